@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Counting in the kernel. Every map is preallocated: an allocation would take locks of its own,
+ * in the middle of the locking code.
+ */
+#ifndef PERF_LOCKS_BPF_SKEL_COUNT_BPF_H
+#define PERF_LOCKS_BPF_SKEL_COUNT_BPF_H
+
+#include "buckets.h"
+#include "target.bpf.h"
+
+volatile __u32 epoch;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct contention_key);
+	__type(value, struct contention_data);
+} lock_stat SEC(".maps");
+
+/*
+ * Keyed by a 63-bit hash of the frames. The kernel's own stack map keeps one stack in each
+ * bucket, and so drops stacks long before it is full.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u64));
+} stacks SEC(".maps");
+
+/* Indexed by CPU. A per-CPU map could not be mapped by the reader. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&cpu_states, &cpu);
+}
+
+/* The reader takes entries away only after it has seen each CPU outside of such a section. */
+static __always_inline void begin_counting(struct cpu_state *state)
+{
+	__u64 before = __sync_fetch_and_add(&state->busy, 1);
+
+	/* Only the form that fetches is a full barrier. */
+	asm volatile("" : : "r"(before) : "memory");
+}
+
+static __always_inline void end_counting(struct cpu_state *state)
+{
+	__u64 before = __sync_fetch_and_add(&state->busy, -1);
+
+	asm volatile("" : : "r"(before) : "memory");
+}
+
+static __always_inline void count_loss(enum loss loss)
+{
+	struct cpu_state *state = this_cpu();
+
+	if (state)
+		__sync_fetch_and_add(&state->lost[loss], 1);
+}
+
+/* Fills the parts of a key that describe the current task. */
+static __always_inline void describe_task(struct contention_key *key, char *comm,
+					  struct task_struct *task)
+{
+	if (cfg.by_thread) {
+		key->pid = pid_of(task);
+		key->tid = tid_of(task);
+		bpf_get_current_comm(comm, COMM_LEN);
+	}
+	if (cfg.by_cgroup)
+		key->cgroup = task->cgroups->dfl_cgrp->kn->id;
+}
+
+/* Between begin_counting() and end_counting() only. It writes its own parts of @key. */
+static __always_inline void count_time(struct contention_key *key, const char *comm, __u64 begin,
+				       __u64 end)
+{
+	__u64 ns = end > begin ? end - begin : 0;
+	struct contention_data *data;
+
+	key->cpu = key->tid ? 0 : bpf_get_smp_processor_id();
+	key->bucket = bucket_of(ns);
+	key->epoch = epoch;
+	data = bpf_map_lookup_elem(&lock_stat, key);
+	if (!data) {
+		struct contention_data first = { .min = ns, .max = ns, .comm_time = begin };
+
+		__builtin_memcpy(first.comm, comm, COMM_LEN);
+		bpf_map_update_elem(&lock_stat, key, &first, BPF_NOEXIST);
+		data = bpf_map_lookup_elem(&lock_stat, key);
+	}
+	if (!data) {
+		count_loss(LOSS_MAP_FULL);
+		return;
+	}
+	__sync_fetch_and_add(&data->count, 1);
+	__sync_fetch_and_add(&data->total, ns);
+	if (ns < data->min)
+		data->min = ns;
+	if (ns > data->max)
+		data->max = ns;
+}
+
+struct stack_buffer {
+	__u64 ip[MAX_STACK_WORDS];
+};
+
+/* Returns the id of the first @nr frames, or 0 if the map has no room for them. */
+__noinline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
+{
+	__u64 id = nr;
+
+	if (!stack || !nr)
+		return 0;
+	for (__u32 i = 0; i < MAX_STACK_WORDS && i < cfg.stack_words; i++) {
+		if (i >= nr) {
+			stack->ip[i] = 0;
+			break;
+		}
+		id = (id ^ stack->ip[i]) * 0x9e3779b97f4a7c15ULL;
+		id ^= id >> 32;
+	}
+	id = (id & ~STACK_IS_ADDRESS) ?: 1;
+	if (!bpf_map_lookup_elem(&stacks, &id)) {
+		long err = bpf_map_update_elem(&stacks, &id, stack, BPF_NOEXIST);
+
+		if (err && err != -EEXIST)
+			return 0;
+	}
+	return id;
+}
+
+#endif

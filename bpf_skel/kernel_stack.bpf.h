@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Finds the waiter's kernel stack, mostly without the kernel's unwinder.
+ *
+ * A tracepoint's ctx lies on the kernel stack, and the size of a frame is fixed for a given return
+ * address. So a walk needs one read and one table lookup for each frame. Where the table has no
+ * answer the unwinder serves, and leaves a sample for util/source/kernel/frames.c to learn from.
+ */
+#ifndef PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
+#define PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
+
+#include "count.bpf.h"
+#include "frame_data.h"
+
+#define SAMPLE_CHUNK 16 /* words; fewer than lie above the stack's last return address */
+#define CHECK_FIRST 64	/* walks on each CPU */
+
+enum walk_failure {
+	WALK_UNLEARNED = -1,
+	WALK_IMPOSSIBLE = -2,
+};
+
+const volatile bool may_walk = false;
+const volatile __u32 check_mask = 0; /* a walk is checked when its number has none of these bits */
+const volatile __u32 stack_skip = 0;
+
+struct frame_table frame_table;
+struct frame_sample frame_samples[NR_SAMPLES];
+
+/* The kernel never runs a program twice at once on one CPU, and only one program uses this. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct walk_scratch);
+} walk_scratch SEC(".maps");
+
+static __always_inline __u32 frame_entry(__u64 ip)
+{
+	const volatile __u64 *set = frame_table.entry[frame_set(ip) % (1 << FRAME_SET_BITS)];
+	__u64 entry = set[0];
+
+	if (entry >> 32 != (__u32)ip)
+		entry = set[1];
+	return entry >> 32 == (__u32)ip && frame_fits(ip) ? entry : 0;
+}
+
+static __always_inline bool is_text(__u64 word)
+{
+	return word >= frame_table.text_start && word < frame_table.text_end;
+}
+
+/*
+ * The dispatcher may align its frame, so its return address is in one of three words. Below it
+ * lie saved registers and above it may lie stale addresses, so take the lowest.
+ */
+__noinline __u64 find_first_frame(struct walk_scratch *s)
+{
+	__u64 words[3], at;
+
+	if (!s || !frame_table.first_word)
+		return 0;
+	at = s->ctx + (frame_table.first_word - 1) * sizeof(__u64);
+	bpf_probe_read_kernel(words, sizeof(words), (void *)at);
+	for (int i = 0; i < 3; i++) {
+		if (is_text(words[i])) {
+			s->walked[0] = s->stuck_at = words[i];
+			return frame_entry(words[i]) & FRAME_FIRST ? at + i * sizeof(__u64) : 0;
+		}
+	}
+	return 0;
+}
+
+/* Returns how many frames are in s->walked, those above the caller too; or enum walk_failure. */
+__noinline int walk_stack(struct walk_scratch *s)
+{
+	__u64 at = find_first_frame(s), top, ip;
+	__u32 entry, depth = 0;
+
+	if (!s || !at)
+		return WALK_UNLEARNED;
+	top = s->regs - sizeof(__u64);
+	ip = s->walked[0];
+	for (__u32 i = 0; i < MAX_STACK_WORDS && i < cfg.stack_words; i++) {
+		s->walked[i] = s->stuck_at = ip;
+		entry = frame_entry(ip);
+		if (!entry)
+			return WALK_UNLEARNED;
+		/* Up by one from the caller on. Branches here would multiply the verifier's paths.
+		 */
+		depth += ((depth + 0xffff) >> 16 | ~entry / FRAME_INTERNAL) & 1;
+		if (depth == cfg.max_stack || at == top)
+			return i + 1;
+		if (entry & FRAME_OPAQUE)
+			return WALK_IMPOSSIBLE;
+		if (entry & FRAME_WORDS)
+			at += (entry & FRAME_WORDS) * sizeof(__u64);
+		else if (entry & FRAME_TO_TOP)
+			at = top;
+		else
+			return WALK_UNLEARNED;
+		bpf_probe_read_kernel(&ip, sizeof(ip), (void *)at);
+	}
+	return WALK_IMPOSSIBLE;
+}
+
+/* The unwinder's frames begin with our own and the dispatcher's, which lie below ctx. */
+__noinline int walk_agrees(struct walk_scratch *s, __u32 nr_walked, __u32 nr_unwound)
+{
+	__u32 skip = 0;
+
+	if (!s)
+		return 0;
+	for (__u32 i = 1; i < INTERNAL_FRAMES / 2; i++) {
+		if (s->unwound[i] == s->walked[0]) {
+			skip = i;
+			break;
+		}
+	}
+	for (__u32 i = 0; i + skip < MAX_STACK_WORDS && i + skip < cfg.stack_words; i++) {
+		/* A walk that stopped short of its depth claims that the stack ends there. */
+		if (i == nr_walked)
+			return i >= cfg.max_stack || i + skip == nr_unwound;
+		if (s->unwound[i + skip] != s->walked[i])
+			return 0;
+	}
+	return 1;
+}
+
+struct sampling {
+	struct frame_sample *sample;
+	__u64 from;
+};
+
+static long sample_chunk(__u32 chunk, struct sampling *sampling)
+{
+	__u64 word = (__u64)chunk * SAMPLE_CHUNK;
+
+	asm volatile("" : "+r"(word));
+	if (word > SAMPLE_WORDS - SAMPLE_CHUNK || word > sampling->sample->top ||
+	    bpf_probe_read_kernel(&sampling->sample->words[word], SAMPLE_CHUNK * sizeof(__u64),
+				  (void *)(sampling->from + word * sizeof(__u64))))
+		return 1;
+	sampling->sample->nr_words = word + SAMPLE_CHUNK;
+	return 0;
+}
+
+/* A sample stays until the reader takes it, which bounds what a path that cannot be learned costs.
+ */
+__noinline int leave_sample(struct walk_scratch *s, __u32 nr_unwound)
+{
+	struct sampling sampling;
+	struct frame_sample *sample;
+
+	if (!s)
+		return 0;
+	sample = &frame_samples[frame_set(s->stuck_at) % NR_SAMPLES];
+	if (sample->state != SAMPLE_FREE ||
+	    __sync_val_compare_and_swap(&sample->state, SAMPLE_FREE, SAMPLE_FILLING) != SAMPLE_FREE)
+		return 0;
+	sample->top = (s->regs - s->ctx) / sizeof(__u64) - 1;
+	sample->nr_frames = nr_unwound;
+	sample->nr_words = 0;
+	bpf_probe_read_kernel(sample->frames, sizeof(sample->frames), s->unwound);
+	sampling = (struct sampling){ sample, s->ctx };
+	bpf_loop(SAMPLE_WORDS / SAMPLE_CHUNK, sample_chunk, &sampling, 0);
+	__sync_lock_test_and_set(&sample->state, SAMPLE_READY);
+	return 0;
+}
+
+static __always_inline __u64 walked_stack_id(struct walk_scratch *s, __u32 nr)
+{
+	/* The last address that the walk looked at is then the caller. */
+	return cfg.max_stack == 1 ? s->stuck_at : store_stack((void *)s->walked, nr);
+}
+
+/* The id of the current kernel stack, or 0. */
+static __always_inline __u64 kernel_stack_id(void *ctx, struct task_struct *task)
+{
+	int walked = WALK_IMPOSSIBLE, unwound;
+	struct walk_scratch *s;
+	__u32 zero = 0;
+
+	s = bpf_map_lookup_elem(&walk_scratch, &zero);
+	if (!s)
+		return 0;
+	if (may_walk && !frame_table.off) {
+		s->ctx = (__u64)ctx;
+		s->regs = bpf_task_pt_regs(task);
+		walked = walk_stack(s);
+		if (walked > 0 && ++s->counts.walked > CHECK_FIRST &&
+		    (s->counts.walked & check_mask))
+			return walked_stack_id(s, walked);
+	}
+
+	unwound = bpf_get_stack(ctx, s->unwound, cfg.stack_words * sizeof(__u64), stack_skip);
+	if (unwound <= 0)
+		return walked > 0 ? walked_stack_id(s, walked) : 0;
+	unwound = (__u32)unwound / sizeof(__u64);
+	if (walked > 0) {
+		s->counts.checked++;
+		if (walk_agrees(s, walked, unwound))
+			return walked_stack_id(s, walked);
+		s->counts.mismatched++;
+		frame_table.off = 1;
+	} else {
+		s->counts.unwound++;
+		if (walked == WALK_UNLEARNED)
+			leave_sample(s, unwound);
+	}
+	return store_stack((void *)s->unwound, unwound);
+}
+
+#endif

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Waits for kernel locks, from lock:contention_begin to lock:contention_end. */
+#include "kernel_stack.bpf.h"
+#include "waits.bpf.h"
+
+/* Longer than any spin on a machine that is not locked up. */
+#define SPIN_GRACE_NS 1000000000ULL
+
+/* For tests: the end probe skips its nth wait, as the kernel does on recursion. */
+const volatile __u32 skip_nth_end = 0;
+__u32 ends_seen;
+
+static __always_inline bool only_spins(__u32 flags)
+{
+	return (flags & (LCB_F_SPIN | LCB_F_MUTEX)) == LCB_F_SPIN;
+}
+
+static __always_inline __u64 first_mutex_waiter(__u64 lock)
+{
+	struct mutex___first_waiter *newer = (void *)lock;
+	struct mutex *older = (void *)lock;
+	struct mutex_waiter *waiter = NULL;
+
+	if (bpf_core_field_exists(newer->first_waiter))
+		waiter = BPF_CORE_READ(newer, first_waiter);
+	else if (bpf_core_field_exists(older->wait_list))
+		waiter = (void *)BPF_CORE_READ(older, wait_list.next);
+	return (__u64)BPF_CORE_READ(waiter, task);
+}
+
+/*
+ * A mutex reports each switch between spinning and sleeping. It always starts by spinning, and
+ * spins again only at the head of the queue. Any other second begin follows a skipped end.
+ */
+static __always_inline bool continues_wait(const struct wait_slot *slot, __u32 flags)
+{
+	if (!(flags & LCB_F_MUTEX))
+		return false;
+	return !(flags & LCB_F_SPIN) ||
+	       (!(slot->flags & LCB_F_SPIN) && first_mutex_waiter(slot->lock) == slot->task);
+}
+
+/* On PREEMPT_RT, a reader's wait is reported again for the rt-mutex inside its lock. */
+static __always_inline bool repeats_wait(const struct wait_slot *slot, __u64 lock, __u32 flags)
+{
+	return flags == LCB_F_RT && slot->flags == (LCB_F_RT | LCB_F_READ) &&
+	       lock - slot->lock <= sizeof(__u64);
+}
+
+/* Settles one of the thread's open waits at a new begin; true if the begin is a part of it. */
+__noinline int absorbs_begin(struct wait_set *set, __u64 way, __u64 lock, __u32 flags)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_slot *slot;
+
+	if (!set)
+		return 0;
+	way = bounded_way(way);
+	slot = &set->slot[way];
+	if (slot->lock == lock && continues_wait(slot, flags)) {
+		slot->flags = flags;
+		slot->switches = task->nvcsw + task->nivcsw;
+		return 1;
+	}
+	if (repeats_wait(slot, lock, flags))
+		return 1;
+	/* Only spinning locks, and what PREEMPT_RT makes of them, are waited for inside a wait. */
+	if (slot->lock == lock || !(only_spins(flags) || (flags & LCB_F_RT)))
+		drop_stale_wait(set, way, owner_word(waiter_id(task), SLOT_OPEN));
+	return 0;
+}
+
+static __always_inline bool is_part_of_open_wait(struct wait_set *set, __u32 id, __u64 lock,
+						 __u32 flags)
+{
+	for (int way = 0; way < SET_WAYS; way++) {
+		if (set->owner[way] == owner_word(id, SLOT_OPEN) &&
+		    absorbs_begin(set, way, lock, flags))
+			return true;
+	}
+	return false;
+}
+
+SEC("tp_btf/contention_begin")
+int contention_begin(__u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 flags = ctx[1] & LCB_F_ALL, id;
+	struct wait_slot *slot;
+	struct wait_set *set;
+	__u64 lock = ctx[0];
+	int way;
+
+	if (!is_target(task))
+		return 0;
+	id = waiter_id(task);
+	set = set_of(id);
+	if (!set || is_part_of_open_wait(set, id, lock, flags) || !is_target_lock(lock, flags))
+		return 0;
+	way = claim_way(set, id);
+	if (way < 0)
+		return 0;
+	slot = &set->slot[bounded_way(way)];
+	describe_wait(slot, task, lock, flags);
+	slot->flags = flags;
+	slot->switches = task->nvcsw + task->nivcsw;
+	if (cfg.max_stack)
+		slot->key.stack = kernel_stack_id(ctx, task);
+	open_wait(set, bounded_way(way), id);
+	return 0;
+}
+
+/* No filter here: the task may have moved to another CPU or cgroup while it waited. */
+SEC("tp_btf/contention_end")
+int contention_end(__u64 *ctx)
+{
+	__u32 id = waiter_id(bpf_get_current_task_btf());
+	struct wait_set *set = set_of(id);
+	int way = set ? find_wait(set, id, ctx[0]) : -1;
+
+	if (way < 0 || (skip_nth_end && __sync_add_and_fetch(&ends_seen, 1) == skip_nth_end))
+		return 0;
+	close_wait(set, bounded_way(way), id, (int)ctx[1] != 0);
+	return 0;
+}
+
+static __always_inline bool wait_is_stale(const struct wait_slot *slot, __u32 id,
+					  const struct flush_args *args)
+{
+	struct task_struct *task = (void *)slot->task;
+	__u64 switched = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) - slot->switches;
+	__u32 state = BPF_CORE_READ(task, __state);
+
+	if (waiter_is_gone(slot, id) || (only_spins(slot->flags) && switched))
+		return true;
+	if (!args->ends_missing)
+		return false;
+	/* Some end was skipped. Believe only in a wait that the task's state bears out. */
+	if (only_spins(slot->flags))
+		return args->stop_time || bpf_ktime_get_ns() - slot->begin > SPIN_GRACE_NS;
+	return args->stop_time && !(state & TASK_UNINTERRUPTIBLE) &&
+	       !(state && switched <= 1 && !(slot->flags & LCB_F_SPIN));
+}

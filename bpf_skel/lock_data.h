@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the BPF programs and user space share. */
+#ifndef PERF_LOCKS_BPF_SKEL_LOCK_DATA_H
+#define PERF_LOCKS_BPF_SKEL_LOCK_DATA_H
+
+#include <linux/types.h>
+
+/* The flags of lock:contention_begin. */
+#define LCB_F_SPIN (1U << 0)
+#define LCB_F_READ (1U << 1)
+#define LCB_F_WRITE (1U << 2)
+#define LCB_F_RT (1U << 3)
+#define LCB_F_PERCPU (1U << 4)
+#define LCB_F_MUTEX (1U << 5)
+#define LCB_F_ALL 63U
+
+#define COMM_LEN 16
+#define MAX_CPUS 8192
+#define MAX_PIDS (4 * 1024 * 1024) /* the kernel's PID_MAX_LIMIT */
+#define MAX_CGROUPS 32
+#define MAX_LOCK_RANGES 32
+
+/* Room in a stored stack for the tracing and locking frames above the caller. */
+#define INTERNAL_FRAMES 16
+#define MAX_STACK_WORDS (127 + INTERNAL_FRAMES)
+
+enum loss {
+	LOSS_NO_SLOT,
+	LOSS_MAP_FULL,
+	LOSS_SKIPPED,
+	LOSS_NO_STACK,
+	LOSS_NO_CALLER,
+	NR_LOSSES,
+};
+
+/* Read-only once loaded, so the verifier removes the code of whatever is not asked for. */
+struct trace_config {
+	__u64 cpu_filter[MAX_CPUS / 64];
+	__u64 cgroup_filter[MAX_CGROUPS];
+	__u64 lock_filter[MAX_LOCK_RANGES][2]; /* first address and size */
+	__u64 type_filter;		       /* a bit for each type to leave out */
+	__u32 nr_cgroups;
+	__u32 nr_lock_ranges;
+	__u32 pid_ns;	   /* the inode of our pid namespace, or 0 for the initial one */
+	__u32 set_mask;	   /* the size of tstamp, less one */
+	__u32 max_stack;   /* frames from the caller on; 0 for no caller */
+	__u32 stack_words; /* the size of a value in stacks */
+	__u8 has_cpu_filter, has_task_filter;
+	__u8 by_lock, by_thread, by_cgroup;
+};
+
+enum outcome {
+	OUTCOME_ACQUIRED,
+	OUTCOME_FAILED,
+	OUTCOME_UNFINISHED,
+};
+
+/* With this bit, a stack id is the caller's own address and not a key of the stacks map. */
+#define STACK_IS_ADDRESS (1ULL << 63)
+
+/* What is not grouped by is zero. */
+struct contention_key {
+	__u64 stack; /* 0 if unknown */
+	__u64 lock;
+	__u64 cgroup;
+	__u32 pid, tid;
+	__u32 cpu; /* so that no two CPUs write one entry */
+	__u8 type; /* the source's own code */
+	__u8 outcome;
+	__u8 bucket; /* as a part of the key, a histogram takes room only where it has counts */
+	__u8 epoch;  /* the reader flips it, and takes away the entries of the other one */
+};
+
+struct contention_data {
+	__u64 count, total, min, max;
+	__u64 comm_time;
+	char comm[COMM_LEN];
+};
+
+struct cpu_state {
+	__u64 busy; /* programs that may be writing statistics */
+	__u64 lost[NR_LOSSES];
+	__u64 stale; /* waits whose end was never seen */
+} __attribute__((aligned(128)));
+
+/* Bits of 64 thread ids in a row. */
+struct task_bits {
+	__u64 processes, threads;
+};
+
+struct wait_slot {
+	/* All that the end of a wait touches comes first, in one cache line. */
+	__u64 lock;
+	__u64 begin, end;
+	__u64 task;
+	__u64 switches; /* of the task, at the last begin */
+	__u32 flags;	/* of the last begin */
+	struct contention_key key;
+	char comm[COMM_LEN];
+} __attribute__((aligned(64)));
+
+#define SET_WAYS 8
+
+/* A thread's id picks the set; each of its open waits takes one way. */
+struct wait_set {
+	__u64 owner[SET_WAYS]; /* thread id << 32 | enum slot_state */
+	struct wait_slot slot[SET_WAYS];
+};
+
+/* The arguments of the flush program. */
+struct flush_args {
+	__u64 first_set, nr_sets;
+	__u64 stop_time;    /* if not 0, waits still open are counted as unfinished */
+	__u64 ends_missing; /* the kernel has skipped more end probes than are accounted for */
+};
+
+#endif

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/alloc.h"
+#include "base/msg.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void out_of_memory(void)
+{
+	pr_err("out of memory");
+	exit(EXIT_FAILURE);
+}
+
+static void *checked(void *ptr)
+{
+	if (!ptr)
+		out_of_memory();
+	return ptr;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return checked(calloc(count ?: 1, size ?: 1));
+}
+
+void *xreallocarray(void *ptr, size_t count, size_t size)
+{
+	return checked(reallocarray(ptr, count ?: 1, size ?: 1));
+}
+
+char *xstrdup(const char *s)
+{
+	return checked(strdup(s));
+}
+
+char *xasprintf(const char *fmt, ...)
+{
+	va_list args;
+	char *s;
+	int len;
+
+	va_start(args, fmt);
+	len = vasprintf(&s, fmt, args);
+	va_end(args);
+	return checked(len < 0 ? NULL : s);
+}
+
+void *vec__grow(void *items, size_t nr, size_t *cap, size_t size)
+{
+	if (items && nr < *cap)
+		return items;
+	*cap = MAX(*cap * 2, 4);
+	return xreallocarray(items, *cap, size);
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/sink.h"
+#include "base/alloc.h"
+#include "base/msg.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct sink {
+	FILE *file;
+	char *label;
+	char *path;    /* NULL for a stream */
+	char *temp;    /* the draft's name, once it has one */
+	bool in_place; /* a first report has taken the file's place */
+	off_t whole;   /* where the last complete report ends */
+};
+
+/* A draft with no name leaves nothing behind if we are killed. */
+static int open_draft(struct sink *sink, const struct stat *old)
+{
+	const char *slash = strrchr(sink->path, '/');
+	char *dir = xasprintf("%.*s.", slash ? (int)(slash - sink->path + 1) : 0, sink->path);
+	int fd = open(dir, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+
+	free(dir);
+	if (fd < 0) {
+		char *temp = xasprintf("%s.%d.tmp", sink->path, getpid());
+
+		fd = open(temp, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+		if (fd < 0)
+			free(temp);
+		else
+			sink->temp = temp;
+	}
+	if (fd >= 0 && old &&
+	    (fchmod(fd, old->st_mode & 0777) || fchown(fd, old->st_uid, old->st_gid)))
+		pr_debug("%s: cannot keep the file's mode and owner", sink->label);
+	return fd;
+}
+
+static int open_path(struct sink *sink, const char *path)
+{
+	struct stat st;
+	bool exists = !stat(path, &st);
+	int fd;
+
+	if (!*path || (exists && access(path, W_OK)))
+		return -1;
+	/* /dev/stdout may lead to a regular file, which is then the shell's to manage. */
+	if (!exists || (S_ISREG(st.st_mode) && !starts_with(path, "/dev/std") &&
+			!starts_with(path, "/dev/fd/") && !starts_with(path, "/proc/"))) {
+		sink->path = realpath(path, NULL) ?: xstrdup(path);
+		return open_draft(sink, exists ? &st : NULL);
+	}
+	fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+	/* A device that takes nothing says so even to an empty write. */
+	if (fd >= 0 && S_ISCHR(st.st_mode) && write(fd, "", 0) < 0) {
+		int err = errno;
+
+		close(fd);
+		errno = err;
+		return -1;
+	}
+	return fd;
+}
+
+int sink__open(const char *path, int fd, struct sink **out)
+{
+	struct sink *sink = xcalloc(1, sizeof(*sink));
+
+	if (path) {
+		sink->label = xasprintf("--output %s", path);
+		fd = open_path(sink, path);
+	} else {
+		sink->label = xstrdup(fd == STDOUT_FILENO ? "standard output" : "standard error");
+		fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+	}
+	sink->file = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!sink->file) {
+		int err = fail_errno("%s: cannot write", sink->label);
+
+		sink__close(sink);
+		return err;
+	}
+	*out = sink;
+	return 0;
+}
+
+FILE *sink__file(struct sink *sink)
+{
+	status__clear();
+	return sink->file;
+}
+
+static int put_in_place(struct sink *sink)
+{
+	if (fdatasync(fileno(sink->file)))
+		return -1;
+	if (!sink->temp) {
+		char *temp = xasprintf("%s.%d.tmp", sink->path, getpid()), draft[32];
+
+		snprintf(draft, sizeof(draft), "/proc/self/fd/%d", fileno(sink->file));
+		if (linkat(AT_FDCWD, draft, AT_FDCWD, temp, AT_SYMLINK_FOLLOW)) {
+			free(temp);
+			return -1;
+		}
+		sink->temp = temp;
+	}
+	if (rename(sink->temp, sink->path))
+		return -1;
+	sink->in_place = true;
+	return 0;
+}
+
+int sink__commit(struct sink *sink)
+{
+	if (fflush(sink->file) || ferror(sink->file)) {
+		/* The reader has seen enough, as head(1) does. */
+		if (errno == EPIPE)
+			return -EPIPE;
+		return fail_errno("%s: cannot write", sink->label);
+	}
+	if (sink->path && !sink->in_place && put_in_place(sink))
+		return fail_errno("%s: cannot write", sink->label);
+	sink->whole = ftello(sink->file);
+	return 0;
+}
+
+void sink__close(struct sink *sink)
+{
+	if (!sink)
+		return;
+	if (sink->file) {
+		fflush(sink->file);
+		if (sink->in_place && ftruncate(fileno(sink->file), sink->whole))
+			pr_errno("%s: cannot remove the incomplete last report", sink->label);
+		fclose(sink->file);
+	}
+	if (sink->temp && !sink->in_place)
+		unlink(sink->temp);
+	free(sink->temp);
+	free(sink->path);
+	free(sink->label);
+	free(sink);
+}

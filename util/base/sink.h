@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Where reports go: a stream, or a file that never holds half a report. */
+#ifndef PERF_LOCKS_BASE_SINK_H
+#define PERF_LOCKS_BASE_SINK_H
+
+#include <stdio.h>
+
+struct sink;
+
+/* @path, or @fd without one. Fails at once if the place cannot be written. */
+int sink__open(const char *path, int fd, struct sink **out);
+FILE *sink__file(struct sink *sink);
+/* Ends a report. The first replaces the file's old content; later ones add to it. */
+int sink__commit(struct sink *sink);
+/* What was not committed is dropped. */
+void sink__close(struct sink *sink);
+
+#endif

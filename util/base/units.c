@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/units.h"
+#include "base/intern.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+static const struct {
+	const char *name;
+	u64 ns;
+} units[] = {
+	{ "h", 3600 * NSEC_PER_SEC }, { "m", 60 * NSEC_PER_SEC }, { "s", NSEC_PER_SEC },
+	{ "ms", NSEC_PER_MSEC },      { "us", NSEC_PER_USEC },	  { "ns", 1 },
+};
+
+u64 now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+static const char *format(char *buf, u64 ns, int unit_width)
+{
+	size_t i = 0;
+
+	while (ns < units[i].ns && i + 1 < ARRAY_SIZE(units))
+		i++;
+	snprintf(buf, TIME_TEXT_SIZE, "%.*f %-*s", units[i].ns > 1 ? 2 : 0,
+		 (double)ns / units[i].ns, unit_width, units[i].name);
+	return buf;
+}
+
+const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns)
+{
+	return format(buf, ns, 2);
+}
+
+const char *format_time_bare(char buf[TIME_TEXT_SIZE], u64 ns)
+{
+	return format(buf, ns, 0);
+}
+
+static bool parse_digits(const char *s, const char *digits, int base, u64 *value)
+{
+	if (!*s || s[strspn(s, digits)])
+		return false;
+	errno = 0;
+	*value = strtoull(s, NULL, base);
+	return !errno;
+}
+
+bool parse_number(const char *s, u64 least, u64 most, u64 *value)
+{
+	return parse_digits(s, "0123456789", 10, value) && *value >= least && *value <= most;
+}
+
+bool parse_hex(const char *s, u64 *value)
+{
+	return parse_digits(strncasecmp(s, "0x", 2) ? s : s + 2, "0123456789abcdefABCDEF", 16,
+			    value);
+}
+
+bool parse_time(const char *s, u64 unit, u64 *ns)
+{
+	const char *suffix = s + strspn(s, "0123456789.");
+	char *end;
+	double value = strtod(s, &end);
+
+	if (end != suffix || end == s)
+		return false;
+	if (*suffix) {
+		unit = 0;
+		for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+			if (!strcmp(suffix, units[i].name))
+				unit = units[i].ns;
+		}
+	}
+	value = value * unit + 0.5;
+	if (value < 1 || value > 1e18)
+		return false;
+	*ns = value;
+	return true;
+}
+
+bool parse_list(const char *s, str_vec *items)
+{
+	do {
+		size_t len, span;
+
+		s += strspn(s, " ");
+		len = span = strcspn(s, ",");
+		while (len && s[len - 1] == ' ')
+			len--;
+		if (!len || items->nr == LIST_MAX_ITEMS)
+			return false;
+		vec__push(items, intern_n(s, len));
+		s += span;
+	} while (*s++);
+	return true;
+}
+
+bool u64_vec__has(const u64_vec *vec, u64 value)
+{
+	vec__for_each(item, vec) {
+		if (*item == value)
+			return true;
+	}
+	return false;
+}

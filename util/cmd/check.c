@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What works on this machine, and the remedy for what does not. */
+#include "base/msg.h"
+#include "cmd/commands.h"
+#include "cmd/parse.h"
+#include "cmd/session.h"
+#include "source/bpf/features.h"
+#include "symbol/kernel_image.h"
+#include "target/cgroup.h"
+
+#include <sys/utsname.h>
+
+static bool line(bool works, const char *name, const char *lack, const char *remedy)
+{
+	if (works)
+		printf("yes  %s\n", name);
+	else
+		printf("no   %s: %s.\n     %s\n", name, lack, remedy);
+	fflush(stdout);
+	return works;
+}
+
+/* The proof is a real trace; if it cannot start, it says why itself. */
+static bool can_trace(enum lock_source source)
+{
+	const struct filter no_filter = {};
+	const struct trace_opts opts = { .sources = BIT(source),
+					 .dims = DIM_CALLER,
+					 .filter = &no_filter };
+	const struct target target = { .system_wide = true };
+	struct session session;
+	int err = session__start(&session, &opts, &target, 0);
+
+	session__finish(&session);
+	return !err;
+}
+
+static bool has_debug_info(const struct kallsyms *syms)
+{
+	struct kernel_image *image = NULL;
+	char build_id[BUILD_ID_TEXT_SIZE];
+	struct utsname uts;
+	bool found;
+
+	uname(&uts);
+	build_id__from_notes("/sys/kernel/notes", build_id);
+	kernel_image__open(NULL, uts.release, build_id, kallsyms__address(syms, "_stext"), &image);
+	found = image && kernel_image__has_lines(image);
+	kernel_image__close(image);
+	return found;
+}
+
+static void check_symbols(void)
+{
+	const struct symbol_opts defaults = {};
+	struct kernel_symbols *kernel;
+	const struct kallsyms *syms;
+
+	kernel_symbols__open_live(&defaults, &kernel);
+	syms = kernel_symbols__names(kernel);
+	line(!kallsyms__is_empty(syms), "kernel callers", "/proc/kallsyms hides its addresses",
+	     "Run it as root or with CAP_SYSLOG, and set kernel.kptr_restrict below 2.");
+	line(kallsyms__has_data(syms), "names of static kernel locks",
+	     "/proc/kallsyms shows no variables",
+	     "Pass --vmlinux, or boot a kernel built with CONFIG_KALLSYMS_ALL.");
+	line(has_debug_info(syms), "kernel source lines (--lines)",
+	     "the kernel's debug information is not installed",
+	     "Install it (on Debian: linux-image-$(uname -r)-dbg), or pass --vmlinux.");
+	kernel_symbols__close(kernel);
+}
+
+int cmd_check(int argc, char **argv)
+{
+	const struct option_table table = { .usage = "check" };
+	int rest = parse_options(&table, argc, argv, NULL);
+	bool ready = true;
+
+	if (rest < 0)
+		return parse_exit_status(rest);
+	if (rest < argc) {
+		pr_err("check takes no argument: %s", argv[rest]);
+		return EXIT_USAGE;
+	}
+	msg__set_level(MSG_QUIET);
+	for (enum feature i = 0; i < NR_FEATURES; i++)
+		ready &= line(feature__present(i), features[i].name, features[i].lack,
+			      features[i].remedy);
+	ready = line(ready && can_trace(SOURCE_KERNEL), "kernel lock waits",
+		     "a trace could not start", "Mend what is named above.");
+	check_symbols();
+	line(cgroup__mount_point(), "cgroups (-G, --lock-cgroup)",
+	     "no cgroup v2 hierarchy is mounted", "Mount one: mount -t cgroup2 none DIRECTORY");
+	return ready ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The subcommands. Each takes its own name as argv[0], and returns the exit status. */
+#ifndef PERF_LOCKS_CMD_COMMANDS_H
+#define PERF_LOCKS_CMD_COMMANDS_H
+
+int cmd_check(int argc, char **argv);
+int cmd_contention(int argc, char **argv);
+
+#endif

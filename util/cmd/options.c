@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/options.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/units.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define MAX_MAP_ENTRIES (4 * 1024 * 1024)
+
+static const char *choose_from(char *names)
+{
+	const char *problem = internf("choose from %s", names);
+
+	free(names);
+	return problem;
+}
+
+static const char *set_columns(const struct option_def *def, void *field, const char *arg)
+{
+	str_vec names = {};
+	const char *problem = set_list(def, &names, arg);
+
+	vec__for_each(name, &names) {
+		if (column__by_name(*name))
+			column_list__add(field, column__by_name(*name));
+		else
+			problem = choose_from(column__names());
+	}
+	vec__free(&names);
+	return problem;
+}
+
+static const char *set_sources(const struct option_def *def, void *field, const char *arg)
+{
+	str_vec names = {};
+	const char *problem = set_list(def, &names, arg);
+
+	vec__for_each(name, &names) {
+		if (!strcmp(*name, "all"))
+			*(u32 *)field |= BIT(NR_SOURCES) - 1;
+		else if (source__by_name(*name) >= 0)
+			*(u32 *)field |= BIT(source__by_name(*name));
+		else
+			problem = "choose from kernel, all";
+	}
+	vec__free(&names);
+	return problem;
+}
+
+static const char *set_format(const struct option_def *def __maybe_unused, void *field,
+			      const char *arg)
+{
+	*(const struct output_ops **)field = output__by_name(arg);
+	return output__by_name(arg) ? NULL : choose_from(output__names());
+}
+
+static const char *set_cpus(const struct option_def *def __maybe_unused, void *field,
+			    const char *arg)
+{
+	u64_vec cpus = {};
+	bool valid = cpu_map__parse(arg, MAX_CPUS, &cpus);
+
+	vec__free(&cpus);
+	*(const char **)field = arg;
+	return valid ? NULL : "not a list of CPUs, such as 0,2-3";
+}
+
+static const char *set_separator(const struct option_def *def, void *field, const char *arg)
+{
+	if (!strcmp(arg, "\\t"))
+		arg = "\t";
+	for (const char *c = arg; *c; c++) {
+		if (!(ispunct((u8)*c) || *c == '\t') || strchr(":+._\\", *c))
+			return "the cells themselves use that; try a comma, a semicolon, | or a tab";
+	}
+	return set_string(def, field, arg);
+}
+
+static const char *add_one(const struct option_def *def __maybe_unused, void *field,
+			   const char *arg __maybe_unused)
+{
+	++*(int *)field;
+	return NULL;
+}
+
+#define AT(member) offsetof(struct options, member)
+#define OPT(letter, name, arg, set, member, commands, help)              \
+	{                                                                \
+		letter, name, arg, set, AT(member), 0, 0, commands, help \
+	}
+#define OPT_NUMBER(letter, name, member, least, most, commands, help)                  \
+	{                                                                              \
+		letter, name, "N", set_number, AT(member), least, most, commands, help \
+	}
+#define OPT_DIM(letter, name, bits, commands, help)                                  \
+	{                                                                            \
+		letter, name, NULL, set_bits, AT(view.dims), bits, 0, commands, help \
+	}
+
+#define LIVE CMD_CONTENTION
+#define VIEW CMD_CONTENTION
+
+/* clang-format off */
+static const struct option_def defs[] = {
+	OPT('a', "all-cpus", NULL, set_flag, target.system_wide, LIVE, "trace the whole machine"),
+	OPT('C', "cpu", "LIST", set_cpus, target.cpu_list, LIVE, "waits that begin on these CPUs"),
+	OPT('p', "pid", "LIST", set_ids, target.pids, LIVE, "these processes, and what they start"),
+	OPT(0, "tid", "LIST", set_ids, target.tids, LIVE, "these threads, and what they start"),
+	OPT('G', "cgroup-filter", "LIST", set_list, target.cgroups, LIVE, "these cgroups, and those below"),
+	OPT('b', "use-bpf", NULL, set_flag, use_bpf, LIVE, "trace live; any target implies it"),
+	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE, "kernel (default) or all"),
+	OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
+	OPT('I', "interval", "SECONDS", set_seconds, interval, LIVE, "report each interval by itself"),
+	OPT(0, "cumulative", NULL, set_flag, view.cumulative, VIEW, "with -I, keep adding"),
+
+	OPT_DIM('t', "threads", DIM_THREAD, VIEW, "a row for each thread"),
+	OPT_DIM('l', "lock-addr", DIM_LOCK, VIEW, "a row for each lock"),
+	OPT_DIM('g', "lock-cgroup", DIM_CGROUP, VIEW, "a row for each cgroup"),
+	OPT_DIM(0, "caller", DIM_CALLER, VIEW, "a row for each caller, also with -t, -l or -g"),
+	OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
+	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, VIEW, "show source lines and inlined calls"),
+	OPT(0, "hist", NULL, set_flag, view.hist, VIEW, "show a histogram for each row"),
+
+	OPT('Y', "type-filter", "LIST", set_list, types, VIEW, "only these types of lock"),
+	OPT('L', "lock-filter", "LIST", set_list, view.filter.locks, VIEW, "only these locks, by name or address"),
+	OPT('S', "callstack-filter", "LIST", set_list, view.filter.functions, VIEW, "only stacks with one of these functions"),
+
+	OPT('k', "key", "LIST", set_columns, view.sort, VIEW, "sort by these columns (default wait_total)"),
+	OPT('F', "field", "LIST", set_columns, view.fields, VIEW, "show these columns"),
+	OPT_NUMBER('E', "entries", view.max_rows, 1, 0x7fffffff, VIEW, "show only the first rows"),
+	OPT('x', "field-separator", "TEXT", set_separator, view.separator, VIEW, "print cells with this between them"),
+	OPT(0, "format", "NAME", set_format, format, VIEW, "table, csv or json, to standard output"),
+	OPT(0, "output", "FILE", set_string, output, VIEW, "write the report to this file"),
+	OPT('q', "quiet", NULL, set_flag, view.quiet, 0, "print only the rows"),
+
+	OPT_NUMBER('M', "map-nr-entries", trace.map_entries, 1, MAX_MAP_ENTRIES, LIVE, "size of the BPF maps"),
+	OPT_NUMBER(0, "max-stack", trace.max_stack, 1, STACK_MAX_DEPTH, VIEW, "frames to keep, from the caller on (default 32)"),
+	OPT_NUMBER(0, "stack-skip", trace.stack_skip, 0, STACK_MAX_DEPTH, VIEW, "raw frames to drop before looking for the caller"),
+	OPT(0, "kallsyms", "FILE", set_string, trace.symbols.kallsyms, 0, "read the kernel's symbols from here"),
+	OPT(0, "vmlinux", "FILE", set_string, trace.symbols.vmlinux, 0, "the kernel's ELF file, for variables and lines"),
+	OPT('f', "force", NULL, set_flag, force, 0, "do not complain, do it"),
+};
+/* clang-format on */
+
+bool options__is_live(const struct options *opts)
+{
+	return opts->use_bpf || target__is_set(&opts->target) || opts->target.command ||
+	       opts->duration || opts->interval;
+}
+
+const struct output_ops *options__output(const struct options *opts)
+{
+	return opts->view.separator ? &separated_output : opts->format ?: &table_output;
+}
+
+static const char *resolve_types(struct options *opts)
+{
+	vec__for_each(word, &opts->types) {
+		const char *type = lock_type__parse(*word, opts->trace.sources);
+
+		if (!type)
+			return internf("-Y %s: %s", *word,
+				       choose_from(lock_type__list(opts->trace.sources)));
+		vec__push(&opts->view.filter.types, type);
+	}
+	return NULL;
+}
+
+static void choose_columns(struct view_opts *view)
+{
+	static const char *const usual[] = { "contended", "wait_total", "wait_max", "avg_wait" };
+
+	for (size_t i = 0, given = view->fields.nr; !given && i < ARRAY_SIZE(usual); i++)
+		column_list__add(&view->fields, column__by_name(usual[i]));
+	if (!view->sort.nr)
+		column_list__add(&view->sort, column__by_name("wait_total"));
+	/* As in perf, what the rows are sorted by is always shown. */
+	for (size_t i = 0; i < view->sort.nr; i++)
+		column_list__add(&view->fields, view->sort.at[i]);
+}
+
+static void choose_dimensions(struct options *opts)
+{
+	if (opts->verbose)
+		opts->view.dims |= DIM_CALLER | DIM_STACK;
+	if (!opts->view.dims)
+		opts->view.dims = DIM_CALLER;
+	opts->trace.filter = &opts->view.filter;
+	opts->trace.dims = opts->view.dims | filter__dims(&opts->view.filter);
+}
+
+static const char *find_conflict(const struct options *opts)
+{
+	const struct output_ops *output = options__output(opts);
+	const struct target *target = &opts->target;
+
+	if (target->system_wide && (target->pids.nr || target->tids.nr))
+		return "-a traces every task, so it cannot go with -p or --tid";
+	if (opts->view.cumulative && !opts->interval)
+		return "--cumulative adds up intervals, so it needs -I";
+	if (opts->view.separator && opts->format && opts->format != &csv_output)
+		return internf("-x is a format of its own, so it cannot go with --format %s",
+			       opts->format->name);
+	if (opts->view.hist && (output == &separated_output || output == &csv_output))
+		return "--hist does not fit in cells; use the table, or --format json";
+	if (opts->trace.symbols.lines && !(opts->view.dims & DIM_CALLER))
+		return "--lines adds to callers, and this view has none; add --caller or -v";
+	return NULL;
+}
+
+int options__parse(struct options *opts, enum command_bit command, const char *usage, int argc,
+		   char **argv)
+{
+	const struct option_table table = { defs, ARRAY_SIZE(defs), command, usage };
+	const char *problem;
+	int rest;
+
+	*opts = (struct options){};
+	rest = parse_options(&table, argc, argv, opts);
+	if (rest < 0)
+		return rest;
+	msg__set_level(opts->verbose > 1 ? MSG_DEBUG : opts->view.quiet ? MSG_QUIET : MSG_NORMAL);
+	if (rest < argc)
+		opts->target.command = argv + rest;
+	opts->trace.sources = opts->trace.sources ?: BIT(SOURCE_KERNEL);
+	choose_dimensions(opts);
+	choose_columns(&opts->view);
+	problem = resolve_types(opts) ?: find_conflict(opts);
+	if (problem)
+		pr_err("%s", problem);
+	return problem ? PARSE_ERROR : rest;
+}
+
+void options__release(struct options *opts)
+{
+	target__release(&opts->target);
+	filter__release(&opts->view.filter);
+	vec__free(&opts->types);
+}

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/session.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "source/bpf/features.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#define POLL_NS (10 * NSEC_PER_MSEC)
+#define CHECK_NS (50 * NSEC_PER_MSEC)
+#define READ_NS (200 * NSEC_PER_MSEC)
+
+/* perf runs us as its child and passes no signal on, so its death is our signal. */
+static void end_with_perf(void)
+{
+	char parent[LINE_MAX_BYTES];
+
+	if (getenv("PERF_BUILDID_DIR") && text__read_file(parent, "/proc/%d/comm", getppid()) &&
+	    starts_with(parent, "perf"))
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+static int catch_signals(struct session *session)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGCHLD);
+	/* Under nohup, a hang-up stays ignored. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	end_with_perf();
+	session->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	return session->signal_fd < 0 ? fail_errno("cannot catch signals") : 0;
+}
+
+static int prepare_sources(struct session *session, const struct trace_opts *opts)
+{
+	features__quiet_libbpf();
+	for (int i = 0; i < NR_SOURCES; i++) {
+		struct source *source = NULL;
+		int err;
+
+		if (!(opts->sources & BIT(i)))
+			continue;
+		err = live_sources[i]->prepare(opts, &session->evlist, &source);
+		if (source) {
+			source->ops = live_sources[i];
+			vec__push(&session->sources, source);
+		}
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int session__start(struct session *session, const struct trace_opts *opts,
+		   const struct target *target, u64 duration)
+{
+	int err;
+
+	*session = (struct session){
+		.profile = { .sources = opts->sources, .dims = opts->dims },
+		.signal_fd = -1,
+	};
+	err = evlist__create_maps(&session->evlist, target) ?:
+		      catch_signals(session)		    ?:
+							      prepare_sources(session, opts);
+	if (err)
+		return err;
+	vec__for_each(source, &session->sources)
+		(*source)->ops->start(*source);
+	session->start = session->taken = session->last_read = now_ns();
+	session->end = duration ? session->start + duration : 0;
+	pr_debug("tracing");
+	return target->command ? workload__start(&session->evlist.workload) : 0;
+}
+
+static int read_sources(struct session *session)
+{
+	vec__for_each(source, &session->sources) {
+		int err = (*source)->ops->read(*source, &session->profile);
+
+		if (err)
+			return err;
+	}
+	session->last_read = now_ns();
+	return 0;
+}
+
+static void show_status(const struct session *session)
+{
+	u64 lost = session->nr_lost + losses__events(&session->profile.lost);
+
+	status__show("Tracing for %.1f s: %llu waits, %llu lost. Ctrl-C ends it and reports.",
+		     (double)(session->last_read - session->start) / NSEC_PER_SEC,
+		     session->nr_waits + session->profile.nr_waits, lost);
+}
+
+static bool is_over(struct session *session, u64 now)
+{
+	struct signalfd_siginfo signal;
+	bool check = now - session->last_check >= CHECK_NS;
+
+	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (signal.ssi_signo != SIGCHLD)
+			return true;
+		check = true;
+	}
+	if (session->end && now >= session->end)
+		return true;
+	if (check)
+		session->last_check = now;
+	return check && evlist__has_ended(&session->evlist);
+}
+
+static void stop(struct session *session)
+{
+	const char *failure = workload__failure(&session->evlist.workload);
+
+	vec__for_each(source, &session->sources)
+		(*source)->ops->stop(*source);
+	session->end = now_ns();
+	session->stopped = true;
+	if (failure)
+		profile__note(&session->profile, failure);
+	status__clear();
+}
+
+/* True if @fd can be read. */
+static bool sleep_until(const struct session *session, u64 now, u64 deadline, int fd)
+{
+	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 }, { fd, POLLIN, 0 } };
+	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), now + POLL_NS);
+	struct timespec timeout = { .tv_nsec = wake - now };
+
+	return ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) > 0 && fds[1].revents;
+}
+
+int session__run(struct session *session, u64 deadline, int fd)
+{
+	for (;;) {
+		u64 now = now_ns();
+		bool input;
+
+		if (is_over(session, now)) {
+			stop(session);
+			return SESSION_ENDED;
+		}
+		if (deadline && now >= deadline)
+			return SESSION_DEADLINE;
+		if (now - session->last_read >= READ_NS) {
+			int err = read_sources(session);
+
+			if (err)
+				return err;
+			if (session->show_status)
+				show_status(session);
+			continue;
+		}
+		vec__for_each(source, &session->sources)
+			(*source)->ops->poll(*source);
+		input = sleep_until(session, now, deadline, fd);
+		if (input)
+			return SESSION_INPUT;
+	}
+}
+
+int session__take(struct session *session, struct profile *into)
+{
+	u64 until = session->stopped ? session->end : now_ns();
+	int err = read_sources(session);
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+	profile__clear(into);
+	*into = session->profile;
+	into->start_time = wall.tv_sec * NSEC_PER_SEC + wall.tv_nsec - (now_ns() - session->taken);
+	into->duration = until - session->taken;
+	session->profile = (struct profile){ .sources = into->sources, .dims = into->dims };
+	session->taken = until;
+	session->nr_waits += into->nr_waits;
+	session->nr_lost += losses__events(&into->lost);
+	return err;
+}
+
+void session__finish(struct session *session)
+{
+	status__clear();
+	vec__for_each(source, &session->sources)
+		(*source)->ops->finish(*source);
+	vec__free(&session->sources);
+	evlist__release(&session->evlist);
+	profile__clear(&session->profile);
+	if (session->signal_fd >= 0)
+		close(session->signal_fd);
+}

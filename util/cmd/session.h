@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One live trace: the sources, the target, and the signals and clocks that end it. */
+#ifndef PERF_LOCKS_CMD_SESSION_H
+#define PERF_LOCKS_CMD_SESSION_H
+
+#include "source/source.h"
+
+#include <poll.h>
+
+struct session {
+	struct evlist evlist;
+	VEC(struct source *) sources;
+	struct profile profile; /* since the last session__take() */
+	int signal_fd;
+	u64 start, end; /* monotonic; end is 0 for no limit */
+	u64 taken, last_read, last_check;
+	u64 nr_waits, nr_lost; /* in profiles already taken */
+	bool stopped;
+	bool show_status;
+};
+
+enum session_event {
+	SESSION_DEADLINE,
+	SESSION_INPUT,
+	SESSION_ENDED,
+};
+
+/* Even on failure, session__finish() follows. @duration is 0 for no limit. */
+int session__start(struct session *session, const struct trace_opts *opts,
+		   const struct target *target, u64 duration);
+/*
+ * Traces until @deadline (0 for none), until @fd (-1 for none) can be read, or until the trace
+ * ends. Returns enum session_event, or a negative errno.
+ */
+int session__run(struct session *session, u64 deadline, int fd);
+/* Moves all that was counted since the last call into @into, which it clears first. */
+int session__take(struct session *session, struct profile *into);
+void session__finish(struct session *session);
+
+#endif

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "model/filter.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <string.h>
+
+bool filter__passes_type(const struct filter *filter, const char *type)
+{
+	vec__for_each(wanted, &filter->types) {
+		if (type && lock_type__matches(type, *wanted))
+			return true;
+	}
+	return !filter->types.nr;
+}
+
+bool filter__lock_address(const char *item, u64 *addr)
+{
+	return (starts_with(item, "0x") || strlen(item) >= 8) && parse_hex(item, addr);
+}
+
+/* "zone" names "zone+0x40" too. */
+static bool names_lock(const char *wanted, const char *name)
+{
+	size_t len = strlen(wanted);
+
+	return !strncmp(name, wanted, len) && (!name[len] || len == name_without_offset(name));
+}
+
+static bool passes_lock(const struct filter *filter, const struct row_key *key)
+{
+	vec__for_each(wanted, &filter->locks) {
+		u64 addr;
+
+		if (filter__lock_address(*wanted, &addr) && addr == key->addr)
+			return true;
+		if (key->lock && names_lock(*wanted, key->lock))
+			return true;
+	}
+	return !filter->locks.nr;
+}
+
+/* As in perf, any part of a function's name will do. */
+static bool passes_stack(const struct filter *filter, const struct stack *stack)
+{
+	vec__for_each(wanted, &filter->functions) {
+		for (size_t i = 0; i < stack__depth(stack); i++) {
+			const char *name = stack->frames[i].name;
+			const char *found = strstr(name, *wanted);
+
+			if (found && (size_t)(found - name) < name_without_offset(name))
+				return true;
+		}
+	}
+	return !filter->functions.nr;
+}
+
+bool filter__passes(const struct filter *filter, const struct row_key *key)
+{
+	return filter__passes_type(filter, key->type) && passes_lock(filter, key) &&
+	       passes_stack(filter, key->stack);
+}
+
+u32 filter__dims(const struct filter *filter)
+{
+	return (filter->locks.nr ? DIM_LOCK : 0) |
+	       (filter->functions.nr ? DIM_CALLER | DIM_STACK : 0);
+}
+
+void filter__release(struct filter *filter)
+{
+	vec__free(&filter->types);
+	vec__free(&filter->locks);
+	vec__free(&filter->functions);
+}

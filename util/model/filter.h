@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* -Y, -L and -S. A row must pass each list that is not empty, by any one of its items. */
+#ifndef PERF_LOCKS_MODEL_FILTER_H
+#define PERF_LOCKS_MODEL_FILTER_H
+
+#include "model/profile.h"
+
+struct filter {
+	str_vec types;
+	str_vec locks; /* names and addresses */
+	str_vec functions;
+};
+
+bool filter__passes(const struct filter *filter, const struct row_key *key);
+bool filter__passes_type(const struct filter *filter, const char *type);
+/* Whether an item of -L is an address: "0x" and hex digits, or eight hex digits or more. */
+bool filter__lock_address(const char *item, u64 *addr);
+/* What a profile must have measured for this filter to be applied. */
+u32 filter__dims(const struct filter *filter);
+void filter__release(struct filter *filter);
+
+#endif

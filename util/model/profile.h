@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What sources fill and outputs read: rows of statistics, each under a key. */
+#ifndef PERF_LOCKS_MODEL_PROFILE_H
+#define PERF_LOCKS_MODEL_PROFILE_H
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "model/lock_type.h"
+#include "model/loss.h"
+#include "model/stack.h"
+#include "model/timing.h"
+
+/* What rows are told apart by. */
+enum dimension {
+	DIM_CALLER = 1 << 0, /* and the type */
+	DIM_STACK = 1 << 1,  /* always with DIM_CALLER */
+	DIM_LOCK = 1 << 2,   /* name and address */
+	DIM_THREAD = 1 << 3,
+	DIM_CGROUP = 1 << 4,
+};
+
+/* Compared as bytes: it has no padding, its pointers are interned, and what is unused is zero. */
+struct row_key {
+	const char *type;
+	const struct stack *stack;
+	const char *lock; /* NULL if it has no name */
+	const char *cgroup;
+	u64 addr;
+	u32 pid, tid;
+	u64 source; /* enum lock_source */
+};
+
+struct row {
+	struct row_key key;
+	const char *comm; /* the latest: a thread that is renamed stays one row */
+	u64 comm_time;
+	struct timing wait;
+};
+
+/* All zeros is an empty one. */
+struct profile {
+	struct map rows;
+	u32 sources; /* bits of enum lock_source */
+	u32 dims;
+	u64 start_time; /* nanoseconds since 1970, or 0 if unknown */
+	u64 duration;
+	u64 nr_waits; /* for showing progress */
+	struct losses lost;
+	str_vec notes; /* what else a reader must know to trust the figures */
+};
+
+#define profile__for_each_row(row, profile) map__for_each(row, &(profile)->rows)
+
+struct row *profile__row(struct profile *profile, const struct row_key *key);
+void profile__note(struct profile *profile, const char *interned_note);
+/* Adds what @from says of the run as a whole, but not its rows. */
+void profile__merge_totals(struct profile *into, const struct profile *from);
+void profile__merge(struct profile *into, const struct profile *from);
+/* Frees everything, and leaves an empty profile of the same sources and dimensions. */
+void profile__clear(struct profile *profile);
+
+void row__set_comm(struct row *row, const char *comm, u64 time);
+void row__merge(struct row *into, const struct row *from);
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Named call stacks. They are interned: equal stacks have equal pointers, and last forever. */
+#ifndef PERF_LOCKS_MODEL_STACK_H
+#define PERF_LOCKS_MODEL_STACK_H
+
+#include "base/types.h"
+
+#define STACK_MAX_DEPTH 127
+#define UNKNOWN_NAME "Unknown"
+
+/* Its strings are interned. */
+struct frame {
+	u64 addr;
+	const char *name; /* "function+0x1c", or an address */
+	/*
+	 * With --lines, one place to a line: "function at file:line" for each inlined call from the
+	 * innermost on, and last the "file:line" in the frame's own function.
+	 */
+	const char *lines;
+};
+
+struct stack {
+	size_t depth;
+	struct frame frames[]; /* the caller first */
+};
+
+/* NULL, the unknown stack, if @depth is 0. */
+const struct stack *stack__intern(const struct frame *frames, size_t depth);
+const struct stack *stack__top(const struct stack *stack, size_t depth);
+size_t stack__depth(const struct stack *stack);
+const char *stack__caller(const struct stack *stack);
+int stack__compare(const struct stack *a, const struct stack *b);
+
+/* The length of a frame's or lock's name without its "+0x1c". */
+size_t name_without_offset(const char *name);
+/* The "file:line" in the frame's own function, or NULL. */
+const char *frame__line(const struct frame *frame);
+
+#endif

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A profile filtered, grouped and sorted: what an output prints. */
+#ifndef PERF_LOCKS_MODEL_VIEW_H
+#define PERF_LOCKS_MODEL_VIEW_H
+
+#include "model/column.h"
+#include "model/filter.h"
+
+struct view_opts {
+	u32 dims;
+	struct filter filter;
+	struct column_list sort;
+	struct column_list fields;
+	u64 max_rows; /* 0 for all */
+	bool hist;
+	bool quiet;
+	u64 interval; /* this report's place in a series, from 1; or 0 */
+	bool cumulative;
+	const char *separator;
+};
+
+struct view {
+	const struct view_opts *opts;
+	struct profile profile;	 /* the rows that passed, grouped by opts->dims */
+	const struct row **rows; /* those to show, in order */
+	size_t nr_rows;
+	struct row sum; /* of all that passed, shown or not */
+};
+
+void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts);
+void view__release(struct view *view);
+/* Sentences on what is lost, failed or unfinished. The caller frees the vector and each one. */
+void view__remarks(const struct view *view, str_vec *remarks);
+
+#endif

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The scripting interface and the saved form of a run: see Documentation/json.md. */
+#include "base/text.h"
+#include "model/saved.h"
+#include "output/output.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <string.h>
+
+static json_t *text(const char *s)
+{
+	char *valid = text__valid_utf8(s);
+	json_t *json = json_string_nocheck(valid);
+
+	free(valid);
+	return json;
+}
+
+static void set(json_t *object, const char *name, json_t *value)
+{
+	if (json_object_set_new_nocheck(object, name, value))
+		out_of_memory();
+}
+
+static void append(json_t *array, json_t *value)
+{
+	if (json_array_append_new(array, value))
+		out_of_memory();
+}
+
+static json_t *number(u64 value)
+{
+	return json_integer(MIN(value, (u64)LLONG_MAX));
+}
+
+static void set_text(json_t *object, const char *name, const char *s)
+{
+	if (s)
+		set(object, name, text(s));
+}
+
+static json_t *address(u64 addr)
+{
+	return json_sprintf("0x%llx", addr);
+}
+
+static json_t *timing_json(const struct timing *timing)
+{
+	json_t *json = json_object(), *histogram = json_array();
+
+	set(json, "count", number(timing->count));
+	set(json, "total_ns", number(timing->total));
+	set(json, "min_ns", number(timing->min));
+	set(json, "max_ns", number(timing->max));
+	set(json, "p50_ns", number(timing__percentile(timing, 500)));
+	set(json, "p99_ns", number(timing__percentile(timing, 990)));
+	set(json, "p999_ns", number(timing__percentile(timing, 999)));
+	set(json, "failed", number(timing->failed));
+	set(json, "unfinished", number(timing->unfinished));
+	for (u32 i = 0; i < timing->nr_buckets; i++) {
+		if (timing->buckets[i])
+			append(histogram,
+			       json_pack("[oo]", number(bucket_low(timing->first_bucket + i)),
+					 number(timing->buckets[i])));
+	}
+	set(json, "histogram", histogram);
+	return json;
+}
+
+static json_t *lines_json(const struct frame *frame)
+{
+	char *lines = frame->lines ? xstrdup(frame->lines) : NULL, *rest = lines, *line;
+	json_t *json = json_array();
+
+	while ((line = strsep(&rest, "\n")))
+		append(json, text(line));
+	free(lines);
+	return json;
+}
+
+/* Without @whole, the stack has only its first frame. */
+static void set_stack(json_t *json, const struct stack *stack, bool whole)
+{
+	json_t *names, *addrs, *lines;
+	bool has_lines = false;
+
+	if (!stack)
+		return;
+	set_text(json, "caller", stack__caller(stack));
+	names = json_array();
+	addrs = json_array();
+	lines = json_array();
+	for (size_t i = 0; i < stack->depth; i++) {
+		append(names, text(stack->frames[i].name));
+		append(addrs, address(stack->frames[i].addr));
+		append(lines, lines_json(&stack->frames[i]));
+		has_lines |= stack->frames[i].lines != NULL;
+	}
+	if (whole) {
+		set(json, "stack", json_incref(names));
+		set(json, "stack_addrs", json_incref(addrs));
+	}
+	if (has_lines)
+		set(json, "lines", json_incref(lines));
+	json_decref(names);
+	json_decref(addrs);
+	json_decref(lines);
+}
+
+static json_t *row_json(const struct row *row, u32 dims)
+{
+	const struct row_key *key = &row->key;
+	json_t *json = json_object();
+
+	set_text(json, "source", source_names[key->source]);
+	set_text(json, "type", key->type);
+	set_stack(json, key->stack, dims & DIM_STACK);
+	set_text(json, "lock", key->lock);
+	if (key->addr)
+		set(json, "addr", address(key->addr));
+	if (dims & DIM_THREAD) {
+		set(json, "pid", number(key->pid));
+		set(json, "tid", number(key->tid));
+		set_text(json, "comm", row->comm);
+	}
+	set_text(json, "cgroup", key->cgroup);
+	set(json, "wait", timing_json(&row->wait));
+	return json;
+}
+
+static json_t *names_of_bits(u32 bits, const char *const *names, size_t nr)
+{
+	json_t *json = json_array();
+
+	for (size_t i = 0; i < nr; i++) {
+		if (bits & BIT(i))
+			append(json, text(names[i]));
+	}
+	return json;
+}
+
+static json_t *losses_json(const struct losses *lost)
+{
+	json_t *json = json_object(), *causes = json_object();
+
+	set(json, "events", number(losses__events(lost)));
+	set(json, "stacks", number(losses__stacks(lost)));
+	for (int i = 0; i < NR_LOSSES; i++) {
+		if (lost->count[i])
+			set(causes, loss_info[i].name, number(lost->count[i]));
+	}
+	if (json_object_size(causes))
+		set(json, "causes", json_incref(causes));
+	json_decref(causes);
+	return json;
+}
+
+static json_t *head_json(const struct view *view)
+{
+	const struct profile *profile = &view->profile;
+	size_t omitted = map__size(&profile->rows) - view->nr_rows;
+	json_t *json = json_object();
+
+	set(json, "version", number(SAVED_VERSION));
+	if (profile->start_time)
+		set(json, "start_time_ns", number(profile->start_time));
+	set(json, "duration_ns", number(profile->duration));
+	if (view->opts->cumulative)
+		set(json, "cumulative", json_true());
+	set(json, "sources", names_of_bits(profile->sources, source_names, NR_SOURCES));
+	set(json, "grouped_by",
+	    names_of_bits(profile->dims, dimension_names, ARRAY_SIZE(dimension_names)));
+	set(json, "lost", losses_json(&profile->lost));
+	if (omitted)
+		set(json, "omitted_rows", number(omitted));
+	if (profile->notes.nr) {
+		json_t *notes = json_array();
+
+		vec__for_each(note, &profile->notes)
+			append(notes, text(*note));
+		set(json, "notes", notes);
+	}
+	return json;
+}
+
+static void dump(json_t *json, size_t flags, FILE *out)
+{
+	json_dumpf(json, out, flags | JSON_ENSURE_ASCII);
+	json_decref(json);
+}
+
+/* Row by row, so that a large report is never in memory a second time. */
+static void json__write(const struct view *view, FILE *out)
+{
+	const char *row_start = view->opts->interval ? "" : "\n  ";
+
+	fputc('{', out);
+	dump(head_json(view), JSON_EMBED, out);
+	fputs(", \"rows\": [", out);
+	for (size_t i = 0; i < view->nr_rows; i++) {
+		fprintf(out, "%s%s", i ? "," : "", row_start);
+		dump(row_json(view->rows[i], view->profile.dims), 0, out);
+	}
+	fputs(view->opts->interval || !view->nr_rows ? "]}\n" : "\n]}\n", out);
+}
+
+const struct output_ops json_output = {
+	.name = "json",
+	.write = json__write,
+};

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The output formats. Each reads a view, and knows nothing of where it came from. */
+#ifndef PERF_LOCKS_OUTPUT_OUTPUT_H
+#define PERF_LOCKS_OUTPUT_OUTPUT_H
+
+#include "model/view.h"
+
+#include <stdio.h>
+
+struct output_ops {
+	const char *name;
+	/* Write errors are left in @out's error flag. */
+	void (*write)(const struct view *view, FILE *out);
+	/* It prints view__remarks() itself; otherwise they go to standard error. */
+	bool has_remarks;
+};
+
+extern const struct output_ops table_output, separated_output, csv_output, json_output;
+
+const struct output_ops *output__by_name(const char *name);
+/* All the names that --format takes; the caller frees it. */
+char *output__names(void);
+/* Prints each remark on a line of its own, after @prefix. */
+void output__remarks(const struct view *view, const char *prefix, FILE *out);
+/* "12:00:05 to 12:00:06", in local time. */
+void output__period(const struct profile *profile, FILE *out);
+
+#endif

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The table for people, in the layout of perf lock contention. */
+#include "base/text.h"
+#include "base/units.h"
+#include "output/histogram.h"
+#include "output/label.h"
+#include "output/output.h"
+
+#include <string.h>
+
+#define COUNT_WIDTH 10
+#define TIME_WIDTH 12
+/* One long name must not push every other row's last cell off the screen. */
+#define WIDEST_PADDED 48
+
+struct layout {
+	struct label_list labels;
+	int width[NR_LABELS]; /* negative for a cell set to the left */
+	bool type_after_lock; /* perf's -l: "symbol (type)" */
+};
+
+static int field_width(const struct column *column)
+{
+	return column__is_time(column) ? TIME_WIDTH : COUNT_WIDTH;
+}
+
+static char *cell(const struct layout *layout, enum label label, const struct row *row)
+{
+	char *raw = label__text(label, row), *text;
+
+	if (label == LABEL_LOCK && layout->type_after_lock) {
+		text = xasprintf("%s (%s)", raw, row->key.type ?: "");
+		free(raw);
+		raw = text;
+	}
+	text = text__escape(raw, "");
+	free(raw);
+	return text;
+}
+
+static int widest_cell(const struct layout *layout, enum label label, const struct view *view)
+{
+	size_t width = strlen(label__header(label));
+
+	for (size_t i = 0; i < view->nr_rows && width < WIDEST_PADDED; i++) {
+		char *text = cell(layout, label, view->rows[i]);
+
+		width = MAX(width, strlen(text));
+		free(text);
+	}
+	return MIN(width, WIDEST_PADDED);
+}
+
+static struct layout lay_out(const struct view *view)
+{
+	struct label_list all = labels__of_view(view);
+	struct layout layout = { .type_after_lock = !(view->profile.dims & DIM_CALLER) };
+
+	for (size_t i = 0; i < all.nr; i++) {
+		if (all.at[i] != LABEL_TYPE || !layout.type_after_lock)
+			layout.labels.at[layout.labels.nr++] = all.at[i];
+	}
+	for (size_t i = 0; i < layout.labels.nr; i++) {
+		enum label label = layout.labels.at[i];
+
+		if (label == LABEL_ADDR)
+			layout.width[i] = 16;
+		else if (label == LABEL_TID || label == LABEL_TYPE)
+			layout.width[i] = MAX(COUNT_WIDTH, widest_cell(&layout, label, view));
+		else if (i + 1 < layout.labels.nr)
+			layout.width[i] = -widest_cell(&layout, label, view);
+	}
+	return layout;
+}
+
+static void write_label(const struct layout *layout, size_t i, const char *text, FILE *out)
+{
+	fprintf(out, "%s%*s", i ? "   " : "  ", layout->width[i], text);
+}
+
+static void write_header(const struct view *view, const struct layout *layout, FILE *out)
+{
+	const struct column_list *fields = &view->opts->fields;
+
+	if (view->opts->interval) {
+		fputc('\n', out);
+		output__period(&view->profile, out);
+		fputc('\n', out);
+	}
+	for (size_t i = 0; i < fields->nr; i++)
+		fprintf(out, "%*s ", field_width(fields->at[i]), fields->at[i]->header);
+	for (size_t i = 0; i < layout->labels.nr; i++)
+		write_label(layout, i, label__header(layout->labels.at[i]), out);
+	fputs("\n\n", out);
+}
+
+static void write_stack(const struct stack *stack, FILE *out)
+{
+	for (size_t i = 0; i < stack__depth(stack); i++) {
+		const struct frame *frame = &stack->frames[i];
+		char *lines = frame->lines ? xstrdup(frame->lines) : NULL, *rest = lines, *line;
+
+		fprintf(out, "\t\t\t%#llx  ", frame->addr);
+		text__write(out, frame->name, "");
+		while ((line = strsep(&rest, "\n"))) {
+			fputs(rest ? "\n\t\t\t\tinlined " : "\n\t\t\t\t", out);
+			text__write(out, line, "");
+		}
+		fputc('\n', out);
+		free(lines);
+	}
+}
+
+static void write_row(const struct view *view, const struct layout *layout, const struct row *row,
+		      FILE *out)
+{
+	const struct column_list *fields = &view->opts->fields;
+	char time[TIME_TEXT_SIZE];
+
+	for (size_t i = 0; i < fields->nr; i++) {
+		u64 value = column__value(fields->at[i], row);
+
+		if (column__is_time(fields->at[i]))
+			fprintf(out, "%*s ", TIME_WIDTH, format_time(time, value));
+		else
+			fprintf(out, "%*llu ", COUNT_WIDTH, value);
+	}
+	for (size_t i = 0; i < layout->labels.nr; i++) {
+		char *text = cell(layout, layout->labels.at[i], row);
+
+		write_label(layout, i, text, out);
+		free(text);
+	}
+	fputc('\n', out);
+	if (view->profile.dims & DIM_STACK)
+		write_stack(row->key.stack, out);
+	if (view->opts->hist) {
+		histogram__write(&row->wait, "waits", out);
+		fputc('\n', out);
+	}
+}
+
+static void table__write(const struct view *view, FILE *out)
+{
+	struct layout layout = lay_out(view);
+
+	if (!view->opts->quiet)
+		write_header(view, &layout, out);
+	for (size_t i = 0; i < view->nr_rows; i++)
+		write_row(view, &layout, view->rows[i], out);
+	if (!view->opts->quiet)
+		output__remarks(view, "", out);
+}
+
+const struct output_ops table_output = {
+	.name = "table",
+	.write = table__write,
+	.has_remarks = true,
+};

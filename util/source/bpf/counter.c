@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Setting up, starting and stopping; drain.c reads. */
+#include "source/bpf/counter.h"
+#include "base/msg.h"
+#include "base/units.h"
+#include "source/bpf/features.h"
+#include "target/cgroup.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Documentation/cost.md has the arithmetic of these. */
+#define DEFAULT_SLOTS 32768
+#define DEFAULT_STACKS 8192
+#define DEFAULT_STATS 32768
+#define DEFAULT_STATS_PER_CPU 2048
+
+static struct bpf_map *map_named(const struct counter *counter, const char *name)
+{
+	return bpf_object__find_map_by_name(counter->object, name);
+}
+
+static int size_maps(struct counter *counter, u64 entries)
+{
+	struct trace_config *cfg = counter->cfg;
+	struct bpf_map *stacks = map_named(counter, "stacks");
+	u32 sets = 1;
+
+	while (sets * SET_WAYS < (entries ?: DEFAULT_SLOTS))
+		sets *= 2;
+	cfg->set_mask = sets - 1;
+	return bpf_map__set_max_entries(map_named(counter, "tstamp"), sets) ?:
+	       bpf_map__set_max_entries(map_named(counter, "lock_stat"),
+				entries ?: DEFAULT_STATS + DEFAULT_STATS_PER_CPU * (u64)counter->nr_cpus) ?:
+	       bpf_map__set_max_entries(stacks, cfg->max_stack ? entries ?: DEFAULT_STACKS : 1) ?:
+	       bpf_map__set_value_size(stacks, cfg->stack_words * sizeof(u64)) ?:
+	       bpf_map__set_max_entries(map_named(counter, "cpu_states"), counter->nr_cpus) ?:
+	       bpf_map__set_max_entries(map_named(counter, "task_filter"),
+					cfg->has_task_filter ? MAX_PIDS / 64 : 1);
+}
+
+int counter__configure(struct counter *counter, const struct trace_opts *opts,
+		       const struct evlist *evlist)
+{
+	struct trace_config *cfg = counter->cfg;
+	int err;
+
+	counter->dims = opts->dims;
+	counter->nr_cpus = libbpf_num_possible_cpus();
+	if (counter->nr_cpus < 0)
+		return fail(EIO, "cannot %s: /sys/devices/system/cpu/possible cannot be read",
+			    counter->ops->job);
+	vec__for_each(cpu, &evlist->cpus)
+		cfg->cpu_filter[*cpu / 64] |= BIT(*cpu % 64);
+	vec__for_each(id, &evlist->cgroups)
+		cfg->cgroup_filter[cfg->nr_cgroups++] = *id;
+	cfg->has_cpu_filter = evlist->cpus.nr > 0;
+	cfg->has_task_filter = evlist->pids.nr || evlist->tids.nr;
+	cfg->pid_ns = evlist->pid_ns;
+	cfg->by_lock = !!(opts->dims & DIM_LOCK);
+	cfg->by_thread = !!(opts->dims & DIM_THREAD);
+	cfg->by_cgroup = !!(opts->dims & DIM_CGROUP);
+	cfg->max_stack = trace_opts__depth(opts);
+	cfg->stack_words = cfg->max_stack + INTERNAL_FRAMES;
+	bpf_program__set_autoload(bpf_object__find_program_by_name(counter->object, "follow_fork"),
+				  cfg->has_task_filter);
+	err = size_maps(counter, opts->map_entries);
+	if (err)
+		return fail(-err, "cannot size the BPF maps: %s", strerror(-err));
+	return cfg->by_cgroup ? cgroup__require("--lock-cgroup") : 0;
+}
+
+static int add_tasks(const struct counter *counter, const u64_vec *ids, bool threads)
+{
+	int fd = bpf_map__fd(map_named(counter, "task_filter"));
+
+	vec__for_each(id, ids) {
+		struct task_bits bits;
+		u32 index = *id / 64;
+
+		if (bpf_map_lookup_elem(fd, &index, &bits))
+			return fail_errno("cannot add task %llu to the filter", *id);
+		*(threads ? &bits.threads : &bits.processes) |= BIT(*id % 64);
+		if (bpf_map_update_elem(fd, &index, &bits, BPF_ANY))
+			return fail_errno("cannot add task %llu to the filter", *id);
+	}
+	return 0;
+}
+
+static int explain_load_failure(const struct counter *counter, int err)
+{
+	const char *job = counter->ops->job;
+
+	if (err == -ENOMEM || err == -E2BIG)
+		return fail(-err,
+			    "cannot %s: the kernel has no room for the BPF maps or programs.\n"
+			    "Try a smaller -M or --max-stack.",
+			    job);
+	return features__require(BPF_FEATURES | counter->ops->features, job) ?:
+									       fail(-err,
+										    "cannot %s: the kernel refused the BPF programs: %s.\n-vv shows its reasons.",
+										    job, strerror(-err));
+}
+
+int counter__load(struct counter *counter, struct bpf_object_skeleton *skeleton,
+		  const struct evlist *evlist)
+{
+	int err = bpf_object__load_skeleton(skeleton);
+	void *cpus;
+
+	if (err)
+		return explain_load_failure(counter, err);
+	cpus = mmap(NULL, counter->nr_cpus * sizeof(struct cpu_state), PROT_READ, MAP_SHARED,
+		    bpf_map__fd(map_named(counter, "cpu_states")), 0);
+	if (cpus == MAP_FAILED)
+		return fail_errno("cannot map the BPF counters");
+	counter->cpus = cpus;
+	if (!counter->cfg->has_task_filter)
+		return 0;
+	return add_tasks(counter, &evlist->pids, false)	       ?:
+		       add_tasks(counter, &evlist->tids, true) ?:
+		       counter__attach(counter, bpf_object__find_program_by_name(counter->object,
+										 "follow_fork"));
+}
+
+int counter__keep_link(struct counter *counter, struct bpf_link *link, const char *what)
+{
+	if (!link)
+		return fail_errno("cannot %s: cannot attach to %s", counter->ops->job, what);
+	vec__push(&counter->links, link);
+	return 0;
+}
+
+int counter__attach(struct counter *counter, const struct bpf_program *program)
+{
+	return counter__keep_link(counter, bpf_program__attach(program),
+				  bpf_program__section_name(program));
+}
+
+void counter__start(struct counter *counter)
+{
+	*counter->tracing = 1;
+}
+
+void counter__stop(struct counter *counter)
+{
+	*counter->tracing = 0;
+	__sync_synchronize();
+	counter->stop_time = now_ns();
+}
+
+void counter__release(struct counter *counter)
+{
+	vec__for_each(link, &counter->links)
+		bpf_link__destroy(*link);
+	vec__free(&counter->links);
+	if (counter->cpus)
+		munmap((void *)counter->cpus, counter->nr_cpus * sizeof(struct cpu_state));
+	map__clear(&counter->stacks);
+}
+
+u64 program__misses(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {};
+	u32 size = sizeof(info);
+
+	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	return info.recursion_misses;
+}
+
+u64 test_setting(const char *name)
+{
+	const char *text = getenv(name);
+	u64 value;
+
+	return text && parse_number(text, 0, ~0U, &value) ? value : 0;
+}

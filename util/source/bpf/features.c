@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/bpf/features.h"
+#include "base/msg.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int print_libbpf(enum libbpf_print_level level, const char *fmt, va_list args)
+{
+	return level == LIBBPF_WARN && msg__level() >= MSG_DEBUG ? vfprintf(stderr, fmt, args) : 0;
+}
+
+void features__quiet_libbpf(void)
+{
+	libbpf_set_print(print_libbpf);
+}
+
+static bool capable(int cap)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return !syscall(SYS_capget, &header, data) &&
+	       (data[CAP_TO_INDEX(cap)].effective & CAP_TO_MASK(cap));
+}
+
+static bool probe_privilege(void)
+{
+	return capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON));
+}
+
+static bool probe_btf(void)
+{
+	return !access("/sys/kernel/btf/vmlinux", R_OK);
+}
+
+static bool probe_bpf(void)
+{
+	return libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) > 0;
+}
+
+static bool probe_lock_tracepoints(void)
+{
+	return libbpf_find_vmlinux_btf_id("contention_begin", BPF_TRACE_RAW_TP) > 0;
+}
+
+const struct feature_info features[NR_FEATURES] = {
+	[FEATURE_PRIVILEGE] = { "privilege", probe_privilege,
+				"this process lacks CAP_BPF and CAP_PERFMON",
+				"Run it as root, or grant those capabilities." },
+	[FEATURE_BTF] = { "kernel BTF", probe_btf, "/sys/kernel/btf/vmlinux cannot be read",
+			  "Mount sysfs, or boot a kernel built with CONFIG_DEBUG_INFO_BTF." },
+	[FEATURE_BPF] = { "BPF", probe_bpf, "the kernel refuses BPF tracing programs",
+			  "Run it outside any user namespace or seccomp sandbox, on a kernel with CONFIG_BPF_EVENTS." },
+	[FEATURE_LOCK_TRACEPOINTS] = { "lock tracepoints", probe_lock_tracepoints,
+				       "the kernel has no lock:contention_begin tracepoint",
+				       "It came with Linux 5.19." },
+};
+
+bool feature__present(enum feature feature)
+{
+	static u32 probed, present;
+
+	if (!(probed & BIT(feature))) {
+		features__quiet_libbpf();
+		probed |= BIT(feature);
+		present |= features[feature].probe() ? BIT(feature) : 0;
+	}
+	return present & BIT(feature);
+}
+
+int features__require(u32 needed, const char *job)
+{
+	for (enum feature i = 0; i < NR_FEATURES; i++) {
+		if ((needed & BIT(i)) && !feature__present(i))
+			return fail(ENOTSUP, "cannot %s: %s.\n%s", job, features[i].lack,
+				    features[i].remedy);
+	}
+	return 0;
+}

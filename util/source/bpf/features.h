@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What this kernel and our privileges allow: probed, never read off a version. */
+#ifndef PERF_LOCKS_SOURCE_BPF_FEATURES_H
+#define PERF_LOCKS_SOURCE_BPF_FEATURES_H
+
+#include "base/types.h"
+
+enum feature {
+	FEATURE_PRIVILEGE,
+	FEATURE_BTF,
+	FEATURE_BPF,
+	FEATURE_LOCK_TRACEPOINTS,
+	NR_FEATURES,
+};
+
+struct feature_info {
+	const char *name;
+	bool (*probe)(void);
+	const char *lack; /* what is missing */
+	const char *remedy;
+};
+
+extern const struct feature_info features[NR_FEATURES];
+
+bool feature__present(enum feature feature);
+/* Says that @job cannot be done, by the first of the @needed bits that is missing; or returns 0. */
+int features__require(u32 needed, const char *job);
+
+#define BPF_FEATURES (BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_BTF) | BIT(FEATURE_BPF))
+
+/* Sends libbpf's messages to the debug level. */
+void features__quiet_libbpf(void);
+
+#endif

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/kernel/frames.h"
+#include "base/msg.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define FRAME_KNOWN (1U << 31) /* so that no entry is 0 */
+#define FRAME_STEP (FRAME_WORDS | FRAME_TO_TOP)
+
+/* Where each frame's address can lie among the stack's words, if all are to lie in order. */
+struct placement {
+	u32 earliest[MAX_STACK_WORDS], latest[MAX_STACK_WORDS];
+	size_t nr; /* frames that were found at all */
+};
+
+static volatile u64 *way_of(const struct frame_learner *learner, u64 ip)
+{
+	volatile u64 *set = learner->table->entry[frame_set(ip)];
+
+	for (int way = 0; frame_fits(ip) && way < FRAME_WAYS; way++) {
+		if (!set[way] || set[way] >> 32 == (u32)ip)
+			return &set[way];
+	}
+	return NULL;
+}
+
+u32 frame_learner__entry(const struct frame_learner *learner, u64 ip)
+{
+	const volatile u64 *way = way_of(learner, ip);
+
+	return way ? *way : 0;
+}
+
+/* A frame seen with two sizes has no fixed one. */
+static void remember(struct frame_learner *learner, u64 ip, u32 news)
+{
+	volatile u64 *way = way_of(learner, ip);
+	u32 entry = way ? *way : 0;
+
+	if (!way)
+		return;
+	if ((entry & FRAME_STEP) && (news & FRAME_STEP) &&
+	    (entry & FRAME_STEP) != (news & FRAME_STEP))
+		news |= FRAME_OPAQUE;
+	*way = ip << 32 | entry | news | FRAME_KNOWN;
+}
+
+static const char *function_at(const struct frame_learner *learner, u64 ip)
+{
+	struct ksym sym;
+
+	return kallsyms__find(kernel_symbols__layout(learner->kernel), ip - 1, &sym) ? sym.name :
+										       "";
+}
+
+static bool prepare(struct frame_learner *learner)
+{
+	const struct kallsyms *syms = kernel_symbols__layout(learner->kernel);
+	volatile struct frame_table *table = learner->table;
+
+	if (!learner->ready) {
+		learner->ready = true;
+		learner->entry_start = kallsyms__address(syms, "__entry_text_start");
+		learner->entry_end = kallsyms__address(syms, "__entry_text_end");
+		table->text_start = kallsyms__address(syms, "_stext");
+		table->text_end = kallsyms__address(syms, "_etext");
+		if (!learner->entry_start || !learner->entry_end || !table->text_start ||
+		    !table->text_end)
+			table->off = 1;
+	}
+	return !table->off;
+}
+
+/*
+ * A module can be replaced by another at the same address. Entry code is followed by a frame that
+ * the CPU aligned, or by another stack. The 32-bit system calls have frames of random size.
+ */
+static bool is_opaque(const struct frame_learner *learner, u64 ip)
+{
+	const char *function = function_at(learner, ip);
+
+	return ip < learner->table->text_start || ip >= learner->table->text_end ||
+	       (ip > learner->entry_start && ip <= learner->entry_end) || !*function ||
+	       strstr(function, "syscall_32") || strstr(function, "int80") ||
+	       strstr(function, "fred_");
+}
+
+static void place(const struct frame_sample *sample, const u64 *ips, size_t nr,
+		  struct placement *out)
+{
+	u32 end = MIN(sample->nr_words, MIN(sample->top, SAMPLE_WORDS) + 1), word = 0;
+
+	for (out->nr = 0; out->nr < nr; out->nr++) {
+		while (word < end && sample->words[word] != ips[out->nr])
+			word++;
+		if (word == end)
+			break;
+		out->earliest[out->nr] = word++;
+	}
+	for (size_t i = out->nr; i--;) {
+		do
+			end--;
+		while (sample->words[end] != ips[i]);
+		out->latest[i] = end;
+	}
+}
+
+/* Stale copies of return addresses lie all over a stack. */
+static bool is_certain(const struct placement *at, size_t i)
+{
+	return i < at->nr && at->earliest[i] == at->latest[i];
+}
+
+static u32 step_of(const struct frame_learner *learner, const struct frame_sample *sample,
+		   const u64 *ips, const struct placement *at, size_t i)
+{
+	if (i + 1 == at->nr)
+		return FRAME_OPAQUE;
+	/* The kernel moves the stack by a random amount in this function. */
+	if (starts_with(function_at(learner, ips[i]), "do_syscall_64"))
+		return at->latest[i + 1] == sample->top ? FRAME_TO_TOP : FRAME_OPAQUE;
+	return is_certain(at, i) && is_certain(at, i + 1) ? at->earliest[i + 1] - at->earliest[i] :
+							    0;
+}
+
+static void learn_first(struct frame_learner *learner, u64 ip, u32 word)
+{
+	volatile struct frame_table *table = learner->table;
+
+	if (!table->first_word)
+		table->first_word = word;
+	if (word + 1 < table->first_word || word > table->first_word + 1) {
+		pr_debug("the first frame lies at word %u, then at %u", table->first_word, word);
+		table->off = 1;
+	}
+	remember(learner, ip, FRAME_FIRST);
+}
+
+void frame_learner__learn(struct frame_learner *learner, const struct frame_sample *sample)
+{
+	size_t nr = MIN(sample->nr_frames, MAX_STACK_WORDS), plain = 0;
+	const u64 *ips = sample->frames;
+	struct placement at;
+
+	if (!prepare(learner))
+		return;
+	/* ctx lies in the dispatcher's frame, so the words begin with its return address. */
+	while (nr && !starts_with(function_at(learner, *ips), "bpf_trace_run"))
+		ips++, nr--;
+	/* Without the stack's end, the true place of an address may be one that we do not see. */
+	if (nr < 2 || (sample->top >= sample->nr_words && sample->nr_words >= SAMPLE_WORDS))
+		return;
+	ips++, nr--;
+
+	for (size_t i = 0; i < nr; i++)
+		remember(learner, ips[i],
+			 (kernel_symbols__is_internal(learner->kernel, ips[i]) ? FRAME_INTERNAL :
+										 0) |
+				 (is_opaque(learner, ips[i]) ? FRAME_OPAQUE : 0));
+	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
+		plain++;
+	place(sample, ips, plain + 1, &at);
+	for (size_t i = 0; i < plain && i < at.nr; i++)
+		remember(learner, ips[i], step_of(learner, sample, ips, &at, i));
+	if (is_certain(&at, 0))
+		learn_first(learner, ips[0], at.earliest[0]);
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Learns the frame sizes that bpf_skel/kernel_stack.bpf.h walks by. */
+#ifndef PERF_LOCKS_SOURCE_KERNEL_FRAMES_H
+#define PERF_LOCKS_SOURCE_KERNEL_FRAMES_H
+
+#include "bpf_skel/frame_data.h"
+#include "symbol/kernel.h"
+
+struct frame_learner {
+	volatile struct frame_table *table;
+	struct kernel_symbols *kernel;
+	u64 entry_start, entry_end; /* the code that interrupts and exceptions enter by */
+	bool ready;
+};
+
+/* Adds to the table what the sample shows beyond doubt. */
+void frame_learner__learn(struct frame_learner *learner, const struct frame_sample *sample);
+/* The flags and size that the table has for a return address, or 0. */
+u32 frame_learner__entry(const struct frame_learner *learner, u64 ip);
+
+#endif

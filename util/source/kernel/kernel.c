@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Waits for kernel locks, live. */
+#include "base/intern.h"
+#include "base/msg.h"
+#include "source/bpf/counter.h"
+#include "source/bpf/features.h"
+#include "source/kernel/frames.h"
+#include "source/kernel/naming.h"
+
+#include "lock_contention.skel.h"
+
+#include <unistd.h>
+
+#define CHECK_EVERY 1024 /* walks; a power of two */
+#define SPIN_SETTLE_US 2000
+
+struct kernel_source {
+	struct source source;
+	struct counter counter;
+	struct lock_contention_bpf *skel;
+	const struct trace_opts *opts;
+	struct kernel_symbols *symbols;
+	struct frame_learner learner;
+	const char *types[LCB_F_ALL + 1];
+	u64 begins_skipped, ends_skipped; /* before the start */
+};
+
+static struct kernel_source *kernel_of(struct source *src)
+{
+	return container_of(src, struct kernel_source, source);
+}
+
+static bool name_stack(struct counter *counter, const u64 *words, size_t nr,
+		       const struct stack **stack)
+{
+	struct kernel_source *k = container_of(counter, struct kernel_source, counter);
+
+	return kernel__name_stack(k->symbols, k->opts, words, nr, stack);
+}
+
+static bool describe(struct counter *counter, const struct contention_key *key, struct row_key *row)
+{
+	struct kernel_source *k = container_of(counter, struct kernel_source, counter);
+
+	row->source = SOURCE_KERNEL;
+	row->type = k->types[key->type & LCB_F_ALL];
+	if (key->lock)
+		row->lock = kernel_symbols__lock_name(k->symbols, key->lock);
+	return true;
+}
+
+static const struct counter_ops counter_ops = {
+	.job = "trace kernel locks",
+	.features = BIT(FEATURE_LOCK_TRACEPOINTS),
+	.name_stack = name_stack,
+	.describe = describe,
+};
+
+static void configure(struct kernel_source *k)
+{
+	struct lock_contention_bpf__rodata *rodata = k->skel->rodata;
+
+	for (u32 flags = 0; flags <= LCB_F_ALL; flags++) {
+		k->types[flags] = lock_type__of_kernel_flags(flags);
+		if (!filter__passes_type(k->opts->filter, k->types[flags]))
+			k->counter.cfg->type_filter |= BIT(flags);
+	}
+#ifdef __x86_64__
+	rodata->may_walk = !k->opts->stack_skip && !test_setting("PERF_LOCKS_UNWINDER_ONLY");
+#endif
+	rodata->check_mask = test_setting("PERF_LOCKS_CHECK_STACKS") ? 0 : CHECK_EVERY - 1;
+	rodata->stack_skip = k->opts->stack_skip;
+	rodata->skip_nth_end = test_setting("PERF_LOCKS_SKIP_END");
+	k->learner =
+		(struct frame_learner){ .table = &k->skel->bss->frame_table, .kernel = k->symbols };
+}
+
+static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
+			   struct source **out)
+{
+	struct kernel_source *k = xcalloc(1, sizeof(*k));
+	int err;
+
+	*out = &k->source;
+	k->opts = opts;
+	err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job) ?:
+		      kernel_symbols__open_live(&opts->symbols, &k->symbols);
+	if (err)
+		return err;
+	k->skel = lock_contention_bpf__open();
+	if (!k->skel)
+		return fail_errno("cannot open the BPF object");
+	k->counter = COUNTER_INIT(&counter_ops, k->skel);
+	configure(k);
+	return counter__configure(&k->counter, opts, evlist)			   ?:
+		       kernel__resolve_locks(k->symbols, opts, k->counter.cfg)	   ?:
+		       counter__load(&k->counter, k->skel->skeleton, evlist)	   ?:
+		       counter__attach(&k->counter, k->skel->progs.contention_end) ?:
+		       counter__attach(&k->counter, k->skel->progs.contention_begin);
+}
+
+static void kernel__start(struct source *src)
+{
+	struct kernel_source *k = kernel_of(src);
+
+	k->begins_skipped = program__misses(k->skel->progs.contention_begin);
+	k->ends_skipped = program__misses(k->skel->progs.contention_end);
+	counter__start(&k->counter);
+}
+
+static void kernel__poll(struct source *src)
+{
+	struct kernel_source *k = kernel_of(src);
+
+	for (int i = 0; i < NR_SAMPLES; i++) {
+		struct frame_sample *sample = &k->skel->bss->frame_samples[i];
+
+		if (__atomic_load_n(&sample->state, __ATOMIC_ACQUIRE) != SAMPLE_READY)
+			continue;
+		frame_learner__learn(&k->learner, sample);
+		__atomic_store_n(&sample->state, SAMPLE_FREE, __ATOMIC_RELEASE);
+	}
+}
+
+static u64 ends_skipped(const struct kernel_source *k)
+{
+	u32 nth = k->skel->rodata->skip_nth_end;
+
+	return program__misses(k->skel->progs.contention_end) - k->ends_skipped +
+	       (nth && k->skel->bss->ends_seen >= nth);
+}
+
+static void report_walks(struct kernel_source *k, struct profile *into)
+{
+	struct walk_scratch *cpus = xcalloc(k->counter.nr_cpus, sizeof(*cpus));
+	struct walk_counts sum = {};
+	u32 zero = 0;
+
+	bpf_map__lookup_elem(k->skel->maps.walk_scratch, &zero, sizeof(zero), cpus,
+			     k->counter.nr_cpus * sizeof(*cpus), 0);
+	for (int cpu = 0; cpu < k->counter.nr_cpus; cpu++) {
+		sum.walked += cpus[cpu].counts.walked;
+		sum.unwound += cpus[cpu].counts.unwound;
+		sum.checked += cpus[cpu].counts.checked;
+		sum.mismatched += cpus[cpu].counts.mismatched;
+	}
+	free(cpus);
+	if (!k->skel->rodata->check_mask || msg__level() >= MSG_DEBUG)
+		profile__note(
+			into,
+			internf("stacks: %llu walked, %llu unwound, %llu checked, %llu mismatched",
+				sum.walked, sum.unwound, sum.checked, sum.mismatched));
+	if (sum.mismatched)
+		profile__note(
+			into,
+			intern("the fast stack walk once disagreed with the kernel's unwinder and was "
+			       "turned off; a few callers from before that may be wrong"));
+}
+
+static int kernel__read(struct source *src, struct profile *into)
+{
+	struct kernel_source *k = kernel_of(src);
+	struct counter *counter = &k->counter;
+	u64 ends = ends_skipped(k);
+	int err;
+
+	counter->ends_missing = ends > counter__stale(counter);
+	/* Spins that are really going on will end, and so escape the doubt. */
+	if (counter->stop_time && counter->ends_missing)
+		usleep(SPIN_SETTLE_US);
+	err = counter__read(counter, into);
+	/* A stale wait is one of the skipped ends, found. */
+	counter__report_loss(counter, LOSS_SKIPPED,
+			     program__misses(k->skel->progs.contention_begin) - k->begins_skipped +
+				     MAX(ends, counter__stale(counter)),
+			     into);
+	if (counter->stop_time || k->learner.table->off)
+		report_walks(k, into);
+	return err;
+}
+
+static void kernel__stop(struct source *src)
+{
+	counter__stop(&kernel_of(src)->counter);
+}
+
+static void kernel__finish(struct source *src)
+{
+	struct kernel_source *k = kernel_of(src);
+
+	counter__release(&k->counter);
+	lock_contention_bpf__destroy(k->skel);
+	kernel_symbols__close(k->symbols);
+	free(k);
+}
+
+const struct source_ops kernel_source = {
+	.prepare = kernel__prepare,
+	.start = kernel__start,
+	.poll = kernel__poll,
+	.read = kernel__read,
+	.stop = kernel__stop,
+	.finish = kernel__finish,
+};

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What every source of kernel locks does with addresses, live or recorded. */
+#ifndef PERF_LOCKS_SOURCE_KERNEL_NAMING_H
+#define PERF_LOCKS_SOURCE_KERNEL_NAMING_H
+
+#include "source/source.h"
+
+/*
+ * Names a raw stack from its caller on, to the depth that @opts asks for. If the caller cannot be
+ * told it returns false, and *@stack is the raw stack where stacks are wanted.
+ */
+bool kernel__name_stack(struct kernel_symbols *kernel, const struct trace_opts *opts,
+			const u64 *ips, size_t nr, const struct stack **stack);
+/* Checks the items of -L. If they are few enough, sets the filter in @cfg, which may be NULL. */
+int kernel__resolve_locks(struct kernel_symbols *kernel, const struct trace_opts *opts,
+			  struct trace_config *cfg);
+
+#endif

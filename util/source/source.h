@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Sources fill a profile, and know nothing of what becomes of it. */
+#ifndef PERF_LOCKS_SOURCE_SOURCE_H
+#define PERF_LOCKS_SOURCE_SOURCE_H
+
+#include "model/filter.h"
+#include "model/profile.h"
+#include "symbol/kernel.h"
+#include "target/evlist.h"
+
+#define DEFAULT_MAX_STACK 32
+
+struct trace_opts {
+	u32 sources;
+	u32 dims; /* what to measure: that of the view, and what its filter needs */
+	const struct filter *filter; /* the view applies it anyway; a source may, to save work */
+	struct symbol_opts symbols;
+	u64 map_entries; /* 0 for the default */
+	u64 max_stack;
+	u64 stack_skip;
+};
+
+struct source {
+	const struct source_ops *ops;
+};
+
+struct source_ops {
+	/* Loads and attaches. Even on failure, a source in @out is given to finish(). */
+	int (*prepare)(const struct trace_opts *opts, const struct evlist *evlist,
+		       struct source **out);
+	void (*start)(struct source *src);
+	/* Upkeep that cannot wait for the next read; called every few milliseconds. */
+	void (*poll)(struct source *src);
+	/* Adds what was counted since the last read; after stop(), the unfinished waits too. */
+	int (*read)(struct source *src, struct profile *into);
+	void (*stop)(struct source *src);
+	void (*finish)(struct source *src);
+};
+
+extern const struct source_ops *const live_sources[NR_SOURCES];
+extern const struct source_ops kernel_source;
+
+/* How many frames to keep from the caller on: none, the caller alone, or --max-stack. */
+u32 trace_opts__depth(const struct trace_opts *opts);
+
+#endif

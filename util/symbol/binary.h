@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One ELF file, with its separate debug file if there is one. Addresses are the file's own. */
+#ifndef PERF_LOCKS_SYMBOL_BINARY_H
+#define PERF_LOCKS_SYMBOL_BINARY_H
+
+#include "base/types.h"
+
+#define BUILD_ID_TEXT_SIZE 65
+
+struct binary;
+
+struct binary_symbol {
+	const char *name;
+	u64 start, size;
+	bool is_function, is_global;
+};
+
+/* Takes over @fd. NULL, with nothing said, if it is not an ELF file. */
+struct binary *binary__open_fd(int fd, const char *path);
+struct binary *binary__open(const char *path);
+void binary__close(struct binary *binary);
+
+/* In hex; empty if it has none. */
+const char *binary__build_id(const struct binary *binary);
+/* The same from a section of notes, such as /sys/kernel/notes. */
+void build_id__from_notes(const char *path, char text[BUILD_ID_TEXT_SIZE]);
+void build_id__format(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);
+
+/* Every defined symbol, by address. */
+const struct binary_symbol *binary__symbols(struct binary *binary, size_t *nr);
+/* The symbol that covers @addr: a nearest one would be wrong in a stripped file. */
+const struct binary_symbol *binary__symbol_at(struct binary *binary, u64 addr);
+/* NULL if there is none, or several at different addresses. */
+const struct binary_symbol *binary__symbol_named(struct binary *binary, const char *name);
+
+bool binary__has_lines(struct binary *binary);
+/* Interned, in the form of struct frame's lines; or NULL. */
+const char *binary__lines(struct binary *binary, u64 addr);
+
+#endif

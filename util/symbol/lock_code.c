@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbol/lock_code.h"
+#include "base/text.h"
+
+#include <string.h>
+
+static const char *const markers[2][2] = {
+	{ "__sched_text_start", "__sched_text_end" },
+	{ "__lock_text_start", "__lock_text_end" },
+};
+
+static const char *const tracing_functions[] = {
+	"bpf_prog_*",
+	"bpf_trace_*",
+	"bpf_get_stack*",
+	"bpf_trampoline*",
+	"traceiter_*",
+	"perf_trace_*",
+	"trace_event_raw_event_*",
+	"trace_contention_*",
+	"trace_contended_*",
+	"do_trace_conten*",
+	NULL,
+};
+
+/* Slow paths that some kernels build outside the two sections, and all, for lack of a marker. */
+static const char *const locking_functions[] = {
+	"mutex_lock*",
+	"mutex_unlock*",
+	"mutex_trylock*",
+	"ww_mutex_*",
+	"rt_mutex_*",
+	"rtlock_*",
+	"rt_spin_*",
+	"rt_read_*",
+	"rt_write_*",
+	"rwbase_*",
+	"rwsem_*",
+	"down",
+	"down_common",
+	"down_interruptible",
+	"down_killable",
+	"down_timeout",
+	"down_read*",
+	"down_write*",
+	"up_read*",
+	"up_write*",
+	"downgrade_write",
+	"percpu_down_*",
+	"percpu_rwsem_wait",
+	"ldsem_down_*",
+	"queued_spin_*",
+	"native_queued_spin_*",
+	"pv_queued_spin_*",
+	"resilient_queued_spin_*",
+	"queued_read_*",
+	"queued_write_*",
+	"do_raw_spin_*",
+	"do_raw_read_*",
+	"do_raw_write_*",
+	"raw_spin_lock",
+	"raw_spin_lock_irq*",
+	"raw_spin_lock_bh",
+	"raw_spin_lock_nest*",
+	"raw_spin_unlock*",
+	"raw_read_lock*",
+	"raw_read_unlock*",
+	"raw_write_lock*",
+	"raw_write_unlock*",
+	NULL,
+};
+
+void lock_code__init(struct lock_code *code, const struct kallsyms *syms)
+{
+	code->syms = syms;
+	for (size_t i = 0; i < ARRAY_SIZE(markers); i++) {
+		code->sections[i].start = kallsyms__address(syms, markers[i][0]);
+		code->sections[i].end =
+			code->sections[i].start ? kallsyms__address(syms, markers[i][1]) : 0;
+	}
+}
+
+const char *lock_code__missing_marker(const struct kallsyms *syms)
+{
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(markers); i++) {
+		if (!kallsyms__address(syms, markers[i / 2][i % 2]))
+			return markers[i / 2][i % 2];
+	}
+	return NULL;
+}
+
+enum code_class lock_code__classify(const struct lock_code *code, u64 ip)
+{
+	struct ksym sym;
+
+	for (size_t i = 0; i < ARRAY_SIZE(code->sections); i++) {
+		if (ip > code->sections[i].start && ip <= code->sections[i].end)
+			return CODE_LOCKING;
+	}
+	if (!kallsyms__find(code->syms, ip - 1, &sym) || !sym.is_text)
+		return CODE_UNKNOWN;
+	if (function_is_listed(sym.name, tracing_functions))
+		return CODE_TRACING;
+	return function_is_listed(sym.name, locking_functions) ? CODE_LOCKING : CODE_CALLER;
+}
+
+size_t lock_code__find_caller(const struct lock_code *code, const u64 *ips, size_t nr)
+{
+	size_t i = 0;
+
+	/* Our own program, on top, may have no symbol. */
+	while (i < nr && lock_code__classify(code, ips[i]) == CODE_UNKNOWN)
+		i++;
+	while (i < nr && lock_code__classify(code, ips[i]) >= CODE_TRACING)
+		i++;
+	return i;
+}

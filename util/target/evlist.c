@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "target/evlist.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "bpf_skel/lock_data.h"
+#include "target/cgroup.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define INITIAL_PID_NS 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
+
+u64 proc__status_field(pid_t id, const char *field)
+{
+	char line[LINE_MAX_BYTES];
+	size_t len = strlen(field);
+	u64 value = 0;
+	FILE *in;
+
+	snprintf(line, sizeof(line), "/proc/%d/status", id);
+	in = fopen(line, "re");
+	if (!in)
+		return 0;
+	while (!value && text__read_line(in, line)) {
+		if (!strncmp(line, field, len) && line[len] == ':')
+			value = strtoull(line + len + 1, NULL, 10);
+	}
+	fclose(in);
+	return value;
+}
+
+/* False if the task is gone, or has nothing left that runs. */
+static bool read_start_time(pid_t id, bool is_thread, u64 *start_time)
+{
+	char text[1024], *fields, state;
+	size_t len;
+	FILE *in;
+	int threads;
+
+	snprintf(text, sizeof(text), "/proc/%d/task/%d/stat", id, id);
+	in = fopen(text, "re");
+	if (!in)
+		return false;
+	len = fread(text, 1, sizeof(text) - 1, in);
+	fclose(in);
+	text[len] = '\0';
+	fields = strrchr(text, ')');
+	if (!fields ||
+	    sscanf(fields,
+		   ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %d %*s %llu",
+		   &state, &threads, start_time) != 3)
+		return false;
+	/* A process outlives a main thread that called pthread_exit(). */
+	return !strchr("ZX", state) || (!is_thread && threads > 1);
+}
+
+static bool proc_is_ours(void)
+{
+	char self[32] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+static int add_tasks(struct evlist *evlist, const u64_vec *ids, bool is_thread)
+{
+	const char *option = is_thread ? "--tid" : "-p";
+
+	vec__for_each(id, ids) {
+		struct watched_task task = { .id = *id, .is_thread = is_thread };
+
+		if (!proc_is_ours())
+			return fail(EINVAL,
+				    "%s %llu: /proc is not that of this pid namespace.\n"
+				    "Mount one here, as unshare --mount-proc does.",
+				    option, *id);
+		if (!is_thread)
+			task.id = proc__status_field(task.id, "Tgid");
+		if (!read_start_time(task.id, is_thread, &task.start_time))
+			return fail(ESRCH, "%s %llu: no such %s", option, *id,
+				    is_thread ? "thread" : "process");
+		vec__push(is_thread ? &evlist->tids : &evlist->pids, task.id);
+		vec__push(&evlist->watched, task);
+	}
+	return 0;
+}
+
+static int add_cpus(struct evlist *evlist, const char *list)
+{
+	char present[LINE_MAX_BYTES];
+	u64_vec known = {};
+	int err = 0;
+
+	if (!cpu_map__parse(list, MAX_CPUS, &evlist->cpus))
+		return fail(EINVAL, "-C %s: not a list of CPUs", list);
+	if (!text__read_file(present, "/sys/devices/system/cpu/present") ||
+	    !cpu_map__parse(present, MAX_CPUS, &known))
+		err = fail(EINVAL, "-C %s: cannot read /sys/devices/system/cpu/present", list);
+	vec__for_each(cpu, &evlist->cpus) {
+		if (!err && !u64_vec__has(&known, *cpu))
+			err = fail(EINVAL, "-C %s: there is no CPU %llu; this machine has %s", list,
+				   *cpu, present);
+	}
+	vec__free(&known);
+	return err;
+}
+
+static int add_cgroups(struct evlist *evlist, const str_vec *names)
+{
+	vec__for_each(name, names) {
+		u64 id;
+		int err = cgroup__id(*name, &id);
+
+		if (err)
+			return err;
+		if (evlist->cgroups.nr == MAX_CGROUPS)
+			return fail(E2BIG, "-G %s: at most %d cgroups can be named", *name,
+				    MAX_CGROUPS);
+		vec__push(&evlist->cgroups, id);
+	}
+	return 0;
+}
+
+int evlist__create_maps(struct evlist *evlist, const struct target *target)
+{
+	struct stat ns;
+	int err;
+
+	*evlist = (struct evlist){};
+	if (!stat("/proc/self/ns/pid", &ns) && ns.st_ino != INITIAL_PID_NS)
+		evlist->pid_ns = ns.st_ino;
+	err = target->cpu_list ? add_cpus(evlist, target->cpu_list) : 0;
+	err = err ?: add_tasks(evlist, &target->pids, false);
+	err = err ?: add_tasks(evlist, &target->tids, true);
+	err = err ?: add_cgroups(evlist, &target->cgroups);
+	if (err || !target->command)
+		return err;
+	err = workload__prepare(&evlist->workload, target->command);
+	if (!err && !target__is_set(target))
+		vec__push(&evlist->pids, evlist->workload.pid);
+	return err;
+}
+
+bool evlist__has_ended(struct evlist *evlist)
+{
+	if (evlist->workload.name && workload__has_exited(&evlist->workload))
+		return true;
+	vec__for_each(task, &evlist->watched) {
+		u64 start_time;
+
+		if (task->id && read_start_time(task->id, task->is_thread, &start_time) &&
+		    start_time == task->start_time)
+			return false;
+		task->id = 0;
+	}
+	return evlist->watched.nr > 0;
+}
+
+void evlist__release(struct evlist *evlist)
+{
+	workload__finish(&evlist->workload);
+	vec__free(&evlist->cpus);
+	vec__free(&evlist->pids);
+	vec__free(&evlist->tids);
+	vec__free(&evlist->cgroups);
+	vec__free(&evlist->watched);
+}

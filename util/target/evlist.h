@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A target resolved against this machine: the CPUs, tasks and cgroups that probes filter by. */
+#ifndef PERF_LOCKS_TARGET_EVLIST_H
+#define PERF_LOCKS_TARGET_EVLIST_H
+
+#include "target/target.h"
+#include "target/workload.h"
+
+struct watched_task {
+	pid_t id;
+	bool is_thread;
+	u64 start_time; /* tells it from a later task with the same id */
+};
+
+struct evlist {
+	/* An empty map lets everything pass. */
+	u64_vec cpus;
+	u64_vec pids, tids;
+	u64_vec cgroups;
+	u32 pid_ns; /* the inode of our pid namespace; 0 for the initial one */
+	struct workload workload;
+	VEC(struct watched_task) watched;
+};
+
+/* Forks the target's command too, which waits for workload__start(). */
+int evlist__create_maps(struct evlist *evlist, const struct target *target);
+/* Whether the command has exited, or every task named with -p and --tid. */
+bool evlist__has_ended(struct evlist *evlist);
+void evlist__release(struct evlist *evlist);
+
+/* The number after "@field:" in /proc/ID/status; 0 if there is none. */
+u64 proc__status_field(pid_t id, const char *field);
+
+#endif
