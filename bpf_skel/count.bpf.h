@@ -116,8 +116,8 @@ struct stack_buffer {
 	__u64 ip[MAX_STACK_WORDS];
 };
 
-/* Returns the id of the first @nr frames, or 0 if the map has no room for them. */
-__noinline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
+/* Ends the stack after @nr frames, and returns its id. */
+__noinline __u64 hash_stack(struct stack_buffer *stack, __u32 nr)
 {
 	__u64 id = nr;
 
@@ -131,8 +131,15 @@ __noinline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
 		id = (id ^ stack->ip[i]) * 0x9e3779b97f4a7c15ULL;
 		id ^= id >> 32;
 	}
-	id = (id & ~STACK_IS_ADDRESS) ?: 1;
-	if (!bpf_map_lookup_elem(&stacks, &id)) {
+	return (id & ~STACK_IS_ADDRESS) ?: 1;
+}
+
+/* Returns the id of the first @nr frames, or 0 if the map has no room. @stack lies in a map. */
+static __always_inline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
+{
+	__u64 id = hash_stack(stack, nr);
+
+	if (id && !bpf_map_lookup_elem(&stacks, &id)) {
 		long err = bpf_map_update_elem(&stacks, &id, stack, BPF_NOEXIST);
 
 		if (err && err != -EEXIST)

@@ -16,8 +16,11 @@
 #define FRAME_TO_TOP (1U << 18)	  /* of random size, but followed by the stack's last address */
 #define FRAME_OPAQUE (1U << 19)	  /* only the unwinder can get past it */
 
+#define FRAME_ALIGNED (1U << 20)    /* it aligns the stack, so it may be one word longer */
+#define FRAME_SAVES_CODE (1U << 21) /* its last word can hold a code address that is no frame */
+
 struct frame_table {
-	__u64 text_start, text_end;
+	__u64 text_start, text_end, modules_start;
 	__u32 first_word; /* where above ctx the first address lies, give or take one; 0 if unknown
 			   */
 	__u32 off;	  /* for good */
@@ -28,6 +31,12 @@ struct frame_table {
 static inline int frame_fits(__u64 ip)
 {
 	return (__s64)ip >> 31 == -1;
+}
+
+static inline int may_be_code(const volatile struct frame_table *table, __u64 word)
+{
+	return (word >= table->text_start && word < table->text_end) ||
+	       (word >= table->modules_start && word < 0xffffffffff000000ULL);
 }
 
 static inline __u32 frame_set(__u64 ip)
@@ -59,7 +68,7 @@ struct walk_counts {
 struct walk_scratch {
 	struct walk_counts counts;
 	__u64 ctx, regs;
-	__u64 stuck_at; /* the address that the walk has no size for */
+	__u64 at, ip; /* the word that the walk has reached, and what it holds */
 	__u64 walked[MAX_STACK_WORDS], unwound[MAX_STACK_WORDS];
 };
 

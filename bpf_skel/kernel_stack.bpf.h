@@ -45,61 +45,78 @@ static __always_inline __u32 frame_entry(__u64 ip)
 	return entry >> 32 == (__u32)ip && frame_fits(ip) ? entry : 0;
 }
 
-static __always_inline bool is_text(__u64 word)
-{
-	return word >= frame_table.text_start && word < frame_table.text_end;
-}
-
 /*
  * The dispatcher may align its frame, so its return address is in one of three words. Below it
  * lie saved registers and above it may lie stale addresses, so take the lowest.
  */
-__noinline __u64 find_first_frame(struct walk_scratch *s)
+static __always_inline bool find_first_frame(struct walk_scratch *s)
 {
-	__u64 words[3], at;
+	__u64 words[3], at = s->ctx + (frame_table.first_word - 1) * sizeof(__u64);
 
-	if (!s || !frame_table.first_word)
-		return 0;
-	at = s->ctx + (frame_table.first_word - 1) * sizeof(__u64);
+	if (!frame_table.first_word)
+		return false;
 	bpf_probe_read_kernel(words, sizeof(words), (void *)at);
 	for (int i = 0; i < 3; i++) {
-		if (is_text(words[i])) {
-			s->walked[0] = s->stuck_at = words[i];
-			return frame_entry(words[i]) & FRAME_FIRST ? at + i * sizeof(__u64) : 0;
+		if (may_be_code(&frame_table, words[i])) {
+			s->at = at + i * sizeof(__u64);
+			s->ip = words[i];
+			return frame_entry(words[i]) & FRAME_FIRST;
 		}
 	}
+	return false;
+}
+
+/* Moves on to the next return address. Returns 0 or enum walk_failure. */
+__noinline int step_over_frame(struct walk_scratch *s, __u32 entry)
+{
+	__u64 words[3]; /* around where the address should be */
+
+	if (!s || (entry & FRAME_OPAQUE))
+		return WALK_IMPOSSIBLE;
+	if (entry & FRAME_WORDS)
+		s->at += (entry & FRAME_WORDS) * sizeof(__u64);
+	else if (entry & FRAME_TO_TOP)
+		s->at = s->regs - sizeof(__u64);
+	else
+		return WALK_UNLEARNED;
+	bpf_probe_read_kernel(words, sizeof(words), (void *)(s->at - sizeof(__u64)));
+	s->ip = words[1];
+
+	if (!(entry & FRAME_ALIGNED))
+		/* This may be the shorter form of a frame that we know only in its longer one. */
+		return !(entry & (FRAME_SAVES_CODE | FRAME_TO_TOP)) &&
+				       may_be_code(&frame_table, words[0]) ?
+			       WALK_UNLEARNED :
+			       0;
+	if (may_be_code(&frame_table, words[1]))
+		return frame_entry(words[2]) ? WALK_IMPOSSIBLE : 0;
+	s->at += sizeof(__u64);
+	s->ip = words[2];
 	return 0;
 }
 
 /* Returns how many frames are in s->walked, those above the caller too; or enum walk_failure. */
 __noinline int walk_stack(struct walk_scratch *s)
 {
-	__u64 at = find_first_frame(s), top, ip;
-	__u32 entry, depth = 0;
+	__u32 depth = 0;
 
-	if (!s || !at)
+	if (!s || !find_first_frame(s))
 		return WALK_UNLEARNED;
-	top = s->regs - sizeof(__u64);
-	ip = s->walked[0];
 	for (__u32 i = 0; i < MAX_STACK_WORDS && i < cfg.stack_words; i++) {
-		s->walked[i] = s->stuck_at = ip;
-		entry = frame_entry(ip);
+		__u32 entry = frame_entry(s->ip);
+		int failure;
+
 		if (!entry)
 			return WALK_UNLEARNED;
+		s->walked[i] = s->ip;
 		/* Up by one from the caller on. Branches here would multiply the verifier's paths.
 		 */
 		depth += ((depth + 0xffff) >> 16 | ~entry / FRAME_INTERNAL) & 1;
-		if (depth == cfg.max_stack || at == top)
+		if (depth == cfg.max_stack || s->at == s->regs - sizeof(__u64))
 			return i + 1;
-		if (entry & FRAME_OPAQUE)
-			return WALK_IMPOSSIBLE;
-		if (entry & FRAME_WORDS)
-			at += (entry & FRAME_WORDS) * sizeof(__u64);
-		else if (entry & FRAME_TO_TOP)
-			at = top;
-		else
-			return WALK_UNLEARNED;
-		bpf_probe_read_kernel(&ip, sizeof(ip), (void *)at);
+		failure = step_over_frame(s, entry);
+		if (failure)
+			return failure == WALK_UNLEARNED ? WALK_UNLEARNED : WALK_IMPOSSIBLE;
 	}
 	return WALK_IMPOSSIBLE;
 }
@@ -154,7 +171,7 @@ __noinline int leave_sample(struct walk_scratch *s, __u32 nr_unwound)
 
 	if (!s)
 		return 0;
-	sample = &frame_samples[frame_set(s->stuck_at) % NR_SAMPLES];
+	sample = &frame_samples[frame_set(s->ip) % NR_SAMPLES];
 	if (sample->state != SAMPLE_FREE ||
 	    __sync_val_compare_and_swap(&sample->state, SAMPLE_FREE, SAMPLE_FILLING) != SAMPLE_FREE)
 		return 0;
@@ -171,7 +188,7 @@ __noinline int leave_sample(struct walk_scratch *s, __u32 nr_unwound)
 static __always_inline __u64 walked_stack_id(struct walk_scratch *s, __u32 nr)
 {
 	/* The last address that the walk looked at is then the caller. */
-	return cfg.max_stack == 1 ? s->stuck_at : store_stack((void *)s->walked, nr);
+	return cfg.max_stack == 1 ? s->ip : store_stack((void *)s->walked, nr);
 }
 
 /* The id of the current kernel stack, or 0. */

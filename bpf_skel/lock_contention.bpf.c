@@ -25,7 +25,8 @@ static __always_inline __u64 first_mutex_waiter(__u64 lock)
 		waiter = BPF_CORE_READ(newer, first_waiter);
 	else if (bpf_core_field_exists(older->wait_list))
 		waiter = (void *)BPF_CORE_READ(older, wait_list.next);
-	return (__u64)BPF_CORE_READ(waiter, task);
+	/* PREEMPT_RT has no such mutexes. */
+	return bpf_core_field_exists(waiter->task) ? (__u64)BPF_CORE_READ(waiter, task) : 0;
 }
 
 /*

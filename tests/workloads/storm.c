@@ -5,6 +5,7 @@
  *   mutex     lseek() on one shared file
  *   spinlock  dup() and close()
  *   rwsem     mmap() and munmap()
+ *   rwlock    setpgid() and waitpid(), which write-lock and read-lock the task list
  *   mixed     all of those, and pipes, files, signals, page faults and forks
  */
 #include "workload.h"
@@ -37,6 +38,14 @@ static void rwsem_step(long n)
 {
 	(void)n;
 	munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+}
+
+static void rwlock_step(long n)
+{
+	if (n & 1)
+		setpgid(0, getpgrp());
+	else
+		waitpid(-1, NULL, WNOHANG);
 }
 
 static void fault_step(long n)
@@ -101,6 +110,7 @@ int main(int argc, char **argv)
 	step = !strcmp(kind, "mutex")	 ? mutex_step :
 	       !strcmp(kind, "spinlock") ? spinlock_step :
 	       !strcmp(kind, "rwsem")	 ? rwsem_step :
+	       !strcmp(kind, "rwlock")	 ? rwlock_step :
 	       !strcmp(kind, "mixed")	 ? mixed_step :
 					   NULL;
 	file = open("/dev/shm", O_TMPFILE | O_RDWR, 0600);

@@ -46,6 +46,8 @@ static const char *const locking_functions[] = {
 	"up_read*",
 	"up_write*",
 	"downgrade_write",
+	"mmap_read_lock*",
+	"mmap_write_lock*",
 	"percpu_down_*",
 	"percpu_rwsem_wait",
 	"ldsem_down_*",

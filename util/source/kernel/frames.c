@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+#define KERNEL_DATA_MAX (128ULL << 20)
+#define MODULES_START_MAX 0xffffffffc0000000ULL
+
 #define FRAME_KNOWN (1U << 31) /* so that no entry is 0 */
 #define FRAME_STEP (FRAME_WORDS | FRAME_TO_TOP)
 
@@ -32,18 +35,22 @@ u32 frame_learner__entry(const struct frame_learner *learner, u64 ip)
 	return way ? *way : 0;
 }
 
-/* A frame seen with two sizes has no fixed one. */
+/* Two sizes one word apart come from aligning the stack. Any others mean that it has no size. */
+static u32 combine(u32 old, u32 news)
+{
+	u32 was = old & FRAME_STEP, is = news & FRAME_STEP, flags = (old | news) & ~FRAME_STEP;
+
+	if (!was || !is || was == is)
+		return old | news;
+	if (is == was + 1 || (was == is + 1 && !(old & FRAME_ALIGNED)))
+		return flags | FRAME_ALIGNED | MIN(was, is);
+	return flags | FRAME_OPAQUE;
+}
 static void remember(struct frame_learner *learner, u64 ip, u32 news)
 {
 	volatile u64 *way = way_of(learner, ip);
-	u32 entry = way ? *way : 0;
-
-	if (!way)
-		return;
-	if ((entry & FRAME_STEP) && (news & FRAME_STEP) &&
-	    (entry & FRAME_STEP) != (news & FRAME_STEP))
-		news |= FRAME_OPAQUE;
-	*way = ip << 32 | entry | news | FRAME_KNOWN;
+	if (way)
+		*way = ip << 32 | combine(*way, news) | FRAME_KNOWN;
 }
 
 static const char *function_at(const struct frame_learner *learner, u64 ip)
@@ -65,6 +72,7 @@ static bool prepare(struct frame_learner *learner)
 		learner->entry_end = kallsyms__address(syms, "__entry_text_end");
 		table->text_start = kallsyms__address(syms, "_stext");
 		table->text_end = kallsyms__address(syms, "_etext");
+		table->modules_start = MIN(table->text_end + KERNEL_DATA_MAX, MODULES_START_MAX);
 		if (!learner->entry_start || !learner->entry_end || !table->text_start ||
 		    !table->text_end)
 			table->off = 1;
@@ -120,8 +128,12 @@ static u32 step_of(const struct frame_learner *learner, const struct frame_sampl
 	/* The kernel moves the stack by a random amount in this function. */
 	if (starts_with(function_at(learner, ips[i]), "do_syscall_64"))
 		return at->latest[i + 1] == sample->top ? FRAME_TO_TOP : FRAME_OPAQUE;
-	return is_certain(at, i) && is_certain(at, i + 1) ? at->earliest[i + 1] - at->earliest[i] :
-							    0;
+	if (!is_certain(at, i) || !is_certain(at, i + 1))
+		return 0;
+	return (at->earliest[i + 1] - at->earliest[i]) |
+	       (may_be_code(learner->table, sample->words[at->earliest[i + 1] - 1]) ?
+			FRAME_SAVES_CODE :
+			0);
 }
 
 static void learn_first(struct frame_learner *learner, u64 ip, u32 word)

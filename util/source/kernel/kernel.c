@@ -87,6 +87,9 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 		      kernel_symbols__open_live(&opts->symbols, &k->symbols);
 	if (err)
 		return err;
+	/* Reading the symbols in mid-trace would hold up the learning of frame sizes. */
+	if (opts->dims & DIM_CALLER)
+		kernel_symbols__names(k->symbols);
 	k->skel = lock_contention_bpf__open();
 	if (!k->skel)
 		return fail_errno("cannot open the BPF object");

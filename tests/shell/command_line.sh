@@ -1,0 +1,106 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Errors, layouts, and life as a plugin of perf.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+test_runs_under_perf() {
+	perf locks con -ab -- known_waits pipe 5 100 >out 2>err
+	equal "$(head -n 1 err)" ' contended   total wait     max wait     avg wait         type   caller'
+	has '^         5    5[0-9.]{5} ms    1[0-9.]{5} ms    1[0-9.]{5} ms        mutex   (anon_)?pipe_read\+0x' err
+	[ ! -s out ]
+	perf locks contention -v -- perf bench sched messaging >out 2>err
+	has $'^\t\t\t0xffff[0-9a-f]+  [a-z_]+\\+0x' err
+}
+
+test_ends_when_perf_is_killed() {
+	background perf locks contention -a --output report -- "${OPEN_GATE[@]}"
+	await test -e go
+	kill $!
+	await grep -q 'total wait' report
+}
+
+test_bad_values() {
+	local status option value
+	while read -r status option value; do
+		refuses "$status" "$option ${value:-''}" perf-locks contention "$option" "$value" -- sleep 60
+	done <<-EOF
+		1 -C 99
+		129 -C 1-0
+		129 -E 0
+		129 -x
+		1 -L bogus
+		1 -G nosuch
+		129 -M 0
+		129 -M 2000000000
+		1 --output /dev/full
+		1 --output /no/such/dir
+		1 -p 4194303
+		129 -p x
+		129 -Y bogus
+		129 -k bogus
+		129 -F contended,bogus
+		129 --format bogus
+		129 --duration -1
+		129 --max-stack 1000
+		1 --kallsyms /no/such/file
+		1 --kallsyms /etc/passwd
+		1 --vmlinux /etc/passwd
+	EOF
+	refuses 129 'not a subcommand' perf-locks bogus
+	refuses 129 '--bogus is not an option' perf-locks contention --bogus
+}
+
+test_no_privilege() {
+	cp "$TOP/perf-locks" .
+	refuses 1 'lacks CAP_BPF and CAP_PERFMON' setpriv --reuid 65534 ./perf-locks contention -a
+	refuses 1 'kernel refuses BPF' unshare -r ./perf-locks contention -a
+	setpriv --reuid 65534 ./perf-locks check >out && fail "check passed"
+	has '^no   privilege' out
+}
+
+test_failed_attach() {
+	refuses 1 'cannot attach to .*contention_end' no_attach perf-locks contention -a
+}
+
+test_check() {
+	perf-locks check >out
+	has '^yes  kernel lock waits' out
+}
+
+test_hostile_thread_name() {
+	local name=$'=a,"b\n\e[m\xff'
+	perf-locks contention -t -q -E 1 -- known_waits pipe 1 100 "$name" 2>table
+	has '   =a,"b\\x0a\\x1b\[m\\xff$' table
+	perf-locks contention -t -q -E 1 -x, -- known_waits pipe 1 100 "$name" 2>separated
+	equal "$(cut -d, -f6- separated)" ' \x3da\x2c\x22b\x0a\x1b[m\xff'
+	json contention -t -- known_waits pipe 1 100 "$name"
+	expect '.rows[0].comm == "=a,\"b\n\u001b[m\\xff"'
+}
+
+test_status_line_only_on_a_terminal() {
+	script -qec 'perf-locks contention -a --duration 0.7' /dev/null >out
+	has 'Tracing for 0\.[0-9] s: [0-9]+ waits' out
+	perf-locks contention -a --duration 0.7 2>err
+	lacks Tracing err
+}
+
+test_failed_run_keeps_the_old_output() {
+	echo precious >report
+	refuses 1 'cannot run' perf-locks contention --output report -- no-such-command
+	equal "$(cat report)" precious
+	equal "$(ls)" $'err\nout\nreport'
+}
+
+test_manual_has_every_option() {
+	local command option
+	MANWIDTH=200 man -l "$TOP/${O:-build}/man/man1/perf-locks.1" >manual
+	for command in $(perf-locks -h | grep -oP '^    \K[a-z]+'); do
+		has "\b$command\b" manual
+		for option in $(perf-locks "$command" -h | grep -oP '^ +(-., )?\K--[a-z-]+'); do
+			has "$option\b" manual
+		done
+	done
+}
+
+run_tests "$@"

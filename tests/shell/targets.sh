@@ -1,0 +1,97 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Who is traced, and for how long.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+test_other_processes_are_absent() {
+	background known_waits pipe 100 100
+	json contention -- sleep 1
+	expect 'pipe == []'
+	json contention -a -- sleep 1
+	expect 'pipe | count >= 3'
+}
+
+test_later_threads_and_children() {
+	gated sh -c 'known_waits pipe 2 100; known_waits pipe 3 100; true'
+	json contention -p $! -- "${OPEN_GATE[@]}"
+	expect '(pipe | known(5; 100)) and .duration_ns < 20e9'
+}
+
+test_one_thread() {
+	background storm mutex 60
+	local pid=$! tid
+	await sh -c "[ \$(ls /proc/$pid/task | wc -l) = 5 ]"
+	tid=$(find /proc/$pid/task -mindepth 1 -maxdepth 1 ! -name $pid -printf '%f\n' | head -n 1)
+	json contention --tid "$tid" -t --duration 1
+	expect ".rows | map([.pid, .tid]) == [[$pid, $tid]]"
+}
+
+test_cpus() {
+	json contention -C 0 -- taskset -c 0 known_waits pipe 2 100
+	expect 'pipe | count == 2'
+	json contention -C 1 -- taskset -c 0 known_waits pipe 2 100
+	expect 'pipe == []'
+}
+
+tear_down() {
+	[ -z "${group:-}" ] || await rmdir "$group/inner" "$group"
+}
+
+test_cgroups() {
+	local root name=perf-locks-test.$$
+	root=$(findmnt -nt cgroup2 -o TARGET | head -n 1)
+	[ -n "$root" ] || skip "no cgroup v2 hierarchy"
+	group=$root/$name
+	mkdir -p "$group/inner"
+	json contention -G $name --lock-cgroup --caller -- \
+		sh -c "known_waits pipe 2 100; echo \$\$ >$group/inner/cgroup.procs; known_waits pipe 3 100"
+	expect "(pipe | known(3; 100)) and all(.rows[]; .cgroup == \"/$name/inner\")"
+}
+
+test_pid_namespace() {
+	unshare -pf --mount-proc sh -c '
+		sh -c "until [ -e go ]; do sleep 0.02; done; exec known_waits pipe 3 100" &
+		echo $! >pid
+		perf-locks contention -p $! -t --caller --format json -- sh -c "touch go; exec sleep 99"' >run.json
+	expect "pipe | length == 3 and all(.pid == $(cat pid) and .tid > .pid and .tid < 1000)"
+}
+
+test_command_failures() {
+	json contention -- sh -c 'exit 7'
+	has "'sh' exited with status 7" err
+	json contention -- sh -c 'kill -9 $$'
+	has "'sh' was killed by signal 9" err
+	refuses 1 "cannot run 'no-such-command': No such file" perf-locks contention -- no-such-command
+}
+
+test_command_gets_default_signals() {
+	grep -E '^Sig(Blk|Ign)' /proc/self/status >expected
+	perf-locks contention -q --output report -- grep -E '^Sig(Blk|Ign)' /proc/self/status >got
+	cmp expected got
+}
+
+test_command_is_not_left_behind() {
+	json contention --duration 0.3 -- sh -c 'trap "" TERM; echo $$ >pid; exec sleep 100'
+	[ ! -e "/proc/$(cat pid)" ] || fail "the command still runs"
+}
+
+test_short_commands_never_hang() {
+	background storm mixed 600 1
+	seq 1000 | xargs -P 3 -I{} timeout -s KILL 60 perf-locks contention -q -t -M 64 -- true 2>err
+}
+
+test_signals_give_the_report() {
+	local signal
+	for signal in INT TERM HUP; do
+		rm -f ready
+		background perf-locks contention --format json --output run.json -- \
+			sh -c 'known_waits pipe 2 100; touch ready; exec sleep 100'
+		await test -e ready
+		kill -$signal $!
+		wait $!
+		expect 'pipe | known(2; 100)'
+	done
+}
+
+run_tests "$@"

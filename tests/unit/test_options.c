@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/units.h"
+#include "cmd/options.h"
+
+#include "helpers.h"
+
+static int parse(struct options *opts, const char *args)
+{
+	int argc;
+	char **argv = test_argv(args, &argc);
+
+	return options__parse(opts, CMD_CONTENTION, "contention", argc, argv);
+}
+
+TEST(perfs_spellings)
+{
+	struct options opts;
+
+	assert_true(
+		parse(&opts,
+		      "-bq -E1 --tid=7,8 -Y mutex-spin,rwlock --lock-addr -k wait_min sleep -t") >
+		0);
+	assert_int_equal(opts.view.max_rows, 1);
+	assert_int_equal(opts.target.tids.at[1], 8);
+	assert_string_equal(opts.view.filter.types.at[0], "mutex");
+	assert_int_equal(opts.view.dims, DIM_LOCK);
+	assert_string_equal(opts.view.fields.at[4]->name, "wait_min");
+	assert_string_equal(opts.target.command[1], "-t");
+	options__release(&opts);
+}
+
+TEST(filters_add_to_what_is_measured)
+{
+	struct options opts;
+
+	assert_true(parse(&opts, "-a -t -S read -L 0x10") > 0);
+	assert_int_equal(opts.view.dims, DIM_THREAD);
+	assert_int_equal(opts.trace.dims, DIM_THREAD | DIM_LOCK | DIM_CALLER | DIM_STACK);
+	options__release(&opts);
+}
+
+TEST(bad_command_lines)
+{
+	static const char *const lines[] = {
+		"-E",
+		"-E 1x",
+		"-E -1",
+		"-E 99999999999999999999",
+		"-p 1,,2",
+		"-p 0",
+		"-C 1-",
+		"-C 0-99999",
+		"-x :",
+		"-x a",
+		"-I 0",
+		"-I 1e3",
+		"-I nan",
+		"--duration 5parsecs",
+		"-Y rwsem:X",
+		"--hist=1",
+		"-a -p 1",
+		"-a --cumulative",
+		"-x, --format json",
+		"-x, --hist",
+		"-t --lines",
+		"-Z",
+		"--source x",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		struct options opts;
+
+		if (parse(&opts, lines[i]) != PARSE_ERROR)
+			fail_msg("took %s", lines[i]);
+		options__release(&opts);
+	}
+}
+
+TEST(times)
+{
+	u64 ns;
+
+	assert_true(parse_time("1.5", NSEC_PER_SEC, &ns) && ns == 1500000000);
+	assert_true(parse_time("200ms", NSEC_PER_SEC, &ns) && ns == 200000000);
+	assert_true(parse_time("2m", 1, &ns) && ns == 120 * NSEC_PER_SEC);
+	assert_false(parse_time("1.2.3", 1, &ns) || parse_time("", 1, &ns) ||
+		     parse_time("0x10", 1, &ns));
+}
+
+TEST(cpu_lists)
+{
+	const u64 expected[] = { 0, 2, 3, 4, 9 };
+	u64_vec cpus = {};
+
+	assert_true(cpu_map__parse("0,2-4, 9", 10, &cpus));
+	assert_int_equal(cpus.nr, ARRAY_SIZE(expected));
+	assert_memory_equal(cpus.at, expected, sizeof(expected));
+	assert_false(cpu_map__parse("10", 10, &cpus));
+	vec__free(&cpus);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(perfs_spellings),
+		cmocka_unit_test(filters_add_to_what_is_measured),
+		cmocka_unit_test(bad_command_lines),
+		cmocka_unit_test(times),
+		cmocka_unit_test(cpu_lists),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

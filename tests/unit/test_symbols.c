@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/kernel/frames.h"
+#include "symbol/binary.h"
+
+#include "helpers.h"
+
+#include <link.h>
+
+#define AT(offset) (0xffffffff81000000ULL + (offset))
+
+static const char table[] = "\xef\xbb\xbf"
+			    "ffffffff81000000 T _stext\r\n"
+			    "ffffffff81000000 T __entry_text_start\n\n"
+			    "ffffffff81000000 T entry_SYSCALL_64\r"
+			    "ffffffff81000100 T __entry_text_end\n"
+			    "ffffffff81000100 T bpf_trace_run2\n"
+			    "ffffffff81000200 t __alias\n"
+			    "ffffffff81000200 T pipe_read\n"
+			    "ffffffff81000300 T vfs_read\n"
+			    "ffffffff81000400 T do_syscall_64\n"
+			    "ffffffff81000500 T __sched_text_start\n"
+			    "ffffffff81000500 t __mutex_lock.constprop.0\n"
+			    "ffffffff81000600 T _etext\n"
+			    "ffffffff82000000 D jiffies\n"
+			    "ffffffff82001000 D __start_once\n"
+			    "ffffffffc0000000 t ovl_write\t[overlay]\n";
+
+static struct kernel_symbols *kernel;
+
+static int set_up(void **state __maybe_unused)
+{
+	FILE *in = fmemopen((void *)table, sizeof(table) - 1, "r");
+	struct kallsyms *syms = kallsyms__new();
+	int err = kallsyms__read(syms, in, "table");
+
+	fclose(in);
+	kallsyms__sort(syms);
+	kernel = kernel_symbols__from_table(syms);
+	return err;
+}
+
+static const char *name_of(u64 ip)
+{
+	return stack__caller(kernel_symbols__stack(kernel, &ip, 1));
+}
+
+TEST(never_the_nearest_wrong_symbol)
+{
+	assert_string_equal(name_of(AT(0x24a)), "pipe_read+0x4a");
+	assert_string_equal(name_of(AT(0x300)), "pipe_read+0x100");
+	assert_string_equal(name_of(AT(0x700)), "0xffffffff81000700");
+	assert_string_equal(name_of(0xffffffffc0000010), "ovl_write+0x10");
+	assert_string_equal(name_of(0xffffffffc0200000), "0xffffffffc0200000");
+	assert_string_equal(kernel_symbols__lock_name(kernel, AT(0x1000000)), "jiffies");
+	assert_null(kernel_symbols__lock_name(kernel, AT(0x1000040)));
+}
+
+TEST(the_caller_is_found_without_the_end_marker)
+{
+	const u64 ips[] = { 0xffffffffc0900000, AT(0x110), AT(0x510), AT(0x24a), AT(0x310) };
+
+	assert_int_equal(kernel_symbols__find_caller(kernel, ips, 5), 3);
+	assert_int_equal(kernel_symbols__find_caller(kernel, ips, 3), 3);
+}
+
+static struct frame_table frame_table;
+static struct frame_learner learner;
+
+/* A mutex wait whose slow path has a frame of @size words, with a stale address at @stale. */
+static void learn(u32 size, u32 stale)
+{
+	static struct frame_sample sample;
+	const u64 frames[] = { AT(0x110), AT(0x510), AT(0x24a), AT(0x310), AT(0x410), AT(0x10) };
+	const u32 words[] = { 200, 5, 5 + size, 30, 34, 90 };
+
+	sample = (struct frame_sample){ .top = 90, .nr_frames = 6, .nr_words = 96 };
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		sample.frames[i] = sample.words[words[i]] = frames[i];
+	sample.words[stale] = AT(0x24a);
+	frame_learner__learn(&learner, &sample);
+}
+
+TEST(frame_sizes_are_learned_only_beyond_doubt)
+{
+	const u32 shape = FRAME_WORDS | FRAME_ALIGNED | FRAME_OPAQUE | FRAME_TO_TOP;
+
+	learner = (struct frame_learner){ .table = &frame_table, .kernel = kernel };
+	learn(15, 9);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x510)) & shape, 0);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x310)) & shape, 4);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x410)) & shape, FRAME_TO_TOP);
+	assert_int_equal(frame_table.first_word, 5);
+	/* A copy beyond the next frame's address cannot be the real one. */
+	learn(15, 50);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x510)) & shape, 15);
+	learn(14, 50);
+	learn(15, 50);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x510)) & shape, 14 | FRAME_ALIGNED);
+	learn(11, 50);
+	assert_true(frame_learner__entry(&learner, AT(0x510)) & FRAME_OPAQUE);
+}
+
+static __attribute__((noinline)) u64 return_address(void)
+{
+	return (u64)__builtin_return_address(0);
+}
+
+static inline __attribute__((always_inline)) u64 inlined_call(int *line)
+{
+	return *line = __LINE__, return_address() - 1;
+}
+
+TEST(source_lines_with_inlined_calls)
+{
+	struct binary *self = binary__open("/proc/self/exe");
+	int inner, outer = __LINE__ + 1;
+	u64 addr = inlined_call(&inner) - _r_debug.r_map->l_addr;
+	char expected[128];
+
+	snprintf(expected, sizeof(expected), "inlined_call at %s:%d\n%s:%d", __FILE__, inner,
+		 __FILE__, outer);
+	assert_string_equal(binary__lines(self, addr), expected);
+	assert_string_equal(binary__symbol_at(self, addr)->name, __func__);
+	binary__close(self);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(never_the_nearest_wrong_symbol),
+		cmocka_unit_test(the_caller_is_found_without_the_end_marker),
+		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
+		cmocka_unit_test(source_lines_with_inlined_calls),
+	};
+
+	return cmocka_run_group_tests(tests, set_up, NULL);
+}
