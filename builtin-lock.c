@@ -15,6 +15,11 @@ static const struct command {
 	const char *help;
 } commands[] = {
 	{ "contention", cmd_contention, true, "who waits for which lock, and for how long" },
+	{ "record", cmd_record, true,
+	  "record kernel lock events to a perf.data, with perf record" },
+	{ "report", cmd_report, true, "a recording's waits by lock or by thread" },
+	{ "info", cmd_info, false, "a recording's threads and locks" },
+	{ "script", cmd_script, false, "a recording's events, one by one" },
 	{ "check", cmd_check, false,
 	  "what works on this machine, and the remedy for what does not" },
 };

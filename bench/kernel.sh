@@ -9,19 +9,29 @@ need_peer
 LOADS=(mutex spinlock rwsem messaging)
 TRACERS=(untraced floor perf perf-locks perf-v perf-locks-v outside)
 
+# After a recursion miss, perf ignores the rest of that thread's waits, and looks cheaper than it is.
+perf_kept_up() {
+	awk -F '[, ]' '$1 == "bpf" { ends = $4 } FILENAME ~ /log$/ { counted += $1 } END { exit counted < 0.9 * ends }' \
+		"$DATA/out" "$DATA/log"
+}
+
 measure() {
 	local load=$1 tracer=$2 command=(storm "$1" 2) front=()
 	[ "$load" != messaging ] || command=(perf bench -f simple sched messaging -l 400)
 	case $tracer in
 	untraced) front=(bpf_time) ;;
 	floor) front=(bpf_time --floor) ;;
-	perf) front=("$PEER_PERF" lock contention -ab -- bpf_time) ;;
-	perf-v) front=("$PEER_PERF" lock contention -abv -- bpf_time) ;;
+	perf) front=("$PEER_PERF" lock contention -ab -x, -- bpf_time) ;;
+	perf-v) front=("$PEER_PERF" lock contention -abv -x, -- bpf_time) ;;
 	perf-locks) front=(perf-locks contention -a -- bpf_time) ;;
 	perf-locks-v) front=(perf-locks contention -av -- bpf_time) ;;
 	outside) front=(perf-locks contention -p $$ -- bpf_time) ;;
 	esac
-	"${front[@]}" "${command[@]}" 2>"$DATA/log" >"$DATA/out" || { cat "$DATA/log" >&2 && exit 1; }
+	for _ in 1 2 3 4 5; do
+		"${front[@]}" "${command[@]}" 2>"$DATA/log" >"$DATA/out" || { cat "$DATA/log" >&2 && exit 1; }
+		[[ $tracer == perf || $tracer == perf-v ]] && [[ $load == mutex || $load == spinlock ]] || break
+		! perf_kept_up || break
+	done
 	awk -v base="$DATA/$load.$tracer" -v inverse="$([ "$load" != messaging ] || echo 1)" '
 		function sample(name, value) { print value >>(base "." name ".samples") }
 		NR == 1 { sample("speed", inverse ? 1 / $1 : $1) }

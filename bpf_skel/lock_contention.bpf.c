@@ -41,13 +41,6 @@ static __always_inline bool continues_wait(const struct wait_slot *slot, __u32 f
 	       (!(slot->flags & LCB_F_SPIN) && first_mutex_waiter(slot->lock) == slot->task);
 }
 
-/* On PREEMPT_RT, a reader's wait is reported again for the rt-mutex inside its lock. */
-static __always_inline bool repeats_wait(const struct wait_slot *slot, __u64 lock, __u32 flags)
-{
-	return flags == LCB_F_RT && slot->flags == (LCB_F_RT | LCB_F_READ) &&
-	       lock - slot->lock <= sizeof(__u64);
-}
-
 /* Settles one of the thread's open waits at a new begin; true if the begin is a part of it. */
 __noinline int absorbs_begin(struct wait_set *set, __u64 way, __u64 lock, __u32 flags)
 {
@@ -63,7 +56,7 @@ __noinline int absorbs_begin(struct wait_set *set, __u64 way, __u64 lock, __u32 
 		slot->switches = task->nvcsw + task->nivcsw;
 		return 1;
 	}
-	if (repeats_wait(slot, lock, flags))
+	if (is_inner_rt_mutex(slot->lock, slot->flags, lock, flags))
 		return 1;
 	/* Only spinning locks, and what PREEMPT_RT makes of them, are waited for inside a wait. */
 	if (slot->lock == lock || !(only_spins(flags) || (flags & LCB_F_RT)))

@@ -14,6 +14,13 @@
 #define LCB_F_MUTEX (1U << 5)
 #define LCB_F_ALL 63U
 
+/* On PREEMPT_RT, a reader's wait is reported again for the rt-mutex inside its lock. */
+static inline int is_inner_rt_mutex(__u64 outer, __u32 outer_flags, __u64 lock, __u32 flags)
+{
+	return flags == LCB_F_RT && outer_flags == (LCB_F_RT | LCB_F_READ) &&
+	       lock - outer <= sizeof(__u64);
+}
+
 #define COMM_LEN 16
 #define MAX_CPUS 8192
 #define MAX_PIDS (4 * 1024 * 1024) /* the kernel's PID_MAX_LIMIT */
@@ -30,6 +37,8 @@ enum loss {
 	LOSS_SKIPPED,
 	LOSS_NO_STACK,
 	LOSS_NO_CALLER,
+	LOSS_RECORDER,
+	LOSS_NOT_RECORDED,
 	NR_LOSSES,
 };
 

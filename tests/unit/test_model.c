@@ -77,7 +77,7 @@ TEST(every_grouping_keeps_the_totals)
 			  1 + test_random() % 7, test_random() % 5, ns);
 		total += ns;
 	}
-	for (u32 dims = 1; dims <= DIM_CGROUP * 2 - 1; dims++) {
+	for (u32 dims = 1; dims < DIM_ADDR * 2; dims++) {
 		struct view_opts opts = { .dims = dims,
 					  .sort = { { column__by_name("wait_total") }, 1 } };
 		u64 count = 0, sum = 0;
@@ -91,7 +91,7 @@ TEST(every_grouping_keeps_the_totals)
 		}
 		assert_int_equal(count, 5000);
 		assert_int_equal(sum, total);
-		if (dims == DIM_LOCK)
+		if (dims == (DIM_LOCK | DIM_ADDR))
 			assert_int_equal(view.nr_rows, 7);
 		if (dims == DIM_CALLER)
 			assert_int_equal(view.nr_rows, 6);

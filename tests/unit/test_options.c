@@ -23,7 +23,7 @@ TEST(perfs_spellings)
 	assert_int_equal(opts.view.max_rows, 1);
 	assert_int_equal(opts.target.tids.at[1], 8);
 	assert_string_equal(opts.view.filter.types.at[0], "mutex");
-	assert_int_equal(opts.view.dims, DIM_LOCK);
+	assert_int_equal(opts.view.dims, DIM_LOCK | DIM_ADDR);
 	assert_string_equal(opts.view.fields.at[4]->name, "wait_min");
 	assert_string_equal(opts.target.command[1], "-t");
 	options__release(&opts);
@@ -35,7 +35,8 @@ TEST(filters_add_to_what_is_measured)
 
 	assert_true(parse(&opts, "-a -t -S read -L 0x10") > 0);
 	assert_int_equal(opts.view.dims, DIM_THREAD);
-	assert_int_equal(opts.trace.dims, DIM_THREAD | DIM_LOCK | DIM_CALLER | DIM_STACK);
+	assert_int_equal(opts.trace.dims,
+			 DIM_THREAD | DIM_LOCK | DIM_ADDR | DIM_CALLER | DIM_STACK);
 	options__release(&opts);
 }
 
@@ -65,6 +66,10 @@ TEST(bad_command_lines)
 		"-t --lines",
 		"-Z",
 		"--source x",
+		"-i x -b",
+		"-i x true",
+		"-a -D",
+		"-c",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
@@ -72,7 +77,6 @@ TEST(bad_command_lines)
 
 		if (parse(&opts, lines[i]) != PARSE_ERROR)
 			fail_msg("took %s", lines[i]);
-		options__release(&opts);
 	}
 }
 

@@ -35,7 +35,9 @@ static int set_up(void **state __maybe_unused)
 
 	fclose(in);
 	kallsyms__sort(syms);
-	kernel = kernel_symbols__from_table(syms);
+	kernel = xcalloc(1, sizeof(*kernel));
+	kernel->names = kernel->layout = syms;
+	lock_code__init(&kernel->lock_code, syms);
 	return err;
 }
 
@@ -59,8 +61,8 @@ TEST(the_caller_is_found_without_the_end_marker)
 {
 	const u64 ips[] = { 0xffffffffc0900000, AT(0x110), AT(0x510), AT(0x24a), AT(0x310) };
 
-	assert_int_equal(kernel_symbols__find_caller(kernel, ips, 5), 3);
-	assert_int_equal(kernel_symbols__find_caller(kernel, ips, 3), 3);
+	assert_int_equal(lock_code__find_caller(&kernel->lock_code, ips, 5), 3);
+	assert_int_equal(lock_code__find_caller(&kernel->lock_code, ips, 3), 3);
 }
 
 static struct frame_table frame_table;

@@ -57,7 +57,7 @@ static void check_symbols(void)
 	const struct kallsyms *syms;
 
 	kernel_symbols__open_live(&defaults, &kernel);
-	syms = kernel_symbols__names(kernel);
+	syms = kernel->names;
 	line(!kallsyms__is_empty(syms), "kernel callers", "/proc/kallsyms hides its addresses",
 	     "Run it as root or with CAP_SYSLOG, and set kernel.kptr_restrict below 2.");
 	line(kallsyms__has_data(syms), "names of static kernel locks",

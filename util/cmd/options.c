@@ -101,6 +101,8 @@ static const char *add_one(const struct option_def *def __maybe_unused, void *fi
 
 #define LIVE CMD_CONTENTION
 #define VIEW CMD_CONTENTION
+#define TABLE (VIEW | CMD_REPORT)
+#define FILES (CMD_CONTENTION | CMD_REPORT | CMD_INFO | CMD_SCRIPT)
 
 /* clang-format off */
 static const struct option_def defs[] = {
@@ -115,8 +117,13 @@ static const struct option_def defs[] = {
 	OPT('I', "interval", "SECONDS", set_seconds, interval, LIVE, "report each interval by itself"),
 	OPT(0, "cumulative", NULL, set_flag, view.cumulative, VIEW, "with -I, keep adding"),
 
-	OPT_DIM('t', "threads", DIM_THREAD, VIEW, "a row for each thread"),
-	OPT_DIM('l', "lock-addr", DIM_LOCK, VIEW, "a row for each lock"),
+	OPT('i', "input", "FILE", set_string, input, FILES, "read this file (default perf.data); - for a pipe"),
+	OPT('D', "dump-raw-trace", NULL, set_flag, dump, FILES, "print each record of the file"),
+
+	OPT_DIM('t', "threads", DIM_THREAD, TABLE | CMD_INFO, "a row for each thread"),
+	OPT_DIM('l', "lock-addr", DIM_LOCK | DIM_ADDR, VIEW, "a row for each lock"),
+	OPT_DIM('m', "map", DIM_LOCK | DIM_ADDR, CMD_INFO, "a row for each lock"),
+	OPT('c', "combine-locks", NULL, set_flag, combine_locks, CMD_REPORT, "one row for the locks of one name"),
 	OPT_DIM('g', "lock-cgroup", DIM_CGROUP, VIEW, "a row for each cgroup"),
 	OPT_DIM(0, "caller", DIM_CALLER, VIEW, "a row for each caller, also with -t, -l or -g"),
 	OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
@@ -127,12 +134,12 @@ static const struct option_def defs[] = {
 	OPT('L', "lock-filter", "LIST", set_list, view.filter.locks, VIEW, "only these locks, by name or address"),
 	OPT('S', "callstack-filter", "LIST", set_list, view.filter.functions, VIEW, "only stacks with one of these functions"),
 
-	OPT('k', "key", "LIST", set_columns, view.sort, VIEW, "sort by these columns (default wait_total)"),
-	OPT('F', "field", "LIST", set_columns, view.fields, VIEW, "show these columns"),
-	OPT_NUMBER('E', "entries", view.max_rows, 1, 0x7fffffff, VIEW, "show only the first rows"),
+	OPT('k', "key", "LIST", set_columns, view.sort, TABLE, "sort by these columns"),
+	OPT('F', "field", "LIST", set_columns, view.fields, TABLE, "show these columns"),
+	OPT_NUMBER('E', "entries", view.max_rows, 1, 0x7fffffff, TABLE, "show only the first rows"),
 	OPT('x', "field-separator", "TEXT", set_separator, view.separator, VIEW, "print cells with this between them"),
 	OPT(0, "format", "NAME", set_format, format, VIEW, "table, csv or json, to standard output"),
-	OPT(0, "output", "FILE", set_string, output, VIEW, "write the report to this file"),
+	OPT(0, "output", "FILE", set_string, output, FILES, "write the report to this file"),
 	OPT('q', "quiet", NULL, set_flag, view.quiet, 0, "print only the rows"),
 
 	OPT_NUMBER('M', "map-nr-entries", trace.map_entries, 1, MAX_MAP_ENTRIES, LIVE, "size of the BPF maps"),
@@ -146,8 +153,7 @@ static const struct option_def defs[] = {
 
 bool options__is_live(const struct options *opts)
 {
-	return opts->use_bpf || target__is_set(&opts->target) || opts->target.command ||
-	       opts->duration || opts->interval;
+	return !opts->input;
 }
 
 const struct output_ops *options__output(const struct options *opts)
@@ -168,25 +174,64 @@ static const char *resolve_types(struct options *opts)
 	return NULL;
 }
 
-static void choose_columns(struct view_opts *view)
+static void choose_columns(struct view_opts *view, enum command_bit command)
 {
-	static const char *const usual[] = { "contended", "wait_total", "wait_max", "avg_wait" };
+	bool report = command == CMD_REPORT;
 
-	for (size_t i = 0, given = view->fields.nr; !given && i < ARRAY_SIZE(usual); i++)
-		column_list__add(&view->fields, column__by_name(usual[i]));
+	if (!view->fields.nr)
+		set_columns(NULL, &view->fields,
+			    report ? "acquired,contended,avg_wait,wait_total,wait_max,wait_min" :
+				     "contended,wait_total,wait_max,avg_wait");
 	if (!view->sort.nr)
-		column_list__add(&view->sort, column__by_name("wait_total"));
+		set_columns(NULL, &view->sort, report ? "acquired" : "wait_total");
 	/* As in perf, what the rows are sorted by is always shown. */
 	for (size_t i = 0; i < view->sort.nr; i++)
 		column_list__add(&view->fields, view->sort.at[i]);
 }
 
-static void choose_dimensions(struct options *opts)
+static u32 usual_dimensions(const struct options *opts, enum command_bit command)
 {
-	if (opts->verbose)
+	switch (command) {
+	case CMD_REPORT:
+		return opts->combine_locks ? DIM_LOCK : DIM_LOCK | DIM_ADDR;
+	case CMD_INFO:
+		return DIM_THREAD | DIM_LOCK | DIM_ADDR;
+	default:
+		return DIM_CALLER;
+	}
+}
+
+static void choose_input(struct options *opts)
+{
+	if (!opts->input && !opts->use_bpf && !target__is_set(&opts->target) &&
+	    !opts->target.command && !opts->duration && !opts->interval)
+		opts->input = "perf.data";
+}
+
+static const char *find_input_conflict(const struct options *opts, enum command_bit command)
+{
+	if (opts->target.command && !(command & LIVE))
+		return internf("'%s': this subcommand takes no argument; name a file with -i",
+			       opts->target.command[0]);
+	if (!opts->input)
+		return opts->dump ? "-D prints a file's records, and a live trace has none" : NULL;
+	if (opts->use_bpf || opts->target.command || opts->duration || opts->trace.map_entries)
+		return internf(
+			"%s is for a live trace, and this reads %s; leave it out, or give -a, -p or a command in place of -i",
+			opts->use_bpf	     ? "-b" :
+			opts->duration	     ? "--duration" :
+			opts->target.command ? "a command" :
+					       "-M",
+			opts->input);
+	return NULL;
+}
+
+static void choose_dimensions(struct options *opts, enum command_bit command)
+{
+	if (opts->verbose && (command & VIEW))
 		opts->view.dims |= DIM_CALLER | DIM_STACK;
 	if (!opts->view.dims)
-		opts->view.dims = DIM_CALLER;
+		opts->view.dims = usual_dimensions(opts, command);
 	opts->trace.filter = &opts->view.filter;
 	opts->trace.dims = opts->view.dims | filter__dims(&opts->view.filter);
 }
@@ -219,18 +264,23 @@ int options__parse(struct options *opts, enum command_bit command, const char *u
 
 	*opts = (struct options){};
 	rest = parse_options(&table, argc, argv, opts);
-	if (rest < 0)
+	if (rest < 0) {
+		options__release(opts);
 		return rest;
+	}
 	msg__set_level(opts->verbose > 1 ? MSG_DEBUG : opts->view.quiet ? MSG_QUIET : MSG_NORMAL);
 	if (rest < argc)
 		opts->target.command = argv + rest;
 	opts->trace.sources = opts->trace.sources ?: BIT(SOURCE_KERNEL);
-	choose_dimensions(opts);
-	choose_columns(&opts->view);
-	problem = resolve_types(opts) ?: find_conflict(opts);
-	if (problem)
-		pr_err("%s", problem);
-	return problem ? PARSE_ERROR : rest;
+	choose_input(opts);
+	choose_dimensions(opts, command);
+	choose_columns(&opts->view, command);
+	problem = resolve_types(opts) ?: find_conflict(opts) ?: find_input_conflict(opts, command);
+	if (!problem)
+		return rest;
+	pr_err("%s", problem);
+	options__release(opts);
+	return PARSE_ERROR;
 }
 
 void options__release(struct options *opts)

@@ -10,6 +10,9 @@
 
 enum command_bit {
 	CMD_CONTENTION = 1 << 0,
+	CMD_REPORT = 1 << 1,
+	CMD_INFO = 1 << 2,
+	CMD_SCRIPT = 1 << 3,
 };
 
 struct options {
@@ -17,17 +20,17 @@ struct options {
 	struct trace_opts trace;
 	struct view_opts view;
 	const struct output_ops *format; /* NULL without --format */
+	const char *input;		 /* NULL for a live trace */
 	const char *output;
 	u64 duration, interval;
 	str_vec types; /* -Y as typed: its meaning depends on the sources */
 	int verbose;
-	bool use_bpf, force;
+	bool use_bpf, force, dump, combine_locks;
 };
 
 /*
  * Parses and checks the options of @command, and works out what follows from them. Returns as
- * parse_options() does. options__release() follows either way.
- */
+ * parse_options() does. options__release() follows on success. */
 int options__parse(struct options *opts, enum command_bit command, const char *usage, int argc,
 		   char **argv);
 void options__release(struct options *opts);

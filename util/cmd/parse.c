@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "bpf_skel/lock_data.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <string.h>
 
@@ -166,6 +167,11 @@ int parse_options(const struct option_table *table, int argc, char **argv, void 
 	free(longs);
 	free(shorts);
 	return result ?: optind;
+}
+
+int exit_status(int err)
+{
+	return err && err != -EPIPE ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int parse_exit_status(int result)

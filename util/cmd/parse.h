@@ -49,5 +49,7 @@ enum {
 int parse_options(const struct option_table *table, int argc, char **argv, void *values);
 /* The exit status for a negative result of the above. */
 int parse_exit_status(int result);
+/* The exit status for 0 or a negative errno. A reader that has gone is no failure. */
+int exit_status(int err);
 
 #endif

@@ -5,11 +5,17 @@
 #include <string.h>
 
 const struct column columns[NR_COLUMNS] = {
-	{ "contended", "contended", STAT_COUNT }, { "wait_total", "total wait", STAT_TOTAL },
-	{ "wait_max", "max wait", STAT_MAX },	  { "wait_min", "min wait", STAT_MIN },
-	{ "avg_wait", "avg wait", STAT_AVG },	  { "wait_p50", "p50 wait", STAT_P50 },
-	{ "wait_p99", "p99 wait", STAT_P99 },	  { "wait_p999", "p99.9 wait", STAT_P999 },
-	{ "failed", "failed", STAT_FAILED },	  { "unfinished", "unfinished", STAT_UNFINISHED },
+	{ "contended", "contended", STAT_COUNT },
+	{ "wait_total", "total wait", STAT_TOTAL },
+	{ "wait_max", "max wait", STAT_MAX },
+	{ "wait_min", "min wait", STAT_MIN },
+	{ "avg_wait", "avg wait", STAT_AVG },
+	{ "wait_p50", "p50 wait", STAT_P50 },
+	{ "wait_p99", "p99 wait", STAT_P99 },
+	{ "wait_p999", "p99.9 wait", STAT_P999 },
+	{ "acquired", "acquired", STAT_ACQUIRED },
+	{ "failed", "failed", STAT_FAILED },
+	{ "unfinished", "unfinished", STAT_UNFINISHED },
 };
 
 const struct column *column__by_name(const char *name)
@@ -28,6 +34,8 @@ u64 column__value(const struct column *column, const struct row *row)
 	switch (column->statistic) {
 	case STAT_COUNT:
 		return timing->count;
+	case STAT_ACQUIRED:
+		return timing->count - timing->failed - timing->unfinished;
 	case STAT_FAILED:
 		return timing->failed;
 	case STAT_UNFINISHED:

@@ -7,6 +7,7 @@
 
 enum statistic {
 	STAT_COUNT,
+	STAT_ACQUIRED,
 	STAT_FAILED,
 	STAT_UNFINISHED,
 	/* The rest are times. */
@@ -25,7 +26,7 @@ struct column {
 	enum statistic statistic;
 };
 
-#define NR_COLUMNS 10
+#define NR_COLUMNS 11
 
 extern const struct column columns[NR_COLUMNS];
 

@@ -63,7 +63,7 @@ bool filter__passes(const struct filter *filter, const struct row_key *key)
 
 u32 filter__dims(const struct filter *filter)
 {
-	return (filter->locks.nr ? DIM_LOCK : 0) |
+	return (filter->locks.nr ? DIM_LOCK | DIM_ADDR : 0) |
 	       (filter->functions.nr ? DIM_CALLER | DIM_STACK : 0);
 }
 

@@ -10,6 +10,8 @@ const struct loss_info loss_info[NR_LOSSES] = {
 			    "the stack could not be read, or its map had no room; raise -M" },
 	[LOSS_NO_CALLER] = { "no_caller", true,
 			     "no frame of the stack is known to lie outside the locking code" },
+	[LOSS_RECORDER] = { "recorder", false, "the begin or the end is not in the recording" },
+	[LOSS_NOT_RECORDED] = { "not_recorded", true, "the recording has no call chain for them" },
 };
 
 static u64 sum(const struct losses *lost, bool stack_only)

@@ -14,9 +14,10 @@
 enum dimension {
 	DIM_CALLER = 1 << 0, /* and the type */
 	DIM_STACK = 1 << 1,  /* always with DIM_CALLER */
-	DIM_LOCK = 1 << 2,   /* name and address */
+	DIM_LOCK = 1 << 2,   /* its name */
 	DIM_THREAD = 1 << 3,
 	DIM_CGROUP = 1 << 4,
+	DIM_ADDR = 1 << 5, /* always with DIM_LOCK */
 };
 
 /* Compared as bytes: it has no padding, its pointers are interned, and what is unused is zero. */
@@ -42,7 +43,7 @@ struct profile {
 	struct map rows;
 	u32 sources; /* bits of enum lock_source */
 	u32 dims;
-	u64 start_time; /* nanoseconds since 1970, or 0 if unknown */
+	u64 start_time; /* nanoseconds since 1970; in a recording, since its start */
 	u64 duration;
 	u64 nr_waits; /* for showing progress */
 	struct losses lost;

@@ -6,6 +6,8 @@
 #define SAVED_VERSION 1
 
 /* By bit of enum dimension. */
-static const char *const dimension_names[] = { "caller", "stack", "lock", "thread", "cgroup" };
+static const char *const dimension_names[] = {
+	"caller", "stack", "lock", "thread", "cgroup", "addr"
+};
 
 #endif

@@ -13,10 +13,10 @@ static struct row_key project(const struct row_key *key, u32 dims)
 	}
 	if (dims & DIM_LOCK) {
 		/* Readers and writers of one lock share its row, unless callers part them. */
-		if (!part.type && key->type)
+		if (!part.type && key->type && (key->lock || (dims & DIM_ADDR)))
 			part.type = lock_type__family(key->type);
 		part.lock = key->lock;
-		part.addr = key->addr;
+		part.addr = dims & DIM_ADDR ? key->addr : 0;
 	}
 	if (dims & DIM_THREAD) {
 		part.pid = key->pid;

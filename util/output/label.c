@@ -10,7 +10,7 @@ static const struct {
 	[LABEL_TID] = { "pid", DIM_THREAD },
 	[LABEL_COMM] = { "comm", DIM_THREAD },
 	[LABEL_CGROUP] = { "cgroup", DIM_CGROUP },
-	[LABEL_ADDR] = { "address", DIM_LOCK },
+	[LABEL_ADDR] = { "address", DIM_ADDR },
 	[LABEL_LOCK] = { "symbol", DIM_LOCK },
 	[LABEL_TYPE] = { "type", DIM_CALLER | DIM_LOCK },
 	[LABEL_CALLER] = { "caller", DIM_CALLER },
@@ -49,9 +49,9 @@ char *label__text(enum label label, const struct row *row)
 	case LABEL_SOURCE:
 		return xstrdup(source_names[key->source]);
 	case LABEL_TID:
-		return xasprintf("%u", key->tid);
+		return xasprintf("%d", (int)key->tid);
 	case LABEL_COMM:
-		return row->comm ? xstrdup(row->comm) : xasprintf(":%u", key->tid);
+		return row->comm ? xstrdup(row->comm) : xasprintf(":%d", (int)key->tid);
 	case LABEL_CGROUP:
 		return xstrdup(key->cgroup ?: UNKNOWN_NAME);
 	case LABEL_ADDR:

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#define YEAR_SECONDS (365L * 24 * 3600)
+
 static const struct output_ops *const outputs[] = {
 	&table_output,
 	&csv_output,
@@ -50,7 +52,10 @@ static void write_clock(u64 ns, FILE *out)
 	time_t seconds = ns / NSEC_PER_SEC;
 	struct tm tm = {};
 
-	localtime_r(&seconds, &tm);
+	if (seconds < YEAR_SECONDS)
+		gmtime_r(&seconds, &tm);
+	else
+		localtime_r(&seconds, &tm);
 	fprintf(out, "%02d:%02d:%02d.%03llu", tm.tm_hour, tm.tm_min, tm.tm_sec,
 		ns % NSEC_PER_SEC / NSEC_PER_MSEC);
 }

@@ -16,13 +16,16 @@ struct output_ops {
 };
 
 extern const struct output_ops table_output, separated_output, csv_output, json_output;
+extern const struct output_ops report_output, info_output;
 
 const struct output_ops *output__by_name(const char *name);
 /* All the names that --format takes; the caller frees it. */
 char *output__names(void);
 /* Prints each remark on a line of its own, after @prefix. */
 void output__remarks(const struct view *view, const char *prefix, FILE *out);
-/* "12:00:05 to 12:00:06", in local time. */
+/* A row's cells under the chosen columns; for NULL, the columns' headers. */
+void table__write_figures(const struct view *view, const struct row *row, FILE *out);
+/* "12:00:05.000 to 12:00:06.000", in local time; for a recording, counted from its start. */
 void output__period(const struct profile *profile, FILE *out);
 
 #endif

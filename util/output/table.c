@@ -19,9 +19,21 @@ struct layout {
 	bool type_after_lock; /* perf's -l: "symbol (type)" */
 };
 
-static int field_width(const struct column *column)
+void table__write_figures(const struct view *view, const struct row *row, FILE *out)
 {
-	return column__is_time(column) ? TIME_WIDTH : COUNT_WIDTH;
+	char time[TIME_TEXT_SIZE];
+
+	for (size_t i = 0; i < view->opts->fields.nr; i++) {
+		const struct column *column = view->opts->fields.at[i];
+		int width = column__is_time(column) ? TIME_WIDTH : COUNT_WIDTH;
+
+		if (!row)
+			fprintf(out, "%*s ", width, column->header);
+		else if (column__is_time(column))
+			fprintf(out, "%*s ", width, format_time(time, column__value(column, row)));
+		else
+			fprintf(out, "%*llu ", width, column__value(column, row));
+	}
 }
 
 static char *cell(const struct layout *layout, enum label label, const struct row *row)
@@ -80,15 +92,12 @@ static void write_label(const struct layout *layout, size_t i, const char *text,
 
 static void write_header(const struct view *view, const struct layout *layout, FILE *out)
 {
-	const struct column_list *fields = &view->opts->fields;
-
 	if (view->opts->interval) {
 		fputc('\n', out);
 		output__period(&view->profile, out);
 		fputc('\n', out);
 	}
-	for (size_t i = 0; i < fields->nr; i++)
-		fprintf(out, "%*s ", field_width(fields->at[i]), fields->at[i]->header);
+	table__write_figures(view, NULL, out);
 	for (size_t i = 0; i < layout->labels.nr; i++)
 		write_label(layout, i, label__header(layout->labels.at[i]), out);
 	fputs("\n\n", out);
@@ -114,17 +123,7 @@ static void write_stack(const struct stack *stack, FILE *out)
 static void write_row(const struct view *view, const struct layout *layout, const struct row *row,
 		      FILE *out)
 {
-	const struct column_list *fields = &view->opts->fields;
-	char time[TIME_TEXT_SIZE];
-
-	for (size_t i = 0; i < fields->nr; i++) {
-		u64 value = column__value(fields->at[i], row);
-
-		if (column__is_time(fields->at[i]))
-			fprintf(out, "%*s ", TIME_WIDTH, format_time(time, value));
-		else
-			fprintf(out, "%*llu ", COUNT_WIDTH, value);
-	}
+	table__write_figures(view, row, out);
 	for (size_t i = 0; i < layout->labels.nr; i++) {
 		char *text = cell(layout, layout->labels.at[i], row);
 

@@ -136,12 +136,35 @@ int kallsyms__read(struct kallsyms *syms, FILE *in, const char *label)
 	return nr ? 0 : fail(EINVAL, "%s: the file is empty", label);
 }
 
+void kallsyms__keep_modules(struct kallsyms *syms,
+			    bool (*keep)(const char *name, u64 lowest, void *context),
+			    void *context)
+{
+	u64 *lowest = xcalloc(syms->modules.nr + 1, sizeof(*lowest));
+	size_t kept = 0;
+
+	vec__for_each(entry, &syms->entries) {
+		if (tolower(entry->type) == 't' &&
+		    (!lowest[entry->module] || entry->addr < lowest[entry->module]))
+			lowest[entry->module] = entry->addr;
+	}
+	for (size_t i = 1; i <= syms->modules.nr; i++)
+		lowest[i] = keep && keep(syms->modules.at[i - 1], lowest[i], context);
+	vec__for_each(entry, &syms->entries) {
+		if (!entry->module || lowest[entry->module])
+			syms->entries.at[kept++] = *entry;
+	}
+	syms->entries.nr = kept;
+	free(lowest);
+}
+
 void kallsyms__relocate(struct kallsyms *syms, u64 delta)
 {
-	vec__for_each(entry, &syms->entries) {
-		if (!entry->module)
-			entry->addr += delta;
-	}
+	if (!delta)
+		return;
+	kallsyms__keep_modules(syms, NULL, NULL);
+	vec__for_each(entry, &syms->entries)
+		entry->addr += delta;
 }
 
 static int compare_entries(const void *left, const void *right)

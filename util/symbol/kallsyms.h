@@ -24,7 +24,12 @@ void kallsyms__add(struct kallsyms *syms, u64 addr, u64 size, char type, const c
 		   const char *module);
 /* Adds the lines of a file like /proc/kallsyms. Errors name it by @label. */
 int kallsyms__read(struct kallsyms *syms, FILE *in, const char *label);
-/* Moves the symbols of the kernel proper, for a file from another boot. */
+/* Drops the modules for which @keep is false, given the lowest address of their code. */
+void kallsyms__keep_modules(struct kallsyms *syms,
+			    bool (*keep)(const char *name, u64 lowest, void *context),
+			    void *context);
+/* For a file from another boot: moves the kernel proper, and drops the modules, which move apart.
+ */
 void kallsyms__relocate(struct kallsyms *syms, u64 delta);
 /* Call it after the last change and before any lookup. */
 void kallsyms__sort(struct kallsyms *syms);

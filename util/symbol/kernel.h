@@ -3,8 +3,11 @@
 #ifndef PERF_LOCKS_SYMBOL_KERNEL_H
 #define PERF_LOCKS_SYMBOL_KERNEL_H
 
+#include "base/alloc.h"
+#include "base/map.h"
 #include "model/stack.h"
-#include "symbol/kallsyms.h"
+#include "symbol/kernel_image.h"
+#include "symbol/lock_code.h"
 
 struct symbol_opts {
 	const char *kallsyms; /* --kallsyms */
@@ -12,22 +15,40 @@ struct symbol_opts {
 	bool lines;
 };
 
-struct kernel_symbols;
+struct module_map {
+	const char *name;
+	u64 start, size;
+};
 
-/* For the running kernel. Only files named in @opts are read at once; the rest when needed. */
+typedef VEC(struct module_map) module_vec;
+
+/* What a recording says of its kernel. Anything may be missing: 0, NULL or empty. */
+struct kernel_identity {
+	char build_id[BUILD_ID_TEXT_SIZE];
+	const char *release;
+	const char *anchor; /* a symbol at the start of the kernel's text */
+	u64 anchor_addr;
+	u64 size; /* from there to the end of its text, or of its data */
+	module_vec modules;
+};
+
+struct kernel_symbols {
+	struct kallsyms *names;
+	struct kallsyms *layout; /* what code an address is in; it may know more than names does */
+	struct lock_code lock_code;
+	struct kernel_image *image;
+	module_vec modules; /* for addresses that no symbol covers */
+	struct map frames;  /* by address */
+	bool lines;
+};
+
+/* Even on failure, kernel_symbols__close() follows these two. */
 int kernel_symbols__open_live(const struct symbol_opts *opts, struct kernel_symbols **out);
-/* Takes over @syms. */
-struct kernel_symbols *kernel_symbols__from_table(struct kallsyms *syms);
+int kernel_symbols__open_recorded(const struct symbol_opts *opts,
+				  const struct kernel_identity *identity,
+				  struct kernel_symbols **out);
 void kernel_symbols__close(struct kernel_symbols *kernel);
 
-/* The symbols that say what code an address is in. They may be more than give names. */
-const struct kallsyms *kernel_symbols__layout(struct kernel_symbols *kernel);
-const struct kallsyms *kernel_symbols__names(struct kernel_symbols *kernel);
-
-/* Whether a return address is in the tracing or the locking code. */
-bool kernel_symbols__is_internal(struct kernel_symbols *kernel, u64 ip);
-/* How many of a raw stack's frames lie above the caller; @nr if the caller cannot be told. */
-size_t kernel_symbols__find_caller(struct kernel_symbols *kernel, const u64 *ips, size_t nr);
 /* Names every one of these return addresses. */
 const struct stack *kernel_symbols__stack(struct kernel_symbols *kernel, const u64 *ips, size_t nr);
 /* The interned name of the static object at @addr, or NULL. */

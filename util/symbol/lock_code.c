@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* The two sections lie side by side, and are smaller than this together. */
+#define LOCK_CODE_SIZE (48 * 1024)
+
 static const char *const markers[2][2] = {
 	{ "__sched_text_start", "__sched_text_end" },
 	{ "__lock_text_start", "__lock_text_end" },
@@ -110,8 +113,13 @@ size_t lock_code__find_caller(const struct lock_code *code, const u64 *ips, size
 {
 	size_t i = 0;
 
+	if (code->starts_in_lock && kallsyms__is_empty(code->syms)) {
+		while (i < nr && MAX(ips[i], ips[0]) - MIN(ips[i], ips[0]) < LOCK_CODE_SIZE)
+			i++;
+		return i;
+	}
 	/* Our own program, on top, may have no symbol. */
-	while (i < nr && lock_code__classify(code, ips[i]) == CODE_UNKNOWN)
+	while (!code->starts_in_lock && i < nr && lock_code__classify(code, ips[i]) == CODE_UNKNOWN)
 		i++;
 	while (i < nr && lock_code__classify(code, ips[i]) >= CODE_TRACING)
 		i++;

@@ -20,6 +20,7 @@ struct lock_code {
 	struct {
 		u64 start, end;
 	} sections[2];
+	bool starts_in_lock; /* stacks have no tracing frames on top, as in a recording */
 };
 
 void lock_code__init(struct lock_code *code, const struct kallsyms *syms);

@@ -57,13 +57,12 @@ static const char *function_at(const struct frame_learner *learner, u64 ip)
 {
 	struct ksym sym;
 
-	return kallsyms__find(kernel_symbols__layout(learner->kernel), ip - 1, &sym) ? sym.name :
-										       "";
+	return kallsyms__find(learner->kernel->layout, ip - 1, &sym) ? sym.name : "";
 }
 
 static bool prepare(struct frame_learner *learner)
 {
-	const struct kallsyms *syms = kernel_symbols__layout(learner->kernel);
+	const struct kallsyms *syms = learner->kernel->layout;
 	volatile struct frame_table *table = learner->table;
 
 	if (!learner->ready) {
@@ -167,8 +166,9 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 
 	for (size_t i = 0; i < nr; i++)
 		remember(learner, ips[i],
-			 (kernel_symbols__is_internal(learner->kernel, ips[i]) ? FRAME_INTERNAL :
-										 0) |
+			 (lock_code__classify(&learner->kernel->lock_code, ips[i]) >= CODE_TRACING ?
+				  FRAME_INTERNAL :
+				  0) |
 				 (is_opaque(learner, ips[i]) ? FRAME_OPAQUE : 0));
 	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
 		plain++;

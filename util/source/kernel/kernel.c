@@ -9,6 +9,7 @@
 
 #include "lock_contention.skel.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #define CHECK_EVERY 1024 /* walks; a power of two */
@@ -20,6 +21,7 @@ struct kernel_source {
 	struct lock_contention_bpf *skel;
 	const struct trace_opts *opts;
 	struct kernel_symbols *symbols;
+	int symbols_error;
 	struct frame_learner learner;
 	const char *types[LCB_F_ALL + 1];
 	u64 begins_skipped, ends_skipped; /* before the start */
@@ -75,29 +77,54 @@ static void configure(struct kernel_source *k)
 		(struct frame_learner){ .table = &k->skel->bss->frame_table, .kernel = k->symbols };
 }
 
+static void *open_symbols(void *arg)
+{
+	struct kernel_source *k = arg;
+
+	if (k->opts->dims & (DIM_CALLER | DIM_LOCK))
+		k->symbols_error = kernel_symbols__open_live(&k->opts->symbols, &k->symbols);
+	return NULL;
+}
+
+/*
+ * Reading the symbols takes as long as loading the programs, so do both at once, unless a filter
+ * needs the symbols first. That is safe while the load interns nothing.
+ */
+static int load(struct kernel_source *k, const struct evlist *evlist)
+{
+	pthread_t reader;
+	int err;
+
+	if (k->opts->filter->locks.nr || pthread_create(&reader, NULL, open_symbols, k)) {
+		open_symbols(k);
+		return k->symbols_error							  ?:
+			       kernel__resolve_locks(k->symbols, k->opts, k->counter.cfg) ?:
+			       counter__load(&k->counter, k->skel->skeleton, evlist);
+	}
+	err = counter__load(&k->counter, k->skel->skeleton, evlist);
+	pthread_join(reader, NULL);
+	return err ?: k->symbols_error;
+}
+
 static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			   struct source **out)
 {
 	struct kernel_source *k = xcalloc(1, sizeof(*k));
-	int err;
+	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job);
 
 	*out = &k->source;
 	k->opts = opts;
-	err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job) ?:
-		      kernel_symbols__open_live(&opts->symbols, &k->symbols);
 	if (err)
 		return err;
-	/* Reading the symbols in mid-trace would hold up the learning of frame sizes. */
-	if (opts->dims & DIM_CALLER)
-		kernel_symbols__names(k->symbols);
 	k->skel = lock_contention_bpf__open();
 	if (!k->skel)
 		return fail_errno("cannot open the BPF object");
 	k->counter = COUNTER_INIT(&counter_ops, k->skel);
 	configure(k);
-	return counter__configure(&k->counter, opts, evlist)			   ?:
-		       kernel__resolve_locks(k->symbols, opts, k->counter.cfg)	   ?:
-		       counter__load(&k->counter, k->skel->skeleton, evlist)	   ?:
+	err = counter__configure(&k->counter, opts, evlist) ?: load(k, evlist);
+	k->learner =
+		(struct frame_learner){ .table = &k->skel->bss->frame_table, .kernel = k->symbols };
+	return err								   ?:
 		       counter__attach(&k->counter, k->skel->progs.contention_end) ?:
 		       counter__attach(&k->counter, k->skel->progs.contention_begin);
 }

@@ -8,7 +8,7 @@
 bool kernel__name_stack(struct kernel_symbols *kernel, const struct trace_opts *opts,
 			const u64 *ips, size_t nr, const struct stack **stack)
 {
-	size_t caller = kernel_symbols__find_caller(kernel, ips, nr);
+	size_t caller = lock_code__find_caller(&kernel->lock_code, ips, nr);
 	struct frame frames[STACK_MAX_DEPTH] = { { .name = intern(UNKNOWN_NAME) } };
 	const struct stack *raw;
 
@@ -20,7 +20,7 @@ bool kernel__name_stack(struct kernel_symbols *kernel, const struct trace_opts *
 	raw = opts->dims & DIM_STACK ?
 		      kernel_symbols__stack(kernel, ips, MIN(nr, STACK_MAX_DEPTH - 1)) :
 		      NULL;
-	for (size_t i = 0; i < stack__depth(raw); i++)
+	for (size_t i = 0; raw && i < raw->depth; i++)
 		frames[i + 1] = raw->frames[i];
 	*stack = raw ? stack__intern(frames, raw->depth + 1) : NULL;
 	return false;
@@ -43,7 +43,7 @@ static bool add_ranges(struct kernel_symbols *kernel, const char *item, range_ve
 		vec__push(ranges, (struct range){ addr, 1 });
 		return true;
 	}
-	while (kallsyms__next_named(kernel_symbols__names(kernel), symbol, &cursor, &sym)) {
+	while (kallsyms__next_named(kernel->names, symbol, &cursor, &sym)) {
 		if (!sym.is_text)
 			vec__push(ranges, (struct range){ sym.start, sym.end - sym.start });
 	}
@@ -54,7 +54,7 @@ static int refuse_lock(struct kernel_symbols *kernel, const char *item)
 {
 	return fail(
 		ENOENT, "-L %s: not an address, nor the name of a kernel lock.\n%s", item,
-		kallsyms__has_data(kernel_symbols__names(kernel)) ?
+		kallsyms__has_data(kernel->names) ?
 			"-l shows the names and addresses." :
 			"These kernel symbols name no variables; use --vmlinux, or what -l shows.");
 }

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Any file that -i is given, through to every output. */
+#include "output/output.h"
+#include "source/replay.h"
+
+#include "target.h"
+
+static int print_all(const struct profile *profile, void *out)
+{
+	const struct output_ops *const outputs[] = { &table_output, &csv_output, &json_output };
+	struct view_opts opts = { .dims = profile->dims, .hist = true };
+	struct view view;
+
+	for (size_t i = 0; i < NR_COLUMNS; i++)
+		column_list__add(&opts.fields, &columns[i]);
+	view__build(&view, profile, &opts);
+	for (size_t i = 0; i < ARRAY_SIZE(outputs); i++)
+		outputs[i]->write(&view, out);
+	view__release(&view);
+	return 0;
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	static const struct filter filter;
+	static const struct target target;
+	static const struct trace_opts opts = {
+		.sources = BIT(SOURCE_KERNEL),
+		.dims = DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD,
+		.filter = &filter,
+		.symbols = { .kallsyms = "tests/data/kallsyms" },
+	};
+	static FILE *nowhere;
+	struct replay replay = { .opts = &opts, .target = &target, .emit = print_all };
+	struct input in;
+
+	replay.context = nowhere = nowhere ?: fopen("/dev/null", "w");
+	input__open_fd(&in, file_of(data, size), "input");
+	replay__input(&in, &replay);
+	input__close(&in);
+	return 0;
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/reporter.h"
+#include "cmd/session.h"
+#include "source/replay.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+int reporter__print(struct reporter *reporter, const struct profile *profile)
+{
+	const struct view_opts *opts = &reporter->opts->view;
+	struct view view;
+	int err;
+
+	view__build(&view, profile, opts);
+	reporter->output->write(&view, sink__file(reporter->sink));
+	err = sink__commit(reporter->sink);
+	if (!err && !opts->quiet && !reporter->output->has_remarks)
+		output__remarks(&view, "perf locks: ", stderr);
+	view__release(&view);
+	return err;
+}
+
+static int print_next(const struct profile *profile, void *context)
+{
+	struct reporter *reporter = context;
+	struct view_opts *view = &reporter->opts->view;
+
+	view->interval += reporter->opts->interval > 0;
+	if (view->cumulative)
+		profile__merge(&reporter->sum, profile);
+	return reporter__print(reporter, view->cumulative ? &reporter->sum : profile);
+}
+
+/* Deadlines keep to the start's grid, so that a slow report does not shift the later ones. */
+static u64 next_deadline(const struct session *session, u64 interval)
+{
+	return interval ? session->start +
+				  ((session->taken - session->start) / interval + 1) * interval :
+			  0;
+}
+
+static int trace_live(const struct options *opts, const struct replay *replay)
+{
+	struct profile latest = {};
+	struct session session;
+	int err = session__start(&session, &opts->trace, &opts->target, opts->duration);
+
+	/* A command's own output would run into the status line. */
+	session.show_status = !opts->target.command || target__is_set(&opts->target);
+	while (!err && !session.stopped) {
+		int event = session__run(&session, next_deadline(&session, opts->interval), -1);
+
+		err = event < 0 ? event : session__take(&session, &latest);
+		err = err ?: replay->emit(&latest, replay->context);
+	}
+	session__finish(&session);
+	profile__clear(&latest);
+	return err;
+}
+
+int reporter__run(struct options *opts, const struct output_ops *output,
+		  int (*emit)(const struct profile *profile, void *context))
+{
+	struct reporter reporter = { .opts = opts, .output = output };
+	const struct replay replay = {
+		.opts = &opts->trace,
+		.target = &opts->target,
+		.interval = opts->interval,
+		.dump = opts->dump,
+		.emit = emit ?: print_next,
+		.context = &reporter,
+	};
+	int err = sink__open(opts->output, opts->format ? STDOUT_FILENO : STDERR_FILENO,
+			     &reporter.sink);
+
+	if (!err)
+		err = options__is_live(opts) ? trace_live(opts, &replay) :
+					       replay__file(opts->input, &replay);
+	sink__close(reporter.sink);
+	profile__clear(&reporter.sum);
+	options__release(opts);
+	return exit_status(err);
+}

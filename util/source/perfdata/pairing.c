@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns a recording's begins and ends into waits, by the rules of the live source. */
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "source/kernel/naming.h"
+#include "source/perfdata/recording.h"
+
+#include <errno.h>
+
+/* Waits nest only as deep as interrupts do; the rest have lost their ends. */
+#define MAX_OPEN_WAITS 64
+#define MAX_INTERVALS 1000000
+
+struct pairing {
+	struct recording recording;
+	struct profile profile;
+	const char *types[LCB_F_ALL + 1];
+	u64_vec cpus;
+	bool has_begun;
+	u64 start, last; /* of this profile; of the latest sample */
+	u64 nr_intervals;
+	u64 no_end, no_begin;
+};
+
+static const char *cgroup_of(const struct recording *rec, u64 id)
+{
+	const char **path = map__find(&rec->cgroups, &id, sizeof(id));
+
+	return path ? *path : internf("cgroup:%llu", id);
+}
+
+static const struct stack *name_stack(struct pairing *p, struct raw_stack *raw)
+{
+	const struct trace_opts *opts = p->recording.replay->opts;
+
+	if (raw && !raw->is_named) {
+		size_t skip = MIN(opts->stack_skip, raw->nr);
+
+		raw->has_caller = kernel__name_stack(p->recording.symbols, opts, raw->ips + skip,
+						     raw->nr - skip, &raw->named);
+		raw->is_named = true;
+	}
+	if (!raw || !raw->has_caller)
+		p->profile.lost.count[raw ? LOSS_NO_CALLER : LOSS_NOT_RECORDED]++;
+	return raw ? raw->named : NULL;
+}
+
+static void count_wait(struct pairing *p, const struct recorded_thread *thread,
+		       const struct open_wait *wait, u64 end, enum outcome outcome)
+{
+	struct row_key key = { .source = SOURCE_KERNEL, .type = p->types[wait->flags & LCB_F_ALL] };
+	u32 dims = p->profile.dims;
+	struct row *row;
+
+	if (!wait->is_target)
+		return;
+	if (dims & DIM_CALLER)
+		key.stack = name_stack(p, wait->stack);
+	if (dims & DIM_LOCK) {
+		key.addr = wait->lock;
+		key.lock = kernel_symbols__lock_name(p->recording.symbols, wait->lock);
+	}
+	if (dims & DIM_THREAD) {
+		key.pid = thread->pid;
+		key.tid = thread->tid;
+	}
+	if (dims & DIM_CGROUP)
+		key.cgroup = cgroup_of(&p->recording, wait->cgroup);
+	row = profile__row(&p->profile, &key);
+	if (dims & DIM_THREAD)
+		row__set_comm(row, thread->comm, end);
+	timing__add(&row->wait, end - MIN(end, wait->begin));
+	row->wait.failed += outcome == OUTCOME_FAILED;
+	row->wait.unfinished += outcome == OUTCOME_UNFINISHED;
+}
+
+static bool in_cgroups(const struct recording *rec, u64 id)
+{
+	const str_vec *wanted = &rec->replay->target->cgroups;
+
+	vec__for_each(name, wanted) {
+		const char *path = cgroup_of(rec, id), *below = *name + (**name == '/');
+
+		if (*path == '/' && starts_with(path + 1, below) &&
+		    (!*below || strchr("/", path[1 + strlen(below)])))
+			return true;
+	}
+	return !wanted->nr;
+}
+
+static struct open_wait *find_wait(struct recorded_thread *thread, u64 lock)
+{
+	vec__for_each(wait, &thread->waits) {
+		if (wait->lock == lock)
+			return wait;
+	}
+	return NULL;
+}
+
+static void remove_wait(struct recorded_thread *thread, struct open_wait *wait)
+{
+	memmove(wait, wait + 1, (thread->waits.at + --thread->waits.nr - wait) * sizeof(*wait));
+}
+
+static void begin_wait(struct pairing *p, const struct queued_event *event,
+		       struct recorded_thread *thread)
+{
+	struct open_wait wait = { event->lock,		 event->time,  event->cgroup,
+				  (void *)event->detail, event->value, false };
+	bool repeats = false;
+
+	/* A mutex reports each switch between spinning and sleeping; the wait began at the first.
+	 */
+	if (find_wait(thread, event->lock))
+		return;
+	vec__for_each(outer, &thread->waits)
+		repeats |= is_inner_rt_mutex(outer->lock, outer->flags, wait.lock, wait.flags);
+	wait.is_target = !repeats && thread->is_target &&
+			 in_cgroups(&p->recording, event->cgroup) &&
+			 (!p->cpus.nr || u64_vec__has(&p->cpus, event->cpu));
+	if (thread->waits.nr == MAX_OPEN_WAITS) {
+		p->no_end += thread->waits.at->is_target;
+		remove_wait(thread, thread->waits.at);
+	}
+	vec__push(&thread->waits, wait);
+}
+
+static void end_wait(struct pairing *p, const struct queued_event *event,
+		     struct recorded_thread *thread)
+{
+	struct open_wait *wait = find_wait(thread, event->lock);
+
+	if (!wait) {
+		p->no_begin += thread->is_target;
+		return;
+	}
+	count_wait(p, thread, wait, event->time, event->value ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
+	remove_wait(thread, wait);
+}
+
+static void drop_waits(struct pairing *p, struct recorded_thread *thread)
+{
+	vec__for_each(wait, &thread->waits)
+		p->no_end += wait->is_target;
+	thread->waits.nr = 0;
+}
+
+static int emit(struct pairing *p, u64 until)
+{
+	const struct replay *replay = p->recording.replay;
+	u64 next_start = p->profile.start_time + (until - p->start);
+	int err;
+
+	p->profile.duration = until - p->start;
+	err = replay->emit(&p->profile, replay->context);
+	profile__clear(&p->profile);
+	p->profile.start_time = next_start;
+	p->start = until;
+	return err;
+}
+
+static int advance_to(struct pairing *p, u64 time)
+{
+	u64 interval = p->recording.replay->interval;
+	int err = 0;
+
+	if (!p->has_begun)
+		p->start = time;
+	p->has_begun = true;
+	p->last = MAX(p->last, time);
+	if (interval && (p->last - p->start) / interval > MAX_INTERVALS - p->nr_intervals)
+		return fail(E2BIG, "-I: the recording spans more than %d intervals", MAX_INTERVALS);
+	for (; !err && interval && p->last - p->start >= interval; p->nr_intervals++)
+		err = emit(p, p->start + interval);
+	return err;
+}
+
+static int on_event(struct recording *rec, const struct queued_event *event,
+		    struct recorded_thread *thread)
+{
+	struct pairing *p = container_of(rec, struct pairing, recording);
+	int err;
+
+	if (event->kind == QUEUED_EXIT) {
+		drop_waits(p, thread);
+		return 0;
+	}
+	err = advance_to(p, event->time);
+	if (event->type->format.kind == EVENT_BEGIN)
+		begin_wait(p, event, thread);
+	else if (event->type->format.kind == EVENT_END)
+		end_wait(p, event, thread);
+	return err;
+}
+
+static int finish(struct pairing *p)
+{
+	struct recorded_thread *thread;
+	u64 lost_ends, lost = recording__lost_samples(&p->recording, &lost_ends) +
+			      p->recording.bad_samples;
+
+	p->last = MAX(p->last, p->has_begun ? p->recording.order.newest : 0);
+	map__for_each(thread, &p->recording.threads) {
+		/* Where records were lost, an open wait has most likely ended, and its length is
+		 * unknown. */
+		if (lost || p->recording.records.damage)
+			drop_waits(p, thread);
+		vec__for_each(wait, &thread->waits)
+			count_wait(p, thread, wait, p->last, OUTCOME_UNFINISHED);
+	}
+	p->profile.lost.count[LOSS_RECORDER] = MAX(lost_ends, p->no_end) + (lost ? p->no_begin : 0);
+	recording__notes(&p->recording, &p->profile);
+	return emit(p, p->last);
+}
+
+int perfdata__replay(struct input *in, const struct replay *replay)
+{
+	struct pairing p = { .profile = { .sources = BIT(SOURCE_KERNEL),
+					  .dims = replay->opts->dims } };
+	int err;
+
+	for (u32 flags = 0; flags <= LCB_F_ALL; flags++)
+		p.types[flags] = lock_type__of_kernel_flags(flags);
+	if (replay->target->cpu_list)
+		cpu_map__parse(replay->target->cpu_list, MAX_CPUS, &p.cpus);
+	err = recording__read(&p.recording, in, replay, on_event) ?: finish(&p);
+	recording__release(&p.recording);
+	profile__clear(&p.profile);
+	vec__free(&p.cpus);
+	return err;
+}
