@@ -21,16 +21,15 @@ measure() {
 	case $tracer in
 	untraced) front=(bpf_time) ;;
 	floor) front=(bpf_time --floor) ;;
-	perf) front=("$PEER_PERF" lock contention -ab -x, -- bpf_time) ;;
-	perf-v) front=("$PEER_PERF" lock contention -abv -x, -- bpf_time) ;;
+	perf) front=("$PEER_PERF" lock contention -ab -x "," -- bpf_time) ;;
+	perf-v) front=("$PEER_PERF" lock contention -abv -x "," -- bpf_time) ;;
 	perf-locks) front=(perf-locks contention -a -- bpf_time) ;;
 	perf-locks-v) front=(perf-locks contention -av -- bpf_time) ;;
 	outside) front=(perf-locks contention -p $$ -- bpf_time) ;;
 	esac
 	for _ in 1 2 3 4 5; do
 		"${front[@]}" "${command[@]}" 2>"$DATA/log" >"$DATA/out" || { cat "$DATA/log" >&2 && exit 1; }
-		[[ $tracer == perf || $tracer == perf-v ]] && [[ $load == mutex || $load == spinlock ]] || break
-		! perf_kept_up || break
+		if [[ ! $tracer.$load =~ ^perf(-v)?\.(mutex|spinlock)$ ]] || perf_kept_up; then break; fi
 	done
 	awk -v base="$DATA/$load.$tracer" -v inverse="$([ "$load" != messaging ] || echo 1)" '
 		function sample(name, value) { print value >>(base "." name ".samples") }

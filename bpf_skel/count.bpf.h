@@ -14,8 +14,8 @@ volatile __u32 epoch;
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
-	__type(key, struct contention_key);
-	__type(value, struct contention_data);
+	__uint(key_size, sizeof(struct contention_key));
+	__uint(value_size, sizeof(struct contention_data));
 } lock_stat SEC(".maps");
 
 /*
@@ -69,23 +69,41 @@ static __always_inline void count_loss(enum loss loss)
 		__sync_fetch_and_add(&state->lost[loss], 1);
 }
 
-/* Fills the parts of a key that describe the current task. */
-static __always_inline void describe_task(struct contention_key *key, char *comm,
-					  struct task_struct *task)
+/* Starts the description of a wait or hold of the current task. */
+static __always_inline void describe(struct timed *timed, struct task_struct *task, __u64 lock,
+				     __u8 type)
 {
+	__builtin_memset(&timed->key, 0, SHORT_KEY_SIZE);
+	if (cfg.long_key)
+		__builtin_memset(&timed->key.holder_stack, 0, sizeof(timed->key) - SHORT_KEY_SIZE);
+	timed->key.type = type;
+	if (cfg.by_lock)
+		timed->key.lock = lock;
+	if (cfg.names_tasks) {
+		timed->lock = lock;
+		timed->task.pid = pid_of(task);
+		timed->task.tid = tid_of(task);
+		bpf_get_current_comm(timed->task.comm, COMM_LEN);
+	}
 	if (cfg.by_thread) {
-		key->pid = pid_of(task);
-		key->tid = tid_of(task);
-		bpf_get_current_comm(comm, COMM_LEN);
+		timed->key.pid = timed->task.pid;
+		timed->key.tid = timed->task.tid;
 	}
 	if (cfg.by_cgroup)
-		key->cgroup = task->cgroups->dfl_cgrp->kn->id;
+		timed->key.cgroup = task->cgroups->dfl_cgrp->kn->id;
 }
 
-/* Between begin_counting() and end_counting() only. It writes its own parts of @key. */
-static __always_inline void count_time(struct contention_key *key, const char *comm, __u64 begin,
-				       __u64 end)
+/* Never written: the value of a new entry. */
+struct contention_data no_data;
+
+/*
+ * Between begin_counting() and end_counting() only. It writes its own parts of the key, and
+ * @timed lies in a map. Returns the entry that was counted in, or NULL.
+ */
+static __always_inline struct contention_data *count_time(struct timed *timed, __u64 begin,
+							  __u64 end)
 {
+	struct contention_key *key = &timed->key;
 	__u64 ns = end > begin ? end - begin : 0;
 	struct contention_data *data;
 
@@ -94,22 +112,37 @@ static __always_inline void count_time(struct contention_key *key, const char *c
 	key->epoch = epoch;
 	data = bpf_map_lookup_elem(&lock_stat, key);
 	if (!data) {
-		struct contention_data first = { .min = ns, .max = ns, .comm_time = begin };
-
-		__builtin_memcpy(first.comm, comm, COMM_LEN);
-		bpf_map_update_elem(&lock_stat, key, &first, BPF_NOEXIST);
+		bpf_map_update_elem(&lock_stat, key, &no_data, BPF_NOEXIST);
 		data = bpf_map_lookup_elem(&lock_stat, key);
 	}
 	if (!data) {
 		count_loss(LOSS_MAP_FULL);
-		return;
+		return NULL;
+	}
+	if (ns < data->min || !data->count)
+		data->min = ns;
+	if (ns >= data->max) {
+		data->max = ns;
+		if (cfg.names_tasks) {
+			data->time = end;
+			data->lock = timed->lock;
+			data->task = timed->task;
+		}
 	}
 	__sync_fetch_and_add(&data->count, 1);
 	__sync_fetch_and_add(&data->total, ns);
-	if (ns < data->min)
-		data->min = ns;
-	if (ns > data->max)
-		data->max = ns;
+	return data;
+}
+
+/* For the note on what timing every acquisition has cost. */
+static __always_inline void count_probe(__u64 entered)
+{
+	struct cpu_state *state = this_cpu();
+
+	if (state) {
+		__sync_fetch_and_add(&state->probe_hits, 1);
+		__sync_fetch_and_add(&state->probe_ns, bpf_ktime_get_ns() - entered);
+	}
 }
 
 struct stack_buffer {

@@ -55,7 +55,25 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct mm_struct {
+	unsigned long start_code, end_code, start_stack, arg_start;
+};
+
+struct thread_struct {
+	unsigned long fsbase;
+};
+
+/* The sources for user programs load on x86-64 only. */
+struct pt_regs {
+	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip,
+		cs, flags, sp, ss;
+};
+
 struct task_struct {
+	struct mm_struct *mm;
+	struct task_struct *real_parent;
+	struct thread_struct thread;
+	char comm[16];
 	unsigned int __state;
 	int pid, tgid;
 	unsigned long nvcsw, nivcsw;

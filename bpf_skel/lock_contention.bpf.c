@@ -99,7 +99,7 @@ int contention_begin(__u64 *ctx)
 	slot->flags = flags;
 	slot->switches = task->nvcsw + task->nivcsw;
 	if (cfg.max_stack)
-		slot->key.stack = kernel_stack_id(ctx, task);
+		slot->timed.key.stack = kernel_stack_id(ctx, task);
 	open_wait(set, bounded_way(way), id);
 	return 0;
 }

@@ -39,6 +39,8 @@ enum loss {
 	LOSS_NO_CALLER,
 	LOSS_RECORDER,
 	LOSS_NOT_RECORDED,
+	LOSS_HOLD,
+	LOSS_EVENT,
 	NR_LOSSES,
 };
 
@@ -55,7 +57,9 @@ struct trace_config {
 	__u32 max_stack;   /* frames from the caller on; 0 for no caller */
 	__u32 stack_words; /* the size of a value in stacks */
 	__u8 has_cpu_filter, has_task_filter;
-	__u8 by_lock, by_thread, by_cgroup;
+	__u8 children_only; /* the task filter names the parents of the tasks to trace */
+	__u8 by_lock, by_thread, by_cgroup, by_holder;
+	__u8 names_tasks, long_key, times_holds, events;
 };
 
 enum outcome {
@@ -67,30 +71,97 @@ enum outcome {
 /* With this bit, a stack id is the caller's own address and not a key of the stacks map. */
 #define STACK_IS_ADDRESS (1ULL << 63)
 
+enum measure {
+	MEASURE_WAIT,
+	MEASURE_HOLD,
+	MEASURE_UNMATCHED, /* a release of a lock that was not seen taken */
+};
+
+/* Whose fault a part of a wait is. */
+enum blame {
+	BLAME_NONE, /* not asked */
+	BLAME_HOLDER,
+	BLAME_UNKNOWN,
+	BLAME_SCHEDULER, /* the waiter had been woken, and was waiting for a CPU */
+};
+
 /* What is not grouped by is zero. */
 struct contention_key {
 	__u64 stack; /* 0 if unknown */
 	__u64 lock;
 	__u64 cgroup;
 	__u32 pid, tid;
-	__u32 cpu; /* so that no two CPUs write one entry */
+	__u16 cpu; /* so that no two CPUs write one entry */
 	__u8 type; /* the source's own code */
-	__u8 outcome;
+	__u8 measure, outcome, blame;
 	__u8 bucket; /* as a part of the key, a histogram takes room only where it has counts */
 	__u8 epoch;  /* the reader flips it, and takes away the entries of the other one */
+	/* The map's key ends here unless cfg.long_key is set: a short one is quicker to hash. */
+	__u64 holder_stack;
+	__u64 space;  /* of a user program: see user_data.h */
+	__u64 detail; /* the source's own: an init stack, or a statement */
+	__u32 holder_tid;
+	__u32 label; /* the source's own: a tranche, or a kind of lock */
+};
+
+#define SHORT_KEY_SIZE __builtin_offsetof(struct contention_key, holder_stack)
+
+struct task_name {
+	__u32 pid, tid;
+	char comm[COMM_LEN];
+};
+
+/* One wait or hold, less its times. */
+struct timed {
+	struct contention_key key;
+	__u64 lock;
+	struct task_name task; /* with cfg.names_tasks */
 };
 
 struct contention_data {
 	__u64 count, total, min, max;
-	__u64 comm_time;
-	char comm[COMM_LEN];
+	/* Of the longest. */
+	__u64 time, lock;
+	struct task_name task;
+	char holder_comm[COMM_LEN];
 };
 
 struct cpu_state {
 	__u64 busy; /* programs that may be writing statistics */
 	__u64 lost[NR_LOSSES];
 	__u64 stale; /* waits whose end was never seen */
+	__u64 unmatched;
+	__u64 probe_hits, probe_ns; /* of the probes that time holds */
 } __attribute__((aligned(128)));
+
+struct hold_key {
+	__u64 lock;
+	__u64 id; /* of the thread */
+};
+
+struct open_hold {
+	struct timed timed;
+	__u64 begin;
+	__u32 depth;  /* of a read lock that is taken again */
+	__u32 unsure; /* only a release would prove that the lock was got */
+};
+
+#define RELEASE_LOGS 1024
+#define RELEASES_KEPT 64
+
+struct release {
+	__u64 time; /* 0 while it is written */
+	__u64 lock, stack;
+	__u32 id; /* the kernel's own for the thread */
+	__u32 tid;
+	char comm[COMM_LEN];
+};
+
+/* The latest contended releases of the locks that hash to it. */
+struct release_log {
+	__u64 next;
+	struct release at[RELEASES_KEPT];
+};
 
 /* Bits of 64 thread ids in a row. */
 struct task_bits {
@@ -104,8 +175,12 @@ struct wait_slot {
 	__u64 task;
 	__u64 switches; /* of the task, at the last begin */
 	__u32 flags;	/* of the last begin */
-	struct contention_key key;
-	char comm[COMM_LEN];
+	__u32 failed;
+	/* With cfg.by_holder. */
+	__u64 woken; /* when it last was */
+	__u32 waker; /* the kernel's id of the thread that did it */
+	struct timed timed;
+	struct task_name owner; /* at the last begin, if the lock tells */
 } __attribute__((aligned(64)));
 
 #define SET_WAYS 8

@@ -77,6 +77,8 @@ static __always_inline bool is_target_task(struct task_struct *task)
 	struct task_bits *bits;
 	__u32 tid;
 
+	if (cfg.children_only)
+		return in_target_process(task->real_parent);
 	if (in_target_process(task))
 		return true;
 	tid = tid_of(task);

@@ -8,7 +8,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 
-#include "count.bpf.h"
+#include "holders.bpf.h"
 
 enum slot_state {
 	SLOT_FREE,
@@ -17,41 +17,12 @@ enum slot_state {
 	SLOT_OPEN,
 };
 
-/* Mappable only to have its values aligned to cache lines. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct wait_set);
-} tstamp SEC(".maps");
-
 /* Each source's own answer to whether this open wait has really ended unseen. */
 static bool wait_is_stale(const struct wait_slot *slot, __u32 id, const struct flush_args *args);
-
-/* Every CPU's idle task has id 0. */
-static __always_inline __u32 waiter_id(struct task_struct *task)
-{
-	return (__u32)task->pid ?: MAX_PIDS + bpf_get_smp_processor_id();
-}
 
 static __always_inline __u64 owner_word(__u32 id, enum slot_state state)
 {
 	return (__u64)id << 32 | state;
-}
-
-static __always_inline struct wait_set *set_of(__u32 id)
-{
-	__u32 index = id & cfg.set_mask;
-
-	return bpf_map_lookup_elem(&tstamp, &index);
-}
-
-/* Keeps the compiler from dropping a bound that the verifier cannot work out for itself. */
-static __always_inline __u64 bounded_way(__u64 way)
-{
-	asm volatile("" : "+r"(way));
-	return way % SET_WAYS;
 }
 
 static __always_inline void publish(struct wait_set *set, __u64 way, __u64 owner)
@@ -82,9 +53,10 @@ static __always_inline void drop_stale_wait(struct wait_set *set, __u64 way, __u
 		__sync_fetch_and_add(&state->stale, 1);
 }
 
-/* Takes a way from @owner for thread @id, and counts the wait that it held. */
-__noinline int take_way(struct wait_set *set, __u64 way, __u64 owner, __u32 id, __u64 stop_time)
+/* Takes a way of thread @id's set from @owner, and counts the wait that it held. */
+__noinline int take_way(__u64 way, __u64 owner, __u32 id, __u64 stop_time)
 {
+	struct wait_set *set = set_of(id);
 	struct cpu_state *state = this_cpu();
 	struct wait_slot *slot;
 	int taken;
@@ -97,11 +69,13 @@ __noinline int take_way(struct wait_set *set, __u64 way, __u64 owner, __u32 id, 
 	taken = __sync_val_compare_and_swap(&set->owner[way], owner, owner_word(id, SLOT_BUSY)) ==
 		owner;
 	if (taken && (__u32)owner != SLOT_FREE) {
-		struct contention_key key = slot->key;
-
+		slot->timed.key.outcome = stop_time ? OUTCOME_UNFINISHED : slot->failed;
 		if (stop_time)
-			key.outcome = OUTCOME_UNFINISHED;
-		count_time(&key, slot->comm, slot->begin, stop_time ?: slot->end);
+			slot->end = stop_time;
+		if (cfg.by_holder)
+			charge_holders(id, way);
+		else
+			count_time(&slot->timed, slot->begin, slot->end);
 	}
 	end_counting(state);
 	return taken;
@@ -113,7 +87,7 @@ __noinline int claim_way(struct wait_set *set, __u32 id)
 	for (int way = 0; set && way < SET_WAYS; way++) {
 		__u64 owner = *(volatile __u64 *)&set->owner[way];
 
-		if ((__u32)owner <= SLOT_DONE && take_way(set, way, owner, id, 0))
+		if ((__u32)owner <= SLOT_DONE && take_way(way, owner, id, 0))
 			return way;
 	}
 	count_loss(LOSS_NO_SLOT);
@@ -125,8 +99,9 @@ static __always_inline void describe_wait(struct wait_slot *slot, struct task_st
 {
 	slot->lock = lock;
 	slot->task = (__u64)task;
-	slot->key = (struct contention_key){ .lock = cfg.by_lock ? lock : 0, .type = type };
-	describe_task(&slot->key, slot->comm, task);
+	if (cfg.by_holder)
+		slot->woken = slot->owner.tid = 0;
+	describe(&slot->timed, task, lock, type);
 }
 
 /* Call it last: the time that we took until here is not the lock's. */
@@ -139,9 +114,33 @@ static __always_inline void open_wait(struct wait_set *set, __u64 way, __u32 id)
 static __always_inline void close_wait(struct wait_set *set, __u64 way, __u32 id, bool failed)
 {
 	set->slot[way].end = bpf_ktime_get_ns();
-	if (failed)
-		set->slot[way].key.outcome = OUTCOME_FAILED;
+	set->slot[way].failed = failed ? OUTCOME_FAILED : OUTCOME_ACQUIRED;
 	publish(set, way, owner_word(id, SLOT_DONE));
+}
+
+/* Counts a wait that has just been closed, where that holds up no lock. */
+static __always_inline void count_now(struct wait_set *set, __u64 way, __u32 id)
+{
+	if (take_way(way, owner_word(id, SLOT_DONE), id, 0))
+		publish(set, way, SLOT_FREE);
+}
+
+/* Notes in its open waits that thread @id is being woken. Returns the lock of one, or 0. */
+__noinline __u64 note_wakeup(__u32 id)
+{
+	struct wait_set *set = set_of(id);
+	__u64 lock = 0;
+
+	for (int way = 0; set && way < SET_WAYS; way++) {
+		struct wait_slot *slot = &set->slot[way];
+
+		if (set->owner[way] != owner_word(id, SLOT_OPEN) || (slot->flags & LCB_F_SPIN))
+			continue;
+		slot->waker = bpf_get_current_pid_tgid();
+		slot->woken = bpf_ktime_get_ns();
+		lock = slot->lock;
+	}
+	return lock;
 }
 
 static __always_inline bool waiter_is_gone(const struct wait_slot *slot, __u32 id)
@@ -165,12 +164,12 @@ __noinline int flush_way(struct wait_set *set, __u64 way, const struct flush_arg
 			drop_stale_wait(set, way, owner);
 			return 0;
 		}
-		if (args->stop_time && take_way(set, way, owner, 0, args->stop_time))
+		if (args->stop_time && take_way(way, owner, owner >> 32, args->stop_time))
 			publish(set, way, SLOT_FREE);
 		/* It may have ended this moment. */
 		owner = *(volatile __u64 *)&set->owner[way];
 	}
-	if ((__u32)owner == SLOT_DONE && take_way(set, way, owner, 0, 0))
+	if ((__u32)owner == SLOT_DONE && take_way(way, owner, owner >> 32, 0))
 		publish(set, way, SLOT_FREE);
 	return 0;
 }

@@ -35,7 +35,7 @@ static int set_up(void **state __maybe_unused)
 
 	fclose(in);
 	kallsyms__sort(syms);
-	kernel = xcalloc(1, sizeof(*kernel));
+	kernel = xzalloc(1, sizeof(*kernel));
 	kernel->names = kernel->layout = syms;
 	lock_code__init(&kernel->lock_code, syms);
 	return err;

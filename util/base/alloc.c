@@ -19,7 +19,7 @@ static void *checked(void *ptr)
 	return ptr;
 }
 
-void *xcalloc(size_t count, size_t size)
+void *xzalloc(size_t count, size_t size)
 {
 	return checked(calloc(count ?: 1, size ?: 1));
 }

@@ -10,7 +10,7 @@
 #define __never_null __attribute__((returns_nonnull))
 
 _Noreturn void out_of_memory(void);
-void *xcalloc(size_t count, size_t size) __never_null;
+void *xzalloc(size_t count, size_t size) __never_null;
 void *xreallocarray(void *ptr, size_t count, size_t size) __never_null;
 char *xstrdup(const char *s) __never_null;
 char *xasprintf(const char *fmt, ...) __printf(1, 2) __never_null;

@@ -45,7 +45,7 @@ void *map__find(const struct map *map, const void *key, size_t key_size)
 void *map__add(struct map *map, const void *key, size_t key_size, size_t value_size)
 {
 	size_t words = (value_size + sizeof(u64) - 1) / sizeof(u64);
-	struct map_entry *entry = xcalloc(1, sizeof(*entry) + words * sizeof(u64) + key_size + 1);
+	struct map_entry *entry = xzalloc(1, sizeof(*entry) + words * sizeof(u64) + key_size + 1);
 	void *own_key = memcpy(entry->value + words, key, key_size);
 
 	HASH_ADD_KEYPTR(hh, map->head, own_key, key_size, entry);

@@ -70,7 +70,7 @@ static int open_path(struct sink *sink, const char *path)
 
 int sink__open(const char *path, int fd, struct sink **out)
 {
-	struct sink *sink = xcalloc(1, sizeof(*sink));
+	struct sink *sink = xzalloc(1, sizeof(*sink));
 
 	if (path) {
 		sink->label = xasprintf("--output %s", path);

@@ -85,7 +85,7 @@ bool ends_with(const char *s, const char *suffix)
 
 bool function_is_listed(const char *function, const char *const *list)
 {
-	function += strspn(function, "_");
+	function += strspn(function, "_<");
 	for (; *list; list++) {
 		size_t len = strcspn(*list, "*");
 

@@ -20,7 +20,7 @@ char *text__valid_utf8(const char *s);
 bool starts_with(const char *s, const char *prefix);
 bool ends_with(const char *s, const char *suffix);
 /*
- * Whether a NULL-terminated list has this function, less its leading underscores and any suffix
+ * Whether a NULL-terminated list has this function, less any leading '_' or '<' and any suffix
  * such as ".constprop.0". An item that ends in '*' is a prefix.
  */
 bool function_is_listed(const char *function, const char *const *list);

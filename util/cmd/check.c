@@ -9,6 +9,7 @@
 #include "target/cgroup.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 static bool line(bool works, const char *name, const char *lack, const char *remedy)
 {
@@ -21,18 +22,19 @@ static bool line(bool works, const char *name, const char *lack, const char *rem
 }
 
 /* The proof is a real trace; if it cannot start, it says why itself. */
-static bool can_trace(enum lock_source source)
+static bool check_source(enum lock_source source, const char *name)
 {
 	const struct filter no_filter = {};
 	const struct trace_opts opts = { .sources = BIT(source),
 					 .dims = DIM_CALLER,
 					 .filter = &no_filter };
-	const struct target target = { .system_wide = true };
+	u64 self = getpid();
+	const struct target target = { .pids = { &self, 1, 1 } };
 	struct session session;
 	int err = session__start(&session, &opts, &target, 0);
 
 	session__finish(&session);
-	return !err;
+	return line(!err, name, "a trace could not start", "Mend what is named above.");
 }
 
 static bool has_debug_info(const struct kallsyms *syms)
@@ -73,7 +75,7 @@ int cmd_check(int argc, char **argv)
 {
 	const struct option_table table = { .usage = "check" };
 	int rest = parse_options(&table, argc, argv, NULL);
-	bool ready = true;
+	bool ready;
 
 	if (rest < 0)
 		return parse_exit_status(rest);
@@ -83,10 +85,9 @@ int cmd_check(int argc, char **argv)
 	}
 	msg__set_level(MSG_QUIET);
 	for (enum feature i = 0; i < NR_FEATURES; i++)
-		ready &= line(feature__present(i), features[i].name, features[i].lack,
-			      features[i].remedy);
-	ready = line(ready && can_trace(SOURCE_KERNEL), "kernel lock waits",
-		     "a trace could not start", "Mend what is named above.");
+		line(feature__present(i), features[i].name, features[i].lack, features[i].remedy);
+	ready = check_source(SOURCE_KERNEL, "kernel lock waits");
+	check_source(SOURCE_PTHREAD, "pthread lock waits");
 	check_symbols();
 	line(cgroup__mount_point(), "cgroups (-G, --lock-cgroup)",
 	     "no cgroup v2 hierarchy is mounted", "Mount one: mount -t cgroup2 none DIRECTORY");

@@ -43,7 +43,7 @@ static const char *set_sources(const struct option_def *def, void *field, const 
 		else if (source__by_name(*name) >= 0)
 			*(u32 *)field |= BIT(source__by_name(*name));
 		else
-			problem = "choose from kernel, all";
+			problem = "choose from kernel, pthread, all";
 	}
 	vec__free(&names);
 	return problem;
@@ -112,7 +112,7 @@ static const struct option_def defs[] = {
 	OPT(0, "tid", "LIST", set_ids, target.tids, LIVE, "these threads, and what they start"),
 	OPT('G', "cgroup-filter", "LIST", set_list, target.cgroups, LIVE, "these cgroups, and those below"),
 	OPT('b', "use-bpf", NULL, set_flag, use_bpf, LIVE, "trace live; any target implies it"),
-	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE, "kernel (default) or all"),
+	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE, "kernel (default), pthread or all"),
 	OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
 	OPT('I', "interval", "SECONDS", set_seconds, interval, LIVE, "report each interval by itself"),
 	OPT(0, "cumulative", NULL, set_flag, view.cumulative, VIEW, "with -I, keep adding"),
@@ -126,7 +126,12 @@ static const struct option_def defs[] = {
 	OPT('c', "combine-locks", NULL, set_flag, combine_locks, CMD_REPORT, "one row for the locks of one name"),
 	OPT_DIM('g', "lock-cgroup", DIM_CGROUP, VIEW, "a row for each cgroup"),
 	OPT_DIM(0, "caller", DIM_CALLER, VIEW, "a row for each caller, also with -t, -l or -g"),
-	OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
+	OPT_DIM('o', "lock-owner", DIM_HOLDER, VIEW, "charge each wait to the lock's holders"),
+	OPT_DIM(0, "hold", DIM_HOLD, VIEW, "also time every acquisition and hold; costly"),
+	OPT_DIM(0, "init-stacks", DIM_INIT, VIEW, "pthread: where each lock was initialised"),
+	OPT(0, "idle", NULL, set_flag, trace.idle, LIVE, "pthread: also condition, semaphore, barrier and join waits"),
+	OPT(0, "events", NULL, set_flag, view.events, CMD_CONTENTION, "print each wait and hold as it happens"),
+OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
 	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, VIEW, "show source lines and inlined calls"),
 	OPT(0, "hist", NULL, set_flag, view.hist, VIEW, "show a histogram for each row"),
 
@@ -178,6 +183,11 @@ static void choose_columns(struct view_opts *view, enum command_bit command)
 {
 	bool report = command == CMD_REPORT;
 
+	if (!view->fields.nr && (view->dims & DIM_HOLD))
+		set_columns(NULL, &view->fields,
+			    "contended,wait_total,wait_max,acquired,hold_total,hold_max,avg_hold");
+	if (!view->sort.nr && (view->dims & DIM_HOLD))
+		set_columns(NULL, &view->sort, "wait_total,hold_total");
 	if (!view->fields.nr)
 		set_columns(NULL, &view->fields,
 			    report ? "acquired,contended,avg_wait,wait_total,wait_max,wait_min" :
@@ -187,6 +197,10 @@ static void choose_columns(struct view_opts *view, enum command_bit command)
 	/* As in perf, what the rows are sorted by is always shown. */
 	for (size_t i = 0; i < view->sort.nr; i++)
 		column_list__add(&view->fields, view->sort.at[i]);
+	if (view->dims & DIM_HOLD) {
+		column_list__count_holds(&view->fields);
+		column_list__count_holds(&view->sort);
+	}
 }
 
 static u32 usual_dimensions(const struct options *opts, enum command_bit command)
@@ -203,8 +217,9 @@ static u32 usual_dimensions(const struct options *opts, enum command_bit command
 
 static void choose_input(struct options *opts)
 {
-	if (!opts->input && !opts->use_bpf && !target__is_set(&opts->target) &&
-	    !opts->target.command && !opts->duration && !opts->interval)
+	if (!opts->input && !(opts->trace.sources & ~BIT(SOURCE_KERNEL)) && !opts->use_bpf &&
+	    !target__is_set(&opts->target) && !opts->target.command && !opts->duration &&
+	    !opts->interval)
 		opts->input = "perf.data";
 }
 
@@ -213,6 +228,9 @@ static const char *find_input_conflict(const struct options *opts, enum command_
 	if (opts->target.command && !(command & LIVE))
 		return internf("'%s': this subcommand takes no argument; name a file with -i",
 			       opts->target.command[0]);
+	if (!opts->input && (opts->trace.sources & BIT(SOURCE_PTHREAD)) &&
+	    !target__is_set(&opts->target) && !opts->target.command)
+		return "name what to trace: -p PID, -a, or -- COMMAND";
 	if (!opts->input)
 		return opts->dump ? "-D prints a file's records, and a live trace has none" : NULL;
 	if (opts->use_bpf || opts->target.command || opts->duration || opts->trace.map_entries)
@@ -228,12 +246,42 @@ static const char *find_input_conflict(const struct options *opts, enum command_
 
 static void choose_dimensions(struct options *opts, enum command_bit command)
 {
+	u32 *dims = &opts->view.dims;
+
+	if (!(*dims & ~(DIM_HOLDER | DIM_HOLD | DIM_INIT)))
+		*dims |= usual_dimensions(opts, command);
 	if (opts->verbose && (command & VIEW))
-		opts->view.dims |= DIM_CALLER | DIM_STACK;
-	if (!opts->view.dims)
-		opts->view.dims = usual_dimensions(opts, command);
+		*dims |= DIM_CALLER | DIM_STACK;
+	/* As in perf, the threads are then the owners. */
+	if (*dims & DIM_HOLDER)
+		*dims &= ~DIM_THREAD;
+	/* In a program, the lock's name says more than its type. */
+	if ((*dims & (DIM_CALLER | DIM_QUERY)) && (opts->trace.sources & ~BIT(SOURCE_KERNEL)))
+		*dims |= DIM_LOCK;
 	opts->trace.filter = &opts->view.filter;
 	opts->trace.dims = opts->view.dims | filter__dims(&opts->view.filter);
+}
+
+static const char *find_source_conflict(const struct options *opts)
+{
+	u32 sources = opts->trace.sources;
+
+	if (!opts->input && (opts->view.dims & DIM_INIT) && !(sources & BIT(SOURCE_PTHREAD)))
+		return "--init-stacks is for pthread locks; use the pthread subcommand";
+	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
+		return "--idle is for a live trace of pthread locks; use the pthread subcommand";
+	if (opts->view.events && (opts->input || (sources & BIT(SOURCE_KERNEL))))
+		return "--events cannot stream from inside the kernel's locking code, or from a file; use record and script";
+	if (opts->view.events && !options__output(opts)->write_event)
+		return "--events needs the table, or --format json";
+	if (!(sources & BIT(SOURCE_KERNEL)) &&
+	    (opts->trace.stack_skip || opts->trace.symbols.kallsyms || opts->trace.symbols.vmlinux))
+		return "--stack-skip, --kallsyms and --vmlinux are for kernel locks";
+	for (size_t i = 0; i < opts->view.fields.nr; i++) {
+		if (opts->view.fields.at[i]->of_holds && !(opts->view.dims & DIM_HOLD))
+			return internf("the column %s needs --hold", opts->view.fields.at[i]->name);
+	}
+	return NULL;
 }
 
 static const char *find_conflict(const struct options *opts)
@@ -271,11 +319,18 @@ int options__parse(struct options *opts, enum command_bit command, const char *u
 	msg__set_level(opts->verbose > 1 ? MSG_DEBUG : opts->view.quiet ? MSG_QUIET : MSG_NORMAL);
 	if (rest < argc)
 		opts->target.command = argv + rest;
+	/* A source's name is short for "contention --source NAME". */
+	if (source__by_name(argv[0]) > 0)
+		opts->trace.sources |= BIT(source__by_name(argv[0]));
+	opts->names_source = opts->trace.sources != 0;
 	opts->trace.sources = opts->trace.sources ?: BIT(SOURCE_KERNEL);
 	choose_input(opts);
 	choose_dimensions(opts, command);
 	choose_columns(&opts->view, command);
-	problem = resolve_types(opts) ?: find_conflict(opts) ?: find_input_conflict(opts, command);
+	problem = resolve_types(opts)		     ?:
+			  find_conflict(opts)	     ?:
+			  find_source_conflict(opts) ?:
+						       find_input_conflict(opts, command);
 	if (!problem)
 		return rest;
 	pr_err("%s", problem);

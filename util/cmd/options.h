@@ -25,6 +25,7 @@ struct options {
 	u64 duration, interval;
 	str_vec types; /* -Y as typed: its meaning depends on the sources */
 	int verbose;
+	bool names_source;
 	bool use_bpf, force, dump, combine_locks;
 };
 

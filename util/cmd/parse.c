@@ -156,8 +156,8 @@ static int take(const struct option_table *table, int code, const char *word, vo
 
 int parse_options(const struct option_table *table, int argc, char **argv, void *values)
 {
-	struct option *longs = xcalloc(table->nr + 2, sizeof(*longs));
-	char *shorts = xcalloc(table->nr + 2, 2);
+	struct option *longs = xzalloc(table->nr + 2, sizeof(*longs));
+	char *shorts = xzalloc(table->nr + 2, 2);
 	int code, result = 0;
 
 	describe(table, longs, shorts);

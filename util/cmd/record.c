@@ -72,7 +72,7 @@ int cmd_record(int argc, char **argv)
 	}
 	if (require_events())
 		return EXIT_FAILURE;
-	args = xcalloc(ARRAY_SIZE(recorder) + argc, sizeof(*args));
+	args = xzalloc(ARRAY_SIZE(recorder) + argc, sizeof(*args));
 	memcpy(args, recorder, sizeof(recorder));
 	memcpy(args + ARRAY_SIZE(recorder), argv + 1, (argc - 1) * sizeof(*args));
 	execvp(args[0], (char *const *)args);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/reporter.h"
+#include "base/units.h"
 #include "cmd/session.h"
 #include "source/replay.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+#define EVENT_FLUSH_NS (100 * NSEC_PER_MSEC)
 
 int reporter__print(struct reporter *reporter, const struct profile *profile)
 {
@@ -32,6 +35,15 @@ static int print_next(const struct profile *profile, void *context)
 	return reporter__print(reporter, view->cumulative ? &reporter->sum : profile);
 }
 
+static void print_event(const struct lock_event *event, void *context)
+{
+	struct reporter *reporter = context;
+
+	if (filter__passes(&reporter->opts->view.filter, &event->row.key))
+		reporter->output->write_event(event, reporter->opts->view.dims,
+					      sink__file(reporter->sink));
+}
+
 /* Deadlines keep to the start's grid, so that a slow report does not shift the later ones. */
 static u64 next_deadline(const struct session *session, u64 interval)
 {
@@ -40,8 +52,25 @@ static u64 next_deadline(const struct session *session, u64 interval)
 			  0;
 }
 
-static int trace_live(const struct options *opts, const struct replay *replay)
+/* Returns at the deadline or the end, and on the way passes on the events that have come. */
+static int run_until(struct reporter *reporter, struct session *session, u64 deadline)
 {
+	bool events = reporter->opts->view.events;
+	int event;
+
+	do {
+		event = session__run(
+			session,
+			events ? MIN(deadline ?: ~0ULL, now_ns() + EVENT_FLUSH_NS) : deadline, -1);
+		if (events && event >= 0)
+			event = sink__commit(reporter->sink) ?: event;
+	} while (event == SESSION_DEADLINE && (!deadline || now_ns() < deadline));
+	return event;
+}
+
+static int trace_live(struct reporter *reporter, const struct replay *replay)
+{
+	const struct options *opts = reporter->opts;
 	struct profile latest = {};
 	struct session session;
 	int err = session__start(&session, &opts->trace, &opts->target, opts->duration);
@@ -49,7 +78,7 @@ static int trace_live(const struct options *opts, const struct replay *replay)
 	/* A command's own output would run into the status line. */
 	session.show_status = !opts->target.command || target__is_set(&opts->target);
 	while (!err && !session.stopped) {
-		int event = session__run(&session, next_deadline(&session, opts->interval), -1);
+		int event = run_until(reporter, &session, next_deadline(&session, opts->interval));
 
 		err = event < 0 ? event : session__take(&session, &latest);
 		err = err ?: replay->emit(&latest, replay->context);
@@ -74,8 +103,10 @@ int reporter__run(struct options *opts, const struct output_ops *output,
 	int err = sink__open(opts->output, opts->format ? STDOUT_FILENO : STDERR_FILENO,
 			     &reporter.sink);
 
+	opts->trace.on_event = opts->view.events ? print_event : NULL;
+	opts->trace.event_context = &reporter;
 	if (!err)
-		err = options__is_live(opts) ? trace_live(opts, &replay) :
+		err = options__is_live(opts) ? trace_live(&reporter, &replay) :
 					       replay__file(opts->input, &replay);
 	sink__close(reporter.sink);
 	profile__clear(&reporter.sum);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,6 +48,13 @@ static int catch_signals(struct session *session)
 
 static int prepare_sources(struct session *session, const struct trace_opts *opts)
 {
+	struct rlimit files;
+
+	/* Each probe and each traced program's library takes a descriptor. */
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
 	features__quiet_libbpf();
 	for (int i = 0; i < NR_SOURCES; i++) {
 		struct source *source = NULL;
@@ -141,11 +149,15 @@ static void stop(struct session *session)
 /* True if @fd can be read. */
 static bool sleep_until(const struct session *session, u64 now, u64 deadline, int fd)
 {
-	struct pollfd fds[] = { { session->signal_fd, POLLIN, 0 }, { fd, POLLIN, 0 } };
+	struct pollfd fds[2 + 2 * NR_SOURCES] = { { session->signal_fd, POLLIN, 0 },
+						  { fd, POLLIN, 0 } };
+	nfds_t nr = 2;
 	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), now + POLL_NS);
 	struct timespec timeout = { .tv_nsec = wake - now };
 
-	return ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) > 0 && fds[1].revents;
+	vec__for_each(source, &session->sources)
+		fds[nr++] = (struct pollfd){ (*source)->wake_fd ?: -1, POLLIN, 0 };
+	return ppoll(fds, nr, &timeout, NULL) > 0 && fds[1].revents;
 }
 
 int session__run(struct session *session, u64 deadline, int fd)

@@ -5,18 +5,34 @@
 #include <string.h>
 
 const struct column columns[NR_COLUMNS] = {
-	{ "contended", "contended", STAT_COUNT },
-	{ "wait_total", "total wait", STAT_TOTAL },
-	{ "wait_max", "max wait", STAT_MAX },
-	{ "wait_min", "min wait", STAT_MIN },
-	{ "avg_wait", "avg wait", STAT_AVG },
-	{ "wait_p50", "p50 wait", STAT_P50 },
-	{ "wait_p99", "p99 wait", STAT_P99 },
-	{ "wait_p999", "p99.9 wait", STAT_P999 },
-	{ "acquired", "acquired", STAT_ACQUIRED },
-	{ "failed", "failed", STAT_FAILED },
-	{ "unfinished", "unfinished", STAT_UNFINISHED },
+	{ "contended", "contended", STAT_COUNT, false },
+	{ "wait_total", "total wait", STAT_TOTAL, false },
+	{ "wait_max", "max wait", STAT_MAX, false },
+	{ "wait_min", "min wait", STAT_MIN, false },
+	{ "avg_wait", "avg wait", STAT_AVG, false },
+	{ "wait_p50", "p50 wait", STAT_P50, false },
+	{ "wait_p99", "p99 wait", STAT_P99, false },
+	{ "wait_p999", "p99.9 wait", STAT_P999, false },
+	{ "acquired", "acquired", STAT_ACQUIRED, false },
+	{ "failed", "failed", STAT_FAILED, false },
+	{ "unfinished", "unfinished", STAT_UNFINISHED, false },
+	{ "hold_total", "total hold", STAT_TOTAL, true },
+	{ "hold_max", "max hold", STAT_MAX, true },
+	{ "hold_min", "min hold", STAT_MIN, true },
+	{ "avg_hold", "avg hold", STAT_AVG, true },
+	{ "hold_p50", "p50 hold", STAT_P50, true },
+	{ "hold_p99", "p99 hold", STAT_P99, true },
 };
+
+static const struct column acquired_with_holds = { "acquired", "acquired", STAT_COUNT, true };
+
+void column_list__count_holds(struct column_list *list)
+{
+	for (size_t i = 0; i < list->nr; i++) {
+		if (list->at[i]->statistic == STAT_ACQUIRED)
+			list->at[i] = &acquired_with_holds;
+	}
+}
 
 const struct column *column__by_name(const char *name)
 {
@@ -29,7 +45,7 @@ const struct column *column__by_name(const char *name)
 
 u64 column__value(const struct column *column, const struct row *row)
 {
-	const struct timing *timing = &row->wait;
+	const struct timing *timing = column->of_holds ? &row->hold : &row->wait;
 
 	switch (column->statistic) {
 	case STAT_COUNT:

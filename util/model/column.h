@@ -24,9 +24,10 @@ struct column {
 	const char *name;
 	const char *header;
 	enum statistic statistic;
+	bool of_holds;
 };
 
-#define NR_COLUMNS 11
+#define NR_COLUMNS 17
 
 extern const struct column columns[NR_COLUMNS];
 
@@ -40,6 +41,8 @@ u64 column__value(const struct column *column, const struct row *row);
 bool column__is_time(const struct column *column);
 /* All the names; the caller frees it. */
 char *column__names(void);
+/* Where holds are timed, "acquired" counts those, and not only the waits that got the lock. */
+void column_list__count_holds(struct column_list *list);
 /* Does nothing if the list has it. */
 void column_list__add(struct column_list *list, const struct column *column);
 

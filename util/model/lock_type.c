@@ -8,6 +8,7 @@
 
 const char *const source_names[NR_SOURCES] = {
 	[SOURCE_KERNEL] = "kernel",
+	[SOURCE_PTHREAD] = "pthread",
 };
 
 static const struct {
@@ -27,6 +28,14 @@ static const struct {
 	{ "pcpu-sem:R", SOURCE_KERNEL, LCB_F_PERCPU | LCB_F_READ },
 	{ "pcpu-sem:W", SOURCE_KERNEL, LCB_F_PERCPU | LCB_F_WRITE },
 	{ "mutex", SOURCE_KERNEL, LCB_F_MUTEX },
+	{ "mutex", SOURCE_PTHREAD, 0 },
+	{ "rwlock:R", SOURCE_PTHREAD, 0 },
+	{ "rwlock:W", SOURCE_PTHREAD, 0 },
+	{ "futex", SOURCE_PTHREAD, 0 },
+	{ "condvar", SOURCE_PTHREAD, 0 },
+	{ "semaphore", SOURCE_PTHREAD, 0 },
+	{ "barrier", SOURCE_PTHREAD, 0 },
+	{ "join", SOURCE_PTHREAD, 0 },
 };
 
 /* Other spellings that perf takes. */

@@ -7,6 +7,7 @@
 
 enum lock_source {
 	SOURCE_KERNEL,
+	SOURCE_PTHREAD,
 	NR_SOURCES,
 };
 

@@ -6,9 +6,16 @@
 #include "base/types.h"
 #include "bpf_skel/lock_data.h"
 
+enum loss_effect {
+	LOST_WAIT,   /* it is in no row */
+	LOST_CALLER, /* it is in a row whose caller is unknown */
+	LOST_OTHER,
+};
+
 struct loss_info {
 	const char *name; /* in JSON */
-	bool stack_only;  /* the wait itself is in a row */
+	enum loss_effect effect;
+	const char *noun, *fate; /* "wait", "lost" */
 	const char *reason;
 };
 

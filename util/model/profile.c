@@ -23,7 +23,20 @@ void row__set_comm(struct row *row, const char *comm, u64 time)
 void row__merge(struct row *into, const struct row *from)
 {
 	row__set_comm(into, from->comm, from->comm_time);
+	into->backend = from->backend ?: into->backend;
+	into->holder_comm = from->holder_comm ?: into->holder_comm;
+	if (from->wait.count && from->wait.max >= into->wait.max)
+		into->longest_wait = from->longest_wait;
+	if (from->hold.count && from->hold.max >= into->hold.max)
+		into->longest_hold = from->longest_hold;
 	timing__merge(&into->wait, &from->wait);
+	timing__merge(&into->hold, &from->hold);
+}
+
+void row__release(struct row *row)
+{
+	timing__release(&row->wait);
+	timing__release(&row->hold);
 }
 
 void profile__note(struct profile *profile, const char *interned_note)
@@ -42,6 +55,9 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->start_time = into->start_time ?: from->start_time;
 	into->duration += from->duration;
 	into->nr_waits += from->nr_waits;
+	into->unmatched += from->unmatched;
+	into->probe_hits += from->probe_hits;
+	into->probe_ns += from->probe_ns;
 	losses__add(&into->lost, &from->lost);
 	vec__for_each(note, &from->notes)
 		profile__note(into, *note);
@@ -61,7 +77,7 @@ void profile__clear(struct profile *profile)
 	struct row *row;
 
 	profile__for_each_row(row, profile)
-		timing__release(&row->wait);
+		row__release(row);
 	map__clear(&profile->rows);
 	vec__free(&profile->notes);
 	*profile = (struct profile){ .sources = profile->sources, .dims = profile->dims };

@@ -17,7 +17,11 @@ enum dimension {
 	DIM_LOCK = 1 << 2,   /* its name */
 	DIM_THREAD = 1 << 3,
 	DIM_CGROUP = 1 << 4,
-	DIM_ADDR = 1 << 5, /* always with DIM_LOCK */
+	DIM_ADDR = 1 << 5,   /* always with DIM_LOCK */
+	DIM_HOLDER = 1 << 6, /* its thread; with DIM_CALLER or DIM_STACK, that too */
+	DIM_INIT = 1 << 7,   /* where the lock was initialised */
+	DIM_QUERY = 1 << 8,
+	DIM_HOLD = 1 << 9, /* parts no rows: holds are timed too */
 };
 
 /* Compared as bytes: it has no padding, its pointers are interned, and what is unused is zero. */
@@ -28,14 +32,30 @@ struct row_key {
 	const char *cgroup;
 	u64 addr;
 	u32 pid, tid;
-	u64 source; /* enum lock_source */
+	const char *mode; /* of a heavyweight lock */
+	const char *query;
+	const struct stack *init_stack;
+	const struct stack *holder_stack;
+	u32 holder_tid;
+	u16 blame;  /* enum blame */
+	u16 source; /* enum lock_source */
+};
+
+/* Who waited or held for longest, and for which lock. */
+struct longest {
+	const char *comm, *lock; /* comm is NULL if that is unknown */
+	u64 addr;
+	u32 pid, tid;
 };
 
 struct row {
 	struct row_key key;
 	const char *comm; /* the latest: a thread that is renamed stays one row */
 	u64 comm_time;
-	struct timing wait;
+	const char *backend; /* what kind of PostgreSQL process the thread is */
+	const char *holder_comm;
+	struct timing wait, hold;
+	struct longest longest_wait, longest_hold;
 };
 
 /* All zeros is an empty one. */
@@ -45,7 +65,9 @@ struct profile {
 	u32 dims;
 	u64 start_time; /* nanoseconds since 1970; in a recording, since its start */
 	u64 duration;
-	u64 nr_waits; /* for showing progress */
+	u64 nr_waits;		  /* for showing progress */
+	u64 unmatched;		  /* releases of locks that were not seen taken */
+	u64 probe_hits, probe_ns; /* the cost of timing holds */
 	struct losses lost;
 	str_vec notes; /* what else a reader must know to trust the figures */
 };
@@ -62,5 +84,15 @@ void profile__clear(struct profile *profile);
 
 void row__set_comm(struct row *row, const char *comm, u64 time);
 void row__merge(struct row *into, const struct row *from);
+void row__release(struct row *row);
+
+/* One wait or hold, for --events. */
+struct lock_event {
+	struct row row; /* with no statistics */
+	enum measure measure;
+	u64 time; /* of its end, on the monotonic clock */
+	u64 duration;
+	bool failed;
+};
 
 #endif

@@ -5,9 +5,12 @@
 
 #define SAVED_VERSION 1
 
+/* By enum measure, and by enum blame. */
+static const char *const measure_names[] = { "wait", "hold", "unmatched" };
+static const char *const blame_names[] = { "", "thread", "unknown", "scheduling_delay" };
+
 /* By bit of enum dimension. */
-static const char *const dimension_names[] = {
-	"caller", "stack", "lock", "thread", "cgroup", "addr"
-};
+static const char *const dimension_names[] = { "caller", "stack",  "lock",	 "thread", "cgroup",
+					       "addr",	 "holder", "init_stack", "query",  "hold" };
 
 #endif

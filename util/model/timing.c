@@ -19,7 +19,7 @@ void timing__count_in_bucket(struct timing *timing, u32 bucket, u64 count)
 	if (!count)
 		return;
 	if (!timing->buckets || end - first > timing->nr_buckets) {
-		u64 *wider = xcalloc(end - first, sizeof(*wider));
+		u64 *wider = xzalloc(end - first, sizeof(*wider));
 
 		if (timing->buckets)
 			memcpy(wider + (old_first - first), timing->buckets,

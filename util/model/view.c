@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/view.h"
+#include "base/units.h"
 
 #include <string.h>
 
@@ -10,12 +11,27 @@ static struct row_key project(const struct row_key *key, u32 dims)
 	if (dims & DIM_CALLER) {
 		part.type = key->type;
 		part.stack = dims & DIM_STACK ? key->stack : stack__top(key->stack, 1);
+		part.holder_stack =
+			dims & DIM_STACK ? key->holder_stack : stack__top(key->holder_stack, 1);
+	}
+	if (dims & DIM_HOLDER) {
+		part.blame = key->blame;
+		part.holder_tid = key->holder_tid;
+	} else {
+		part.holder_stack = NULL;
+	}
+	if (dims & DIM_INIT)
+		part.init_stack = key->init_stack;
+	if (dims & DIM_QUERY) {
+		part.type = key->type;
+		part.query = key->query;
 	}
 	if (dims & DIM_LOCK) {
 		/* Readers and writers of one lock share its row, unless callers part them. */
 		if (!part.type && key->type && (key->lock || (dims & DIM_ADDR)))
 			part.type = lock_type__family(key->type);
 		part.lock = key->lock;
+		part.mode = dims & (DIM_CALLER | DIM_QUERY) ? key->mode : NULL;
 		part.addr = dims & DIM_ADDR ? key->addr : 0;
 	}
 	if (dims & DIM_THREAD) {
@@ -45,13 +61,19 @@ static int compare_rows(const void *left, const void *right, void *list)
 		if (x != y)
 			return CMP(y, x);
 	}
-	return CMP(a->key.source, b->key.source)		  ?:
-		       CMP(a->key.tid, b->key.tid)		  ?:
-		       CMP(a->key.addr, b->key.addr)		  ?:
-		       stack__compare(a->key.stack, b->key.stack) ?:
-		       compare_names(a->key.type, b->key.type)	  ?:
-		       compare_names(a->key.lock, b->key.lock)	  ?:
-		       compare_names(a->key.cgroup, b->key.cgroup);
+	return CMP(a->key.source, b->key.source)				?:
+		       CMP(a->key.tid, b->key.tid)				?:
+		       CMP(a->key.addr, b->key.addr)				?:
+		       stack__compare(a->key.stack, b->key.stack)		?:
+		       compare_names(a->key.type, b->key.type)			?:
+		       compare_names(a->key.lock, b->key.lock)			?:
+		       compare_names(a->key.cgroup, b->key.cgroup)		?:
+		       compare_names(a->key.query, b->key.query)		?:
+		       compare_names(a->key.mode, b->key.mode)			?:
+		       CMP(a->key.blame, b->key.blame)				?:
+		       CMP(a->key.holder_tid, b->key.holder_tid)		?:
+		       stack__compare(a->key.holder_stack, b->key.holder_stack) ?:
+		       stack__compare(a->key.init_stack, b->key.init_stack);
 }
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts)
@@ -69,9 +91,11 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 		key = project(&row->key, opts->dims);
 		row__merge(profile__row(&view->profile, &key), row);
 		row__merge(&view->sum, row);
+		key = (struct row_key){ .source = row->key.source, .type = row->key.type };
+		row__merge(profile__row(&view->by_type, &key), row);
 	}
 
-	view->rows = xcalloc(map__size(&view->profile.rows), sizeof(*view->rows));
+	view->rows = xzalloc(map__size(&view->profile.rows), sizeof(*view->rows));
 	profile__for_each_row(row, &view->profile)
 		view->rows[view->nr_rows++] = row;
 	qsort_r(view->rows, view->nr_rows, sizeof(*view->rows), compare_rows, (void *)&opts->sort);
@@ -82,7 +106,8 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 void view__release(struct view *view)
 {
 	profile__clear(&view->profile);
-	timing__release(&view->sum.wait);
+	profile__clear(&view->by_type);
+	row__release(&view->sum);
 	free(view->rows);
 }
 
@@ -94,6 +119,7 @@ static const char *waits(u64 count)
 void view__remarks(const struct view *view, str_vec *remarks)
 {
 	const struct timing *wait = &view->sum.wait;
+	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
 
 	if (wait->failed)
 		vec__push(remarks, xasprintf("%llu %s failed: ended without the lock (-F failed)",
@@ -104,15 +130,35 @@ void view__remarks(const struct view *view, str_vec *remarks)
 			xasprintf(
 				"%llu %s unfinished: timed up to the end of the trace (-F unfinished)",
 				wait->unfinished, waits(wait->unfinished)));
+	if (view->sum.hold.unfinished)
+		vec__push(
+			remarks,
+			xasprintf(
+				"%llu of the holds had not ended: timed up to the end of the trace",
+				view->sum.hold.unfinished));
+	if (view->profile.unmatched)
+		vec__push(
+			remarks,
+			xasprintf(
+				"%llu of the releases matched no acquisition, which may have come before the trace",
+				view->profile.unmatched));
 	for (int i = 0; i < NR_LOSSES; i++) {
 		u64 count = view->profile.lost.count[i];
 
 		if (count)
-			vec__push(remarks,
-				  xasprintf("%llu %s %s: %s", count, waits(count),
-					    loss_info[i].stack_only ? "with no caller" : "lost",
-					    loss_info[i].reason));
+			vec__push(remarks, xasprintf("%llu %s%s %s: %s", count, loss_info[i].noun,
+						     count == 1 ? "" : "s", loss_info[i].fate,
+						     loss_info[i].reason));
 	}
+	if (view->profile.probe_hits)
+		vec__push(
+			remarks,
+			xasprintf(
+				"timing holds cost %s of CPU time: %llu probe hits of %s, up to one of which is in each hold",
+				format_time_bare(cost, view->profile.probe_ns),
+				view->profile.probe_hits,
+				format_time_bare(each, view->profile.probe_ns /
+							       view->profile.probe_hits)));
 	vec__for_each(note, &view->profile.notes)
 		vec__push(remarks, xstrdup(*note));
 }

@@ -16,6 +16,7 @@ struct view_opts {
 	bool quiet;
 	u64 interval; /* this report's place in a series, from 1; or 0 */
 	bool cumulative;
+	bool events; /* single waits and holds come before the report */
 	const char *separator;
 };
 
@@ -24,7 +25,8 @@ struct view {
 	struct profile profile;	 /* the rows that passed, grouped by opts->dims */
 	const struct row **rows; /* those to show, in order */
 	size_t nr_rows;
-	struct row sum; /* of all that passed, shown or not */
+	struct row sum;		/* of all that passed, shown or not */
+	struct profile by_type; /* the same, with a row for each type */
 };
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts);

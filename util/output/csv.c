@@ -74,6 +74,11 @@ static bool has_time_column(const struct writer *w)
 	return w->view->opts->interval && !w->separator;
 }
 
+static bool has_holder_stack(const struct writer *w)
+{
+	return (w->view->profile.dims & DIM_STACK) && (w->view->profile.dims & DIM_HOLDER);
+}
+
 static void write_header(struct writer *w)
 {
 	const struct column_list *fields = &w->view->opts->fields;
@@ -90,6 +95,10 @@ static void write_header(struct writer *w)
 	}
 	if (w->view->profile.dims & DIM_STACK)
 		write_text(w, "stacktrace");
+	if (has_holder_stack(w))
+		write_text(w, "owner stacktrace");
+	if (w->view->profile.dims & DIM_INIT)
+		write_text(w, "init stacktrace");
 	end_line(w);
 }
 
@@ -112,6 +121,10 @@ static void write_rows(struct writer *w)
 		}
 		if (view->profile.dims & DIM_STACK)
 			write_stack(w, row->key.stack);
+		if (has_holder_stack(w))
+			write_stack(w, row->key.holder_stack);
+		if (view->profile.dims & DIM_INIT)
+			write_stack(w, row->key.init_stack);
 		end_line(w);
 	}
 }

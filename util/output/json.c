@@ -45,7 +45,19 @@ static json_t *address(u64 addr)
 	return json_sprintf("0x%llx", addr);
 }
 
-static json_t *timing_json(const struct timing *timing)
+static json_t *longest_json(const struct longest *longest)
+{
+	json_t *json = json_object();
+
+	set(json, "pid", number(longest->pid));
+	set(json, "tid", number(longest->tid));
+	set_text(json, "comm", longest->comm);
+	set_text(json, "lock", longest->lock);
+	set(json, "addr", address(longest->addr));
+	return json;
+}
+
+static json_t *timing_json(const struct timing *timing, const struct longest *longest)
 {
 	json_t *json = json_object(), *histogram = json_array();
 
@@ -64,6 +76,8 @@ static json_t *timing_json(const struct timing *timing)
 			       json_pack("[oo]", number(bucket_low(timing->first_bucket + i)),
 					 number(timing->buckets[i])));
 	}
+	if (longest->comm)
+		set(json, "longest", longest_json(longest));
 	set(json, "histogram", histogram);
 	return json;
 }
@@ -108,7 +122,20 @@ static void set_stack(json_t *json, const struct stack *stack, bool whole)
 	json_decref(lines);
 }
 
-static json_t *row_json(const struct row *row, u32 dims)
+static json_t *holder_json(const struct row *row)
+{
+	json_t *json = json_object();
+
+	set_text(json, "kind", blame_names[row->key.blame]);
+	if (row->key.blame == BLAME_HOLDER) {
+		set(json, "tid", number(row->key.holder_tid));
+		set_text(json, "comm", row->holder_comm);
+	}
+	set_stack(json, row->key.holder_stack, true);
+	return json;
+}
+
+static json_t *key_json(const struct row *row, u32 dims)
 {
 	const struct row_key *key = &row->key;
 	json_t *json = json_object();
@@ -124,8 +151,28 @@ static json_t *row_json(const struct row *row, u32 dims)
 		set(json, "tid", number(key->tid));
 		set_text(json, "comm", row->comm);
 	}
+	set_text(json, "backend", dims & DIM_THREAD ? row->backend : NULL);
 	set_text(json, "cgroup", key->cgroup);
-	set(json, "wait", timing_json(&row->wait));
+	set_text(json, "mode", key->mode);
+	set_text(json, "query", key->query);
+	if (key->blame)
+		set(json, "holder", holder_json(row));
+	if (key->init_stack) {
+		json_t *init = json_object();
+
+		set_stack(init, key->init_stack, true);
+		set(json, "init", init);
+	}
+	return json;
+}
+
+static json_t *row_json(const struct row *row, u32 dims)
+{
+	json_t *json = key_json(row, dims);
+
+	set(json, "wait", timing_json(&row->wait, &row->longest_wait));
+	if (dims & DIM_HOLD)
+		set(json, "hold", timing_json(&row->hold, &row->longest_hold));
 	return json;
 }
 
@@ -172,6 +219,12 @@ static json_t *head_json(const struct view *view)
 	set(json, "grouped_by",
 	    names_of_bits(profile->dims, dimension_names, ARRAY_SIZE(dimension_names)));
 	set(json, "lost", losses_json(&profile->lost));
+	if (profile->dims & DIM_HOLD)
+		set(json, "unmatched_releases", number(profile->unmatched));
+	if (profile->probe_hits)
+		set(json, "probe_cost",
+		    json_pack("{soso}", "hits", number(profile->probe_hits), "total_ns",
+			      number(profile->probe_ns)));
 	if (omitted)
 		set(json, "omitted_rows", number(omitted));
 	if (profile->notes.nr) {
@@ -193,7 +246,8 @@ static void dump(json_t *json, size_t flags, FILE *out)
 /* Row by row, so that a large report is never in memory a second time. */
 static void json__write(const struct view *view, FILE *out)
 {
-	const char *row_start = view->opts->interval ? "" : "\n  ";
+	bool one_line = view->opts->interval || view->opts->events;
+	const char *row_start = one_line ? "" : "\n  ";
 
 	fputc('{', out);
 	dump(head_json(view), JSON_EMBED, out);
@@ -202,10 +256,25 @@ static void json__write(const struct view *view, FILE *out)
 		fprintf(out, "%s%s", i ? "," : "", row_start);
 		dump(row_json(view->rows[i], view->profile.dims), 0, out);
 	}
-	fputs(view->opts->interval || !view->nr_rows ? "]}\n" : "\n]}\n", out);
+	fputs(one_line || !view->nr_rows ? "]}\n" : "\n]}\n", out);
+}
+
+static void json__write_event(const struct lock_event *event, u32 dims, FILE *out)
+{
+	json_t *json = key_json(&event->row, dims | DIM_THREAD);
+
+	set_text(json, "event", measure_names[event->measure]);
+	set(json, "time_ns", number(event->time));
+	if (event->measure != MEASURE_UNMATCHED)
+		set(json, "duration_ns", number(event->duration));
+	if (event->failed)
+		set(json, "failed", json_true());
+	dump(json, 0, out);
+	fputc('\n', out);
 }
 
 const struct output_ops json_output = {
+	.write_event = json__write_event,
 	.name = "json",
 	.write = json__write,
 };

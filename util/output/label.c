@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/label.h"
+#include "base/intern.h"
 
 static const struct {
 	const char *header;
@@ -9,20 +10,37 @@ static const struct {
 	/* perf heads the thread id so. */
 	[LABEL_TID] = { "pid", DIM_THREAD },
 	[LABEL_COMM] = { "comm", DIM_THREAD },
+	[LABEL_BACKEND] = { "backend", DIM_THREAD },
 	[LABEL_CGROUP] = { "cgroup", DIM_CGROUP },
 	[LABEL_ADDR] = { "address", DIM_ADDR },
 	[LABEL_LOCK] = { "symbol", DIM_LOCK },
-	[LABEL_TYPE] = { "type", DIM_CALLER | DIM_LOCK },
+	[LABEL_TYPE] = { "type", DIM_CALLER | DIM_LOCK | DIM_QUERY },
+	[LABEL_MODE] = { "mode", DIM_CALLER | DIM_QUERY },
 	[LABEL_CALLER] = { "caller", DIM_CALLER },
+	[LABEL_HOLDER_TID] = { "owner pid", DIM_HOLDER },
+	[LABEL_HOLDER] = { "owner", DIM_HOLDER },
+	[LABEL_HOLDER_CALLER] = { "released in", DIM_HOLDER },
+	[LABEL_QUERY] = { "query", DIM_QUERY },
 };
+
+static bool is_shown(enum label label, const struct profile *profile)
+{
+	if (label == LABEL_SOURCE)
+		return __builtin_popcount(profile->sources) > 1;
+	if ((label == LABEL_BACKEND || label == LABEL_MODE) &&
+	    !(profile->sources >> (SOURCE_PTHREAD + 1)))
+		return false;
+	if (label == LABEL_HOLDER_CALLER && !(profile->dims & DIM_CALLER))
+		return false;
+	return labels[label].dims & profile->dims;
+}
 
 struct label_list labels__of_view(const struct view *view)
 {
-	bool mixed = __builtin_popcount(view->profile.sources) > 1;
 	struct label_list list = {};
 
 	for (enum label label = 0; label < NR_LABELS; label++) {
-		if (label == LABEL_SOURCE ? mixed : labels[label].dims & view->profile.dims)
+		if (is_shown(label, &view->profile))
 			list.at[list.nr++] = label;
 	}
 	return list;
@@ -39,6 +57,15 @@ static char *caller_text(const struct stack *stack)
 
 	return line ? xasprintf("%s (%s)", stack__caller(stack), line) :
 		      xstrdup(stack__caller(stack));
+}
+
+const char *row__holder(const struct row *row)
+{
+	if (row->key.blame == BLAME_HOLDER)
+		return row->holder_comm ?: internf(":%u", row->key.holder_tid);
+	return row->key.blame == BLAME_SCHEDULER ? "(scheduling delay)" :
+	       row->key.blame			 ? "(unknown holder)" :
+						   "";
 }
 
 char *label__text(enum label label, const struct row *row)
@@ -60,6 +87,18 @@ char *label__text(enum label label, const struct row *row)
 		return xstrdup(key->lock ?: "");
 	case LABEL_TYPE:
 		return xstrdup(key->type ?: "");
+	case LABEL_BACKEND:
+		return xstrdup(row->backend ?: "");
+	case LABEL_MODE:
+		return xstrdup(key->mode ?: "");
+	case LABEL_HOLDER_TID:
+		return key->blame == BLAME_HOLDER ? xasprintf("%u", key->holder_tid) : xstrdup("-");
+	case LABEL_HOLDER:
+		return xstrdup(row__holder(row));
+	case LABEL_HOLDER_CALLER:
+		return key->blame == BLAME_HOLDER ? caller_text(key->holder_stack) : xstrdup("");
+	case LABEL_QUERY:
+		return xstrdup(key->query ?: "");
 	case LABEL_CALLER:
 	default:
 		return caller_text(key->stack);

@@ -9,11 +9,17 @@ enum label {
 	LABEL_SOURCE,
 	LABEL_TID,
 	LABEL_COMM,
+	LABEL_BACKEND,
 	LABEL_CGROUP,
 	LABEL_ADDR,
 	LABEL_LOCK,
 	LABEL_TYPE,
+	LABEL_MODE,
 	LABEL_CALLER,
+	LABEL_HOLDER_TID,
+	LABEL_HOLDER,
+	LABEL_HOLDER_CALLER,
+	LABEL_QUERY,
 	NR_LABELS,
 };
 
@@ -25,6 +31,8 @@ struct label_list {
 /* The labels that tell this view's rows apart, in order. */
 struct label_list labels__of_view(const struct view *view);
 const char *label__header(enum label label);
+/* The holder's thread name, or what stands for time that is no holder's. */
+const char *row__holder(const struct row *row);
 /* Not escaped. The caller frees it. */
 char *label__text(enum label label, const struct row *row);
 

@@ -13,6 +13,8 @@ struct output_ops {
 	void (*write)(const struct view *view, FILE *out);
 	/* It prints view__remarks() itself; otherwise they go to standard error. */
 	bool has_remarks;
+	/* For --events; NULL if the format has no place for them. */
+	void (*write_event)(const struct lock_event *event, u32 dims, FILE *out);
 };
 
 extern const struct output_ops table_output, separated_output, csv_output, json_output;

@@ -2,6 +2,7 @@
 /* The table for people, in the layout of perf lock contention. */
 #include "base/text.h"
 #include "base/units.h"
+#include "model/saved.h"
 #include "output/histogram.h"
 #include "output/label.h"
 #include "output/output.h"
@@ -66,7 +67,8 @@ static int widest_cell(const struct layout *layout, enum label label, const stru
 static struct layout lay_out(const struct view *view)
 {
 	struct label_list all = labels__of_view(view);
-	struct layout layout = { .type_after_lock = !(view->profile.dims & DIM_CALLER) };
+	struct layout layout = { .type_after_lock =
+					 !(view->profile.dims & (DIM_CALLER | DIM_QUERY)) };
 
 	for (size_t i = 0; i < all.nr; i++) {
 		if (all.at[i] != LABEL_TYPE || !layout.type_after_lock)
@@ -77,7 +79,7 @@ static struct layout lay_out(const struct view *view)
 
 		if (label == LABEL_ADDR)
 			layout.width[i] = 16;
-		else if (label == LABEL_TID || label == LABEL_TYPE)
+		else if (label == LABEL_TID || label == LABEL_TYPE || label == LABEL_HOLDER_TID)
 			layout.width[i] = MAX(COUNT_WIDTH, widest_cell(&layout, label, view));
 		else if (i + 1 < layout.labels.nr)
 			layout.width[i] = -widest_cell(&layout, label, view);
@@ -103,8 +105,10 @@ static void write_header(const struct view *view, const struct layout *layout, F
 	fputs("\n\n", out);
 }
 
-static void write_stack(const struct stack *stack, FILE *out)
+static void write_stack(const char *title, const struct stack *stack, FILE *out)
 {
+	if (title && stack)
+		fprintf(out, "\t\t%s:\n", title);
 	for (size_t i = 0; i < stack__depth(stack); i++) {
 		const struct frame *frame = &stack->frames[i];
 		char *lines = frame->lines ? xstrdup(frame->lines) : NULL, *rest = lines, *line;
@@ -131,10 +135,15 @@ static void write_row(const struct view *view, const struct layout *layout, cons
 		free(text);
 	}
 	fputc('\n', out);
-	if (view->profile.dims & DIM_STACK)
-		write_stack(row->key.stack, out);
+	if (view->profile.dims & DIM_STACK) {
+		write_stack(NULL, row->key.stack, out);
+		write_stack("the owner released it in", row->key.holder_stack, out);
+	}
+	write_stack("initialised in", row->key.init_stack, out);
 	if (view->opts->hist) {
 		histogram__write(&row->wait, "waits", out);
+		if (view->profile.dims & DIM_HOLD)
+			histogram__write(&row->hold, "holds", out);
 		fputc('\n', out);
 	}
 }
@@ -151,7 +160,34 @@ static void table__write(const struct view *view, FILE *out)
 		output__remarks(view, "", out);
 }
 
+static void table__write_event(const struct lock_event *event, u32 dims, FILE *out)
+{
+	static const enum label cells[] = { LABEL_COMM, LABEL_TYPE, LABEL_LOCK, LABEL_CALLER,
+					    LABEL_QUERY };
+	char time[TIME_TEXT_SIZE] = "";
+
+	if (event->measure != MEASURE_UNMATCHED)
+		format_time(time, event->duration);
+	fprintf(out, "%llu.%06llu %-9s %10s %8u", event->time / NSEC_PER_SEC,
+		event->time % NSEC_PER_SEC / NSEC_PER_USEC,
+		event->failed ? "failed" : measure_names[event->measure], time, event->row.key.tid);
+	for (size_t i = 0; i < ARRAY_SIZE(cells); i++) {
+		char *text = label__text(cells[i], &event->row);
+
+		if (*text && (cells[i] != LABEL_CALLER || event->measure != MEASURE_UNMATCHED)) {
+			fputs("  ", out);
+			text__write(out, text, "");
+		}
+		free(text);
+	}
+	fputc('\n', out);
+	if (dims & DIM_STACK)
+		write_stack(NULL, event->row.key.stack, out);
+	write_stack("initialised in", event->row.key.init_stack, out);
+}
+
 const struct output_ops table_output = {
+	.write_event = table__write_event,
 	.name = "table",
 	.write = table__write,
 	.has_remarks = true,

@@ -177,7 +177,7 @@ void *input__load(const struct input *in, u64 offset, u64 size)
 
 	if (offset > in->size || size > in->size - offset)
 		return NULL;
-	bytes = xcalloc(size, 1);
+	bytes = xzalloc(size, 1);
 	if (pread(in->fd, bytes, size, offset) == (ssize_t)size)
 		return bytes;
 	free(bytes);

@@ -3,11 +3,12 @@
 
 const struct source_ops *const live_sources[NR_SOURCES] = {
 	[SOURCE_KERNEL] = &kernel_source,
+	[SOURCE_PTHREAD] = &pthread_source,
 };
 
 u32 trace_opts__depth(const struct trace_opts *opts)
 {
-	if (opts->dims & DIM_STACK)
+	if (opts->dims & (DIM_STACK | DIM_INIT))
 		return opts->max_stack ?: DEFAULT_MAX_STACK;
 	return opts->dims & DIM_CALLER ? 1 : 0;
 }

@@ -18,10 +18,15 @@ struct trace_opts {
 	u64 map_entries; /* 0 for the default */
 	u64 max_stack;
 	u64 stack_skip;
+	bool idle;
+	/* With --events, gets each wait and hold. */
+	void (*on_event)(const struct lock_event *event, void *context);
+	void *event_context;
 };
 
 struct source {
 	const struct source_ops *ops;
+	int wake_fd; /* if not 0, poll() is called as soon as it can be read */
 };
 
 struct source_ops {
@@ -38,7 +43,7 @@ struct source_ops {
 };
 
 extern const struct source_ops *const live_sources[NR_SOURCES];
-extern const struct source_ops kernel_source;
+extern const struct source_ops kernel_source, pthread_source;
 
 /* How many frames to keep from the caller on: none, the caller alone, or --max-stack. */
 u32 trace_opts__depth(const struct trace_opts *opts);

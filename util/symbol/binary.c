@@ -1,26 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "symbol/binary.h"
+#include "symbol/binary_internal.h"
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <libiberty/demangle.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* How far back a symbol that encloses smaller ones is looked for. */
 #define ENCLOSING_SYMBOLS 16
-
-struct binary {
-	Dwfl *dwfl;
-	Dwfl_Module *module;
-	char build_id[BUILD_ID_TEXT_SIZE];
-	VEC(struct binary_symbol) symbols;
-	bool symbols_read;
-};
 
 static const Dwfl_Callbacks callbacks = {
 	.find_elf = dwfl_build_id_find_elf,
@@ -56,7 +48,7 @@ void build_id__from_notes(const char *path, char text[BUILD_ID_TEXT_SIZE])
 
 struct binary *binary__open_fd(int fd, const char *path)
 {
-	struct binary *binary = xcalloc(1, sizeof(*binary));
+	struct binary *binary = xzalloc(1, sizeof(*binary));
 	const unsigned char *id;
 	GElf_Addr unused;
 	struct stat st;
@@ -93,6 +85,15 @@ void binary__close(struct binary *binary)
 	free(binary);
 }
 
+const char *demangle(const char *name)
+{
+	char *readable = cplus_demangle(name, DMGL_AUTO);
+	const char *lasting = intern(readable ?: name);
+
+	free(readable);
+	return lasting;
+}
+
 const char *binary__build_id(const struct binary *binary)
 {
 	return binary->build_id;
@@ -125,9 +126,9 @@ static void read_symbols(struct binary *binary)
 		if ((type != STT_FUNC && type != STT_OBJECT && type != STT_NOTYPE) || !*name ||
 		    section == SHN_UNDEF || section == SHN_ABS || section == (GElf_Word)-1)
 			continue;
-		/* A full symbol table spells out versions: "pthread_cond_wait@@GLIBC_2.3.2". */
-		if (strchr(name, '@'))
-			name = intern_n(name, strcspn(name, "@"));
+		/* A copy, since the file may be overwritten; and without a version, as in "f@@V_2".
+		 */
+		name = intern_n(name, strcspn(name, "@"));
 		vec__push(&binary->symbols,
 			  (struct binary_symbol){ name, addr, sym.st_size, type == STT_FUNC,
 						  GELF_ST_BIND(sym.st_info) != STB_LOCAL });

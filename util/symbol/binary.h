@@ -4,10 +4,14 @@
 #define PERF_LOCKS_SYMBOL_BINARY_H
 
 #include "base/types.h"
+#include "bpf_skel/user_data.h"
 
 #define BUILD_ID_TEXT_SIZE 65
 
 struct binary;
+
+/* A readable name for a C++ or Rust symbol, without its parameters. Interned. */
+const char *demangle(const char *name);
 
 struct binary_symbol {
 	const char *name;
@@ -32,6 +36,20 @@ const struct binary_symbol *binary__symbols(struct binary *binary, size_t *nr);
 const struct binary_symbol *binary__symbol_at(struct binary *binary, u64 addr);
 /* NULL if there is none, or several at different addresses. */
 const struct binary_symbol *binary__symbol_named(struct binary *binary, const char *name);
+
+/* Whether a program needs no dynamic linker. */
+bool binary__is_static(struct binary *binary);
+/* The span of addresses that it takes when loaded. */
+void binary__extent(struct binary *binary, u64 *start, u64 *end);
+/* Between an offset in the file and the address of the code that lies there. False if none does. */
+bool binary__code_address(struct binary *binary, u64 offset, u64 *addr);
+bool binary__code_offset(struct binary *binary, u64 addr, u64 *offset);
+/* The file's own bytes at @addr, or NULL. */
+const u8 *binary__bytes(struct binary *binary, u64 addr, u64 size);
+/* Where the function around @addr starts, by the unwind table, even if it has no symbol; or 0. */
+u64 binary__function_start(struct binary *binary, u64 addr);
+/* How to unwind at the instruction at @addr. What a rule cannot express ends the stack. */
+struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr);
 
 bool binary__has_lines(struct binary *binary);
 /* Interned, in the form of struct frame's lines; or NULL. */

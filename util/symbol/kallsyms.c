@@ -32,7 +32,7 @@ struct kallsyms {
 
 struct kallsyms *kallsyms__new(void)
 {
-	return xcalloc(1, sizeof(struct kallsyms));
+	return xzalloc(1, sizeof(struct kallsyms));
 }
 
 void kallsyms__free(struct kallsyms *syms)
@@ -140,7 +140,7 @@ void kallsyms__keep_modules(struct kallsyms *syms,
 			    bool (*keep)(const char *name, u64 lowest, void *context),
 			    void *context)
 {
-	u64 *lowest = xcalloc(syms->modules.nr + 1, sizeof(*lowest));
+	u64 *lowest = xzalloc(syms->modules.nr + 1, sizeof(*lowest));
 	size_t kept = 0;
 
 	vec__for_each(entry, &syms->entries) {

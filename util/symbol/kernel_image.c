@@ -61,7 +61,7 @@ static int open_named(const char *path, const char *build_id, struct binary **ou
 int kernel_image__open(const char *path, const char *release, const char *build_id, u64 text,
 		       struct kernel_image **out)
 {
-	struct kernel_image *image = xcalloc(1, sizeof(*image));
+	struct kernel_image *image = xzalloc(1, sizeof(*image));
 	const struct binary_symbol *start;
 	int err = 0;
 

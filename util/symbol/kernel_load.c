@@ -101,7 +101,7 @@ static int align_with_running(struct kernel_symbols *kernel, const char *label)
 
 int kernel_symbols__open_live(const struct symbol_opts *opts, struct kernel_symbols **out)
 {
-	struct kernel_symbols *kernel = *out = xcalloc(1, sizeof(*kernel));
+	struct kernel_symbols *kernel = *out = xzalloc(1, sizeof(*kernel));
 	const char *label = label_of(opts);
 	struct kernel_identity running;
 	int err = read_table(opts->kallsyms ?: PROC_KALLSYMS, label, &kernel->names);
@@ -216,7 +216,7 @@ int kernel_symbols__open_recorded(const struct symbol_opts *opts,
 				  const struct kernel_identity *identity,
 				  struct kernel_symbols **out)
 {
-	struct kernel_symbols *kernel = *out = xcalloc(1, sizeof(*kernel));
+	struct kernel_symbols *kernel = *out = xzalloc(1, sizeof(*kernel));
 	const char *cached = in_build_id_cache(identity->build_id, "kallsyms");
 	int err;
 

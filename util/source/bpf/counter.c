@@ -14,12 +14,22 @@
 /* Documentation/cost.md has the arithmetic of these. */
 #define DEFAULT_SLOTS 32768
 #define DEFAULT_STACKS 8192
+#define DEFAULT_HOLDS 32768
+#define LEAST_HOLDS_PER_CPU 256 /* the kernel hands each CPU 128 entries of such a map at a time \
+				 */
 #define DEFAULT_STATS 32768
 #define DEFAULT_STATS_PER_CPU 2048
 
 static struct bpf_map *map_named(const struct counter *counter, const char *name)
 {
 	return bpf_object__find_map_by_name(counter->object, name);
+}
+
+static int size_if_present(const struct counter *counter, const char *name, u32 entries)
+{
+	return map_named(counter, name) ?
+		       bpf_map__set_max_entries(map_named(counter, name), entries) :
+		       0;
 }
 
 static int size_maps(struct counter *counter, u64 entries)
@@ -31,7 +41,10 @@ static int size_maps(struct counter *counter, u64 entries)
 	while (sets * SET_WAYS < (entries ?: DEFAULT_SLOTS))
 		sets *= 2;
 	cfg->set_mask = sets - 1;
-	return bpf_map__set_max_entries(map_named(counter, "tstamp"), sets) ?:
+	return size_if_present(counter, "tstamp", sets) ?:
+	       size_if_present(counter, "releases", cfg->by_holder ? RELEASE_LOGS : 1) ?:
+	       size_if_present(counter, "holds", cfg->times_holds ? MAX(entries ?: DEFAULT_HOLDS, LEAST_HOLDS_PER_CPU * (u64)counter->nr_cpus) : 1) ?:
+	       bpf_map__set_key_size(map_named(counter, "lock_stat"), cfg->long_key ? sizeof(struct contention_key) : SHORT_KEY_SIZE) ?:
 	       bpf_map__set_max_entries(map_named(counter, "lock_stat"),
 				entries ?: DEFAULT_STATS + DEFAULT_STATS_PER_CPU * (u64)counter->nr_cpus) ?:
 	       bpf_map__set_max_entries(stacks, cfg->max_stack ? entries ?: DEFAULT_STACKS : 1) ?:
@@ -62,10 +75,16 @@ int counter__configure(struct counter *counter, const struct trace_opts *opts,
 	cfg->by_lock = !!(opts->dims & DIM_LOCK);
 	cfg->by_thread = !!(opts->dims & DIM_THREAD);
 	cfg->by_cgroup = !!(opts->dims & DIM_CGROUP);
-	cfg->max_stack = trace_opts__depth(opts);
+	cfg->by_holder = !!(opts->dims & DIM_HOLDER);
+	cfg->times_holds = !!(opts->dims & DIM_HOLD);
+	cfg->events = opts->on_event != NULL;
+	cfg->by_thread |= cfg->events;
+	cfg->names_tasks = cfg->by_thread || cfg->times_holds;
+	cfg->long_key |= cfg->by_holder;
+	cfg->max_stack = MAX(cfg->max_stack, trace_opts__depth(opts));
 	cfg->stack_words = cfg->max_stack + INTERNAL_FRAMES;
 	bpf_program__set_autoload(bpf_object__find_program_by_name(counter->object, "follow_fork"),
-				  cfg->has_task_filter);
+				  cfg->has_task_filter && !cfg->children_only);
 	err = size_maps(counter, opts->map_entries);
 	if (err)
 		return fail(-err, "cannot size the BPF maps: %s", strerror(-err));
@@ -121,6 +140,8 @@ int counter__load(struct counter *counter, struct bpf_object_skeleton *skeleton,
 		return 0;
 	return add_tasks(counter, &evlist->pids, false)	       ?:
 		       add_tasks(counter, &evlist->tids, true) ?:
+		       counter->cfg->children_only ?
+		       0 :
 		       counter__attach(counter, bpf_object__find_program_by_name(counter->object,
 										 "follow_fork"));
 }
@@ -141,6 +162,8 @@ int counter__attach(struct counter *counter, const struct bpf_program *program)
 
 void counter__start(struct counter *counter)
 {
+	counter->misses_before[0] = program__misses(counter->begin_probe);
+	counter->misses_before[1] = program__misses(counter->end_probe);
 	*counter->tracing = 1;
 }
 
@@ -166,7 +189,8 @@ u64 program__misses(const struct bpf_program *program)
 	struct bpf_prog_info info = {};
 	u32 size = sizeof(info);
 
-	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	if (program)
+		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
 	return info.recursion_misses;
 }
 

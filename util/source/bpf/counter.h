@@ -9,15 +9,24 @@
 
 struct counter;
 
+struct named_stack {
+	const struct stack *stack;
+	bool has_caller;
+	int kind; /* the source's own: what the locking code on top of it is for */
+};
+
 struct counter_ops {
 	const char *job; /* for messages: "trace kernel locks" */
 	u32 features;	 /* bits of enum feature that may explain a failure to load */
-	/* Names the words of a stored stack. False if it has no known caller. */
-	bool (*name_stack)(struct counter *counter, const u64 *words, size_t nr,
-			   const struct stack **stack);
-	/* Fills the source, type and lock name of a row's key. False leaves the entry out. */
+	/* Names the words of a stored stack. */
+	struct named_stack (*name_stack)(struct counter *counter, const u64 *words, size_t nr);
+	/* Adds the source, type and lock name to a row. False leaves the entry out. */
 	bool (*describe)(struct counter *counter, const struct contention_key *key,
-			 struct row_key *row);
+			 const struct named_stack *stack, struct row *row);
+	/* Optional: called before entries are described, so that the source can catch up. */
+	void (*catch_up)(struct counter *counter);
+	/* Optional: the name of a lock that is not in the key. */
+	const char *(*name_lock)(struct counter *counter, u64 addr);
 };
 
 struct counter {
@@ -27,9 +36,13 @@ struct counter {
 	struct trace_config *cfg;
 	volatile u32 *tracing, *epoch;
 
+	/* Optional: each time that the kernel skips one of these, a wait is lost. */
+	const struct bpf_program *begin_probe, *end_probe;
+
 	u32 dims;
 	u64 stop_time;
-	bool ends_missing; /* see struct flush_args */
+	u64 misses_before[2], test_skips;
+	u64 unmatched, probe_hits, probe_ns; /* reported so far */
 	VEC(struct bpf_link *) links;
 	volatile struct cpu_state *cpus;
 	int nr_cpus;
@@ -46,7 +59,8 @@ struct counter {
 			   .tracing = &(skel)->bss->tracing,                   \
 			   .epoch = &(skel)->bss->epoch })
 
-/* Sets the filters and sizes the maps. The source may change cfg between this and the load. */
+/* Sets the filters and sizes the maps. The source may set long_key and a least max_stack before,
+ * and the rest after. */
 int counter__configure(struct counter *counter, const struct trace_opts *opts,
 		       const struct evlist *evlist);
 int counter__load(struct counter *counter, struct bpf_object_skeleton *skeleton,
@@ -60,10 +74,21 @@ int counter__read(struct counter *counter, struct profile *into);
 /* Detaches. The skeleton is still the source's to destroy. */
 void counter__release(struct counter *counter);
 
-/* How many open waits turned out to have ended unseen. */
-u64 counter__stale(const struct counter *counter);
+/* The stack of that id; all zeros if it was lost. */
+struct named_stack counter__stack(struct counter *counter, u64 id);
+/* Names a stack that did not come by way of the kernel's map. */
+void counter__add_stack(struct counter *counter, u64 id, const u64 *words, size_t nr);
+/* Fills all of a row but its figures. False if it is to be left out. */
+bool counter__describe(struct counter *counter, const struct contention_key *key,
+		       const struct task_name *task, struct row *row);
+/* The sum over all CPUs of a member of struct cpu_state. */
+#define counter__sum(counter, member) counter__sum_at(counter, offsetof(struct cpu_state, member))
+u64 counter__sum_at(const struct counter *counter, size_t offset);
 /* Adds to the profile what a running total of losses has grown by. */
 void counter__report_loss(struct counter *counter, enum loss loss, u64 total, struct profile *into);
+/* Adds what the probes that time holds have cost; each hit took @entry_ns more than they measured.
+ */
+void counter__report_cost(struct counter *counter, u64 entry_ns, struct profile *into);
 /* How often the kernel skipped the program because it was already running. */
 u64 program__misses(const struct bpf_program *program);
 /* The value of an environment variable that tests set, or 0. */

@@ -48,6 +48,20 @@ static bool probe_lock_tracepoints(void)
 	return libbpf_find_vmlinux_btf_id("contention_begin", BPF_TRACE_RAW_TP) > 0;
 }
 
+static bool probe_user_stacks(void)
+{
+#ifdef __x86_64__
+	return true;
+#else
+	return false;
+#endif
+}
+
+static bool probe_uprobes(void)
+{
+	return !access("/sys/bus/event_source/devices/uprobe/type", R_OK);
+}
+
 const struct feature_info features[NR_FEATURES] = {
 	[FEATURE_PRIVILEGE] = { "privilege", probe_privilege,
 				"this process lacks CAP_BPF and CAP_PERFMON",
@@ -59,6 +73,11 @@ const struct feature_info features[NR_FEATURES] = {
 	[FEATURE_LOCK_TRACEPOINTS] = { "lock tracepoints", probe_lock_tracepoints,
 				       "the kernel has no lock:contention_begin tracepoint",
 				       "It came with Linux 5.19." },
+	[FEATURE_USER_STACKS] = { "stacks of user programs", probe_user_stacks,
+				  "we can unwind them only on x86-64",
+				  "Kernel locks can still be traced." },
+	[FEATURE_UPROBES] = { "uprobes", probe_uprobes, "the kernel has no uprobes",
+			      "Boot one built with CONFIG_UPROBE_EVENTS." },
 };
 
 bool feature__present(enum feature feature)

@@ -10,10 +10,8 @@
 #include "lock_contention.skel.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #define CHECK_EVERY 1024 /* walks; a power of two */
-#define SPIN_SETTLE_US 2000
 
 struct kernel_source {
 	struct source source;
@@ -24,7 +22,6 @@ struct kernel_source {
 	int symbols_error;
 	struct frame_learner learner;
 	const char *types[LCB_F_ALL + 1];
-	u64 begins_skipped, ends_skipped; /* before the start */
 };
 
 static struct kernel_source *kernel_of(struct source *src)
@@ -32,22 +29,24 @@ static struct kernel_source *kernel_of(struct source *src)
 	return container_of(src, struct kernel_source, source);
 }
 
-static bool name_stack(struct counter *counter, const u64 *words, size_t nr,
-		       const struct stack **stack)
+static struct named_stack name_stack(struct counter *counter, const u64 *words, size_t nr)
 {
 	struct kernel_source *k = container_of(counter, struct kernel_source, counter);
+	struct named_stack named = {};
 
-	return kernel__name_stack(k->symbols, k->opts, words, nr, stack);
+	named.has_caller = kernel__name_stack(k->symbols, k->opts, words, nr, &named.stack);
+	return named;
 }
 
-static bool describe(struct counter *counter, const struct contention_key *key, struct row_key *row)
+static bool describe(struct counter *counter, const struct contention_key *key,
+		     const struct named_stack *stack __maybe_unused, struct row *row)
 {
 	struct kernel_source *k = container_of(counter, struct kernel_source, counter);
 
-	row->source = SOURCE_KERNEL;
-	row->type = k->types[key->type & LCB_F_ALL];
+	row->key.source = SOURCE_KERNEL;
+	row->key.type = k->types[key->type & LCB_F_ALL];
 	if (key->lock)
-		row->lock = kernel_symbols__lock_name(k->symbols, key->lock);
+		row->key.lock = kernel_symbols__lock_name(k->symbols, key->lock);
 	return true;
 }
 
@@ -109,7 +108,7 @@ static int load(struct kernel_source *k, const struct evlist *evlist)
 static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			   struct source **out)
 {
-	struct kernel_source *k = xcalloc(1, sizeof(*k));
+	struct kernel_source *k = xzalloc(1, sizeof(*k));
 	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job);
 
 	*out = &k->source;
@@ -120,8 +119,13 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 	if (!k->skel)
 		return fail_errno("cannot open the BPF object");
 	k->counter = COUNTER_INIT(&counter_ops, k->skel);
+	k->counter.begin_probe = k->skel->progs.contention_begin;
+	k->counter.end_probe = k->skel->progs.contention_end;
 	configure(k);
-	err = counter__configure(&k->counter, opts, evlist) ?: load(k, evlist);
+	err = counter__configure(&k->counter, opts, evlist);
+	/* Beside another source's names, a kernel lock is told by its caller, unless -l asks. */
+	k->counter.cfg->by_lock = !!(opts->dims & DIM_ADDR);
+	err = err ?: load(k, evlist);
 	k->learner =
 		(struct frame_learner){ .table = &k->skel->bss->frame_table, .kernel = k->symbols };
 	return err								   ?:
@@ -131,11 +135,7 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 
 static void kernel__start(struct source *src)
 {
-	struct kernel_source *k = kernel_of(src);
-
-	k->begins_skipped = program__misses(k->skel->progs.contention_begin);
-	k->ends_skipped = program__misses(k->skel->progs.contention_end);
-	counter__start(&k->counter);
+	counter__start(&kernel_of(src)->counter);
 }
 
 static void kernel__poll(struct source *src)
@@ -152,17 +152,9 @@ static void kernel__poll(struct source *src)
 	}
 }
 
-static u64 ends_skipped(const struct kernel_source *k)
-{
-	u32 nth = k->skel->rodata->skip_nth_end;
-
-	return program__misses(k->skel->progs.contention_end) - k->ends_skipped +
-	       (nth && k->skel->bss->ends_seen >= nth);
-}
-
 static void report_walks(struct kernel_source *k, struct profile *into)
 {
-	struct walk_scratch *cpus = xcalloc(k->counter.nr_cpus, sizeof(*cpus));
+	struct walk_scratch *cpus = xzalloc(k->counter.nr_cpus, sizeof(*cpus));
 	struct walk_counts sum = {};
 	u32 zero = 0;
 
@@ -191,19 +183,11 @@ static int kernel__read(struct source *src, struct profile *into)
 {
 	struct kernel_source *k = kernel_of(src);
 	struct counter *counter = &k->counter;
-	u64 ends = ends_skipped(k);
+	u32 nth = k->skel->rodata->skip_nth_end;
 	int err;
 
-	counter->ends_missing = ends > counter__stale(counter);
-	/* Spins that are really going on will end, and so escape the doubt. */
-	if (counter->stop_time && counter->ends_missing)
-		usleep(SPIN_SETTLE_US);
+	counter->test_skips = nth && k->skel->bss->ends_seen >= nth;
 	err = counter__read(counter, into);
-	/* A stale wait is one of the skipped ends, found. */
-	counter__report_loss(counter, LOSS_SKIPPED,
-			     program__misses(k->skel->progs.contention_begin) - k->begins_skipped +
-				     MAX(ends, counter__stale(counter)),
-			     into);
 	if (counter->stop_time || k->learner.table->off)
 		report_walks(k, into);
 	return err;

@@ -64,7 +64,7 @@ int header__add_type(struct header *header, struct cursor attr, struct cursor id
 		return fail(E2BIG, "%s: more than %d events, or %d event ids", header->label,
 			    MAX_EVENT_TYPES, MAX_EVENT_IDS);
 	/* A newer perf's attr only adds members, and an older one's lacks what would be zero. */
-	type = xcalloc(1, sizeof(*type));
+	type = xzalloc(1, sizeof(*type));
 	memcpy(&type->attr, attr.at, MIN(cursor__left(&attr), sizeof(type->attr)));
 	vec__push(&header->types, type);
 	while (cursor__left(&ids) >= sizeof(u64)) {

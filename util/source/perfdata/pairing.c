@@ -221,6 +221,12 @@ int perfdata__replay(struct input *in, const struct replay *replay)
 					  .dims = replay->opts->dims } };
 	int err;
 
+	if (replay->opts->sources != BIT(SOURCE_KERNEL) ||
+	    (replay->opts->dims & (DIM_HOLDER | DIM_HOLD | DIM_INIT | DIM_QUERY)))
+		return fail(EINVAL,
+			    "%s: a perf.data has only the waits for kernel locks.\n"
+			    "Other sources, -o and --hold need a live trace.",
+			    in->name);
 	for (u32 flags = 0; flags <= LCB_F_ALL; flags++)
 		p.types[flags] = lock_type__of_kernel_flags(flags);
 	if (replay->target->cpu_list)

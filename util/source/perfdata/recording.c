@@ -216,7 +216,7 @@ static int add_piped_formats(struct recording *rec, u32 size)
 	if (size > MAX_METADATA_BYTES)
 		return fail(E2BIG, "%s: more than %d MiB of event formats", rec->header.label,
 			    MAX_METADATA_BYTES >> 20);
-	data = xcalloc(size, 1);
+	data = xzalloc(size, 1);
 	err = header__add_tracing_data(
 		&rec->header, cursor__over(data, input__read(rec->records.in, data, size)));
 	free(data);

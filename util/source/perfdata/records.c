@@ -81,7 +81,7 @@ static void start_unpacking(struct records *records, struct record *record)
 		data = cursor__part(&record->body, cursor__u64(&record->body));
 	if (!records->zstd) {
 		records->zstd = ZSTD_createDStream();
-		records->unpacked = (ZSTD_outBuffer){ xcalloc(UNPACKED_SIZE, 1), UNPACKED_SIZE, 0 };
+		records->unpacked = (ZSTD_outBuffer){ xzalloc(UNPACKED_SIZE, 1), UNPACKED_SIZE, 0 };
 	}
 	if (!records->zstd)
 		out_of_memory();

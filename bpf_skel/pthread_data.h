@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What pthread.bpf.c shares with user space. */
+#ifndef PERF_LOCKS_BPF_SKEL_PTHREAD_DATA_H
+#define PERF_LOCKS_BPF_SKEL_PTHREAD_DATA_H
+
+/* The type of a wait tells only how the futex was called. With the stack, that gives the lock. */
+#define CALL_BITSET (1U << 0) /* as rwlocks, condition variables and all timed forms wait */
+#define CALL_SMALL (1U << 1)  /* the value expected is below 4 */
+#define CALL_LIKE_MUTEX (1U << 2)
+
+/* The type of a hold. */
+enum held {
+	HELD_MUTEX = 8,
+	HELD_READ,
+	HELD_WRITE,
+};
+
+enum pthread_action {
+	ACTION_LOCK,
+	ACTION_TRYLOCK,
+	ACTION_UNLOCK,
+	ACTION_COND_WAIT,
+	ACTION_INIT,
+	ACTION_DESTROY,
+};
+
+/* Of glibc's types on x86-64. */
+#define MUTEX_COUNT_OFFSET 4
+#define MUTEX_OWNER_OFFSET 8
+#define MUTEX_KIND_OFFSET 16
+#define MUTEX_KIND_MASK 3
+#define MUTEX_RECURSIVE 1
+#define RWLOCK_FUTEX_OFFSET 8 /* and a second one follows */
+#define RWLOCK_WRITER_OFFSET 24
+#define COND_SIZE 48
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the BPF programs for user programs share with user space. */
+#ifndef PERF_LOCKS_BPF_SKEL_USER_DATA_H
+#define PERF_LOCKS_BPF_SKEL_USER_DATA_H
+
+#include "lock_data.h"
+
+/* Names one run of one program: the hash changes with an exec, or when the id is used again. */
+static inline __u64 space_id(__u32 pid, __u64 start_code, __u64 end_code, __u64 start_stack)
+{
+	__u64 hash = (start_code * 31 + end_code) * 0x9e3779b97f4a7c15ULL + start_stack;
+
+	return (__u64)pid << 32 | hash * 0x9e3779b97f4a7c15ULL >> 32;
+}
+
+struct space_address {
+	__u64 space, addr;
+};
+
+#define RULE_FROM_BP (1U << 0)	/* the frame's base is reckoned from rbp, and not from rsp */
+#define RULE_LAST (1U << 1)	/* the outermost frame, or one that we cannot get past */
+#define RULE_INTERNAL (1U << 2) /* locking code, above the caller */
+
+/* How to get from a return address to the next. It lies in the word below the frame's base. */
+struct unwind_rule {
+	__s32 base_offset;
+	__s16 bp_offset; /* where rbp is saved, from the base; 0 if it is not */
+	__u16 flags;
+};
+
+#define CHUNK_BYTES 1024
+#define MAX_CHUNKS 64
+
+enum record_kind {
+	USER_CHUNK,  /* of the stack, for the sample that follows */
+	USER_SAMPLE, /* a stack that the rules so far do not cover */
+	USER_EVENT,
+	USER_PROCESS, /* one has forked or run a program */
+	USER_TEXT,    /* the source's own */
+};
+
+struct user_record {
+	__u32 kind;
+	__u32 tid;
+	__u64 id;
+};
+
+struct user_chunk {
+	struct user_record head;
+	__u64 addr;
+	__u8 bytes[CHUNK_BYTES];
+};
+
+struct user_sample {
+	struct user_record head;
+	__u64 space;
+	__u64 ip, sp, bp;
+	__u64 unknown_ip;
+};
+
+struct user_event {
+	struct user_record head;
+	struct timed timed;
+	__u64 begin, end;
+};
+
+/* A probe's cookie is one of the source's actions, and a type of lock. */
+#define PROBE_COOKIE(action, type) ((action) | (type) << 8)
+#define PROBE_CALIBRATE 0xff
+
+#endif

@@ -1,0 +1,215 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# pthread locks whose waits, holds and holders are known.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+FIVE='rows("^take_lock\\+") | known(5; 100) and total < 525e6 * ($slack / 1.15) and
+	(.[0] | .source == "pthread" and .type == "mutex" and .lock == "big_lock")'
+NAMES='map(sub("\\+0x.*"; ""))'
+
+# As on most machines, glibc's debug symbols are out of sight.
+plain_libc() {
+	unshare -m sh -c 'mount -t tmpfs none /usr/lib/debug 2>/dev/null; exec "$@"' sh "$@"
+}
+
+pthread() {
+	plain_libc perf-locks pthread --format json --output run.json "$@" >out 2>err || fail "status $?: $(cat err)"
+}
+
+test_known_waits() {
+	local program
+	for program in threads threads-static threads-frame-pointers; do
+		pthread -v -- $program mutex
+		expect "($FIVE) and (.rows | length == 1) and .lost == {events: 0, stacks: 0}"
+		expect ".rows[0].stack | $NAMES | .[:2] == [\"take_lock\", \"waiter_main\"] and length == 4"
+	done
+	json pthread -- threads mutex
+	expect "$FIVE"
+}
+
+test_running_process() {
+	gated threads mutex
+	pthread -p $! -- "${OPEN_GATE[@]}"
+	expect "$FIVE"
+	pthread -a -- threads mutex
+	expect "$FIVE"
+}
+
+test_paths_are_apart() {
+	pthread -v -- threads paths 3 20
+	expect "[.rows[] | [(.stack | $NAMES | .[1:3]), .wait.count]] | sort == [[[\"path_a\", \"waiter_main\"], 3],
+		[[\"path_alloca\", \"waiter_main\"], 3], [[\"path_b\", \"waiter_main\"], 6]]"
+	pthread -- threads paths 3 20
+	expect '.rows | map(.wait.count) == [12]'
+}
+
+test_every_kind_of_mutex() {
+	pthread -- threads kinds 2 50
+	expect '.rows | length == 5 and all(.type == "mutex" and .wait.count == 2 and (.caller | test("^take_lock")) and (.lock | test("^0x")))'
+	pthread -- threads shared 3 100
+	expect 'rows("^take_lock") | count == 3 and (total | about(300))'
+	pthread -- threads timed 2 100
+	expect 'rows("^take_timed") | known(2; 100) and .[0].type == "mutex" and .[0].wait.failed == 2'
+}
+
+test_rwlock() {
+	local program
+	for program in threads threads-static; do
+		pthread -- $program rwlock 2 50
+		expect '[.rows[] | [.type, .lock, (.caller | .[:6]), .wait.count]] | sort ==
+			[["rwlock:R", "table+0x40", "reader", 2], ["rwlock:W", "table+0x40", "writer", 4]]'
+	done
+}
+
+test_idle_is_not_contention() {
+	local program
+	for program in threads threads-static; do
+		pthread -- $program idle 1 50
+		expect '.rows == []'
+		pthread --idle -- $program idle 1 50
+		expect '.rows | map(.type) | sort == ["barrier", "condvar", "join", "semaphore"]'
+	done
+	pthread -- threads requeue 1 100
+	expect '.rows | known(1; 100) and (.[0] | .type == "mutex" and .lock == "big_lock" and (.caller | test("^signalled")))'
+}
+
+test_cxx() {
+	local program
+	for program in cxx_locks cxx_locks-O0; do
+		pthread -v -- $program
+		expect 'rows("^bank::Account::deposit\\+") | known(5; 100) and .[0].lock == "bank::ledger_mutex"'
+		expect 'rows("^bank::Account::quote\\+") | known(5; 100) and .[0].lock == "bank::rates_mutex" and .[0].type == "rwlock:R"'
+	done
+}
+
+test_rust() {
+	pthread -- rust_locks
+	expect 'rows("^rust_locks::add_one\\+") | known(5; 100) and .[0].type == "futex" and (.[0].lock | test("TOTAL"))'
+}
+
+test_lines_and_separate_debug_file() {
+	local line
+	line=$(grep -n 'must(!pthread_mutex_lock(mutex))' "$TOP/tests/workloads/threads.c" | cut -d: -f1)
+	objcopy --only-keep-debug "$WORKLOADS/threads" stripped.debug
+	objcopy --strip-all --add-gnu-debuglink=stripped.debug "$WORKLOADS/threads" stripped
+	pthread --lines -- ./stripped mutex
+	expect "($FIVE) and .rows[0].lines == [[\"tests/workloads/threads.c:$line\"]]"
+	rm stripped.debug
+	pthread -- ./stripped mutex
+	expect '.rows | known(5; 100) and (.[0] | .type == "mutex" and (.caller | test("^stripped\\+0x")))'
+}
+
+test_stripped_static_program_says_so() {
+	objcopy --strip-all "$WORKLOADS/threads-static" bare
+	pthread -- ./bare mutex 2
+	has 'bare is static, with no symbols' err
+	refuses 1 'cannot time pthread holds' perf-locks pthread --hold -- ./bare mutex 1
+}
+
+test_replaced_binary() {
+	cp "$WORKLOADS/threads" program
+	pthread -- sh -c './program mutex; cat /bin/true >program'
+	expect "$FIVE"
+}
+
+test_container() {
+	local libc
+	libc=$(ldd "$WORKLOADS/threads" | awk '/libc.so/ { print $3 }')
+	mkdir -p root/{proc,lib64} "root/$(dirname "$libc")"
+	cp "$libc" "root/$libc" && cp /lib64/ld-linux* root/lib64/ && cp "$WORKLOADS/threads" root/
+	pthread -o -- unshare -pf --root root --mount-proc /threads mutex
+	expect '[.rows[] | select(.holder.kind == "thread")] | {rows: .} | '"$FIVE"
+	unshare -pf --mount-proc perf-locks pthread --format json -- threads mutex >run.json
+	expect "$FIVE"
+}
+
+test_the_slow_holder_is_blamed() {
+	pthread -o -v -- threads victims 20 20
+	expect '(.rows | total) as $all | [.rows[] | select(.holder.stack[0] // "" | test("^slow_holder"))] |
+		total > 0.9 * $all and all(.holder.comm == "culprit") and $all > 1e9'
+	expect 'any(.rows[]; .holder.kind == "scheduling_delay")'
+	plain_libc perf-locks pthread -o -t -E 1 -- threads victims 5 20 2>err
+	has 'owner$' err
+	has '[0-9]+   culprit$' err
+}
+
+test_holder_of_an_unfinished_wait() {
+	pthread -o --duration 1 -- threads mutex 1 30000
+	expect '.rows | length == 1 and (.[0] | .wait.unfinished == 1 and .holder.comm == "threads" and .holder.stack == null)'
+}
+
+test_holds() {
+	local program
+	for program in threads threads-static; do
+		pthread --hold -- $program mutex
+		expect "($FIVE) and (rows(\"^take_lock\")[0].hold | .count == 5 and .max_ns < 5e6 * \$slack)"
+		expect 'rows("^hold_against")[0] | .wait.count == 0 and .hold.count == 5 and (.hold.total_ns | about(500))'
+		has 'timing holds cost' err
+	done
+}
+
+test_overlapping_holds() {
+	pthread --hold -l --caller -- threads overlap 1 100
+	expect '[rows("^hand_over_hand") | group_by(.caller)[] | map(.hold)] | sort_by(.[0].max_ns) |
+		map(length) == [32, 32] and all(.[0][]; .total_ns | about(200)) and all(.[1][]; .total_ns | about(300))'
+}
+
+test_a_hold_only_when_the_lock_was_got() {
+	pthread --hold -- threads trylock 3 50
+	expect 'rows("^try_in_vain") == [] and (rows("^(scene_trylock|main)") | map(.hold.count) | add == 3)'
+	pthread --hold -- threads timed 2 50
+	expect 'rows("^take_timed")[0] | .wait.failed == 2 and .hold.count == 0'
+	pthread --hold -- threads rwlock 2 50
+	expect '[.rows[] | select(.lock == "table+0x40") | .hold.count] | add == 12'
+}
+
+test_condition_wait_is_no_hold() {
+	pthread --hold -L big_lock -- threads requeue 1 500
+	expect 'rows("^signalled") | (map(.hold.count) | add == 2) and all(.hold.max_ns < 5e6 * $slack)'
+}
+
+test_recursive_hold() {
+	pthread --hold -- threads recursive 1 100
+	expect '[.rows[] | select(.lock | test("make_mutex")) | .hold] | length == 1 and .[0].count == 1 and (.[0].total_ns | about(100))'
+}
+
+test_reused_address() {
+	pthread --init-stacks -l --caller -- threads reuse 1 50
+	expect ".rows | (map(.addr) | unique | length == 1) and (map(.init.stack[0]) | $NAMES | sort == [\"init_first\", \"init_second\"])"
+}
+
+test_open_hold_and_events() {
+	pthread --hold --duration 1 -- threads mutex 1 30000
+	expect 'rows("^take_lock")[0].hold.count == 0 and rows("^hold_against")[0].hold.unfinished == 1'
+	pthread --hold --events -L big_lock -- threads mutex 2 50
+	expect 'map(.event) == ["hold", "wait", "hold", "hold", "wait", "hold", null] and (.[1].duration_ns | about(50))'
+}
+
+test_holds_in_a_child() {
+	pthread --hold -- sh -c 'threads mutex; true'
+	expect 'rows("^take_lock")[0].hold.count >= 4'
+	has 'may be missing' err
+}
+
+test_the_target_is_unharmed() {
+	local program
+	for program in cxx_locks 'threads seccomp 2 20' go_locks; do
+		pthread --hold -o -v -- $program
+		expect '(.notes // [] | any(test("exited|killed")) | not) and (.rows | map(.hold.count) | add > 0)'
+	done
+	equal "$(cat out)" 8000
+}
+
+test_storm_is_counted_in_full() {
+	with_tracefs perf-locks pthread --idle --format json --output run.json -- \
+		perf stat -x, -o counted -e syscalls:sys_enter_futex --filter 'op == 128' threads storm 4 1000 >/dev/null
+	expect "((.rows | count) + .lost.events - $(awk -F, '/futex/ { print $1 }' counted) | fabs) < 20 and (.rows | count > 1000)"
+}
+
+test_beside_kernel_locks() {
+	json contention --source kernel,pthread -- sh -c 'threads mutex; known_waits pipe'
+	expect "($FIVE) and (pipe | known(5; 100) and .[0].source == \"kernel\" and .[0].lock == null)"
+}
+
+run_tests "$@"

@@ -1,0 +1,448 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * threads SCENE [COUNT [MS]]: pthread locks with known waits and holds. Most scenes make COUNT
+ * waits of MS milliseconds, each by a new thread, while the main thread holds the lock.
+ */
+#include "workload.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <semaphore.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A function with a frame of its own, whose last call is no jump. */
+#define FRAME __attribute__((noinline))
+#define NO_TAIL_CALL() __asm__ volatile("")
+#define EACH_ROUND for (long round = 0; round < count; round++)
+
+static pthread_mutex_t big_lock = PTHREAD_MUTEX_INITIALIZER, other_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static struct {
+	long entries[8];
+	pthread_rwlock_t lock;
+} table = { .lock = PTHREAD_RWLOCK_INITIALIZER };
+
+static long count, ms;
+static volatile int waiter_tid, stop;
+static pthread_mutex_t *mutex = &big_lock;
+
+static struct timespec in_ms(long later)
+{
+	struct timespec when;
+
+	clock_gettime(CLOCK_REALTIME, &when);
+	when.tv_nsec += later * 1000000;
+	when.tv_sec += when.tv_nsec / 1000000000;
+	when.tv_nsec %= 1000000000;
+	return when;
+}
+
+static FRAME void take_lock(void)
+{
+	must(!pthread_mutex_lock(mutex));
+	pthread_mutex_unlock(mutex);
+	NO_TAIL_CALL();
+}
+
+static FRAME void take_timed(void)
+{
+	struct timespec limit = in_ms(ms);
+
+	must(pthread_mutex_timedlock(mutex, &limit) == ETIMEDOUT);
+}
+
+/* Two paths to one function, with frames of one size. */
+static FRAME void path_a(void)
+{
+	take_lock();
+	__asm__ volatile("nop");
+}
+
+static FRAME void path_b(void)
+{
+	take_lock();
+	__asm__ volatile("nop; nop");
+}
+
+/* A frame of variable size is unwound by way of rbp. */
+static FRAME void path_alloca(void)
+{
+	volatile char room[count * 1000];
+
+	room[0] = 0;
+	take_lock();
+	(void)room[0];
+}
+
+static FRAME void reader(void)
+{
+	must(!pthread_rwlock_rdlock(&table.lock));
+	must(!pthread_rwlock_unlock(&table.lock));
+}
+
+static FRAME void writer(void)
+{
+	must(!pthread_rwlock_wrlock(&table.lock));
+	must(!pthread_rwlock_unlock(&table.lock));
+}
+
+static FRAME void *waiter_main(void *job)
+{
+	prctl(PR_SET_NAME, "waiter");
+	waiter_tid = gettid();
+	((void (*)(void))job)();
+	NO_TAIL_CALL();
+	return NULL;
+}
+
+static pthread_t blocked_in(void (*job)(void))
+{
+	pthread_t thread;
+
+	waiter_tid = 0;
+	thread = spawn(waiter_main, job);
+	await_sleep(&waiter_tid);
+	sleep_ms(ms);
+	return thread;
+}
+
+static FRAME void hold_against(void (*job)(void))
+{
+	pthread_t thread;
+
+	pthread_mutex_lock(mutex);
+	thread = blocked_in(job);
+	if (job == take_timed)
+		sleep_ms(ms / 2);
+	pthread_mutex_unlock(mutex);
+	pthread_join(thread, NULL);
+}
+
+static FRAME pthread_mutex_t *make_mutex(int type, int protocol, int robust, int shared)
+{
+	pthread_mutex_t *made = mmap(NULL, sizeof(*made), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pthread_mutexattr_t attr;
+
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_settype(&attr, type);
+	pthread_mutexattr_setprotocol(&attr, protocol);
+	pthread_mutexattr_setrobust(&attr, robust);
+	pthread_mutexattr_setpshared(&attr, shared);
+	must(!pthread_mutex_init(made, &attr));
+	return made;
+}
+
+static void scene_mutex(void)
+{
+	EACH_ROUND hold_against(take_lock);
+}
+
+static void scene_paths(void)
+{
+	EACH_ROUND
+	{
+		hold_against(path_a);
+		hold_against(path_b);
+		hold_against(path_b);
+		hold_against(path_alloca);
+	}
+}
+
+static void scene_timed(void)
+{
+	EACH_ROUND hold_against(take_timed);
+}
+
+static void scene_kinds(void)
+{
+	const int kinds[][3] = {
+		{ PTHREAD_MUTEX_RECURSIVE, 0, 0 },   { PTHREAD_MUTEX_ERRORCHECK, 0, 0 },
+		{ PTHREAD_MUTEX_ADAPTIVE_NP, 0, 0 }, { 0, PTHREAD_PRIO_INHERIT, 0 },
+		{ 0, 0, PTHREAD_MUTEX_ROBUST },
+	};
+
+	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++) {
+		mutex = make_mutex(kinds[i][0], kinds[i][1], kinds[i][2], 0);
+		scene_mutex();
+	}
+}
+
+static void scene_shared(void)
+{
+	mutex = make_mutex(0, 0, 0, PTHREAD_PROCESS_SHARED);
+	EACH_ROUND
+	{
+		pid_t child;
+
+		pthread_mutex_lock(mutex);
+		child = fork();
+		if (!child) {
+			take_lock();
+			_exit(0);
+		}
+		/* The word is 2 once someone waits. */
+		while (*(volatile int *)mutex != 2)
+			sleep_ms(1);
+		sleep_ms(ms);
+		pthread_mutex_unlock(mutex);
+		waitpid(child, NULL, 0);
+	}
+}
+
+static void scene_rwlock(void)
+{
+	for (long round = 0; round < 3 * count; round++) {
+		pthread_t thread;
+
+		(round % 3 == 2 ? pthread_rwlock_rdlock : pthread_rwlock_wrlock)(&table.lock);
+		thread = blocked_in(round % 3 ? writer : reader);
+		pthread_rwlock_unlock(&table.lock);
+		pthread_join(thread, NULL);
+	}
+}
+
+static sem_t semaphore;
+static pthread_barrier_t barrier;
+
+static FRAME void idler(void)
+{
+	struct timespec limit = in_ms(2 * ms);
+
+	pthread_mutex_lock(&other_lock);
+	pthread_cond_timedwait(&condition, &other_lock, &limit);
+	pthread_mutex_unlock(&other_lock);
+	sem_wait(&semaphore);
+	pthread_barrier_wait(&barrier);
+	sleep_ms(ms);
+	NO_TAIL_CALL();
+}
+
+static void scene_idle(void)
+{
+	pthread_t thread;
+
+	sem_init(&semaphore, 0, 0);
+	pthread_barrier_init(&barrier, NULL, 2);
+	thread = blocked_in(idler);
+	sleep_ms(2 * ms);
+	sem_post(&semaphore);
+	sleep_ms(ms);
+	pthread_barrier_wait(&barrier);
+	pthread_join(thread, NULL);
+}
+
+static FRAME void signalled(void)
+{
+	pthread_mutex_lock(&big_lock);
+	pthread_cond_wait(&condition, &big_lock);
+	pthread_mutex_unlock(&big_lock);
+	NO_TAIL_CALL();
+}
+
+/* The waiter is woken while the mutex is still held. */
+static void scene_requeue(void)
+{
+	pthread_t thread = blocked_in(signalled);
+
+	pthread_mutex_lock(&big_lock);
+	pthread_cond_signal(&condition);
+	sleep_ms(ms);
+	pthread_mutex_unlock(&big_lock);
+	pthread_join(thread, NULL);
+}
+
+/* It ends in a jump to pthread_mutex_unlock(), so it has no frame in the release stack. */
+static FRAME void slow_holder(void)
+{
+	pthread_mutex_lock(&big_lock);
+	sleep_ms(ms);
+	pthread_mutex_unlock(&big_lock);
+}
+
+static FRAME void *victim(void *unused)
+{
+	while (!stop) {
+		take_lock();
+		sleep_ms(1);
+	}
+	return unused;
+}
+
+static void scene_victims(void)
+{
+	pthread_t victims[3];
+
+	for (int i = 0; i < 3; i++)
+		victims[i] = spawn(victim, NULL);
+	prctl(PR_SET_NAME, "culprit");
+	EACH_ROUND
+	{
+		slow_holder();
+		sleep_ms(2);
+	}
+	stop = 1;
+	for (int i = 0; i < 3; i++)
+		pthread_join(victims[i], NULL);
+}
+
+static FRAME void *hand_over_hand(void *unused)
+{
+	pthread_mutex_t *a = make_mutex(0, 0, 0, 0), *b = make_mutex(0, 0, 0, 0);
+
+	pthread_mutex_lock(a);
+	sleep_ms(ms);
+	pthread_mutex_lock(b);
+	sleep_ms(ms);
+	pthread_mutex_unlock(a);
+	sleep_ms(2 * ms);
+	pthread_mutex_unlock(b);
+	return unused;
+}
+
+static void scene_overlap(void)
+{
+	pthread_t all[32];
+
+	for (int i = 0; i < 32; i++)
+		all[i] = spawn(hand_over_hand, NULL);
+	for (int i = 0; i < 32; i++)
+		pthread_join(all[i], NULL);
+}
+
+static FRAME void scene_recursive(void)
+{
+	mutex = make_mutex(PTHREAD_MUTEX_RECURSIVE, 0, 0, 0);
+	for (int depth = 0; depth < 3; depth++)
+		pthread_mutex_lock(mutex);
+	for (int depth = 0; depth < 3; depth++) {
+		sleep_ms(depth < 2 ? ms / 4 : ms / 2);
+		pthread_mutex_unlock(mutex);
+	}
+}
+
+static FRAME void try_in_vain(void)
+{
+	must(pthread_mutex_trylock(&big_lock) == EBUSY);
+	sleep_ms(2 * ms);
+}
+
+static FRAME void scene_trylock(void)
+{
+	EACH_ROUND
+	{
+		pthread_t thread;
+
+		must(!pthread_mutex_trylock(&big_lock));
+		thread = blocked_in(try_in_vain);
+		pthread_mutex_unlock(&big_lock);
+		pthread_join(thread, NULL);
+	}
+}
+
+static FRAME void init_first(pthread_mutex_t *at)
+{
+	must(!pthread_mutex_init(at, NULL));
+	__asm__ volatile("nop");
+}
+
+static FRAME void init_second(pthread_mutex_t *at)
+{
+	must(!pthread_mutex_init(at, NULL));
+}
+
+static void scene_reuse(void)
+{
+	mutex = malloc(sizeof(*mutex));
+	init_first(mutex);
+	hold_against(take_lock);
+	pthread_mutex_destroy(mutex);
+	init_second(mutex);
+	hold_against(take_lock);
+}
+
+/* Any system call newer than this program is fatal, such as the one that return probes make. */
+static void scene_seccomp(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rseq + 1, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+	struct sock_fprog filter = { sizeof(rules) / sizeof(*rules), rules };
+
+	must(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+	scene_mutex();
+}
+
+static FRAME void *spin(void *total)
+{
+	long n = 0;
+
+	for (; !stop; n++) {
+		pthread_mutex_lock(&big_lock);
+		table.entries[0]++;
+		pthread_mutex_unlock(&big_lock);
+	}
+	__atomic_add_fetch((long *)total, n, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+/* COUNT threads take one mutex for MS milliseconds. Prints the acquisitions a second. */
+static void scene_storm(void)
+{
+	long long start = now_ns();
+	pthread_t all[count];
+	long total = 0;
+
+	EACH_ROUND all[round] = spawn(spin, &total);
+	sleep_ms(ms);
+	stop = 1;
+	EACH_ROUND pthread_join(all[round], NULL);
+	printf("%.0f\n", total * 1e9 / (now_ns() - start));
+}
+
+/* Prints how many trivial system calls it makes a second. */
+static void scene_syscalls(void)
+{
+	long long start = now_ns();
+
+	EACH_ROUND syscall(SYS_getppid);
+	printf("%.0f\n", count * 1e9 / (now_ns() - start));
+}
+
+#define SCENE(name)                 \
+	{                           \
+#name, scene_##name \
+	}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} scenes[] = {
+		SCENE(mutex),	SCENE(paths),	SCENE(timed),	  SCENE(kinds),
+		SCENE(shared),	SCENE(rwlock),	SCENE(idle),	  SCENE(requeue),
+		SCENE(victims), SCENE(overlap), SCENE(recursive), SCENE(trylock),
+		SCENE(reuse),	SCENE(seccomp), SCENE(storm),	  SCENE(syscalls),
+	};
+
+	count = number_arg(argc, argv, 2, 5);
+	ms = number_arg(argc, argv, 3, 100);
+	for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(*scenes); i++) {
+		if (!strcmp(argv[1], scenes[i].name)) {
+			scenes[i].run();
+			return 0;
+		}
+	}
+	return 2;
+}

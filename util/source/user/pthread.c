@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The locks of threaded programs. */
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "bpf_skel/pthread_data.h"
+#include "source/user/pthread_probes.h"
+#include "symbol/runtime.h"
+
+#include "pthread.skel.h"
+
+#define MAX_INIT_STACKS 262144
+
+struct pthread_source {
+	struct user_source user;
+	struct pthread_bpf *skel;
+	struct pthread_probes probes;
+};
+
+static struct pthread_source *pthread_of(struct user_source *user)
+{
+	return container_of(user, struct pthread_source, user);
+}
+
+static size_t find_caller(const struct user_frame *const *frames, size_t nr, int *kind)
+{
+	enum primitive primitive;
+	size_t caller = runtime__find_caller(frames, nr, &primitive);
+
+	*kind = primitive;
+	return caller;
+}
+
+static void on_record(struct user_source *user, const struct user_record *record)
+{
+	pthread_probes__follow(&pthread_of(user)->probes, record->tid);
+}
+
+static void on_process(struct user_source *user, struct process *process)
+{
+	pthread_probes__cover(&pthread_of(user)->probes, process);
+}
+
+static const struct user_ops user_ops = {
+	.entry_points = runtime_entry_points,
+	.is_internal = runtime__is_internal,
+	.find_caller = find_caller,
+	.is_locking = runtime__is_locking,
+	.on_record = on_record,
+	.on_process = on_process,
+};
+
+static enum primitive primitive_of(const struct contention_key *key,
+				   const struct named_stack *stack, u64 *addr)
+{
+	if (key->type >= HELD_MUTEX)
+		return PRIMITIVE_MUTEX + (key->type - HELD_MUTEX);
+	return runtime__settle(stack->kind, key->type, addr);
+}
+
+static bool describe(struct counter *counter, const struct contention_key *key,
+		     const struct named_stack *stack, struct row *row)
+{
+	struct user_source *user = container_of(counter, struct user_source, counter);
+	enum primitive primitive = primitive_of(key, stack, &row->key.addr);
+
+	if (primitive >= PRIMITIVE_CONDVAR && !user->opts->idle)
+		return false;
+	row->key.source = SOURCE_PTHREAD;
+	row->key.type = intern(primitive_names[primitive]);
+	/* Only a mutex has its owner where the probe read it. */
+	if (row->key.blame == BLAME_HOLDER && !key->holder_stack && primitive != PRIMITIVE_MUTEX) {
+		row->key.blame = BLAME_UNKNOWN;
+		row->key.holder_tid = 0;
+	}
+	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
+		row->key.init_stack = counter__stack(counter, key->detail).stack;
+	if (!(counter->dims & (DIM_LOCK | DIM_HOLD)) && !counter->cfg->events) {
+		row->key.addr = 0;
+		return true;
+	}
+	row->key.lock =
+		process__variable_at(processes__find(&user->processes, key->space), row->key.addr);
+	if (!row->key.lock && row->key.init_stack)
+		row->key.lock = internf("init@%s", stack__caller(row->key.init_stack));
+	row->key.lock = row->key.lock ?: internf("%#llx", row->key.addr);
+	return true;
+}
+
+static const struct counter_ops counter_ops = {
+	.job = "trace pthread locks",
+	.name_stack = user_source__name_stack,
+	.describe = describe,
+	.catch_up = user_source__catch_up,
+};
+
+static void configure(struct pthread_source *p, const struct evlist *evlist)
+{
+	u32 dims = p->user.opts->dims;
+	bool has_probes = dims & (DIM_HOLD | DIM_INIT),
+	     follows = has_probes && (evlist->pids.nr || evlist->tids.nr);
+
+	p->user.counter.begin_probe = p->skel->progs.futex_enter;
+	p->user.counter.end_probe = p->skel->progs.futex_exit;
+	p->skel->rodata->by_init_stack = has_probes;
+	bpf_map__set_max_entries(p->skel->maps.init_stacks, has_probes ? MAX_INIT_STACKS : 1);
+	bpf_program__set_autoload(p->skel->progs.on_call, has_probes);
+	bpf_program__set_autoload(p->skel->progs.announce_fork, follows);
+	bpf_program__set_autoload(p->skel->progs.announce_exec, follows);
+	if (has_probes)
+		uprobes__init(&p->user.uprobes, p->skel->progs.on_call);
+}
+
+static int attach(struct pthread_source *p, const struct evlist *evlist)
+{
+	struct counter *counter = &p->user.counter;
+	int err = counter__attach(counter, p->skel->progs.futex_exit) ?:
+			  counter__attach(counter, p->skel->progs.futex_enter);
+
+	if (!err && bpf_program__autoload(p->skel->progs.announce_fork))
+		err = counter__attach(counter, p->skel->progs.announce_fork) ?:
+			      counter__attach(counter, p->skel->progs.announce_exec);
+	return err ?: pthread_probes__start(&p->probes, &p->user, evlist);
+}
+
+static int pthread__prepare(const struct trace_opts *opts, const struct evlist *evlist,
+			    struct source **out)
+{
+	struct pthread_source *p = xzalloc(1, sizeof(*p));
+	int err = user_source__init(&p->user, &user_ops, opts, counter_ops.job);
+
+	*out = &p->user.source;
+	if (err)
+		return err;
+	p->skel = pthread_bpf__open();
+	if (!p->skel)
+		return fail_errno("cannot open the BPF object");
+	p->user.counter = COUNTER_INIT(&counter_ops, p->skel);
+	configure(p, evlist);
+	return user_source__configure(&p->user, evlist, 1)		      ?:
+		       user_source__load(&p->user, p->skel->skeleton, evlist) ?:
+										attach(p, evlist);
+}
+
+static int pthread__read(struct source *src, struct profile *into)
+{
+	struct pthread_source *p = pthread_of(container_of(src, struct user_source, source));
+
+	pthread_probes__report(&p->probes, into);
+	return user_source__read(src, into);
+}
+
+static void pthread__finish(struct source *src)
+{
+	struct pthread_source *p = pthread_of(container_of(src, struct user_source, source));
+
+	pthread_probes__release(&p->probes);
+	user_source__release(&p->user);
+	pthread_bpf__destroy(p->skel);
+	free(p);
+}
+
+const struct source_ops pthread_source = {
+	.prepare = pthread__prepare,
+	.start = user_source__start,
+	.poll = user_source__poll,
+	.read = pthread__read,
+	.stop = user_source__stop,
+	.finish = pthread__finish,
+};

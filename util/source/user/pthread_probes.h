@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Finds glibc's locking functions in the traced programs, and puts uprobes on them. */
+#ifndef PERF_LOCKS_SOURCE_USER_PTHREAD_PROBES_H
+#define PERF_LOCKS_SOURCE_USER_PTHREAD_PROBES_H
+
+#include "source/user/user.h"
+
+struct pthread_probes {
+	struct user_source *user;
+	bool wanted;
+	bool per_process; /* otherwise, a file is probed in every process that maps it */
+	struct mapped_file *own_libc;
+	struct map covered; /* by process and file */
+	struct map seen;    /* files that were looked at for notes */
+	size_t nr_attached;
+	str_vec notes;
+};
+
+int pthread_probes__start(struct pthread_probes *probes, struct user_source *user,
+			  const struct evlist *evlist);
+/* A traced process has forked this one, or this one has run a program. */
+void pthread_probes__follow(struct pthread_probes *probes, pid_t pid);
+/* Probes what the process has mapped, unless that is done. */
+void pthread_probes__cover(struct pthread_probes *probes, struct process *process);
+void pthread_probes__report(struct pthread_probes *probes, struct profile *into);
+void pthread_probes__release(struct pthread_probes *probes);
+
+#endif

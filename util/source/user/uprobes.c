@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/user/uprobes.h"
+#include "base/units.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define ATTACH_UPROBE_MULTI 48
+#define CALIBRATION_CALLS 200
+
+/* The kernel's arguments for such a link, which libbpf 1.1 does not know. */
+struct multi_link {
+	u32 prog_fd, target_fd, attach_type, flags;
+	u64 path, offsets, ref_ctr_offsets, cookies;
+	u32 count, uprobe_flags;
+	u64 pid;
+};
+
+static int link_set(int program, const char *path, pid_t pid, const u64 *offsets,
+		    const u64 *cookies, size_t nr)
+{
+	struct multi_link link = {
+		.prog_fd = program,
+		.attach_type = ATTACH_UPROBE_MULTI,
+		.path = (unsigned long)path,
+		.offsets = (unsigned long)offsets,
+		.cookies = (unsigned long)cookies,
+		.count = nr,
+		.pid = (u32)pid,
+	};
+	int fd = syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof(link));
+
+	return fd < 0 ? -errno : fd;
+}
+
+/*
+ * A kernel that has such links finds "/" no regular file. The first ones saw only the thread whose
+ * id was given; the change that mended this also made a negative id invalid.
+ */
+static bool probe_sets(void)
+{
+	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					    { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, opts,
+		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+	int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_SIZE(nothing),
+			       &opts);
+	const u64 offset = 0;
+	bool works = fd >= 0 && link_set(fd, "/", 0, &offset, NULL, 1) == -EBADF &&
+		     link_set(fd, "/", -1, &offset, NULL, 1) == -EINVAL;
+
+	if (fd >= 0)
+		close(fd);
+	return works;
+}
+
+void uprobes__init(struct uprobes *uprobes, struct bpf_program *program)
+{
+	*uprobes = (struct uprobes){ .program = program, .as_sets = probe_sets() };
+	if (uprobes->as_sets)
+		bpf_program__set_expected_attach_type(program,
+						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+}
+
+int uprobes__attach(struct uprobes *uprobes, const struct mapped_file *file, pid_t pid,
+		    const struct probe_sites *sites)
+{
+	char path[32];
+	int fd;
+
+	/* The very file that was mapped, whatever has its name now. */
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
+	if (uprobes->as_sets && sites->offsets.nr) {
+		fd = link_set(bpf_program__fd(uprobes->program), path, pid, sites->offsets.at,
+			      sites->cookies.at, sites->offsets.nr);
+		if (fd >= 0)
+			vec__push(&uprobes->attached, (struct uprobe){ NULL, fd, pid });
+		return MIN(fd, 0);
+	}
+	for (size_t i = 0; i < sites->offsets.nr; i++) {
+		LIBBPF_OPTS(bpf_uprobe_opts, opts, .bpf_cookie = sites->cookies.at[i]);
+		struct bpf_link *link = bpf_program__attach_uprobe_opts(
+			uprobes->program, pid ?: -1, path, sites->offsets.at[i], &opts);
+
+		if (!link)
+			return -errno;
+		vec__push(&uprobes->attached, (struct uprobe){ link, -1, pid });
+	}
+	return 0;
+}
+
+void uprobes__detach(struct uprobes *uprobes, pid_t pid)
+{
+	size_t kept = 0;
+
+	vec__for_each(probe, &uprobes->attached) {
+		if (pid >= 0 && probe->pid != pid)
+			uprobes->attached.at[kept++] = *probe;
+		else if (probe->link)
+			bpf_link__destroy(probe->link);
+		else
+			close(probe->fd);
+	}
+	uprobes->attached.nr = kept;
+}
+
+void uprobes__release(struct uprobes *uprobes)
+{
+	uprobes__detach(uprobes, -1);
+	vec__free(&uprobes->attached);
+}
+
+/* Like most functions, it begins with an instruction that the kernel must step over. */
+static __attribute__((noinline)) void calibration_point(volatile int *value)
+{
+	*value = *value + 1;
+}
+
+void uprobes__calibrate(struct uprobes *uprobes, struct processes *processes)
+{
+	struct process *self =
+		processes__update(processes, process__space(getpid(), getpid()), getpid());
+	void (*volatile call)(volatile int *) = calibration_point;
+	const struct loaded_object *object = process__object_at(self, (unsigned long)call);
+	struct probe_sites site = {};
+	volatile int value = 0;
+
+	if (object)
+		probe_sites__add(&site, object->file->binary, (unsigned long)call - object->bias,
+				 PROBE_CALIBRATE);
+	if (object && !uprobes__attach(uprobes, object->file, getpid(), &site)) {
+		u64 start;
+
+		call(&value);
+		start = now_ns();
+		for (int i = 0; i < CALIBRATION_CALLS; i++)
+			call(&value);
+		uprobes->trap_ns = (now_ns() - start) / CALIBRATION_CALLS;
+	}
+	probe_sites__release(&site);
+}
+
+void probe_sites__add(struct probe_sites *sites, struct binary *binary, u64 addr, u64 cookie)
+{
+	u64 offset;
+
+	if (!binary__code_offset(binary, addr, &offset) || u64_vec__has(&sites->offsets, offset))
+		return;
+	vec__push(&sites->offsets, offset);
+	vec__push(&sites->cookies, cookie);
+}
+
+bool probe_sites__add_function(struct probe_sites *sites, struct binary *binary, const char *name,
+			       u64 cookie)
+{
+	size_t nr;
+	const struct binary_symbol *symbols = binary__symbols(binary, &nr);
+	bool found = false;
+
+	for (size_t i = 0; i < nr; i++) {
+		/* A static program may have only glibc's inner name, with underscores in front. */
+		if (symbols[i].is_function &&
+		    !strcmp(symbols[i].name + strspn(symbols[i].name, "_"), name)) {
+			probe_sites__add(sites, binary, symbols[i].start, cookie);
+			found = true;
+		}
+	}
+	return found;
+}
+
+void probe_sites__release(struct probe_sites *sites)
+{
+	vec__free(&sites->offsets);
+	vec__free(&sites->cookies);
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/user/user.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/units.h"
+#include "source/bpf/features.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+
+/* A producer that keeps up with us must not keep us from the signals and the clock. */
+#define CONSUME_NS (50 * NSEC_PER_MSEC)
+
+struct stack_copy {
+	VEC(struct user_chunk) chunks;
+};
+
+static struct user_source *user_of(struct source *src)
+{
+	return container_of(src, struct user_source, source);
+}
+
+static u64 read_copy(u64 addr, void *context)
+{
+	const struct stack_copy *copy = context;
+	u64 word = 0;
+
+	vec__for_each(chunk, &copy->chunks) {
+		if (addr - chunk->addr <= CHUNK_BYTES - sizeof(word))
+			memcpy(&word, chunk->bytes + (addr - chunk->addr), sizeof(word));
+	}
+	return word;
+}
+
+static void teach_rule(struct user_source *user, struct process *process, u64 ip)
+{
+	const struct user_frame *frame = user_frame__get(process, &user->namer, ip);
+	struct space_address key = { process->space, ip };
+	struct unwind_rule rule = frame->rule;
+
+	if (user->ops->is_internal && user->ops->is_internal(frame))
+		rule.flags |= RULE_INTERNAL;
+	bpf_map_update_elem(bpf_object__find_map_fd_by_name(user->counter.object, "rules"), &key,
+			    &rule, BPF_ANY);
+}
+
+static void forget_chunks(struct user_source *user, struct stack_copy *copy)
+{
+	vec__free(&copy->chunks);
+	map__remove(&user->chunks, copy);
+}
+
+static void take_sample(struct user_source *user, const struct user_sample *sample)
+{
+	struct stack_copy *copy =
+		map__get(&user->chunks, &sample->head.id, sizeof(u64), sizeof(*copy));
+	struct process *process =
+		processes__update(&user->processes, sample->space, sample->head.tid);
+	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
+	size_t known = map__size(&process->frames), nr;
+	u64 words[MAX_STACK_WORDS] = { sample->space };
+
+	/* A library that was loaded a moment ago. */
+	if (!process__object_at(process, sample->unknown_ip - 1) &&
+	    !map__find(&process->frames, &sample->unknown_ip, sizeof(u64))) {
+		process->read_time = 0;
+		processes__update(&user->processes, sample->space, sample->head.tid);
+	}
+	nr = user_stack__unwind(process, &user->namer, regs, read_copy, copy, words + 1,
+				user->counter.cfg->stack_words - 1);
+	teach_rule(user, process, sample->unknown_ip);
+	/* Most samples were taken before the first had been read, and hold nothing new. */
+	for (size_t i = 1; i <= nr && map__size(&process->frames) != known; i++)
+		teach_rule(user, process, words[i]);
+	counter__add_stack(&user->counter, sample->head.id, words, nr + 1);
+	forget_chunks(user, copy);
+	if (user->ops->on_process)
+		user->ops->on_process(user, process);
+}
+
+static void take_event(struct user_source *user, const struct user_event *event)
+{
+	struct lock_event out = {
+		.measure = event->timed.key.measure,
+		.time = event->end,
+		.duration = event->end - event->begin,
+		.failed = event->timed.key.outcome == OUTCOME_FAILED,
+	};
+
+	if (counter__describe(&user->counter, &event->timed.key, &event->timed.task, &out.row))
+		user->opts->on_event(&out, user->opts->event_context);
+}
+
+static int take_record(void *context, void *data, size_t size __maybe_unused)
+{
+	const struct user_record *record = data;
+	struct user_source *user = context;
+	struct stack_copy *copy;
+
+	switch (record->kind) {
+	case USER_CHUNK:
+		copy = map__get(&user->chunks, &record->id, sizeof(record->id), sizeof(*copy));
+		vec__push(&copy->chunks, *(const struct user_chunk *)data);
+		return 0;
+	case USER_SAMPLE:
+		take_sample(user, data);
+		break;
+	case USER_EVENT:
+		take_event(user, data);
+		break;
+	default:
+		user->ops->on_record(user, record);
+	}
+	return now_ns() < user->consume_until ? 0 : -EAGAIN;
+}
+
+static void consume(struct user_source *user, u64 for_ns)
+{
+	struct stack_copy *oldest;
+
+	user->consume_until = now_ns() + for_ns;
+	ring_buffer__consume(user->ring);
+	/* When the buffer fills, some chunks never get their sample. */
+	while (map__size(&user->chunks) > MAX_CPUS && (oldest = map__next(&user->chunks, NULL)))
+		forget_chunks(user, oldest);
+}
+
+void user_source__poll(struct source *src)
+{
+	consume(user_of(src), CONSUME_NS);
+}
+
+void user_source__catch_up(struct counter *counter)
+{
+	/* Long enough for all that a full buffer holds. */
+	consume(container_of(counter, struct user_source, counter), 2 * NSEC_PER_SEC);
+}
+
+struct named_stack user_source__name_stack(struct counter *counter, const u64 *words, size_t nr)
+{
+	struct user_source *user = container_of(counter, struct user_source, counter);
+	struct process *process = processes__find(&user->processes, words[0]);
+	const struct user_frame *frames[MAX_STACK_WORDS];
+	struct named_stack named = {};
+	size_t caller;
+
+	process = process ?: processes__update(&user->processes, words[0], words[0] >> 32);
+	for (size_t i = 1; i < nr; i++)
+		frames[i - 1] = user_frame__get(process, &user->namer, words[i]);
+	if (--nr == 0 || !frames[0]->file)
+		return named;
+	caller = user->ops->find_caller(frames, nr, &named.kind);
+	/* A thread that the runtime started for itself has no other frames. */
+	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
+				       trace_opts__depth(user->opts) ?: 1, user->ops->is_locking);
+	named.has_caller = true;
+	return named;
+}
+
+int user_source__init(struct user_source *user, const struct user_ops *ops,
+		      const struct trace_opts *opts, const char *job)
+{
+	user->ops = ops;
+	user->opts = opts;
+	user->namer = (struct user_namer){ ops->entry_points, opts->symbols.lines };
+	return features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_USER_STACKS), job);
+}
+
+int user_source__configure(struct user_source *user, const struct evlist *evlist, u32 least_depth)
+{
+	struct trace_config *cfg = user->counter.cfg;
+	int err;
+
+	/* The stack says what is waited for, so every view needs it. */
+	cfg->long_key = true;
+	cfg->max_stack =
+		MIN(trace_opts__depth(user->opts) + least_depth - !!trace_opts__depth(user->opts),
+		    STACK_MAX_DEPTH);
+	err = counter__configure(&user->counter, user->opts, evlist);
+	cfg->by_lock = true;
+	bpf_program__set_autoload(
+		bpf_object__find_program_by_name(user->counter.object, "on_wakeup"),
+		cfg->by_holder);
+	return err;
+}
+
+int user_source__load(struct user_source *user, struct bpf_object_skeleton *skeleton,
+		      const struct evlist *evlist)
+{
+	struct counter *counter = &user->counter;
+	int err = counter__load(counter, skeleton, evlist);
+
+	if (err)
+		return err;
+	user->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(counter->object, "records"),
+				      take_record, user, NULL);
+	if (!user->ring)
+		return fail_errno("cannot %s: cannot map the buffer of records", counter->ops->job);
+	user->source.wake_fd = ring_buffer__epoll_fd(user->ring);
+	if (counter->cfg->times_holds)
+		uprobes__calibrate(&user->uprobes, &user->processes);
+	return counter->cfg->by_holder ?
+		       counter__attach(counter, bpf_object__find_program_by_name(counter->object,
+										 "on_wakeup")) :
+		       0;
+}
+
+void user_source__start(struct source *src)
+{
+	counter__start(&user_of(src)->counter);
+}
+
+void user_source__stop(struct source *src)
+{
+	counter__stop(&user_of(src)->counter);
+}
+
+int user_source__read(struct source *src, struct profile *into)
+{
+	struct user_source *user = user_of(src);
+	int err = counter__read(&user->counter, into);
+
+	counter__report_cost(&user->counter, user->uprobes.trap_ns, into);
+	processes__prune(&user->processes);
+	return err;
+}
+
+void user_source__release(struct user_source *user)
+{
+	struct stack_copy *copy;
+
+	uprobes__release(&user->uprobes);
+	counter__release(&user->counter);
+	ring_buffer__free(user->ring);
+	while ((copy = map__next(&user->chunks, NULL)))
+		forget_chunks(user, copy);
+	processes__release(&user->processes);
+}

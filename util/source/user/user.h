@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The user-space half of bpf_skel/user.bpf.h: what the sources for user programs share. */
+#ifndef PERF_LOCKS_SOURCE_USER_USER_H
+#define PERF_LOCKS_SOURCE_USER_USER_H
+
+#include "source/bpf/counter.h"
+#include "source/user/uprobes.h"
+#include "symbol/user_stack.h"
+
+struct user_source;
+
+struct user_ops {
+	const char *const *entry_points;
+	/* Optional: lets a walk in the kernel stop at the caller. */
+	bool (*is_internal)(const struct user_frame *frame);
+	/* The index of the caller, or @nr. */
+	size_t (*find_caller)(const struct user_frame *const *frames, size_t nr, int *kind);
+	bool (*is_locking)(const char *function);
+	/* Gets the records of kinds USER_PROCESS and USER_TEXT. */
+	void (*on_record)(struct user_source *user, const struct user_record *record);
+	/* Optional: called for each stack sample's process. */
+	void (*on_process)(struct user_source *user, struct process *process);
+};
+
+struct user_source {
+	struct source source;
+	struct counter counter;
+	const struct user_ops *ops;
+	const struct trace_opts *opts;
+	struct processes processes;
+	struct user_namer namer;
+	struct uprobes uprobes;
+	struct ring_buffer *ring;
+	struct map chunks; /* of stacks, by the id of their sample */
+	u64 consume_until;
+};
+
+/* Before anything else: fails if this machine cannot trace user programs. */
+int user_source__init(struct user_source *user, const struct user_ops *ops,
+		      const struct trace_opts *opts, const char *job);
+/* After COUNTER_INIT(). @least_depth is how many frames a walk needs to find the caller. */
+int user_source__configure(struct user_source *user, const struct evlist *evlist, u32 least_depth);
+int user_source__load(struct user_source *user, struct bpf_object_skeleton *skeleton,
+		      const struct evlist *evlist);
+void user_source__release(struct user_source *user);
+
+/* For struct counter_ops. */
+struct named_stack user_source__name_stack(struct counter *counter, const u64 *words, size_t nr);
+void user_source__catch_up(struct counter *counter);
+
+/* For struct source_ops. */
+void user_source__start(struct source *src);
+void user_source__poll(struct source *src);
+int user_source__read(struct source *src, struct profile *into);
+void user_source__stop(struct source *src);
+
+#endif

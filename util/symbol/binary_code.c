@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A binary's segments, and its tables for unwinding. */
+#include "base/cursor.h"
+#include "symbol/binary_internal.h"
+
+#include <dwarf.h>
+
+#define PAGE 4096ULL
+
+/* DWARF's numbers for the registers of x86-64. */
+#define DWARF_RBP 6
+#define DWARF_RSP 7
+#define DWARF_RETURN_ADDRESS 16
+
+static Elf *elf_of(struct binary *binary)
+{
+	GElf_Addr bias;
+
+	return dwfl_module_getelf(binary->module, &bias);
+}
+
+/* The next program header of that type, from *@index on. */
+static bool next_segment(struct binary *binary, u32 type, int *index, GElf_Phdr *segment)
+{
+	while (gelf_getphdr(elf_of(binary), (*index)++, segment)) {
+		if (segment->p_type == type)
+			return true;
+	}
+	return false;
+}
+
+bool binary__is_static(struct binary *binary)
+{
+	GElf_Phdr segment;
+	int i = 0;
+
+	return !next_segment(binary, PT_INTERP, &i, &segment);
+}
+
+void binary__extent(struct binary *binary, u64 *start, u64 *end)
+{
+	GElf_Phdr segment;
+
+	*start = ~0ULL;
+	*end = 0;
+	for (int i = 0; next_segment(binary, PT_LOAD, &i, &segment);) {
+		*start = MIN(*start, segment.p_vaddr);
+		*end = MAX(*end, segment.p_vaddr + segment.p_memsz);
+	}
+}
+
+bool binary__code_address(struct binary *binary, u64 offset, u64 *addr)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; next_segment(binary, PT_LOAD, &i, &segment);) {
+		/* A mapping starts at the page that the segment does. */
+		if ((segment.p_flags & PF_X) && offset >= (segment.p_offset & ~(PAGE - 1)) &&
+		    offset < segment.p_offset + segment.p_filesz) {
+			*addr = offset - segment.p_offset + segment.p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool file_offset(struct binary *binary, u64 addr, u64 size, u32 flags, u64 *offset)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; next_segment(binary, PT_LOAD, &i, &segment);) {
+		u64 into = addr - segment.p_vaddr;
+
+		if ((segment.p_flags & flags) == flags && into < segment.p_filesz &&
+		    size <= segment.p_filesz - into) {
+			*offset = segment.p_offset + into;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool binary__code_offset(struct binary *binary, u64 addr, u64 *offset)
+{
+	return file_offset(binary, addr, 1, PF_X, offset);
+}
+
+const u8 *binary__bytes(struct binary *binary, u64 addr, u64 size)
+{
+	size_t file_size;
+	const char *file = elf_rawfile(elf_of(binary), &file_size);
+	u64 offset;
+
+	if (!file || !file_offset(binary, addr, size, 0, &offset) || offset > file_size ||
+	    size > file_size - offset)
+		return NULL;
+	return (const u8 *)file + offset;
+}
+
+u64 binary__function_start(struct binary *binary, u64 addr)
+{
+	/* The one encoding that linkers write: sorted pairs of 32-bit offsets from the table's
+	 * head. */
+	static const u8 usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+				    DW_EH_PE_datarel | DW_EH_PE_sdata4 };
+	const size_t head = 12, pair = 8;
+	const u8 *table = NULL;
+	GElf_Phdr segment;
+	u64 start = 0;
+	int i = 0;
+
+	if (next_segment(binary, PT_GNU_EH_FRAME, &i, &segment) && segment.p_filesz >= head)
+		table = binary__bytes(binary, segment.p_vaddr, segment.p_filesz);
+	if (!table || memcmp(table, usual, sizeof(usual)))
+		return 0;
+	for (size_t low = 0, high = (segment.p_filesz - head) / pair; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		s32 offset;
+
+		memcpy(&offset, table + head + middle * pair, sizeof(offset));
+		if (segment.p_vaddr + offset <= addr) {
+			start = segment.p_vaddr + offset;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	return start;
+}
+
+enum saved {
+	SAVED_NOWHERE, /* the register has not changed */
+	SAVED_IN_FRAME,
+	SAVED_OTHERWISE,
+};
+
+static enum saved find_saved(Dwarf_Frame *frame, int reg, s64 *offset)
+{
+	Dwarf_Op room[3], *ops;
+	size_t nr;
+
+	*offset = 0;
+	if (dwarf_frame_register(frame, reg, room, &ops, &nr))
+		return SAVED_OTHERWISE;
+	if (!nr)
+		return SAVED_NOWHERE;
+	if (nr != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
+		return SAVED_OTHERWISE;
+	*offset = ops[1].number;
+	return *offset < 0 && *offset >= -0x8000 ? SAVED_IN_FRAME : SAVED_OTHERWISE;
+}
+
+static struct unwind_rule rule_of(Dwarf_Frame *frame)
+{
+	s64 return_at, bp_at;
+	Dwarf_Op *base;
+	size_t nr;
+
+	if (dwarf_frame_cfa(frame, &base, &nr) || nr != 1 || base->atom != DW_OP_bregx ||
+	    (base->number != DWARF_RSP && base->number != DWARF_RBP) ||
+	    (s64)base->number2 != (s32)base->number2 ||
+	    find_saved(frame, DWARF_RETURN_ADDRESS, &return_at) != SAVED_IN_FRAME ||
+	    return_at != -(s64)sizeof(u64) ||
+	    find_saved(frame, DWARF_RBP, &bp_at) == SAVED_OTHERWISE)
+		return (struct unwind_rule){ .flags = RULE_LAST };
+	return (struct unwind_rule){ base->number2, bp_at,
+				     base->number == DWARF_RBP ? RULE_FROM_BP : 0 };
+}
+
+struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
+{
+	Dwarf_CFI *(*const tables[])(Dwfl_Module *, Dwarf_Addr *) = { dwfl_module_eh_cfi,
+								      dwfl_module_dwarf_cfi };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		Dwarf_Addr bias;
+		Dwarf_CFI *cfi = tables[i](binary->module, &bias);
+		struct unwind_rule rule;
+		Dwarf_Frame *frame;
+
+		if (!cfi || dwarf_cfi_addrframe(cfi, addr - bias, &frame))
+			continue;
+		rule = rule_of(frame);
+		free(frame);
+		return rule;
+	}
+	return (struct unwind_rule){ .flags = RULE_LAST };
+}

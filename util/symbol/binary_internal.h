@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* For the files that make up binary.h. */
+#ifndef PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
+#define PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
+
+#include "base/alloc.h"
+#include "symbol/binary.h"
+
+#include <elfutils/libdwfl.h>
+
+struct binary {
+	Dwfl *dwfl;
+	Dwfl_Module *module;
+	char build_id[BUILD_ID_TEXT_SIZE];
+	VEC(struct binary_symbol) symbols;
+	bool symbols_read;
+};
+
+#endif

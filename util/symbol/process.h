@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The files that running programs have mapped. They stay open, so names outlive the programs. */
+#ifndef PERF_LOCKS_SYMBOL_PROCESS_H
+#define PERF_LOCKS_SYMBOL_PROCESS_H
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "symbol/binary.h"
+
+#include <sys/types.h>
+
+struct mapped_file {
+	struct binary *binary; /* NULL if it is no ELF file */
+	const char *name;      /* without its directory */
+	int fd;
+	bool is_pinned; /* kept even when no process maps it */
+	bool in_use;
+};
+
+struct loaded_object {
+	struct mapped_file *file;
+	u64 bias;	/* from the file's addresses to the process's */
+	u64 start, end; /* with its variables */
+	bool is_program;
+};
+
+struct process {
+	u64 space; /* see space_id() */
+	VEC(struct loaded_object) objects;
+	u64 read_time;
+	struct map frames; /* for the owner's use; cleared if an object goes away */
+};
+
+/* All zeros is an empty one. */
+struct processes {
+	struct map by_space;
+	struct map files; /* by device, inode and time of change */
+	size_t kept;	  /* by the last pruning */
+};
+
+/* The space of a running process or thread; 0 if it is gone or cannot be read. */
+u64 process__space(pid_t pid, pid_t tid);
+/* A process that we have seen, or NULL. */
+struct process *processes__find(const struct processes *all, u64 space);
+/* Reads the process's maps, by way of its thread @tid, unless that was done just now. */
+struct process *processes__update(struct processes *all, u64 space, pid_t tid);
+/* The file at @path, which is opened if it is not yet; NULL if it cannot be. */
+struct mapped_file *processes__open(struct processes *all, const char *path, const char *name);
+/* If there are many, forgets the processes that have ended, and their files. */
+void processes__prune(struct processes *all);
+void processes__release(struct processes *all);
+
+const struct loaded_object *process__object_at(const struct process *process, u64 addr);
+/* "name" or "name+0x40" of the variable at @addr, interned; or NULL. */
+const char *process__variable_at(const struct process *process, u64 addr);
+
+#endif

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "symbol/user_stack.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "symbol/x86.h"
+
+#include <string.h>
+
+/* Without its debug symbols, glibc's pthread_mutex_timedlock() is a jump to a nameless function. */
+static const char *find_entry_point(struct binary *binary, const char *const *names, u64 addr)
+{
+	u64 start = names ? binary__function_start(binary, addr) : 0;
+	size_t nr;
+	const struct binary_symbol *symbols = binary__symbols(binary, &nr);
+
+	for (size_t i = 0; start && i < nr; i++) {
+		if (symbols[i].is_function && function_is_listed(symbols[i].name, names) &&
+		    x86__jumps_to(binary, &symbols[i], start))
+			return symbols[i].name;
+	}
+	return NULL;
+}
+
+static void describe(struct user_frame *out, const struct loaded_object *object,
+		     const struct user_namer *namer, u64 ip)
+{
+	struct binary *binary = object->file->binary;
+	u64 addr = ip - object->bias;
+	const struct binary_symbol *sym = binary__symbol_at(binary, addr - 1),
+				   *callee = x86__callee(binary, addr);
+
+	out->file = object->file->name;
+	out->frame.addr = addr;
+	if (sym) {
+		out->function = demangle(sym->name);
+		out->frame.name = internf("%s+%#llx", out->function, addr - sym->start);
+	} else {
+		out->frame.name = internf("%s+%#llx", out->file, addr);
+		if (starts_with(out->file, "libc") || starts_with(out->file, "libpthread"))
+			out->entry_point = find_entry_point(binary, namer->entry_points, addr - 1);
+	}
+	if (namer->lines)
+		out->frame.lines = binary__lines(binary, addr - 1);
+	if (callee)
+		out->callee = (struct frame){ callee->start, demangle(callee->name),
+					      namer->lines ? binary__lines(binary, callee->start) :
+							     NULL };
+	out->rule = binary__unwind_rule(binary, addr - 1);
+}
+
+const struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer,
+					 u64 ip)
+{
+	struct user_frame *frame = map__get(&process->frames, &ip, sizeof(ip), sizeof(*frame));
+	const struct loaded_object *object =
+		frame->file ? NULL : process__object_at(process, ip - 1);
+
+	if (object)
+		describe(frame, object, namer, ip);
+	else if (!frame->frame.name)
+		*frame = (struct user_frame){ .frame = { ip, internf("%#llx", ip), NULL },
+					      .rule.flags = RULE_LAST };
+	return frame;
+}
+
+size_t user_stack__unwind(struct process *process, const struct user_namer *namer,
+			  struct user_registers regs, u64 (*read)(u64 addr, void *context),
+			  void *context, u64 *ips, size_t most)
+{
+	size_t nr = 0;
+
+	while (regs.ip && nr < most) {
+		struct unwind_rule rule = user_frame__get(process, namer, regs.ip)->rule;
+		u64 base = (rule.flags & RULE_FROM_BP ? regs.bp : regs.sp) + rule.base_offset;
+
+		ips[nr++] = regs.ip;
+		if (rule.flags & RULE_LAST)
+			break;
+		if (rule.bp_offset)
+			regs.bp = read(base + rule.bp_offset, context);
+		regs.sp = base;
+		regs.ip = read(base - sizeof(u64), context);
+	}
+	return nr;
+}
+
+const struct stack *user_stack__from(const struct user_frame *const *frames, size_t nr,
+				     size_t caller, size_t depth,
+				     bool (*is_locking)(const char *function))
+{
+	const struct frame *callee = caller && caller < nr ? &frames[caller]->callee : NULL;
+	struct frame named[STACK_MAX_DEPTH];
+	size_t count = 0;
+
+	if (callee && callee->name && callee->name != frames[caller - 1]->function &&
+	    !is_locking(callee->name))
+		named[count++] = *callee;
+	for (size_t i = caller; i < nr && count < STACK_MAX_DEPTH; i++)
+		named[count++] = frames[i]->frame;
+	return stack__intern(named, MIN(count, depth));
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Unwinds and names the stacks of user programs. */
+#ifndef PERF_LOCKS_SYMBOL_USER_STACK_H
+#define PERF_LOCKS_SYMBOL_USER_STACK_H
+
+#include "model/stack.h"
+#include "symbol/process.h"
+
+struct user_frame {
+	struct frame frame;
+	const char *function;	 /* demangled; NULL if it has no symbol */
+	const char *entry_point; /* with no symbol: the listed function that jumps to it, if any */
+	const char *file;	 /* NULL if the address is in none */
+	struct frame callee;	 /* the function that it called here, if that is a direct call */
+	struct unwind_rule rule;
+};
+
+struct user_namer {
+	const char *const *entry_points; /* for function_is_listed(); may be NULL */
+	bool lines;
+};
+
+struct user_registers {
+	u64 ip, sp, bp;
+};
+
+/* @ip is like a return address: the instruction that counts is the one before. */
+const struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer,
+					 u64 ip);
+/* Returns how many addresses it put in @ips. @read yields 0 for a word that it cannot get. */
+size_t user_stack__unwind(struct process *process, const struct user_namer *namer,
+			  struct user_registers regs, u64 (*read)(u64 addr, void *context),
+			  void *context, u64 *ips, size_t most);
+/*
+ * The stack from frames[@caller] on. A function that ends by jumping into the locking code has no
+ * frame; it is put back on top if the caller called it directly and @is_locking denies it.
+ */
+const struct stack *user_stack__from(const struct user_frame *const *frames, size_t nr,
+				     size_t caller, size_t depth,
+				     bool (*is_locking)(const char *function));
+
+#endif
