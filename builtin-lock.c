@@ -16,6 +16,7 @@ static const struct command {
 } commands[] = {
 	{ "contention", cmd_contention, true, "who waits for which lock, and for how long" },
 	{ "pthread", cmd_contention, false, "the same for the pthread locks of running programs" },
+	{ "postgres", cmd_contention, false, "the same for a running PostgreSQL server" },
 	{ "record", cmd_record, true,
 	  "record kernel lock events to a perf.data, with perf record" },
 	{ "report", cmd_report, true, "a recording's waits by lock or by thread" },

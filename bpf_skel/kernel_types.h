@@ -13,6 +13,13 @@
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 
+/* Of x86-64, where alone it is used. The layout is ABI, and a relocation would upset the verifier.
+ */
+struct pt_regs {
+	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip,
+		cs, flags, sp, ss;
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct list_head {
@@ -63,15 +70,79 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
-/* The sources for user programs load on x86-64 only. */
-struct pt_regs {
-	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip,
-		cs, flags, sp, ss;
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct inode {
+	unsigned short i_mode;
+	struct pipe_inode_info *i_pipe;
+};
+
+struct file {
+	struct inode *f_inode;
+	void *private_data;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct kmem_cache_order_objects {
+	unsigned int x;
+};
+
+struct kmem_cache {
+	unsigned int size, object_size, red_left_pad;
+	struct kmem_cache_order_objects oo;
+	int refcount;
+	const char *name;
+};
+
+struct rt_mutex_base {
+	struct task_struct *owner;
+};
+
+struct rwbase_rt {
+	struct rt_mutex_base rtmutex;
+};
+
+typedef struct {
+	long counter;
+} atomic64_t;
+
+struct rw_semaphore {
+	atomic64_t count, owner;
+};
+
+/* On PREEMPT_RT. */
+struct rw_semaphore___rt {
+	struct rwbase_rt rwbase;
+};
+
+struct mutex___rt {
+	struct rt_mutex_base rtmutex;
 };
 
 struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *real_parent;
+	struct files_struct *files;
+	void *fs, *signal, *sighand;
+	struct sched_entity se;
 	struct thread_struct thread;
 	char comm[16];
 	unsigned int __state;
@@ -88,6 +159,7 @@ struct mutex_waiter {
 };
 
 struct mutex {
+	atomic64_t owner;
 	struct list_head wait_list;
 };
 

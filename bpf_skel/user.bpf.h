@@ -15,6 +15,7 @@
 
 struct thread_state {
 	struct stack_buffer stack; /* the space, and then the addresses */
+	__u64 space, code_start, code_size;
 	__u64 ip, sp, bp, bp_at;
 	__u32 nr, depth;
 	bool stuck;
@@ -78,7 +79,8 @@ static __always_inline __u32 read_int(__u64 addr)
 static long unwind_frame(__u32 i, struct thread_state **walk)
 {
 	struct thread_state *t = *walk;
-	struct space_address key = { t->stack.ip[0], t->ip };
+	bool in_program = t->ip - t->code_start <= t->code_size;
+	struct space_address key = { in_program ? shared_space(t->space) : t->space, t->ip };
 	struct unwind_rule *rule = bpf_map_lookup_elem(&rules, &key);
 	__u64 nr = t->nr, base;
 
@@ -88,6 +90,8 @@ static long unwind_frame(__u32 i, struct thread_state **walk)
 		return 1;
 	t->stack.ip[nr] = t->ip;
 	t->nr++;
+	if (!in_program)
+		t->stack.ip[0] = t->space;
 	if (t->depth || !(rule->flags & RULE_INTERNAL))
 		t->depth++;
 	if (t->depth >= cfg.max_stack || (rule->flags & RULE_LAST))
@@ -134,9 +138,10 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	__u64 to_thread = task->thread.fsbase - copying.from,
 	      to_main = task->mm->start_stack - copying.from;
 	__u64 chunks = (to_thread < to_main ? to_thread : to_main) / CHUNK_BYTES + 1;
+	__u64 most = cfg.max_stack > FEW_FRAMES ? MAX_CHUNKS : FEW_CHUNKS;
 	struct user_sample *sample;
 
-	bpf_loop(chunks < MAX_CHUNKS ? chunks : MAX_CHUNKS, copy_chunk, &copying, 0);
+	bpf_loop(chunks < most ? chunks : most, copy_chunk, &copying, 0);
 	sample = copying.id ? bpf_ringbuf_reserve(&records, sizeof(*sample), 0) : NULL;
 	if (!sample)
 		return 0;
@@ -155,7 +160,10 @@ __noinline __u64 user_stack_id(__u64 ip, __u64 sp, __u64 bp)
 
 	if (!t)
 		return 0;
-	t->stack.ip[0] = space_of(task);
+	t->space = space_of(task);
+	t->code_start = task->mm->start_code;
+	t->code_size = task->mm->end_code - t->code_start;
+	t->stack.ip[0] = shared_space(t->space);
 	t->ip = ip;
 	t->sp = sp;
 	t->bp = bp;

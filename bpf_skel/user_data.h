@@ -13,6 +13,12 @@ static inline __u64 space_id(__u32 pid, __u64 start_code, __u64 end_code, __u64 
 	return (__u64)pid << 32 | hash * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
+/* Forks of one run have the program's own code in common, so what is learned of it serves all. */
+static inline __u64 shared_space(__u64 space)
+{
+	return (__u32)space;
+}
+
 struct space_address {
 	__u64 space, addr;
 };
@@ -30,6 +36,8 @@ struct unwind_rule {
 
 #define CHUNK_BYTES 1024
 #define MAX_CHUNKS 64
+#define FEW_CHUNKS 16 /* for a walk of up to FEW_FRAMES */
+#define FEW_FRAMES 8
 
 enum record_kind {
 	USER_CHUNK,  /* of the stack, for the sample that follows */

@@ -43,7 +43,7 @@ static const char *set_sources(const struct option_def *def, void *field, const 
 		else if (source__by_name(*name) >= 0)
 			*(u32 *)field |= BIT(source__by_name(*name));
 		else
-			problem = "choose from kernel, pthread, all";
+			problem = "choose from kernel, pthread, postgres, all";
 	}
 	vec__free(&names);
 	return problem;
@@ -112,8 +112,10 @@ static const struct option_def defs[] = {
 	OPT(0, "tid", "LIST", set_ids, target.tids, LIVE, "these threads, and what they start"),
 	OPT('G', "cgroup-filter", "LIST", set_list, target.cgroups, LIVE, "these cgroups, and those below"),
 	OPT('b', "use-bpf", NULL, set_flag, use_bpf, LIVE, "trace live; any target implies it"),
-	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE, "kernel (default), pthread or all"),
-	OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
+	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE, "kernel (default), pthread, postgres or all"),
+	OPT(0, "pgdata", "DIR", set_string, trace.pgdata, LIVE, "postgres: the cluster with this data directory"),
+	OPT(0, "binary", "PATH", set_string, trace.binary, LIVE, "postgres: every server that runs from this file"),
+OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
 	OPT('I', "interval", "SECONDS", set_seconds, interval, LIVE, "report each interval by itself"),
 	OPT(0, "cumulative", NULL, set_flag, view.cumulative, VIEW, "with -I, keep adding"),
 
@@ -129,7 +131,8 @@ static const struct option_def defs[] = {
 	OPT_DIM('o', "lock-owner", DIM_HOLDER, VIEW, "charge each wait to the lock's holders"),
 	OPT_DIM(0, "hold", DIM_HOLD, VIEW, "also time every acquisition and hold; costly"),
 	OPT_DIM(0, "init-stacks", DIM_INIT, VIEW, "pthread: where each lock was initialised"),
-	OPT(0, "idle", NULL, set_flag, trace.idle, LIVE, "pthread: also condition, semaphore, barrier and join waits"),
+	OPT_DIM(0, "queries", DIM_QUERY, VIEW, "postgres: a row for each statement, without its literals"),
+OPT(0, "idle", NULL, set_flag, trace.idle, LIVE, "pthread: also condition, semaphore, barrier and join waits"),
 	OPT(0, "events", NULL, set_flag, view.events, CMD_CONTENTION, "print each wait and hold as it happens"),
 OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
 	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, VIEW, "show source lines and inlined calls"),
@@ -268,6 +271,16 @@ static const char *find_source_conflict(const struct options *opts)
 
 	if (!opts->input && (opts->view.dims & DIM_INIT) && !(sources & BIT(SOURCE_PTHREAD)))
 		return "--init-stacks is for pthread locks; use the pthread subcommand";
+	if ((opts->trace.pgdata || opts->trace.binary ||
+	     ((opts->view.dims & DIM_QUERY) && !opts->input)) &&
+	    (opts->input || !(sources & BIT(SOURCE_POSTGRES))))
+		return "--pgdata, --binary and --queries are for PostgreSQL's locks; use the postgres subcommand";
+	if (!!opts->trace.pgdata + !!opts->trace.binary +
+		    (sources == BIT(SOURCE_POSTGRES) && opts->target.pids.nr) >
+	    1)
+		return "choose the server by just one of -p, --pgdata and --binary";
+	if (sources == BIT(SOURCE_POSTGRES) && opts->target.tids.nr && !opts->input)
+		return "--tid cannot choose a PostgreSQL cluster; -p takes any of its processes";
 	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
 		return "--idle is for a live trace of pthread locks; use the pthread subcommand";
 	if (opts->view.events && (opts->input || (sources & BIT(SOURCE_KERNEL))))

@@ -126,6 +126,10 @@ static bool is_over(struct session *session, u64 now)
 			return true;
 		check = true;
 	}
+	vec__for_each(source, &session->sources) {
+		if ((*source)->has_ended)
+			return true;
+	}
 	if (session->end && now >= session->end)
 		return true;
 	if (check)

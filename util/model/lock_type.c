@@ -9,6 +9,7 @@
 const char *const source_names[NR_SOURCES] = {
 	[SOURCE_KERNEL] = "kernel",
 	[SOURCE_PTHREAD] = "pthread",
+	[SOURCE_POSTGRES] = "postgres",
 };
 
 static const struct {
@@ -36,6 +37,9 @@ static const struct {
 	{ "semaphore", SOURCE_PTHREAD, 0 },
 	{ "barrier", SOURCE_PTHREAD, 0 },
 	{ "join", SOURCE_PTHREAD, 0 },
+	{ "lwlock:R", SOURCE_POSTGRES, 0 },
+	{ "lwlock:W", SOURCE_POSTGRES, 0 },
+	{ "heavyweight", SOURCE_POSTGRES, 0 },
 };
 
 /* Other spellings that perf takes. */

@@ -8,6 +8,7 @@
 enum lock_source {
 	SOURCE_KERNEL,
 	SOURCE_PTHREAD,
+	SOURCE_POSTGRES,
 	NR_SOURCES,
 };
 

@@ -28,7 +28,7 @@ static bool is_shown(enum label label, const struct profile *profile)
 	if (label == LABEL_SOURCE)
 		return __builtin_popcount(profile->sources) > 1;
 	if ((label == LABEL_BACKEND || label == LABEL_MODE) &&
-	    !(profile->sources >> (SOURCE_PTHREAD + 1)))
+	    !(profile->sources & BIT(SOURCE_POSTGRES)))
 		return false;
 	if (label == LABEL_HOLDER_CALLER && !(profile->dims & DIM_CALLER))
 		return false;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table for people, in the layout of perf lock contention. */
+#include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/saved.h"
@@ -148,6 +149,22 @@ static void write_row(const struct view *view, const struct layout *layout, cons
 	}
 }
 
+static void write_lwlock_histograms(const struct view *view, FILE *out)
+{
+	static const char *const types[][2] = { { "lwlock:W", "exclusive" },
+						{ "lwlock:R", "shared" } };
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(types); i++) {
+		struct row_key key = { .source = SOURCE_POSTGRES, .type = intern(types[i / 2][0]) };
+		const struct row *row =
+			map__find(&view->by_type.rows, &key, sizeof(key)) ?: &(struct row){};
+
+		histogram__write(
+			i % 2 ? &row->wait : &row->hold,
+			internf("%s LWLock %s", types[i / 2][1], i % 2 ? "waits" : "holds"), out);
+	}
+}
+
 static void table__write(const struct view *view, FILE *out)
 {
 	struct layout layout = lay_out(view);
@@ -156,6 +173,9 @@ static void table__write(const struct view *view, FILE *out)
 		write_header(view, &layout, out);
 	for (size_t i = 0; i < view->nr_rows; i++)
 		write_row(view, &layout, view->rows[i], out);
+	if (view->opts->hist && (view->profile.dims & DIM_HOLD) &&
+	    (view->profile.sources & BIT(SOURCE_POSTGRES)))
+		write_lwlock_histograms(view, out);
 	if (!view->opts->quiet)
 		output__remarks(view, "", out);
 }

@@ -4,6 +4,7 @@
 const struct source_ops *const live_sources[NR_SOURCES] = {
 	[SOURCE_KERNEL] = &kernel_source,
 	[SOURCE_PTHREAD] = &pthread_source,
+	[SOURCE_POSTGRES] = &postgres_source,
 };
 
 u32 trace_opts__depth(const struct trace_opts *opts)

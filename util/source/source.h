@@ -19,6 +19,7 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
+	const char *pgdata, *binary;
 	/* With --events, gets each wait and hold. */
 	void (*on_event)(const struct lock_event *event, void *context);
 	void *event_context;
@@ -26,11 +27,13 @@ struct trace_opts {
 
 struct source {
 	const struct source_ops *ops;
-	int wake_fd; /* if not 0, poll() is called as soon as it can be read */
+	int wake_fd;	/* if not 0, poll() is called as soon as it can be read */
+	bool has_ended; /* what it traces is gone */
 };
 
 struct source_ops {
-	/* Loads and attaches. Even on failure, a source in @out is given to finish(). */
+	/* Loads and attaches. Even on failure, a source in @out is given to finish(); on success
+	 * there may be none. */
 	int (*prepare)(const struct trace_opts *opts, const struct evlist *evlist,
 		       struct source **out);
 	void (*start)(struct source *src);
@@ -43,7 +46,7 @@ struct source_ops {
 };
 
 extern const struct source_ops *const live_sources[NR_SOURCES];
-extern const struct source_ops kernel_source, pthread_source;
+extern const struct source_ops kernel_source, pthread_source, postgres_source;
 
 /* How many frames to keep from the caller on: none, the caller alone, or --max-stack. */
 u32 trace_opts__depth(const struct trace_opts *opts);

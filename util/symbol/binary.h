@@ -39,6 +39,10 @@ const struct binary_symbol *binary__symbol_named(struct binary *binary, const ch
 
 /* Whether a program needs no dynamic linker. */
 bool binary__is_static(struct binary *binary);
+/* Whether the section of that name has this string in it. */
+bool binary__section_has(struct binary *binary, const char *section, const char *text);
+/* The lowest address of its code: in a running program, the kernel's mm->start_code. */
+u64 binary__code_start(struct binary *binary);
 /* The span of addresses that it takes when loaded. */
 void binary__extent(struct binary *binary, u64 *start, u64 *end);
 /* Between an offset in the file and the address of the code that lies there. False if none does. */

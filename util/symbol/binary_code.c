@@ -37,6 +37,35 @@ bool binary__is_static(struct binary *binary)
 	return !next_segment(binary, PT_INTERP, &i, &segment);
 }
 
+bool binary__section_has(struct binary *binary, const char *section, const char *text)
+{
+	Elf *elf = elf_of(binary);
+	Elf_Scn *at = NULL;
+	GElf_Shdr header;
+	size_t names;
+
+	while (!elf_getshdrstrndx(elf, &names) && (at = elf_nextscn(elf, at))) {
+		const char *name =
+			gelf_getshdr(at, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+		Elf_Data *data = name && !strcmp(name, section) ? elf_rawdata(at, NULL) : NULL;
+
+		if (data && data->d_buf)
+			return memmem(data->d_buf, data->d_size, text, strlen(text));
+	}
+	return false;
+}
+
+u64 binary__code_start(struct binary *binary)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; next_segment(binary, PT_LOAD, &i, &segment);) {
+		if (segment.p_flags & PF_X)
+			return segment.p_vaddr;
+	}
+	return 0;
+}
+
 void binary__extent(struct binary *binary, u64 *start, u64 *end)
 {
 	GElf_Phdr segment;

@@ -140,6 +140,8 @@ static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 			add_mapping(all, fresh, tid, layout[0], line);
 	}
 	fclose(maps);
+	fresh->code_start = layout[0];
+	fresh->code_end = layout[1];
 	/* If it has ended or run another program meanwhile, this is not what we were asked for. */
 	if (process__space(fresh->space >> 32, tid) == fresh->space)
 		return true;
@@ -153,10 +155,13 @@ static void borrow_objects(const struct processes *all, struct process *process)
 	const struct process *kin;
 
 	map__for_each(kin, &all->by_space) {
-		if ((u32)kin->space != (u32)process->space || !kin->objects.nr)
+		if (shared_space(kin->space) != shared_space(process->space) || !kin->objects.nr)
 			continue;
 		vec__for_each(object, &kin->objects)
 			vec__push(&process->objects, *object);
+		process->code_start = kin->code_start;
+		process->code_end = kin->code_end;
+		process->pid = kin->pid;
 		return;
 	}
 }
@@ -178,11 +183,19 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid)
 		}
 		vec__free(&process->objects);
 		process->objects = fresh.objects;
+		process->code_start = fresh.code_start;
+		process->code_end = fresh.code_end;
+		process->pid = space >> 32;
 	} else if (!process->objects.nr) {
 		borrow_objects(all, process);
 	}
 	process->read_time = now_ns();
 	return process;
+}
+
+struct process *processes__get(struct processes *all, u64 space)
+{
+	return processes__find(all, space) ?: processes__update(all, space, space >> 32);
 }
 
 static void forget(struct processes *all, bool everything)
@@ -240,7 +253,7 @@ const struct loaded_object *process__object_at(const struct process *process, u6
 
 const char *process__variable_at(const struct process *process, u64 addr)
 {
-	const struct loaded_object *object = process ? process__object_at(process, addr) : NULL;
+	const struct loaded_object *object = process__object_at(process, addr);
 	const struct binary_symbol *sym =
 		object ? binary__symbol_at(object->file->binary, addr - object->bias) : NULL;
 

@@ -27,7 +27,10 @@ struct loaded_object {
 struct process {
 	u64 space; /* see space_id() */
 	VEC(struct loaded_object) objects;
+	u64 code_start, code_end; /* of the program itself */
+	pid_t pid;		  /* whose maps these are */
 	u64 read_time;
+	const char *role;  /* for the owner's use */
 	struct map frames; /* for the owner's use; cleared if an object goes away */
 };
 
@@ -44,6 +47,8 @@ u64 process__space(pid_t pid, pid_t tid);
 struct process *processes__find(const struct processes *all, u64 space);
 /* Reads the process's maps, by way of its thread @tid, unless that was done just now. */
 struct process *processes__update(struct processes *all, u64 space, pid_t tid);
+/* A process that we have seen, or else one that is read now. */
+struct process *processes__get(struct processes *all, u64 space);
 /* The file at @path, which is opened if it is not yet; NULL if it cannot be. */
 struct mapped_file *processes__open(struct processes *all, const char *path, const char *name);
 /* If there are many, forgets the processes that have ended, and their files. */

@@ -26,6 +26,21 @@ const struct binary_symbol *x86__callee(struct binary *binary, u64 return_addres
 	return callee && callee->is_function && callee->start == target ? callee : NULL;
 }
 
+u64 x86__past_barrier(struct binary *binary, u64 addr)
+{
+	/* lock addl $0,(%rsp) and lock orq $0,(%rsp), less the 0 */
+	static const char *const barriers[] = { "\xf0\x83\x04\x24", "\xf0\x48\x83\x0c\x24" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(barriers); i++) {
+		size_t size = strlen(barriers[i]) + 1;
+		const u8 *code = binary__bytes(binary, addr, size);
+
+		if (code && !memcmp(code, barriers[i], size))
+			return addr + size;
+	}
+	return addr;
+}
+
 bool x86__jumps_to(struct binary *binary, const struct binary_symbol *function, u64 target)
 {
 	const u8 *code = binary__bytes(binary, function->start, function->size);

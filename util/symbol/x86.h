@@ -14,6 +14,8 @@ const struct binary_symbol *x86__callee(struct binary *binary, u64 return_addres
 bool x86__jumps_to(struct binary *binary, const struct binary_symbol *function, u64 target);
 /* Appends the addresses from @start to @end that look like calls of @target. */
 void x86__find_calls(struct binary *binary, u64 start, u64 end, u64 target, u64_vec *calls);
+/* @addr, or the instruction after a memory barrier there: the kernel cannot probe a locked one. */
+u64 x86__past_barrier(struct binary *binary, u64 addr);
 /* The signed 32 bits at @bytes. */
 s32 x86__displacement(const u8 *bytes);
 

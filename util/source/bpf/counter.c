@@ -15,8 +15,9 @@
 #define DEFAULT_SLOTS 32768
 #define DEFAULT_STACKS 8192
 #define DEFAULT_HOLDS 32768
-#define LEAST_HOLDS_PER_CPU 256 /* the kernel hands each CPU 128 entries of such a map at a time \
-				 */
+#define LEAST_HOLDS_PER_CPU                                                  \
+	256 /* the kernel hands each CPU 128 entries of such a map at a time \
+	     */
 #define DEFAULT_STATS 32768
 #define DEFAULT_STATS_PER_CPU 2048
 
@@ -46,7 +47,7 @@ static int size_maps(struct counter *counter, u64 entries)
 	       size_if_present(counter, "holds", cfg->times_holds ? MAX(entries ?: DEFAULT_HOLDS, LEAST_HOLDS_PER_CPU * (u64)counter->nr_cpus) : 1) ?:
 	       bpf_map__set_key_size(map_named(counter, "lock_stat"), cfg->long_key ? sizeof(struct contention_key) : SHORT_KEY_SIZE) ?:
 	       bpf_map__set_max_entries(map_named(counter, "lock_stat"),
-				entries ?: DEFAULT_STATS + DEFAULT_STATS_PER_CPU * (u64)counter->nr_cpus) ?:
+				entries ?: (DEFAULT_STATS << (cfg->times_holds ? 2 : 0)) + DEFAULT_STATS_PER_CPU * (u64)counter->nr_cpus) ?:
 	       bpf_map__set_max_entries(stacks, cfg->max_stack ? entries ?: DEFAULT_STACKS : 1) ?:
 	       bpf_map__set_value_size(stacks, cfg->stack_words * sizeof(u64)) ?:
 	       bpf_map__set_max_entries(map_named(counter, "cpu_states"), counter->nr_cpus) ?:

@@ -80,7 +80,7 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 		return true;
 	}
 	row->key.lock =
-		process__variable_at(processes__find(&user->processes, key->space), row->key.addr);
+		process__variable_at(processes__get(&user->processes, key->space), row->key.addr);
 	if (!row->key.lock && row->key.init_stack)
 		row->key.lock = internf("init@%s", stack__caller(row->key.init_stack));
 	row->key.lock = row->key.lock ?: internf("%#llx", row->key.addr);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/user/uprobes.h"
 #include "base/units.h"
+#include "symbol/x86.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -164,7 +165,8 @@ bool probe_sites__add_function(struct probe_sites *sites, struct binary *binary,
 		/* A static program may have only glibc's inner name, with underscores in front. */
 		if (symbols[i].is_function &&
 		    !strcmp(symbols[i].name + strspn(symbols[i].name, "_"), name)) {
-			probe_sites__add(sites, binary, symbols[i].start, cookie);
+			probe_sites__add(sites, binary, x86__past_barrier(binary, symbols[i].start),
+					 cookie);
 			found = true;
 		}
 	}

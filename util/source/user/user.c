@@ -8,9 +8,12 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
 /* A producer that keeps up with us must not keep us from the signals and the clock. */
 #define CONSUME_NS (50 * NSEC_PER_MSEC)
+
+#define READER_NICE (-10)
 
 struct stack_copy {
 	VEC(struct user_chunk) chunks;
@@ -36,9 +39,14 @@ static u64 read_copy(u64 addr, void *context)
 static void teach_rule(struct user_source *user, struct process *process, u64 ip)
 {
 	const struct user_frame *frame = user_frame__get(process, &user->namer, ip);
-	struct space_address key = { process->space, ip };
+	bool in_program = ip >= process->code_start && ip <= process->code_end;
+	struct space_address key = { in_program ? shared_space(process->space) : process->space,
+				     ip };
 	struct unwind_rule rule = frame->rule;
 
+	/* Of a process that ended unseen we know nothing, not even that a frame is the last. */
+	if (!process->objects.nr)
+		return;
 	if (user->ops->is_internal && user->ops->is_internal(frame))
 		rule.flags |= RULE_INTERNAL;
 	bpf_map_update_elem(bpf_object__find_map_fd_by_name(user->counter.object, "rules"), &key,
@@ -140,12 +148,11 @@ void user_source__catch_up(struct counter *counter)
 struct named_stack user_source__name_stack(struct counter *counter, const u64 *words, size_t nr)
 {
 	struct user_source *user = container_of(counter, struct user_source, counter);
-	struct process *process = processes__find(&user->processes, words[0]);
+	struct process *process = processes__get(&user->processes, words[0]);
 	const struct user_frame *frames[MAX_STACK_WORDS];
 	struct named_stack named = {};
 	size_t caller;
 
-	process = process ?: processes__update(&user->processes, words[0], words[0] >> 32);
 	for (size_t i = 1; i < nr; i++)
 		frames[i - 1] = user_frame__get(process, &user->namer, words[i]);
 	if (--nr == 0 || !frames[0]->file)
@@ -161,6 +168,9 @@ struct named_stack user_source__name_stack(struct counter *counter, const u64 *w
 int user_source__init(struct user_source *user, const struct user_ops *ops,
 		      const struct trace_opts *opts, const char *job)
 {
+	/* On a busy machine, stacks are copied for as long as we wait for a CPU. */
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, READER_NICE);
 	user->ops = ops;
 	user->opts = opts;
 	user->namer = (struct user_namer){ ops->entry_points, opts->symbols.lines };

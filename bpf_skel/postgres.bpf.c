@@ -1,0 +1,359 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * PostgreSQL's LWLocks and heavyweight locks. By default only code that is about to sleep is
+ * probed. As in pthread.bpf.c, no probe is on a function's return.
+ */
+#include "postgres_data.h"
+#include "user.bpf.h"
+
+/* This has libbpf's headers use the kernel's names for the registers, as kernel_types.h does. */
+#define __VMLINUX_H__
+#ifndef __TARGET_ARCH_x86
+#undef __TARGET_ARCH_arm64
+#define __TARGET_ARCH_x86
+#endif
+#include <bpf/usdt.bpf.h>
+
+#define WAIT_CLASS_LWLOCK 0x01
+#define MAX_BACKENDS 0x3ffff
+#define LOCKTAG_TYPE_OFFSET 14
+#define LOCALLOCK_MODE_OFFSET 16
+/* Of PGPROC, the part in which its members for LWLock waits lie. */
+#define PROC_FIRST_WORD 12
+#define PROC_WORDS 24
+
+#define HOLD_IS_TRY 1
+#define HOLD_IS_WAITING 2
+
+/* In thread_state.own. */
+#define LWLOCK_TOKEN 0
+#define LOCK_TOKEN 1
+#define HAS_TITLE 2
+
+const volatile struct postgres_variables variables = {};
+const volatile bool by_query = false;
+
+/* Of PGPROC's lwWaitMode, once it has been found. */
+__u32 wait_mode_offset;
+
+/* What a sleeper waits for, by its semaphore or its latch: those are all that a waker names. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 32768);
+	__type(key, __u64);
+	__type(value, __u64);
+} sleepers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, __u8);
+} named_tranches SEC(".maps");
+
+static __always_inline __u64 variable(__u64 offset)
+{
+	return read_word(bpf_get_current_task_btf()->mm->start_code + offset);
+}
+
+static __always_inline bool send_text(enum postgres_text_kind kind, __u64 id, __u64 addr,
+				      __u32 size)
+{
+	struct postgres_text *record = bpf_ringbuf_reserve(&records, sizeof(*record) + size, 0);
+
+	if (!record)
+		return false;
+	record->head = (struct user_record){ .kind = USER_TEXT, .id = id };
+	record->space = space_of(bpf_get_current_task_btf());
+	record->kind = kind;
+	if (bpf_probe_read_user_str(record->text, size, (void *)addr) < 0)
+		record->text[0] = 0;
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+/* The current thread's state, if it is a backend that we trace. */
+static __always_inline struct thread_state *backend(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *t = is_target(task) ? state_of(task) : NULL;
+
+	if (t && cfg.by_thread && !t->own[HAS_TITLE])
+		t->own[HAS_TITLE] = send_text(TEXT_TITLE, 0, task->mm->arg_start, NAME_BYTES);
+	return t;
+}
+
+/* A process number, or -1. */
+static __always_inline bool is_link(__u32 number)
+{
+	return number + 1 <= MAX_BACKENDS;
+}
+
+__noinline int is_lwlock(__u64 addr, __u32 tranche)
+{
+	struct {
+		__u16 tranche;
+		__u32 state, head, tail;
+	} lock;
+
+	return addr % sizeof(__u64) == 0 &&
+	       !bpf_probe_read_user(&lock, sizeof(lock), (void *)addr) && lock.tranche == tranche &&
+	       lock.state && is_link(lock.head) && is_link(lock.tail) &&
+	       (lock.head == ~0U) == (lock.tail == ~0U);
+}
+
+/*
+ * No probe is given the lock, but it is needed after the sleep, so it is in a register that calls
+ * keep. Returns 0 unless exactly one address there holds a busy lock of that tranche.
+ */
+static __always_inline __u64 find_lwlock(struct pt_regs *regs, __u32 tranche)
+{
+	__u64 found = 0, doubt = 0;
+
+#define CONSIDER(reg)                                              \
+	if (regs->reg != found && is_lwlock(regs->reg, tranche)) { \
+		doubt |= found;                                    \
+		found = regs->reg;                                 \
+	}
+	CONSIDER(bx)
+	CONSIDER(bp)
+	CONSIDER(r12)
+	CONSIDER(r13)
+	CONSIDER(r14)
+	CONSIDER(r15)
+	return doubt ? 0 : found;
+}
+
+/*
+ * PGPROC's layout differs by version. It has two flags, lwWaiting (now 1) and lwWaitMode in one
+ * word, then two links of the lock's queue, then two of a condition's, which are now 0.
+ */
+__noinline int looks_like_wait_members(__u64 addr)
+{
+	__u32 words[5];
+
+	return !bpf_probe_read_user(words, sizeof(words), (void *)addr) &&
+	       (words[0] & 0xfcfffefe) == 0x10000 && is_link(words[1]) && is_link(words[2]) &&
+	       (words[1] == ~0U || words[2] == ~0U || words[1] != words[2]) && !words[3] &&
+	       !words[4];
+}
+
+__noinline int wait_mode(void)
+{
+	__u64 proc = variable(variables.my_proc);
+	__u32 offset = wait_mode_offset, matches = 0;
+
+	for (__u32 word = PROC_FIRST_WORD; !wait_mode_offset && word < PROC_FIRST_WORD + PROC_WORDS;
+	     word++) {
+		if (looks_like_wait_members(proc + word * sizeof(__u32))) {
+			offset = word * sizeof(__u32);
+			if (++matches > 1)
+				return PG_EITHER;
+		}
+	}
+	if (!offset)
+		return PG_EITHER;
+	wait_mode_offset = offset;
+	/* Its third value, LW_WAIT_UNTIL_FREE, waits as an exclusive request does. */
+	return read_int(proc + offset) >> 24 == PG_SHARED ? PG_SHARED : PG_EXCLUSIVE;
+}
+
+static __always_inline void begin_wait(struct pt_regs *regs, __u64 token, __u64 lock, __u8 type,
+				       __u32 label)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_set *set = set_of(task->pid);
+	struct wait_slot *slot;
+	__u64 query, id;
+	int way;
+
+	slot = set ? claim_user_wait(set, task, token, lock, type, &way) : NULL;
+	if (!slot)
+		return;
+	slot->timed.key.label = label;
+	slot->timed.key.stack = probe_stack_id(regs);
+	query = by_query ? variable(variables.debug_query_string) : 0;
+	if (query) {
+		id = new_record_id();
+		slot->timed.key.detail = id;
+		send_text(TEXT_QUERY, id, query, QUERY_BYTES);
+	}
+	open_wait(set, bounded_way(way), task->pid);
+}
+
+__noinline int mark_waiting(__u64 lock, int waiting)
+{
+	struct open_hold *hold = find_hold(bpf_get_current_task_btf(), lock);
+
+	if (hold && !hold->depth) {
+		hold->unsure = (hold->unsure & HOLD_IS_TRY) | (waiting ? HOLD_IS_WAITING : 0);
+		hold->begin = bpf_ktime_get_ns();
+	}
+	return 0;
+}
+
+/* @name is 0 where no USDT probe gives it. */
+static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct thread_state *t,
+					      __u64 name, __u32 type)
+{
+	__u32 event = read_int(variable(variables.my_wait_event_info)), tranche = event & 0xffff;
+	__u64 named = space_of(bpf_get_current_task_btf()) << 32 | tranche, lock;
+	__u8 yes = 1;
+
+	if (event >> 24 != WAIT_CLASS_LWLOCK)
+		return;
+	if (name && !bpf_map_lookup_elem(&named_tranches, &named) &&
+	    send_text(TEXT_TRANCHE, tranche, name, NAME_BYTES))
+		bpf_map_update_elem(&named_tranches, &named, &yes, BPF_ANY);
+	lock = find_lwlock(regs, tranche);
+	t->own[LWLOCK_TOKEN] = lock ?: tranche + 1;
+	if (cfg.times_holds)
+		mark_waiting(lock, 1);
+	begin_wait(regs, t->own[LWLOCK_TOKEN], lock, type, tranche);
+}
+
+static __always_inline void begin_lock_wait(struct pt_regs *regs, struct thread_state *t, __u64 ids,
+					    __u64 more_ids, __u8 tag_type, __u8 mode)
+{
+	__u64 latch = variable(variables.my_latch);
+
+	t->own[LOCK_TOKEN] = (ids * 0x9e3779b97f4a7c15ULL + more_ids + tag_type) | 1ULL << 63;
+	if (cfg.by_holder)
+		bpf_map_update_elem(&sleepers, &latch, &t->own[LOCK_TOKEN], BPF_ANY);
+	begin_wait(regs, t->own[LOCK_TOKEN], 0, PG_HEAVYWEIGHT, tag_type << 8 | mode);
+}
+
+/* It has no filter: the backend may have moved to another CPU or cgroup. */
+__noinline int end_wait(__u32 which, int failed)
+{
+	struct thread_state *t =
+		bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
+	__u64 token = !t ? 0 : which == LOCK_TOKEN ? t->own[LOCK_TOKEN] : t->own[LWLOCK_TOKEN];
+
+	if (cfg.by_holder && token && which == LOCK_TOKEN) {
+		__u64 latch = variable(variables.my_latch);
+
+		bpf_map_delete_elem(&sleepers, &latch);
+	}
+	if (token && end_user_wait(token, failed) && cfg.times_holds && tracing)
+		mark_waiting(token, 0);
+	return 0;
+}
+
+static __always_inline __u64 argument(struct pt_regs *regs, int index)
+{
+	long value;
+
+	bpf_usdt_arg(regs, index, &value);
+	return value;
+}
+
+SEC("usdt")
+int lwlock_wait_start(struct pt_regs *regs)
+{
+	struct thread_state *t = backend();
+
+	if (t)
+		begin_lwlock_wait(regs, t, argument(regs, 0),
+				  (__u32)argument(regs, 1) == PG_SHARED);
+	return 0;
+}
+
+SEC("usdt")
+int lwlock_wait_done(struct pt_regs *regs)
+{
+	return end_wait(LWLOCK_TOKEN, 0);
+}
+
+SEC("usdt")
+int lock_wait_start(struct pt_regs *regs)
+{
+	struct thread_state *t = backend();
+
+	if (t)
+		begin_lock_wait(regs, t, argument(regs, 1) << 32 | (__u32)argument(regs, 0),
+				argument(regs, 3) << 32 | (__u32)argument(regs, 2),
+				argument(regs, 4), argument(regs, 5));
+	return 0;
+}
+
+SEC("usdt")
+int lock_wait_done(struct pt_regs *regs)
+{
+	return end_wait(LOCK_TOKEN, 0);
+}
+
+static __always_inline void acquire(struct pt_regs *regs, bool may_fail)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u8 type = (__u32)regs->si == PG_SHARED;
+	struct open_hold *hold = find_hold(task, regs->di);
+
+	/* A backend can share a lock with itself; any other attempt on one that it holds must fail.
+	 */
+	if (hold && !hold->unsure &&
+	    (may_fail || (type == PG_SHARED && hold->timed.key.type == PG_SHARED))) {
+		hold->depth += type == PG_SHARED && hold->timed.key.type == PG_SHARED;
+		return;
+	}
+	hold = new_hold(task, regs->di, type);
+	if (!hold)
+		return;
+	hold->unsure = may_fail ? HOLD_IS_TRY : 0;
+	hold->timed.key.space = cfg.by_thread ? space_of(task) : shared_space(space_of(task));
+	hold->timed.key.label = read_int(regs->di) & 0xffff;
+	hold->timed.key.stack = probe_stack_id(regs);
+	hold->begin = bpf_ktime_get_ns();
+}
+
+static __always_inline void wake(struct pt_regs *regs)
+{
+	__u64 sleeper = regs->di, *entry = bpf_map_lookup_elem(&sleepers, &sleeper),
+	      token = entry ? *entry : 0;
+
+	/* A signal handler sets the backend's own latch. */
+	if (token && sleeper != variable(variables.my_latch)) {
+		__u64 stack = probe_stack_id(regs);
+
+		bpf_map_delete_elem(&sleepers, &sleeper);
+		log_release(token, stack, bpf_ktime_get_ns());
+	}
+}
+
+SEC("uprobe")
+int on_call(struct pt_regs *regs)
+{
+	__u64 entered = bpf_ktime_get_ns(), action = bpf_get_attach_cookie(regs), first = regs->di;
+	struct thread_state *t;
+
+	if (action == PG_LWLOCK_AWAKE)
+		return end_wait(LWLOCK_TOKEN, 0);
+	if (action == PG_LOCK_AWAKE)
+		return end_wait(LOCK_TOKEN, 0);
+	/* After a deadlock or a cancel, an error jumps past the end of the wait. */
+	if (action == PG_LOCK_GIVE_UP)
+		return first == variable(variables.my_proc) ? end_wait(LOCK_TOKEN, 1) : 0;
+	t = backend();
+	if (!t)
+		return 0;
+	if (action == PG_LWLOCK_SLEEP)
+		begin_lwlock_wait(regs, t, 0, wait_mode());
+	else if (action == PG_LOCK_SLEEP)
+		begin_lock_wait(regs, t, read_word(first),
+				read_word(first + sizeof(__u64)) & 0xffffffffffff,
+				read_int(first + LOCKTAG_TYPE_OFFSET),
+				read_int(first + LOCALLOCK_MODE_OFFSET));
+	if (cfg.by_holder && action == PG_SEMAPHORE_LOCK &&
+	    read_int(variable(variables.my_wait_event_info)) >> 24 == WAIT_CLASS_LWLOCK)
+		bpf_map_update_elem(&sleepers, &first, &t->own[LWLOCK_TOKEN], BPF_ANY);
+	if (cfg.by_holder && action == PG_WAKE)
+		wake(regs);
+	if (!cfg.times_holds || action < PG_ACQUIRE || action > PG_RELEASE)
+		return 0;
+	if (action == PG_RELEASE)
+		end_user_hold(first, entered, PG_EITHER, read_int(first) & 0xffff);
+	else
+		acquire(regs, action == PG_TRY);
+	count_probe(entered);
+	return 0;
+}

@@ -1,0 +1,150 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# PostgreSQL's locks, on real servers.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+# shellcheck source=tests/shell/lib/postgres.sh
+. "$(dirname "$0")/lib/postgres.sh"
+
+tear_down() {
+	stop_clusters
+}
+
+one_row() {
+	start_cluster "$PWD/${1:-db}" 0
+	psql -qc 'create table t (id int, secret text); insert into t values (1, null)'
+	# One backend holds the row for half a second from the moment that another waits for it.
+	cat >row-lock <<-'EOF'
+		psql -q <<-'SQL' >/dev/null &
+			begin;
+			update t set id = 1;
+			\! touch held
+			do $$ begin
+				while not exists (select from pg_locks where not granted) loop perform pg_sleep(0.002); end loop;
+			end $$;
+			select pg_sleep(0.5);
+			commit;
+		SQL
+		until [ -e held ]; do sleep 0.01; done; rm held
+		psql -qc "$1 update t set secret = 'hunter2' /* private */ where id = 1" 2>/dev/null || psql -qc 'select 1' >/dev/null
+		[ -z "$1" ] || psql -qc 'update t set id = 1'
+		wait
+	EOF
+}
+
+ROW_LOCK='[.rows[] | select(.lock == "transactionid")] | known(1; 500) and (.[0] | .type == "heavyweight" and .mode == "ShareLock")'
+
+# With the build's USDT probes if it has them, and then by exported symbols alone.
+both_ways() {
+	PERF_LOCKS_NO_USDT=0 "$@"
+	PERF_LOCKS_NO_USDT=1 "$@"
+}
+
+row_lock() {
+	json postgres --pgdata db --queries --caller -t -- sh row-lock
+	expect "($ROW_LOCK) and (rows(\"^XactLockTableWait\")[0] |
+		.query == \"update t set secret = ? where id = ?\" and .backend == \"client backend\")"
+	json postgres --pgdata db -o -v -- sh row-lock
+	expect '[.rows[] | select(.lock == "transactionid")][0] | .wait.total_ns > 4.9e8 and (.holder.stack | any(test("^CommitTransactionCommand")))'
+}
+
+test_row_lock() {
+	one_row
+	both_ways row_lock
+}
+
+timeout_fails() {
+	json postgres -p "$POSTMASTER" -- sh row-lock 'set lock_timeout = 200;'
+	expect '[.rows[] | select(.lock == "transactionid").wait] | (map(.failed) | add == 1) and all(.unfinished == 0)'
+}
+
+test_cancelled_wait_fails() {
+	one_row
+	both_ways timeout_fails
+}
+
+test_only_the_cluster_asked_for() {
+	local quiet
+	start_cluster "$PWD/quiet" 0
+	quiet=$POSTMASTER
+	one_row busy
+	json postgres --pgdata quiet -- sh row-lock
+	expect 'all(.rows[]; .lock != "transactionid")'
+	json postgres -p "$(pgrep -nP "$POSTMASTER" -f checkpointer)" -- sh row-lock
+	expect "$ROW_LOCK"
+	json postgres --binary "$PG_BIN/postgres" -- sh row-lock
+	expect "$ROW_LOCK"
+	refuses 1 "-p $quiet +--pgdata $PWD/quiet" perf-locks postgres
+	refuses 1 'no server is running on this directory' perf-locks postgres --pgdata /
+	refuses 1 'not a PostgreSQL process' perf-locks postgres -p $$
+	refuses 1 'is not a server of PostgreSQL' perf-locks postgres --binary /bin/true
+}
+
+test_ends_with_the_server() {
+	start_cluster "$PWD/db" 0
+	background perf-locks postgres --pgdata db -vv 2>err
+	await grep -q 'debug: tracing' err
+	stop_clusters
+	wait $!
+	has 'server has stopped' err
+}
+
+shares_agree() {
+	json postgres --pgdata db -l -- psql -qAtf sample
+	grep -E '^(LWLock|Lock)\|' out | jq -Rn '[inputs | split("|") | {key: .[1], value: (.[2] | tonumber)}] | from_entries' >sampled.json
+	cat run.json sampled.json >both.json
+	expect '(.[0].rows | total) as $all | .[1] as $seen | ($seen | add) as $samples |
+		(.[0].rows | group_by(.lock) | map({lock: .[0].lock, share: (total / $all)}) | sort_by(-.share)) as $ours |
+		$samples > 1000 and $ours[0].lock == ($seen | to_entries | max_by(.value).key) and
+		all($ours[:4][]; .share - ($seen[.lock] // 0) / $samples | fabs < 0.06)' both.json
+	expect '[.rows[] | select(.type | test("lwlock"))] | length > 0 and (map(select(.addr)) | count) > 0.9 * count and
+		all(.lock | test("^tranche") | not)'
+}
+
+test_agrees_with_pg_stat_activity() {
+	start_cluster "$PWD/db" 8
+	cat >sample <<-'EOF'
+		create temp table seen (class text, event text);
+		do $$ begin for i in 1..500 loop
+			perform pg_stat_clear_snapshot(), pg_sleep(0.007);
+			insert into seen select wait_event_type, wait_event from pg_stat_activity;
+		end loop; end $$;
+		select class, event, count(*) from seen group by 1, 2;
+	EOF
+	background pgbench -n -c 24 -j 2 -T 120 >/dev/null 2>&1
+	sleep 1
+	both_ways shares_agree
+}
+
+lwlock_modes() {
+	json postgres --pgdata db -o -- pgbench -n -c 24 -j 2 -T 3
+	expect '[.rows[] | select(.type | test("lwlock"))] | (map(select(.type == "lwlock")) | count) < 0.01 * count and
+		any(.type == "lwlock:R") and (map(select(.lock == "WALWrite")) | length > 0 and all(.type == "lwlock:W" or .type == "lwlock")) and
+		(map(select(.holder.kind == "unknown")) | total) < 0.1 * total'
+	expect '[.rows[] | select(.lock == "WALWrite" and .holder.kind == "thread")][0] |
+		(.caller | test("^XLogFlush")) and (.holder.stack[0] | test("^XLogFlush"))'
+}
+
+test_lwlocks_and_their_holders() {
+	start_cluster "$PWD/db" 8
+	both_ways lwlock_modes
+}
+
+test_holds() {
+	start_cluster "$PWD/db" 4 "shared_preload_libraries = 'pg_stat_statements'"
+	background pgbench -n -c 32 -j 2 -T 120 >/dev/null 2>&1
+	sleep 1
+	json postgres --pgdata db --hold -I 2 --duration 6
+	expect 'all(.[1:][]; .unmatched_releases == 0 and .lost.events == 0) and
+		(.[1].rows | (map(.hold.count) | add > 5000) and any(.lock == "pg_stat_statements") and
+			all(.hold.max_ns < 2e9 and (.lock | test("^tranche") | not)))'
+	# A backend that only waited for the lock has not held it: one at a time can.
+	expect '[.[].rows[] | select(.lock == "WALWrite").hold.total_ns] | add < 6.1e9'
+	perf-locks postgres --pgdata db --hold --hist -E 1 --duration 1 2>err
+	equal "$(grep -cE '^	(exclusive|shared) LWLock (holds|waits): [0-9]+ in all' err)" 4
+	has 'can halve the throughput' err
+	perf-locks postgres --pgdata db --hold --events -L ProcArray --duration 0.3 2>err
+	has '^[0-9.]+ hold +[0-9.]+ .s +[0-9]+  postgres  lwlock:R  ProcArray  GetSnapshotData' err
+}
+
+run_tests "$@"

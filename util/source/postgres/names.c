@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/postgres/names.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "symbol/x86.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#define LONGEST_NAME 64
+#define PAGE 4096
+#define LOCK_TAGS 0xffffffffU /* in place of a cluster */
+
+/* The one value that something was seen to have. */
+struct unique {
+	u64 value;
+	bool several;
+};
+
+static void see(struct unique *unique, u64 value)
+{
+	unique->several |= unique->value && unique->value != value;
+	unique->value = value;
+}
+
+static u64 sure(struct unique unique)
+{
+	return unique.several ? 0 : unique.value;
+}
+
+static bool is_text_string(struct binary *binary, u64 addr)
+{
+	const u8 *start = binary__bytes(binary, addr, 4);
+
+	return start && isalpha(start[0]) && isalpha(start[1]) && isalpha(start[2]) &&
+	       isalpha(start[3]);
+}
+
+/*
+ * The tables are static, but one exported function does little else than index them. It compares
+ * the tranche, in %si, with each table's last number, and addresses the tables relative to %rip.
+ */
+static void find_tables(struct pg_names *names, const struct binary_symbol *function)
+{
+	const u8 *code = binary__bytes(names->binary, function->start, function->size);
+	struct unique builtin = {}, extensions = {}, count = {};
+	u64 last_builtin = 0;
+
+	for (u64 i = 0; code && i + 7 <= function->size; i++) {
+		const u8 *at = code + i;
+		bool wide = (at[0] & 0xfb) == 0x48 && (at[2] & 0xc7) == 5;
+		u64 target = function->start + i + 7 + x86__displacement(at + 3);
+
+		if (!memcmp(at, "\x66\x83\xfe", 3))
+			last_builtin = MAX(last_builtin, at[3]);
+		else if (wide && at[1] == 0x8d && target != names->individual &&
+			 !is_text_string(names->binary, target))
+			see(&builtin, target);
+		else if (wide && at[1] == 0x8b)
+			see(&extensions, target);
+		else if ((at[1] == 0x3b || at[1] == 0x39) && (at[2] & 0xc7) == 5)
+			see(&count, target);
+	}
+	if (last_builtin <= names->nr_individual)
+		return;
+	names->first_extension = last_builtin + 1;
+	names->builtin = sure(builtin);
+	names->nr_extensions = sure(count);
+	names->extensions = names->nr_extensions ? sure(extensions) : 0;
+}
+
+static void find_array(struct binary *binary, const char *name, u64 *start, u64 *nr)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, name);
+
+	*start = sym ? sym->start : 0;
+	*nr = sym ? sym->size / sizeof(u64) : 0;
+}
+
+void pg_names__init(struct pg_names *names, struct binary *binary)
+{
+	const struct binary_symbol *function = binary__symbol_named(binary, "GetLWLockIdentifier");
+
+	*names = (struct pg_names){ .binary = binary };
+	find_array(binary, "IndividualLWLockNames", &names->individual, &names->nr_individual);
+	find_array(binary, "LockTagTypeNames", &names->lock_tags, &names->nr_lock_tags);
+	if (function)
+		find_tables(names, function);
+}
+
+void pg_names__release(struct pg_names *names)
+{
+	map__clear(&names->known);
+}
+
+static size_t read_memory(pid_t pid, u64 addr, void *to, size_t size)
+{
+	/* In two parts, since a read that runs into an unmapped page would fail whole. */
+	size_t first = MIN(size, PAGE - addr % PAGE);
+	struct iovec local = { to, size }, remote[] = { { (void *)addr, first },
+							{ (void *)(addr + first), size - first } };
+	ssize_t got = process_vm_readv(pid, &local, 1, remote, 2, 0);
+
+	return MAX(got, 0);
+}
+
+static u64 read_number(pid_t pid, u64 addr, size_t size)
+{
+	u64 value = 0;
+
+	return read_memory(pid, addr, &value, size) == size ? value : 0;
+}
+
+static const char *read_name(pid_t pid, u64 table, u64 index)
+{
+	u64 addr = read_number(pid, table + index * sizeof(u64), sizeof(u64));
+	char name[LONGEST_NAME];
+	size_t len = addr ? read_memory(pid, addr, name, sizeof(name)) : 0;
+
+	return len && *name ? intern_n(name, len) : NULL;
+}
+
+static const char **entry_of(struct pg_names *names, u32 cluster, u32 number)
+{
+	u64 key = (u64)(cluster == LOCK_TAGS || number >= names->first_extension ? cluster : 0)
+			  << 32 |
+		  number;
+
+	return map__get(&names->known, &key, sizeof(key), sizeof(char *));
+}
+
+void pg_names__learn_tranche(struct pg_names *names, u32 cluster, u32 tranche, const char *name)
+{
+	*entry_of(names, cluster, tranche) = intern(name);
+}
+
+static const char *read_tranche(const struct pg_names *names, struct pg_reader r, u32 tranche)
+{
+	if (tranche < names->nr_individual)
+		return read_name(r.pid, r.bias + names->individual, tranche);
+	if (tranche < names->first_extension)
+		return names->builtin ? read_name(r.pid, r.bias + names->builtin,
+						  tranche - names->nr_individual) :
+					NULL;
+	tranche -= names->first_extension;
+	if (!names->extensions ||
+	    tranche >= read_number(r.pid, r.bias + names->nr_extensions, sizeof(u32)))
+		return NULL;
+	return read_name(r.pid, read_number(r.pid, r.bias + names->extensions, sizeof(u64)),
+			 tranche);
+}
+
+const char *pg_names__tranche(struct pg_names *names, struct pg_reader reader, u32 cluster,
+			      u32 tranche)
+{
+	const char **name = entry_of(names, cluster, tranche);
+
+	return *name = *name ?: read_tranche(names, reader, tranche);
+}
+
+const char *pg_names__lock_tag(struct pg_names *names, struct pg_reader reader, u32 type)
+{
+	const char **name = entry_of(names, LOCK_TAGS, type);
+
+	if (!*name && type < names->nr_lock_tags)
+		*name = read_name(reader.pid, reader.bias + names->lock_tags, type);
+	return *name;
+}
+
+void pg_names__preload(struct pg_names *names, struct pg_reader reader)
+{
+	for (u32 i = 0; i < names->first_extension; i++)
+		pg_names__tranche(names, reader, 0, i);
+	for (u32 i = 0; i < names->nr_lock_tags; i++)
+		pg_names__lock_tag(names, reader, i);
+}
+
+const char *pg_lock_mode_name(u32 mode)
+{
+	static const char *const modes[] = { "AccessShareLock",	 "RowShareLock",
+					     "RowExclusiveLock", "ShareUpdateExclusiveLock",
+					     "ShareLock",	 "ShareRowExclusiveLock",
+					     "ExclusiveLock",	 "AccessExclusiveLock" };
+
+	return mode - 1 < ARRAY_SIZE(modes) ? intern(modes[mode - 1]) : internf("mode:%u", mode);
+}
+
+const char *pg_backend_kind(const char *title)
+{
+	static const char *const kinds[] = { "walsender",
+					     "walreceiver",
+					     "walwriter",
+					     "walsummarizer",
+					     "checkpointer",
+					     "background writer",
+					     "autovacuum launcher",
+					     "autovacuum worker",
+					     "parallel worker",
+					     "io worker",
+					     "startup",
+					     "archiver",
+					     "logical replication launcher" };
+	const char *rest = starts_with(title, "postgres: ") ? title + strlen("postgres: ") : "",
+		   *colon = strstr(rest, ": ");
+	size_t len;
+
+	/* The cluster's name. */
+	if (colon && !memchr(rest, '[', colon - rest) && !memchr(rest, '(', colon - rest))
+		rest = colon + 2;
+	/* A client's title has its user, its database and where it came from. */
+	if (!starts_with(rest, "walsender") && (strstr(rest, " [local]") || strchr(rest, '(')))
+		return intern("client backend");
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (starts_with(rest, kinds[i]))
+			return intern(kinds[i]);
+	}
+	for (len = strlen(rest); len && rest[len - 1] == ' ';)
+		len--;
+	return len ? intern_n(rest, len) : NULL;
+}

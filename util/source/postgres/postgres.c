@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The locks of a running PostgreSQL server. */
+#include "base/intern.h"
+#include "base/msg.h"
+#include "source/bpf/features.h"
+#include "source/postgres/cluster.h"
+#include "source/postgres/names.h"
+#include "source/postgres/probes.h"
+#include "source/postgres/query.h"
+
+#include "postgres.skel.h"
+
+#include <limits.h>
+
+#define MAX_STATEMENTS 262144
+
+struct statement {
+	const char *text;
+	u64 used_in; /* the read that last needed it, or 0 */
+};
+
+struct postgres_source {
+	struct user_source user;
+	struct postgres_bpf *skel;
+	struct cluster cluster;
+	u64 postmaster_space;
+	struct mapped_file *server;
+	struct pg_names names;
+	struct map statements; /* by record id */
+	u64 nr_reads;
+};
+
+static struct postgres_source *postgres_of(struct user_source *user)
+{
+	return container_of(user, struct postgres_source, user);
+}
+
+static void on_record(struct user_source *user, const struct user_record *record)
+{
+	const struct postgres_text *text = (const void *)record;
+	struct postgres_source *pg = postgres_of(user);
+	struct statement *statement;
+
+	if (text->kind == TEXT_TRANCHE && *text->text) {
+		pg_names__learn_tranche(&pg->names, text->space, record->id, text->text);
+	} else if (text->kind == TEXT_TITLE) {
+		processes__get(&user->processes, text->space)->role = pg_backend_kind(text->text);
+	} else if (text->kind == TEXT_QUERY && *text->text) {
+		statement = map__get(&pg->statements, &record->id, sizeof(record->id),
+				     sizeof(*statement));
+		statement->text = query__without_literals(text->text);
+	}
+}
+
+static const struct user_ops user_ops = {
+	.find_caller = pg_probes__find_caller,
+	.is_locking = pg_probes__is_locking,
+	.on_record = on_record,
+};
+
+static struct pg_reader reader_of(struct postgres_source *pg, u64 space)
+{
+	const struct process *process = processes__get(&pg->user.processes, space);
+
+	vec__for_each(object, &process->objects) {
+		if (object->is_program)
+			return (struct pg_reader){ process->pid, object->bias };
+	}
+	return (struct pg_reader){};
+}
+
+static const char *lock_name(struct postgres_source *pg, const struct contention_key *key)
+{
+	const u64 spaces[] = { key->space, pg->postmaster_space };
+	bool heavy = key->type == PG_HEAVYWEIGHT;
+	const char *name = NULL;
+
+	for (size_t i = 0;
+	     !name && i < ARRAY_SIZE(spaces) && shared_space(spaces[i]) == shared_space(key->space);
+	     i++)
+		name = heavy ? pg_names__lock_tag(&pg->names, reader_of(pg, spaces[i]),
+						  key->label >> 8) :
+			       pg_names__tranche(&pg->names, reader_of(pg, spaces[i]), key->space,
+						 key->label);
+	return name	     ?:
+		       heavy ? internf("locktag:%u", key->label >> 8) :
+			       internf("tranche:%u", key->label);
+}
+
+static const char *statement_of(struct postgres_source *pg, u64 id)
+{
+	struct statement *statement = map__find(&pg->statements, &id, sizeof(id));
+
+	if (!statement)
+		return intern(id ? "(statement lost)" : "(no statement)");
+	statement->used_in = pg->nr_reads + 1;
+	return statement->text;
+}
+
+static bool describe(struct counter *counter, const struct contention_key *key,
+		     const struct named_stack *stack __maybe_unused, struct row *row)
+{
+	static const char *const types[] = { "lwlock:W", "lwlock:R", "lwlock", "heavyweight" };
+	struct postgres_source *pg =
+		postgres_of(container_of(counter, struct user_source, counter));
+	const struct process *backend = processes__find(&pg->user.processes, key->space);
+
+	row->key.source = SOURCE_POSTGRES;
+	row->key.type = intern(types[key->type % ARRAY_SIZE(types)]);
+	row->key.lock = lock_name(pg, key);
+	row->backend = backend ? backend->role : NULL;
+	if (key->type == PG_HEAVYWEIGHT)
+		row->key.mode = pg_lock_mode_name(key->label & 0xff);
+	if ((counter->dims & DIM_QUERY) && key->measure == MEASURE_WAIT)
+		row->key.query = statement_of(pg, key->detail);
+	return true;
+}
+
+static const struct counter_ops counter_ops = {
+	.job = "trace PostgreSQL's locks",
+	.name_stack = user_source__name_stack,
+	.describe = describe,
+	.catch_up = user_source__catch_up,
+};
+
+static int open_server(struct postgres_source *pg, const char **label)
+{
+	char path[PATH_MAX];
+	pid_t postmaster = pg->cluster.postmaster;
+
+	*label = intern(realpath(pg->cluster.binary, path) ?: pg->cluster.binary);
+	pg->server = processes__open(&pg->user.processes, pg->cluster.binary, "postgres");
+	if (!pg->server)
+		return fail(ENOEXEC, "%s cannot be read as a program", *label);
+	pg->server->is_pinned = true;
+	pg_names__init(&pg->names, pg->server->binary);
+	pg->postmaster_space = postmaster ? process__space(postmaster, postmaster) : 0;
+	if (pg->postmaster_space)
+		pg_names__preload(&pg->names, reader_of(pg, pg->postmaster_space));
+	return 0;
+}
+
+/* To the file, and not to a process: a probe in the postmaster alone would see no backend. */
+static int attach(struct postgres_source *pg, const struct probe_sites *sites)
+{
+	const struct {
+		struct bpf_program *program;
+		const char *name;
+	} probes[] = {
+		{ pg->skel->progs.lwlock_wait_done, "lwlock__wait__done" },
+		{ pg->skel->progs.lock_wait_done, "lock__wait__done" },
+		{ pg->skel->progs.lwlock_wait_start, "lwlock__wait__start" },
+		{ pg->skel->progs.lock_wait_start, "lock__wait__start" },
+	};
+	const char *path = internf("/proc/self/fd/%d", pg->server->fd);
+	int err = uprobes__attach(&pg->user.uprobes, pg->server, 0, sites);
+
+	if (err)
+		return fail(-err, "cannot %s: cannot attach uprobes: %s", counter_ops.job,
+			    strerror(-err));
+	for (size_t i = 0;
+	     !err && i < ARRAY_SIZE(probes) && bpf_program__autoload(probes[i].program); i++)
+		err = counter__keep_link(&pg->user.counter,
+					 bpf_program__attach_usdt(probes[i].program, -1, path,
+								  "postgresql", probes[i].name,
+								  NULL),
+					 probes[i].name);
+	return err;
+}
+
+static int load(struct postgres_source *pg, const struct evlist *evlist, const char *label)
+{
+	struct binary *binary = pg->server->binary;
+	bool has_usdt = pg_probes__has_usdt(binary) && !test_setting("PERF_LOCKS_NO_USDT");
+	u32 dims = pg->user.opts->dims;
+	u64 postmaster = pg->cluster.postmaster;
+	struct evlist backends = { .cpus = evlist->cpus,
+				   .cgroups = evlist->cgroups,
+				   .pid_ns = evlist->pid_ns,
+				   .pids = { &postmaster, !pg->cluster.whole_binary, 1 } };
+	struct probe_sites sites = {};
+	struct bpf_program *program;
+	int err;
+
+	pg->user.counter = COUNTER_INIT(&counter_ops, pg->skel);
+	pg->user.counter.cfg->children_only = true;
+	pg->skel->rodata->by_query = dims & DIM_QUERY;
+	uprobes__init(&pg->user.uprobes, pg->skel->progs.on_call);
+	bpf_object__for_each_program(program, pg->skel->obj) {
+		if (!strcmp(bpf_program__section_name(program), "usdt"))
+			bpf_program__set_autoload(program, has_usdt);
+	}
+	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables) ?:
+		      pg_probes__find_sites(binary, label, has_usdt, dims, &sites)	     ?:
+		      user_source__configure(&pg->user, &backends, PG_LOCKING_FRAMES);
+	/* Buffers' locks are many, so they are told apart only when that is asked for. */
+	pg->user.counter.cfg->by_lock = (dims & DIM_ADDR) || pg->user.opts->on_event;
+	err = err								  ?:
+		      user_source__load(&pg->user, pg->skel->skeleton, &backends) ?:
+		      attach(pg, &sites);
+	probe_sites__release(&sites);
+	return err;
+}
+
+static int explain_absence(const struct trace_opts *opts, const struct evlist *evlist)
+{
+	const char *lack = evlist->watched.nr ? internf("-p %d: not a PostgreSQL process",
+							evlist->watched.at->id) :
+						"no PostgreSQL server is running";
+
+	if (opts->sources == BIT(SOURCE_POSTGRES))
+		return fail(ESRCH, "%s", lack);
+	pr_warn("%s, so that source is left out", lack);
+	return 0;
+}
+
+static int postgres__prepare(const struct trace_opts *opts, const struct evlist *evlist,
+			     struct source **out)
+{
+	struct postgres_source *pg;
+	struct cluster cluster;
+	const char *label;
+	int err =
+		features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_UPROBES), counter_ops.job) ?:
+			cluster__find(&cluster, opts, evlist);
+
+	if (err)
+		return err == -ESRCH ? explain_absence(opts, evlist) : err;
+	pg = xzalloc(1, sizeof(*pg));
+	*out = &pg->user.source;
+	pg->cluster = cluster;
+	err = user_source__init(&pg->user, &user_ops, opts, counter_ops.job) ?:
+		      open_server(pg, &label);
+	if (err)
+		return err;
+	if (opts->dims & DIM_HOLD)
+		pr_warn("--hold probes every LWLock, which can halve the throughput of each server that runs from %s",
+			label);
+	pg->skel = postgres_bpf__open();
+	return pg->skel ? load(pg, evlist, label) : fail_errno("cannot open the BPF object");
+}
+
+static int postgres__read(struct source *src, struct profile *into)
+{
+	struct postgres_source *pg = postgres_of(container_of(src, struct user_source, source));
+	pid_t postmaster = pg->cluster.postmaster;
+	struct statement *statement, *next;
+	int err = user_source__read(src, into);
+
+	/* An event may need a statement one read before the statistics do. */
+	for (statement = map__next(&pg->statements, NULL); statement; statement = next) {
+		next = map__next(&pg->statements, statement);
+		if ((statement->used_in && statement->used_in < pg->nr_reads) ||
+		    map__size(&pg->statements) > MAX_STATEMENTS)
+			map__remove(&pg->statements, statement);
+	}
+	pg->nr_reads++;
+	if (!pg->cluster.whole_binary &&
+	    process__space(postmaster, postmaster) != pg->postmaster_space) {
+		profile__note(into, intern("the PostgreSQL server has stopped"));
+		src->has_ended = true;
+	}
+	return err;
+}
+
+static void postgres__finish(struct source *src)
+{
+	struct postgres_source *pg = postgres_of(container_of(src, struct user_source, source));
+
+	user_source__release(&pg->user);
+	postgres_bpf__destroy(pg->skel);
+	pg_names__release(&pg->names);
+	map__clear(&pg->statements);
+	free(pg);
+}
+
+const struct source_ops postgres_source = {
+	.prepare = postgres__prepare,
+	.start = user_source__start,
+	.poll = user_source__poll,
+	.read = postgres__read,
+	.stop = user_source__stop,
+	.finish = postgres__finish,
+};

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Where the probes go in a PostgreSQL binary, and which of its frames only lock. */
+#ifndef PERF_LOCKS_SOURCE_POSTGRES_PROBES_H
+#define PERF_LOCKS_SOURCE_POSTGRES_PROBES_H
+
+#include "bpf_skel/postgres_data.h"
+#include "source/user/user.h"
+
+/* Fails, saying why, if this is no server that we can trace. */
+int pg_probes__find_variables(struct binary *binary, const char *label,
+			      struct postgres_variables *variables);
+bool pg_probes__has_usdt(struct binary *binary);
+/* The uprobes that @dims need, beside the USDT probes or in place of them. */
+int pg_probes__find_sites(struct binary *binary, const char *label, bool has_usdt, u32 dims,
+			  struct probe_sites *sites);
+
+#define PG_LOCKING_FRAMES 8
+
+bool pg_probes__is_locking(const char *function);
+size_t pg_probes__find_caller(const struct user_frame *const *frames, size_t nr, int *kind);
+
+#endif
