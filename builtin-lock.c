@@ -22,6 +22,8 @@ static const struct command {
 	{ "report", cmd_report, true, "a recording's waits by lock or by thread" },
 	{ "info", cmd_info, false, "a recording's threads and locks" },
 	{ "script", cmd_script, false, "a recording's events, one by one" },
+	{ "klockstat", cmd_klockstat, false,
+	  "waits and holds of kernel locks, with the flags of bcc's klockstat" },
 	{ "check", cmd_check, false,
 	  "what works on this machine, and the remedy for what does not" },
 };
@@ -65,6 +67,8 @@ int main(int argc, char **argv)
 	char *name;
 	int at = 1;
 
+	if (argc && !strcmp(basename(argv[0]), "klockstat"))
+		return cmd_klockstat(argc, argv);
 	if (argc > 1 && (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))) {
 		puts("perf-locks version " VERSION);
 		return EXIT_SUCCESS;

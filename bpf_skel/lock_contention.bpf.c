@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Waits for kernel locks, from lock:contention_begin to lock:contention_end. */
+#include "kernel_locks.bpf.h"
 #include "kernel_stack.bpf.h"
 #include "waits.bpf.h"
 
@@ -9,6 +10,19 @@
 /* For tests: the end probe skips its nth wait, as the kernel does on recursion. */
 const volatile __u32 skip_nth_end = 0;
 __u32 ends_seen;
+
+const volatile bool has_release_event = false;
+const volatile struct delay delays[MAX_DELAYS] = {};
+
+__u64 run_queue;
+
+/* For the two programs that take a holder's stack, which can interrupt each other. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__type(value, struct stack_buffer);
+} holder_stacks SEC(".maps");
 
 static __always_inline bool only_spins(__u32 flags)
 {
@@ -75,11 +89,23 @@ static __always_inline bool is_part_of_open_wait(struct wait_set *set, __u32 id,
 	return false;
 }
 
+static __always_inline void note_owner(struct wait_slot *slot, __u64 lock, __u32 flags)
+{
+	struct task_struct *owner = (void *)owner_of(lock, flags);
+
+	if (!owner)
+		return;
+	slot->owner.tid =
+		cfg.pid_ns ? id_in_our_ns((__u64)owner) : (__u32)BPF_CORE_READ(owner, pid);
+	BPF_CORE_READ_STR_INTO(&slot->owner.comm, owner, comm);
+}
+
 SEC("tp_btf/contention_begin")
 int contention_begin(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 flags = ctx[1] & LCB_F_ALL, id;
+	struct lock_place place;
 	struct wait_slot *slot;
 	struct wait_set *set;
 	__u64 lock = ctx[0];
@@ -89,18 +115,39 @@ int contention_begin(__u64 *ctx)
 		return 0;
 	id = waiter_id(task);
 	set = set_of(id);
-	if (!set || is_part_of_open_wait(set, id, lock, flags) || !is_target_lock(lock, flags))
+	if (!set || is_part_of_open_wait(set, id, lock, flags) || !is_target_lock(lock, flags) ||
+	    !find_place(&place, lock))
 		return 0;
 	way = claim_way(set, id);
 	if (way < 0)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
 	describe_wait(slot, task, lock, flags);
+	set_place(&slot->timed.key, &place);
+	if (cfg.by_holder)
+		note_owner(slot, lock, flags);
 	slot->flags = flags;
 	slot->switches = task->nvcsw + task->nivcsw;
 	if (cfg.max_stack)
 		slot->timed.key.stack = kernel_stack_id(ctx, task);
 	open_wait(set, bounded_way(way), id);
+	return 0;
+}
+
+static long spin(__u32 i, __u64 *until)
+{
+	return bpf_ktime_get_ns() >= *until;
+}
+
+__noinline int inject_delay(__u64 lock)
+{
+	__u64 until = 0;
+
+	for (int i = 0; i < MAX_DELAYS; i++) {
+		if (lock - delays[i].start < delays[i].size)
+			until = bpf_ktime_get_ns() + delays[i].ns;
+	}
+	bpf_loop(1 << 23, spin, &until, 0);
 	return 0;
 }
 
@@ -115,6 +162,54 @@ int contention_end(__u64 *ctx)
 	if (way < 0 || (skip_nth_end && __sync_add_and_fetch(&ends_seen, 1) == skip_nth_end))
 		return 0;
 	close_wait(set, bounded_way(way), id, (int)ctx[1] != 0);
+	/* Before the log of releases moves on; but not under a spinlock, which may be a map's own.
+	 */
+	if (cfg.by_holder && !only_spins(set->slot[bounded_way(way)].flags))
+		count_now(set, bounded_way(way), id);
+	if (delays[0].ns && tracing && !(int)ctx[1])
+		inject_delay(ctx[0]);
+	return 0;
+}
+
+static __always_inline void release_from(void *ctx, __u32 buffer, __u64 lock, __u64 time)
+{
+	struct stack_buffer *stack = bpf_map_lookup_elem(&holder_stacks, &buffer);
+	long bytes = stack ? bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0) : 0;
+
+	log_release(lock, bytes > 0 ? store_stack(stack, (__u64)bytes / sizeof(__u64)) : 0, time);
+}
+
+/* No filter by task: a target may wait for anyone. */
+SEC("tp_btf/contended_release")
+int on_release(__u64 *ctx)
+{
+	if (tracing && (!cfg.nr_lock_ranges || in_lock_filter(ctx[0])))
+		release_from(ctx, 0, ctx[0], bpf_ktime_get_ns());
+	return 0;
+}
+
+/* Without the tracepoint above, a sleeping lock's holder still shows itself by waking the waiter.
+ */
+SEC("tp_btf/sched_waking")
+int on_wakeup(__u64 *ctx)
+{
+	__u64 time = has_release_event ? 0 : bpf_ktime_get_ns();
+	__u64 lock = note_wakeup(((struct task_struct *)ctx[0])->pid);
+
+	if (lock && !has_release_event)
+		release_from(ctx, 1, lock, time);
+	return 0;
+}
+
+/* The reader runs it on each CPU. */
+SEC("raw_tp")
+int find_run_queue(void *ctx)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	run_queue = bpf_core_field_exists(task->se.cfs_rq) ?
+			    (__u64)BPF_CORE_READ(task, se.cfs_rq, rq) :
+			    0;
 	return 0;
 }
 

@@ -87,6 +87,10 @@ int cmd_check(int argc, char **argv)
 	for (enum feature i = 0; i < NR_FEATURES; i++)
 		line(feature__present(i), features[i].name, features[i].lack, features[i].remedy);
 	ready = check_source(SOURCE_KERNEL, "kernel lock waits");
+	line(ready && (feature__present(FEATURE_FENTRY) || feature__present(FEATURE_KPROBES)),
+	     "kernel lock holds (--hold, klockstat)",
+	     "they need kernel lock waits, and fentry or kprobes",
+	     "-o shows who holds a contended lock without them.");
 	check_source(SOURCE_PTHREAD, "pthread lock waits");
 	check_symbols();
 	line(cgroup__mount_point(), "cgroups (-G, --lock-cgroup)",

@@ -6,6 +6,7 @@
 int cmd_check(int argc, char **argv);
 int cmd_contention(int argc, char **argv);
 int cmd_info(int argc, char **argv);
+int cmd_klockstat(int argc, char **argv);
 int cmd_record(int argc, char **argv);
 int cmd_report(int argc, char **argv);
 int cmd_script(int argc, char **argv);

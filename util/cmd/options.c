@@ -3,10 +3,12 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/units.h"
+#include "bpf_skel/kernel_data.h"
 
 #include <ctype.h>
 #include <string.h>
 
+#define MAX_DELAY_NS (10 * NSEC_PER_MSEC)
 #define MAX_MAP_ENTRIES (4 * 1024 * 1024)
 
 static const char *choose_from(char *names)
@@ -76,6 +78,21 @@ static const char *set_separator(const struct option_def *def, void *field, cons
 			return "the cells themselves use that; try a comma, a semicolon, | or a tab";
 	}
 	return set_string(def, field, arg);
+}
+
+static const char *set_delay(const struct option_def *def __maybe_unused, void *field,
+			     const char *arg)
+{
+	struct trace_opts *trace = field;
+	const char *at = strchr(arg, '@');
+	u64 ns;
+
+	if (!at || !at[1] || !parse_time(intern_n(arg, at - arg), 1, &ns) || ns > MAX_DELAY_NS)
+		return "not TIME@LOCK with a time of at most 10 ms, as in 100us@tasklist_lock";
+	if (trace->delays.nr == MAX_DELAYS)
+		return internf("at most %d locks can be delayed", MAX_DELAYS);
+	vec__push(&trace->delays, (struct lock_delay){ at + 1, ns });
+	return NULL;
 }
 
 static const char *add_one(const struct option_def *def __maybe_unused, void *field,
@@ -150,7 +167,8 @@ OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug m
 	OPT(0, "output", "FILE", set_string, output, FILES, "write the report to this file"),
 	OPT('q', "quiet", NULL, set_flag, view.quiet, 0, "print only the rows"),
 
-	OPT_NUMBER('M', "map-nr-entries", trace.map_entries, 1, MAX_MAP_ENTRIES, LIVE, "size of the BPF maps"),
+	OPT('J', "inject-delay", "TIME@LOCK", set_delay, trace, CMD_CONTENTION, "hold this kernel lock longer after each wait for it"),
+OPT_NUMBER('M', "map-nr-entries", trace.map_entries, 1, MAX_MAP_ENTRIES, LIVE, "size of the BPF maps"),
 	OPT_NUMBER(0, "max-stack", trace.max_stack, 1, STACK_MAX_DEPTH, VIEW, "frames to keep, from the caller on (default 32)"),
 	OPT_NUMBER(0, "stack-skip", trace.stack_skip, 0, STACK_MAX_DEPTH, VIEW, "raw frames to drop before looking for the caller"),
 	OPT(0, "kallsyms", "FILE", set_string, trace.symbols.kallsyms, 0, "read the kernel's symbols from here"),
@@ -281,6 +299,8 @@ static const char *find_source_conflict(const struct options *opts)
 		return "choose the server by just one of -p, --pgdata and --binary";
 	if (sources == BIT(SOURCE_POSTGRES) && opts->target.tids.nr && !opts->input)
 		return "--tid cannot choose a PostgreSQL cluster; -p takes any of its processes";
+	if (opts->trace.delays.nr && (opts->input || !(sources & BIT(SOURCE_KERNEL))))
+		return "-J is for a live trace of kernel locks";
 	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
 		return "--idle is for a live trace of pthread locks; use the pthread subcommand";
 	if (opts->view.events && (opts->input || (sources & BIT(SOURCE_KERNEL))))
@@ -356,4 +376,5 @@ void options__release(struct options *opts)
 	target__release(&opts->target);
 	filter__release(&opts->view.filter);
 	vec__free(&opts->types);
+	vec__free(&opts->trace.delays);
 }

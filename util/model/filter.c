@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <ctype.h>
 #include <string.h>
 
 bool filter__passes_type(const struct filter *filter, const char *type)
@@ -17,6 +18,22 @@ bool filter__passes_type(const struct filter *filter, const char *type)
 bool filter__lock_address(const char *item, u64 *addr)
 {
 	return (starts_with(item, "0x") || strlen(item) >= 8) && parse_hex(item, addr);
+}
+
+/* perf's names for two locks. */
+static const char *spelled_out(const char *item)
+{
+	return !strcmp(item, "mmap_lock") ? "mm_struct.mmap_lock" :
+	       !strcmp(item, "rq_lock")	  ? "rq.__lock" :
+					    item;
+}
+
+bool filter__is_member(const char *item)
+{
+	const char *dot = strchr(spelled_out(item), '.');
+
+	/* The compiler calls a static variable in a function "lock.3". */
+	return *item == '&' || (dot && !isdigit((u8)dot[1]));
 }
 
 /* "zone" names "zone+0x40" too. */
@@ -34,10 +51,24 @@ static bool passes_lock(const struct filter *filter, const struct row_key *key)
 
 		if (filter__lock_address(*wanted, &addr) && addr == key->addr)
 			return true;
-		if (key->lock && names_lock(*wanted, key->lock))
+		if (key->lock &&
+		    (names_lock(*wanted, key->lock) || names_lock(spelled_out(*wanted), key->lock)))
+			return true;
+		if (key->cache && **wanted == '&' && !strcmp(*wanted + 1, key->cache))
 			return true;
 	}
 	return !filter->locks.nr;
+}
+
+bool filter__rejects_name(const struct filter *filter, const struct row_key *key)
+{
+	u64 addr;
+
+	vec__for_each(wanted, &filter->locks) {
+		if (filter__lock_address(*wanted, &addr))
+			return false;
+	}
+	return !passes_lock(filter, key);
 }
 
 /* As in perf, any part of a function's name will do. */
@@ -58,12 +89,13 @@ static bool passes_stack(const struct filter *filter, const struct stack *stack)
 bool filter__passes(const struct filter *filter, const struct row_key *key)
 {
 	return filter__passes_type(filter, key->type) && passes_lock(filter, key) &&
-	       passes_stack(filter, key->stack);
+	       passes_stack(filter, key->stack) &&
+	       (!filter->caller || starts_with(stack__caller(key->stack), filter->caller));
 }
 
 u32 filter__dims(const struct filter *filter)
 {
-	return (filter->locks.nr ? DIM_LOCK | DIM_ADDR : 0) |
+	return (filter->caller ? DIM_CALLER : 0) | (filter->locks.nr ? DIM_LOCK | DIM_ADDR : 0) |
 	       (filter->functions.nr ? DIM_CALLER | DIM_STACK : 0);
 }
 

@@ -9,12 +9,17 @@ struct filter {
 	str_vec types;
 	str_vec locks; /* names and addresses */
 	str_vec functions;
+	const char *caller; /* a prefix */
 };
 
 bool filter__passes(const struct filter *filter, const struct row_key *key);
 bool filter__passes_type(const struct filter *filter, const char *type);
 /* Whether an item of -L is an address: "0x" and hex digits, or eight hex digits or more. */
 bool filter__lock_address(const char *item, u64 *addr);
+/* Whether it names locks inside kernel objects: "inode.i_rwsem", "&dentry", "mmap_lock". */
+bool filter__is_member(const char *item);
+/* Whether -L rejects every lock of this name, whatever its address. */
+bool filter__rejects_name(const struct filter *filter, const struct row_key *key);
 /* What a profile must have measured for this filter to be applied. */
 u32 filter__dims(const struct filter *filter);
 void filter__release(struct filter *filter);

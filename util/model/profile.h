@@ -28,7 +28,8 @@ enum dimension {
 struct row_key {
 	const char *type;
 	const struct stack *stack;
-	const char *lock; /* NULL if it has no name */
+	const char *lock;  /* NULL if it has no name */
+	const char *cache; /* the slab cache that it lies in */
 	const char *cgroup;
 	u64 addr;
 	u32 pid, tid;

@@ -31,6 +31,7 @@ static struct row_key project(const struct row_key *key, u32 dims)
 		if (!part.type && key->type && (key->lock || (dims & DIM_ADDR)))
 			part.type = lock_type__family(key->type);
 		part.lock = key->lock;
+		part.cache = key->cache;
 		part.mode = dims & (DIM_CALLER | DIM_QUERY) ? key->mode : NULL;
 		part.addr = dims & DIM_ADDR ? key->addr : 0;
 	}

@@ -144,6 +144,7 @@ static json_t *key_json(const struct row *row, u32 dims)
 	set_text(json, "type", key->type);
 	set_stack(json, key->stack, dims & DIM_STACK);
 	set_text(json, "lock", key->lock);
+	set_text(json, "slab_cache", key->cache);
 	if (key->addr)
 		set(json, "addr", address(key->addr));
 	if (dims & DIM_THREAD) {

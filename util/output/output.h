@@ -18,7 +18,8 @@ struct output_ops {
 };
 
 extern const struct output_ops table_output, separated_output, csv_output, json_output;
-extern const struct output_ops report_output, info_output;
+extern const struct output_ops report_output, info_output, klockstat_waits_output,
+	klockstat_holds_output;
 
 const struct output_ops *output__by_name(const char *name);
 /* All the names that --format takes; the caller frees it. */

@@ -10,6 +10,11 @@
 
 #define DEFAULT_MAX_STACK 32
 
+struct lock_delay {
+	const char *lock;
+	u64 ns;
+};
+
 struct trace_opts {
 	u32 sources;
 	u32 dims; /* what to measure: that of the view, and what its filter needs */
@@ -19,6 +24,7 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
+	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;
 	/* With --events, gets each wait and hold. */
 	void (*on_event)(const struct lock_event *event, void *context);

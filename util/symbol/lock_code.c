@@ -48,6 +48,10 @@ static const char *const locking_functions[] = {
 	"down_write*",
 	"up_read*",
 	"up_write*",
+	"up",
+	"percpu_up_*",
+	"mmap_read_unlock*",
+	"mmap_write_unlock*",
 	"downgrade_write",
 	"mmap_read_lock*",
 	"mmap_write_lock*",
@@ -109,6 +113,20 @@ enum code_class lock_code__classify(const struct lock_code *code, u64 ip)
 	return function_is_listed(sym.name, locking_functions) ? CODE_LOCKING : CODE_CALLER;
 }
 
+static bool is_above_lock(enum code_class class)
+{
+	return class == CODE_UNKNOWN || class == CODE_TRACING;
+}
+
+static bool is_waking(const struct lock_code *code, u64 ip)
+{
+	static const char *const functions[] = { "try_to_wake_up", "wake_up_q", "wake_up_process",
+						 "wake_up_state", NULL };
+	struct ksym sym;
+
+	return kallsyms__find(code->syms, ip - 1, &sym) && function_is_listed(sym.name, functions);
+}
+
 size_t lock_code__find_caller(const struct lock_code *code, const u64 *ips, size_t nr)
 {
 	size_t i = 0;
@@ -118,9 +136,19 @@ size_t lock_code__find_caller(const struct lock_code *code, const u64 *ips, size
 			i++;
 		return i;
 	}
-	/* Our own program, on top, may have no symbol. */
-	while (!code->starts_in_lock && i < nr && lock_code__classify(code, ips[i]) == CODE_UNKNOWN)
+	/* The fast walk gives the caller alone. */
+	if (nr == 1 && !code->starts_in_lock)
+		return lock_code__classify(code, ips[0]) >= CODE_TRACING;
+	/* Our own program and its trampoline may have no symbols. */
+	while (!code->starts_in_lock && i < nr && is_above_lock(lock_code__classify(code, ips[i])))
 		i++;
+	/* A release that is seen by its wake-up. */
+	if (!code->starts_in_lock && i < nr && is_waking(code, ips[i])) {
+		while (i < nr && is_waking(code, ips[i]))
+			i++;
+		if (i == nr || lock_code__classify(code, ips[i]) != CODE_LOCKING)
+			return nr;
+	}
 	while (i < nr && lock_code__classify(code, ips[i]) >= CODE_TRACING)
 		i++;
 	return i;

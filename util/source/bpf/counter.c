@@ -185,6 +185,17 @@ void counter__release(struct counter *counter)
 	map__clear(&counter->stacks);
 }
 
+int program__run(const struct bpf_program *program, int cpu)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU,
+		    .cpu = MAX(cpu, 0));
+
+	if (!bpf_prog_test_run_opts(bpf_program__fd(program), &run))
+		return 0;
+	return cpu < 0 ? fail_errno("cannot run the BPF program %s", bpf_program__name(program)) :
+			 -errno;
+}
+
 u64 program__misses(const struct bpf_program *program)
 {
 	struct bpf_prog_info info = {};

@@ -89,6 +89,8 @@ void counter__report_loss(struct counter *counter, enum loss loss, u64 total, st
 /* Adds what the probes that time holds have cost; each hit took @entry_ns more than they measured.
  */
 void counter__report_cost(struct counter *counter, u64 entry_ns, struct profile *into);
+/* Runs a raw_tp program once: on @cpu, or here for -1. Only for -1 does it say why it fails. */
+int program__run(const struct bpf_program *program, int cpu);
 /* How often the kernel skipped the program because it was already running. */
 u64 program__misses(const struct bpf_program *program);
 /* The value of an environment variable that tests set, or 0. */

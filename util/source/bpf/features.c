@@ -2,6 +2,7 @@
 #include "source/bpf/features.h"
 #include "base/msg.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -48,6 +49,42 @@ static bool probe_lock_tracepoints(void)
 	return libbpf_find_vmlinux_btf_id("contention_begin", BPF_TRACE_RAW_TP) > 0;
 }
 
+static bool probe_release_tracepoint(void)
+{
+	return libbpf_find_vmlinux_btf_id("contended_release", BPF_TRACE_RAW_TP) > 0;
+}
+
+int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 btf_id)
+{
+	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					    { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, opts, .expected_attach_type = attach_type,
+		    .attach_btf_id = btf_id);
+
+	return bpf_prog_load(type, NULL, "GPL", nothing, ARRAY_SIZE(nothing), &opts);
+}
+
+/* Some kernels load such a program, and have no trampolines to attach it by. */
+static bool probe_fentry(void)
+{
+	int id = libbpf_find_vmlinux_btf_id("downgrade_write", BPF_TRACE_FENTRY);
+	int program =
+		id > 0 ? features__load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id) :
+			 -1;
+	int link = program >= 0 ? bpf_raw_tracepoint_open(NULL, program) : -1;
+
+	if (link >= 0)
+		close(link);
+	if (program >= 0)
+		close(program);
+	return link >= 0;
+}
+
+static bool probe_kprobes(void)
+{
+	return !access("/sys/bus/event_source/devices/kprobe/type", R_OK);
+}
+
 static bool probe_user_stacks(void)
 {
 #ifdef __x86_64__
@@ -73,6 +110,13 @@ const struct feature_info features[NR_FEATURES] = {
 	[FEATURE_LOCK_TRACEPOINTS] = { "lock tracepoints", probe_lock_tracepoints,
 				       "the kernel has no lock:contention_begin tracepoint",
 				       "It came with Linux 5.19." },
+	[FEATURE_RELEASE_TRACEPOINT] = { "release tracepoint", probe_release_tracepoint,
+					 "the kernel has no lock:contended_release",
+					 "It came with Linux 7.2. Without it, -o finds the holders of sleeping locks only." },
+	[FEATURE_FENTRY] = { "fentry", probe_fentry, "the kernel refuses fentry programs",
+			     "Only kernel holds need them, and can use kprobes instead." },
+	[FEATURE_KPROBES] = { "kprobes", probe_kprobes, "the kernel has no kprobes",
+			      "Only kernel holds need them, and can use fentry instead." },
 	[FEATURE_USER_STACKS] = { "stacks of user programs", probe_user_stacks,
 				  "we can unwind them only on x86-64",
 				  "Kernel locks can still be traced." },

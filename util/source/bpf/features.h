@@ -5,11 +5,16 @@
 
 #include "base/types.h"
 
+#include <linux/bpf.h>
+
 enum feature {
 	FEATURE_PRIVILEGE,
 	FEATURE_BTF,
 	FEATURE_BPF,
 	FEATURE_LOCK_TRACEPOINTS,
+	FEATURE_RELEASE_TRACEPOINT,
+	FEATURE_FENTRY,
+	FEATURE_KPROBES,
 	FEATURE_USER_STACKS,
 	FEATURE_UPROBES,
 	NR_FEATURES,
@@ -30,6 +35,8 @@ int features__require(u32 needed, const char *job);
 
 #define BPF_FEATURES (BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_BTF) | BIT(FEATURE_BPF))
 
+/* For probing: the descriptor of a program that does nothing, or a negative errno. */
+int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 btf_id);
 /* Sends libbpf's messages to the debug level. */
 void features__quiet_libbpf(void);
 

@@ -2,10 +2,11 @@
 /* Waits for kernel locks, live. */
 #include "base/intern.h"
 #include "base/msg.h"
-#include "source/bpf/counter.h"
 #include "source/bpf/features.h"
 #include "source/kernel/frames.h"
+#include "source/kernel/holds.h"
 #include "source/kernel/naming.h"
+#include "symbol/members.h"
 
 #include "lock_contention.skel.h"
 
@@ -15,13 +16,12 @@
 
 struct kernel_source {
 	struct source source;
-	struct counter counter;
+	struct kernel_counter kc;
 	struct lock_contention_bpf *skel;
-	const struct trace_opts *opts;
-	struct kernel_symbols *symbols;
+	struct kernel_names names;
 	int symbols_error;
 	struct frame_learner learner;
-	const char *types[LCB_F_ALL + 1];
+	struct kernel_holds holds;
 };
 
 static struct kernel_source *kernel_of(struct source *src)
@@ -29,113 +29,129 @@ static struct kernel_source *kernel_of(struct source *src)
 	return container_of(src, struct kernel_source, source);
 }
 
-static struct named_stack name_stack(struct counter *counter, const u64 *words, size_t nr)
-{
-	struct kernel_source *k = container_of(counter, struct kernel_source, counter);
-	struct named_stack named = {};
-
-	named.has_caller = kernel__name_stack(k->symbols, k->opts, words, nr, &named.stack);
-	return named;
-}
-
-static bool describe(struct counter *counter, const struct contention_key *key,
-		     const struct named_stack *stack __maybe_unused, struct row *row)
-{
-	struct kernel_source *k = container_of(counter, struct kernel_source, counter);
-
-	row->key.source = SOURCE_KERNEL;
-	row->key.type = k->types[key->type & LCB_F_ALL];
-	if (key->lock)
-		row->key.lock = kernel_symbols__lock_name(k->symbols, key->lock);
-	return true;
-}
-
 static const struct counter_ops counter_ops = {
 	.job = "trace kernel locks",
 	.features = BIT(FEATURE_LOCK_TRACEPOINTS),
-	.name_stack = name_stack,
-	.describe = describe,
+	.name_stack = kernel_counter__name_stack,
+	.describe = kernel_counter__describe,
+	.name_lock = kernel_counter__name_lock,
 };
 
-static void configure(struct kernel_source *k)
+static int configure(struct kernel_source *k, const struct evlist *evlist)
 {
 	struct lock_contention_bpf__rodata *rodata = k->skel->rodata;
+	const struct trace_opts *opts = k->names.opts;
+	bool holders = opts->dims & DIM_HOLDER;
 
-	for (u32 flags = 0; flags <= LCB_F_ALL; flags++) {
-		k->types[flags] = lock_type__of_kernel_flags(flags);
-		if (!filter__passes_type(k->opts->filter, k->types[flags]))
-			k->counter.cfg->type_filter |= BIT(flags);
-	}
 #ifdef __x86_64__
-	rodata->may_walk = !k->opts->stack_skip && !test_setting("PERF_LOCKS_UNWINDER_ONLY");
+	rodata->may_walk = !opts->stack_skip && !test_setting("PERF_LOCKS_UNWINDER_ONLY");
 #endif
 	rodata->check_mask = test_setting("PERF_LOCKS_CHECK_STACKS") ? 0 : CHECK_EVERY - 1;
-	rodata->stack_skip = k->opts->stack_skip;
+	rodata->stack_skip = opts->stack_skip;
 	rodata->skip_nth_end = test_setting("PERF_LOCKS_SKIP_END");
-	k->learner =
-		(struct frame_learner){ .table = &k->skel->bss->frame_table, .kernel = k->symbols };
+	rodata->has_release_event = holders && feature__present(FEATURE_RELEASE_TRACEPOINT);
+	bpf_program__set_autoload(k->skel->progs.on_release, rodata->has_release_event);
+	bpf_program__set_autoload(k->skel->progs.on_wakeup, holders);
+	bpf_program__set_autoload(k->skel->progs.find_run_queue, k->names.config.wanted);
+	k->kc.counter = COUNTER_INIT(&counter_ops, k->skel);
+	k->kc.counter.begin_probe = k->skel->progs.contention_begin;
+	k->kc.counter.end_probe = k->skel->progs.contention_end;
+	/* Only its stack tells whether a wake-up was a release. */
+	k->kc.counter.cfg->max_stack = holders;
+	return kernel_counter__configure(&k->kc, &k->names, (void *)&rodata->naming, evlist);
 }
 
 static void *open_symbols(void *arg)
 {
 	struct kernel_source *k = arg;
+	const struct trace_opts *opts = k->names.opts;
 
-	if (k->opts->dims & (DIM_CALLER | DIM_LOCK))
-		k->symbols_error = kernel_symbols__open_live(&k->opts->symbols, &k->symbols);
+	if ((opts->dims & (DIM_CALLER | DIM_LOCK | DIM_HOLDER)) || opts->delays.nr)
+		k->symbols_error = kernel_symbols__open_live(&opts->symbols, &k->names.symbols);
 	return NULL;
 }
 
 /*
- * Reading the symbols takes as long as loading the programs, so do both at once, unless a filter
+ * Reading the symbols takes as long as loading the programs, so do both at once, unless an option
  * needs the symbols first. That is safe while the load interns nothing.
  */
 static int load(struct kernel_source *k, const struct evlist *evlist)
 {
+	const struct trace_opts *opts = k->names.opts;
+	struct counter *counter = &k->kc.counter;
 	pthread_t reader;
 	int err;
 
-	if (k->opts->filter->locks.nr || pthread_create(&reader, NULL, open_symbols, k)) {
+	if (opts->filter->locks.nr || opts->delays.nr ||
+	    pthread_create(&reader, NULL, open_symbols, k)) {
 		open_symbols(k);
-		return k->symbols_error							  ?:
-			       kernel__resolve_locks(k->symbols, k->opts, k->counter.cfg) ?:
-			       counter__load(&k->counter, k->skel->skeleton, evlist);
+		return k->symbols_error ?: kernel__resolve_locks(k->names.symbols, opts, counter->cfg) ?:
+		       kernel__resolve_delays(k->names.symbols, opts, (void *)k->skel->rodata->delays) ?:
+		       counter__load(counter, k->skel->skeleton, evlist);
 	}
-	err = counter__load(&k->counter, k->skel->skeleton, evlist);
+	err = counter__load(counter, k->skel->skeleton, evlist);
 	pthread_join(reader, NULL);
 	return err ?: k->symbols_error;
+}
+
+static void find_run_queues(struct kernel_source *k)
+{
+	k->names.run_queue_size = members__size_of(k->names.btf, "rq");
+	for (int cpu = 0; cpu < k->kc.counter.nr_cpus; cpu++) {
+		if (!program__run(k->skel->progs.find_run_queue, cpu) && k->skel->bss->run_queue)
+			vec__push(&k->names.run_queues, k->skel->bss->run_queue);
+	}
+}
+
+static int attach(struct kernel_source *k)
+{
+	struct bpf_program *const programs[] = { k->skel->progs.on_wakeup,
+						 k->skel->progs.on_release,
+						 k->skel->progs.contention_end,
+						 k->skel->progs.contention_begin };
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(programs); i++)
+		err = bpf_program__autoload(programs[i]) ?
+			      counter__attach(&k->kc.counter, programs[i]) :
+			      0;
+	return err;
 }
 
 static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			   struct source **out)
 {
 	struct kernel_source *k = xzalloc(1, sizeof(*k));
-	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job);
+	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job) ?:
+			  opts->dims & DIM_HOLD ? kernel_holds__check() :
+						  0;
 
 	*out = &k->source;
-	k->opts = opts;
+	err = err ?: kernel_names__init(&k->names, opts);
 	if (err)
 		return err;
 	k->skel = lock_contention_bpf__open();
 	if (!k->skel)
 		return fail_errno("cannot open the BPF object");
-	k->counter = COUNTER_INIT(&counter_ops, k->skel);
-	k->counter.begin_probe = k->skel->progs.contention_begin;
-	k->counter.end_probe = k->skel->progs.contention_end;
-	configure(k);
-	err = counter__configure(&k->counter, opts, evlist);
-	/* Beside another source's names, a kernel lock is told by its caller, unless -l asks. */
-	k->counter.cfg->by_lock = !!(opts->dims & DIM_ADDR);
-	err = err ?: load(k, evlist);
-	k->learner =
-		(struct frame_learner){ .table = &k->skel->bss->frame_table, .kernel = k->symbols };
-	return err								   ?:
-		       counter__attach(&k->counter, k->skel->progs.contention_end) ?:
-		       counter__attach(&k->counter, k->skel->progs.contention_begin);
+	err = configure(k, evlist) ?: load(k, evlist);
+	if (err)
+		return err;
+	k->learner = (struct frame_learner){ .table = &k->skel->bss->frame_table,
+					     .kernel = k->names.symbols };
+	if (k->names.config.wanted)
+		find_run_queues(k);
+	if (opts->dims & DIM_HOLD)
+		err = kernel_holds__prepare(&k->holds, &k->names, k->kc.counter.cfg, evlist);
+	return err ?: attach(k);
 }
 
 static void kernel__start(struct source *src)
 {
-	counter__start(&kernel_of(src)->counter);
+	struct kernel_source *k = kernel_of(src);
+
+	counter__start(&k->kc.counter);
+	if (k->holds.skel)
+		counter__start(&k->holds.kc.counter);
 }
 
 static void kernel__poll(struct source *src)
@@ -154,13 +170,13 @@ static void kernel__poll(struct source *src)
 
 static void report_walks(struct kernel_source *k, struct profile *into)
 {
-	struct walk_scratch *cpus = xzalloc(k->counter.nr_cpus, sizeof(*cpus));
+	struct walk_scratch *cpus = xzalloc(k->kc.counter.nr_cpus, sizeof(*cpus));
 	struct walk_counts sum = {};
 	u32 zero = 0;
 
 	bpf_map__lookup_elem(k->skel->maps.walk_scratch, &zero, sizeof(zero), cpus,
-			     k->counter.nr_cpus * sizeof(*cpus), 0);
-	for (int cpu = 0; cpu < k->counter.nr_cpus; cpu++) {
+			     k->kc.counter.nr_cpus * sizeof(*cpus), 0);
+	for (int cpu = 0; cpu < k->kc.counter.nr_cpus; cpu++) {
 		sum.walked += cpus[cpu].counts.walked;
 		sum.unwound += cpus[cpu].counts.unwound;
 		sum.checked += cpus[cpu].counts.checked;
@@ -182,7 +198,7 @@ static void report_walks(struct kernel_source *k, struct profile *into)
 static int kernel__read(struct source *src, struct profile *into)
 {
 	struct kernel_source *k = kernel_of(src);
-	struct counter *counter = &k->counter;
+	struct counter *counter = &k->kc.counter;
 	u32 nth = k->skel->rodata->skip_nth_end;
 	int err;
 
@@ -190,21 +206,26 @@ static int kernel__read(struct source *src, struct profile *into)
 	err = counter__read(counter, into);
 	if (counter->stop_time || k->learner.table->off)
 		report_walks(k, into);
-	return err;
+	return err ?: k->holds.skel ? kernel_holds__read(&k->holds, into) : 0;
 }
 
 static void kernel__stop(struct source *src)
 {
-	counter__stop(&kernel_of(src)->counter);
+	struct kernel_source *k = kernel_of(src);
+
+	counter__stop(&k->kc.counter);
+	if (k->holds.skel)
+		counter__stop(&k->holds.kc.counter);
 }
 
 static void kernel__finish(struct source *src)
 {
 	struct kernel_source *k = kernel_of(src);
 
-	counter__release(&k->counter);
+	kernel_holds__release(&k->holds);
+	counter__release(&k->kc.counter);
 	lock_contention_bpf__destroy(k->skel);
-	kernel_symbols__close(k->symbols);
+	kernel_names__release(&k->names);
 	free(k);
 }
 

@@ -14,7 +14,7 @@ bool kernel__name_stack(struct kernel_symbols *kernel, const struct trace_opts *
 
 	if (caller < nr) {
 		*stack = kernel_symbols__stack(kernel, ips + caller,
-					       MIN(nr - caller, trace_opts__depth(opts)));
+					       MIN(nr - caller, trace_opts__depth(opts) ?: 1));
 		return true;
 	}
 	raw = opts->dims & DIM_STACK ?
@@ -50,28 +50,57 @@ static bool add_ranges(struct kernel_symbols *kernel, const char *item, range_ve
 	return ranges->nr > before;
 }
 
-static int refuse_lock(struct kernel_symbols *kernel, const char *item)
+static int refuse_lock(struct kernel_symbols *kernel, const char *option, const char *item)
 {
 	return fail(
-		ENOENT, "-L %s: not an address, nor the name of a kernel lock.\n%s", item,
+		ENOENT, "%s %s: not an address, nor the name of a static kernel lock.\n%s", option,
+		item,
 		kallsyms__has_data(kernel->names) ?
 			"-l shows the names and addresses." :
 			"These kernel symbols name no variables; use --vmlinux, or what -l shows.");
 }
 
-int kernel__resolve_locks(struct kernel_symbols *kernel, const struct trace_opts *opts,
-			  struct trace_config *cfg)
+int kernel__resolve_delays(struct kernel_symbols *kernel, const struct trace_opts *opts,
+			   struct delay *delays)
 {
 	range_vec ranges = {};
 	int err = 0;
 
+	vec__for_each(wanted, &opts->delays) {
+		ranges.nr = 0;
+		if (!add_ranges(kernel, wanted->lock, &ranges) || ranges.nr != 1)
+			err = err ?: refuse_lock(kernel, "-J", wanted->lock);
+		else
+			*delays++ = (struct delay){ ranges.at->start, ranges.at->size, wanted->ns };
+	}
+	vec__free(&ranges);
+	return err;
+}
+
+int kernel__resolve_locks(struct kernel_symbols *kernel, const struct trace_opts *opts,
+			  struct trace_config *cfg)
+{
+	bool by_member = false;
+	range_vec ranges = {};
+	int err = 0;
+
 	vec__for_each(item, &opts->filter->locks) {
+		if (filter__is_member(*item)) {
+			if (!cfg)
+				err = err   ?:
+					      fail(EINVAL,
+						   "-L %s: a recording tells only addresses and static locks",
+						   *item);
+			by_member = true;
+			continue;
+		}
 		/* With a second source, the name may be one of its locks. */
 		if (!err && !add_ranges(kernel, *item, &ranges) &&
 		    opts->sources == BIT(SOURCE_KERNEL))
-			err = refuse_lock(kernel, *item);
+			err = refuse_lock(kernel, "-L", *item);
 	}
-	for (size_t i = 0; cfg && i < ranges.nr && ranges.nr <= MAX_LOCK_RANGES; i++) {
+	for (size_t i = 0; cfg && !by_member && i < ranges.nr && ranges.nr <= MAX_LOCK_RANGES;
+	     i++) {
 		cfg->lock_filter[i][0] = ranges.at[i].start;
 		cfg->lock_filter[i][1] = ranges.at[i].size;
 		cfg->nr_lock_ranges++;

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_KERNEL_NAMING_H
 #define PERF_LOCKS_SOURCE_KERNEL_NAMING_H
 
+#include "bpf_skel/kernel_data.h"
 #include "source/source.h"
 
 /*
@@ -11,6 +12,9 @@
  */
 bool kernel__name_stack(struct kernel_symbols *kernel, const struct trace_opts *opts,
 			const u64 *ips, size_t nr, const struct stack **stack);
+/* Turns the items of -J into address ranges. */
+int kernel__resolve_delays(struct kernel_symbols *kernel, const struct trace_opts *opts,
+			   struct delay *delays);
 /* Checks the items of -L. If they are few enough, sets the filter in @cfg, which may be NULL. */
 int kernel__resolve_locks(struct kernel_symbols *kernel, const struct trace_opts *opts,
 			  struct trace_config *cfg);

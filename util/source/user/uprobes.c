@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/user/uprobes.h"
 #include "base/units.h"
+#include "source/bpf/features.h"
 #include "symbol/x86.h"
 
 #include <bpf/bpf.h>
@@ -43,12 +44,7 @@ static int link_set(int program, const char *path, pid_t pid, const u64 *offsets
  */
 static bool probe_sets(void)
 {
-	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-					    { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, opts,
-		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_SIZE(nothing),
-			       &opts);
+	int fd = features__load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0);
 	const u64 offset = 0;
 	bool works = fd >= 0 && link_set(fd, "/", 0, &offset, NULL, 1) == -EBADF &&
 		     link_set(fd, "/", -1, &offset, NULL, 1) == -EINVAL;

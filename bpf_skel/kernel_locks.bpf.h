@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What can be told of a kernel lock from its address: what it is a member of, and who owns it. */
+#ifndef PERF_LOCKS_BPF_SKEL_KERNEL_LOCKS_BPF_H
+#define PERF_LOCKS_BPF_SKEL_KERNEL_LOCKS_BPF_H
+
+#include "count.bpf.h"
+#include "kernel_data.h"
+
+#define PAGE_SHIFT 12
+#define ORDER_SHIFT 16
+#define FILE_TYPE 0170000
+#define TYPE_FIFO 0010000
+#define TYPE_SOCKET 0140000
+#define OWNER_FLAGS 7
+#define READER_OWNED 1
+
+const volatile struct naming_config naming = {};
+
+extern struct kmem_cache *bpf_get_kmem_cache(__u64 addr) __ksym __weak;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, struct slab_cache);
+} slab_caches SEC(".maps");
+
+/* The reader adds each place whose name -L does not want, which spares us those stacks. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 4096);
+	__type(key, struct lock_place);
+	__type(value, __u8);
+} unwanted SEC(".maps");
+
+#define TRY_OBJECT(kind, pointer)                                    \
+	do {                                                         \
+		__u64 offset = lock - (__u64)(pointer);              \
+                                                                     \
+		if (offset < naming.size[kind])                      \
+			return (kind) << LABEL_OFFSET_BITS | offset; \
+	} while (0)
+
+/* The first argument may be no descriptor at all. An object that holds the lock is right even so.
+ */
+__noinline __u32 label_in_file(__u64 lock, __u64 files)
+{
+#ifdef __TARGET_ARCH_x86
+	struct fdtable *table = BPF_CORE_READ((struct files_struct *)files, fdt);
+	__u32 fd = ((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()))->di;
+	struct inode *inode;
+	struct file *file;
+
+	if (fd >= BPF_CORE_READ(table, max_fds))
+		return 0;
+	bpf_probe_read_kernel(&file, sizeof(__u64), BPF_CORE_READ(table, fd) + fd);
+	TRY_OBJECT(IN_FILE, file);
+	inode = BPF_CORE_READ(file, f_inode);
+	TRY_OBJECT(IN_INODE, inode);
+	if ((BPF_CORE_READ(inode, i_mode) & FILE_TYPE) == TYPE_FIFO)
+		TRY_OBJECT(IN_PIPE, BPF_CORE_READ(inode, i_pipe));
+	if ((BPF_CORE_READ(inode, i_mode) & FILE_TYPE) == TYPE_SOCKET) {
+		struct socket *socket = BPF_CORE_READ(file, private_data);
+
+		TRY_OBJECT(IN_SOCKET, socket);
+		TRY_OBJECT(IN_SOCK, BPF_CORE_READ(socket, sk));
+	}
+#endif
+	return 0;
+}
+
+__noinline __u32 label_of(__u64 lock)
+{
+	struct task_struct *task = (void *)address_of(bpf_get_current_task_btf());
+
+	TRY_OBJECT(IN_TASK, task);
+	TRY_OBJECT(IN_MM, BPF_CORE_READ(task, mm));
+	TRY_OBJECT(IN_FILES, BPF_CORE_READ(task, files));
+	TRY_OBJECT(IN_FS, BPF_CORE_READ(task, fs));
+	TRY_OBJECT(IN_SIGNAL, BPF_CORE_READ(task, signal));
+	TRY_OBJECT(IN_SIGHAND, BPF_CORE_READ(task, sighand));
+	return label_in_file(lock, (__u64)BPF_CORE_READ(task, files));
+}
+
+/* Now, and not when the report is made: by then the page may belong to another cache. */
+__noinline __u64 slab_place_of(__u64 lock)
+{
+	struct kmem_cache *cache = naming.has_slab_lookup ? bpf_get_kmem_cache(lock) : NULL;
+	__u64 id, offset;
+
+	if (!cache || !cache->size)
+		return 0;
+	id = address_of(cache) << LABEL_OFFSET_BITS;
+	/* A slab is aligned to its size. */
+	offset = lock & ((1ULL << (PAGE_SHIFT + (cache->oo.x >> ORDER_SHIFT))) - 1);
+	offset = (offset - cache->red_left_pad) % cache->size;
+	if (!bpf_map_lookup_elem(&slab_caches, &id)) {
+		struct slab_cache about = { .object_size = cache->object_size,
+					    .users = cache->refcount };
+
+		bpf_probe_read_kernel_str(about.name, sizeof(about.name), cache->name);
+		bpf_map_update_elem(&slab_caches, &id, &about, BPF_NOEXIST);
+	}
+	return offset >> LABEL_OFFSET_BITS ? 0 : id | offset;
+}
+
+/* False if -L does not want the lock. */
+static __always_inline bool find_place(struct lock_place *place, __u64 lock)
+{
+	*place = (struct lock_place){};
+	if (!naming.wanted)
+		return true;
+	place->label = label_of(lock);
+	place->detail = slab_place_of(lock);
+	return !naming.filters || !bpf_map_lookup_elem(&unwanted, place);
+}
+
+static __always_inline void set_place(struct contention_key *key, const struct lock_place *place)
+{
+	if (naming.wanted) {
+		key->label = place->label;
+		key->detail = place->detail;
+	}
+}
+
+/* The task that the lock says is its owner; 0 if it has none, or readers. */
+__noinline __u64 owner_of(__u64 lock, __u32 flags)
+{
+	struct rw_semaphore___rt *rt_rwsem = (void *)lock;
+	struct rw_semaphore *rwsem = (void *)lock;
+	struct mutex___rt *rt_mutex = (void *)lock;
+	struct mutex *mutex = (void *)lock;
+	__u64 owner = 0;
+
+	if (flags == LCB_F_RT) {
+		owner = (__u64)BPF_CORE_READ((struct rt_mutex_base *)lock, owner);
+	} else if (flags & LCB_F_MUTEX) {
+		if (bpf_core_field_exists(mutex->owner))
+			owner = BPF_CORE_READ(mutex, owner.counter);
+		else if (bpf_core_field_exists(rt_mutex->rtmutex))
+			owner = (__u64)BPF_CORE_READ(rt_mutex, rtmutex.owner);
+	} else if (!(flags & (LCB_F_SPIN | LCB_F_PERCPU)) && flags) {
+		if (bpf_core_field_exists(rwsem->owner))
+			owner = BPF_CORE_READ(rwsem, owner.counter);
+		else if (bpf_core_field_exists(rt_rwsem->rwbase))
+			owner = (__u64)BPF_CORE_READ(rt_rwsem, rwbase.rtmutex.owner) &
+				~READER_OWNED;
+		owner = owner & READER_OWNED ? 0 : owner;
+	}
+	return owner & ~(__u64)OWNER_FLAGS;
+}
+
+#endif

@@ -1,0 +1,77 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Who holds a kernel lock, and what it is called.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+test_holder_stack() {
+	json contention -o -v -- known_waits pipe 5 100
+	expect 'pipe | (total | about(500)) and (map(select(.holder.comm == "holder" and
+		(.holder.stack[0] // "" | test("^(splice_file_to_pipe|pipe_unlock)")))) | total) > (1 - 0.05 * $slack / 1.15) * total'
+	json contention -o -- known_waits rwsem 3 100
+	expect 'rows("^chmod_common") | map(select(.holder.comm == "holder" and .holder.stack)) | total | about(300)'
+}
+
+test_owner_threads() {
+	perf-locks contention -o -t -E 1 -- known_waits pipe 1 300 2>err
+	has '^ +1    3[0-9.]{5} ms .* [0-9]+   holder$' err
+}
+
+test_holder_of_an_unfinished_wait() {
+	json contention -o --duration 1.5 -- known_waits pipe 1 30000
+	expect 'pipe | length == 1 and .[0].wait.unfinished == 1 and .[0].holder.comm == "holder"'
+}
+
+test_a_signal_is_no_holder() {
+	json contention -o -- known_waits signal 2 100
+	expect 'rows("^n_tty_read") | (map(.wait.failed) | add == 2) and all(.holder.comm != "known_waits")'
+}
+
+test_pieces_add_up() {
+	json contention -Y mutex,rwsem -- perf-locks contention -Y mutex,rwsem -o --format json --output pieces.json -- storm mixed 1
+	cat run.json pieces.json >both.json
+	expect 'map(.rows | total) | .[1] / .[0] - 1 | fabs < 0.1' both.json
+}
+
+named() {
+	json contention -l -k contended -Y "$1" -- "${@:3}"
+	expect ".rows[0].lock == \"$2\""
+}
+
+test_names() {
+	named mutex file.f_pos_lock storm mutex 0.5
+	named spinlock files_struct.file_lock storm spinlock 0.5
+	named rwsem mm_struct.mmap_lock storm rwsem 0.5
+	named rwsem inode.i_rwsem known_waits rwsem 9 10
+	named mutex pipe_inode_info.mutex known_waits pipe 9 10
+}
+
+test_names_in_a_mixed_load() {
+	json contention -l -- perf bench sched messaging -l 500
+	expect '(.rows | map(select(.lock // "" | test("^\\w+\\."))) | total) > 0.8 * (.rows | total) and any(.rows[]; .lock == "rq.__lock")'
+}
+
+test_filter_by_name() {
+	json contention -l -L mmap_lock,file.f_pos_lock -- storm mixed 1
+	expect '.rows | map(.lock) | unique == ["file.f_pos_lock", "mm_struct.mmap_lock"]'
+	json contention -l -L '&files_cache' -- storm mixed 1
+	expect '.rows | length > 0 and all(.slab_cache == "files_cache")'
+	refuses 1 '-L inode.bogus' perf-locks contention -L inode.bogus -a
+}
+
+test_holds_work_or_say_why() {
+	if perf-locks check | grep -q '^yes  kernel lock holds'; then
+		json contention --hold -- known_waits pipe 5 100
+		expect 'rows("^splice_file_to_pipe\\+")[0].hold.count == 5'
+	else
+		refuses 1 'refuses fentry programs and has no kprobes' perf-locks contention -a --hold
+		refuses 1 'refuses fentry programs and has no kprobes' perf-locks klockstat
+	fi
+}
+
+test_delay_is_capped() {
+	refuses 129 '-J 11ms@x: .*10 ms' perf-locks contention -a -J 11ms@x
+	refuses 1 '-J .*bogus' perf-locks contention -a -J 1us@bogus
+}
+
+run_tests "$@"

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+/* bcc klockstat's flags, over the same code as contention --hold. */
+#include "base/intern.h"
+#include "base/msg.h"
+#include "cmd/commands.h"
+#include "cmd/reporter.h"
+
+#include <string.h>
+#include <time.h>
+
+struct klockstat {
+	struct options opts;
+	const struct column *sort[2]; /* of the waits, and of the holds */
+	bool per_thread, reset, timestamp, verbose;
+};
+
+static const char *set_sort(const struct option_def *def, void *field, const char *arg)
+{
+	static const char *const keys[][2] = {
+		{ "acq_max", "wait_max" },     { "acq_total", "wait_total" },
+		{ "acq_count", "acquired" },   { "hld_max", "hold_max" },
+		{ "hld_total", "hold_total" }, { "hld_count", "acquired" },
+	};
+	const struct column **sort = field;
+	str_vec names = {};
+	const char *problem = set_list(def, &names, arg);
+
+	vec__for_each(name, &names) {
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(keys) && strcmp(*name, keys[i][0]))
+			i++;
+		if (i < ARRAY_SIZE(keys))
+			sort[**name == 'h'] = column__by_name(keys[i][1]);
+		else
+			problem =
+				"choose from acq_max, acq_total, acq_count, hld_max, hld_total, hld_count";
+	}
+	vec__free(&names);
+	return problem;
+}
+
+#define AT(member) offsetof(struct klockstat, member)
+
+/* clang-format off */
+static const struct option_def defs[] = {
+	{ 'p', "pid", "PID", set_ids, AT(opts.target.pids), 0, 0, 0, "only this process" },
+	{ 't', "tid", "TID", set_ids, AT(opts.target.tids), 0, 0, 0, "only this thread" },
+	{ 'c', "caller", "PREFIX", set_string, AT(opts.view.filter.caller), 0, 0, 0, "only callers whose name starts so" },
+	{ 'L', "lock", "LOCK", set_list, AT(opts.view.filter.locks), 0, 0, 0, "only this lock, by name or address" },
+	{ 'n', "locks", "N", set_number, AT(opts.view.max_rows), 1, 0x7fffffff, 0, "rows in each table" },
+	{ 's', "stacks", "N", set_number, AT(opts.trace.max_stack), 1, STACK_MAX_DEPTH, 0, "frames of each stack" },
+	{ 'S', "sort", "LIST", set_sort, AT(sort), 0, 0, 0, "{acq,hld}_{max,total,count}; default max" },
+	{ 'P', "per-thread", NULL, set_flag, AT(per_thread), 0, 0, 0, "a row for each thread" },
+	{ 'd', "duration", "SECONDS", set_seconds, AT(opts.duration), 0, 0, 0, "stop after this long" },
+	{ 'i', "interval", "SECONDS", set_seconds, AT(opts.interval), 0, 0, 0, "print this often" },
+	{ 'R', "reset", NULL, set_flag, AT(reset), 0, 0, 0, "start afresh in each interval" },
+	{ 'T', "timestamp", NULL, set_flag, AT(timestamp), 0, 0, 0, "print the time before the tables" },
+	{ 'v', "verbose", NULL, set_flag, AT(verbose), 0, 0, 0, "print debug messages" },
+};
+/* clang-format on */
+
+static int print_tables(const struct profile *profile, void *context)
+{
+	struct reporter *reporter = context;
+	struct klockstat *k = container_of(reporter->opts, struct klockstat, opts);
+	time_t now = time(NULL);
+	int err = 0;
+
+	if (!k->reset) {
+		profile__merge(&reporter->sum, profile);
+		profile = &reporter->sum;
+	}
+	if (k->timestamp) {
+		char clock[16];
+
+		strftime(clock, sizeof(clock), "%T", localtime(&now));
+		fprintf(sink__file(reporter->sink), "\n%s\n", clock);
+	}
+	for (size_t i = 0; !err && i < ARRAY_SIZE(k->sort); i++) {
+		reporter->output = i ? &klockstat_holds_output : &klockstat_waits_output;
+		k->opts.view.sort = (struct column_list){ { k->sort[i] }, 1 };
+		column_list__count_holds(&k->opts.view.sort);
+		err = reporter__print(reporter, profile);
+	}
+	return err;
+}
+
+int cmd_klockstat(int argc, char **argv)
+{
+	const struct option_table table = { defs, ARRAY_SIZE(defs), 0, "klockstat [OPTIONS]" };
+	struct klockstat k = { .sort = { column__by_name("wait_max"),
+					 column__by_name("hold_max") } };
+	struct options *opts = &k.opts;
+	int rest = parse_options(&table, argc, argv, &k);
+
+	if (rest >= 0 && (rest < argc || (k.per_thread && opts->trace.max_stack > 1))) {
+		pr_err("%s", rest < argc ? internf("klockstat takes no argument: %s", argv[rest]) :
+					   "-P has no stacks, so it cannot go with -s");
+		rest = PARSE_ERROR;
+	}
+	if (rest < 0) {
+		options__release(opts);
+		return parse_exit_status(rest);
+	}
+	msg__set_level(k.verbose ? MSG_DEBUG : MSG_NORMAL);
+	opts->format = &klockstat_waits_output;
+	opts->view.dims = DIM_HOLD | (k.per_thread ? DIM_THREAD : DIM_CALLER) |
+			  (opts->trace.max_stack > 1 ? DIM_STACK : 0);
+	vec__push(&opts->view.filter.types, "mutex");
+	vec__push(&opts->view.filter.types, "rwsem");
+	opts->trace.sources = BIT(SOURCE_KERNEL);
+	opts->trace.filter = &opts->view.filter;
+	opts->trace.dims = opts->view.dims | filter__dims(&opts->view.filter);
+	return reporter__run(opts, opts->format, print_tables);
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/kernel/describe.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "source/bpf/features.h"
+#include "source/kernel/naming.h"
+#include "symbol/members.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <string.h>
+
+#define OFFSET_MASK ((1U << LABEL_OFFSET_BITS) - 1)
+
+static const char *const structures[NR_REACHABLE] = {
+	"",	     "task_struct",	"mm_struct",	  "files_struct",
+	"fs_struct", "signal_struct",	"sighand_struct", "file",
+	"inode",     "pipe_inode_info", "socket",	  "sock",
+};
+
+struct place_names {
+	const char *member, *cache, *in_cache;
+};
+
+int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts)
+{
+	names->opts = opts;
+	if (!(opts->dims & DIM_ADDR))
+		return 0;
+	names->btf = btf__load_vmlinux_btf();
+	if (!names->btf)
+		return features__require(BIT(FEATURE_BTF), "name kernel locks") ?:
+			       fail_errno("cannot read the kernel's BTF");
+	for (int i = IN_TASK; i < NR_REACHABLE; i++)
+		names->config.size[i] =
+			MIN(members__size_of(names->btf, structures[i]), OFFSET_MASK);
+	names->config.wanted = true;
+	names->config.has_slab_lookup =
+		btf__find_by_name_kind(names->btf, "bpf_get_kmem_cache", BTF_KIND_FUNC) > 0;
+	vec__for_each(item, &opts->filter->locks) {
+		if (!filter__is_member(*item))
+			continue;
+		names->config.filters = true;
+		if (opts->sources != BIT(SOURCE_KERNEL))
+			continue;
+		if (**item == '&' && !names->config.has_slab_lookup)
+			return fail(
+				ENOTSUP,
+				"-L %s: this kernel cannot tell an address's slab cache; Linux 6.13 can",
+				*item);
+		if (strchr(*item, '.') && **item != '&' && !members__exists(names->btf, *item))
+			return fail(
+				ENOENT,
+				"-L %s: the kernel has no such structure and member; -l shows the names",
+				*item);
+	}
+	return 0;
+}
+
+void kernel_names__release(struct kernel_names *names)
+{
+	kernel_symbols__close(names->symbols);
+	btf__free(names->btf);
+	vec__free(&names->run_queues);
+	map__clear(&names->places);
+}
+
+int kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
+			      struct naming_config *config, const struct evlist *evlist)
+{
+	struct trace_config *cfg = kc->counter.cfg;
+	int err;
+
+	kc->names = names;
+	*config = names->config;
+	cfg->long_key = config->wanted;
+	for (u32 flags = 0; flags <= LCB_F_ALL; flags++) {
+		if (!filter__passes_type(names->opts->filter, lock_type__of_kernel_flags(flags)))
+			cfg->type_filter |= BIT(flags);
+	}
+	err = counter__configure(&kc->counter, names->opts, evlist);
+	/* Beside another source's names, a kernel lock is told by its caller, unless -l asks. */
+	cfg->by_lock = config->wanted;
+	return err;
+}
+
+static struct kernel_names *names_of(struct counter *counter)
+{
+	return container_of(counter, struct kernel_counter, counter)->names;
+}
+
+struct named_stack kernel_counter__name_stack(struct counter *counter, const u64 *words, size_t nr)
+{
+	struct kernel_names *names = names_of(counter);
+	struct named_stack named = {};
+
+	named.has_caller = kernel__name_stack(names->symbols, names->opts, words, nr, &named.stack);
+	return named;
+}
+
+static void name_place(struct counter *counter, const struct lock_place *place,
+		       struct place_names *found)
+{
+	struct kernel_names *names = names_of(counter);
+	u64 id = place->detail & ~(u64)OFFSET_MASK;
+	u32 offset = place->detail & OFFSET_MASK;
+	struct slab_cache cache;
+
+	if (place->label)
+		found->member = members__lock_at(
+			names->btf, structures[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
+			place->label & OFFSET_MASK);
+	if (!id ||
+	    bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(counter->object, "slab_caches"),
+				&id, &cache))
+		return;
+	found->cache = intern_n(cache.name, sizeof(cache.name));
+	found->in_cache = internf("&%s+0x%x", found->cache, offset);
+	if (!found->member && cache.users <= 1)
+		found->member =
+			members__lock_in_cache(names->btf, found->cache, cache.object_size, offset);
+}
+
+const char *kernel_counter__name_lock(struct counter *counter, u64 addr)
+{
+	struct kernel_names *names = names_of(counter);
+
+	vec__for_each(rq, &names->run_queues) {
+		if (addr - *rq < names->run_queue_size)
+			return members__lock_at(names->btf, "rq", addr - *rq);
+	}
+	return names->symbols ? kernel_symbols__lock_name(names->symbols, addr) : NULL;
+}
+
+static void name_lock(struct counter *counter, const struct contention_key *key,
+		      struct row_key *row)
+{
+	struct kernel_names *names = names_of(counter);
+	const struct lock_place place = { key->detail, key->label };
+	struct place_names *found = map__find(&names->places, &place, sizeof(place));
+	const char *own = place.detail ? NULL : kernel_counter__name_lock(counter, key->lock);
+	u8 yes = 1;
+
+	if (!found) {
+		found = map__add(&names->places, &place, sizeof(place), sizeof(*found));
+		name_place(counter, &place, found);
+	}
+	row->lock = own ?: found->member ?: found->in_cache;
+	row->cache = found->cache;
+	if (names->config.filters && row->lock && !own &&
+	    filter__rejects_name(names->opts->filter, row))
+		bpf_map_update_elem(bpf_object__find_map_fd_by_name(counter->object, "unwanted"),
+				    &place, &yes, BPF_NOEXIST);
+}
+
+bool kernel_counter__describe(struct counter *counter, const struct contention_key *key,
+			      const struct named_stack *stack __maybe_unused, struct row *row)
+{
+	row->key.source = SOURCE_KERNEL;
+	row->key.type = lock_type__of_kernel_flags(key->type);
+	if (key->lock)
+		name_lock(counter, key, &row->key);
+	/* The wake-up did not come from a release: from a signal, say. */
+	if (key->holder_stack && !counter__stack(counter, key->holder_stack).has_caller &&
+	    !kallsyms__is_empty(names_of(counter)->symbols->layout)) {
+		row->key.blame = BLAME_UNKNOWN;
+		row->key.holder_tid = 0;
+		row->key.holder_stack = NULL;
+	}
+	return true;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Names what the BPF objects for kernel locks have counted. */
+#ifndef PERF_LOCKS_SOURCE_KERNEL_DESCRIBE_H
+#define PERF_LOCKS_SOURCE_KERNEL_DESCRIBE_H
+
+#include "bpf_skel/kernel_data.h"
+#include "source/bpf/counter.h"
+
+struct kernel_names {
+	const struct trace_opts *opts;
+	struct kernel_symbols *symbols;
+	struct btf *btf; /* with -l or -L */
+	struct naming_config config;
+	u64_vec run_queues;
+	u32 run_queue_size;
+	struct map places; /* to struct place_names */
+};
+
+struct kernel_counter {
+	struct counter counter;
+	struct kernel_names *names;
+};
+
+/* All but the symbols, which the source opens itself. */
+int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts);
+void kernel_names__release(struct kernel_names *names);
+/* After COUNTER_INIT(). */
+int kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
+			      struct naming_config *config, const struct evlist *evlist);
+
+/* For struct counter_ops. */
+struct named_stack kernel_counter__name_stack(struct counter *counter, const u64 *words, size_t nr);
+bool kernel_counter__describe(struct counter *counter, const struct contention_key *key,
+			      const struct named_stack *stack, struct row *row);
+const char *kernel_counter__name_lock(struct counter *counter, u64 addr);
+
+#endif

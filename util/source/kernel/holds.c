@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/kernel/holds.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "bpf_skel/lock_hold_data.h"
+#include "source/bpf/features.h"
+
+#include "lock_hold.skel.h"
+
+#include <bpf/btf.h>
+
+#define MAX_NAMES 3
+
+static const struct {
+	const char *program;
+	enum lock_form form;
+	const char *names[MAX_NAMES];
+} functions[NR_LOCK_FUNCTIONS] = {
+#define FUNCTION_ENTRY(program, type, form, section, ...) { #program, form, { __VA_ARGS__ } },
+	LOCK_FUNCTIONS(FUNCTION_ENTRY)
+};
+
+static const struct counter_ops counter_ops = {
+	.job = "time kernel lock holds",
+	.name_stack = kernel_counter__name_stack,
+	.describe = kernel_counter__describe,
+	.name_lock = kernel_counter__name_lock,
+};
+
+static bool uses_fentry(void)
+{
+	return !test_setting("PERF_LOCKS_NO_FENTRY") && feature__present(FEATURE_FENTRY);
+}
+
+int kernel_holds__check(void)
+{
+	if (uses_fentry() || feature__present(FEATURE_KPROBES))
+		return 0;
+	return fail(
+		ENOTSUP,
+		"cannot %s: this kernel refuses fentry programs and has no kprobes.\n"
+		"Waits and their holders can still be measured: use 'contention' or 'contention -o', without --hold.",
+		counter_ops.job);
+}
+
+/* The name that this kernel has for each function, or NULL. Tests can hide one. */
+static void find_functions(const char *names[NR_LOCK_FUNCTIONS])
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	u64 hidden = test_setting("PERF_LOCKS_HIDE_FUNCTION");
+
+	for (size_t i = 0; i < NR_LOCK_FUNCTIONS; i++) {
+		names[i] = NULL;
+		for (size_t n = 0;
+		     btf && i + 1 != hidden && n < MAX_NAMES && functions[i].names[n] && !names[i];
+		     n++) {
+			if (btf__find_by_name_kind(btf, functions[i].names[n], BTF_KIND_FUNC) > 0)
+				names[i] = functions[i].names[n];
+		}
+	}
+	btf__free(btf);
+}
+
+static struct bpf_program *program_of(const struct kernel_holds *holds, size_t i)
+{
+	return bpf_object__find_program_by_name(holds->skel->obj, functions[i].program);
+}
+
+static bool keep(struct kernel_holds *holds, struct bpf_link *link)
+{
+	return link && !counter__keep_link(&holds->kc.counter, link, "");
+}
+
+static bool attach_function(struct kernel_holds *holds, size_t i, const char *name)
+{
+	LIBBPF_OPTS(bpf_kprobe_opts, entry, .bpf_cookie = i);
+	LIBBPF_OPTS(bpf_kprobe_opts, exit, .bpf_cookie = i, .retprobe = true);
+
+	if (uses_fentry())
+		return keep(holds, bpf_program__attach(program_of(holds, i)));
+	return (functions[i].form >= FORM_RELEASE ||
+		keep(holds, bpf_program__attach_kprobe_opts(holds->skel->progs.probe_return, name,
+							    &exit))) &&
+	       keep(holds,
+		    bpf_program__attach_kprobe_opts(holds->skel->progs.probe_entry, name, &entry));
+}
+
+static int attach(struct kernel_holds *holds, const char *const *names)
+{
+	const char *missing = NULL;
+
+	for (size_t i = 0; i < NR_LOCK_FUNCTIONS; i++) {
+		if (names[i] ? attach_function(holds, i, names[i]) : i >= NR_USUAL_FUNCTIONS)
+			continue;
+		if (i < NR_RELEASE_FUNCTIONS)
+			return fail(ENOENT, "cannot %s: %s cannot be probed", counter_ops.job,
+				    functions[i].names[0]);
+		missing = missing ? internf("%s, %s", missing, functions[i].names[0]) :
+				    functions[i].names[0];
+	}
+	if (missing)
+		holds->gap =
+			internf("holds that begin in %s are not timed: that cannot be probed here",
+				missing);
+	return 0;
+}
+
+int kernel_holds__prepare(struct kernel_holds *holds, struct kernel_names *names,
+			  const struct trace_config *filter, const struct evlist *evlist)
+{
+	struct counter *counter = &holds->kc.counter;
+	const char *found[NR_LOCK_FUNCTIONS];
+	int err;
+
+	pr_warn("timing holds makes every kernel mutex and rwsem cost microseconds");
+	holds->skel = lock_hold_bpf__open();
+	if (!holds->skel)
+		return fail_errno("cannot open the BPF object");
+	*counter = COUNTER_INIT(&counter_ops, holds->skel);
+	err = kernel_counter__configure(&holds->kc, names, (void *)&holds->skel->rodata->naming,
+					evlist);
+	memcpy(counter->cfg->lock_filter, filter->lock_filter, sizeof(filter->lock_filter));
+	counter->cfg->nr_lock_ranges = filter->nr_lock_ranges;
+	find_functions(found);
+	for (size_t i = 0; i < NR_LOCK_FUNCTIONS; i++) {
+		bpf_program__set_autoload(program_of(holds, i), found[i] && uses_fentry());
+		if (found[i] && uses_fentry())
+			bpf_program__set_attach_target(program_of(holds, i), 0, found[i]);
+	}
+	bpf_program__set_autoload(holds->skel->progs.probe_entry, !uses_fentry());
+	bpf_program__set_autoload(holds->skel->progs.probe_return, !uses_fentry());
+	return err							     ?:
+		       counter__load(counter, holds->skel->skeleton, evlist) ?:
+		       program__run(holds->skel->progs.find_profiler, -1)    ?:
+									       attach(holds, found);
+}
+
+int kernel_holds__read(struct kernel_holds *holds, struct profile *into)
+{
+	struct counter *counter = &holds->kc.counter;
+	struct bpf_program *program;
+	u64 misses = 0;
+	int err = counter->stop_time ? program__run(holds->skel->progs.check_open_holds, -1) : 0;
+
+	err = err ?: counter__read(counter, into);
+	bpf_object__for_each_program(program, holds->skel->obj)
+		misses += bpf_program__autoload(program) ? program__misses(program) : 0;
+	counter__report_loss(counter, LOSS_HOLD, counter__sum(counter, lost[LOSS_HOLD]) + misses,
+			     into);
+	counter__report_cost(counter, 0, into);
+	if (holds->gap)
+		profile__note(into, holds->gap);
+	return err;
+}
+
+void kernel_holds__release(struct kernel_holds *holds)
+{
+	counter__release(&holds->kc.counter);
+	lock_hold_bpf__destroy(holds->skel);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Names a lock as a member of a kernel structure, by the kernel's BTF. Results are interned. */
+#ifndef PERF_LOCKS_SYMBOL_MEMBERS_H
+#define PERF_LOCKS_SYMBOL_MEMBERS_H
+
+#include "base/types.h"
+
+struct btf;
+
+/* 0 if there is no such structure. */
+u32 members__size_of(const struct btf *btf, const char *structure);
+/* "inode.i_rwsem" if a lock lies exactly at that offset; otherwise NULL. */
+const char *members__lock_at(const struct btf *btf, const char *structure, u32 offset);
+/* The same in an object of a slab cache; NULL unless just one structure fits its name and size. */
+const char *members__lock_in_cache(struct btf *btf, const char *cache, u32 object_size, u32 offset);
+/* Whether "inode.i_rwsem" begins with a structure and one of its members. */
+bool members__exists(const struct btf *btf, const char *name);
+
+#endif
