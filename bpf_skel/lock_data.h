@@ -37,7 +37,9 @@ enum loss {
 	LOSS_SKIPPED,
 	LOSS_NO_STACK,
 	LOSS_NO_CALLER,
-	LOSS_RECORDER,
+	NR_LIVE_LOSSES, /* those that any live trace of waits can have */
+	LOSS_RECORDER = NR_LIVE_LOSSES,
+	LOSS_UNSAID,
 	LOSS_NOT_RECORDED,
 	LOSS_HOLD,
 	LOSS_EVENT,

@@ -16,6 +16,7 @@
 
 #define WAIT_CLASS_LWLOCK 0x01
 #define MAX_BACKENDS 0x3ffff
+#define STATE_OFFSET 4ULL /* of an LWLock; a register may point there */
 #define LOCKTAG_TYPE_OFFSET 14
 #define LOCALLOCK_MODE_OFFSET 16
 /* Of PGPROC, the part in which its members for LWLock waits lie. */
@@ -110,10 +111,11 @@ static __always_inline __u64 find_lwlock(struct pt_regs *regs, __u32 tranche)
 {
 	__u64 found = 0, doubt = 0;
 
-#define CONSIDER(reg)                                              \
-	if (regs->reg != found && is_lwlock(regs->reg, tranche)) { \
-		doubt |= found;                                    \
-		found = regs->reg;                                 \
+#define CONSIDER(reg)                                        \
+	if ((regs->reg & ~STATE_OFFSET) != found &&          \
+	    is_lwlock(regs->reg & ~STATE_OFFSET, tranche)) { \
+		doubt |= found;                              \
+		found = regs->reg & ~STATE_OFFSET;           \
 	}
 	CONSIDER(bx)
 	CONSIDER(bp)

@@ -10,12 +10,8 @@
 #include "pthread_data.h"
 #include "user.bpf.h"
 
-#include <linux/futex.h>
-
 #define SYS_FUTEX 202
 #define USER_CS_64 0x33
-#define FUTEX_COMMAND 0x7f
-#define LOCK_PI2 13
 
 /* In thread_state.own: the lock that the thread last asked for, and the condition it waits on. */
 #define ASKED_LOCK 0
@@ -31,12 +27,6 @@ struct {
 	__type(value, __u64);
 } init_stacks SEC(".maps");
 
-static __always_inline bool is_wait(__u32 command)
-{
-	return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
-	       command == LOCK_PI2 || command == FUTEX_WAIT_REQUEUE_PI;
-}
-
 static __always_inline bool is_wake(__u32 command)
 {
 	return command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET || command == FUTEX_UNLOCK_PI;
@@ -46,16 +36,6 @@ static __always_inline bool is_wake(__u32 command)
 static __always_inline __u64 token_of(struct pt_regs *regs, struct task_struct *task)
 {
 	return regs->di ^ (regs->si & FUTEX_PRIVATE_FLAG ? task->tgid * 0x9e3779b97f4a7c15ULL : 0);
-}
-
-static __always_inline __u8 call_type(__u32 command, __u32 value)
-{
-	bool inherits = command == FUTEX_LOCK_PI || command == LOCK_PI2;
-
-	return (command == FUTEX_WAIT_BITSET ? CALL_BITSET : 0) | (value < 4 ? CALL_SMALL : 0) |
-	       (inherits || (command == FUTEX_WAIT && (value == 2 || (value & FUTEX_WAITERS))) ?
-			CALL_LIKE_MUTEX :
-			0);
 }
 
 /* The id that the task knows itself by, and writes into the locks that it owns. */
@@ -107,7 +87,7 @@ __noinline int delay_hold(__u64 futex, int ended, int gave_up)
 static __always_inline void begin_wait(struct pt_regs *regs, struct task_struct *task,
 				       __u32 command)
 {
-	__u8 type = call_type(command, regs->dx);
+	__u8 type = futex_call_type(command, regs->dx);
 	struct wait_set *set = set_of(task->pid);
 	struct wait_slot *slot;
 	int way;
@@ -141,7 +121,7 @@ int futex_enter(__u64 *ctx)
 	command = regs->si & FUTEX_COMMAND;
 	if (!is_target(task) || (__u16)regs->cs != USER_CS_64)
 		return 0;
-	if (is_wait(command)) {
+	if (futex_waits(command)) {
 		begin_wait(regs, task, command);
 	} else if (cfg.by_holder && is_wake(command)) {
 		__u64 stack = user_stack_id(regs->ip, regs->sp, regs->bp);
@@ -158,7 +138,7 @@ int futex_exit(__u64 *ctx)
 	/* After anything else, glibc tries again. */
 	bool gave_up = (long)ctx[1] == -ETIMEDOUT || (long)ctx[1] == -EDEADLK;
 
-	if (regs->orig_ax != SYS_FUTEX || !is_wait(regs->si & FUTEX_COMMAND))
+	if (regs->orig_ax != SYS_FUTEX || !futex_waits(regs->si & FUTEX_COMMAND))
 		return 0;
 	if (end_user_wait(token_of(regs, bpf_get_current_task_btf()), gave_up) && cfg.times_holds &&
 	    tracing)

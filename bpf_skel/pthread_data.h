@@ -3,10 +3,29 @@
 #ifndef PERF_LOCKS_BPF_SKEL_PTHREAD_DATA_H
 #define PERF_LOCKS_BPF_SKEL_PTHREAD_DATA_H
 
+#include <linux/futex.h>
+
+#define FUTEX_COMMAND 0x7f
+
 /* The type of a wait tells only how the futex was called. With the stack, that gives the lock. */
 #define CALL_BITSET (1U << 0) /* as rwlocks, condition variables and all timed forms wait */
 #define CALL_SMALL (1U << 1)  /* the value expected is below 4 */
 #define CALL_LIKE_MUTEX (1U << 2)
+
+static inline int futex_waits(__u32 command)
+{
+	return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
+	       command == FUTEX_LOCK_PI2 || command == FUTEX_WAIT_REQUEUE_PI;
+}
+
+static inline __u8 futex_call_type(__u32 command, __u32 value)
+{
+	int like_mutex = command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
+			 (command == FUTEX_WAIT && (value == 2 || (value & FUTEX_WAITERS)));
+
+	return (command == FUTEX_WAIT_BITSET ? CALL_BITSET : 0) | (value < 4 ? CALL_SMALL : 0) |
+	       (like_mutex ? CALL_LIKE_MUTEX : 0);
+}
 
 /* The type of a hold. */
 enum held {

@@ -7,7 +7,8 @@
 
 static int print_all(const struct profile *profile, void *out)
 {
-	const struct output_ops *const outputs[] = { &table_output, &csv_output, &json_output };
+	const struct output_ops *const outputs[] = { &table_output, &csv_output, &folded_output,
+						     &pprof_output, &html_output };
 	struct view_opts opts = { .dims = profile->dims, .hist = true };
 	struct view view;
 

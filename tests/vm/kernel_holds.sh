@@ -9,7 +9,7 @@ holds() {
 	expect '(pipe | known(5; 100)) and
 		(rows("^splice_file_to_pipe\\+")[0].hold | .count == 5 and (.total_ns | about(550)) and .longest.comm == "holder") and
 		(rows("^n_tty_read") | map(select(.wait.failed == 2)) | .[0].hold.count == 2) and
-		any(.rows[]; .type == "rwsem:W" and .hold.max_ns > 1e8 and (.caller | test("shmem_file_write"))) and
+		any(.rows[]; .type == "rwsem:W" and .hold.max_ns > 1e8 and (.caller | test("_file_write_iter"))) and
 		(rows("^lock_(mm_and_find_)?vma|^do_user_addr_fault") | any(.type == "rwsem:R" and .hold.count > 0)) and
 		(rows("munmap") | map(.type) | contains(["rwsem:R", "rwsem:W"]))'
 }

@@ -410,6 +410,32 @@ static void scene_storm(void)
 	printf("%.0f\n", total * 1e9 / (now_ns() - start));
 }
 
+static FRAME void left_then_right(void)
+{
+	pthread_mutex_lock(&big_lock);
+	pthread_barrier_wait(&barrier);
+	must(!pthread_mutex_lock(&other_lock));
+}
+
+static FRAME void right_then_left(void)
+{
+	pthread_mutex_lock(&other_lock);
+	pthread_barrier_wait(&barrier);
+	must(!pthread_mutex_lock(&big_lock));
+}
+
+/* Two threads deadlock, and a third queues behind them. */
+static void scene_deadlock(void)
+{
+	pthread_barrier_init(&barrier, NULL, 2);
+	blocked_in(left_then_right);
+	blocked_in(right_then_left);
+	blocked_in(take_lock);
+	puts("stuck");
+	fflush(stdout);
+	pause();
+}
+
 /* Prints how many trivial system calls it makes a second. */
 static void scene_syscalls(void)
 {
@@ -430,10 +456,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenes[] = {
-		SCENE(mutex),	SCENE(paths),	SCENE(timed),	  SCENE(kinds),
-		SCENE(shared),	SCENE(rwlock),	SCENE(idle),	  SCENE(requeue),
-		SCENE(victims), SCENE(overlap), SCENE(recursive), SCENE(trylock),
-		SCENE(reuse),	SCENE(seccomp), SCENE(storm),	  SCENE(syscalls),
+		SCENE(mutex),	  SCENE(paths),	   SCENE(timed),   SCENE(kinds),   SCENE(shared),
+		SCENE(rwlock),	  SCENE(idle),	   SCENE(requeue), SCENE(victims), SCENE(overlap),
+		SCENE(recursive), SCENE(trylock),  SCENE(reuse),   SCENE(seccomp), SCENE(storm),
+		SCENE(syscalls),  SCENE(deadlock),
 	};
 
 	count = number_arg(argc, argv, 2, 5);

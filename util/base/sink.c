@@ -68,12 +68,12 @@ static int open_path(struct sink *sink, const char *path)
 	return fd;
 }
 
-int sink__open(const char *path, int fd, struct sink **out)
+int sink__open(const char *option, const char *path, int fd, struct sink **out)
 {
 	struct sink *sink = xzalloc(1, sizeof(*sink));
 
 	if (path) {
-		sink->label = xasprintf("--output %s", path);
+		sink->label = xasprintf("%s %s", option, path);
 		fd = open_path(sink, path);
 	} else {
 		sink->label = xstrdup(fd == STDOUT_FILENO ? "standard output" : "standard error");

@@ -8,7 +8,7 @@
 struct sink;
 
 /* @path, or @fd without one. Fails at once if the place cannot be written. */
-int sink__open(const char *path, int fd, struct sink **out);
+int sink__open(const char *option, const char *path, int fd, struct sink **out);
 FILE *sink__file(struct sink *sink);
 /* Ends a report. The first replaces the file's old content; later ones add to it. */
 int sink__commit(struct sink *sink);

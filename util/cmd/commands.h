@@ -5,10 +5,14 @@
 
 int cmd_check(int argc, char **argv);
 int cmd_contention(int argc, char **argv);
+int cmd_diff(int argc, char **argv);
 int cmd_info(int argc, char **argv);
 int cmd_klockstat(int argc, char **argv);
 int cmd_record(int argc, char **argv);
 int cmd_report(int argc, char **argv);
 int cmd_script(int argc, char **argv);
+int cmd_serve(int argc, char **argv);
+int cmd_stuck(int argc, char **argv);
+int cmd_top(int argc, char **argv);
 
 #endif

@@ -21,9 +21,8 @@ int cmd_report(int argc, char **argv)
 	return rest < 0 ? parse_exit_status(rest) : reporter__run(&opts, &report_output, NULL);
 }
 
-static int print_lists(const struct profile *profile, void *context)
+static int print_lists(struct reporter *reporter, const struct profile *profile)
 {
-	struct reporter *reporter = context;
 	struct view_opts *view = &reporter->opts->view;
 	u32 wanted = view->dims;
 	bool quiet = view->quiet;

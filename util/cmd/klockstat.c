@@ -60,17 +60,12 @@ static const struct option_def defs[] = {
 };
 /* clang-format on */
 
-static int print_tables(const struct profile *profile, void *context)
+static int print_tables(struct reporter *reporter, const struct profile *profile)
 {
-	struct reporter *reporter = context;
 	struct klockstat *k = container_of(reporter->opts, struct klockstat, opts);
 	time_t now = time(NULL);
 	int err = 0;
 
-	if (!k->reset) {
-		profile__merge(&reporter->sum, profile);
-		profile = &reporter->sum;
-	}
 	if (k->timestamp) {
 		char clock[16];
 
@@ -88,7 +83,8 @@ static int print_tables(const struct profile *profile, void *context)
 
 int cmd_klockstat(int argc, char **argv)
 {
-	const struct option_table table = { defs, ARRAY_SIZE(defs), 0, "klockstat [OPTIONS]" };
+	const struct option_table table = { defs, ARRAY_SIZE(defs), 0, "klockstat [OPTIONS]",
+					    false };
 	struct klockstat k = { .sort = { column__by_name("wait_max"),
 					 column__by_name("hold_max") } };
 	struct options *opts = &k.opts;
@@ -105,6 +101,7 @@ int cmd_klockstat(int argc, char **argv)
 	}
 	msg__set_level(k.verbose ? MSG_DEBUG : MSG_NORMAL);
 	opts->format = &klockstat_waits_output;
+	opts->view.cumulative = !k.reset;
 	opts->view.dims = DIM_HOLD | (k.per_thread ? DIM_THREAD : DIM_CALLER) |
 			  (opts->trace.max_stack > 1 ? DIM_STACK : 0);
 	vec__push(&opts->view.filter.types, "mutex");

@@ -13,12 +13,23 @@ enum command_bit {
 	CMD_REPORT = 1 << 1,
 	CMD_INFO = 1 << 2,
 	CMD_SCRIPT = 1 << 3,
+	CMD_TOP = 1 << 4,
+	CMD_SERVE = 1 << 5,
+	CMD_DIFF = 1 << 6,
+	CMD_STUCK = 1 << 7,
+	CMD_LIVE = CMD_CONTENTION | CMD_TOP | CMD_SERVE,
+	CMD_FILES = CMD_CONTENTION | CMD_REPORT | CMD_INFO | CMD_SCRIPT,
 };
 
 struct options {
 	struct target target;
 	struct trace_opts trace;
-	struct view_opts view;
+	enum command_bit command;
+	struct view_opts view, typed; /* the latter before anything was worked out */
+	const char *listen, *textfile;
+	u64 max_callers;
+	double fail_above;
+	bool has_gate;
 	const struct output_ops *format; /* NULL without --format */
 	const char *input;		 /* NULL for a live trace */
 	const char *output;
@@ -34,8 +45,15 @@ struct options {
  * parse_options() does. options__release() follows on success. */
 int options__parse(struct options *opts, enum command_bit command, const char *usage, int argc,
 		   char **argv);
+/* Works out what follows from the options as typed. Returns NULL, or why they will not do. */
+const char *options__settle(struct options *opts, enum command_bit command);
+/* Fits the view to what a run that was read has, or says what it lacks. */
+int options__adapt(struct options *opts, const struct profile *run);
+int options__require(const struct options *opts, const struct profile *run, u32 dims,
+		     const char *path);
+/* "choose from @names", which it frees. */
+const char *choose_from(char *names);
 void options__release(struct options *opts);
-bool options__is_live(const struct options *opts);
 const struct output_ops *options__output(const struct options *opts);
 
 #endif

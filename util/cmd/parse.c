@@ -93,7 +93,7 @@ static void print_help(const struct option_table *table)
 /* getopt's view of the table. Options of other subcommands stay in it, to be refused by name. */
 static void describe(const struct option_table *table, struct option *longs, char *shorts)
 {
-	shorts = stpcpy(shorts, "+:h");
+	shorts = stpcpy(shorts, table->mixed ? ":h" : "+:h");
 	longs[table->nr] = (struct option){ "help", no_argument, NULL, 'h' };
 	for (size_t i = 0; i < table->nr; i++) {
 		const struct option_def *def = &table->defs[i];

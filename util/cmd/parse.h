@@ -30,6 +30,7 @@ struct option_table {
 	size_t nr;
 	u32 command;	   /* this subcommand's bit */
 	const char *usage; /* after "perf locks " */
+	bool mixed;	   /* options may follow the arguments */
 };
 
 option_setter set_flag;	   /* bool */

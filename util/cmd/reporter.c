@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/reporter.h"
+#include "base/msg.h"
 #include "base/units.h"
 #include "cmd/session.h"
 #include "source/replay.h"
@@ -24,15 +25,43 @@ int reporter__print(struct reporter *reporter, const struct profile *profile)
 	return err;
 }
 
-static int print_next(const struct profile *profile, void *context)
+static void add_to_timeline(struct reporter *reporter, const struct profile *part)
+{
+	struct moment moment = { .duration = part->duration };
+	const struct row *row;
+
+	profile__for_each_row(row, part) {
+		if (filter__passes(&reporter->opts->view.filter, &row->key)) {
+			moment.count += row->wait.count;
+			moment.total += row->wait.total;
+		}
+	}
+	vec__push(&reporter->opts->view.timeline, moment);
+}
+
+static bool prints_at_end(const struct reporter *reporter)
+{
+	return !reporter->opts->interval || reporter->output->whole_run;
+}
+
+/* Gets each interval, and each part of a saved run. */
+static int take_part(const struct profile *profile, void *context)
 {
 	struct reporter *reporter = context;
 	struct view_opts *view = &reporter->opts->view;
+	int err = reporter->opts->input ? options__adapt(reporter->opts, profile) : 0;
 
-	view->interval += reporter->opts->interval > 0;
-	if (view->cumulative)
+	if (err)
+		return err;
+	if (view->cumulative || prints_at_end(reporter))
 		profile__merge(&reporter->sum, profile);
-	return reporter__print(reporter, view->cumulative ? &reporter->sum : profile);
+	if (prints_at_end(reporter)) {
+		if (reporter->output->whole_run)
+			add_to_timeline(reporter, profile);
+		return 0;
+	}
+	view->interval++;
+	return reporter->print(reporter, view->cumulative ? &reporter->sum : profile);
 }
 
 static void print_event(const struct lock_event *event, void *context)
@@ -88,26 +117,32 @@ static int trace_live(struct reporter *reporter, const struct replay *replay)
 	return err;
 }
 
-int reporter__run(struct options *opts, const struct output_ops *output,
-		  int (*emit)(const struct profile *profile, void *context))
+int reporter__run(struct options *opts, const struct output_ops *output, reporter_print *print)
 {
-	struct reporter reporter = { .opts = opts, .output = output };
+	struct reporter reporter = { .opts = opts,
+				     .output = output,
+				     .print = print ?: reporter__print };
 	const struct replay replay = {
 		.opts = &opts->trace,
 		.target = &opts->target,
 		.interval = opts->interval,
 		.dump = opts->dump,
-		.emit = emit ?: print_next,
+		.emit = take_part,
 		.context = &reporter,
 	};
-	int err = sink__open(opts->output, opts->format ? STDOUT_FILENO : STDERR_FILENO,
+	int err = sink__open("--output", opts->output, opts->format ? STDOUT_FILENO : STDERR_FILENO,
 			     &reporter.sink);
 
 	opts->trace.on_event = opts->view.events ? print_event : NULL;
 	opts->trace.event_context = &reporter;
+	if (!err && output->is_binary && isatty(fileno(sink__file(reporter.sink))))
+		err = fail(EINVAL, "--format %s is not text; give --output FILE, or a pipe",
+			   output->name);
 	if (!err)
-		err = options__is_live(opts) ? trace_live(&reporter, &replay) :
-					       replay__file(opts->input, &replay);
+		err = opts->input ? replay__file(opts->input, &replay) :
+				    trace_live(&reporter, &replay);
+	if (!err && prints_at_end(&reporter))
+		err = reporter.print(&reporter, &reporter.sum);
 	sink__close(reporter.sink);
 	profile__clear(&reporter.sum);
 	options__release(opts);

@@ -6,20 +6,22 @@
 #include "base/sink.h"
 #include "cmd/options.h"
 
+struct reporter;
+
+typedef int reporter_print(struct reporter *reporter, const struct profile *profile);
+
 struct reporter {
 	struct options *opts;
 	const struct output_ops *output;
+	reporter_print *print;
 	struct sink *sink;
-	struct profile sum; /* with --cumulative */
+	struct profile sum;
 };
 
 /* Prints one view of a profile. */
-int reporter__print(struct reporter *reporter, const struct profile *profile);
-/*
- * Traces or reads, and gives each profile to @emit, with the reporter as its context; NULL prints
- * them. Releases @opts, and returns the exit status.
- */
-int reporter__run(struct options *opts, const struct output_ops *output,
-		  int (*emit)(const struct profile *profile, void *context));
+reporter_print reporter__print;
+/* Traces or reads, and gives each report's profile to @print, or to the above. Releases @opts, and
+ * returns the exit status. */
+int reporter__run(struct options *opts, const struct output_ops *output, reporter_print *print);
 
 #endif

@@ -80,7 +80,7 @@ static int print_events(const struct options *opts, struct input *in)
 				       .end_stacks = true };
 	struct script script = {};
 	struct profile about = {};
-	int err = sink__open(opts->output, STDOUT_FILENO, &script.sink)		       ?:
+	int err = sink__open("--output", opts->output, STDOUT_FILENO, &script.sink)    ?:
 			  recording__read(&script.recording, in, &replay, print_event) ?:
 			  sink__commit(script.sink);
 

@@ -88,7 +88,8 @@ static bool passes_stack(const struct filter *filter, const struct stack *stack)
 
 bool filter__passes(const struct filter *filter, const struct row_key *key)
 {
-	return filter__passes_type(filter, key->type) && passes_lock(filter, key) &&
+	return (!filter->sources || (filter->sources & BIT(key->source))) &&
+	       filter__passes_type(filter, key->type) && passes_lock(filter, key) &&
 	       passes_stack(filter, key->stack) &&
 	       (!filter->caller || starts_with(stack__caller(key->stack), filter->caller));
 }

@@ -10,6 +10,7 @@ struct filter {
 	str_vec locks; /* names and addresses */
 	str_vec functions;
 	const char *caller; /* a prefix */
+	u32 sources;	    /* 0 for all */
 };
 
 bool filter__passes(const struct filter *filter, const struct row_key *key);

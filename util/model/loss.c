@@ -16,6 +16,7 @@ const struct loss_info loss_info[NR_LOSSES] = {
 	[LOSS_RECORDER] = { "recorder", WAIT, "the begin or the end is not in the recording" },
 	[LOSS_NOT_RECORDED] = { "not_recorded", CALLER,
 				"the recording has no call chain for them" },
+	[LOSS_UNSAID] = { "other", WAIT, "the saved run does not say why" },
 	[LOSS_HOLD] = { "holds", LOST_OTHER, "hold", "lost",
 			"there was no room for it, or the kernel skipped a probe" },
 	[LOSS_EVENT] = { "unprinted", LOST_OTHER, "event", "not printed",

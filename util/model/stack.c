@@ -54,6 +54,11 @@ size_t name_without_offset(const char *name)
 	return strlen(name);
 }
 
+const char *function_of(const char *name)
+{
+	return intern_n(name, name_without_offset(name));
+}
+
 const char *frame__line(const struct frame *frame)
 {
 	const char *last = frame->lines ? strrchr(frame->lines, '\n') : NULL;

@@ -89,6 +89,11 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 
 		if (!filter__passes(&opts->filter, &row->key))
 			continue;
+		if (opts->within) {
+			key = project(&row->key, opts->within_dims);
+			if (memcmp(&key, &opts->within->key, sizeof(key)))
+				continue;
+		}
 		key = project(&row->key, opts->dims);
 		row__merge(profile__row(&view->profile, &key), row);
 		row__merge(&view->sum, row);

@@ -6,6 +6,10 @@
 #include "model/column.h"
 #include "model/filter.h"
 
+struct moment {
+	u64 duration, count, total;
+};
+
 struct view_opts {
 	u32 dims;
 	struct filter filter;
@@ -18,6 +22,10 @@ struct view_opts {
 	bool cumulative;
 	bool events; /* single waits and holds come before the report */
 	const char *separator;
+	VEC(struct moment) timeline; /* the intervals of a run that is shown whole */
+	/* If set, only what makes up this row of a view by within_dims. */
+	const struct row *within;
+	u32 within_dims;
 };
 
 struct view {

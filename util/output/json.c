@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The scripting interface and the saved form of a run: see Documentation/json.md. */
+#include "output/json.h"
 #include "base/text.h"
 #include "model/saved.h"
 #include "output/output.h"
 
-#include <jansson.h>
 #include <limits.h>
 #include <string.h>
 
@@ -17,13 +17,13 @@ static json_t *text(const char *s)
 	return json;
 }
 
-static void set(json_t *object, const char *name, json_t *value)
+void json__set(json_t *object, const char *name, json_t *value)
 {
 	if (json_object_set_new_nocheck(object, name, value))
 		out_of_memory();
 }
 
-static void append(json_t *array, json_t *value)
+void json__append(json_t *array, json_t *value)
 {
 	if (json_array_append_new(array, value))
 		out_of_memory();
@@ -34,10 +34,10 @@ static json_t *number(u64 value)
 	return json_integer(MIN(value, (u64)LLONG_MAX));
 }
 
-static void set_text(json_t *object, const char *name, const char *s)
+void json__set_text(json_t *object, const char *name, const char *s)
 {
 	if (s)
-		set(object, name, text(s));
+		json__set(object, name, text(s));
 }
 
 static json_t *address(u64 addr)
@@ -49,11 +49,11 @@ static json_t *longest_json(const struct longest *longest)
 {
 	json_t *json = json_object();
 
-	set(json, "pid", number(longest->pid));
-	set(json, "tid", number(longest->tid));
-	set_text(json, "comm", longest->comm);
-	set_text(json, "lock", longest->lock);
-	set(json, "addr", address(longest->addr));
+	json__set(json, "pid", number(longest->pid));
+	json__set(json, "tid", number(longest->tid));
+	json__set_text(json, "comm", longest->comm);
+	json__set_text(json, "lock", longest->lock);
+	json__set(json, "addr", address(longest->addr));
 	return json;
 }
 
@@ -61,24 +61,24 @@ static json_t *timing_json(const struct timing *timing, const struct longest *lo
 {
 	json_t *json = json_object(), *histogram = json_array();
 
-	set(json, "count", number(timing->count));
-	set(json, "total_ns", number(timing->total));
-	set(json, "min_ns", number(timing->min));
-	set(json, "max_ns", number(timing->max));
-	set(json, "p50_ns", number(timing__percentile(timing, 500)));
-	set(json, "p99_ns", number(timing__percentile(timing, 990)));
-	set(json, "p999_ns", number(timing__percentile(timing, 999)));
-	set(json, "failed", number(timing->failed));
-	set(json, "unfinished", number(timing->unfinished));
+	json__set(json, "count", number(timing->count));
+	json__set(json, "total_ns", number(timing->total));
+	json__set(json, "min_ns", number(timing->min));
+	json__set(json, "max_ns", number(timing->max));
+	json__set(json, "p50_ns", number(timing__percentile(timing, 500)));
+	json__set(json, "p99_ns", number(timing__percentile(timing, 990)));
+	json__set(json, "p999_ns", number(timing__percentile(timing, 999)));
+	json__set(json, "failed", number(timing->failed));
+	json__set(json, "unfinished", number(timing->unfinished));
 	for (u32 i = 0; i < timing->nr_buckets; i++) {
 		if (timing->buckets[i])
-			append(histogram,
-			       json_pack("[oo]", number(bucket_low(timing->first_bucket + i)),
-					 number(timing->buckets[i])));
+			json__append(histogram,
+				     json_pack("[oo]", number(bucket_low(timing->first_bucket + i)),
+					       number(timing->buckets[i])));
 	}
 	if (longest->comm)
-		set(json, "longest", longest_json(longest));
-	set(json, "histogram", histogram);
+		json__set(json, "longest", longest_json(longest));
+	json__set(json, "histogram", histogram);
 	return json;
 }
 
@@ -88,7 +88,7 @@ static json_t *lines_json(const struct frame *frame)
 	json_t *json = json_array();
 
 	while ((line = strsep(&rest, "\n")))
-		append(json, text(line));
+		json__append(json, text(line));
 	free(lines);
 	return json;
 }
@@ -101,22 +101,22 @@ static void set_stack(json_t *json, const struct stack *stack, bool whole)
 
 	if (!stack)
 		return;
-	set_text(json, "caller", stack__caller(stack));
+	json__set_text(json, "caller", stack__caller(stack));
 	names = json_array();
 	addrs = json_array();
 	lines = json_array();
 	for (size_t i = 0; i < stack->depth; i++) {
-		append(names, text(stack->frames[i].name));
-		append(addrs, address(stack->frames[i].addr));
-		append(lines, lines_json(&stack->frames[i]));
+		json__append(names, text(stack->frames[i].name));
+		json__append(addrs, address(stack->frames[i].addr));
+		json__append(lines, lines_json(&stack->frames[i]));
 		has_lines |= stack->frames[i].lines != NULL;
 	}
 	if (whole) {
-		set(json, "stack", json_incref(names));
-		set(json, "stack_addrs", json_incref(addrs));
+		json__set(json, "stack", json_incref(names));
+		json__set(json, "stack_addrs", json_incref(addrs));
 	}
 	if (has_lines)
-		set(json, "lines", json_incref(lines));
+		json__set(json, "lines", json_incref(lines));
 	json_decref(names);
 	json_decref(addrs);
 	json_decref(lines);
@@ -126,54 +126,54 @@ static json_t *holder_json(const struct row *row)
 {
 	json_t *json = json_object();
 
-	set_text(json, "kind", blame_names[row->key.blame]);
+	json__set_text(json, "kind", blame_names[row->key.blame]);
 	if (row->key.blame == BLAME_HOLDER) {
-		set(json, "tid", number(row->key.holder_tid));
-		set_text(json, "comm", row->holder_comm);
+		json__set(json, "tid", number(row->key.holder_tid));
+		json__set_text(json, "comm", row->holder_comm);
 	}
 	set_stack(json, row->key.holder_stack, true);
 	return json;
 }
 
-static json_t *key_json(const struct row *row, u32 dims)
+json_t *json__of_key(const struct row *row, u32 dims)
 {
 	const struct row_key *key = &row->key;
 	json_t *json = json_object();
 
-	set_text(json, "source", source_names[key->source]);
-	set_text(json, "type", key->type);
+	json__set_text(json, "source", source_names[key->source]);
+	json__set_text(json, "type", key->type);
 	set_stack(json, key->stack, dims & DIM_STACK);
-	set_text(json, "lock", key->lock);
-	set_text(json, "slab_cache", key->cache);
+	json__set_text(json, "lock", key->lock);
+	json__set_text(json, "slab_cache", key->cache);
 	if (key->addr)
-		set(json, "addr", address(key->addr));
+		json__set(json, "addr", address(key->addr));
 	if (dims & DIM_THREAD) {
-		set(json, "pid", number(key->pid));
-		set(json, "tid", number(key->tid));
-		set_text(json, "comm", row->comm);
+		json__set(json, "pid", number(key->pid));
+		json__set(json, "tid", number(key->tid));
+		json__set_text(json, "comm", row->comm);
 	}
-	set_text(json, "backend", dims & DIM_THREAD ? row->backend : NULL);
-	set_text(json, "cgroup", key->cgroup);
-	set_text(json, "mode", key->mode);
-	set_text(json, "query", key->query);
+	json__set_text(json, "backend", dims & DIM_THREAD ? row->backend : NULL);
+	json__set_text(json, "cgroup", key->cgroup);
+	json__set_text(json, "mode", key->mode);
+	json__set_text(json, "query", key->query);
 	if (key->blame)
-		set(json, "holder", holder_json(row));
+		json__set(json, "holder", holder_json(row));
 	if (key->init_stack) {
 		json_t *init = json_object();
 
 		set_stack(init, key->init_stack, true);
-		set(json, "init", init);
+		json__set(json, "init", init);
 	}
 	return json;
 }
 
 static json_t *row_json(const struct row *row, u32 dims)
 {
-	json_t *json = key_json(row, dims);
+	json_t *json = json__of_key(row, dims);
 
-	set(json, "wait", timing_json(&row->wait, &row->longest_wait));
+	json__set(json, "wait", timing_json(&row->wait, &row->longest_wait));
 	if (dims & DIM_HOLD)
-		set(json, "hold", timing_json(&row->hold, &row->longest_hold));
+		json__set(json, "hold", timing_json(&row->hold, &row->longest_hold));
 	return json;
 }
 
@@ -183,7 +183,7 @@ static json_t *names_of_bits(u32 bits, const char *const *names, size_t nr)
 
 	for (size_t i = 0; i < nr; i++) {
 		if (bits & BIT(i))
-			append(json, text(names[i]));
+			json__append(json, text(names[i]));
 	}
 	return json;
 }
@@ -192,14 +192,14 @@ static json_t *losses_json(const struct losses *lost)
 {
 	json_t *json = json_object(), *causes = json_object();
 
-	set(json, "events", number(losses__events(lost)));
-	set(json, "stacks", number(losses__stacks(lost)));
+	json__set(json, "events", number(losses__events(lost)));
+	json__set(json, "stacks", number(losses__stacks(lost)));
 	for (int i = 0; i < NR_LOSSES; i++) {
 		if (lost->count[i])
-			set(causes, loss_info[i].name, number(lost->count[i]));
+			json__set(causes, loss_info[i].name, number(lost->count[i]));
 	}
 	if (json_object_size(causes))
-		set(json, "causes", json_incref(causes));
+		json__set(json, "causes", json_incref(causes));
 	json_decref(causes);
 	return json;
 }
@@ -210,35 +210,45 @@ static json_t *head_json(const struct view *view)
 	size_t omitted = map__size(&profile->rows) - view->nr_rows;
 	json_t *json = json_object();
 
-	set(json, "version", number(SAVED_VERSION));
+	json__set(json, "version", number(SAVED_VERSION));
 	if (profile->start_time)
-		set(json, "start_time_ns", number(profile->start_time));
-	set(json, "duration_ns", number(profile->duration));
+		json__set(json, "start_time_ns", number(profile->start_time));
+	json__set(json, "duration_ns", number(profile->duration));
 	if (view->opts->cumulative)
-		set(json, "cumulative", json_true());
-	set(json, "sources", names_of_bits(profile->sources, source_names, NR_SOURCES));
-	set(json, "grouped_by",
-	    names_of_bits(profile->dims, dimension_names, ARRAY_SIZE(dimension_names)));
-	set(json, "lost", losses_json(&profile->lost));
+		json__set(json, "cumulative", json_true());
+	json__set(json, "sources", names_of_bits(profile->sources, source_names, NR_SOURCES));
+	json__set(json, "grouped_by",
+		  names_of_bits(profile->dims, dimension_names, ARRAY_SIZE(dimension_names)));
+	json__set(json, "lost", losses_json(&profile->lost));
 	if (profile->dims & DIM_HOLD)
-		set(json, "unmatched_releases", number(profile->unmatched));
+		json__set(json, "unmatched_releases", number(profile->unmatched));
 	if (profile->probe_hits)
-		set(json, "probe_cost",
-		    json_pack("{soso}", "hits", number(profile->probe_hits), "total_ns",
-			      number(profile->probe_ns)));
+		json__set(json, "probe_cost",
+			  json_pack("{soso}", "hits", number(profile->probe_hits), "total_ns",
+				    number(profile->probe_ns)));
+	if (view->opts->timeline.nr > 1) {
+		json_t *timeline = json_array();
+
+		vec__for_each(moment, &view->opts->timeline)
+			json__append(timeline,
+				     json_pack("{sososo}", "duration_ns", number(moment->duration),
+					       "count", number(moment->count), "total_ns",
+					       number(moment->total)));
+		json__set(json, "timeline", timeline);
+	}
 	if (omitted)
-		set(json, "omitted_rows", number(omitted));
+		json__set(json, "omitted_rows", number(omitted));
 	if (profile->notes.nr) {
 		json_t *notes = json_array();
 
 		vec__for_each(note, &profile->notes)
-			append(notes, text(*note));
-		set(json, "notes", notes);
+			json__append(notes, text(*note));
+		json__set(json, "notes", notes);
 	}
 	return json;
 }
 
-static void dump(json_t *json, size_t flags, FILE *out)
+void json__dump(json_t *json, size_t flags, FILE *out)
 {
 	json_dumpf(json, out, flags | JSON_ENSURE_ASCII);
 	json_decref(json);
@@ -251,26 +261,26 @@ static void json__write(const struct view *view, FILE *out)
 	const char *row_start = one_line ? "" : "\n  ";
 
 	fputc('{', out);
-	dump(head_json(view), JSON_EMBED, out);
+	json__dump(head_json(view), JSON_EMBED, out);
 	fputs(", \"rows\": [", out);
 	for (size_t i = 0; i < view->nr_rows; i++) {
 		fprintf(out, "%s%s", i ? "," : "", row_start);
-		dump(row_json(view->rows[i], view->profile.dims), 0, out);
+		json__dump(row_json(view->rows[i], view->profile.dims), 0, out);
 	}
 	fputs(one_line || !view->nr_rows ? "]}\n" : "\n]}\n", out);
 }
 
 static void json__write_event(const struct lock_event *event, u32 dims, FILE *out)
 {
-	json_t *json = key_json(&event->row, dims | DIM_THREAD);
+	json_t *json = json__of_key(&event->row, dims | DIM_THREAD);
 
-	set_text(json, "event", measure_names[event->measure]);
-	set(json, "time_ns", number(event->time));
+	json__set_text(json, "event", measure_names[event->measure]);
+	json__set(json, "time_ns", number(event->time));
 	if (event->measure != MEASURE_UNMATCHED)
-		set(json, "duration_ns", number(event->duration));
+		json__set(json, "duration_ns", number(event->duration));
 	if (event->failed)
-		set(json, "failed", json_true());
-	dump(json, 0, out);
+		json__set(json, "failed", json_true());
+	json__dump(json, 0, out);
 	fputc('\n', out);
 }
 

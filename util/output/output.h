@@ -13,11 +13,15 @@ struct output_ops {
 	void (*write)(const struct view *view, FILE *out);
 	/* It prints view__remarks() itself; otherwise they go to standard error. */
 	bool has_remarks;
+	/* It shows stacks, and can show only one profile: intervals are added up. */
+	bool whole_run;
+	bool is_binary;
 	/* For --events; NULL if the format has no place for them. */
 	void (*write_event)(const struct lock_event *event, u32 dims, FILE *out);
 };
 
 extern const struct output_ops table_output, separated_output, csv_output, json_output;
+extern const struct output_ops folded_output, pprof_output, html_output;
 extern const struct output_ops report_output, info_output, klockstat_waits_output,
 	klockstat_holds_output;
 

@@ -2,6 +2,7 @@
 #include "source/replay.h"
 #include "base/msg.h"
 #include "source/perfdata/recording.h"
+#include "source/saved/saved.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -39,13 +40,15 @@ int replay__refuse(struct input *in)
 	input__peek(in, SNIFFED_BYTES);
 	size = MIN(input__buffered(in), SNIFFED_BYTES);
 	return in->error ?:
-			   fail(EINVAL, "%s is not a perf.data: it is %s", in->name,
+			   fail(EINVAL, "%s is not a perf.data or a saved run: it is %s", in->name,
 				describe(input__peek(in, size), size));
 }
 
 int replay__input(struct input *in, const struct replay *replay)
 {
-	return header__has_magic(in) ? perfdata__replay(in, replay) : replay__refuse(in);
+	if (header__has_magic(in))
+		return perfdata__replay(in, replay);
+	return saved__has_magic(in) ? saved__replay(in, replay) : replay__refuse(in);
 }
 
 int replay__file(const char *path, const struct replay *replay)

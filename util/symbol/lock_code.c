@@ -118,6 +118,14 @@ static bool is_above_lock(enum code_class class)
 	return class == CODE_UNKNOWN || class == CODE_TRACING;
 }
 
+/* With a probe on its return, a lock function is called by a trampoline that is newer than our
+ * symbols. */
+static bool is_trampoline(const struct lock_code *code, const u64 *ips, size_t nr)
+{
+	return nr > 1 && lock_code__classify(code, ips[0]) == CODE_UNKNOWN &&
+	       lock_code__classify(code, ips[1]) == CODE_LOCKING;
+}
+
 static bool is_waking(const struct lock_code *code, u64 ip)
 {
 	static const char *const functions[] = { "try_to_wake_up", "wake_up_q", "wake_up_process",
@@ -149,7 +157,8 @@ size_t lock_code__find_caller(const struct lock_code *code, const u64 *ips, size
 		if (i == nr || lock_code__classify(code, ips[i]) != CODE_LOCKING)
 			return nr;
 	}
-	while (i < nr && lock_code__classify(code, ips[i]) >= CODE_TRACING)
+	while (i < nr && (lock_code__classify(code, ips[i]) >= CODE_TRACING ||
+			  is_trampoline(code, ips + i, nr - i)))
 		i++;
 	return i;
 }

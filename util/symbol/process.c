@@ -8,7 +8,10 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
+
+#define PAGE 4096
 
 #define FRESH_NS (20 * NSEC_PER_MSEC)
 #define MANY_PROCESSES 1024
@@ -42,6 +45,17 @@ u64 process__space(pid_t pid, pid_t tid)
 	u64 layout[3];
 
 	return read_layout(tid, layout) ? space_id(pid, layout[0], layout[1], layout[2]) : 0;
+}
+
+size_t process__read(pid_t tid, u64 addr, void *to, size_t size)
+{
+	/* In two parts, since a read that runs into an unmapped page would fail whole. */
+	size_t first = MIN(size, PAGE - addr % PAGE);
+	struct iovec local = { to, size }, remote[] = { { (void *)addr, first },
+							{ (void *)(addr + first), size - first } };
+	ssize_t got = process_vm_readv(tid, &local, 1, remote, 2, 0);
+
+	return MAX(got, 0);
 }
 
 struct process *processes__find(const struct processes *all, u64 space)

@@ -43,6 +43,8 @@ struct processes {
 
 /* The space of a running process or thread; 0 if it is gone or cannot be read. */
 u64 process__space(pid_t pid, pid_t tid);
+/* Copies from its memory, and returns how many bytes there were. */
+size_t process__read(pid_t tid, u64 addr, void *to, size_t size);
 /* A process that we have seen, or NULL. */
 struct process *processes__find(const struct processes *all, u64 space);
 /* Reads the process's maps, by way of its thread @tid, unless that was done just now. */

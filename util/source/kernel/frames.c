@@ -150,7 +150,7 @@ static void learn_first(struct frame_learner *learner, u64 ip, u32 word)
 
 void frame_learner__learn(struct frame_learner *learner, const struct frame_sample *sample)
 {
-	size_t nr = MIN(sample->nr_frames, MAX_STACK_WORDS), plain = 0;
+	size_t nr = MIN(sample->nr_frames, MAX_STACK_WORDS), plain = 0, caller;
 	const u64 *ips = sample->frames;
 	struct placement at;
 
@@ -164,11 +164,10 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 		return;
 	ips++, nr--;
 
+	caller = lock_code__find_caller(&learner->kernel->lock_code, ips, nr);
 	for (size_t i = 0; i < nr; i++)
 		remember(learner, ips[i],
-			 (lock_code__classify(&learner->kernel->lock_code, ips[i]) >= CODE_TRACING ?
-				  FRAME_INTERNAL :
-				  0) |
+			 (i < caller ? FRAME_INTERNAL : 0) |
 				 (is_opaque(learner, ips[i]) ? FRAME_OPAQUE : 0));
 	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
 		plain++;

@@ -34,7 +34,7 @@ typedef VEC(struct range) range_vec;
 
 static bool add_ranges(struct kernel_symbols *kernel, const char *item, range_vec *ranges)
 {
-	const char *symbol = intern_n(item, name_without_offset(item));
+	const char *symbol = function_of(item);
 	size_t cursor = 0, before = ranges->nr;
 	struct ksym sym;
 	u64 addr;

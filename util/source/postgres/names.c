@@ -6,10 +6,8 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #define LONGEST_NAME 64
-#define PAGE 4096
 #define LOCK_TAGS 0xffffffffU /* in place of a cluster */
 
 /* The one value that something was seen to have. */
@@ -94,29 +92,18 @@ void pg_names__release(struct pg_names *names)
 	map__clear(&names->known);
 }
 
-static size_t read_memory(pid_t pid, u64 addr, void *to, size_t size)
-{
-	/* In two parts, since a read that runs into an unmapped page would fail whole. */
-	size_t first = MIN(size, PAGE - addr % PAGE);
-	struct iovec local = { to, size }, remote[] = { { (void *)addr, first },
-							{ (void *)(addr + first), size - first } };
-	ssize_t got = process_vm_readv(pid, &local, 1, remote, 2, 0);
-
-	return MAX(got, 0);
-}
-
 static u64 read_number(pid_t pid, u64 addr, size_t size)
 {
 	u64 value = 0;
 
-	return read_memory(pid, addr, &value, size) == size ? value : 0;
+	return process__read(pid, addr, &value, size) == size ? value : 0;
 }
 
 static const char *read_name(pid_t pid, u64 table, u64 index)
 {
 	u64 addr = read_number(pid, table + index * sizeof(u64), sizeof(u64));
 	char name[LONGEST_NAME];
-	size_t len = addr ? read_memory(pid, addr, name, sizeof(name)) : 0;
+	size_t len = addr ? process__read(pid, addr, name, sizeof(name)) : 0;
 
 	return len && *name ? intern_n(name, len) : NULL;
 }

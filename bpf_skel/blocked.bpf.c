@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reads sleeping threads without waking them, as ptrace would. */
+#include "blocked_data.h"
+#include "kernel_locks.bpf.h"
+
+#define BLOCKER_TYPE 3 /* 0 for a mutex */
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} __attribute__((preserve_access_index));
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+} __attribute__((preserve_access_index));
+
+struct task_struct___blocked_on {
+	struct mutex *blocked_on;
+} __attribute__((preserve_access_index));
+
+struct task_struct___blocker {
+	unsigned long blocker;
+} __attribute__((preserve_access_index));
+
+static __always_inline __u64 awaited_mutex(void *task)
+{
+	struct task_struct___blocked_on *first = task;
+	struct task_struct___blocker *second = task;
+	__u64 blocker;
+
+	if (bpf_core_field_exists(second->blocker)) {
+		blocker = BPF_CORE_READ(second, blocker);
+		return blocker & BLOCKER_TYPE ? 0 : blocker;
+	}
+	/* Older debug kernels have a member of this name that points to something else. */
+	return bpf_core_field_exists(first->blocked_on) ? (__u64)BPF_CORE_READ(first, blocked_on) :
+							  0;
+}
+
+SEC("iter/task")
+int list_sleepers(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task, *owner;
+	struct sleeper sleeper = {};
+
+	if (!task || !task->__state)
+		return 0;
+	sleeper.tid = tid_of(task);
+#ifdef __TARGET_ARCH_x86
+	sleeper.bp = ((struct pt_regs *)bpf_task_pt_regs(task))->bp;
+#endif
+	sleeper.mutex = awaited_mutex(task);
+	owner = (void *)owner_of(sleeper.mutex, LCB_F_MUTEX);
+	if (owner)
+		sleeper.owner =
+			cfg.pid_ns ? id_in_our_ns((__u64)owner) : (__u32)BPF_CORE_READ(owner, pid);
+	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
+	return 0;
+}

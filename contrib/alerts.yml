@@ -1,0 +1,22 @@
+# Example rules for the metrics of "perf locks serve". The thresholds are only a start.
+groups:
+  - name: perf-locks
+    rules:
+      - alert: LockContention
+        expr: sum by (instance, source, type, caller) (rate(perf_locks_wait_seconds_total[5m])) > 1
+        for: 10m
+        annotations:
+          summary: On average, more than one thread is waiting in {{ $labels.caller }}.
+      - alert: LongLockWaits
+        expr: >
+          sum by (instance, source, caller) (increase(perf_locks_wait_duration_seconds_count[10m]))
+          - sum by (instance, source, caller) (increase(perf_locks_wait_duration_seconds_bucket{le="1.073741824"}[10m])) > 0
+        annotations:
+          summary: A wait in {{ $labels.caller }} took more than a second.
+      - alert: LockWaitsLost
+        expr: >
+          sum by (instance) (rate(perf_locks_lost_total{what="wait"}[10m]))
+          > 0.01 * sum by (instance) (rate(perf_locks_waits_total[10m]))
+        for: 30m
+        annotations:
+          summary: More than 1% of the waits are lost; raise -M.

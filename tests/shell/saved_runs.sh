@@ -1,0 +1,132 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Saved runs, the formats made from them with their real readers, and diff.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+SAMPLE=$TOP/tests/data/run-v1.json
+HOSTILE=$'</script><img src=x onerror=alert(1)>;"\\\n\e[2J'
+
+hostile_run() {
+	jq --arg name "$HOSTILE" '.rows[0] |= (.comm = $name | .caller = $name | .stack[0] = $name)' "$SAMPLE" >hostile.json
+}
+
+test_the_first_format_opens_whole() {
+	cp "$TOP/perf-locks" "$SAMPLE" .
+	setpriv --reuid 65534 ./perf-locks contention -i run-v1.json -v -t -l -g --format json >run.json
+	expect 'pipe | count == 5'
+	diff <(jq -S . "$SAMPLE") <(jq -S . run.json)
+	perf-locks contention -i "$SAMPLE" -q -x, -Y mutex -F contended 2>err
+	has '^5, [0-9]{9}, mutex, pipe_read\+0x' err
+}
+
+test_every_field_comes_back() {
+	local flags
+	for flags in '-v -l -o --hold --init-stacks --lines' '-t' '-l'; do
+		json pthread $flags -- threads reuse 1 20
+		perf-locks contention -q -i run.json $flags --format json | diff run.json -
+	done
+	refuses 1 'it was not saved with -t' perf-locks contention -i run.json -t
+}
+
+test_intervals_are_joined() {
+	local how
+	for how in '' --cumulative; do
+		json contention -I 0.2 $how -- known_waits pipe 5 100
+		perf-locks contention -i run.json --format json >joined.json
+		expect '(pipe | known(5; 100)) and (.duration_ns | about(500))' joined.json
+	done
+}
+
+test_as_other_programs_save_it() {
+	perf-locks contention -i "$SAMPLE" -v 2>expected
+	{ printf '\xef\xbb\xbf\r\n' && jq -S . "$SAMPLE" | sed 's/$/\r\n\r/'; } | perf-locks contention -i - -v 2>&1 | diff expected -
+	echo '{"version": 1, "duration_ns": 9, "rows": [{"source": "kernel", "type": "mutex", "caller": "f+0x1",
+		"wait": {"count": 2, "total_ns": 8, "min_ns": 4, "max_ns": 4}}], "lost": {"events": 3, "stacks": 0}}' >bare.json
+	json contention -i bare.json
+	expect '.rows[0].wait.p99_ns == 4 and .lost.events == 3'
+}
+
+test_bad_files() {
+	head -c 500 "$SAMPLE" >bad.json
+	refuses 1 'cut short' perf-locks contention -i bad.json
+	jq '.version = 2' "$SAMPLE" >bad.json
+	refuses 1 'later release' perf-locks contention -i bad.json
+	jq '.rows[1].wait.count = "5"' "$SAMPLE" >bad.json
+	refuses 1 'row 2 has a missing or bad "count"' perf-locks contention -i bad.json
+	echo '{"name": "x"}' >bad.json
+	refuses 1 'not a saved run' perf-locks contention -i bad.json
+}
+
+test_folded() {
+	perf-locks contention --format folded -- known_waits pipe 5 100 >out
+	has '^entry_SYSCALL_64[a-z_]*;do_syscall_64;.*vfs_read;(anon_)?pipe_read 5[0-9]{8}$' out
+	hostile_run
+	perf-locks contention -i hostile.json -v -E 1 --format folded >out
+	has 'vfs_read;</script><img src=x onerror=alert\(1\)>\\x3b"\\\\x0a\\x1b\[2J [0-9]+$' out
+}
+
+test_pprof() {
+	perf-locks contention --format pprof --output locks.pb.gz -- known_waits pipe 5 100
+	go tool pprof -top -unit=ms locks.pb.gz >out 2>err
+	has '^ *5[0-9]{2}\.[0-9]*ms .* (anon_)?pipe_read$' out
+	go tool pprof -top -sample_index=contentions locks.pb.gz >out 2>err
+	has '^ +5 .* (anon_)?pipe_read$' out
+	hostile_run
+	perf-locks contention -i hostile.json --format pprof >locks.pb.gz
+	go tool pprof -raw locks.pb.gz >out 2>err
+	has 'alert\(1\)>;"\\\\x0a\\x1b\[2J' out
+}
+
+# browse PAGE SCRIPT: the script runs in the page, and its result is left in run.json.
+browse() {
+	local as_root=()
+	[ "$(id -u)" != 0 ] || as_root=(--no-sandbox)
+	{ cat "$1" && echo "<script>const all = s => [...document.querySelectorAll(s)], texts = s => all(s).map(e => e.textContent);
+		console.log('RESULT' + encodeURIComponent(JSON.stringify((() => { $2 })())))</script>"; } >probed.html
+	timeout 100 chromium --headless "${as_root[@]}" --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+		--disable-component-update --disable-sync --user-data-dir="$PWD/profile" --enable-logging=stderr \
+		--dump-dom "file://$PWD/probed.html" 2>&1 >/dev/null | grep CONSOLE >console
+	equal "$(grep -vc RESULT console)" 0
+	printf '%b' "$(grep -oP 'RESULT\K[^"]*' console | sed 's/%/\\x/g')" >run.json
+}
+
+test_html() {
+	perf-locks contention -o -I 0.2 --format html -- sh -c 'known_waits pipe 5 100; known_waits rwsem 9 10' >page.html 2>err
+	browse page.html '
+		const result = { finding: texts("h1")[0], first: texts("tr.row")[0], bars: all("#timeline .bars div").length };
+		all("th")[0].click();
+		result.counts = all("tr.row").map(row => +row.firstChild.textContent);
+		all("tr.row")[0].click();
+		result.detail = texts(".detail")[0];
+		all(".frame").find(frame => frame.textContent == "vfs_read").click();
+		result.zoomed = texts(".frame");
+		document.getElementById("holders").click();
+		result.holders = texts(".frame");
+		return result'
+	expect '(.finding | test("pipe_read, held by holder")) and (.first | test("pipe_read")) and .bars >= 3 and
+		.counts == (.counts | sort | reverse) and .counts[0] >= 9 and (.detail | test("█")) and
+		(.zoomed | any(test("pipe_read")) and all(. != "chmod_common")) and (.holders | any(test("splice_file_to_pipe")))'
+	hostile_run
+	perf-locks contention -i hostile.json --format html >page.html
+	browse page.html 'return { images: all("img").length, cells: texts("td") }'
+	expect '.images == 0 and any(.cells[]; startswith("</script><img src=x"))'
+}
+
+test_diff() {
+	# Another boot and build, traced for twice as long.
+	jq '.duration_ns *= 2 | .rows[] |= (.wait.total_ns *= 2 | .wait.count *= 2 | .addr = "0xff00" |
+		.stack |= map(sub("\\+0x.*"; "+0x1")))' "$SAMPLE" >same.json
+	perf-locks diff "$SAMPLE" same.json --fail-above 1 >out
+	has ' \+0\.0% .* mutex  pipe_inode_info.mutex  pipe_read$' out
+	jq '.rows[].wait.total_ns *= 3' same.json >worse.json
+	perf-locks diff --fail-above 250 --format json "$SAMPLE" worse.json >run.json
+	expect '(.rows[0] | .caller == "pipe_read" and (.change_percent | round == 200))'
+	refuses 1 "grew by more than 50%" perf-locks diff --fail-above 50 "$SAMPLE" worse.json
+	perf-locks diff --fail-above 0 worse.json "$SAMPLE" >out
+	hostile_run
+	refuses 1 'alert.*\\x0a\\x1b.* grew' perf-locks diff --fail-above 50 "$SAMPLE" hostile.json
+	has ' new .*\\x0a\\x1b\[2J$' out
+}
+
+run_tests "$@"

@@ -1,0 +1,65 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Metrics, read by Prometheus itself on loopback.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+get() {
+	curl -fsS --noproxy '*' -m 10 "$@"
+}
+
+# serve NAME ARGS...: its address is then in the file NAME.
+serve() {
+	local name=$1
+	shift
+	background perf-locks serve --listen 0 "$@" 2>$name.err
+	await grep -q serving $name.err
+	grep -oP 'http://\K127\.0\.0\.1:\d+' $name.err >$name
+}
+
+sum_is() {
+	get -G "http://$1/api/v1/query" --data-urlencode "query=$2" | jq -e ".data.result[0].value[1] | tonumber | $3" >/dev/null
+}
+
+test_prometheus_sums_two_instances() {
+	local address
+	serve a -- sh -c 'known_waits pipe 5 100; exec sleep 300'
+	serve b -- sh -c 'known_waits pipe 3 100; exec sleep 300'
+	echo "{scrape_configs: [{job_name: locks, scrape_interval: 1s, static_configs: [{targets: ['$(cat a)', '$(cat b)']}]}]}" >config.yml
+	background prometheus --config.file config.yml --storage.tsdb.path data --web.listen-address 127.0.0.1:0 2>log
+	await grep -q 'Listening on' log
+	address=$(grep -oP 'Listening on" address=\K\S+' log)
+	await sum_is "$address" 'sum(perf_locks_waits_total{type="mutex",caller=~".*pipe_read"})' '. == 8'
+	sum_is "$address" 'sum(perf_locks_wait_duration_seconds_sum{caller=~".*pipe_read"})' '. > 0.8 and . < 0.92'
+	sum_is "$address" 'sum(perf_locks_wait_duration_seconds_bucket{type="mutex",caller=~".*pipe_read",le="0.067108864"})' '. == 0'
+	get "http://$(cat a)/metrics" | promtool check metrics
+	promtool check rules "$TOP/contrib/alerts.yml"
+}
+
+test_textfile_and_bounded_series() {
+	perf-locks serve --textfile locks.prom --max-callers 2 -- storm mixed 1 >out
+	promtool check metrics <locks.prom
+	equal "$(grep '^perf_locks_waits_total' locks.prom | grep -vc 'caller="other"')" 2
+	has 'caller="other"' locks.prom
+	has '^perf_locks_lost_total\{what="wait",cause="map_full"\} 0' locks.prom
+	equal "$(ls)" $'locks.prom\nout'
+}
+
+test_hostile_symbol() {
+	objcopy --redefine-sym $'take_lock=a"}\\\e[m' "$WORKLOADS/threads" program
+	perf-locks serve --source pthread --textfile locks.prom -- ./program mutex 2 50
+	promtool check metrics <locks.prom
+	grep -F 'caller="a\"}\\\\x1b[m"} 2' locks.prom
+}
+
+test_bad_requests_and_addresses() {
+	serve a -p $$
+	equal "$(get -w '%{http_code}' "http://$(cat a)/other" 2>/dev/null)" 404
+	equal "$(get -w '%{http_code}' -H "Big: $(printf %020000d 0)" "http://$(cat a)/metrics" 2>/dev/null)" 431
+	get "http://$(cat a)/metrics" >out
+	refuses 1 'Address already in use' perf-locks serve --listen "$(cat a)"
+	refuses 1 '--listen 99999' perf-locks serve --listen 99999
+	refuses 1 '--textfile /no/such/file' perf-locks serve --textfile /no/such/file
+}
+
+run_tests "$@"

@@ -1,0 +1,68 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Processes that hung before we came.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+stuck() {
+	local wanted=$1 status=0
+	shift
+	perf-locks stuck "$@" >out 2>err || status=$?
+	[ $status = "$wanted" ] || fail "status $status, expected $wanted: $(cat out err)"
+}
+
+switches() {
+	cat /proc/$1/task/*/status | grep -E '^State|ctxt'
+}
+
+test_deadlock() {
+	local program before
+	for program in threads threads-frame-pointers; do
+		background $program deadlock 1 20 >$program.out
+		await grep -q stuck $program.out
+		before=$(switches $!)
+		stuck 3 -p $!
+		has '^DEADLOCK: thread ([0-9]+) \(waiter\) -> other_lock -> thread [0-9]+ \(waiter\) -> big_lock -> thread \1 ' out
+		has '^ +left_then_right\+0x' out
+		has '^ +right_then_left\+0x' out
+		equal "$(grep -c '^ *waiter_main+0x' out)" 3
+		stuck 3 -p $! --format json
+		expect '.deadlocks as [$cycle] | ($cycle | length == 2) and
+			(.threads | map(select(.caller // "" | test("^take_lock")))[0] | .lock == "big_lock" and .holder == $cycle[0])' out
+		equal "$(switches $!)" "$before"
+	done
+}
+
+test_root_blocker() {
+	background threads mutex 1 60000
+	sleep 0.3
+	stuck 0 -p $!
+	has "held by the root blocker, thread $! \(threads\) is asleep" out
+	has '^ +hold_against\+0x' out
+	lacks DEADLOCK out
+}
+
+test_in_a_container() {
+	background unshare -pf --kill-child --mount-proc threads deadlock 1 20 >said
+	await grep -q stuck said
+	stuck 3 -p "$(pgrep -P $!)"
+	kill -KILL $!
+}
+
+test_blocked_in_the_kernel() {
+	background known_waits pipe 1 60000 $'\e[2J<b>'
+	sleep 0.3
+	stuck 0 -p $!
+	has 'pipe_read\+0x[0-9a-f]+ \[kernel\]' out
+	has '\(\\x1b\[2J<b>\)' out
+}
+
+test_idle_and_absent() {
+	background sleep 60
+	stuck 0 -p $!
+	has '0 of 1 threads blocked' out
+	refuses 1 'no such process' perf-locks stuck -p 4194303
+	refuses 129 'give -p PID' perf-locks stuck
+}
+
+run_tests "$@"

@@ -1,0 +1,64 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# top, driven through tmux.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+
+terminal() {
+	tmux -u -S "$SCRATCH/tmux" -f /dev/null "$@"
+}
+
+tear_down() {
+	terminal kill-server 2>/dev/null || true
+}
+
+on_screen() {
+	terminal capture-pane -p >"$SCRATCH/screen"
+	grep -qE -- "$1" "$SCRATCH/screen"
+}
+
+# press KEY PATTERN
+press() {
+	terminal send-keys "$1"
+	await on_screen "$2"
+}
+
+test_keys() {
+	local frozen
+	background known_waits pipe 9999 20 $'<\e[2J\a>'
+	background known_waits rwsem 9999 5
+	terminal new-session -d -x 170 -y 40 'stty -g >before; perf-locks top -I 0.2; echo "status $?"; stty -g >after; sleep 300'
+	await on_screen 'mutex +(anon_)?pipe_read\+0x'
+	press S 'sorted by contended'
+	await sh -c "tmux -S $SCRATCH/tmux capture-pane -p | sed -n 5p | grep -q chmod_common"
+	press l 'ffff[0-9a-f]+ +pipe_inode_info.mutex \(mutex\)'
+	press t 'by thread'
+	press / 'Filter:'
+	terminal send-keys 2J Enter
+	await on_screen ' <\\x1b\[2J\\x07>$'
+	press Escape 'q quit'
+	press c 'by caller'
+	terminal send-keys / pipe_read Enter
+	await on_screen 'Filter: pipe_read *$'
+	lacks chmod_common screen
+	press Enter 'vfs_read\+0x'
+	has '\|#+ *\|' screen
+	press Enter 'by caller'
+	press p PAUSED
+	frozen=$(cat screen) && sleep 0.6 && on_screen "${frozen%%|*}" && equal "$(cat screen)" "$frozen"
+	terminal send-keys p
+	press '?' 'this help'
+	terminal resize-window -x 5 -y 2
+	sleep 0.3
+	terminal resize-window -x 200 -y 30
+	press o 'holder +splice_file_to_pipe'
+	press q 'status 0'
+	await cmp before after
+	lacks 'sorted by' screen
+}
+
+test_needs_a_terminal() {
+	refuses 1 'top needs a terminal' perf-locks top
+}
+
+run_tests "$@"

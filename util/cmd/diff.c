@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What got better or worse between two runs. */
+#include "output/diff.h"
+#include "base/msg.h"
+#include "base/sink.h"
+#include "cmd/commands.h"
+#include "cmd/options.h"
+#include "source/replay.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static int collect(const struct profile *profile, void *run)
+{
+	profile__merge(run, profile);
+	return 0;
+}
+
+static int read_run(const struct options *opts, const char *path, struct profile *run)
+{
+	const struct replay replay = {
+		.opts = &opts->trace, .target = &opts->target, .emit = collect, .context = run
+	};
+	int err = replay__file(path, &replay) ?:
+			  options__require(opts, run, filter__dims(&opts->view.filter), path);
+
+	if (!err && !run->duration)
+		return fail(EINVAL, "%s has no duration to scale by", path);
+	if (!err && losses__events(&run->lost))
+		pr_warn("%s lacks %llu lost waits", path, losses__events(&run->lost));
+	vec__for_each(note, &run->notes)
+		pr_warn("%s: %s", path, *note);
+	return err;
+}
+
+static int compare(const struct options *opts, const struct profile runs[2])
+{
+	const struct change *worse;
+	struct sink *sink = NULL;
+	struct diff diff;
+	int err = sink__open("--output", opts->output, STDOUT_FILENO, &sink);
+
+	if (err)
+		return err;
+	if ((runs[0].dims ^ runs[1].dims) & DIM_HOLDER)
+		pr_warn("only one of the runs has -o, which counts a wait once for each holder; compare the times");
+	diff__build(&diff, runs, &opts->view.filter);
+	(opts->format == &json_output ? diff__write_json : diff__write_table)(
+		&diff, opts->view.max_rows, sink__file(sink));
+	err = sink__commit(sink);
+	worse = opts->has_gate ? diff__worse_than(&diff, opts->fail_above) : NULL;
+	if (worse) {
+		char *name = change__name(&diff, worse);
+
+		err = fail(ERANGE, "the wait time of '%s' grew by more than %g%%", name,
+			   opts->fail_above);
+		free(name);
+	}
+	diff__release(&diff);
+	sink__close(sink);
+	return err;
+}
+
+int cmd_diff(int argc, char **argv)
+{
+	struct profile runs[2] = {};
+	struct options opts;
+	int rest = options__parse(&opts, CMD_DIFF, "diff [OPTIONS] OLD NEW", argc, argv), err;
+
+	if (rest < 0)
+		return parse_exit_status(rest);
+	if (argc - rest != 2) {
+		pr_err("diff takes two files: OLD NEW");
+		options__release(&opts);
+		return EXIT_USAGE;
+	}
+	err = read_run(&opts, argv[rest], &runs[0])		?:
+		      read_run(&opts, argv[rest + 1], &runs[1]) ?:
+								  compare(&opts, runs);
+	profile__clear(&runs[0]);
+	profile__clear(&runs[1]);
+	options__release(&opts);
+	return exit_status(err);
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "cmd/http.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_CONNECTIONS 64U
+#define REQUEST_BYTES ((size_t)16 * 1024)
+#define IDLE_SECONDS 10U
+
+struct http {
+	struct MHD_Daemon *daemon;
+	int (*write)(FILE *out, void *context);
+	void *context;
+};
+
+static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
+			      const char *method, const char *version __maybe_unused,
+			      const char *body __maybe_unused, size_t *body_size __maybe_unused,
+			      void **state __maybe_unused)
+{
+	unsigned int status = MHD_HTTP_OK;
+	struct MHD_Response *response;
+	struct http *http = context;
+	struct text_buffer page;
+	enum MHD_Result result;
+
+	text__open(&page);
+	if (strcmp(method, MHD_HTTP_METHOD_GET) && strcmp(method, MHD_HTTP_METHOD_HEAD))
+		status = MHD_HTTP_METHOD_NOT_ALLOWED;
+	else if (strcmp(url, "/metrics"))
+		status = MHD_HTTP_NOT_FOUND;
+	else if (http->write(page.file, http->context))
+		status = MHD_HTTP_INTERNAL_SERVER_ERROR;
+	if (status != MHD_HTTP_OK)
+		fputs("perf locks serves GET /metrics\n", page.file);
+	text__close(&page);
+	response = MHD_create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_FREE);
+	if (!response)
+		out_of_memory();
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+				"text/plain; version=0.0.4; charset=utf-8");
+	result = MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static void say_where(int fd)
+{
+	struct sockaddr_storage bound = {};
+	socklen_t size = sizeof(bound);
+	char host[NI_MAXHOST], port[NI_MAXSERV];
+
+	if (msg__level() > MSG_QUIET && !getsockname(fd, (struct sockaddr *)&bound, &size) &&
+	    !getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
+			 NI_NUMERICHOST | NI_NUMERICSERV))
+		pr_err(strchr(host, ':') ? "serving http://[%s]:%s/metrics" :
+					   "serving http://%s:%s/metrics",
+		       host, port);
+}
+
+static int open_socket(const char *address)
+{
+	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+					.ai_socktype = SOCK_STREAM };
+	const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address,
+		   *host = "localhost";
+	bool brackets = colon && *address == '[' && colon[-1] == ']';
+	struct addrinfo *found;
+	int fd, yes = 1;
+	u64 number;
+
+	if (colon && colon > address)
+		host = intern_n(address + brackets, colon - address - 2 * brackets);
+	if (!parse_number(port, 0, 65535, &number) ||
+	    getaddrinfo(strcmp(host, "localhost") ? host : "127.0.0.1", port, &hints, &found))
+		return fail(EINVAL,
+			    "--listen %s: not PORT or ADDRESS:PORT, such as 9747 or 0.0.0.0:9747",
+			    address);
+	fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) ||
+	    bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, MAX_CONNECTIONS)) {
+		int err = fail_errno("--listen %s", address);
+
+		if (fd >= 0)
+			close(fd);
+		fd = err;
+	}
+	freeaddrinfo(found);
+	return fd;
+}
+
+int http__listen(const char *address, int (*write)(FILE *out, void *context), void *context,
+		 struct http **out)
+{
+	int fd = open_socket(address);
+	struct http *http;
+
+	if (fd < 0)
+		return fd;
+	*out = http = xzalloc(1, sizeof(*http));
+	*http = (struct http){ .write = write, .context = context };
+	http->daemon = MHD_start_daemon(
+		MHD_USE_EPOLL, 0, NULL, NULL, answer, http, MHD_OPTION_LISTEN_SOCKET, fd,
+		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+		REQUEST_BYTES, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+	if (!http->daemon)
+		return fail(EIO, "--listen %s: cannot start the HTTP server", address);
+	say_where(fd);
+	return 0;
+}
+
+int http__fd(struct http *http)
+{
+	return http ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd : -1;
+}
+
+void http__run(struct http *http)
+{
+	MHD_UNSIGNED_LONG_LONG timeout = 0;
+
+	/* A timeout of 0 means that it has work which the descriptor will not announce. */
+	for (unsigned int i = 0; http && !timeout && i < MAX_CONNECTIONS; i++) {
+		if (MHD_run(http->daemon) != MHD_YES ||
+		    MHD_get_timeout(http->daemon, &timeout) != MHD_YES)
+			break;
+	}
+}
+
+void http__close(struct http *http)
+{
+	if (http && http->daemon)
+		MHD_stop_daemon(http->daemon);
+	free(http);
+}

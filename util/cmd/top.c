@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A live view that can be sorted, filtered and opened. */
+#include "base/msg.h"
+#include "base/units.h"
+#include "cmd/commands.h"
+#include "cmd/options.h"
+#include "cmd/session.h"
+#include "output/screen.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* A resize comes as a key that no descriptor announces. */
+#define KEY_POLL_NS (100 * NSEC_PER_MSEC)
+#define MAX_ROWS 200000
+
+struct top {
+	struct options opts;
+	struct session session;
+	struct screen screen;
+	struct profile latest, sum;
+	const char *by;
+	bool paused, only_latest, quit;
+};
+
+static int start(struct top *top)
+{
+	struct options *opts = &top->opts;
+
+	/* Everything is measured, so that the view can change. Holders cost more, and cut waits up.
+	 */
+	opts->trace.dims =
+		DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD | opts->view.dims;
+	profile__clear(&top->latest);
+	profile__clear(&top->sum);
+	top->sum.sources = top->latest.sources = opts->trace.sources;
+	return session__start(&top->session, &opts->trace, &opts->target, opts->duration) ?:
+		       screen__open();
+}
+
+static int group_by(struct top *top, const char *name, u32 dims)
+{
+	struct view_opts *view = &top->opts.view;
+	bool restart = (view->dims ^ dims) & DIM_HOLDER;
+
+	top->by = name;
+	top->screen.page = PAGE_ROWS;
+	view->dims = dims | (view->dims & DIM_HOLD) | (dims & DIM_CALLER ? DIM_LOCK : 0);
+	if (!restart)
+		return 0;
+	screen__close();
+	session__finish(&top->session);
+	return start(top);
+}
+
+static void sort_by_next(struct view_opts *view, size_t step)
+{
+	size_t i = 0;
+
+	while (view->fields.at[i] != view->sort.at[0])
+		i++;
+	view->sort = (struct column_list){ { view->fields.at[(i + step) % view->fields.nr] }, 1 };
+}
+
+static int handle(struct top *top, int key)
+{
+	switch (key) {
+	case 'c':
+		return group_by(top, "caller", DIM_CALLER);
+	case 'l':
+		return group_by(top, "lock", DIM_LOCK | DIM_ADDR);
+	case 't':
+		return group_by(top, "thread", DIM_THREAD);
+	case 'o':
+		return group_by(top, "holder", DIM_CALLER | DIM_HOLDER);
+	case 's':
+	case 'S':
+		sort_by_next(&top->opts.view, key == 's' ? 1 : top->opts.view.fields.nr - 1);
+		break;
+	case 'z':
+		profile__clear(&top->sum);
+		break;
+	}
+	top->paused ^= key == 'p' || key == ' ';
+	top->only_latest ^= key == 'i';
+	top->quit |= key == 'q';
+	return 0;
+}
+
+static void draw(struct top *top)
+{
+	const struct profile *profile = top->only_latest ? &top->latest : &top->sum;
+	char *title =
+		xasprintf("perf locks top: by %s, sorted by %s | %llu waits in %.1f s, %llu lost%s",
+			  top->by, top->opts.view.sort.at[0]->header, profile->nr_waits,
+			  (double)profile->duration / NSEC_PER_SEC, losses__events(&profile->lost),
+			  top->paused ? " | PAUSED" : "");
+
+	screen__draw(&top->screen, profile, &top->opts.view, title);
+	free(title);
+}
+
+/* While the view is paused, what is counted is dropped. */
+static int update(struct top *top)
+{
+	struct profile dropped = {};
+	int err = session__take(&top->session, top->paused ? &dropped : &top->latest);
+
+	profile__clear(&dropped);
+	if (map__size(&top->sum.rows) > MAX_ROWS)
+		profile__clear(&top->sum);
+	if (!top->paused)
+		profile__merge(&top->sum, &top->latest);
+	return err;
+}
+
+static int run(struct top *top)
+{
+	u64 interval = top->opts.interval ?: NSEC_PER_SEC;
+	bool changed = true;
+	int err = start(top);
+
+	while (!err && !top->quit) {
+		u64 due = top->session.taken + interval;
+		int event, key;
+
+		if (changed)
+			draw(top);
+		event = session__run(&top->session, MIN(due, now_ns() + KEY_POLL_NS), STDIN_FILENO);
+		if (event < 0 || event == SESSION_ENDED || !isatty(STDIN_FILENO))
+			return MIN(event, 0);
+		changed = now_ns() >= due;
+		err = changed ? update(top) : 0;
+		while (!err && !top->quit && (key = screen__key(&top->screen))) {
+			err = handle(top, key);
+			changed = true;
+		}
+	}
+	return err;
+}
+
+int cmd_top(int argc, char **argv)
+{
+	struct top top = { .session.signal_fd = -1 };
+	int err = options__parse(&top.opts, CMD_TOP, "top [OPTIONS]", argc, argv);
+	u32 dims = top.opts.view.dims;
+
+	if (err < 0)
+		return parse_exit_status(err);
+	top.by = dims & DIM_HOLDER ? "holder" :
+		 dims & DIM_THREAD ? "thread" :
+		 dims & DIM_ADDR   ? "lock" :
+				     "caller";
+	top.opts.view.dims = (dims & ~DIM_STACK) | (dims & DIM_CALLER ? DIM_LOCK : 0);
+	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
+		err = run(&top);
+	else
+		err = fail(ENOTTY,
+			   "top needs a terminal; 'contention -a -I 1' prints the same to a pipe");
+	screen__close();
+	session__finish(&top.session);
+	profile__clear(&top.latest);
+	profile__clear(&top.sum);
+	options__release(&top.opts);
+	return exit_status(err);
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/blocked.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "output/json.h"
+
+#include <string.h>
+
+static const char *lock_of(const struct thread_snapshot *thread)
+{
+	return thread->lock ?: internf("%#llx", thread->addr);
+}
+
+static void write_thread(const struct thread_snapshot *thread, FILE *out)
+{
+	fprintf(out, "thread %u (", thread->tid);
+	text__write(out, thread->comm, "");
+	fputc(')', out);
+}
+
+static void write_wait(const struct thread_snapshot *thread, FILE *out)
+{
+	if (!strcmp(thread->type, "join")) {
+		fputs(" waits for a thread to end", out);
+		return;
+	}
+	fprintf(out, " waits%s for %s ", thread->has_timeout ? ", with a time limit," : "",
+		thread->type);
+	text__write(out, lock_of(thread), "");
+}
+
+static void write_stack(const struct stack *stack, const char *suffix, FILE *out)
+{
+	for (size_t i = 0; i < stack__depth(stack); i++) {
+		fputs("        ", out);
+		text__write(out, stack->frames[i].name, "");
+		if (stack->frames[i].lines)
+			text__write(out, internf(" (%s)", frame__line(&stack->frames[i])), "");
+		fprintf(out, "%s\n", suffix);
+	}
+}
+
+static void write_link(const struct thread_snapshot *thread, FILE *out)
+{
+	write_thread(thread, out);
+	if (thread->type)
+		write_wait(thread, out);
+	else
+		fputs(thread->state == 'R' ? " is running" :
+		      thread->state == 'D' ? " is blocked in the kernel" :
+		      thread->state == 'S' ? " is asleep in the kernel" :
+					     " is stopped, or has ended",
+		      out);
+	fputc('\n', out);
+	if (!thread->type || starts_with(thread->type, "kernel"))
+		write_stack(thread->kernel_stack, " [kernel]", out);
+	write_stack(thread->stack, "", out);
+}
+
+/* Down to the root blocker, or to a thread that an earlier chain has shown. */
+static void write_chain(const struct snapshot *snapshot, const struct thread_snapshot *thread,
+			bool *shown, FILE *out)
+{
+	fputc('\n', out);
+	for (;;) {
+		const struct thread_snapshot *holder = snapshot__thread(snapshot, thread->holder);
+
+		shown[thread - snapshot->threads.at] = true;
+		write_link(thread, out);
+		if (thread->holder && !holder)
+			fprintf(out, "  held by thread %u, which has ended\n", thread->holder);
+		else if (!holder && thread->type && thread->is_blocked)
+			fputs("  the lock does not tell who holds it\n", out);
+		if (!holder)
+			return;
+		fputs(!strcmp(thread->type, "join") ? "  that is " :
+		      holder->holder		    ? "  held by " :
+						      "  held by the root blocker, ",
+		      out);
+		if (shown[holder - snapshot->threads.at]) {
+			write_thread(holder, out);
+			fputs(": see above\n", out);
+			return;
+		}
+		thread = holder;
+	}
+}
+
+static void write_cycle(const struct snapshot *snapshot, const struct thread_snapshot *first,
+			FILE *out)
+{
+	const struct thread_snapshot *thread = first;
+
+	fputs("DEADLOCK: ", out);
+	do {
+		write_thread(thread, out);
+		fputs(" -> ", out);
+		text__write(out, strcmp(thread->type, "join") ? lock_of(thread) : "join", "");
+		fputs(" -> ", out);
+		thread = snapshot__thread(snapshot, thread->holder);
+	} while (thread != first);
+	write_thread(first, out);
+	fputc('\n', out);
+}
+
+void snapshot__write_text(const struct snapshot *snapshot, FILE *out)
+{
+	bool *shown = xzalloc(snapshot->threads.nr, sizeof(*shown));
+	size_t blocked = 0;
+
+	for (size_t i = 0; i < snapshot->nr_own; i++)
+		blocked += snapshot->threads.at[i].is_blocked;
+	fprintf(out, "Process %u: %zu of %zu threads blocked.\n", snapshot->pid, blocked,
+		snapshot->nr_own);
+	vec__for_each(thread, &snapshot->threads) {
+		if (thread->cycle == thread->tid)
+			write_cycle(snapshot, thread, out);
+	}
+	/* Deadlocks first. */
+	for (int pass = 0; pass < 2; pass++) {
+		vec__for_each(thread, &snapshot->threads) {
+			if ((pass ? thread->is_blocked : thread->cycle) &&
+			    !shown[thread - snapshot->threads.at])
+				write_chain(snapshot, thread, shown, out);
+		}
+	}
+	free(shown);
+}
+
+static json_t *thread_json(const struct thread_snapshot *thread)
+{
+	struct row user = { .key = { .type = thread->type,
+				     .lock = thread->lock,
+				     .addr = thread->addr,
+				     .stack = thread->stack } };
+	json_t *json = json__of_key(&user, DIM_STACK), *kernel = json_array();
+
+	json_object_del(json, "source");
+	json__set(json, "tid", json_integer(thread->tid));
+	json__set_text(json, "comm", thread->comm);
+	json__set_text(json, "state", (char[]){ thread->state, '\0' });
+	json__set(json, "blocked", json_boolean(thread->is_blocked));
+	if (thread->holder)
+		json__set(json, "holder", json_integer(thread->holder));
+	for (size_t i = 0; i < stack__depth(thread->kernel_stack); i++)
+		json__append(kernel, json_string(thread->kernel_stack->frames[i].name));
+	json__set(json, "kernel_stack", kernel);
+	return json;
+}
+
+void snapshot__write_json(const struct snapshot *snapshot, FILE *out)
+{
+	json_t *threads = json_array(), *deadlocks = json_array();
+
+	vec__for_each(thread, &snapshot->threads) {
+		const struct thread_snapshot *member = thread;
+		json_t *cycle;
+
+		json__append(threads, thread_json(thread));
+		if (thread->cycle != thread->tid)
+			continue;
+		cycle = json_array();
+		do {
+			json__append(cycle, json_integer(member->tid));
+			member = snapshot__thread(snapshot, member->holder);
+		} while (member != thread);
+		json__append(deadlocks, cycle);
+	}
+	json__dump(json_pack("{sisisoso}", "version", 1, "pid", snapshot->pid, "deadlocks",
+			     deadlocks, "threads", threads),
+		   0, out);
+	fputc('\n', out);
+}

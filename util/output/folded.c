@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A line for each stack, outermost frame first, and its nanoseconds: what flame-graph tools read.
+ */
+#include "base/intern.h"
+#include "base/text.h"
+#include "output/label.h"
+#include "output/output.h"
+
+static void write_frame(const char *name, bool *first, FILE *out)
+{
+	fputs(*first ? "" : ";", out);
+	text__write(out, name, ";");
+	*first = false;
+}
+
+static void write_row(const struct row *row, u32 dims, FILE *out)
+{
+	const struct row_key *key = &row->key;
+	bool first = true;
+
+	if (key->cgroup)
+		write_frame(key->cgroup, &first, out);
+	if (dims & DIM_THREAD)
+		write_frame(row->comm ?: internf(":%u", key->tid), &first, out);
+	if (key->query)
+		write_frame(key->query, &first, out);
+	for (size_t i = stack__depth(key->stack); i--;)
+		write_frame(function_of(key->stack->frames[i].name), &first, out);
+	if (!key->stack && ((dims & DIM_CALLER) || first))
+		write_frame(UNKNOWN_NAME, &first, out);
+	if (key->lock || key->addr)
+		write_frame(key->lock ? internf("[%s]", key->lock) : internf("[%#llx]", key->addr),
+			    &first, out);
+	/* As in an off-wake graph, the holder hangs upside down above the waiter. */
+	if (key->blame) {
+		write_frame("--", &first, out);
+		for (size_t i = 0; i < stack__depth(key->holder_stack); i++)
+			write_frame(function_of(key->holder_stack->frames[i].name), &first, out);
+		write_frame(row__holder(row), &first, out);
+	}
+	fprintf(out, " %llu\n", row->wait.total);
+}
+
+static void folded__write(const struct view *view, FILE *out)
+{
+	for (size_t i = 0; i < view->nr_rows; i++) {
+		if (view->rows[i]->wait.count)
+			write_row(view->rows[i], view->profile.dims, out);
+	}
+}
+
+const struct output_ops folded_output = {
+	.name = "folded",
+	.write = folded__write,
+	.whole_run = true,
+};

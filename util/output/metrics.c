@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/metrics.h"
+#include "base/intern.h"
+#include "base/text.h"
+
+/* The bounds are powers of four, from about a microsecond to about a minute: each is one of our
+ * own. */
+#define FIRST_BOUND (1ULL << 10)
+#define LAST_BOUND (1ULL << 36)
+
+static const struct stack *named(const char *name)
+{
+	return stack__intern(&(struct frame){ .name = intern(name) }, 1);
+}
+
+void metrics__add(struct metrics *metrics, const struct profile *profile,
+		  const struct filter *filter)
+{
+	struct profile *totals = &metrics->totals;
+	const struct row *row;
+
+	losses__add(&totals->lost, &profile->lost);
+	totals->duration += profile->duration;
+	profile__for_each_row(row, profile) {
+		const char *caller = stack__caller(row->key.stack);
+		struct row_key key = {
+			.source = row->key.source,
+			.type = row->key.type,
+			.stack = named(starts_with(caller, "0x") ? UNKNOWN_NAME :
+								   function_of(caller)),
+			.lock = row->key.source == SOURCE_POSTGRES ? row->key.lock : NULL,
+		};
+
+		if (!filter__passes(filter, &row->key))
+			continue;
+		if (map__size(&totals->rows) >= metrics->max_callers &&
+		    !map__find(&totals->rows, &key, sizeof(key)))
+			key = (struct row_key){ .source = key.source,
+						.type = key.type,
+						.stack = named("other") };
+		timing__merge(&profile__row(totals, &key)->wait, &row->wait);
+	}
+}
+
+static void write_label(const char *before, const char *name, const char *value, FILE *out)
+{
+	char *plain = text__escape(value, "");
+
+	fprintf(out, "%s%s=\"", before, name);
+	for (const char *c = plain; *c; c++)
+		fprintf(out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
+	fputc('"', out);
+	free(plain);
+}
+
+/* Up to the closing brace. */
+static void write_series(const char *name, const char *suffix, const struct row *row, FILE *out)
+{
+	fprintf(out, "perf_locks_%s%s", name, suffix);
+	write_label("{", "source", source_names[row->key.source], out);
+	write_label(",", "type", row->key.type, out);
+	write_label(",", "caller", stack__caller(row->key.stack), out);
+	if (row->key.lock)
+		write_label(",", "lock", row->key.lock, out);
+}
+
+static void write_head(const char *name, const char *type, const char *help, FILE *out)
+{
+	fprintf(out, "# HELP perf_locks_%s %s\n# TYPE perf_locks_%s %s\n", name, help, name, type);
+}
+
+static void write_value(const char *name, const char *suffix, const struct row *row, u64 value,
+			bool is_time, FILE *out)
+{
+	write_series(name, suffix, row, out);
+	if (is_time)
+		fprintf(out, "} %llu.%09llu\n", value / NSEC_PER_SEC, value % NSEC_PER_SEC);
+	else
+		fprintf(out, "} %llu\n", value);
+}
+
+static void write_histogram(const char *name, const struct row *row, FILE *out)
+{
+	u64 below = 0;
+	u32 bucket = 0;
+
+	for (u64 bound = FIRST_BOUND; bound <= LAST_BOUND; bound *= 4) {
+		while (bucket_low(bucket) < bound)
+			below += timing__bucket(&row->wait, bucket++);
+		write_series(name, "_bucket", row, out);
+		fprintf(out, ",le=\"%.11g\"} %llu\n", (double)bound / NSEC_PER_SEC, below);
+	}
+	write_series(name, "_bucket", row, out);
+	fprintf(out, ",le=\"+Inf\"} %llu\n", row->wait.count);
+	write_value(name, "_sum", row, row->wait.total, true, out);
+	write_value(name, "_count", row, row->wait.count, false, out);
+}
+
+void metrics__write(const struct metrics *metrics, FILE *out)
+{
+	static const char *const effects[] = { "wait", "caller" };
+	const struct profile *totals = &metrics->totals;
+	const struct row *row;
+
+	write_head("waits_total", "counter", "Waits for a lock that have ended.", out);
+	profile__for_each_row(row, totals)
+		write_value("waits_total", "", row, row->wait.count, false, out);
+	write_head("wait_seconds_total", "counter", "Time spent waiting, summed over threads.",
+		   out);
+	profile__for_each_row(row, totals)
+		write_value("wait_seconds_total", "", row, row->wait.total, true, out);
+	write_head("failed_waits_total", "counter", "Waits that ended without the lock.", out);
+	profile__for_each_row(row, totals)
+		write_value("failed_waits_total", "", row, row->wait.failed, false, out);
+	write_head("wait_duration_seconds", "histogram", "Lengths of the waits.", out);
+	profile__for_each_row(row, totals)
+		write_histogram("wait_duration_seconds", row, out);
+	write_head("lost_total", "counter",
+		   "Waits that are in no series, or whose caller is unknown.", out);
+	for (int i = 0; i < NR_LOSSES; i++) {
+		if (i < NR_LIVE_LOSSES ||
+		    (totals->lost.count[i] && loss_info[i].effect != LOST_OTHER))
+			fprintf(out, "perf_locks_lost_total{what=\"%s\",cause=\"%s\"} %llu\n",
+				effects[loss_info[i].effect == LOST_CALLER], loss_info[i].name,
+				totals->lost.count[i]);
+	}
+	write_head("traced_seconds_total", "counter", "How long the exporter has been tracing.",
+		   out);
+	fprintf(out, "perf_locks_traced_seconds_total %.3f\n",
+		(double)totals->duration / NSEC_PER_SEC);
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/screen.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "output/label.h"
+#include "output/output.h"
+
+#include <curses.h>
+#include <errno.h>
+#include <locale.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ESCAPE 27
+#define HEADER_LINES 3
+#define MAX_STACKS 5
+
+static const char help[] =
+	"Keys\n\n"
+	"  c l t o      rows by caller, lock, thread or holder (holders restart the trace)\n"
+	"  s S          sort by the next or the previous column\n"
+	"  /            show only rows with some text; Escape shows all again\n"
+	"  Up Down      choose a row; also PgUp, PgDn, Home and End\n"
+	"  Enter        its stacks and histogram; Enter again goes back\n"
+	"  p Space      pause\n"
+	"  i            only the last interval, or all since the start\n"
+	"  z            start again from zero\n"
+	"  ? h          this help\n"
+	"  q            quit\n";
+
+static SCREEN *terminal;
+
+int screen__open(void)
+{
+	setlocale(LC_CTYPE, "");
+	terminal = newterm(NULL, stdout, stdin);
+	if (!terminal)
+		return fail(EINVAL, "top does not know the terminal '%s'; set TERM",
+			    getenv("TERM") ?: "");
+	cbreak();
+	noecho();
+	curs_set(0);
+	set_escdelay(25);
+	keypad(stdscr, TRUE);
+	nodelay(stdscr, TRUE);
+	return 0;
+}
+
+void screen__close(void)
+{
+	if (!terminal)
+		return;
+	endwin();
+	delscreen(terminal);
+	terminal = NULL;
+}
+
+static void put_line(int y, const char *text, attr_t look)
+{
+	if (y < 0 || y >= LINES)
+		return;
+	/* Inserting cuts a long line off, where adding would wrap it. */
+	mvinsstr(y, 0, text);
+	mvchgat(y, 0, -1, look, 0, NULL);
+}
+
+/* Draws lines from @y on, the first @skip left out, and the @marked one in reverse. */
+static void put_text(int y, char *text, size_t skip, size_t marked)
+{
+	char *line;
+
+	for (size_t i = 0; y < LINES - 1 && (line = strsep(&text, "\n")); i++) {
+		if (i >= skip)
+			put_line(y++, line, i == marked ? A_REVERSE : A_NORMAL);
+	}
+}
+
+static bool has_text(const struct view *view, const struct row *row, const char *search)
+{
+	struct label_list labels = labels__of_view(view);
+	bool found = !*search;
+
+	for (size_t i = 0; !found && i < labels.nr; i++) {
+		char *text = label__text(labels.at[i], row);
+
+		found = strcasestr(text, search);
+		free(text);
+	}
+	return found;
+}
+
+static void draw_rows(struct screen *screen, struct view *shown)
+{
+	size_t room = MAX(LINES - HEADER_LINES - 1, 1), first = screen->selected / room * room;
+	struct text_buffer table;
+	char *rest;
+
+	shown->rows += first;
+	shown->nr_rows = MIN(shown->nr_rows - first, room);
+	table_output.write(shown, text__open(&table));
+	rest = text__close(&table);
+	put_line(HEADER_LINES - 1, strsep(&rest, "\n"), A_BOLD);
+	put_text(HEADER_LINES, rest, 1, shown->nr_rows ? screen->selected - first + 1 : ~0UL);
+	free(table.data);
+}
+
+static void draw_detail(const struct screen *screen, const struct view *view,
+			const struct profile *source, const struct row *row)
+{
+	struct view_opts opts = *view->opts;
+	struct text_buffer page;
+	struct view one = *view;
+
+	opts.hist = true;
+	one.opts = &opts;
+	one.rows = &row;
+	one.nr_rows = 1;
+	table_output.write(&one, text__open(&page));
+	opts = *view->opts;
+	opts.within = row;
+	opts.within_dims = opts.dims;
+	opts.dims |= DIM_CALLER | DIM_STACK;
+	opts.max_rows = MAX_STACKS;
+	view__build(&one, source, &opts);
+	fputs("\nIts stacks\n\n", page.file);
+	table_output.write(&one, page.file);
+	view__release(&one);
+	put_text(HEADER_LINES - 1, text__close(&page), screen->scroll, ~0UL);
+	free(page.data);
+}
+
+void screen__draw(struct screen *screen, const struct profile *profile,
+		  const struct view_opts *opts, const char *title)
+{
+	char *text =
+		screen->typing || *screen->search ?
+			xasprintf("Filter: %s%s", screen->search, screen->typing ? "_" : "") :
+			xstrdup("c/l/t/o view   s sort   / filter   Enter open   p pause   ? help   q quit");
+	struct view view, shown;
+
+	view__build(&view, profile, opts);
+	shown = view;
+	shown.nr_rows = 0;
+	for (size_t i = 0; i < view.nr_rows; i++) {
+		if (has_text(&view, view.rows[i], screen->search))
+			view.rows[shown.nr_rows++] = view.rows[i];
+		/* An open row stays open while others pass it. */
+		if (screen->page == PAGE_DETAIL && shown.nr_rows &&
+		    !memcmp(&view.rows[shown.nr_rows - 1]->key, &screen->key, sizeof(screen->key)))
+			screen->selected = shown.nr_rows - 1;
+	}
+	screen->selected = MIN(screen->selected, MAX(shown.nr_rows, 1) - 1);
+	if (shown.nr_rows)
+		screen->key = view.rows[screen->selected]->key;
+	erase();
+	put_line(0, title, A_REVERSE);
+	put_line(LINES - 1, text, A_REVERSE);
+	free(text);
+	text = xstrdup(help);
+	if (screen->page == PAGE_HELP)
+		put_text(HEADER_LINES - 1, text, screen->scroll, ~0UL);
+	else if (screen->page == PAGE_DETAIL && shown.nr_rows)
+		draw_detail(screen, &view, profile, view.rows[screen->selected]);
+	else
+		draw_rows(screen, &shown);
+	refresh();
+	free(text);
+	view__release(&view);
+}
+
+static void type(struct screen *screen, int key)
+{
+	size_t len = strlen(screen->search);
+
+	if (key == ESCAPE)
+		screen->search[0] = '\0';
+	else if ((key == KEY_BACKSPACE || key == 127 || key == '\b') && len)
+		screen->search[len - 1] = '\0';
+	else if (key >= ' ' && key <= '~' && len + 1 < sizeof(screen->search))
+		memcpy(screen->search + len, (char[]){ key, '\0' }, 2);
+	screen->typing = key != ESCAPE && key != '\n' && key != KEY_ENTER;
+}
+
+static void turn_to(struct screen *screen, enum screen_page page)
+{
+	screen->page = screen->page == PAGE_ROWS ? page : PAGE_ROWS;
+	screen->scroll = 0;
+}
+
+static bool navigate(struct screen *screen, int key)
+{
+	size_t *at = screen->page == PAGE_ROWS ? &screen->selected : &screen->scroll;
+	size_t step = key == KEY_UP || key == KEY_DOWN	   ? 1 :
+		      key == KEY_PPAGE || key == KEY_NPAGE ? (size_t)LINES / 2 :
+							     1 << 30;
+
+	if (key == KEY_UP || key == KEY_PPAGE || key == KEY_HOME)
+		*at -= MIN(*at, step);
+	else if (key == KEY_DOWN || key == KEY_NPAGE ||
+		 (key == KEY_END && screen->page == PAGE_ROWS))
+		*at += step;
+	else if (key == '\n' || key == KEY_ENTER)
+		turn_to(screen, PAGE_DETAIL);
+	else if (key == '?' || key == 'h')
+		turn_to(screen, PAGE_HELP);
+	else if (key == ESCAPE && screen->page != PAGE_ROWS)
+		turn_to(screen, PAGE_ROWS);
+	else if (key == '/' || key == ESCAPE)
+		*screen = (struct screen){ .typing = key == '/' };
+	else
+		return false;
+	return true;
+}
+
+int screen__key(struct screen *screen)
+{
+	int key = getch();
+
+	if (key == ERR)
+		return 0;
+	if (screen->typing)
+		type(screen, key);
+	else if (!navigate(screen, key))
+		return key;
+	return KEY_REFRESH;
+}

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/blocked.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "bpf_skel/blocked_data.h"
+#include "bpf_skel/kernel_data.h"
+#include "bpf_skel/pthread_data.h"
+#include "source/bpf/features.h"
+#include "symbol/runtime.h"
+
+#include "blocked.skel.h"
+
+#include <bpf/bpf.h>
+#include <dirent.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct inspection {
+	const struct trace_opts *opts;
+	bool is_contained;
+	struct processes processes;
+	struct map sleepers;  /* by thread id */
+	struct map by_own_id; /* a container's thread ids, to ours */
+};
+
+/* Without BPF, a stack ends at the first frame that is found by way of rbp. */
+static void list_sleepers(struct map *sleepers, u32 pid_ns)
+{
+	struct blocked_bpf *skel = blocked_bpf__open();
+	struct sleeper sleeper;
+	FILE *in = NULL;
+
+	if (skel) {
+		skel->rodata->cfg.pid_ns = pid_ns;
+		bpf_program__set_autoload(skel->progs.follow_fork, false);
+	}
+	if (skel && !blocked_bpf__load(skel) && !blocked_bpf__attach(skel))
+		in = fdopen(bpf_iter_create(bpf_link__fd(skel->links.list_sleepers)), "r");
+	while (in && fread(&sleeper, sizeof(sleeper), 1, in) == 1)
+		*(struct sleeper *)map__get(sleepers, &sleeper.tid, sizeof(u32), sizeof(sleeper)) =
+			sleeper;
+	if (in)
+		fclose(in);
+	else
+		pr_debug("cannot list sleeping threads with BPF");
+	blocked_bpf__destroy(skel);
+}
+
+static u64 read_word(u64 addr, void *tid)
+{
+	u64 word = 0;
+
+	process__read(*(u32 *)tid, addr, &word, sizeof(word));
+	return word;
+}
+
+/* Returns the id that it knows itself by. */
+static u32 read_status(struct thread_snapshot *thread)
+{
+	FILE *in = fopen(internf("/proc/%u/status", thread->tid), "re");
+	char line[LINE_MAX_BYTES];
+	u32 own_id = 0;
+
+	while (in && text__read_line(in, line)) {
+		const char *value = strrchr(line, '\t') ?: " ";
+
+		if (starts_with(line, "Name:\t"))
+			thread->comm = intern(line + strlen("Name:\t"));
+		else if (starts_with(line, "State:"))
+			thread->state = value[1];
+		else if (starts_with(line, "NSpid:"))
+			own_id = strtoul(value, NULL, 10);
+		else if (strstr(line, "_ctxt_switches:"))
+			thread->switches += strtoull(value, NULL, 10);
+	}
+	if (in)
+		fclose(in);
+	return own_id;
+}
+
+static const struct stack *read_kernel_stack(u32 tid)
+{
+	FILE *in = fopen(internf("/proc/%u/stack", tid), "re");
+	struct frame frames[STACK_MAX_DEPTH] = {};
+	char line[LINE_MAX_BYTES];
+	size_t nr = 0;
+
+	/* "[<0>] pipe_read+0x4a/0x480" */
+	while (in && nr < STACK_MAX_DEPTH && text__read_line(in, line) > 0) {
+		const char *name = line + strcspn(line, " ");
+
+		frames[nr++].name =
+			*name ? intern_n(name + 1, strcspn(name + 1, "/")) : intern(line);
+	}
+	if (in)
+		fclose(in);
+	return stack__intern(frames, nr);
+}
+
+static u32 our_id(struct inspection *in, u32 own_id)
+{
+	const u32 *tid = map__find(&in->by_own_id, &own_id, sizeof(own_id));
+
+	return tid ? *tid : in->is_contained ? 0 : own_id;
+}
+
+static void explain_futex(struct inspection *in, struct thread_snapshot *thread,
+			  const struct process *process, enum primitive primitive, const u64 *args)
+{
+	u32 command = args[1] & FUTEX_COMMAND;
+	u64 owner_at = 0;
+
+	if (!futex_waits(command))
+		return;
+	thread->addr = args[0];
+	thread->has_timeout = args[3];
+	primitive = runtime__settle(primitive, futex_call_type(command, args[2]), &thread->addr);
+	thread->type = primitive_names[primitive];
+	thread->is_blocked = primitive < PRIMITIVE_CONDVAR;
+	thread->lock = process__variable_at(process, thread->addr);
+	if (primitive == PRIMITIVE_MUTEX)
+		owner_at = thread->addr + MUTEX_OWNER_OFFSET;
+	else if (primitive == PRIMITIVE_READ_LOCK || primitive == PRIMITIVE_WRITE_LOCK)
+		owner_at = thread->addr + RWLOCK_WRITER_OFFSET;
+	if (owner_at)
+		thread->holder = our_id(in, (u32)read_word(owner_at, &thread->tid) % MAX_PIDS);
+	/* The word that a join waits on holds the other thread's id. */
+	if (primitive == PRIMITIVE_JOIN &&
+	    map__find(&in->by_own_id, &(u32){ args[2] }, sizeof(u32)))
+		thread->holder = our_id(in, args[2]);
+}
+
+static void inspect(struct inspection *in, struct thread_snapshot *thread)
+{
+	const struct sleeper *sleeper =
+		map__find(&in->sleepers, &thread->tid, sizeof(u32)) ?: &(struct sleeper){};
+	const struct user_namer namer = { runtime_entry_points, in->opts->symbols.lines };
+	const struct user_frame *frames[MAX_STACK_WORDS];
+	u64 words[9], ips[MAX_STACK_WORDS];
+	char line[LINE_MAX_BYTES], *at = line;
+	size_t nr = 0, depth, caller;
+	enum primitive primitive;
+	struct process *process;
+
+	thread->is_blocked = thread->state == 'D';
+	thread->kernel_stack = thread->state == 'R' ? NULL : read_kernel_stack(thread->tid);
+	if (sleeper->owner && proc__status_field(sleeper->owner, "Pid"))
+		*thread = (struct thread_snapshot){ thread->tid,
+						    thread->comm,
+						    thread->state,
+						    true,
+						    .type = "kernel mutex",
+						    .addr = sleeper->mutex,
+						    .holder = sleeper->owner,
+						    .kernel_stack = thread->kernel_stack,
+						    .switches = thread->switches };
+	/* The call's number and arguments, if it is in one; then sp and ip. */
+	if (!text__read_file(line, "/proc/%u/syscall", thread->tid) || !strcmp(line, "running"))
+		return;
+	while (*at && nr < ARRAY_SIZE(words))
+		words[nr++] = strtoull(at, &at, 0);
+	if (nr < 3 || !words[nr - 1])
+		return;
+	process = processes__update(
+		&in->processes,
+		process__space(proc__status_field(thread->tid, "Tgid"), thread->tid), thread->tid);
+	depth = user_stack__unwind(
+		process, &namer,
+		(struct user_registers){ words[nr - 1], words[nr - 2], sleeper->bp }, read_word,
+		&thread->tid, ips, ARRAY_SIZE(ips));
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = user_frame__get(process, &namer, ips[i]);
+	caller = runtime__find_caller(frames, depth, &primitive);
+	if (words[0] == SYS_futex && nr == ARRAY_SIZE(words) && !thread->type)
+		explain_futex(in, thread, process, primitive, words + 1);
+	thread->stack =
+		user_stack__from(frames, depth, thread->type && caller < depth ? caller : 0,
+				 in->opts->max_stack ?: DEFAULT_MAX_STACK, runtime__is_locking);
+}
+
+static u32 add_thread(struct snapshot *snapshot, u32 tid)
+{
+	struct thread_snapshot thread = { .tid = tid };
+	u32 own_id = read_status(&thread);
+
+	if (thread.comm)
+		vec__push(&snapshot->threads, thread);
+	return own_id;
+}
+
+int snapshot__take(struct snapshot *snapshot, const struct evlist *evlist,
+		   const struct trace_opts *opts)
+{
+	struct inspection in = { .opts = opts };
+	u32 pid = evlist->pids.at[0];
+	char line[LINE_MAX_BYTES];
+	struct dirent *entry;
+	DIR *tasks;
+	u64 tid;
+	int err = features__require(BIT(FEATURE_USER_STACKS), "inspect a process");
+
+	*snapshot = (struct snapshot){ .pid = pid };
+	if (err)
+		return err;
+	errno = 0;
+	if (!text__read_file(line, "/proc/%u/syscall", pid) && (errno == EPERM || errno == EACCES))
+		return fail(
+			EPERM,
+			"-p %u: we may not read this process.\nRun it as root, or with CAP_SYS_PTRACE.",
+			pid);
+	tasks = opendir(internf("/proc/%u/task", pid));
+	if (!tasks)
+		return fail_errno("-p %u", pid);
+	while ((entry = readdir(tasks))) {
+		u32 own_id = parse_number(entry->d_name, 1, MAX_PIDS, &tid) ?
+				     add_thread(snapshot, tid) :
+				     0;
+
+		if (!own_id)
+			continue;
+		*(u32 *)map__get(&in.by_own_id, &own_id, sizeof(own_id), sizeof(u32)) = tid;
+		in.is_contained |= own_id != tid;
+	}
+	closedir(tasks);
+	snapshot->nr_own = snapshot->threads.nr;
+	list_sleepers(&in.sleepers, evlist->pid_ns);
+	for (size_t i = 0; i < snapshot->threads.nr; i++) {
+		inspect(&in, &snapshot->threads.at[i]);
+		tid = snapshot->threads.at[i].holder;
+		if (tid && !snapshot__thread(snapshot, tid))
+			add_thread(snapshot, tid);
+	}
+	map__clear(&in.sleepers);
+	map__clear(&in.by_own_id);
+	processes__release(&in.processes);
+	return 0;
+}

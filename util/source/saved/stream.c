@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Takes a saved run apart a row at a time, so that its size does not matter. */
+#include "base/msg.h"
+#include "model/saved.h"
+#include "source/saved/saved.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#define LONGEST_VALUE (INPUT_WINDOW / 2)
+#define MAX_FIELDS 256
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The next byte that matters, which stays unread; or EOF. */
+static int next_byte(struct input *in)
+{
+	const u8 *at;
+
+	while ((at = input__peek(in, 1))) {
+		if (*at == 0xef && (at = input__peek(in, 3)) && !memcmp(at, BYTE_ORDER_MARK, 3))
+			input__read(in, NULL, 3);
+		else if (at && isspace(*at))
+			input__read(in, NULL, 1);
+		else
+			return at ? *at : 0xef;
+	}
+	return EOF;
+}
+
+bool saved__has_magic(struct input *in)
+{
+	return next_byte(in) == '{';
+}
+
+static bool accept(struct input *in, char wanted)
+{
+	return next_byte(in) == wanted && input__read(in, NULL, 1);
+}
+
+static int malformed(struct input *in, const char *why)
+{
+	return in->error ?:
+			   fail(EINVAL, "%s is not a saved run: %s, at byte %llu", in->name,
+				next_byte(in) == EOF ? "it is cut short" : why, in->offset);
+}
+
+static int read_value(struct input *in, json_t **value)
+{
+	json_error_t error;
+	size_t size;
+
+	next_byte(in);
+	input__peek(in, LONGEST_VALUE);
+	size = MIN(input__buffered(in), LONGEST_VALUE);
+	*value = json_loadb(input__peek(in, size), size, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK,
+			    &error);
+	if (!*value && error.position >= LONGEST_VALUE - 4)
+		return fail(E2BIG, "%s: a row or field is longer than %d KiB", in->name,
+			    LONGEST_VALUE >> 10);
+	input__read(in, NULL, error.position);
+	return *value ? 0 : malformed(in, error.text);
+}
+
+static int read_rows(struct input *in, struct profile *profile)
+{
+	if (!accept(in, '['))
+		return malformed(in, "\"rows\" is no list");
+	for (u64 nr = 1; !accept(in, ']'); nr++) {
+		const char *wrong;
+		json_t *row = NULL;
+		int err = nr == 1 || accept(in, ',') ? read_value(in, &row) :
+						       malformed(in, "a comma is missing");
+
+		if (err)
+			return err;
+		wrong = saved__add_row(profile, row);
+		json_decref(row);
+		if (wrong)
+			return fail(EINVAL, "%s: row %llu has a missing or bad \"%s\"", in->name,
+				    nr, wrong);
+	}
+	return 0;
+}
+
+static int read_field(struct input *in, json_t *head, struct profile *profile)
+{
+	json_t *name, *value = json_true();
+	int err = read_value(in, &name);
+
+	if (err)
+		return err;
+	if (!json_is_string(name) || !accept(in, ':'))
+		err = malformed(in, "a field has no name");
+	else if (json_object_size(head) == MAX_FIELDS)
+		err = fail(E2BIG, "%s: a run has more than %d fields", in->name, MAX_FIELDS);
+	else
+		err = strcmp(json_string_value(name), "rows") ? read_value(in, &value) :
+								read_rows(in, profile);
+	if (!err)
+		json_object_set_new(head, json_string_value(name), value);
+	json_decref(name);
+	if (!err && json_integer_value(json_object_get(head, "version")) > SAVED_VERSION)
+		err = fail(EINVAL, "%s was saved by a later release, in a format newer than %d",
+			   in->name, SAVED_VERSION);
+	return err;
+}
+
+enum part {
+	PART_EVENT,
+	PART_INTERVAL,
+	PART_CUMULATIVE,
+};
+
+/* Returns enum part, or a negative errno. */
+static int read_part(struct input *in, struct profile *profile)
+{
+	json_t *head = json_object();
+	const char *wrong;
+	int result = accept(in, '{') ? 0 : malformed(in, "something follows it");
+
+	for (bool first = true; !result && !accept(in, '}'); first = false)
+		result = first || accept(in, ',') ? read_field(in, head, profile) :
+						    malformed(in, "a comma is missing");
+	if (!result && !json_object_get(head, "event")) {
+		wrong = saved__add_head(profile, head);
+		result = wrong						   ? fail(EINVAL,
+										  "%s is not a saved run: it has a missing or bad \"%s\"",
+										  in->name, wrong) :
+			 json_is_true(json_object_get(head, "cumulative")) ? PART_CUMULATIVE :
+									     PART_INTERVAL;
+	}
+	json_decref(head);
+	return result;
+}
+
+int saved__replay(struct input *in, const struct replay *replay)
+{
+	struct profile pending = {};
+	bool has_run = false;
+	int err = 0;
+
+	if (target__is_set(replay->target) || replay->dump)
+		return fail(EINVAL,
+			    "%s is a saved run, to which -D and targets such as -p cannot apply",
+			    in->name);
+	while (!err && next_byte(in) != EOF) {
+		struct profile part = {};
+		int kind = read_part(in, &part);
+
+		if (kind == PART_CUMULATIVE)
+			profile__clear(&pending);
+		if (kind > PART_EVENT)
+			profile__merge(&pending, &part);
+		profile__clear(&part);
+		has_run |= kind > PART_EVENT;
+		err = MIN(kind, 0);
+		/* Saved intervals are joined until they are about as long as those asked for. */
+		if (kind == PART_INTERVAL && pending.duration >= replay->interval * 0.9) {
+			err = replay->emit(&pending, replay->context);
+			profile__clear(&pending);
+			pending.sources = 0;
+		}
+	}
+	if (!err && pending.sources)
+		err = replay->emit(&pending, replay->context);
+	profile__clear(&pending);
+	return err		 ?:
+		       in->error ?:
+		       has_run	 ? 0 :
+				   fail(EINVAL, "%s has events, but no report", in->name);
+}
