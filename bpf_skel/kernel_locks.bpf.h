@@ -41,13 +41,10 @@ struct {
 			return (kind) << LABEL_OFFSET_BITS | offset; \
 	} while (0)
 
-/* The first argument may be no descriptor at all. An object that holds the lock is right even so.
- */
-__noinline __u32 label_in_file(__u64 lock, __u64 files)
+/* @fd may be no descriptor at all. An object that holds the lock is right even so. */
+__noinline __u32 label_in_file(__u64 lock, __u64 files, __u32 fd)
 {
-#ifdef __TARGET_ARCH_x86
 	struct fdtable *table = BPF_CORE_READ((struct files_struct *)files, fdt);
-	__u32 fd = ((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()))->di;
 	struct inode *inode;
 	struct file *file;
 
@@ -65,7 +62,6 @@ __noinline __u32 label_in_file(__u64 lock, __u64 files)
 		TRY_OBJECT(IN_SOCKET, socket);
 		TRY_OBJECT(IN_SOCK, BPF_CORE_READ(socket, sk));
 	}
-#endif
 	return 0;
 }
 
@@ -79,7 +75,15 @@ __noinline __u32 label_of(__u64 lock)
 	TRY_OBJECT(IN_FS, BPF_CORE_READ(task, fs));
 	TRY_OBJECT(IN_SIGNAL, BPF_CORE_READ(task, signal));
 	TRY_OBJECT(IN_SIGHAND, BPF_CORE_READ(task, sighand));
-	return label_in_file(lock, (__u64)BPF_CORE_READ(task, files));
+	#ifdef __TARGET_ARCH_x86
+	struct pt_regs *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	__u64 files = (__u64)BPF_CORE_READ(task, files);
+
+	/* A system call has its descriptor first, and splice() a second one third. */
+	return label_in_file(lock, files, regs->di) ?: label_in_file(lock, files, regs->dx);
+#else
+	return 0;
+#endif
 }
 
 /* Now, and not when the report is made: by then the page may belong to another cache. */

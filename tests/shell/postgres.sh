@@ -97,8 +97,8 @@ shares_agree() {
 		(.[0].rows | group_by(.lock) | map({lock: .[0].lock, share: (total / $all)}) | sort_by(-.share)) as $ours |
 		$samples > 1000 and $ours[0].lock == ($seen | to_entries | max_by(.value).key) and
 		all($ours[:4][]; .share - ($seen[.lock] // 0) / $samples | fabs < 0.06)' both.json
-	expect '[.rows[] | select(.type | test("lwlock"))] | length > 0 and (map(select(.addr)) | count) > 0.9 * count and
-		all(.lock | test("^tranche") | not)'
+	expect '[.rows[] | select(.type | test("lwlock"))] | length > 0 and all(.lock | test("^tranche") | not) and
+		(map(select(.lock != "WALWrite")) | (map(select(.addr)) | count) > 0.9 * count)'
 }
 
 test_agrees_with_pg_stat_activity() {

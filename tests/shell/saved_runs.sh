@@ -62,7 +62,7 @@ test_folded() {
 	perf-locks contention --format folded -- known_waits pipe 5 100 >out
 	has '^entry_SYSCALL_64[a-z_]*;do_syscall_64;.*vfs_read;(anon_)?pipe_read 5[0-9]{8}$' out
 	hostile_run
-	perf-locks contention -i hostile.json -v -E 1 --format folded >out
+	perf-locks contention -i hostile.json -v --format folded >out
 	has 'vfs_read;</script><img src=x onerror=alert\(1\)>\\x3b"\\\\x0a\\x1b\[2J [0-9]+$' out
 }
 

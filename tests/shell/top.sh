@@ -30,7 +30,7 @@ test_keys() {
 	terminal new-session -d -x 170 -y 40 'stty -g >before; perf-locks top -I 0.2; echo "status $?"; stty -g >after; sleep 300'
 	await on_screen 'mutex +(anon_)?pipe_read\+0x'
 	press S 'sorted by contended'
-	await sh -c "tmux -S $SCRATCH/tmux capture-pane -p | sed -n 5p | grep -q chmod_common"
+	await sh -c "tmux -S $SCRATCH/tmux capture-pane -p | grep -m 1 -E 'chmod_common|pipe_read' | grep -q chmod_common"
 	press l 'ffff[0-9a-f]+ +pipe_inode_info.mutex \(mutex\)'
 	press t 'by thread'
 	press / 'Filter:'
