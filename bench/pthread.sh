@@ -5,9 +5,13 @@ set -euo pipefail
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-for _ in $(seq "$((${ROUNDS:-5} * 3))"); do
-	sample alone.untraced "$(threads storm 1 500)"
-	sample alone.traced "$(perf-locks pthread --output /dev/null -- threads storm 1 500)"
+# A difference of 2% needs many rounds, each side first in half of them.
+for round in $(seq "$((${ROUNDS:-5} * 12))"); do
+	((round % 2)) || sample alone.untraced "$(threads storm 1 400)"
+	sample alone.traced "$(perf-locks pthread --output /dev/null -- threads storm 1 400)"
+	((round % 2 == 0)) || sample alone.untraced "$(threads storm 1 400)"
+done
+for _ in $(seq "${ROUNDS:-5}"); do
 	sample storm.untraced "$(threads storm 4 1000)"
 	sample storm.traced "$(perf-locks pthread --format json --output "$DATA/run" -- threads storm 4 1000 2>/dev/null)"
 	sample waits "$(jq '[.rows[].wait.count] | add' "$DATA/run")"

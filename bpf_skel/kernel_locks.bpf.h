@@ -75,7 +75,7 @@ __noinline __u32 label_of(__u64 lock)
 	TRY_OBJECT(IN_FS, BPF_CORE_READ(task, fs));
 	TRY_OBJECT(IN_SIGNAL, BPF_CORE_READ(task, signal));
 	TRY_OBJECT(IN_SIGHAND, BPF_CORE_READ(task, sighand));
-	#ifdef __TARGET_ARCH_x86
+#ifdef __TARGET_ARCH_x86
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	__u64 files = (__u64)BPF_CORE_READ(task, files);
 

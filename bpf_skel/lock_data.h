@@ -37,6 +37,7 @@ enum loss {
 	LOSS_SKIPPED,
 	LOSS_NO_STACK,
 	LOSS_NO_CALLER,
+	LOSS_NO_KIND,
 	NR_LIVE_LOSSES, /* those that any live trace of waits can have */
 	LOSS_RECORDER = NR_LIVE_LOSSES,
 	LOSS_UNSAID,

@@ -145,9 +145,13 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	sample = copying.id ? bpf_ringbuf_reserve(&records, sizeof(*sample), 0) : NULL;
 	if (!sample)
 		return 0;
-	*sample = (struct user_sample){
-		{ USER_SAMPLE, tid_of(task), copying.id }, space_of(task), ip, sp, bp, unknown_ip
-	};
+	*sample = (struct user_sample){ { USER_SAMPLE, tid_of(task), copying.id },
+					space_of(task),
+					ip,
+					sp,
+					bp,
+					unknown_ip,
+					pid_of(task->real_parent) };
 	bpf_ringbuf_submit(sample, BPF_RB_FORCE_WAKEUP);
 	return copying.id;
 }

@@ -64,6 +64,7 @@ struct user_sample {
 	__u64 space;
 	__u64 ip, sp, bp;
 	__u64 unknown_ip;
+	__u32 parent;
 };
 
 struct user_event {

@@ -2,6 +2,7 @@
 /* bcc klockstat's flags, over the same code as contention --hold. */
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/units.h"
 #include "cmd/commands.h"
 #include "cmd/reporter.h"
 
@@ -104,8 +105,8 @@ int cmd_klockstat(int argc, char **argv)
 	opts->view.cumulative = !k.reset;
 	opts->view.dims = DIM_HOLD | (k.per_thread ? DIM_THREAD : DIM_CALLER) |
 			  (opts->trace.max_stack > 1 ? DIM_STACK : 0);
-	vec__push(&opts->view.filter.types, "mutex");
-	vec__push(&opts->view.filter.types, "rwsem");
+	/* PREEMPT_RT reports the waits for the first two as the others. */
+	parse_list("mutex,rwsem,rt-mutex,rwlock-rt", &opts->view.filter.types);
 	opts->trace.sources = BIT(SOURCE_KERNEL);
 	opts->trace.filter = &opts->view.filter;
 	opts->trace.dims = opts->view.dims | filter__dims(&opts->view.filter);

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define POLL_NS (10 * NSEC_PER_MSEC)
+#define POLL_NS (10 * NSEC_PER_MSEC) /* for the kernel source, which has no way to wake us */
 #define CHECK_NS (50 * NSEC_PER_MSEC)
 #define READ_NS (200 * NSEC_PER_MSEC)
 
@@ -156,7 +156,8 @@ static bool sleep_until(const struct session *session, u64 now, u64 deadline, in
 	struct pollfd fds[2 + 2 * NR_SOURCES] = { { session->signal_fd, POLLIN, 0 },
 						  { fd, POLLIN, 0 } };
 	nfds_t nr = 2;
-	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), now + POLL_NS);
+	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL),
+		       now + (session->profile.sources & BIT(SOURCE_KERNEL) ? POLL_NS : CHECK_NS));
 	struct timespec timeout = { .tv_nsec = wake - now };
 
 	vec__for_each(source, &session->sources)

@@ -13,6 +13,8 @@ const struct loss_info loss_info[NR_LOSSES] = {
 			    "the stack could not be read, or there was no room for it" },
 	[LOSS_NO_CALLER] = { "no_caller", CALLER,
 			     "no frame of the stack is known to lie outside the locking code" },
+	[LOSS_NO_KIND] = { "no_kind", WAIT,
+			   "without its stack, a wait for a lock cannot be told from an idle one" },
 	[LOSS_RECORDER] = { "recorder", WAIT, "the begin or the end is not in the recording" },
 	[LOSS_NOT_RECORDED] = { "not_recorded", CALLER,
 				"the recording has no call chain for them" },

@@ -20,7 +20,8 @@ struct counter_ops {
 	u32 features;	 /* bits of enum feature that may explain a failure to load */
 	/* Names the words of a stored stack. */
 	struct named_stack (*name_stack)(struct counter *counter, const u64 *words, size_t nr);
-	/* Adds the source, type and lock name to a row. False leaves the entry out. */
+	/* Adds the source, type and lock name to a row. False leaves the entry out; with no type,
+	 * it is lost. */
 	bool (*describe)(struct counter *counter, const struct contention_key *key,
 			 const struct named_stack *stack, struct row *row);
 	/* Optional: called before entries are described, so that the source can catch up. */

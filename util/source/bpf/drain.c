@@ -22,7 +22,7 @@
 #define QUIET_TIMEOUT_NS NSEC_PER_SEC
 #define SPIN_SETTLE_US 2000
 /* Programs come and go for as long as we run, and their stacks with them. */
-#define MAX_NAMED_STACKS 131072
+#define MAX_NAMED_STACKS 32768
 
 struct batch {
 	char keys[BATCH * sizeof(struct contention_key)];
@@ -160,6 +160,10 @@ static void add_entry(struct counter *counter, const struct contention_key *key,
 
 	if (!data->count || !counter__describe(counter, key, &data->task, &part))
 		return;
+	if (!part.key.type) {
+		into->lost.count[LOSS_NO_KIND] += data->count;
+		return;
+	}
 	stack = find_stack(counter, key->stack);
 	if ((counter->dims & DIM_CALLER) && !is_hold && !(stack && stack->has_caller))
 		into->lost.count[stack ? LOSS_NO_CALLER : LOSS_NO_STACK] += data->count;

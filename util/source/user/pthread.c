@@ -66,6 +66,10 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 
 	if (primitive >= PRIMITIVE_CONDVAR && !user->opts->idle)
 		return false;
+	/* Idle threads make this call too, and hours of that must not pass for contention. */
+	if (!stack->has_caller && key->type < HELD_MUTEX && (key->type & CALL_BITSET) &&
+	    !user->opts->idle)
+		return true;
 	row->key.source = SOURCE_PTHREAD;
 	row->key.type = intern(primitive_names[primitive]);
 	/* Only a mutex has its owner where the probe read it. */

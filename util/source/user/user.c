@@ -69,7 +69,11 @@ static void take_sample(struct user_source *user, const struct user_sample *samp
 	size_t known = map__size(&process->frames), nr;
 	u64 words[MAX_STACK_WORDS] = { sample->space };
 
-	/* A library that was loaded a moment ago. */
+	/* It has ended already, but may be a fork of a process that has not. */
+	if (!process->objects.nr)
+		processes__get(&user->processes,
+			       (u64)sample->parent << 32 | shared_space(sample->space));
+	/* Or a library was loaded a moment ago. */
 	if (!process__object_at(process, sample->unknown_ip - 1) &&
 	    !map__find(&process->frames, &sample->unknown_ip, sizeof(u64))) {
 		process->read_time = 0;
@@ -96,7 +100,8 @@ static void take_event(struct user_source *user, const struct user_event *event)
 		.failed = event->timed.key.outcome == OUTCOME_FAILED,
 	};
 
-	if (counter__describe(&user->counter, &event->timed.key, &event->timed.task, &out.row))
+	if (counter__describe(&user->counter, &event->timed.key, &event->timed.task, &out.row) &&
+	    out.row.key.type)
 		user->opts->on_event(&out, user->opts->event_context);
 }
 
