@@ -27,6 +27,9 @@ test_every_field_comes_back() {
 		perf-locks contention -q -i run.json $flags --format json | diff run.json -
 	done
 	refuses 1 'it was not saved with -t' perf-locks contention -i run.json -t
+	refuses 1 'it was not saved with --caller' perf-locks contention -i run.json -Y rwlock:W
+	refuses 1 'it was not saved with --hold' perf-locks report -i run.json -F hold_max
+	refuses 1 'cannot apply' perf-locks contention -i run.json --max-stack 2
 }
 
 test_intervals_are_joined() {
@@ -36,6 +39,16 @@ test_intervals_are_joined() {
 		perf-locks contention -i run.json --format json >joined.json
 		expect '(pipe | known(5; 100)) and (.duration_ns | about(500))' joined.json
 	done
+}
+
+test_intervals_are_regrouped_as_they_come() {
+	jq -c '.duration_ns = 1000000000' "$SAMPLE" >second
+	mkfifo pipe
+	background perf-locks contention -i pipe -I 10 --format json >run.json
+	exec 4>pipe
+	for _ in $(seq 20); do cat second; done >&4
+	await sh -c '[ "$(wc -l <run.json)" = 2 ]'
+	expect 'map([.duration_ns, (pipe | count)]) == [[1e10, 50], [1e10, 50]]'
 }
 
 test_as_other_programs_save_it() {

@@ -75,9 +75,9 @@ test_many_locks_and_full_maps() {
 	small=$(peak pthread -l -M 262144 -- crowd locks 25000)
 	large=$(peak pthread -l -M 262144 -- crowd locks 100000)
 	figure "distinct locks: 25,000 take $small KiB, 100,000 take $large KiB"
-	equal "$(($(grep -c '"addr"' run.json) + $(grep -oP '"events": \K\d+' run.json)))" 100000
+	equal "$(($(grep -c '"addr":' run.json) + $(grep -oP '"events": \K\d+' run.json)))" 100000
 	[ "$large" -lt $((4 * small)) ]
-	perf-locks contention -i run.json -l -q -x, 2>&1 | wc -l | grep -qx "$(grep -c '"addr"' run.json)"
+	perf-locks contention -i run.json -l -q -x, 2>&1 | wc -l | grep -qx "$(grep -c '"addr":' run.json)"
 	json pthread -l -M 100 -- crowd locks 100000
 	expect '(.rows | count) + .lost.events == 100000 and .lost.causes.map_full > 0'
 }
@@ -179,7 +179,7 @@ test_serve_holds_its_memory() {
 	server=$!
 	await grep -q serving err
 	for ((i = 0, SECONDS = 0; SECONDS < SOAK_SECONDS; i++)); do
-		{ storm mixed 0.2 && threads storm 4 100 && crowd forks 200 && pgbench -n -c 4 -t 50; } >/dev/null
+		{ storm mutex 0.1 && storm rwsem 0.1 && threads storm 4 100 && crowd forks 200 && pgbench -n -c 4 -t 50; } >/dev/null
 		curl -fsS --noproxy '*' "$(grep -o 'http://.*' err)" >metrics
 		late=$(awk '/^RssAnon/ { print $2 }' /proc/$server/status)
 		((SECONDS > SOAK_SECONDS / 3)) || early=$late

@@ -69,6 +69,9 @@ TEST(bad_command_lines)
 		"-i x -b",
 		"-i x true",
 		"-a -D",
+		"-a --source pthread -Y condvar",
+		"-a -I 1 --format pprof",
+		"-F failed --format json",
 		"-c",
 	};
 

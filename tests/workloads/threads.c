@@ -400,13 +400,16 @@ static FRAME void *spin(void *total)
 static void scene_storm(void)
 {
 	long long start = now_ns();
-	pthread_t all[count];
+	const long nr = count;
+	pthread_t all[nr];
 	long total = 0;
 
-	EACH_ROUND all[round] = spawn(spin, &total);
+	for (long i = 0; i < nr; i++)
+		all[i] = spawn(spin, &total);
 	sleep_ms(ms);
 	stop = 1;
-	EACH_ROUND pthread_join(all[round], NULL);
+	for (long i = 0; i < nr; i++)
+		pthread_join(all[i], NULL);
 	printf("%.0f\n", total * 1e9 / (now_ns() - start));
 }
 

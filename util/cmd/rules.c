@@ -2,10 +2,12 @@
 /* What follows from the options, and which of them cannot go together. */
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cmd/options.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define SHOWS_STACKS (CMD_CONTENTION | CMD_TOP)
 
@@ -21,6 +23,7 @@ static bool is_live(const struct options *opts)
 
 static const char *resolve_types(struct options *opts)
 {
+	static const char *const idle_types[] = { "condvar", "semaphore", "barrier", "join", NULL };
 	vec__for_each(word, &opts->types) {
 		const char *type = lock_type__parse(
 			*word, is_live(opts) || opts->names_source ? opts->trace.sources : ~0U);
@@ -28,6 +31,9 @@ static const char *resolve_types(struct options *opts)
 		if (!type)
 			return internf("-Y %s: %s", *word,
 				       choose_from(lock_type__list(opts->trace.sources)));
+		if (is_live(opts) && !opts->trace.idle && function_is_listed(type, idle_types) &&
+		    !lock_type__parse(type, opts->trace.sources & BIT(SOURCE_KERNEL)))
+			return internf("-Y %s: such waits are idle ones, and need --idle", *word);
 		vec__push(&opts->view.filter.types, type);
 	}
 	return NULL;
@@ -117,6 +123,12 @@ static const char *find_input_conflict(const struct options *opts, enum command_
 	return NULL;
 }
 
+/* As in perf, with -o -t and no other view, the threads are the owners. */
+static bool lists_owners(u32 dims)
+{
+	return (dims & DIM_HOLDER) && !(dims & (DIM_CALLER | DIM_STACK | DIM_LOCK));
+}
+
 static void choose_dimensions(struct options *opts, u32 sources)
 {
 	enum command_bit command = opts->command;
@@ -127,8 +139,7 @@ static void choose_dimensions(struct options *opts, u32 sources)
 		*dims |= usual_dimensions(opts, command);
 	if ((opts->verbose && (command & SHOWS_STACKS)) || options__output(opts)->whole_run)
 		*dims |= DIM_CALLER | DIM_STACK;
-	/* As in perf, the threads are then the owners. */
-	if (*dims & DIM_HOLDER)
+	if (lists_owners(*dims))
 		*dims &= ~DIM_THREAD;
 	/* In a program, the lock's name says more than its type. */
 	if ((*dims & (DIM_CALLER | DIM_QUERY)) && (sources & ~BIT(SOURCE_KERNEL)))
@@ -182,6 +193,16 @@ static const char *find_conflict(const struct options *opts)
 	if (opts->view.separator && opts->format && opts->format != &csv_output)
 		return internf("-x is a format of its own, so it cannot go with --format %s",
 			       opts->format->name);
+	if (opts->command == CMD_SERVE && opts->interval && !opts->textfile)
+		return "-I is how often --textfile is written; a scrape is always up to date";
+	if (opts->combine_locks && (opts->view.dims & DIM_THREAD))
+		return "-c joins locks, and -t shows none";
+	if (opts->interval && (output == &folded_output || output == &pprof_output))
+		return internf("--format %s has no place for intervals, so it cannot go with -I",
+			       output->name);
+	if (opts->typed.fields.nr && (output == &json_output || output->whole_run))
+		return internf("--format %s has fixed fields, so it cannot go with -F",
+			       output->name);
 	if (opts->view.cumulative && output->whole_run)
 		return internf(
 			"--format %s always covers the whole run, so it cannot go with --cumulative",
@@ -223,8 +244,17 @@ int options__require(const struct options *opts, const struct profile *run, u32 
 	/* A program's locks have names without their addresses. */
 	if (!(run->sources & BIT(SOURCE_KERNEL)) && !(opts->typed.dims & DIM_ADDR))
 		missing &= ~DIM_ADDR;
-	if (opts->types.nr && !(run->dims & (DIM_CALLER | DIM_LOCK)))
-		missing |= DIM_CALLER;
+	vec__for_each(type, &opts->view.filter.types) {
+		/* Without its caller, a lock's row has a type but no mode. */
+		if (!(run->dims & (DIM_CALLER | DIM_QUERY | (strchr(*type, ':') ? 0 : DIM_LOCK))))
+			missing |= DIM_CALLER;
+	}
+	for (size_t i = 0; i < opts->view.fields.nr; i++)
+		missing |= opts->view.fields.at[i]->of_holds ? DIM_HOLD & ~run->dims : 0;
+	if (opts->command == CMD_REPORT && (run->dims & DIM_HOLDER))
+		return fail(EINVAL,
+			    "%s was saved with -o, which cuts waits up; read it with 'contention'",
+			    path);
 	if (missing)
 		return fail(EINVAL,
 			    "%s lacks what this view or filter needs: it was not saved with %s",
@@ -243,15 +273,14 @@ int options__adapt(struct options *opts, const struct profile *run)
 	if (opts->command != CMD_CONTENTION)
 		return options__require(opts, run, *dims, opts->input);
 	choose_dimensions(opts, run->sources);
-	if (asked & DIM_HOLDER)
+	if (lists_owners(asked))
 		asked &= ~DIM_THREAD;
 	/* Waits that were cut up by holder cannot be joined again. */
 	*dims = (*dims & run->dims) | (run->dims & (DIM_HOLD | DIM_HOLDER));
-	if (!(*dims & ~DIM_HOLD) || (!asked && options__output(opts)->whole_run))
+	if (!(*dims & ~DIM_HOLD) ||
+	    (!asked && (options__output(opts)->whole_run || !(run->dims & DIM_CALLER))))
 		*dims = run->dims;
 	choose_columns(opts);
-	for (size_t i = 0; i < opts->view.fields.nr; i++)
-		asked |= opts->view.fields.at[i]->of_holds ? DIM_HOLD : 0;
 	opts->view.filter.sources = opts->names_source ? opts->trace.sources : 0;
 	return options__require(opts, run, asked | filter__dims(&opts->view.filter), opts->input);
 }

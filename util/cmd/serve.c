@@ -63,11 +63,10 @@ static int export(struct exporter *e, struct http *http)
 			next_take = now + NSEC_PER_SEC;
 		}
 		if (now >= next_file || e->session.stopped) {
-			/* Only the first failure ends us: a disk that was full may have room again.
+			/* A failure is said, and does not end us: a full disk may have room again.
 			 */
-			int failure = e->opts.textfile ? write_file(e) : 0;
-
-			err = err ?: next_file ? 0 : failure;
+			if (e->opts.textfile)
+				write_file(e);
 			next_file = now + (e->opts.interval ?: DEFAULT_INTERVAL);
 		}
 		if (err || e->session.stopped)
@@ -82,7 +81,7 @@ static int export(struct exporter *e, struct http *http)
 
 int cmd_serve(int argc, char **argv)
 {
-	struct exporter e = {};
+	struct exporter e = { .session.signal_fd = -1 };
 	struct options *opts = &e.opts;
 	struct http *http = NULL;
 	int err = options__parse(opts, CMD_SERVE, "serve [OPTIONS] [-- COMMAND]", argc, argv);
@@ -92,10 +91,12 @@ int cmd_serve(int argc, char **argv)
 	e.metrics.max_callers = opts->max_callers ?: DEFAULT_CALLERS;
 	/* Without the names of pthread locks, which are as many as their addresses. */
 	opts->trace.dims = DIM_CALLER | filter__dims(&opts->view.filter);
-	err = session__start(&e.session, &opts->trace, &opts->target, opts->duration);
+	err = opts->textfile ? write_file(&e) : 0;
 	if (!err && (opts->listen || !opts->textfile))
 		err = http__listen(opts->listen ?: DEFAULT_ADDRESS, write_page, &e, &http);
-	err = err ?: export(&e, http);
+	err = err									      ?:
+		      session__start(&e.session, &opts->trace, &opts->target, opts->duration) ?:
+		      export(&e, http);
 	http__close(http);
 	session__finish(&e.session);
 	profile__clear(&e.metrics.totals);

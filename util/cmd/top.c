@@ -107,6 +107,7 @@ static int update(struct top *top)
 	int err = session__take(&top->session, top->paused ? &dropped : &top->latest);
 
 	profile__clear(&dropped);
+	/* The title's duration then starts again too. */
 	if (map__size(&top->sum.rows) > MAX_ROWS)
 		profile__clear(&top->sum);
 	if (!top->paused)

@@ -23,7 +23,7 @@ static const char help[] =
 	"  Up Down      choose a row; also PgUp, PgDn, Home and End\n"
 	"  Enter        its stacks and histogram; Enter again goes back\n"
 	"  p Space      pause\n"
-	"  i            only the last interval, or all since the start\n"
+	"  i            only the last interval, or the sum (which restarts past 200,000 rows)\n"
 	"  z            start again from zero\n"
 	"  ? h          this help\n"
 	"  q            quit\n";

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Takes a saved run apart a row at a time, so that its size does not matter. */
+#include "base/intern.h"
 #include "base/msg.h"
 #include "model/saved.h"
 #include "source/saved/saved.h"
@@ -51,10 +52,16 @@ static int read_value(struct input *in, json_t **value)
 	size_t size;
 
 	next_byte(in);
-	input__peek(in, LONGEST_VALUE);
-	size = MIN(input__buffered(in), LONGEST_VALUE);
-	*value = json_loadb(input__peek(in, size), size, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK,
-			    &error);
+	/* Ask for more only if the value may go on: a pipe's writer can be a live trace. */
+	for (*value = NULL;;) {
+		json_decref(*value);
+		size = MIN(input__buffered(in), LONGEST_VALUE);
+		*value = json_loadb(input__peek(in, size), size,
+				    JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &error);
+		if ((*value && (size_t)error.position < size) || size == LONGEST_VALUE ||
+		    !input__peek(in, size + 1))
+			break;
+	}
 	if (!*value && error.position >= LONGEST_VALUE - 4)
 		return fail(E2BIG, "%s: a row or field is longer than %d KiB", in->name,
 			    LONGEST_VALUE >> 10);
@@ -134,19 +141,42 @@ static int read_part(struct input *in, struct profile *profile)
 	return result;
 }
 
+static bool has_lines(const struct profile *profile)
+{
+	const struct row *row;
+
+	profile__for_each_row(row, profile) {
+		if (row->key.stack && row->key.stack->frames[0].lines)
+			return true;
+	}
+	return !map__size(&profile->rows);
+}
+
 int saved__replay(struct input *in, const struct replay *replay)
 {
+	const struct trace_opts *opts = replay->opts;
 	struct profile pending = {};
 	bool has_run = false;
 	int err = 0;
 
-	if (target__is_set(replay->target) || replay->dump)
-		return fail(EINVAL,
-			    "%s is a saved run, to which -D and targets such as -p cannot apply",
-			    in->name);
+	if (target__is_set(replay->target) || replay->dump || opts->max_stack || opts->stack_skip ||
+	    opts->symbols.kallsyms || opts->symbols.vmlinux)
+		return fail(
+			EINVAL,
+			"%s is a saved run, whose targets, stacks and names are settled.\n"
+			"Targets, -D, --max-stack, --stack-skip, --kallsyms and --vmlinux cannot apply.",
+			in->name);
 	while (!err && next_byte(in) != EOF) {
 		struct profile part = {};
 		int kind = read_part(in, &part);
+		u64 length = part.duration;
+
+		if (replay->interval && (kind == PART_CUMULATIVE || length / 2 > replay->interval))
+			profile__note(
+				&part,
+				intern("the run was not saved in intervals as short as -I asks for"));
+		if (opts->symbols.lines && kind > PART_EVENT && !has_lines(&part))
+			profile__note(&part, intern("the run was saved without source lines"));
 
 		if (kind == PART_CUMULATIVE)
 			profile__clear(&pending);
@@ -156,7 +186,7 @@ int saved__replay(struct input *in, const struct replay *replay)
 		has_run |= kind > PART_EVENT;
 		err = MIN(kind, 0);
 		/* Saved intervals are joined until they are about as long as those asked for. */
-		if (kind == PART_INTERVAL && pending.duration >= replay->interval * 0.9) {
+		if (kind == PART_INTERVAL && pending.duration + length / 2 >= replay->interval) {
 			err = replay->emit(&pending, replay->context);
 			profile__clear(&pending);
 			pending.sources = 0;
