@@ -102,6 +102,20 @@ TEST(frame_sizes_are_learned_only_beyond_doubt)
 	assert_true(frame_learner__entry(&learner, AT(0x510)) & FRAME_OPAQUE);
 }
 
+/* The same address may be on top of the next stack. */
+TEST(locking_code_below_the_caller_is_still_internal)
+{
+	static struct frame_sample sample = { .top = 9,
+					      .nr_frames = 4,
+					      .nr_words = 16,
+					      .frames = { AT(0x110), AT(0x510), AT(0x24a),
+							  AT(0x520) } };
+
+	learner = (struct frame_learner){ .table = &frame_table, .kernel = kernel };
+	frame_learner__learn(&learner, &sample);
+	assert_true(frame_learner__entry(&learner, AT(0x520)) & FRAME_INTERNAL);
+}
+
 static __attribute__((noinline)) u64 return_address(void)
 {
 	return (u64)__builtin_return_address(0);
@@ -132,6 +146,7 @@ int main(void)
 		cmocka_unit_test(never_the_nearest_wrong_symbol),
 		cmocka_unit_test(the_caller_is_found_without_the_end_marker),
 		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
+		cmocka_unit_test(locking_code_below_the_caller_is_still_internal),
 		cmocka_unit_test(source_lines_with_inlined_calls),
 	};
 

@@ -110,7 +110,7 @@ static void write_stack(const char *title, const struct stack *stack, FILE *out)
 {
 	if (title && stack)
 		fprintf(out, "\t\t%s:\n", title);
-	for (size_t i = 0; i < stack__depth(stack); i++) {
+	for (size_t i = 0; stack && i < stack->depth; i++) {
 		const struct frame *frame = &stack->frames[i];
 		char *lines = frame->lines ? xstrdup(frame->lines) : NULL, *rest = lines, *line;
 

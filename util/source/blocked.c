@@ -10,6 +10,8 @@
 #include "source/bpf/features.h"
 #include "symbol/runtime.h"
 
+#include <bpf/libbpf.h>
+
 #include "blocked.skel.h"
 
 #include <bpf/bpf.h>

@@ -167,7 +167,10 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 	caller = lock_code__find_caller(&learner->kernel->lock_code, ips, nr);
 	for (size_t i = 0; i < nr; i++)
 		remember(learner, ips[i],
-			 (i < caller ? FRAME_INTERNAL : 0) |
+			 (i < caller || lock_code__classify(&learner->kernel->lock_code, ips[i]) >=
+						  CODE_TRACING ?
+				  FRAME_INTERNAL :
+				  0) |
 				 (is_opaque(learner, ips[i]) ? FRAME_OPAQUE : 0));
 	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
 		plain++;
