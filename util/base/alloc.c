@@ -29,12 +29,12 @@ void *xreallocarray(void *ptr, size_t count, size_t size)
 	return checked(reallocarray(ptr, count ?: 1, size ?: 1));
 }
 
-char *xstrdup(const char *s)
+char *xstrcopy(const char *s)
 {
 	return checked(strdup(s));
 }
 
-char *xasprintf(const char *fmt, ...)
+char *xformat(const char *fmt, ...)
 {
 	va_list args;
 	char *s;

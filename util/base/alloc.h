@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Allocators that end the program when memory runs out. */
+/* Allocators that end the program when memory runs out. libiberty has taken the usual names. */
 #ifndef PERF_LOCKS_BASE_ALLOC_H
 #define PERF_LOCKS_BASE_ALLOC_H
 
@@ -12,8 +12,8 @@
 _Noreturn void out_of_memory(void);
 void *xzalloc(size_t count, size_t size) __never_null;
 void *xreallocarray(void *ptr, size_t count, size_t size) __never_null;
-char *xstrdup(const char *s) __never_null;
-char *xasprintf(const char *fmt, ...) __printf(1, 2) __never_null;
+char *xstrcopy(const char *s) __never_null;
+char *xformat(const char *fmt, ...) __printf(1, 2) __never_null;
 
 /* A growing array. All zeros is an empty one. */
 #define VEC(type)               \

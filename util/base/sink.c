@@ -23,12 +23,12 @@ struct sink {
 static int open_draft(struct sink *sink, const struct stat *old)
 {
 	const char *slash = strrchr(sink->path, '/');
-	char *dir = xasprintf("%.*s.", slash ? (int)(slash - sink->path + 1) : 0, sink->path);
+	char *dir = xformat("%.*s.", slash ? (int)(slash - sink->path + 1) : 0, sink->path);
 	int fd = open(dir, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
 
 	free(dir);
 	if (fd < 0) {
-		char *temp = xasprintf("%s.%d.tmp", sink->path, getpid());
+		char *temp = xformat("%s.%d.tmp", sink->path, getpid());
 
 		fd = open(temp, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
 		if (fd < 0)
@@ -53,7 +53,7 @@ static int open_path(struct sink *sink, const char *path)
 	/* /dev/stdout may lead to a regular file, which is then the shell's to manage. */
 	if (!exists || (S_ISREG(st.st_mode) && !starts_with(path, "/dev/std") &&
 			!starts_with(path, "/dev/fd/") && !starts_with(path, "/proc/"))) {
-		sink->path = realpath(path, NULL) ?: xstrdup(path);
+		sink->path = realpath(path, NULL) ?: xstrcopy(path);
 		return open_draft(sink, exists ? &st : NULL);
 	}
 	fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
@@ -73,10 +73,10 @@ int sink__open(const char *option, const char *path, int fd, struct sink **out)
 	struct sink *sink = xzalloc(1, sizeof(*sink));
 
 	if (path) {
-		sink->label = xasprintf("%s %s", option, path);
+		sink->label = xformat("%s %s", option, path);
 		fd = open_path(sink, path);
 	} else {
-		sink->label = xstrdup(fd == STDOUT_FILENO ? "standard output" : "standard error");
+		sink->label = xstrcopy(fd == STDOUT_FILENO ? "standard output" : "standard error");
 		fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
 	}
 	sink->file = fd < 0 ? NULL : fdopen(fd, "w");
@@ -101,7 +101,7 @@ static int put_in_place(struct sink *sink)
 	if (fdatasync(fileno(sink->file)))
 		return -1;
 	if (!sink->temp) {
-		char *temp = xasprintf("%s.%d.tmp", sink->path, getpid()), draft[32];
+		char *temp = xformat("%s.%d.tmp", sink->path, getpid()), draft[32];
 
 		snprintf(draft, sizeof(draft), "/proc/self/fd/%d", fileno(sink->file));
 		if (linkat(AT_FDCWD, draft, AT_FDCWD, temp, AT_SYMLINK_FOLLOW)) {

@@ -61,7 +61,7 @@ char *text__escape(const char *s, const char *also)
 	while (*at >= ' ' && *at <= '~' && !(also && strchr(also, *at)))
 		at++;
 	if (!*at)
-		return xstrdup(s);
+		return xstrcopy(s);
 	escape(text__open(&buffer), s, also);
 	return text__close(&buffer);
 }

@@ -91,10 +91,10 @@ static void draw(struct top *top)
 {
 	const struct profile *profile = top->only_latest ? &top->latest : &top->sum;
 	char *title =
-		xasprintf("perf locks top: by %s, sorted by %s | %llu waits in %.1f s, %llu lost%s",
-			  top->by, top->opts.view.sort.at[0]->header, profile->nr_waits,
-			  (double)profile->duration / NSEC_PER_SEC, losses__events(&profile->lost),
-			  top->paused ? " | PAUSED" : "");
+		xformat("perf locks top: by %s, sorted by %s | %llu waits in %.1f s, %llu lost%s",
+			top->by, top->opts.view.sort.at[0]->header, profile->nr_waits,
+			(double)profile->duration / NSEC_PER_SEC, losses__events(&profile->lost),
+			top->paused ? " | PAUSED" : "");
 
 	screen__draw(&top->screen, profile, &top->opts.view, title);
 	free(title);

@@ -128,43 +128,39 @@ void view__remarks(const struct view *view, str_vec *remarks)
 	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
 
 	if (wait->failed)
-		vec__push(remarks, xasprintf("%llu %s failed: ended without the lock (-F failed)",
-					     wait->failed, waits(wait->failed)));
+		vec__push(remarks, xformat("%llu %s failed: ended without the lock (-F failed)",
+					   wait->failed, waits(wait->failed)));
 	if (wait->unfinished)
 		vec__push(
 			remarks,
-			xasprintf(
-				"%llu %s unfinished: timed up to the end of the trace (-F unfinished)",
+			xformat("%llu %s unfinished: timed up to the end of the trace (-F unfinished)",
 				wait->unfinished, waits(wait->unfinished)));
 	if (view->sum.hold.unfinished)
 		vec__push(
 			remarks,
-			xasprintf(
-				"%llu of the holds had not ended: timed up to the end of the trace",
+			xformat("%llu of the holds had not ended: timed up to the end of the trace",
 				view->sum.hold.unfinished));
 	if (view->profile.unmatched)
 		vec__push(
 			remarks,
-			xasprintf(
-				"%llu of the releases matched no acquisition, which may have come before the trace",
+			xformat("%llu of the releases matched no acquisition, which may have come before the trace",
 				view->profile.unmatched));
 	for (int i = 0; i < NR_LOSSES; i++) {
 		u64 count = view->profile.lost.count[i];
 
 		if (count)
-			vec__push(remarks, xasprintf("%llu %s%s %s: %s", count, loss_info[i].noun,
-						     count == 1 ? "" : "s", loss_info[i].fate,
-						     loss_info[i].reason));
+			vec__push(remarks, xformat("%llu %s%s %s: %s", count, loss_info[i].noun,
+						   count == 1 ? "" : "s", loss_info[i].fate,
+						   loss_info[i].reason));
 	}
 	if (view->profile.probe_hits)
 		vec__push(
 			remarks,
-			xasprintf(
-				"timing holds cost %s of CPU time: %llu probe hits of %s, up to one of which is in each hold",
+			xformat("timing holds cost %s of CPU time: %llu probe hits of %s, up to one of which is in each hold",
 				format_time_bare(cost, view->profile.probe_ns),
 				view->profile.probe_hits,
 				format_time_bare(each, view->profile.probe_ns /
 							       view->profile.probe_hits)));
 	vec__for_each(note, &view->profile.notes)
-		vec__push(remarks, xstrdup(*note));
+		vec__push(remarks, xstrcopy(*note));
 }

@@ -38,7 +38,7 @@ static void write_number(struct writer *w, u64 value)
 /* Readers of -x split at the separator and know no quoting, so there it is escaped instead. */
 static void write_text(struct writer *w, const char *text)
 {
-	char *special = xasprintf("\"%s", w->separator ?: "");
+	char *special = xformat("\"%s", w->separator ?: "");
 	bool quoted = !w->separator && strchr(text, ',');
 
 	next_cell(w);

@@ -17,7 +17,7 @@ char *change__name(const struct diff *diff, const struct change *change)
 	struct text_buffer name;
 
 	if (change == &diff->total)
-		return xstrdup("total");
+		return xstrcopy("total");
 	text__open(&name);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		fputs(parts[i] && ftell(name.file) ? "  " : "", name.file);

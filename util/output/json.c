@@ -84,7 +84,7 @@ static json_t *timing_json(const struct timing *timing, const struct longest *lo
 
 static json_t *lines_json(const struct frame *frame)
 {
-	char *lines = frame->lines ? xstrdup(frame->lines) : NULL, *rest = lines, *line;
+	char *lines = frame->lines ? xstrcopy(frame->lines) : NULL, *rest = lines, *line;
 	json_t *json = json_array();
 
 	while ((line = strsep(&rest, "\n")))

@@ -55,8 +55,8 @@ static char *caller_text(const struct stack *stack)
 {
 	const char *line = stack ? frame__line(stack->frames) : NULL;
 
-	return line ? xasprintf("%s (%s)", stack__caller(stack), line) :
-		      xstrdup(stack__caller(stack));
+	return line ? xformat("%s (%s)", stack__caller(stack), line) :
+		      xstrcopy(stack__caller(stack));
 }
 
 const char *row__holder(const struct row *row)
@@ -74,31 +74,31 @@ char *label__text(enum label label, const struct row *row)
 
 	switch (label) {
 	case LABEL_SOURCE:
-		return xstrdup(source_names[key->source]);
+		return xstrcopy(source_names[key->source]);
 	case LABEL_TID:
-		return xasprintf("%d", (int)key->tid);
+		return xformat("%d", (int)key->tid);
 	case LABEL_COMM:
-		return row->comm ? xstrdup(row->comm) : xasprintf(":%d", (int)key->tid);
+		return row->comm ? xstrcopy(row->comm) : xformat(":%d", (int)key->tid);
 	case LABEL_CGROUP:
-		return xstrdup(key->cgroup ?: UNKNOWN_NAME);
+		return xstrcopy(key->cgroup ?: UNKNOWN_NAME);
 	case LABEL_ADDR:
-		return xasprintf("%016llx", key->addr);
+		return xformat("%016llx", key->addr);
 	case LABEL_LOCK:
-		return xstrdup(key->lock ?: "");
+		return xstrcopy(key->lock ?: "");
 	case LABEL_TYPE:
-		return xstrdup(key->type ?: "");
+		return xstrcopy(key->type ?: "");
 	case LABEL_BACKEND:
-		return xstrdup(row->backend ?: "");
+		return xstrcopy(row->backend ?: "");
 	case LABEL_MODE:
-		return xstrdup(key->mode ?: "");
+		return xstrcopy(key->mode ?: "");
 	case LABEL_HOLDER_TID:
-		return key->blame == BLAME_HOLDER ? xasprintf("%u", key->holder_tid) : xstrdup("-");
+		return key->blame == BLAME_HOLDER ? xformat("%u", key->holder_tid) : xstrcopy("-");
 	case LABEL_HOLDER:
-		return xstrdup(row__holder(row));
+		return xstrcopy(row__holder(row));
 	case LABEL_HOLDER_CALLER:
-		return key->blame == BLAME_HOLDER ? caller_text(key->holder_stack) : xstrdup("");
+		return key->blame == BLAME_HOLDER ? caller_text(key->holder_stack) : xstrcopy("");
 	case LABEL_QUERY:
-		return xstrdup(key->query ?: "");
+		return xstrcopy(key->query ?: "");
 	case LABEL_CALLER:
 	default:
 		return caller_text(key->stack);

@@ -134,8 +134,9 @@ void screen__draw(struct screen *screen, const struct profile *profile,
 {
 	char *text =
 		screen->typing || *screen->search ?
-			xasprintf("Filter: %s%s", screen->search, screen->typing ? "_" : "") :
-			xstrdup("c/l/t/o view   s sort   / filter   Enter open   p pause   ? help   q quit");
+			xformat("Filter: %s%s", screen->search, screen->typing ? "_" : "") :
+			xstrcopy(
+				"c/l/t/o view   s sort   / filter   Enter open   p pause   ? help   q quit");
 	struct view view, shown;
 
 	view__build(&view, profile, opts);
@@ -156,7 +157,7 @@ void screen__draw(struct screen *screen, const struct profile *profile,
 	put_line(0, title, A_REVERSE);
 	put_line(LINES - 1, text, A_REVERSE);
 	free(text);
-	text = xstrdup(help);
+	text = xstrcopy(help);
 	if (screen->page == PAGE_HELP)
 		put_text(HEADER_LINES - 1, text, screen->scroll, ~0UL);
 	else if (screen->page == PAGE_DETAIL && shown.nr_rows)

@@ -43,7 +43,7 @@ static char *cell(const struct layout *layout, enum label label, const struct ro
 	char *raw = label__text(label, row), *text;
 
 	if (label == LABEL_LOCK && layout->type_after_lock) {
-		text = xasprintf("%s (%s)", raw, row->key.type ?: "");
+		text = xformat("%s (%s)", raw, row->key.type ?: "");
 		free(raw);
 		raw = text;
 	}
@@ -112,7 +112,7 @@ static void write_stack(const char *title, const struct stack *stack, FILE *out)
 		fprintf(out, "\t\t%s:\n", title);
 	for (size_t i = 0; stack && i < stack->depth; i++) {
 		const struct frame *frame = &stack->frames[i];
-		char *lines = frame->lines ? xstrdup(frame->lines) : NULL, *rest = lines, *line;
+		char *lines = frame->lines ? xstrcopy(frame->lines) : NULL, *rest = lines, *line;
 
 		fprintf(out, "\t\t\t%#llx  ", frame->addr);
 		text__write(out, frame->name, "");

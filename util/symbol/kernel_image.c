@@ -129,8 +129,8 @@ static bool is_file_of(const char *file, const char *module)
 
 static struct binary *search_module(const char *release, const char *module)
 {
-	char *roots[] = { xasprintf("/usr/lib/debug/lib/modules/%s", release),
-			  xasprintf("/lib/modules/%s", release), NULL };
+	char *roots[] = { xformat("/usr/lib/debug/lib/modules/%s", release),
+			  xformat("/lib/modules/%s", release), NULL };
 	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
 	struct binary *found = NULL;
 	FTSENT *entry;

@@ -19,7 +19,7 @@ void target__release(struct target *target)
 
 static bool parse_range(const char *item, u64 limit, u64_vec *cpus)
 {
-	char *copy = xstrdup(item), *high = copy, *low = strsep(&high, "-");
+	char *copy = xstrcopy(item), *high = copy, *low = strsep(&high, "-");
 	u64 first, last;
 	bool valid = parse_number(low, 0, limit - 1, &first) &&
 		     parse_number(high ?: low, first, limit - 1, &last);

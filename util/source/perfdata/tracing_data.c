@@ -43,7 +43,7 @@ static bool parse_lock_format(char *text, struct lock_format *format)
 		*print = '\0';
 	if (!is_plain(text) || !(tep = tep_alloc()))
 		return false;
-	whole = xasprintf("%sprint fmt: \"\"\n", text);
+	whole = xformat("%sprint fmt: \"\"\n", text);
 	if (!tep_parse_format(tep, &event, whole, strlen(whole), "lock")) {
 		lock = tep_find_field(event, "lock_addr");
 		value = tep_find_field(event, format->kind == EVENT_BEGIN ? "flags" : "ret");

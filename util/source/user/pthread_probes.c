@@ -169,9 +169,9 @@ void pthread_probes__follow(struct pthread_probes *probes, pid_t pid)
 static int cover_command(struct pthread_probes *probes, const struct workload *command)
 {
 	const char *name = command->name;
-	char *path = xstrdup(strchr(name, '/') ? "" :
-			     getenv("PATH")    ?:
-						 "/usr/bin:/bin"),
+	char *path = xstrcopy(strchr(name, '/') ? "" :
+			      getenv("PATH")	?:
+						  "/usr/bin:/bin"),
 	     *rest = path, *dir;
 	struct mapped_file *file = NULL;
 

@@ -160,7 +160,7 @@ struct named_stack user_source__name_stack(struct counter *counter, const u64 *w
 
 	for (size_t i = 1; i < nr; i++)
 		frames[i - 1] = user_frame__get(process, &user->namer, words[i]);
-	if (--nr == 0 || !frames[0]->file)
+	if (nr-- < 2 || !frames[0]->file)
 		return named;
 	caller = user->ops->find_caller(frames, nr, &named.kind);
 	/* A thread that the runtime started for itself has no other frames. */
