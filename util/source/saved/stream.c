@@ -65,7 +65,11 @@ static int read_value(struct input *in, json_t **value)
 	if (!*value && error.position >= LONGEST_VALUE - 4)
 		return fail(E2BIG, "%s: a row or field is longer than %d KiB", in->name,
 			    LONGEST_VALUE >> 10);
-	input__read(in, NULL, error.position);
+	/* A wrong last byte is not a cut. */
+	input__read(in, NULL,
+		    error.position -
+			    (!*value && error.position &&
+			     json_error_code(&error) != json_error_premature_end_of_input));
 	return *value ? 0 : malformed(in, error.text);
 }
 
