@@ -16,7 +16,6 @@
 
 #define WAIT_CLASS_LWLOCK 0x01
 #define MAX_BACKENDS 0x3ffff
-#define STATE_OFFSET 4ULL /* of an LWLock; a register may point there */
 #define LOCKTAG_TYPE_OFFSET 14
 #define LOCALLOCK_MODE_OFFSET 16
 /* Of PGPROC, the part in which its members for LWLock waits lie. */
@@ -97,7 +96,7 @@ __noinline int is_lwlock(__u64 addr, __u32 tranche)
 		__u32 state, head, tail;
 	} lock;
 
-	return addr % sizeof(__u64) == 0 &&
+	return addr % sizeof(__u32) == 0 &&
 	       !bpf_probe_read_user(&lock, sizeof(lock), (void *)addr) && lock.tranche == tranche &&
 	       lock.state && is_link(lock.head) && is_link(lock.tail) &&
 	       (lock.head == ~0U) == (lock.tail == ~0U);
@@ -111,11 +110,10 @@ static __always_inline __u64 find_lwlock(struct pt_regs *regs, __u32 tranche)
 {
 	__u64 found = 0, doubt = 0;
 
-#define CONSIDER(reg)                                        \
-	if ((regs->reg & ~STATE_OFFSET) != found &&          \
-	    is_lwlock(regs->reg & ~STATE_OFFSET, tranche)) { \
-		doubt |= found;                              \
-		found = regs->reg & ~STATE_OFFSET;           \
+#define CONSIDER(reg)                                              \
+	if (regs->reg != found && is_lwlock(regs->reg, tranche)) { \
+		doubt |= found;                                    \
+		found = regs->reg;                                 \
 	}
 	CONSIDER(bx)
 	CONSIDER(bp)

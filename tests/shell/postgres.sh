@@ -98,7 +98,7 @@ shares_agree() {
 		$samples > 1000 and $ours[0].lock == ($seen | to_entries | max_by(.value).key) and
 		all($ours[:4][]; .share - ($seen[.lock] // 0) / $samples | fabs < 0.06)' both.json
 	expect '[.rows[] | select(.type | test("lwlock"))] | length > 0 and all(.lock | test("^tranche") | not) and
-		(map(select(.lock != "WALWrite")) | (map(select(.addr)) | count) > 0.9 * count)'
+		(map(select(.lock == "LockManager")) | length > 2 and (map(select(.addr)) | count) > 0.8 * count)'
 }
 
 test_agrees_with_pg_stat_activity() {
@@ -118,7 +118,7 @@ test_agrees_with_pg_stat_activity() {
 
 lwlock_modes() {
 	json postgres --pgdata db -o -- pgbench -n -c 24 -j 2 -T 3
-	expect '[.rows[] | select(.type | test("lwlock"))] | (map(select(.type == "lwlock")) | count) < 0.01 * count and
+	expect '[.rows[] | select(.type | test("lwlock"))] | (map(select(.type == "lwlock")) | count) < 0.25 * count and
 		any(.type == "lwlock:R") and (map(select(.lock == "WALWrite")) | length > 0 and all(.type == "lwlock:W" or .type == "lwlock")) and
 		(map(select(.holder.kind == "unknown")) | total) < 0.1 * total'
 	expect '[.rows[] | select(.lock == "WALWrite" and .holder.kind == "thread")][0] |

@@ -24,6 +24,8 @@ static const char *const *const waits_in[] = {
 		"std::sync::poison::condvar::*", "std::sys::sync::thread_parking::*",
 		"std::thread::park*", "std::thread::functions::park*", "std::thread::Thread::park*",
 		"std::thread::thread::Thread::park*", "std::sync::mpmc::*",
+		"std::sys::unix::locks::futex::Condvar::*",
+		"std::sys::unix::locks::futex_condvar::*", "std::sys_common::thread_parker::*",
 		"std::__atomic_futex_unsigned_base::*", "parking_lot::condvar::*", "runtime.futex"),
 	[PRIMITIVE_SEMAPHORE] = LIST("sem_*", "new_sem_wait*", "do_futex_wait"),
 	[PRIMITIVE_BARRIER] =
@@ -74,6 +76,9 @@ static const char *const other_locking_code[] = {
 	"std::sys::sync::*",
 	"std::sys::pal::unix::futex::*",
 	"std::sys::locks::*",
+	"std::sys::unix::futex::*",
+	"std::sys::unix::locks::*",
+	"std::sys_common::mutex::*",
 	"std::sync::*",
 	"core::ptr::drop_in_place<std::sync::*",
 	"parking_lot*",
