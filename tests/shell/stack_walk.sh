@@ -7,9 +7,10 @@
 export PERF_LOCKS_CHECK_STACKS=1
 LOAD='for kind in mutex spinlock mixed; do storm $kind 1; done; perf bench sched messaging -g 2 -l 50'
 
+# In a guest, the reader may learn too slowly for most stacks to be walked.
 agrees() {
 	expect '.notes[0] | capture("(?<walked>\\d+) walked, (?<unwound>\\d+) unwound, (?<checked>\\d+) checked, (?<bad>\\d+) mis") |
-		map_values(tonumber) | .bad == 0 and .checked == .walked and .walked > .unwound' "$1"
+		map_values(tonumber) | .bad == 0 and .checked == .walked and .walked > 100 and (env.GUEST_KERNEL or .walked > .unwound)' "$1"
 }
 
 test_callers() {
