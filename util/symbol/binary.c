@@ -81,6 +81,8 @@ void binary__close(struct binary *binary)
 	if (!binary)
 		return;
 	dwfl_end(binary->dwfl);
+	vec__for_each(symbol, &binary->symbols)
+		free((void *)symbol->name);
 	vec__free(&binary->symbols);
 	free(binary);
 }
@@ -128,7 +130,7 @@ static void read_symbols(struct binary *binary)
 			continue;
 		/* A copy, since the file may be overwritten; and without a version, as in "f@@V_2".
 		 */
-		name = intern_n(name, strcspn(name, "@"));
+		name = xformat("%.*s", (int)strcspn(name, "@"), name);
 		vec__push(&binary->symbols,
 			  (struct binary_symbol){ name, addr, sym.st_size, type == STT_FUNC,
 						  GELF_ST_BIND(sym.st_info) != STB_LOCAL });

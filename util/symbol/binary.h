@@ -30,7 +30,7 @@ const char *binary__build_id(const struct binary *binary);
 void build_id__from_notes(const char *path, char text[BUILD_ID_TEXT_SIZE]);
 void build_id__format(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);
 
-/* Every defined symbol, by address. */
+/* Every defined symbol, by address. Their names last as long as the binary is open. */
 const struct binary_symbol *binary__symbols(struct binary *binary, size_t *nr);
 /* The symbol that covers @addr: a nearest one would be wrong in a stripped file. */
 const struct binary_symbol *binary__symbol_at(struct binary *binary, u64 addr);

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#define UNMAPPED_NAME "[in no file]"
+
 /* Without its debug symbols, glibc's pthread_mutex_timedlock() is a jump to a nameless function. */
 static const char *find_entry_point(struct binary *binary, const char *const *names, u64 addr)
 {
@@ -58,7 +60,9 @@ const struct user_frame *user_frame__get(struct process *process, const struct u
 	if (object)
 		describe(frame, object, namer, ip);
 	else if (!frame->frame.name)
-		*frame = (struct user_frame){ .frame = { ip, internf("%#llx", ip), NULL },
+		/* Not by its address: names are kept for good, and every process has new addresses.
+		 */
+		*frame = (struct user_frame){ .frame.name = intern(UNMAPPED_NAME),
 					      .rule.flags = RULE_LAST };
 	return frame;
 }
