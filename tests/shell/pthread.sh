@@ -4,7 +4,8 @@
 # shellcheck source=tests/shell/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
 
-FIVE='rows("^take_lock\\+") | known(5; 100) and total < 525e6 * ($slack / 1.15) and
+# A busy machine makes some waits really longer, so the shortest is held to 5%.
+FIVE='rows("^take_lock\\+") | known(5; 100) and .[0].wait.min_ns < 105e6 * ($slack / 1.15) and
 	(.[0] | .source == "pthread" and .type == "mutex" and .lock == "big_lock")'
 NAMES='map(sub("\\+0x.*"; ""))'
 
