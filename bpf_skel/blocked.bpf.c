@@ -52,8 +52,7 @@ int list_sleepers(struct bpf_iter__task *ctx)
 	sleeper.mutex = awaited_mutex(task);
 	owner = (void *)owner_of(sleeper.mutex, LCB_F_MUTEX);
 	if (owner)
-		sleeper.owner =
-			cfg.pid_ns ? id_in_our_ns((__u64)owner) : (__u32)BPF_CORE_READ(owner, pid);
+		sleeper.owner = tid_at(owner);
 	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
 	return 0;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The remembered frame sizes that BPF walks by, and the samples that user space learns them from.
- */
+/* The frame sizes that BPF walks by, and the samples that user space learns them from. */
 #ifndef PERF_LOCKS_BPF_SKEL_FRAME_DATA_H
 #define PERF_LOCKS_BPF_SKEL_FRAME_DATA_H
 
@@ -21,9 +20,9 @@
 
 struct frame_table {
 	__u64 text_start, text_end, modules_start;
-	__u32 first_word; /* where above ctx the first address lies, give or take one; 0 if unknown
-			   */
-	__u32 off;	  /* for good */
+	/* Where above ctx the first address lies, give or take one; 0 if unknown. */
+	__u32 first_word;
+	__u32 off; /* for good */
 	__u64 entry[1 << FRAME_SET_BITS][FRAME_WAYS];
 };
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Pairs each acquisition with its release, by thread and lock, so that they may nest in any order.
- */
+/* Pairs each acquisition with its release, by thread and lock: they may nest in any order. */
 #ifndef PERF_LOCKS_BPF_SKEL_HOLDS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_HOLDS_BPF_H
 

@@ -5,7 +5,8 @@
 
 #include "lock_data.h"
 
-/* Objects that can be reached from the waiting task, or from the file that its system call names.
+/*
+ * Objects that can be reached from the waiting task, or from the file that its system call names.
  */
 enum reachable {
 	IN_NOTHING,

@@ -109,7 +109,8 @@ __noinline int walk_stack(struct walk_scratch *s)
 		if (!entry)
 			return WALK_UNLEARNED;
 		s->walked[i] = s->ip;
-		/* Up by one from the caller on. Branches here would multiply the verifier's paths.
+		/*
+		 * Up by one from the caller on. Branches here would multiply the verifier's paths.
 		 */
 		depth += ((depth + 0xffff) >> 16 | ~entry / FRAME_INTERNAL) & 1;
 		if (depth == cfg.max_stack || s->at == s->regs - sizeof(__u64))
@@ -162,7 +163,8 @@ static long sample_chunk(__u32 chunk, struct sampling *sampling)
 	return 0;
 }
 
-/* A sample stays until the reader takes it, which bounds what a path that cannot be learned costs.
+/*
+ * A sample stays until the reader takes it, which bounds what a path that cannot be learned costs.
  */
 __noinline int leave_sample(struct walk_scratch *s, __u32 nr_unwound)
 {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The few members of the kernel's types that we read. libbpf relocates them for the running kernel.
- */
+/* The few members of the kernel's types that we read. libbpf finds their offsets. */
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_TYPES_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_TYPES_H
 
@@ -13,7 +12,8 @@
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 
-/* Of x86-64, where alone it is used. The layout is ABI, and a relocation would upset the verifier.
+/*
+ * Of x86-64, where alone it is used. The layout is ABI, and a relocation would upset the verifier.
  */
 struct pt_regs {
 	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip,
@@ -63,7 +63,7 @@ struct css_set {
 };
 
 struct mm_struct {
-	unsigned long start_code, end_code, start_stack, arg_start;
+	unsigned long start_code, end_code, start_stack, arg_start, exec_vm;
 };
 
 struct thread_struct {

@@ -24,11 +24,6 @@ struct {
 	__type(value, struct stack_buffer);
 } holder_stacks SEC(".maps");
 
-static __always_inline bool only_spins(__u32 flags)
-{
-	return (flags & (LCB_F_SPIN | LCB_F_MUTEX)) == LCB_F_SPIN;
-}
-
 static __always_inline __u64 first_mutex_waiter(__u64 lock)
 {
 	struct mutex___first_waiter *newer = (void *)lock;
@@ -95,8 +90,7 @@ static __always_inline void note_owner(struct wait_slot *slot, __u64 lock, __u32
 
 	if (!owner)
 		return;
-	slot->owner.tid =
-		cfg.pid_ns ? id_in_our_ns((__u64)owner) : (__u32)BPF_CORE_READ(owner, pid);
+	slot->owner.tid = tid_at(owner);
 	BPF_CORE_READ_STR_INTO(&slot->owner.comm, owner, comm);
 }
 
@@ -162,8 +156,7 @@ int contention_end(__u64 *ctx)
 	if (way < 0 || (skip_nth_end && __sync_add_and_fetch(&ends_seen, 1) == skip_nth_end))
 		return 0;
 	close_wait(set, bounded_way(way), id, (int)ctx[1] != 0);
-	/* Before the log of releases moves on; but not under a spinlock, which may be a map's own.
-	 */
+	/* Before the log of releases moves on; but a spinlock may be a map's own. */
 	if (cfg.by_holder && !only_spins(set->slot[bounded_way(way)].flags))
 		count_now(set, bounded_way(way), id);
 	if (delays[0].ns && tracing && !(int)ctx[1])
@@ -188,7 +181,8 @@ int on_release(__u64 *ctx)
 	return 0;
 }
 
-/* Without the tracepoint above, a sleeping lock's holder still shows itself by waking the waiter.
+/*
+ * Without the tracepoint above, a sleeping lock's holder still shows itself by waking the waiter.
  */
 SEC("tp_btf/sched_waking")
 int on_wakeup(__u64 *ctx)

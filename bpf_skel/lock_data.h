@@ -14,6 +14,11 @@
 #define LCB_F_MUTEX (1U << 5)
 #define LCB_F_ALL 63U
 
+static inline int only_spins(__u32 flags)
+{
+	return (flags & (LCB_F_SPIN | LCB_F_MUTEX)) == LCB_F_SPIN;
+}
+
 /* On PREEMPT_RT, a reader's wait is reported again for the rt-mutex inside its lock. */
 static inline int is_inner_rt_mutex(__u64 outer, __u32 outer_flags, __u64 lock, __u32 flags)
 {
@@ -78,6 +83,7 @@ enum measure {
 	MEASURE_WAIT,
 	MEASURE_HOLD,
 	MEASURE_UNMATCHED, /* a release of a lock that was not seen taken */
+	NR_MEASURES,
 };
 
 /* Whose fault a part of a wait is. */
@@ -86,6 +92,7 @@ enum blame {
 	BLAME_HOLDER,
 	BLAME_UNKNOWN,
 	BLAME_SCHEDULER, /* the waiter had been woken, and was waiting for a CPU */
+	NR_BLAMES,
 };
 
 /* What is not grouped by is zero. */

@@ -196,7 +196,8 @@ static long doubt_hold(void *map, const struct hold_key *key, struct open_hold *
 	return 0;
 }
 
-/* A release can be skipped, or made by another task. So ask the locks before calling a hold open.
+/*
+ * A release can be skipped, or made by another task. So ask the locks before calling a hold open.
  */
 SEC("raw_tp")
 int check_open_holds(void *ctx)

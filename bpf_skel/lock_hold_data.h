@@ -17,8 +17,10 @@ struct lock_function {
 	__u32 type, form;
 };
 
-/* Program, type, form, section, and the names that kernels have for it: debug kernels add
- * "_nested". */
+/*
+ * Program, type, form, section, and the names that kernels have for it: debug kernels add
+ * "_nested".
+ */
 /* clang-format off */
 #define LOCK_FUNCTIONS(X) \
 	X(on_unlock, LCB_F_MUTEX, FORM_RELEASE, "fentry", "mutex_unlock") \

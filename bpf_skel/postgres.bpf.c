@@ -64,7 +64,7 @@ static __always_inline bool send_text(enum postgres_text_kind kind, __u64 id, __
 	if (!record)
 		return false;
 	record->head = (struct user_record){ .kind = USER_TEXT, .id = id };
-	record->space = space_of(bpf_get_current_task_btf());
+	record->space = first_space_of(bpf_get_current_task_btf());
 	record->kind = kind;
 	if (bpf_probe_read_user_str(record->text, size, (void *)addr) < 0)
 		record->text[0] = 0;
@@ -197,7 +197,7 @@ static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct threa
 					      __u64 name, __u32 type)
 {
 	__u32 event = read_int(variable(variables.my_wait_event_info)), tranche = event & 0xffff;
-	__u64 named = space_of(bpf_get_current_task_btf()) << 32 | tranche, lock;
+	__u64 named = first_space_of(bpf_get_current_task_btf()) << 32 | tranche, lock;
 	__u8 yes = 1;
 
 	if (event >> 24 != WAIT_CLASS_LWLOCK)
@@ -289,7 +289,8 @@ static __always_inline void acquire(struct pt_regs *regs, bool may_fail)
 	__u8 type = (__u32)regs->si == PG_SHARED;
 	struct open_hold *hold = find_hold(task, regs->di);
 
-	/* A backend can share a lock with itself; any other attempt on one that it holds must fail.
+	/*
+	 * A backend can share a lock with itself; any other attempt on one that it holds must fail.
 	 */
 	if (hold && !hold->unsure &&
 	    (may_fail || (type == PG_SHARED && hold->timed.key.type == PG_SHARED))) {
@@ -300,7 +301,8 @@ static __always_inline void acquire(struct pt_regs *regs, bool may_fail)
 	if (!hold)
 		return;
 	hold->unsure = may_fail ? HOLD_IS_TRY : 0;
-	hold->timed.key.space = cfg.by_thread ? space_of(task) : shared_space(space_of(task));
+	hold->timed.key.space =
+		cfg.by_thread ? first_space_of(task) : shared_space(first_space_of(task));
 	hold->timed.key.label = read_int(regs->di) & 0xffff;
 	hold->timed.key.stack = probe_stack_id(regs);
 	hold->begin = bpf_ktime_get_ns();

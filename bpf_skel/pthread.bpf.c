@@ -10,8 +10,10 @@
 #include "pthread_data.h"
 #include "user.bpf.h"
 
+#define SYS_MUNMAP 11
 #define SYS_FUTEX 202
 #define USER_CS_64 0x33
+#define PAGE_BYTES 4096
 
 /* In thread_state.own: the lock that the thread last asked for, and the condition it waits on. */
 #define ASKED_LOCK 0
@@ -26,6 +28,67 @@ struct {
 	__type(key, struct space_address);
 	__type(value, __u64);
 } init_stacks SEC(".maps");
+
+/* The pages of code that a thread's process had when the thread called munmap(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, __u64);
+} code_pages SEC(".maps");
+
+/* It has no filter: any thread can unload what a traced one runs. */
+__noinline int before_munmap(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 *pages =
+		bpf_task_storage_get(&code_pages, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (pages)
+		*pages = task->mm->exec_vm;
+	return 0;
+}
+
+/* Never written: the value of a new entry. */
+struct unloads no_unloads;
+
+static __always_inline struct unloaded_range *range_for(struct unloads *past, __u64 low, __u64 high)
+{
+	struct unloaded_range *range = past->ranges;
+
+	for (int i = 1;
+	     i < UNLOAD_RANGES && range->era && (high <= range->low || low >= range->high); i++)
+		range = &past->ranges[i];
+	return range;
+}
+
+__noinline int after_munmap(__u64 addr, __u64 size)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 *pages = bpf_task_storage_get(&code_pages, task, NULL, 0), space;
+	struct unloaded_range *range;
+	struct unloads *past;
+
+	/* A library has data too; generated code is nothing but code, and has no names to lose. */
+	if (!pages || task->mm->exec_vm >= *pages ||
+	    (*pages - task->mm->exec_vm) * PAGE_BYTES >= size)
+		return 0;
+	space = first_space_of(task);
+	bpf_map_update_elem(&unloads, &space, &no_unloads, BPF_NOEXIST);
+	past = bpf_map_lookup_elem(&unloads, &space);
+	if (!past)
+		return 0;
+	range = range_for(past, addr, addr + size);
+	if (!range->era || addr < range->low)
+		range->low = addr;
+	if (addr + size > range->high)
+		range->high = addr + size;
+	range->era = past->era + 1;
+	if (past->era < LAST_ERA)
+		past->era++;
+	has_unloads = true;
+	return 0;
+}
 
 static __always_inline bool is_wake(__u32 command)
 {
@@ -50,7 +113,7 @@ __noinline __u32 own_tid(void)
 
 __noinline __u64 init_stack_of(__u64 space, __u64 addr)
 {
-	struct space_address key = { space, addr };
+	struct space_address key = { first_space(space), addr };
 	__u64 *id = bpf_map_lookup_elem(&init_stacks, &key);
 
 	if (!id) {
@@ -116,7 +179,7 @@ int futex_enter(__u64 *ctx)
 	__u32 command;
 
 	if (ctx[1] != SYS_FUTEX)
-		return 0;
+		return ctx[1] == SYS_MUNMAP ? before_munmap() : 0;
 	task = bpf_get_current_task_btf();
 	command = regs->si & FUTEX_COMMAND;
 	if (!is_target(task) || (__u16)regs->cs != USER_CS_64)
@@ -138,7 +201,9 @@ int futex_exit(__u64 *ctx)
 	/* After anything else, glibc tries again. */
 	bool gave_up = (long)ctx[1] == -ETIMEDOUT || (long)ctx[1] == -EDEADLK;
 
-	if (regs->orig_ax != SYS_FUTEX || !futex_waits(regs->si & FUTEX_COMMAND))
+	if (regs->orig_ax != SYS_FUTEX)
+		return regs->orig_ax == SYS_MUNMAP ? after_munmap(regs->di, regs->si) : 0;
+	if (!futex_waits(regs->si & FUTEX_COMMAND))
 		return 0;
 	if (end_user_wait(token_of(regs, bpf_get_current_task_btf()), gave_up) && cfg.times_holds &&
 	    tracing)
@@ -170,7 +235,7 @@ static __always_inline void ask_for(struct pt_regs *regs, struct task_struct *ta
 		return;
 	t->own[ASKED_LOCK] = lock;
 	hold->unsure = unsure;
-	hold->timed.key.space = space_of(task);
+	hold->timed.key.space = current_space();
 	hold->timed.key.stack = probe_stack_id(regs);
 	if (by_init_stack)
 		hold->timed.key.detail = init_stack_of(hold->timed.key.space, lock);
@@ -186,7 +251,7 @@ static __always_inline bool stays_held(__u64 mutex)
 static __always_inline void note_init(struct pt_regs *regs, struct task_struct *task,
 				      bool destroyed)
 {
-	struct space_address key = { space_of(task), regs->di };
+	struct space_address key = { first_space_of(task), regs->di };
 	__u64 stack = destroyed ? 0 : probe_stack_id(regs);
 
 	if (stack)
@@ -218,6 +283,8 @@ int on_call(struct pt_regs *regs)
 	if (action == ACTION_INIT || action == ACTION_DESTROY) {
 		note_init(regs, task, action == ACTION_DESTROY);
 	} else if (action == ACTION_LOCK || action == ACTION_TRYLOCK) {
+		/* If this call nests, a wait inside it has no bearing on the hold. */
+		t->own[ASKED_LOCK] = 0;
 		asks = !is_nested(task, lock, type);
 		/* The first word is 0 in a mutex that is free, and nearly so in a free rwlock. */
 		unsure = action == ACTION_TRYLOCK && read_int(lock) > (type != HELD_MUTEX);

@@ -52,6 +52,12 @@ static __always_inline __u32 tid_of(struct task_struct *task)
 	return cfg.pid_ns ? id_in_our_ns(address_of(task)) : (__u32)task->pid;
 }
 
+/* The same for a task that is known only by its address. */
+static __always_inline __u32 tid_at(struct task_struct *task)
+{
+	return cfg.pid_ns ? id_in_our_ns((__u64)task) : (__u32)BPF_CORE_READ(task, pid);
+}
+
 static __always_inline __u32 pid_of(struct task_struct *task)
 {
 	return cfg.pid_ns ? id_in_our_ns(address_of(task->group_leader)) : (__u32)task->tgid;

@@ -2,7 +2,7 @@
 /*
  * What the sources for user programs share: exact stacks, and records for the reader.
  *
- * A stack is walked by rules that util/source/user/stacks.c takes from .eh_frame. At an address
+ * A stack is walked by rules that util/source/user/user.c takes from .eh_frame. At an address
  * with no rule yet, a copy of the stack goes to the reader, who unwinds that and adds the rules.
  * These probes run where the task holds no kernel lock, so they may allocate.
  */
@@ -41,6 +41,15 @@ struct {
 	__uint(max_entries, 8 * 1024 * 1024);
 } records SEC(".maps");
 
+/* By first_space(). Only the pthread source fills it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct unloads);
+} unloads SEC(".maps");
+
+bool has_unloads;
 __u64 last_record_id;
 
 static __always_inline __u64 new_record_id(void)
@@ -53,11 +62,19 @@ static __always_inline struct thread_state *state_of(struct task_struct *task)
 	return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
-static __always_inline __u64 space_of(struct task_struct *task)
+static __always_inline __u64 first_space_of(struct task_struct *task)
 {
 	struct mm_struct *mm = task->mm;
 
 	return space_id(pid_of(task), mm->start_code, mm->end_code, mm->start_stack);
+}
+
+__noinline __u64 current_space(void)
+{
+	__u64 space = first_space_of(bpf_get_current_task_btf());
+	struct unloads *past = has_unloads ? bpf_map_lookup_elem(&unloads, &space) : NULL;
+
+	return past ? space | past->era << ERA_SHIFT : space;
 }
 
 static __always_inline __u64 read_word(__u64 addr)
@@ -146,7 +163,7 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	if (!sample)
 		return 0;
 	*sample = (struct user_sample){ { USER_SAMPLE, tid_of(task), copying.id },
-					space_of(task),
+					current_space(),
 					ip,
 					sp,
 					bp,
@@ -164,7 +181,7 @@ __noinline __u64 user_stack_id(__u64 ip, __u64 sp, __u64 bp)
 
 	if (!t)
 		return 0;
-	t->space = space_of(task);
+	t->space = current_space();
 	t->code_start = task->mm->start_code;
 	t->code_size = task->mm->end_code - t->code_start;
 	t->stack.ip[0] = shared_space(t->space);
@@ -218,7 +235,7 @@ static __always_inline struct wait_slot *claim_user_wait(struct wait_set *set,
 	describe_wait(slot, task, lock, type);
 	slot->lock = token;
 	slot->flags = 0;
-	slot->timed.key.space = space_of(task);
+	slot->timed.key.space = current_space();
 	return slot;
 }
 
@@ -258,7 +275,7 @@ __noinline int end_user_hold(__u64 lock, __u64 time, __u32 type, __u32 label)
 		if (!hold)
 			return 0;
 		hold->timed.key.measure = MEASURE_UNMATCHED;
-		hold->timed.key.space = space_of(task);
+		hold->timed.key.space = current_space();
 		hold->timed.key.label = label;
 		hold->begin = time;
 	}

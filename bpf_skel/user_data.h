@@ -13,6 +13,34 @@ static inline __u64 space_id(__u32 pid, __u64 start_code, __u64 end_code, __u64 
 	return (__u64)pid << 32 | hash * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
+/*
+ * Once a process has unloaded code, another library can take its addresses. So the bits above the
+ * pid count the unloads, and all that is known of addresses is learned again.
+ */
+#define ERA_SHIFT 54
+#define LAST_ERA 1023
+
+#define UNLOAD_RANGES 16
+
+struct unloads {
+	__u64 era;
+	/* Where code was unloaded. The last one grows to span all that has no range of its own. */
+	struct unloaded_range {
+		__u64 low, high;
+		__u64 era; /* that the latest unload there began; 0 if the range is unused */
+	} ranges[UNLOAD_RANGES];
+};
+
+static inline __u64 first_space(__u64 space)
+{
+	return space & ((1ULL << ERA_SHIFT) - 1);
+}
+
+static inline __u32 space_pid(__u64 space)
+{
+	return first_space(space) >> 32;
+}
+
 /* Forks of one run have the program's own code in common, so what is learned of it serves all. */
 static inline __u64 shared_space(__u64 space)
 {

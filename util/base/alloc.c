@@ -45,11 +45,3 @@ char *xformat(const char *fmt, ...)
 	va_end(args);
 	return checked(len < 0 ? NULL : s);
 }
-
-void *vec__grow(void *items, size_t nr, size_t *cap, size_t size)
-{
-	if (items && nr < *cap)
-		return items;
-	*cap = MAX(*cap * 2, 4);
-	return xreallocarray(items, *cap, size);
-}

@@ -65,6 +65,15 @@ void map__remove(struct map *map, void *value)
 	free(entry);
 }
 
+void map__move_to_end(struct map *map, void *value)
+{
+	struct map_entry *entry = entry_of(value);
+	const UT_hash_handle old = entry->hh;
+
+	HASH_DEL(map->head, entry);
+	HASH_ADD_KEYPTR_BYHASHVALUE(hh, map->head, old.key, old.keylen, old.hashv, entry);
+}
+
 void map__clear(struct map *map)
 {
 	struct map_entry *entry = map->head, *next;

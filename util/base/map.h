@@ -20,6 +20,8 @@ void *map__add(struct map *map, const void *key, size_t key_size, size_t value_s
 void *map__get(struct map *map, const void *key, size_t key_size, size_t value_size)
 	__attribute__((returns_nonnull));
 void map__remove(struct map *map, void *value);
+/* Makes it the last in the order, as if it were new. */
+void map__move_to_end(struct map *map, void *value);
 void map__clear(struct map *map);
 size_t map__size(const struct map *map);
 /* The value after @value; the first one for NULL. */
@@ -29,5 +31,9 @@ const void *map__key(const void *value);
 
 #define map__for_each(value, map) \
 	for (value = map__next(map, NULL); value; value = map__next(map, value))
+/* The same for a loop that may remove @value. */
+#define map__for_each_safe(value, next, map)                                              \
+	for (value = map__next(map, NULL); value && (next = map__next(map, value), true); \
+	     value = next)
 
 #endif

@@ -64,6 +64,12 @@ void pr_warn(const char *fmt, ...)
 		EMIT("warning: ", NULL, fmt);
 }
 
+void pr_info(const char *fmt, ...)
+{
+	if (current_level >= MSG_NORMAL)
+		EMIT("", NULL, fmt);
+}
+
 void pr_debug(const char *fmt, ...)
 {
 	if (current_level >= MSG_DEBUG)

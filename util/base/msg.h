@@ -16,6 +16,7 @@ enum msg_level msg__level(void);
 
 void pr_err(const char *fmt, ...) __printf(1, 2);
 void pr_warn(const char *fmt, ...) __printf(1, 2);
+void pr_info(const char *fmt, ...) __printf(1, 2);
 void pr_debug(const char *fmt, ...) __printf(1, 2);
 
 /* Says why, and yields the negative errno for the caller to return. */

@@ -2,6 +2,7 @@
 #include "base/sink.h"
 #include "base/alloc.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -88,6 +89,17 @@ int sink__open(const char *option, const char *path, int fd, struct sink **out)
 	}
 	*out = sink;
 	return 0;
+}
+
+int sink__spare(const char *output, const char *input)
+{
+	struct stat out, in;
+
+	if (!output || !input || stat(output, &out) || !S_ISREG(out.st_mode) ||
+	    (strcmp(input, "-") ? stat(input, &in) : fstat(STDIN_FILENO, &in)) ||
+	    !same_file(&out, &in))
+		return 0;
+	return fail(EINVAL, "--output %s: the report would replace the file that is read", output);
 }
 
 FILE *sink__file(struct sink *sink)

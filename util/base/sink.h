@@ -9,6 +9,8 @@ struct sink;
 
 /* @path, or @fd without one. Fails at once if the place cannot be written. */
 int sink__open(const char *option, const char *path, int fd, struct sink **out);
+/* Fails, saying why, if the file of --output is the one that is read. Either may be NULL. */
+int sink__spare(const char *output, const char *input);
 FILE *sink__file(struct sink *sink);
 /* Ends a report. The first replaces the file's old content; later ones add to it. */
 int sink__commit(struct sink *sink);

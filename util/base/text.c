@@ -83,14 +83,22 @@ bool ends_with(const char *s, const char *suffix)
 	return len >= tail && !strcmp(s + len - tail, suffix);
 }
 
+static bool function_matches(const char *function, const char *item)
+{
+	for (; *item && *item != '*'; item++, function++) {
+		/* Rust may spell a method "<Type>::name". */
+		function += *function == '>' && *item == ':';
+		if (*function != *item)
+			return false;
+	}
+	return *item || !*function || *function == '.';
+}
+
 bool function_is_listed(const char *function, const char *const *list)
 {
 	function += strspn(function, "_<");
 	for (; *list; list++) {
-		size_t len = strcspn(*list, "*");
-
-		if (!strncmp(function, *list, len) &&
-		    ((*list)[len] || !function[len] || function[len] == '.'))
+		if (function_matches(function, *list))
 			return true;
 	}
 	return false;

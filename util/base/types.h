@@ -23,6 +23,9 @@ typedef __s64 s64;
 #define __printf(fmt, args) __attribute__((format(printf, fmt, args)))
 #define __maybe_unused __attribute__((unused))
 
+/* The smallest page that any architecture has. */
+#define PAGE 4096ULL
+
 #define NSEC_PER_USEC 1000ULL
 #define NSEC_PER_MSEC 1000000ULL
 #define NSEC_PER_SEC 1000000000ULL

@@ -23,25 +23,30 @@ u64 now_ns(void)
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 }
 
-static const char *format(char *buf, u64 ns, int unit_width)
+static const char *format(char *buf, u64 ns, int decimals, int unit_width)
 {
 	size_t i = 0;
 
 	while (ns < units[i].ns && i + 1 < ARRAY_SIZE(units))
 		i++;
-	snprintf(buf, TIME_TEXT_SIZE, "%.*f %-*s", units[i].ns > 1 ? 2 : 0,
+	snprintf(buf, TIME_TEXT_SIZE, "%.*f %-*s", units[i].ns > 1 ? decimals : 0,
 		 (double)ns / units[i].ns, unit_width, units[i].name);
 	return buf;
 }
 
 const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns)
 {
-	return format(buf, ns, 2);
+	return format(buf, ns, 2, 2);
 }
 
 const char *format_time_bare(char buf[TIME_TEXT_SIZE], u64 ns)
 {
-	return format(buf, ns, 0);
+	return format(buf, ns, 2, 0);
+}
+
+const char *format_time_short(char buf[TIME_TEXT_SIZE], u64 ns)
+{
+	return format(buf, ns, 1, 0);
 }
 
 static bool parse_digits(const char *s, const char *digits, int base, u64 *value)
@@ -101,13 +106,4 @@ bool parse_list(const char *s, str_vec *items)
 		s += span;
 	} while (*s++);
 	return true;
-}
-
-bool u64_vec__has(const u64_vec *vec, u64 value)
-{
-	vec__for_each(item, vec) {
-		if (*item == value)
-			return true;
-	}
-	return false;
 }

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BASE_UNITS_H
 #define PERF_LOCKS_BASE_UNITS_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 
 #define TIME_TEXT_SIZE 32
 #define LIST_MAX_ITEMS 4096
@@ -13,6 +13,8 @@ u64 now_ns(void);
 const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns);
 /* The same without the padding, for use in a sentence. */
 const char *format_time_bare(char buf[TIME_TEXT_SIZE], u64 ns);
+/* klockstat's form, with one decimal. */
+const char *format_time_short(char buf[TIME_TEXT_SIZE], u64 ns);
 
 bool parse_number(const char *s, u64 least, u64 most, u64 *value);
 bool parse_hex(const char *s, u64 *value);
@@ -20,6 +22,5 @@ bool parse_hex(const char *s, u64 *value);
 bool parse_time(const char *s, u64 unit, u64 *ns);
 /* Appends the interned items of "a,b,c". False if one is empty or there are too many. */
 bool parse_list(const char *s, str_vec *items);
-bool u64_vec__has(const u64_vec *vec, u64 value);
 
 #endif

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What works on this machine, and the remedy for what does not. */
+#include "base/intern.h"
 #include "base/msg.h"
 #include "cmd/commands.h"
 #include "cmd/parse.h"
 #include "cmd/session.h"
 #include "source/bpf/features.h"
-#include "symbol/kernel_image.h"
+#include "source/postgres/cluster.h"
+#include "source/postgres/probes.h"
 #include "target/cgroup.h"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 static bool line(bool works, const char *name, const char *lack, const char *remedy)
@@ -37,16 +38,45 @@ static bool check_source(enum lock_source source, const char *name)
 	return line(!err, name, "a trace could not start", "Mend what is named above.");
 }
 
+/* By its file alone: a check puts no probe into a server. */
+static void check_server(pid_t postmaster, bool can_probe)
+{
+	const char *name = internf("PostgreSQL's locks (-p %d)", postmaster);
+	const char *path = internf("/proc/%d/exe", postmaster);
+	struct binary *binary = binary__open(path);
+
+	if (!can_probe || !binary)
+		line(false, name,
+		     "they need uprobes, stacks of user programs, and the server's file",
+		     "Mend what is named above, and run it as root.");
+	else
+		line(!pg_probes__check(binary, path), name, "its probes cannot be placed",
+		     "Use a server of version 14 or later, best one built with --enable-dtrace.");
+	binary__close(binary);
+}
+
+static void check_postgres(bool can_probe)
+{
+	u64_vec postmasters = {};
+
+	cluster__list(&postmasters);
+	if (!postmasters.nr)
+		line(false, "PostgreSQL's locks", "no server is running that we may see",
+		     "If one runs, run this as root.");
+	vec__for_each(pid, &postmasters)
+		check_server(*pid, can_probe);
+	vec__free(&postmasters);
+}
+
 static bool has_debug_info(const struct kallsyms *syms)
 {
 	struct kernel_image *image = NULL;
-	char build_id[BUILD_ID_TEXT_SIZE];
-	struct utsname uts;
+	struct kernel_identity running;
 	bool found;
 
-	uname(&uts);
-	build_id__from_notes("/sys/kernel/notes", build_id);
-	kernel_image__open(NULL, uts.release, build_id, kallsyms__address(syms, "_stext"), &image);
+	kernel_identity__of_running(&running);
+	kernel_image__open(NULL, running.release, running.build_id,
+			   kallsyms__address(syms, "_stext"), &image);
 	found = image && kernel_image__has_lines(image);
 	kernel_image__close(image);
 	return found;
@@ -91,7 +121,8 @@ int cmd_check(int argc, char **argv)
 	     "kernel lock holds (--hold, klockstat)",
 	     "they need kernel lock waits, and fentry or kprobes",
 	     "-o shows who holds a contended lock without them.");
-	check_source(SOURCE_PTHREAD, "pthread lock waits");
+	check_postgres(check_source(SOURCE_PTHREAD, "pthread lock waits") &&
+		       feature__present(FEATURE_UPROBES));
 	check_symbols();
 	line(cgroup__mount_point(), "cgroups (-G, --lock-cgroup)",
 	     "no cgroup v2 hierarchy is mounted", "Mount one: mount -t cgroup2 none DIRECTORY");

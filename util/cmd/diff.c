@@ -21,16 +21,30 @@ static int read_run(const struct options *opts, const char *path, struct profile
 	const struct replay replay = {
 		.opts = &opts->trace, .target = &opts->target, .emit = collect, .context = run
 	};
-	int err = replay__file(path, &replay) ?:
-			  options__require(opts, run, filter__dims(&opts->view.filter), path);
+	int err = sink__spare(opts->output, path);
+
+	err = err ?: replay__file(path, &replay);
+
+	err = err ?: options__require(opts, run, filter__dims(&opts->view.filter), path);
 
 	if (!err && !run->duration)
 		return fail(EINVAL, "%s has no duration to scale by", path);
 	if (!err && losses__events(&run->lost))
 		pr_warn("%s lacks %llu lost waits", path, losses__events(&run->lost));
-	vec__for_each(note, &run->notes)
-		pr_warn("%s: %s", path, *note);
+	profile__for_each_note(note, run)
+		pr_warn("%s: %s", path, note);
 	return err;
+}
+
+static void warn_if_unlike(const struct profile runs[2], const struct diff *diff)
+{
+	if ((runs[0].dims ^ runs[1].dims) & DIM_HOLDER)
+		pr_warn("only one of the runs has -o, which counts a wait once for each holder; compare the times");
+	if (runs[0].filters != runs[1].filters)
+		pr_warn("the old run records %s, and the new one %s",
+			runs[0].filters ?: "no filter", runs[1].filters ?: "no filter");
+	if (!diff->dims)
+		pr_warn("the runs were saved in different views, so only their totals can be compared");
 }
 
 static int compare(const struct options *opts, const struct profile runs[2])
@@ -42,11 +56,12 @@ static int compare(const struct options *opts, const struct profile runs[2])
 
 	if (err)
 		return err;
-	if ((runs[0].dims ^ runs[1].dims) & DIM_HOLDER)
-		pr_warn("only one of the runs has -o, which counts a wait once for each holder; compare the times");
 	diff__build(&diff, runs, &opts->view.filter);
-	(opts->format == &json_output ? diff__write_json : diff__write_table)(
-		&diff, opts->view.max_rows, sink__file(sink));
+	warn_if_unlike(runs, &diff);
+	if (opts->format == &json_output)
+		diff__write_json(&diff, opts->view.max_rows, sink__file(sink));
+	else
+		diff__write_table(&diff, opts->view.max_rows, sink__file(sink));
 	err = sink__commit(sink);
 	worse = opts->has_gate ? diff__worse_than(&diff, opts->fail_above) : NULL;
 	if (worse) {
@@ -74,9 +89,9 @@ int cmd_diff(int argc, char **argv)
 		options__release(&opts);
 		return EXIT_USAGE;
 	}
-	err = read_run(&opts, argv[rest], &runs[0])		?:
-		      read_run(&opts, argv[rest + 1], &runs[1]) ?:
-								  compare(&opts, runs);
+	err = read_run(&opts, argv[rest], &runs[0]);
+	err = err ?: read_run(&opts, argv[rest + 1], &runs[1]);
+	err = err ?: compare(&opts, runs);
 	profile__clear(&runs[0]);
 	profile__clear(&runs[1]);
 	options__release(&opts);

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <microhttpd.h>
-#include <netdb.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -58,15 +57,15 @@ static void say_where(int fd)
 	socklen_t size = sizeof(bound);
 	char host[NI_MAXHOST], port[NI_MAXSERV];
 
-	if (msg__level() > MSG_QUIET && !getsockname(fd, (struct sockaddr *)&bound, &size) &&
+	if (!getsockname(fd, (struct sockaddr *)&bound, &size) &&
 	    !getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
 			 NI_NUMERICHOST | NI_NUMERICSERV))
-		pr_err(strchr(host, ':') ? "serving http://[%s]:%s/metrics" :
-					   "serving http://%s:%s/metrics",
-		       host, port);
+		pr_info(strchr(host, ':') ? "serving http://[%s]:%s/metrics" :
+					    "serving http://%s:%s/metrics",
+			host, port);
 }
 
-static int open_socket(const char *address)
+struct addrinfo *http__parse_address(const char *address)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
 					.ai_socktype = SOCK_STREAM };
@@ -74,13 +73,22 @@ static int open_socket(const char *address)
 		   *host = "localhost";
 	bool brackets = colon && *address == '[' && colon[-1] == ']';
 	struct addrinfo *found;
-	int fd, yes = 1;
 	u64 number;
 
 	if (colon && colon > address)
 		host = intern_n(address + brackets, colon - address - 2 * brackets);
 	if (!parse_number(port, 0, 65535, &number) ||
 	    getaddrinfo(strcmp(host, "localhost") ? host : "127.0.0.1", port, &hints, &found))
+		return NULL;
+	return found;
+}
+
+static int open_socket(const char *address)
+{
+	struct addrinfo *found = http__parse_address(address);
+	int fd, yes = 1;
+
+	if (!found)
 		return fail(EINVAL,
 			    "--listen %s: not PORT or ADDRESS:PORT, such as 9747 or 0.0.0.0:9747",
 			    address);

@@ -3,11 +3,13 @@
 #ifndef PERF_LOCKS_CMD_HTTP_H
 #define PERF_LOCKS_CMD_HTTP_H
 
+#include <netdb.h>
 #include <stdio.h>
 
 struct http;
 
-/* @address is "PORT", "HOST:PORT" or "[HOST]:PORT", in numbers. */
+/* "PORT", "HOST:PORT" or "[HOST]:PORT", in numbers. NULL if it is none; else for freeaddrinfo(). */
+struct addrinfo *http__parse_address(const char *address);
 int http__listen(const char *address, int (*write)(FILE *out, void *context), void *context,
 		 struct http **out);
 /* Call http__run() when this can be read, and once a second or so. */

@@ -113,6 +113,12 @@ static const char *add_one(const struct option_def *def __maybe_unused, void *fi
 	return NULL;
 }
 
+static const char *set_nothing(const struct option_def *def __maybe_unused,
+			       void *field __maybe_unused, const char *arg __maybe_unused)
+{
+	return NULL;
+}
+
 #define AT(member) offsetof(struct options, member)
 #define OPT(letter, name, arg, set, member, commands, help)              \
 	{                                                                \
@@ -145,7 +151,7 @@ static const struct option_def defs[] = {
 	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE, "kernel (default), pthread, postgres or all"),
 	OPT(0, "pgdata", "DIR", set_string, trace.pgdata, LIVE, "postgres: the cluster with this data directory"),
 	OPT(0, "binary", "PATH", set_string, trace.binary, LIVE, "postgres: every server that runs from this file"),
-OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
+	OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
 	OPT('I', "interval", "SECONDS", set_seconds, interval, LIVE, "report each interval by itself"),
 	OPT(0, "cumulative", NULL, set_flag, view.cumulative, VIEW, "with -I, keep adding"),
 
@@ -162,9 +168,9 @@ OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long
 	OPT_DIM(0, "hold", DIM_HOLD, ROWS, "also time every acquisition and hold; costly"),
 	OPT_DIM(0, "init-stacks", DIM_INIT, VIEW, "pthread: where each lock was initialised"),
 	OPT_DIM(0, "queries", DIM_QUERY, ROWS, "postgres: a row for each statement, without its literals"),
-OPT(0, "idle", NULL, set_flag, trace.idle, LIVE, "pthread: also condition, semaphore, barrier and join waits"),
+	OPT(0, "idle", NULL, set_flag, trace.idle, LIVE, "pthread: also condition, semaphore, barrier and join waits"),
 	OPT(0, "events", NULL, set_flag, view.events, CMD_CONTENTION, "print each wait and hold as it happens"),
-OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
+	OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
 	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, ROWS | CMD_STUCK, "show source lines and inlined calls"),
 	OPT(0, "hist", NULL, set_flag, view.hist, VIEW, "show a histogram for each row"),
 
@@ -185,12 +191,12 @@ OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug m
 	OPT(0, "textfile", "PATH", set_string, textfile, CMD_SERVE, "write the metrics here, every -I seconds (default 5)"),
 	OPT_NUMBER(0, "max-callers", max_callers, 1, 100000, CMD_SERVE, "most label sets with series of their own (default 200)"),
 	OPT('J', "inject-delay", "TIME@LOCK", set_delay, trace, CMD_CONTENTION, "hold this kernel lock longer after each wait for it"),
-OPT_NUMBER('M', "map-nr-entries", trace.map_entries, 1, MAX_MAP_ENTRIES, LIVE, "size of the BPF maps"),
+	OPT_NUMBER('M', "map-nr-entries", trace.map_entries, 1, MAX_MAP_ENTRIES, LIVE, "size of the BPF maps"),
 	OPT_NUMBER(0, "max-stack", trace.max_stack, 1, STACK_MAX_DEPTH, LIVE | CMD_STUCK, "frames to keep, from the caller on (default 32)"),
 	OPT_NUMBER(0, "stack-skip", trace.stack_skip, 0, STACK_MAX_DEPTH, VIEW, "raw frames to drop before looking for the caller"),
 	OPT(0, "kallsyms", "FILE", set_string, trace.symbols.kallsyms, LIVE | FILES | CMD_DIFF, "read the kernel's symbols from here"),
 	OPT(0, "vmlinux", "FILE", set_string, trace.symbols.vmlinux, LIVE | FILES | CMD_DIFF, "the kernel's ELF file, for variables and lines"),
-	OPT('f', "force", NULL, set_flag, force, FILES, "do not complain, do it"),
+	OPT('f', "force", NULL, set_nothing, input, FILES, "for scripts written for perf; a file is read whoever owns it"),
 };
 /* clang-format on */
 

@@ -37,18 +37,22 @@ struct options {
 	str_vec types; /* -Y as typed: its meaning depends on the sources */
 	int verbose;
 	bool names_source;
-	bool use_bpf, force, dump, combine_locks;
+	bool use_bpf, dump, combine_locks;
 };
 
 /*
  * Parses and checks the options of @command, and works out what follows from them. Returns as
- * parse_options() does. options__release() follows on success. */
+ * parse_options() does. options__release() follows on success.
+ */
 int options__parse(struct options *opts, enum command_bit command, const char *usage, int argc,
 		   char **argv);
 /* Works out what follows from the options as typed. Returns NULL, or why they will not do. */
 const char *options__settle(struct options *opts, enum command_bit command);
+/* NULL, or why the settled options cannot go together. */
+const char *options__find_conflict(const struct options *opts);
 /* Fits the view to what a run that was read has, or says what it lacks. */
 int options__adapt(struct options *opts, const struct profile *run);
+/* Fails, saying so, if the run at @path lacks one of @dims or what the options need. */
 int options__require(const struct options *opts, const struct profile *run, u32 dims,
 		     const char *path);
 /* "choose from @names", which it frees. */

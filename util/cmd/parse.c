@@ -2,7 +2,6 @@
 #include "cmd/parse.h"
 #include "base/intern.h"
 #include "base/msg.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "bpf_skel/lock_data.h"
 

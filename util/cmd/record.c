@@ -3,10 +3,10 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "cmd/commands.h"
 
 #include <errno.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -31,19 +31,9 @@ static const char *const recorder[] = {
 
 static const char *find_tracefs(void)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	const char *found = NULL;
-	struct mntent *entry;
+	const char *debugfs = proc__mount_point("debugfs");
 
-	while (mounts && (entry = getmntent(mounts))) {
-		if (!strcmp(entry->mnt_type, "tracefs"))
-			found = intern(entry->mnt_dir);
-		else if (!found && !strcmp(entry->mnt_type, "debugfs"))
-			found = internf("%s/tracing", entry->mnt_dir);
-	}
-	if (mounts)
-		endmntent(mounts);
-	return found;
+	return proc__mount_point("tracefs") ?: (debugfs ? internf("%s/tracing", debugfs) : NULL);
 }
 
 static int require_events(void)

@@ -122,6 +122,7 @@ int reporter__run(struct options *opts, const struct output_ops *output, reporte
 	struct reporter reporter = { .opts = opts,
 				     .output = output,
 				     .print = print ?: reporter__print };
+	int fd = opts->format ? STDOUT_FILENO : STDERR_FILENO;
 	const struct replay replay = {
 		.opts = &opts->trace,
 		.target = &opts->target,
@@ -130,8 +131,10 @@ int reporter__run(struct options *opts, const struct output_ops *output, reporte
 		.emit = take_part,
 		.context = &reporter,
 	};
-	int err = sink__open("--output", opts->output, opts->format ? STDOUT_FILENO : STDERR_FILENO,
-			     &reporter.sink);
+	/* A saved run may take its own place, since it can be read again. */
+	int err = output == &json_output ? 0 : sink__spare(opts->output, opts->input);
+
+	err = err ?: sink__open("--output", opts->output, fd, &reporter.sink);
 
 	opts->trace.on_event = opts->view.events ? print_event : NULL;
 	opts->trace.event_context = &reporter;

@@ -20,8 +20,10 @@ struct reporter {
 
 /* Prints one view of a profile. */
 reporter_print reporter__print;
-/* Traces or reads, and gives each report's profile to @print, or to the above. Releases @opts, and
- * returns the exit status. */
+/*
+ * Traces or reads, and gives each report's profile to @print, or to the above. Releases @opts, and
+ * returns the exit status.
+ */
 int reporter__run(struct options *opts, const struct output_ops *output, reporter_print *print);
 
 #endif

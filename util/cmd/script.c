@@ -80,14 +80,17 @@ static int print_events(const struct options *opts, struct input *in)
 				       .end_stacks = true };
 	struct script script = {};
 	struct profile about = {};
-	int err = sink__open("--output", opts->output, STDOUT_FILENO, &script.sink)    ?:
-			  recording__read(&script.recording, in, &replay, print_event) ?:
-			  sink__commit(script.sink);
+	int err = sink__spare(opts->output, opts->input);
+
+	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &script.sink);
+
+	err = err ?: recording__read(&script.recording, in, &replay, print_event);
+	err = err ?: sink__commit(script.sink);
 
 	if (!err)
 		recording__notes(&script.recording, &about);
-	vec__for_each(note, &about.notes)
-		pr_warn("%s", *note);
+	profile__for_each_note(note, &about)
+		pr_warn("%s", note);
 	profile__clear(&about);
 	recording__release(&script.recording);
 	sink__close(script.sink);
@@ -102,9 +105,9 @@ int cmd_script(int argc, char **argv)
 
 	if (err < 0)
 		return parse_exit_status(err);
-	err = input__open(&in, opts.input)   ?:
-		      header__has_magic(&in) ? print_events(&opts, &in) :
-					       replay__refuse(&in);
+	err = input__open(&in, opts.input);
+	if (!err)
+		err = header__has_magic(&in) ? print_events(&opts, &in) : replay__refuse(&in);
 	input__close(&in);
 	options__release(&opts);
 	return exit_status(err);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Metrics for Prometheus: over HTTP, or in a file for node_exporter. */
+#include "base/msg.h"
 #include "base/sink.h"
 #include "base/units.h"
 #include "cmd/commands.h"
@@ -23,6 +24,11 @@ static int catch_up(struct exporter *e)
 	struct profile latest = {};
 	int err = session__take(&e->session, &latest);
 
+	/* Metrics have no place for them. */
+	profile__for_each_note(note, &latest) {
+		if (profile__note(&e->metrics.totals, note))
+			pr_warn("%s", note);
+	}
 	metrics__add(&e->metrics, &latest, &e->opts.view.filter);
 	profile__clear(&latest);
 	return err;
@@ -63,8 +69,7 @@ static int export(struct exporter *e, struct http *http)
 			next_take = now + NSEC_PER_SEC;
 		}
 		if (now >= next_file || e->session.stopped) {
-			/* A failure is said, and does not end us: a full disk may have room again.
-			 */
+			/* A failure does not end us: a full disk may have room again. */
 			if (e->opts.textfile)
 				write_file(e);
 			next_file = now + (e->opts.interval ?: DEFAULT_INTERVAL);
@@ -94,9 +99,8 @@ int cmd_serve(int argc, char **argv)
 	err = opts->textfile ? write_file(&e) : 0;
 	if (!err && (opts->listen || !opts->textfile))
 		err = http__listen(opts->listen ?: DEFAULT_ADDRESS, write_page, &e, &http);
-	err = err									      ?:
-		      session__start(&e.session, &opts->trace, &opts->target, opts->duration) ?:
-		      export(&e, http);
+	err = err ?: session__start(&e.session, &opts->trace, &opts->target, opts->duration);
+	err = err ?: export(&e, http);
 	http__close(http);
 	session__finish(&e.session);
 	profile__clear(&e.metrics.totals);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/session.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
@@ -19,10 +20,10 @@
 /* perf runs us as its child and passes no signal on, so its death is our signal. */
 static void end_with_perf(void)
 {
-	char parent[LINE_MAX_BYTES];
+	struct task_stat parent;
 
-	if (getenv("PERF_BUILDID_DIR") && text__read_file(parent, "/proc/%d/comm", getppid()) &&
-	    starts_with(parent, "perf"))
+	if (getenv("PERF_BUILDID_DIR") && proc__stat(getppid(), &parent) &&
+	    starts_with(parent.comm, "perf"))
 		prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
@@ -82,9 +83,9 @@ int session__start(struct session *session, const struct trace_opts *opts,
 		.profile = { .sources = opts->sources, .dims = opts->dims },
 		.signal_fd = -1,
 	};
-	err = evlist__create_maps(&session->evlist, target) ?:
-		      catch_signals(session)		    ?:
-							      prepare_sources(session, opts);
+	err = evlist__create_maps(&session->evlist, target);
+	err = err ?: catch_signals(session);
+	err = err ?: prepare_sources(session, opts);
 	if (err)
 		return err;
 	vec__for_each(source, &session->sources)
@@ -169,7 +170,6 @@ int session__run(struct session *session, u64 deadline, int fd)
 {
 	for (;;) {
 		u64 now = now_ns();
-		bool input;
 
 		if (is_over(session, now)) {
 			stop(session);
@@ -188,8 +188,7 @@ int session__run(struct session *session, u64 deadline, int fd)
 		}
 		vec__for_each(source, &session->sources)
 			(*source)->ops->poll(*source);
-		input = sleep_until(session, now, deadline, fd);
-		if (input)
+		if (sleep_until(session, now, deadline, fd))
 			return SESSION_INPUT;
 	}
 }

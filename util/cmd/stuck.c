@@ -28,23 +28,25 @@ int cmd_stuck(int argc, char **argv)
 		options__release(&opts);
 		return EXIT_USAGE;
 	}
-	err = evlist__create_maps(&evlist, &opts.target)			?:
-		      sink__open("--output", opts.output, STDOUT_FILENO, &sink) ?:
-		      snapshot__take(&before, &evlist, &opts.trace);
+	err = evlist__create_maps(&evlist, &opts.target);
+	err = err ?: sink__open("--output", opts.output, STDOUT_FILENO, &sink);
+	err = err ?: snapshot__take(&before, &evlist, &opts.trace);
 	if (!err) {
 		usleep(SECOND_LOOK_US);
 		err = snapshot__take(&now, &evlist, &opts.trace);
 	}
 	if (!err) {
 		deadlocks = snapshot__find_deadlocks(&now, &before);
-		(opts.format == &json_output ? snapshot__write_json :
-					       snapshot__write_text)(&now, sink__file(sink));
+		if (opts.format == &json_output)
+			snapshot__write_json(&now, sink__file(sink));
+		else
+			snapshot__write_text(&now, sink__file(sink));
 		err = sink__commit(sink);
 	}
 	sink__close(sink);
-	vec__free(&before.threads);
-	vec__free(&now.threads);
+	snapshot__release(&before);
+	snapshot__release(&now);
 	evlist__release(&evlist);
 	options__release(&opts);
-	return exit_status(err) ?: deadlocks ? EXIT_DEADLOCK : EXIT_SUCCESS;
+	return exit_status(err) ?: (deadlocks ? EXIT_DEADLOCK : EXIT_SUCCESS);
 }

@@ -27,15 +27,16 @@ static int start(struct top *top)
 {
 	struct options *opts = &top->opts;
 
-	/* Everything is measured, so that the view can change. Holders cost more, and cut waits up.
-	 */
+	int err;
+
+	/* So that the view can change, all is measured but holders, which cut waits up. */
 	opts->trace.dims =
 		DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD | opts->view.dims;
 	profile__clear(&top->latest);
 	profile__clear(&top->sum);
 	top->sum.sources = top->latest.sources = opts->trace.sources;
-	return session__start(&top->session, &opts->trace, &opts->target, opts->duration) ?:
-		       screen__open();
+	err = session__start(&top->session, &opts->trace, &opts->target, opts->duration);
+	return err ?: screen__open();
 }
 
 static int group_by(struct top *top, const char *name, u32 dims)

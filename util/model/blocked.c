@@ -1,13 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/blocked.h"
 
+void snapshot__add(struct snapshot *snapshot, const struct thread_snapshot *thread)
+{
+	size_t *index = map__get(&snapshot->by_tid, &thread->tid, sizeof(u32), sizeof(*index));
+
+	*index = snapshot->threads.nr;
+	vec__push(&snapshot->threads, *thread);
+}
+
+void snapshot__release(struct snapshot *snapshot)
+{
+	vec__free(&snapshot->threads);
+	map__clear(&snapshot->by_tid);
+}
+
 struct thread_snapshot *snapshot__thread(const struct snapshot *snapshot, u32 tid)
 {
-	vec__for_each(thread, &snapshot->threads) {
-		if (thread->tid == tid)
-			return thread;
-	}
-	return NULL;
+	const size_t *index = map__find(&snapshot->by_tid, &tid, sizeof(tid));
+
+	return index ? &snapshot->threads.at[*index] : NULL;
 }
 
 size_t snapshot__find_deadlocks(struct snapshot *snapshot, const struct snapshot *before)

@@ -3,7 +3,8 @@
 #ifndef PERF_LOCKS_MODEL_BLOCKED_H
 #define PERF_LOCKS_MODEL_BLOCKED_H
 
-#include "base/alloc.h"
+#include "base/map.h"
+#include "base/vec.h"
 #include "model/stack.h"
 
 struct thread_snapshot {
@@ -25,7 +26,12 @@ struct snapshot {
 	u32 pid;
 	size_t nr_own; /* the rest are holders in other processes */
 	VEC(struct thread_snapshot) threads;
+	struct map by_tid; /* to the index in threads */
 };
+
+/* It may move the threads that are there. */
+void snapshot__add(struct snapshot *snapshot, const struct thread_snapshot *thread);
+void snapshot__release(struct snapshot *snapshot);
 
 /* NULL for 0, and for a thread that is gone. */
 struct thread_snapshot *snapshot__thread(const struct snapshot *snapshot, u32 tid);

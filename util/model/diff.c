@@ -46,8 +46,9 @@ static int largest_first(const void *left, const void *right)
 	const struct change *a = *(const struct change *const *)left,
 			    *b = *(const struct change *const *)right;
 
-	return CMP(fabs(b->wait_ns[1] - b->wait_ns[0]), fabs(a->wait_ns[1] - a->wait_ns[0])) ?:
-		       CMP(b->wait_ns[1], a->wait_ns[1]);
+	int order = CMP(fabs(b->wait_ns[1] - b->wait_ns[0]), fabs(a->wait_ns[1] - a->wait_ns[0]));
+
+	return order ?: CMP(b->wait_ns[1], a->wait_ns[1]);
 }
 
 void diff__build(struct diff *diff, const struct profile runs[2], const struct filter *filter)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Two runs side by side, joined by name and scaled by duration, so that boots and builds may
- * differ. */
+/*
+ * Two runs side by side, joined by name and scaled by duration, so that boots and builds may
+ * differ.
+ */
 #ifndef PERF_LOCKS_MODEL_DIFF_H
 #define PERF_LOCKS_MODEL_DIFF_H
 
@@ -24,8 +26,10 @@ void diff__build(struct diff *diff, const struct profile runs[2], const struct f
 void diff__release(struct diff *diff);
 /* In percent; infinite for a row that is new. */
 double change__growth(const struct change *change);
-/* The total or else the first row that grew by more than @percent, or NULL. Rows too small to
- * matter pass. */
+/*
+ * The total or else the first row that grew by more than @percent, or NULL. Rows too small to
+ * matter pass.
+ */
 const struct change *diff__worse_than(const struct diff *diff, double percent);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/filter.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -44,7 +45,7 @@ static bool names_lock(const char *wanted, const char *name)
 	return !strncmp(name, wanted, len) && (!name[len] || len == name_without_offset(name));
 }
 
-static bool passes_lock(const struct filter *filter, const struct row_key *key)
+bool filter__passes_lock(const struct filter *filter, const struct row_key *key)
 {
 	vec__for_each(wanted, &filter->locks) {
 		u64 addr;
@@ -68,7 +69,7 @@ bool filter__rejects_name(const struct filter *filter, const struct row_key *key
 		if (filter__lock_address(*wanted, &addr))
 			return false;
 	}
-	return !passes_lock(filter, key);
+	return !filter__passes_lock(filter, key);
 }
 
 /* As in perf, any part of a function's name will do. */
@@ -89,7 +90,7 @@ static bool passes_stack(const struct filter *filter, const struct stack *stack)
 bool filter__passes(const struct filter *filter, const struct row_key *key)
 {
 	return (!filter->sources || (filter->sources & BIT(key->source))) &&
-	       filter__passes_type(filter, key->type) && passes_lock(filter, key) &&
+	       filter__passes_type(filter, key->type) && filter__passes_lock(filter, key) &&
 	       passes_stack(filter, key->stack) &&
 	       (!filter->caller || starts_with(stack__caller(key->stack), filter->caller));
 }
@@ -98,6 +99,31 @@ u32 filter__dims(const struct filter *filter)
 {
 	return (filter->caller ? DIM_CALLER : 0) | (filter->locks.nr ? DIM_LOCK | DIM_ADDR : 0) |
 	       (filter->functions.nr ? DIM_CALLER | DIM_STACK : 0);
+}
+
+static void describe_list(const char *option, const str_vec *list, FILE *out)
+{
+	vec__for_each(item, list) {
+		if (item == list->at)
+			fprintf(out, "%s%s %s", ftell(out) ? " " : "", option, *item);
+		else
+			fprintf(out, ",%s", *item);
+	}
+}
+
+const char *filter__describe(const struct filter *filter, const char *before)
+{
+	struct text_buffer buffer;
+	FILE *out = text__open(&buffer);
+	const char *text;
+
+	fputs(before ?: "", out);
+	describe_list("-Y", &filter->types, out);
+	describe_list("-L", &filter->locks, out);
+	describe_list("-S", &filter->functions, out);
+	text = *text__close(&buffer) ? intern(buffer.data) : NULL;
+	free(buffer.data);
+	return text;
 }
 
 void filter__release(struct filter *filter)

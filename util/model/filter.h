@@ -14,6 +14,7 @@ struct filter {
 };
 
 bool filter__passes(const struct filter *filter, const struct row_key *key);
+bool filter__passes_lock(const struct filter *filter, const struct row_key *key);
 bool filter__passes_type(const struct filter *filter, const char *type);
 /* Whether an item of -L is an address: "0x" and hex digits, or eight hex digits or more. */
 bool filter__lock_address(const char *item, u64 *addr);
@@ -23,6 +24,8 @@ bool filter__is_member(const char *item);
 bool filter__rejects_name(const struct filter *filter, const struct row_key *key);
 /* What a profile must have measured for this filter to be applied. */
 u32 filter__dims(const struct filter *filter);
+/* @before, which may be NULL, and then the lists as options. Interned; NULL if there is nothing. */
+const char *filter__describe(const struct filter *filter, const char *before);
 void filter__release(struct filter *filter);
 
 #endif

@@ -1,6 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/profile.h"
 
+#include <stdio.h>
+#include <string.h>
+
+const char *const measure_names[NR_MEASURES] = {
+	[MEASURE_WAIT] = "wait",
+	[MEASURE_HOLD] = "hold",
+	[MEASURE_UNMATCHED] = "unmatched",
+};
+
+const char *const blame_names[NR_BLAMES] = {
+	[BLAME_NONE] = "",
+	[BLAME_HOLDER] = "thread",
+	[BLAME_UNKNOWN] = "unknown",
+	[BLAME_SCHEDULER] = "scheduling_delay",
+};
+
 struct row *profile__row(struct profile *profile, const struct row_key *key)
 {
 	struct row *row = map__find(&profile->rows, key, sizeof(*key));
@@ -10,6 +26,19 @@ struct row *profile__row(struct profile *profile, const struct row_key *key)
 		row->key = *key;
 	}
 	return row;
+}
+
+bool row_key__goes_by_address(const struct row_key *key)
+{
+	return key->source == SOURCE_PTHREAD && !key->lock && key->addr;
+}
+
+const char *row_key__lock(const struct row_key *key, char text[ADDRESS_TEXT_SIZE])
+{
+	if (!row_key__goes_by_address(key))
+		return key->lock;
+	snprintf(text, ADDRESS_TEXT_SIZE, "%#llx", key->addr);
+	return text;
 }
 
 void row__set_comm(struct row *row, const char *comm, u64 time)
@@ -39,13 +68,20 @@ void row__release(struct row *row)
 	timing__release(&row->hold);
 }
 
-void profile__note(struct profile *profile, const char *interned_note)
+bool profile__note(struct profile *profile, const char *note)
 {
-	vec__for_each(note, &profile->notes) {
-		if (*note == interned_note)
-			return;
-	}
-	vec__push(&profile->notes, interned_note);
+	size_t before = map__size(&profile->notes);
+
+	map__get(&profile->notes, note, strlen(note), 0);
+	return map__size(&profile->notes) > before;
+}
+
+const char *profile__next_note(const struct profile *profile, const char *note)
+{
+	const void *entry = note ? map__find(&profile->notes, note, strlen(note)) : NULL;
+
+	entry = map__next(&profile->notes, entry);
+	return entry ? map__key(entry) : NULL;
 }
 
 void profile__merge_totals(struct profile *into, const struct profile *from)
@@ -58,9 +94,11 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->unmatched += from->unmatched;
 	into->probe_hits += from->probe_hits;
 	into->probe_ns += from->probe_ns;
+	into->hidden |= from->hidden;
+	into->filters = from->filters;
 	losses__add(&into->lost, &from->lost);
-	vec__for_each(note, &from->notes)
-		profile__note(into, *note);
+	profile__for_each_note(note, from)
+		profile__note(into, note);
 }
 
 void profile__merge(struct profile *into, const struct profile *from)
@@ -79,6 +117,6 @@ void profile__clear(struct profile *profile)
 	profile__for_each_row(row, profile)
 		row__release(row);
 	map__clear(&profile->rows);
-	vec__free(&profile->notes);
+	map__clear(&profile->notes);
 	*profile = (struct profile){ .sources = profile->sources, .dims = profile->dims };
 }

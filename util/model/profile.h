@@ -3,32 +3,22 @@
 #ifndef PERF_LOCKS_MODEL_PROFILE_H
 #define PERF_LOCKS_MODEL_PROFILE_H
 
-#include "base/alloc.h"
 #include "base/map.h"
+#include "base/vec.h"
+#include "model/dimension.h"
 #include "model/lock_type.h"
 #include "model/loss.h"
 #include "model/stack.h"
 #include "model/timing.h"
 
-/* What rows are told apart by. */
-enum dimension {
-	DIM_CALLER = 1 << 0, /* and the type */
-	DIM_STACK = 1 << 1,  /* always with DIM_CALLER */
-	DIM_LOCK = 1 << 2,   /* its name */
-	DIM_THREAD = 1 << 3,
-	DIM_CGROUP = 1 << 4,
-	DIM_ADDR = 1 << 5,   /* always with DIM_LOCK */
-	DIM_HOLDER = 1 << 6, /* its thread; with DIM_CALLER or DIM_STACK, that too */
-	DIM_INIT = 1 << 7,   /* where the lock was initialised */
-	DIM_QUERY = 1 << 8,
-	DIM_HOLD = 1 << 9, /* parts no rows: holds are timed too */
-};
+/* Of the JSON that a profile is saved as. */
+#define SAVED_VERSION 1
 
 /* Compared as bytes: it has no padding, its pointers are interned, and what is unused is zero. */
 struct row_key {
 	const char *type;
 	const struct stack *stack;
-	const char *lock;  /* NULL if it has no name */
+	const char *lock;  /* NULL if it has no name; see row_key__lock() */
 	const char *cache; /* the slab cache that it lies in */
 	const char *cgroup;
 	u64 addr;
@@ -59,6 +49,12 @@ struct row {
 	struct longest longest_wait, longest_hold;
 };
 
+/* Why there were waits that are rightly in no row. */
+enum hidden {
+	HIDDEN_IDLE = 1 << 0,
+	HIDDEN_BY_FILTER = 1 << 1,
+};
+
 /* All zeros is an empty one. */
 struct profile {
 	struct map rows;
@@ -69,23 +65,42 @@ struct profile {
 	u64 nr_waits;		  /* for showing progress */
 	u64 unmatched;		  /* releases of locks that were not seen taken */
 	u64 probe_hits, probe_ns; /* the cost of timing holds */
+	u32 hidden;		  /* bits of enum hidden */
+	const char *filters;	  /* that its rows have passed, as options; interned, or NULL */
 	struct losses lost;
-	str_vec notes; /* what else a reader must know to trust the figures */
+	struct map notes; /* what else a reader must know to trust the figures */
 };
 
 #define profile__for_each_row(row, profile) map__for_each(row, &(profile)->rows)
 
+#define profile__for_each_note(note, profile) \
+	for (const char *note = NULL; (note = profile__next_note(profile, note));)
+
 struct row *profile__row(struct profile *profile, const struct row_key *key);
-void profile__note(struct profile *profile, const char *interned_note);
+/* Keeps a copy. False if it has that note already. */
+bool profile__note(struct profile *profile, const char *note);
+/* The note after this one of its own; the first for NULL. */
+const char *profile__next_note(const struct profile *profile, const char *note);
 /* Adds what @from says of the run as a whole, but not its rows. */
 void profile__merge_totals(struct profile *into, const struct profile *from);
 void profile__merge(struct profile *into, const struct profile *from);
 /* Frees everything, and leaves an empty profile of the same sources and dimensions. */
 void profile__clear(struct profile *profile);
 
+#define ADDRESS_TEXT_SIZE 19
+
+/* A pthread lock with no name goes by its address. Those are too many to be interned. */
+bool row_key__goes_by_address(const struct row_key *key);
+/* What to call the lock, which may be put in @text; or NULL. */
+const char *row_key__lock(const struct row_key *key, char text[ADDRESS_TEXT_SIZE]);
+
 void row__set_comm(struct row *row, const char *comm, u64 time);
 void row__merge(struct row *into, const struct row *from);
 void row__release(struct row *row);
+
+/* As outputs and saved runs spell them. */
+extern const char *const measure_names[NR_MEASURES];
+extern const char *const blame_names[NR_BLAMES];
 
 /* One wait or hold, for --events. */
 struct lock_event {

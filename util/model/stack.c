@@ -36,8 +36,9 @@ const char *stack__caller(const struct stack *stack)
 int stack__compare(const struct stack *a, const struct stack *b)
 {
 	for (size_t i = 0; a != b && i < stack__depth(a) && i < stack__depth(b); i++) {
-		int order = strcmp(a->frames[i].name, b->frames[i].name) ?:
-				    CMP(a->frames[i].addr, b->frames[i].addr);
+		int order = strcmp(a->frames[i].name, b->frames[i].name);
+
+		order = order ?: CMP(a->frames[i].addr, b->frames[i].addr);
 
 		if (order)
 			return order;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/view.h"
-#include "base/units.h"
 
 #include <string.h>
 
@@ -27,13 +26,15 @@ static struct row_key project(const struct row_key *key, u32 dims)
 		part.query = key->query;
 	}
 	if (dims & DIM_LOCK) {
+		bool by_address = (dims & DIM_ADDR) || row_key__goes_by_address(key);
+
 		/* Readers and writers of one lock share its row, unless callers part them. */
-		if (!part.type && key->type && (key->lock || (dims & DIM_ADDR)))
+		if (!part.type && key->type && (key->lock || by_address))
 			part.type = lock_type__family(key->type);
 		part.lock = key->lock;
 		part.cache = key->cache;
 		part.mode = dims & (DIM_CALLER | DIM_QUERY) ? key->mode : NULL;
-		part.addr = dims & DIM_ADDR ? key->addr : 0;
+		part.addr = by_address ? key->addr : 0;
 	}
 	if (dims & DIM_THREAD) {
 		part.pid = key->pid;
@@ -49,7 +50,24 @@ static int compare_names(const char *a, const char *b)
 	return strcmp(a ?: "", b ?: "");
 }
 
-/* Ties fall to the key, so that the same profile always prints the same. */
+/* So that the same profile always prints the same. */
+static int compare_keys(const struct row_key *a, const struct row_key *b)
+{
+	int order = CMP(a->source, b->source);
+
+	order = order ?: CMP(a->tid, b->tid);
+	order = order ?: CMP(a->addr, b->addr);
+	order = order ?: stack__compare(a->stack, b->stack);
+	order = order ?: compare_names(a->type, b->type);
+	order = order ?: compare_names(a->lock, b->lock);
+	order = order ?: compare_names(a->cgroup, b->cgroup);
+	order = order ?: compare_names(a->query, b->query);
+	order = order ?: compare_names(a->mode, b->mode);
+	order = order ?: CMP(a->blame, b->blame);
+	order = order ?: CMP(a->holder_tid, b->holder_tid);
+	order = order ?: stack__compare(a->holder_stack, b->holder_stack);
+	return order ?: stack__compare(a->init_stack, b->init_stack);
+}
 static int compare_rows(const void *left, const void *right, void *list)
 {
 	const struct row *a = *(const struct row *const *)left,
@@ -62,19 +80,7 @@ static int compare_rows(const void *left, const void *right, void *list)
 		if (x != y)
 			return CMP(y, x);
 	}
-	return CMP(a->key.source, b->key.source)				?:
-		       CMP(a->key.tid, b->key.tid)				?:
-		       CMP(a->key.addr, b->key.addr)				?:
-		       stack__compare(a->key.stack, b->key.stack)		?:
-		       compare_names(a->key.type, b->key.type)			?:
-		       compare_names(a->key.lock, b->key.lock)			?:
-		       compare_names(a->key.cgroup, b->key.cgroup)		?:
-		       compare_names(a->key.query, b->key.query)		?:
-		       compare_names(a->key.mode, b->key.mode)			?:
-		       CMP(a->key.blame, b->key.blame)				?:
-		       CMP(a->key.holder_tid, b->key.holder_tid)		?:
-		       stack__compare(a->key.holder_stack, b->key.holder_stack) ?:
-		       stack__compare(a->key.init_stack, b->key.init_stack);
+	return compare_keys(&a->key, &b->key);
 }
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts)
@@ -84,11 +90,14 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 	*view = (struct view){ .opts = opts };
 	profile__merge_totals(&view->profile, profile);
 	view->profile.dims = opts->dims;
+	view->profile.filters = filter__describe(&opts->filter, profile->filters);
 	profile__for_each_row(row, profile) {
 		struct row_key key;
 
-		if (!filter__passes(&opts->filter, &row->key))
+		if (!filter__passes(&opts->filter, &row->key)) {
+			view->profile.hidden |= HIDDEN_BY_FILTER;
 			continue;
+		}
 		if (opts->within) {
 			key = project(&row->key, opts->within_dims);
 			if (memcmp(&key, &opts->within->key, sizeof(key)))
@@ -115,52 +124,4 @@ void view__release(struct view *view)
 	profile__clear(&view->by_type);
 	row__release(&view->sum);
 	free(view->rows);
-}
-
-static const char *waits(u64 count)
-{
-	return count == 1 ? "wait" : "waits";
-}
-
-void view__remarks(const struct view *view, str_vec *remarks)
-{
-	const struct timing *wait = &view->sum.wait;
-	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
-
-	if (wait->failed)
-		vec__push(remarks, xformat("%llu %s failed: ended without the lock (-F failed)",
-					   wait->failed, waits(wait->failed)));
-	if (wait->unfinished)
-		vec__push(
-			remarks,
-			xformat("%llu %s unfinished: timed up to the end of the trace (-F unfinished)",
-				wait->unfinished, waits(wait->unfinished)));
-	if (view->sum.hold.unfinished)
-		vec__push(
-			remarks,
-			xformat("%llu of the holds had not ended: timed up to the end of the trace",
-				view->sum.hold.unfinished));
-	if (view->profile.unmatched)
-		vec__push(
-			remarks,
-			xformat("%llu of the releases matched no acquisition, which may have come before the trace",
-				view->profile.unmatched));
-	for (int i = 0; i < NR_LOSSES; i++) {
-		u64 count = view->profile.lost.count[i];
-
-		if (count)
-			vec__push(remarks, xformat("%llu %s%s %s: %s", count, loss_info[i].noun,
-						   count == 1 ? "" : "s", loss_info[i].fate,
-						   loss_info[i].reason));
-	}
-	if (view->profile.probe_hits)
-		vec__push(
-			remarks,
-			xformat("timing holds cost %s of CPU time: %llu probe hits of %s, up to one of which is in each hold",
-				format_time_bare(cost, view->profile.probe_ns),
-				view->profile.probe_hits,
-				format_time_bare(each, view->profile.probe_ns /
-							       view->profile.probe_hits)));
-	vec__for_each(note, &view->profile.notes)
-		vec__push(remarks, xstrcopy(*note));
 }

@@ -103,6 +103,36 @@ static void write_cycle(const struct snapshot *snapshot, const struct thread_sna
 	fputc('\n', out);
 }
 
+/* A runtime's own locks, such as Python's, look like idleness. Threads with one stack share a line.
+ */
+static void write_sleepers(const struct snapshot *snapshot, FILE *out)
+{
+	struct alike {
+		const struct thread_snapshot *first;
+		size_t more;
+	} * alike;
+	struct map by_stack = {};
+
+	vec__for_each(thread, &snapshot->threads) {
+		const struct stack *key[] = { thread->stack, thread->kernel_stack };
+
+		if (thread->state != 'S')
+			continue;
+		alike = map__get(&by_stack, key, sizeof(key), sizeof(*alike));
+		alike->more += alike->first != NULL;
+		alike->first = alike->first ?: thread;
+	}
+	if (map__size(&by_stack))
+		fputs("None waits for a lock that we know. These are asleep:\n", out);
+	map__for_each(alike, &by_stack) {
+		fputc('\n', out);
+		write_link(alike->first, out);
+		if (alike->more)
+			fprintf(out, "  and %zu more in the same place\n", alike->more);
+	}
+	map__clear(&by_stack);
+}
+
 void snapshot__write_text(const struct snapshot *snapshot, FILE *out)
 {
 	bool *shown = xzalloc(snapshot->threads.nr, sizeof(*shown));
@@ -124,6 +154,8 @@ void snapshot__write_text(const struct snapshot *snapshot, FILE *out)
 				write_chain(snapshot, thread, shown, out);
 		}
 	}
+	if (!blocked && !memchr(shown, true, snapshot->threads.nr))
+		write_sleepers(snapshot, out);
 	free(shown);
 }
 
@@ -133,7 +165,7 @@ static json_t *thread_json(const struct thread_snapshot *thread)
 				     .lock = thread->lock,
 				     .addr = thread->addr,
 				     .stack = thread->stack } };
-	json_t *json = json__of_key(&user, DIM_STACK), *kernel = json_array();
+	json_t *json = json__of_key(&user, DIM_STACK | DIM_ADDR), *kernel = json_array();
 
 	json_object_del(json, "source");
 	json__set(json, "tid", json_integer(thread->tid));

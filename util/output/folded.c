@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A line for each stack, outermost frame first, and its nanoseconds: what flame-graph tools read.
- */
+/* For flame graphs: a line for each stack, outermost frame first, and its nanoseconds. */
 #include "base/intern.h"
 #include "base/text.h"
 #include "output/label.h"

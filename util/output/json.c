@@ -2,7 +2,6 @@
 /* The scripting interface and the saved form of a run: see Documentation/json.md. */
 #include "output/json.h"
 #include "base/text.h"
-#include "model/saved.h"
 #include "output/output.h"
 
 #include <limits.h>
@@ -45,19 +44,24 @@ static json_t *address(u64 addr)
 	return json_sprintf("0x%llx", addr);
 }
 
-static json_t *longest_json(const struct longest *longest)
+static json_t *longest_json(const struct longest *longest, enum lock_source source)
 {
+	const struct row_key key = { .source = source,
+				     .lock = longest->lock,
+				     .addr = longest->addr };
+	char lock[ADDRESS_TEXT_SIZE];
 	json_t *json = json_object();
 
 	json__set(json, "pid", number(longest->pid));
 	json__set(json, "tid", number(longest->tid));
 	json__set_text(json, "comm", longest->comm);
-	json__set_text(json, "lock", longest->lock);
+	json__set_text(json, "lock", row_key__lock(&key, lock));
 	json__set(json, "addr", address(longest->addr));
 	return json;
 }
 
-static json_t *timing_json(const struct timing *timing, const struct longest *longest)
+static json_t *timing_json(const struct timing *timing, const struct longest *longest,
+			   enum lock_source source)
 {
 	json_t *json = json_object(), *histogram = json_array();
 
@@ -77,7 +81,7 @@ static json_t *timing_json(const struct timing *timing, const struct longest *lo
 					       number(timing->buckets[i])));
 	}
 	if (longest->comm)
-		json__set(json, "longest", longest_json(longest));
+		json__set(json, "longest", longest_json(longest, source));
 	json__set(json, "histogram", histogram);
 	return json;
 }
@@ -138,14 +142,15 @@ static json_t *holder_json(const struct row *row)
 json_t *json__of_key(const struct row *row, u32 dims)
 {
 	const struct row_key *key = &row->key;
+	char lock[ADDRESS_TEXT_SIZE];
 	json_t *json = json_object();
 
 	json__set_text(json, "source", source_names[key->source]);
 	json__set_text(json, "type", key->type);
 	set_stack(json, key->stack, dims & DIM_STACK);
-	json__set_text(json, "lock", key->lock);
+	json__set_text(json, "lock", row_key__lock(key, lock));
 	json__set_text(json, "slab_cache", key->cache);
-	if (key->addr)
+	if (key->addr && (dims & DIM_ADDR))
 		json__set(json, "addr", address(key->addr));
 	if (dims & DIM_THREAD) {
 		json__set(json, "pid", number(key->pid));
@@ -171,19 +176,31 @@ static json_t *row_json(const struct row *row, u32 dims)
 {
 	json_t *json = json__of_key(row, dims);
 
-	json__set(json, "wait", timing_json(&row->wait, &row->longest_wait));
+	json__set(json, "wait", timing_json(&row->wait, &row->longest_wait, row->key.source));
 	if (dims & DIM_HOLD)
-		json__set(json, "hold", timing_json(&row->hold, &row->longest_hold));
+		json__set(json, "hold",
+			  timing_json(&row->hold, &row->longest_hold, row->key.source));
 	return json;
 }
 
-static json_t *names_of_bits(u32 bits, const char *const *names, size_t nr)
+static json_t *sources_json(u32 sources)
 {
 	json_t *json = json_array();
 
-	for (size_t i = 0; i < nr; i++) {
-		if (bits & BIT(i))
-			json__append(json, text(names[i]));
+	for (int i = 0; i < NR_SOURCES; i++) {
+		if (sources & BIT(i))
+			json__append(json, text(source_names[i]));
+	}
+	return json;
+}
+
+static json_t *dimensions_json(u32 dims)
+{
+	json_t *json = json_array();
+
+	for (int i = 0; i < NR_DIMENSIONS; i++) {
+		if (dims & BIT(i))
+			json__append(json, text(dimensions[i].name));
 	}
 	return json;
 }
@@ -216,9 +233,9 @@ static json_t *head_json(const struct view *view)
 	json__set(json, "duration_ns", number(profile->duration));
 	if (view->opts->cumulative)
 		json__set(json, "cumulative", json_true());
-	json__set(json, "sources", names_of_bits(profile->sources, source_names, NR_SOURCES));
-	json__set(json, "grouped_by",
-		  names_of_bits(profile->dims, dimension_names, ARRAY_SIZE(dimension_names)));
+	json__set(json, "sources", sources_json(profile->sources));
+	json__set(json, "grouped_by", dimensions_json(profile->dims));
+	json__set_text(json, "filters", profile->filters);
 	json__set(json, "lost", losses_json(&profile->lost));
 	if (profile->dims & DIM_HOLD)
 		json__set(json, "unmatched_releases", number(profile->unmatched));
@@ -238,11 +255,11 @@ static json_t *head_json(const struct view *view)
 	}
 	if (omitted)
 		json__set(json, "omitted_rows", number(omitted));
-	if (profile->notes.nr) {
+	if (map__size(&profile->notes)) {
 		json_t *notes = json_array();
 
-		vec__for_each(note, &profile->notes)
-			json__append(notes, text(*note));
+		profile__for_each_note(note, profile)
+			json__append(notes, text(note));
 		json__set(json, "notes", notes);
 	}
 	return json;
@@ -272,7 +289,7 @@ static void json__write(const struct view *view, FILE *out)
 
 static void json__write_event(const struct lock_event *event, u32 dims, FILE *out)
 {
-	json_t *json = json__of_key(&event->row, dims | DIM_THREAD);
+	json_t *json = json__of_key(&event->row, dims | DIM_THREAD | DIM_ADDR);
 
 	json__set_text(json, "event", measure_names[event->measure]);
 	json__set(json, "time_ns", number(event->time));

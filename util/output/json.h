@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Pieces of JSON for the outputs that are not a view. Each takes over the values that it is given.
- */
+/* Pieces of JSON for every output. Each function takes over the values that it is given. */
 #ifndef PERF_LOCKS_OUTPUT_JSON_H
 #define PERF_LOCKS_OUTPUT_JSON_H
 

@@ -1,30 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The two tables of bcc's klockstat: waits, and then holds. */
 #include "base/text.h"
+#include "base/units.h"
 #include "output/output.h"
 
 #define CALLER_WIDTH 37
-
-static const char *short_time(char text[32], u64 ns)
-{
-	static const struct {
-		const char *name;
-		u64 ns;
-	} units[] = { { "h", 3600 * NSEC_PER_SEC },
-		      { "m", 60 * NSEC_PER_SEC },
-		      { "s", NSEC_PER_SEC },
-		      { "ms", NSEC_PER_MSEC },
-		      { "us", NSEC_PER_USEC } };
-
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		if (ns >= units[i].ns) {
-			snprintf(text, 32, "%.1f %s", (double)ns / units[i].ns, units[i].name);
-			return text;
-		}
-	}
-	snprintf(text, 32, "%llu ns", ns);
-	return text;
-}
 
 static void write_name(int width, const char *name, FILE *out)
 {
@@ -41,7 +21,7 @@ static void write_row(const struct view *view, const struct row *row, bool holds
 		holds || !row->wait.count ? &row->longest_hold : &row->longest_wait;
 	/* For klockstat every acquisition is a wait, if mostly one of no length. */
 	u64 count = holds ? timing->count : MAX(timing->count, row->hold.count + timing->failed);
-	char avg[32], max[32], total[32];
+	char avg[TIME_TEXT_SIZE], max[TIME_TEXT_SIZE], total[TIME_TEXT_SIZE];
 
 	if (!count)
 		return;
@@ -51,8 +31,8 @@ static void write_row(const struct view *view, const struct row *row, bool holds
 	} else {
 		write_name(CALLER_WIDTH, stack__caller(row->key.stack), out);
 	}
-	fprintf(out, " %9s %8llu %10s %12s\n", short_time(avg, timing->total / count), count,
-		short_time(max, timing->max), short_time(total, timing->total));
+	fprintf(out, " %9s %8llu %10s %12s\n", format_time_short(avg, timing->total / count), count,
+		format_time_short(max, timing->max), format_time_short(total, timing->total));
 	for (size_t i = 1; i < stack__depth(row->key.stack); i++) {
 		write_name(CALLER_WIDTH, row->key.stack->frames[i].name, out);
 		fputc('\n', out);

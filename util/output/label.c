@@ -71,6 +71,7 @@ const char *row__holder(const struct row *row)
 char *label__text(enum label label, const struct row *row)
 {
 	const struct row_key *key = &row->key;
+	char address[ADDRESS_TEXT_SIZE];
 
 	switch (label) {
 	case LABEL_SOURCE:
@@ -84,7 +85,7 @@ char *label__text(enum label label, const struct row *row)
 	case LABEL_ADDR:
 		return xformat("%016llx", key->addr);
 	case LABEL_LOCK:
-		return xstrcopy(key->lock ?: "");
+		return xstrcopy(row_key__lock(key, address) ?: "");
 	case LABEL_TYPE:
 		return xstrcopy(key->type ?: "");
 	case LABEL_BACKEND:

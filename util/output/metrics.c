@@ -3,8 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 
-/* The bounds are powers of four, from about a microsecond to about a minute: each is one of our
- * own. */
+/* Powers of four, from about a microsecond to about a minute. Our own buckets end there too. */
 #define FIRST_BOUND (1ULL << 10)
 #define LAST_BOUND (1ULL << 36)
 

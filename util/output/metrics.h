@@ -9,8 +9,8 @@
 
 struct metrics {
 	struct profile totals;
-	size_t max_callers; /* label sets; later ones are added to the caller "other" of their type
-			     */
+	/* Of label sets; later ones are added to the caller "other" of their type. */
+	size_t max_callers;
 };
 
 void metrics__add(struct metrics *metrics, const struct profile *profile,

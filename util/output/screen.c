@@ -100,6 +100,9 @@ static void draw_rows(struct screen *screen, struct view *shown)
 	table_output.write(shown, text__open(&table));
 	rest = text__close(&table);
 	put_line(HEADER_LINES - 1, strsep(&rest, "\n"), A_BOLD);
+	/* The remarks follow a blank line, and have their own place. */
+	if (strstr(rest, "\n\n"))
+		*strstr(rest, "\n\n") = '\0';
 	put_text(HEADER_LINES, rest, 1, shown->nr_rows ? screen->selected - first + 1 : ~0UL);
 	free(table.data);
 }
@@ -126,6 +129,28 @@ static void draw_detail(const struct screen *screen, const struct view *view,
 	table_output.write(&one, page.file);
 	view__release(&one);
 	put_text(HEADER_LINES - 1, text__close(&page), screen->scroll, ~0UL);
+	free(page.data);
+}
+
+/* Rows can fill the screen, so the first remark has a line of its own, and the help has them all.
+ */
+static void draw_remarks(const struct screen *screen, const struct view *view)
+{
+	struct text_buffer page;
+	char *remarks, *rest;
+
+	fputs(help, text__open(&page));
+	output__remarks(view, "", page.file);
+	remarks = text__close(&page) + strlen(help);
+	if (screen->page == PAGE_HELP) {
+		put_text(HEADER_LINES - 1, page.data, screen->scroll, ~0UL);
+	} else if (*remarks++) {
+		rest = strchr(remarks, '\n');
+		*rest++ = '\0';
+		remarks = xformat("%s%s", *rest ? "(? shows more) " : "", remarks);
+		put_line(1, remarks, A_NORMAL);
+		free(remarks);
+	}
 	free(page.data);
 }
 
@@ -157,15 +182,12 @@ void screen__draw(struct screen *screen, const struct profile *profile,
 	put_line(0, title, A_REVERSE);
 	put_line(LINES - 1, text, A_REVERSE);
 	free(text);
-	text = xstrcopy(help);
-	if (screen->page == PAGE_HELP)
-		put_text(HEADER_LINES - 1, text, screen->scroll, ~0UL);
-	else if (screen->page == PAGE_DETAIL && shown.nr_rows)
+	draw_remarks(screen, &view);
+	if (screen->page == PAGE_DETAIL && shown.nr_rows)
 		draw_detail(screen, &view, profile, view.rows[screen->selected]);
-	else
+	else if (screen->page != PAGE_HELP)
 		draw_rows(screen, &shown);
 	refresh();
-	free(text);
 	view__release(&view);
 }
 

@@ -3,7 +3,6 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/saved.h"
 #include "output/histogram.h"
 #include "output/label.h"
 #include "output/output.h"

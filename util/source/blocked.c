@@ -2,8 +2,8 @@
 #include "source/blocked.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "bpf_skel/blocked_data.h"
 #include "bpf_skel/kernel_data.h"
 #include "bpf_skel/pthread_data.h"
@@ -15,7 +15,6 @@
 #include "blocked.skel.h"
 
 #include <bpf/bpf.h>
-#include <dirent.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -53,34 +52,7 @@ static void list_sleepers(struct map *sleepers, u32 pid_ns)
 
 static u64 read_word(u64 addr, void *tid)
 {
-	u64 word = 0;
-
-	process__read(*(u32 *)tid, addr, &word, sizeof(word));
-	return word;
-}
-
-/* Returns the id that it knows itself by. */
-static u32 read_status(struct thread_snapshot *thread)
-{
-	FILE *in = fopen(internf("/proc/%u/status", thread->tid), "re");
-	char line[LINE_MAX_BYTES];
-	u32 own_id = 0;
-
-	while (in && text__read_line(in, line)) {
-		const char *value = strrchr(line, '\t') ?: " ";
-
-		if (starts_with(line, "Name:\t"))
-			thread->comm = intern(line + strlen("Name:\t"));
-		else if (starts_with(line, "State:"))
-			thread->state = value[1];
-		else if (starts_with(line, "NSpid:"))
-			own_id = strtoul(value, NULL, 10);
-		else if (strstr(line, "_ctxt_switches:"))
-			thread->switches += strtoull(value, NULL, 10);
-	}
-	if (in)
-		fclose(in);
-	return own_id;
+	return process__read_number(*(u32 *)tid, addr, sizeof(u64));
 }
 
 static const struct stack *read_kernel_stack(u32 tid)
@@ -139,7 +111,7 @@ static void inspect(struct inspection *in, struct thread_snapshot *thread)
 {
 	const struct sleeper *sleeper =
 		map__find(&in->sleepers, &thread->tid, sizeof(u32)) ?: &(struct sleeper){};
-	const struct user_namer namer = { runtime_entry_points, in->opts->symbols.lines };
+	const struct user_namer namer = { runtime__entry_point, in->opts->symbols.lines };
 	const struct user_frame *frames[MAX_STACK_WORDS];
 	u64 words[9], ips[MAX_STACK_WORDS];
 	char line[LINE_MAX_BYTES], *at = line;
@@ -149,16 +121,12 @@ static void inspect(struct inspection *in, struct thread_snapshot *thread)
 
 	thread->is_blocked = thread->state == 'D';
 	thread->kernel_stack = thread->state == 'R' ? NULL : read_kernel_stack(thread->tid);
-	if (sleeper->owner && proc__status_field(sleeper->owner, "Pid"))
-		*thread = (struct thread_snapshot){ thread->tid,
-						    thread->comm,
-						    thread->state,
-						    true,
-						    .type = "kernel mutex",
-						    .addr = sleeper->mutex,
-						    .holder = sleeper->owner,
-						    .kernel_stack = thread->kernel_stack,
-						    .switches = thread->switches };
+	if (sleeper->owner && !proc__is_gone(sleeper->owner)) {
+		thread->is_blocked = true;
+		thread->type = "kernel mutex";
+		thread->addr = sleeper->mutex;
+		thread->holder = sleeper->owner;
+	}
 	/* The call's number and arguments, if it is in one; then sp and ip. */
 	if (!text__read_file(line, "/proc/%u/syscall", thread->tid) || !strcmp(line, "running"))
 		return;
@@ -166,9 +134,8 @@ static void inspect(struct inspection *in, struct thread_snapshot *thread)
 		words[nr++] = strtoull(at, &at, 0);
 	if (nr < 3 || !words[nr - 1])
 		return;
-	process = processes__update(
-		&in->processes,
-		process__space(proc__status_field(thread->tid, "Tgid"), thread->tid), thread->tid);
+	process = processes__update(&in->processes, process__space(proc__process_of(thread->tid)),
+				    thread->tid);
 	depth = user_stack__unwind(
 		process, &namer,
 		(struct user_registers){ words[nr - 1], words[nr - 2], sleeper->bp }, read_word,
@@ -183,14 +150,19 @@ static void inspect(struct inspection *in, struct thread_snapshot *thread)
 				 in->opts->max_stack ?: DEFAULT_MAX_STACK, runtime__is_locking);
 }
 
+/* Returns the id that it knows itself by; 0 if it is gone. */
 static u32 add_thread(struct snapshot *snapshot, u32 tid)
 {
-	struct thread_snapshot thread = { .tid = tid };
-	u32 own_id = read_status(&thread);
+	struct task_status status;
+	struct task_stat stat;
 
-	if (thread.comm)
-		vec__push(&snapshot->threads, thread);
-	return own_id;
+	if (!proc__stat(tid, &stat) || !proc__status(tid, &status))
+		return 0;
+	snapshot__add(snapshot, &(struct thread_snapshot){ .tid = tid,
+							   .comm = intern(stat.comm),
+							   .state = stat.state,
+							   .switches = status.switches });
+	return status.own_id;
 }
 
 int snapshot__take(struct snapshot *snapshot, const struct evlist *evlist,
@@ -199,9 +171,7 @@ int snapshot__take(struct snapshot *snapshot, const struct evlist *evlist,
 	struct inspection in = { .opts = opts };
 	u32 pid = evlist->pids.at[0];
 	char line[LINE_MAX_BYTES];
-	struct dirent *entry;
-	DIR *tasks;
-	u64 tid;
+	u64_vec tids = {};
 	int err = features__require(BIT(FEATURE_USER_STACKS), "inspect a process");
 
 	*snapshot = (struct snapshot){ .pid = pid };
@@ -213,27 +183,26 @@ int snapshot__take(struct snapshot *snapshot, const struct evlist *evlist,
 			EPERM,
 			"-p %u: we may not read this process.\nRun it as root, or with CAP_SYS_PTRACE.",
 			pid);
-	tasks = opendir(internf("/proc/%u/task", pid));
-	if (!tasks)
-		return fail_errno("-p %u", pid);
-	while ((entry = readdir(tasks))) {
-		u32 own_id = parse_number(entry->d_name, 1, MAX_PIDS, &tid) ?
-				     add_thread(snapshot, tid) :
-				     0;
+	proc__list(pid, &tids);
+	if (!tids.nr)
+		return fail(ESRCH, "-p %u: the process has ended", pid);
+	vec__for_each(tid, &tids) {
+		u32 own_id = add_thread(snapshot, *tid);
 
 		if (!own_id)
 			continue;
-		*(u32 *)map__get(&in.by_own_id, &own_id, sizeof(own_id), sizeof(u32)) = tid;
-		in.is_contained |= own_id != tid;
+		*(u32 *)map__get(&in.by_own_id, &own_id, sizeof(own_id), sizeof(u32)) = *tid;
+		in.is_contained |= own_id != *tid;
 	}
-	closedir(tasks);
+	vec__free(&tids);
 	snapshot->nr_own = snapshot->threads.nr;
 	list_sleepers(&in.sleepers, evlist->pid_ns);
 	for (size_t i = 0; i < snapshot->threads.nr; i++) {
-		inspect(&in, &snapshot->threads.at[i]);
-		tid = snapshot->threads.at[i].holder;
-		if (tid && !snapshot__thread(snapshot, tid))
-			add_thread(snapshot, tid);
+		struct thread_snapshot *thread = &snapshot->threads.at[i];
+
+		inspect(&in, thread);
+		if (thread->holder && !snapshot__thread(snapshot, thread->holder))
+			add_thread(snapshot, thread->holder);
 	}
 	map__clear(&in.sleepers);
 	map__clear(&in.by_own_id);

@@ -25,8 +25,10 @@ int input__open(struct input *in, const char *path);
 void input__open_fd(struct input *in, int fd, const char *name);
 void input__close(struct input *in);
 
-/* The next @size bytes, at most INPUT_WINDOW; NULL if fewer are left. They last until the next
- * call. */
+/*
+ * The next @size bytes, at most INPUT_WINDOW; NULL if fewer are left. They last until the next
+ * call.
+ */
 const void *input__peek(struct input *in, size_t size);
 /* How many bytes input__peek() has at hand. */
 size_t input__buffered(const struct input *in);

@@ -39,9 +39,10 @@ int replay__refuse(struct input *in)
 
 	input__peek(in, SNIFFED_BYTES);
 	size = MIN(input__buffered(in), SNIFFED_BYTES);
-	return in->error ?:
-			   fail(EINVAL, "%s is not a perf.data or a saved run: it is %s", in->name,
-				describe(input__peek(in, size), size));
+	if (in->error)
+		return in->error;
+	return fail(EINVAL, "%s is not a perf.data or a saved run: it is %s", in->name,
+		    describe(input__peek(in, size), size));
 }
 
 int replay__input(struct input *in, const struct replay *replay)

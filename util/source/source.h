@@ -38,8 +38,10 @@ struct source {
 };
 
 struct source_ops {
-	/* Loads and attaches. Even on failure, a source in @out is given to finish(); on success
-	 * there may be none. */
+	/*
+	 * Loads and attaches. Even on failure, a source in @out is given to finish(); on success
+	 * there may be none.
+	 */
 	int (*prepare)(const struct trace_opts *opts, const struct evlist *evlist,
 		       struct source **out);
 	void (*start)(struct source *src);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/binary_internal.h"
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "base/intern.h"
 #include "base/text.h"
 
@@ -106,11 +106,12 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct binary_symbol *a = left, *b = right;
 
-	return CMP(a->start, b->start)				       ?:
-		       CMP(!!a->size, !!b->size)		       ?:
-		       CMP(a->is_global, b->is_global)		       ?:
-		       CMP(strspn(b->name, "_"), strspn(a->name, "_")) ?:
-									 strcmp(b->name, a->name);
+	int order = CMP(a->start, b->start);
+
+	order = order ?: CMP(!!a->size, !!b->size);
+	order = order ?: CMP(a->is_global, b->is_global);
+	order = order ?: CMP(strspn(b->name, "_"), strspn(a->name, "_"));
+	return order ?: strcmp(b->name, a->name);
 }
 
 static void read_symbols(struct binary *binary)
@@ -128,8 +129,7 @@ static void read_symbols(struct binary *binary)
 		if ((type != STT_FUNC && type != STT_OBJECT && type != STT_NOTYPE) || !*name ||
 		    section == SHN_UNDEF || section == SHN_ABS || section == (GElf_Word)-1)
 			continue;
-		/* A copy, since the file may be overwritten; and without a version, as in "f@@V_2".
-		 */
+		/* A copy, since the file may be overwritten. A version follows an "@". */
 		name = xformat("%.*s", (int)strcspn(name, "@"), name);
 		vec__push(&binary->symbols,
 			  (struct binary_symbol){ name, addr, sym.st_size, type == STT_FUNC,

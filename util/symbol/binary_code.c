@@ -5,8 +5,6 @@
 
 #include <dwarf.h>
 
-#define PAGE 4096ULL
-
 /* DWARF's numbers for the registers of x86-64. */
 #define DWARF_RBP 6
 #define DWARF_RSP 7
@@ -128,8 +126,10 @@ const u8 *binary__bytes(struct binary *binary, u64 addr, u64 size)
 
 u64 binary__function_start(struct binary *binary, u64 addr)
 {
-	/* The one encoding that linkers write: sorted pairs of 32-bit offsets from the table's
-	 * head. */
+	/*
+	 * The one encoding that linkers write: sorted pairs of 32-bit offsets from the table's
+	 * head.
+	 */
 	static const u8 usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 				    DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 	const size_t head = 12, pair = 8;

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
 #define PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "symbol/binary.h"
 
 #include <elfutils/libdwfl.h>

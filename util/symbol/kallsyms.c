@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/kallsyms.h"
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/text.h"
@@ -14,7 +14,6 @@
 /* No function is this long, so a larger gap means that symbols are missing. */
 #define LONGEST_FUNCTION (256 * 1024)
 #define LONGEST_OBJECT (16 * 1024 * 1024)
-#define PAGE 4096
 
 struct entry {
 	u64 addr;

@@ -28,7 +28,8 @@ int kallsyms__read(struct kallsyms *syms, FILE *in, const char *label);
 void kallsyms__keep_modules(struct kallsyms *syms,
 			    bool (*keep)(const char *name, u64 lowest, void *context),
 			    void *context);
-/* For a file from another boot: moves the kernel proper, and drops the modules, which move apart.
+/*
+ * For a file from another boot: moves the kernel proper, and drops the modules, which move apart.
  */
 void kallsyms__relocate(struct kallsyms *syms, u64 delta);
 /* Call it after the last change and before any lookup. */

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SYMBOL_KERNEL_H
 #define PERF_LOCKS_SYMBOL_KERNEL_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "base/map.h"
 #include "model/stack.h"
 #include "symbol/kernel_image.h"
@@ -31,6 +31,9 @@ struct kernel_identity {
 	u64 size; /* from there to the end of its text, or of its data */
 	module_vec modules;
 };
+
+/* Only its build id and release. */
+void kernel_identity__of_running(struct kernel_identity *identity);
 
 struct kernel_symbols {
 	struct kallsyms *names;

@@ -4,7 +4,6 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/msg.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -106,8 +105,10 @@ void kernel_image__add_symbols(struct kernel_image *image, struct kallsyms *syms
 		bool is_text = at[i].is_function || (end && at[i].start <= end->start);
 		const char *letters = is_text ? "tT" : "bB";
 
-		/* A call that does not return can leave its return address past the function's
-		 * size. */
+		/*
+		 * A call that does not return can leave its return address past the function's
+		 * size.
+		 */
 		if (at[i].start >= start)
 			kallsyms__add(syms, at[i].start + image->shift, is_text ? 0 : at[i].size,
 				      letters[at[i].is_global], at[i].name, NULL);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #define PROC_KALLSYMS "/proc/kallsyms"
-#define PAGE 4096
 
 /* Read-only data alone puts this much between the end of the text and that of the data. */
 #define LEAST_DATA_SIZE (1024 * 1024)
@@ -35,7 +34,7 @@ static const char *label_of(const struct symbol_opts *opts)
 	return opts->kallsyms ? internf("--kallsyms %s", opts->kallsyms) : PROC_KALLSYMS;
 }
 
-static void identify_running(struct kernel_identity *identity)
+void kernel_identity__of_running(struct kernel_identity *identity)
 {
 	struct utsname uts = {};
 
@@ -106,9 +105,10 @@ int kernel_symbols__open_live(const struct symbol_opts *opts, struct kernel_symb
 	struct kernel_identity running;
 	int err = read_table(opts->kallsyms ?: PROC_KALLSYMS, label, &kernel->names);
 
-	if (!err && opts->kallsyms)
-		err = read_table(PROC_KALLSYMS, PROC_KALLSYMS, &kernel->layout) ?:
-			      align_with_running(kernel, label);
+	if (!err && opts->kallsyms) {
+		err = read_table(PROC_KALLSYMS, PROC_KALLSYMS, &kernel->layout);
+		err = err ?: align_with_running(kernel, label);
+	}
 	if (err)
 		return err;
 	if (!kernel->layout || kallsyms__is_empty(kernel->layout)) {
@@ -116,9 +116,10 @@ int kernel_symbols__open_live(const struct symbol_opts *opts, struct kernel_symb
 		kernel->layout = kernel->names;
 	}
 	if (opts->vmlinux || opts->lines) {
-		identify_running(&running);
-		running.anchor_addr = kallsyms__address(kernel->layout, "_text") ?:
-					      kallsyms__address(kernel->layout, "_stext");
+		u64 text = kallsyms__address(kernel->layout, "_text");
+
+		kernel_identity__of_running(&running);
+		running.anchor_addr = text ?: kallsyms__address(kernel->layout, "_stext");
 		err = add_image(kernel, opts, opts->vmlinux, &running);
 	}
 	if (err)
@@ -159,7 +160,7 @@ static int try_running(struct kernel_symbols *kernel, const struct kernel_identi
 	struct kernel_identity running;
 	int err;
 
-	identify_running(&running);
+	kernel_identity__of_running(&running);
 	if (!identity->anchor_addr || (identity->release && identity->release != running.release) ||
 	    (*identity->build_id && strcmp(identity->build_id, running.build_id)) ||
 	    access(PROC_KALLSYMS, R_OK))
@@ -218,6 +219,8 @@ int kernel_symbols__open_recorded(const struct symbol_opts *opts,
 {
 	struct kernel_symbols *kernel = *out = xzalloc(1, sizeof(*kernel));
 	const char *cached = in_build_id_cache(identity->build_id, "kallsyms");
+	const char *image =
+		identity->anchor_addr ? in_build_id_cache(identity->build_id, "elf") : NULL;
 	int err;
 
 	kernel->names = kallsyms__new();
@@ -232,12 +235,7 @@ int kernel_symbols__open_recorded(const struct symbol_opts *opts,
 	kallsyms__keep_modules(kernel->names, module_is_in_place, (void *)identity);
 	if (!err && (opts->vmlinux || opts->lines ||
 		     (*identity->build_id && kallsyms__is_empty(kernel->names))))
-		err = add_image(kernel, opts,
-				opts->vmlinux ?:
-					identity->anchor_addr ?
-					in_build_id_cache(identity->build_id, "elf") :
-					NULL,
-				identity);
+		err = add_image(kernel, opts, opts->vmlinux ?: image, identity);
 	if (err)
 		return err;
 	kernel->layout = kernel->names;

@@ -118,8 +118,10 @@ static bool is_above_lock(enum code_class class)
 	return class == CODE_UNKNOWN || class == CODE_TRACING;
 }
 
-/* With a probe on its return, a lock function is called by a trampoline that is newer than our
- * symbols. */
+/*
+ * With a probe on its return, a lock function is called by a trampoline that is newer than our
+ * symbols.
+ */
 static bool is_trampoline(const struct lock_code *code, const u64 *ips, size_t nr)
 {
 	return nr > 1 && lock_code__classify(code, ips[0]) == CODE_UNKNOWN &&

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/process.h"
 #include "base/intern.h"
-#include "base/text.h"
+#include "base/proc.h"
 #include "base/units.h"
+#include "symbol/runtime.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -11,40 +12,40 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define PAGE 4096
-
 #define FRESH_NS (20 * NSEC_PER_MSEC)
-#define MANY_PROCESSES 1024
-/* The last waits of a process are read a little after its end. */
-#define KEEP_NS (5 * NSEC_PER_SEC)
-#define DELETED " (deleted)"
-#define STAT_START_CODE 26
 
-static bool read_layout(pid_t tid, u64 layout[3])
+/* 0 if the thread has no memory left, or we may not read it. */
+static u64 space_of_thread(pid_t pid, pid_t tid, struct task_stat *stat)
 {
-	char text[1024], *field;
-	ssize_t len;
-	int fd;
-
-	snprintf(text, sizeof(text), "/proc/%d/stat", tid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-	len = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	text[MAX(len, 0)] = '\0';
-	field = strrchr(text, ')');
-	for (int i = 2; field && i < STAT_START_CODE; i++)
-		field = strchr(field + 1, ' ');
-	return field && sscanf(field, "%llu %llu %llu", &layout[0], &layout[1], &layout[2]) == 3 &&
-	       layout[2];
+	if (!proc__stat(tid, stat) || !stat->start_stack)
+		return 0;
+	return space_id(pid, stat->start_code, stat->end_code, stat->start_stack);
 }
 
-u64 process__space(pid_t pid, pid_t tid)
+/* A process outlives a main thread that called pthread_exit(). Returns 0 if no thread is left. */
+static pid_t living_thread(pid_t pid)
 {
-	u64 layout[3];
+	struct task_stat stat = {};
+	u64_vec threads = {};
+	pid_t found = 0;
 
-	return read_layout(tid, layout) ? space_id(pid, layout[0], layout[1], layout[2]) : 0;
+	if (space_of_thread(pid, pid, &stat))
+		return pid;
+	if (stat.state == 'Z' && stat.nr_threads > 1)
+		proc__list(pid, &threads);
+	vec__for_each(tid, &threads) {
+		if (!found && space_of_thread(pid, *tid, &stat))
+			found = *tid;
+	}
+	vec__free(&threads);
+	return found;
+}
+
+u64 process__space(pid_t pid)
+{
+	struct task_stat stat;
+
+	return space_of_thread(pid, pid, &stat) ?: space_of_thread(pid, living_thread(pid), &stat);
 }
 
 size_t process__read(pid_t tid, u64 addr, void *to, size_t size)
@@ -56,6 +57,13 @@ size_t process__read(pid_t tid, u64 addr, void *to, size_t size)
 	ssize_t got = process_vm_readv(tid, &local, 1, remote, 2, 0);
 
 	return MAX(got, 0);
+}
+
+u64 process__read_number(pid_t tid, u64 addr, size_t size)
+{
+	u64 value = 0;
+
+	return process__read(tid, addr, &value, size) == size ? value : 0;
 }
 
 struct process *processes__find(const struct processes *all, u64 space)
@@ -95,69 +103,103 @@ struct mapped_file *processes__open(struct processes *all, const char *path, con
 	return open_file(all, path, path, name);
 }
 
-/* map_files reaches a file that was deleted or lies in another mount namespace, but needs more
- * privilege. */
-static struct mapped_file *open_mapping(struct processes *all, pid_t tid, u64 start, u64 end,
-					u64 inode, char *path)
+/* map_files reaches a deleted file too, but needs more privilege. */
+static struct mapped_file *open_mapping(struct processes *all, pid_t tid, const struct mapping *map)
 {
 	char by_address[64], by_name[PATH_MAX + 32];
+	const char *name = basename(map->path);
 	struct mapped_file *file;
 	struct stat st;
+	bool in_our_tree = !stat(map->path, &st) && st.st_ino == map->inode;
 
-	if (ends_with(path, DELETED))
-		path[strlen(path) - strlen(DELETED)] = '\0';
-	snprintf(by_address, sizeof(by_address), "/proc/%d/map_files/%llx-%llx", tid, start, end);
-	snprintf(by_name, sizeof(by_name), "/proc/%d/root%s", tid, path);
+	snprintf(by_address, sizeof(by_address), "/proc/%d/map_files/%llx-%llx", tid, map->start,
+		 map->end);
+	snprintf(by_name, sizeof(by_name), "/proc/%d/root%s", tid, map->path);
 	/* Debug files are looked for beside this name, maybe after the process has ended. */
-	file = open_file(all, by_address, !stat(path, &st) && st.st_ino == inode ? path : by_name,
-			 basename(path));
-	if (!file && !stat(by_name, &st) && st.st_ino == inode)
-		file = open_file(all, by_name, by_name, basename(path));
+	file = open_file(all, by_address, in_our_tree ? map->path : by_name, name);
+	if (!file && !stat(by_name, &st) && st.st_ino == map->inode)
+		file = open_file(all, by_name, by_name, name);
 	return file;
 }
 
-static void add_mapping(struct processes *all, struct process *process, pid_t tid, u64 start_code,
-			char *line)
+static void add_mapping(struct processes *all, struct process *process, pid_t tid,
+			const struct mapping *map)
 {
 	struct loaded_object object = {};
-	u64 start, end, offset, inode, addr;
-	char perms[5];
-	int path = 0;
+	u64 addr;
 
-	if (sscanf(line, "%llx-%llx %4s %llx %*s %llu %n", &start, &end, perms, &offset, &inode,
-		   &path) != 5 ||
-	    perms[2] != 'x' || line[path] != '/' || process__object_at(process, start))
+	if (!map->is_code || *map->path != '/' || process__object_at(process, map->start))
 		return;
-	object.file = open_mapping(all, tid, start, end, inode, line + path);
-	if (!object.file || !binary__code_address(object.file->binary, offset, &addr))
+	object.file = open_mapping(all, tid, map);
+	if (!object.file || !binary__code_address(object.file->binary, map->offset, &addr))
 		return;
-	object.bias = start - addr;
+	object.bias = map->start - addr;
 	binary__extent(object.file->binary, &object.start, &object.end);
 	object.start += object.bias;
 	object.end += object.bias;
-	object.is_program = start_code >= object.start && start_code < object.end;
+	object.is_program = process->code_start >= object.start && process->code_start < object.end;
 	vec__push(&process->objects, object);
+}
+
+struct unloads processes__unloads(const struct processes *all, u64 space)
+{
+	return all->unloads_of ? all->unloads_of(all, first_space(space)) : (struct unloads){};
+}
+
+bool processes__era_is_past(const struct processes *all, u64 space)
+{
+	return processes__unloads(all, space).era != space >> ERA_SHIFT;
+}
+
+static bool was_unloaded(const struct loaded_object *object, const struct unloads *unloads, u64 era)
+{
+	for (size_t i = 0; i < UNLOAD_RANGES; i++) {
+		const struct unloaded_range *range = &unloads->ranges[i];
+
+		if (range->era > era && object->start < range->high && object->end > range->low)
+			return !object->is_program && !runtime__is_libc(object->file->name);
+	}
+	return false;
+}
+
+/* Drops the objects in whose place code was unloaded after the era of @space had begun. */
+static void drop_unloaded(const struct processes *all, struct process *process, u64 space)
+{
+	const struct unloads unloads = processes__unloads(all, space);
+	/* The last era has no end, so there any unload is a doubt. */
+	u64 era = MIN(space >> ERA_SHIFT, LAST_ERA - 1);
+	size_t kept = 0;
+
+	vec__for_each(object, &process->objects) {
+		if (!was_unloaded(object, &unloads, era))
+			process->objects.at[kept++] = *object;
+	}
+	process->objects.nr = kept;
 }
 
 static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 {
-	char line[LINE_MAX_BYTES];
-	u64 layout[3];
+	pid_t pid = space_pid(fresh->space);
+	char path[64], *line = NULL;
+	struct task_stat stat;
+	struct mapping map;
+	size_t room = 0;
 	FILE *maps;
 
-	snprintf(line, sizeof(line), "/proc/%d/maps", tid);
-	maps = read_layout(tid, layout) ? fopen(line, "re") : NULL;
+	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
+	maps = space_of_thread(pid, tid, &stat) ? fopen(path, "re") : NULL;
 	if (!maps)
 		return false;
-	for (int len; (len = text__read_line(maps, line));) {
-		if (len > 0)
-			add_mapping(all, fresh, tid, layout[0], line);
+	fresh->code_start = stat.start_code;
+	fresh->code_end = stat.end_code;
+	while (getline(&line, &room, maps) > 0) {
+		if (mapping__parse(&map, line))
+			add_mapping(all, fresh, tid, &map);
 	}
+	free(line);
 	fclose(maps);
-	fresh->code_start = layout[0];
-	fresh->code_end = layout[1];
 	/* If it has ended or run another program meanwhile, this is not what we were asked for. */
-	if (process__space(fresh->space >> 32, tid) == fresh->space)
+	if (space_of_thread(pid, tid, &stat) == first_space(fresh->space))
 		return true;
 	vec__free(&fresh->objects);
 	return false;
@@ -166,18 +208,49 @@ static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 /* A process that ended before we could look has the files of its kin from the same exec. */
 static void borrow_objects(const struct processes *all, struct process *process)
 {
-	const struct process *kin;
+	const struct process *other, *kin = NULL;
 
-	map__for_each(kin, &all->by_space) {
-		if (shared_space(kin->space) != shared_space(process->space) || !kin->objects.nr)
+	/* Best one that is still as we read it. */
+	map__for_each(other, &all->by_space) {
+		if (shared_space(other->space) != shared_space(process->space) ||
+		    !other->objects.nr)
 			continue;
-		vec__for_each(object, &kin->objects)
-			vec__push(&process->objects, *object);
-		process->code_start = kin->code_start;
-		process->code_end = kin->code_end;
-		process->pid = kin->pid;
+		kin = other;
+		if (!kin->end_time && !processes__era_is_past(all, kin->space))
+			break;
+	}
+	if (!kin)
+		return;
+	vec__for_each(object, &kin->objects)
+		vec__push(&process->objects, *object);
+	process->code_start = kin->code_start;
+	process->code_end = kin->code_end;
+	process->pid = kin->pid;
+	drop_unloaded(all, process, kin->space);
+	/* Its own eras count from its fork. */
+	drop_unloaded(all, process, first_space(process->space));
+}
+
+static void take_objects(const struct processes *all, struct process *process,
+			 struct process *fresh)
+{
+	if (process->objects.nr && processes__era_is_past(all, process->space)) {
+		vec__free(&fresh->objects);
 		return;
 	}
+	drop_unloaded(all, fresh, process->space);
+	vec__for_each(old, &process->objects) {
+		const struct loaded_object *now = process__object_at(fresh, old->start);
+
+		if (!now || now->file != old->file || now->bias != old->bias)
+			map__clear(&process->frames);
+	}
+	vec__free(&process->objects);
+	process->objects = fresh->objects;
+	process->code_start = fresh->code_start;
+	process->code_end = fresh->code_end;
+	process->pid = space_pid(process->space);
+	process->end_time = 0;
 }
 
 struct process *processes__update(struct processes *all, u64 space, pid_t tid)
@@ -188,18 +261,9 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid)
 	process->space = space;
 	if (process->read_time && now_ns() - process->read_time < FRESH_NS)
 		return process;
-	if (read_maps(all, &fresh, tid) || read_maps(all, &fresh, space >> 32)) {
-		vec__for_each(old, &process->objects) {
-			const struct loaded_object *now = process__object_at(&fresh, old->start);
-
-			if (!now || now->file != old->file || now->bias != old->bias)
-				map__clear(&process->frames);
-		}
-		vec__free(&process->objects);
-		process->objects = fresh.objects;
-		process->code_start = fresh.code_start;
-		process->code_end = fresh.code_end;
-		process->pid = space >> 32;
+	if (read_maps(all, &fresh, tid) ||
+	    read_maps(all, &fresh, living_thread(space_pid(space)))) {
+		take_objects(all, process, &fresh);
 	} else if (!process->objects.nr) {
 		borrow_objects(all, process);
 	}
@@ -209,51 +273,12 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid)
 
 struct process *processes__get(struct processes *all, u64 space)
 {
-	return processes__find(all, space) ?: processes__update(all, space, space >> 32);
+	return processes__find(all, space) ?: processes__update(all, space, space_pid(space));
 }
 
-static void forget(struct processes *all, bool everything)
+struct process *processes__get_current(struct processes *all, u64 space)
 {
-	struct process *process, *next;
-	struct mapped_file *file, *next_file;
-
-	for (process = map__next(&all->by_space, NULL); process; process = next) {
-		pid_t pid = process->space >> 32;
-
-		next = map__next(&all->by_space, process);
-		if (!everything && process__space(pid, pid) == process->space)
-			process->read_time = MAX(process->read_time, now_ns() - FRESH_NS);
-		if (!everything && now_ns() - process->read_time < KEEP_NS) {
-			vec__for_each(object, &process->objects)
-				object->file->in_use = true;
-			continue;
-		}
-		vec__free(&process->objects);
-		map__clear(&process->frames);
-		map__remove(&all->by_space, process);
-	}
-	for (file = map__next(&all->files, NULL); file; file = next_file) {
-		next_file = map__next(&all->files, file);
-		if (file->in_use || (file->is_pinned && !everything)) {
-			file->in_use = false;
-			continue;
-		}
-		binary__close(file->binary);
-		close(file->fd);
-		map__remove(&all->files, file);
-	}
-	all->kept = map__size(&all->by_space);
-}
-
-void processes__prune(struct processes *all)
-{
-	if (map__size(&all->by_space) > all->kept + MANY_PROCESSES)
-		forget(all, false);
-}
-
-void processes__release(struct processes *all)
-{
-	forget(all, true);
+	return processes__get(all, space | processes__unloads(all, space).era << ERA_SHIFT);
 }
 
 const struct loaded_object *process__object_at(const struct process *process, u64 addr)

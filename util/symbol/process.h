@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SYMBOL_PROCESS_H
 #define PERF_LOCKS_SYMBOL_PROCESS_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "base/map.h"
 #include "symbol/binary.h"
 
@@ -13,8 +13,11 @@ struct mapped_file {
 	struct binary *binary; /* NULL if it is no ELF file */
 	const char *name;      /* without its directory */
 	int fd;
-	bool is_pinned; /* kept even when no process maps it */
+	u32 pins; /* while there are any, it is kept even if no process maps it */
 	bool in_use;
+	/* For the owner's use. */
+	bool is_seen;
+	struct map frames; /* by the file's own addresses */
 };
 
 struct loaded_object {
@@ -30,6 +33,9 @@ struct process {
 	u64 code_start, code_end; /* of the program itself */
 	pid_t pid;		  /* whose maps these are */
 	u64 read_time;
+	u64 end_time; /* when it was first found to have ended */
+	/* Its forks can turn up with no sample, so one living fork must stay known for all. */
+	bool speaks_for_kin;
 	const char *role;  /* for the owner's use */
 	struct map frames; /* for the owner's use; cleared if an object goes away */
 };
@@ -39,12 +45,17 @@ struct processes {
 	struct map by_space;
 	struct map files; /* by device, inode and time of change */
 	size_t kept;	  /* by the last pruning */
+	u64 prune_time;
+	/* Optional: what code the process of that first space has unloaded. */
+	struct unloads (*unloads_of)(const struct processes *all, u64 space);
 };
 
-/* The space of a running process or thread; 0 if it is gone or cannot be read. */
-u64 process__space(pid_t pid, pid_t tid);
+/* The first space of a running process; 0 if it is gone or cannot be read. */
+u64 process__space(pid_t pid);
 /* Copies from its memory, and returns how many bytes there were. */
 size_t process__read(pid_t tid, u64 addr, void *to, size_t size);
+/* The number of @size bytes, at most 8, that lies there; 0 if it cannot be read. */
+u64 process__read_number(pid_t tid, u64 addr, size_t size);
 /* A process that we have seen, or NULL. */
 struct process *processes__find(const struct processes *all, u64 space);
 /* Reads the process's maps, by way of its thread @tid, unless that was done just now. */
@@ -53,7 +64,12 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid);
 struct process *processes__get(struct processes *all, u64 space);
 /* The file at @path, which is opened if it is not yet; NULL if it cannot be. */
 struct mapped_file *processes__open(struct processes *all, const char *path, const char *name);
-/* If there are many, forgets the processes that have ended, and their files. */
+/* What the process has unloaded so far, and whether any of that came after @space. */
+struct unloads processes__unloads(const struct processes *all, u64 space);
+bool processes__era_is_past(const struct processes *all, u64 space);
+/* The process that has this first space, in its present era. */
+struct process *processes__get_current(struct processes *all, u64 space);
+/* Now and then, forgets the processes that have ended, and closes the files that only they had. */
 void processes__prune(struct processes *all);
 void processes__release(struct processes *all);
 

@@ -2,6 +2,7 @@
 #include "symbol/runtime.h"
 #include "base/text.h"
 #include "bpf_skel/pthread_data.h"
+#include "symbol/x86.h"
 
 #include <string.h>
 
@@ -9,8 +10,6 @@
 
 const char *const primitive_names[] = { "futex",   "mutex",	"rwlock:R", "rwlock:W",
 					"condvar", "semaphore", "barrier",  "join" };
-
-const char *const runtime_entry_points[] = { "pthread_*", "sem_*", NULL };
 
 /* The futex call alone does not tell these apart: a barrier and a mutex can make the same one. */
 static const char *const *const waits_in[] = {
@@ -101,16 +100,34 @@ bool runtime__is_locking(const char *function)
 	       function_is_listed(function, other_locking_code);
 }
 
+bool runtime__is_libc(const char *file)
+{
+	return function_is_listed(file, LIST("libc.so*", "libc-2.*", "libpthread*"));
+}
+
 bool runtime__is_internal(const struct user_frame *frame)
 {
-	static const char *const libraries[] = { "libc.so",  "libc-2.",	     "libpthread",
-						 "ld-linux", "libstdc++.so", "libc++.so" };
-
-	for (size_t i = 0; frame->file && i < ARRAY_SIZE(libraries); i++) {
-		if (starts_with(frame->file, libraries[i]))
-			return true;
-	}
+	if (frame->file &&
+	    (runtime__is_libc(frame->file) ||
+	     function_is_listed(frame->file, LIST("ld-linux*", "libstdc++.so*", "libc++.so*"))))
+		return true;
 	return frame->function && runtime__is_locking(frame->function);
+}
+
+/* Without its debug symbols, glibc's pthread_mutex_timedlock() is a jump to a nameless function. */
+const char *runtime__entry_point(const struct mapped_file *file, u64 addr)
+{
+	u64 start = runtime__is_libc(file->name) ? binary__function_start(file->binary, addr) : 0;
+	size_t nr;
+	const struct binary_symbol *symbols = binary__symbols(file->binary, &nr);
+
+	for (size_t i = 0; start && i < nr; i++) {
+		if (symbols[i].is_function &&
+		    function_is_listed(symbols[i].name, LIST("pthread_*", "sem_*")) &&
+		    x86__jumps_to(file->binary, &symbols[i], start))
+			return symbols[i].name;
+	}
+	return NULL;
 }
 
 size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
@@ -128,8 +145,7 @@ size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
 
 enum primitive runtime__settle(enum primitive primitive, u32 call_type, u64 *addr)
 {
-	/* An rwlock's waits are on its two futex words, but for a rare one on its count of readers.
-	 */
+	/* All but a rare few of an rwlock's waits are on its two futex words. */
 	if ((primitive == PRIMITIVE_READ_LOCK || primitive == PRIMITIVE_WRITE_LOCK) &&
 	    (call_type & CALL_SMALL))
 		*addr = (*addr - RWLOCK_FUTEX_OFFSET) & ~7ULL;

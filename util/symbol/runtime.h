@@ -18,10 +18,13 @@ enum primitive {
 };
 
 extern const char *const primitive_names[];
-extern const char *const runtime_entry_points[];
 
+/* By its name: whether this library has glibc's pthread functions. */
+bool runtime__is_libc(const char *file);
 bool runtime__is_locking(const char *function);
 bool runtime__is_internal(const struct user_frame *frame);
+/* For struct user_namer. */
+const char *runtime__entry_point(const struct mapped_file *file, u64 addr);
 /* The index of the program's own frame, or @nr; and what the frames above it wait for. */
 size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
 			    enum primitive *primitive);

@@ -1,45 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/user_stack.h"
 #include "base/intern.h"
-#include "base/text.h"
 #include "symbol/x86.h"
 
 #include <string.h>
 
+/* Not its address: names are kept for good, and every process has new addresses. */
 #define UNMAPPED_NAME "[in no file]"
 
-/* Without its debug symbols, glibc's pthread_mutex_timedlock() is a jump to a nameless function. */
-static const char *find_entry_point(struct binary *binary, const char *const *names, u64 addr)
+static void describe(struct user_frame *out, const struct mapped_file *file,
+		     const struct user_namer *namer, u64 addr)
 {
-	u64 start = names ? binary__function_start(binary, addr) : 0;
-	size_t nr;
-	const struct binary_symbol *symbols = binary__symbols(binary, &nr);
-
-	for (size_t i = 0; start && i < nr; i++) {
-		if (symbols[i].is_function && function_is_listed(symbols[i].name, names) &&
-		    x86__jumps_to(binary, &symbols[i], start))
-			return symbols[i].name;
-	}
-	return NULL;
-}
-
-static void describe(struct user_frame *out, const struct loaded_object *object,
-		     const struct user_namer *namer, u64 ip)
-{
-	struct binary *binary = object->file->binary;
-	u64 addr = ip - object->bias;
+	struct binary *binary = file->binary;
 	const struct binary_symbol *sym = binary__symbol_at(binary, addr - 1),
 				   *callee = x86__callee(binary, addr);
 
-	out->file = object->file->name;
+	out->file = file->name;
 	out->frame.addr = addr;
 	if (sym) {
 		out->function = demangle(sym->name);
 		out->frame.name = internf("%s+%#llx", out->function, addr - sym->start);
 	} else {
 		out->frame.name = internf("%s+%#llx", out->file, addr);
-		if (starts_with(out->file, "libc") || starts_with(out->file, "libpthread"))
-			out->entry_point = find_entry_point(binary, namer->entry_points, addr - 1);
+		if (namer->entry_point)
+			out->entry_point = namer->entry_point(file, addr - 1);
 	}
 	if (namer->lines)
 		out->frame.lines = binary__lines(binary, addr - 1);
@@ -50,6 +34,17 @@ static void describe(struct user_frame *out, const struct loaded_object *object,
 	out->rule = binary__unwind_rule(binary, addr - 1);
 }
 
+/* Once for all processes that map the file: in a fork storm, each brings the same frames. */
+static const struct user_frame *frame_in(struct mapped_file *file, const struct user_namer *namer,
+					 u64 addr)
+{
+	struct user_frame *frame = map__get(&file->frames, &addr, sizeof(addr), sizeof(*frame));
+
+	if (!frame->file)
+		describe(frame, file, namer, addr);
+	return frame;
+}
+
 const struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer,
 					 u64 ip)
 {
@@ -58,10 +53,8 @@ const struct user_frame *user_frame__get(struct process *process, const struct u
 		frame->file ? NULL : process__object_at(process, ip - 1);
 
 	if (object)
-		describe(frame, object, namer, ip);
+		*frame = *frame_in(object->file, namer, ip - object->bias);
 	else if (!frame->frame.name)
-		/* Not by its address: names are kept for good, and every process has new addresses.
-		 */
 		*frame = (struct user_frame){ .frame.name = intern(UNMAPPED_NAME),
 					      .rule.flags = RULE_LAST };
 	return frame;

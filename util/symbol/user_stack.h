@@ -9,14 +9,15 @@
 struct user_frame {
 	struct frame frame;
 	const char *function;	 /* demangled; NULL if it has no symbol */
-	const char *entry_point; /* with no symbol: the listed function that jumps to it, if any */
+	const char *entry_point; /* see struct user_namer */
 	const char *file;	 /* NULL if the address is in none */
 	struct frame callee;	 /* the function that it called here, if that is a direct call */
 	struct unwind_rule rule;
 };
 
 struct user_namer {
-	const char *const *entry_points; /* for function_is_listed(); may be NULL */
+	/* Optional: for code with no symbol, the exported function that jumps to it; or NULL. */
+	const char *(*entry_point)(const struct mapped_file *file, u64 addr);
 	bool lines;
 };
 

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SYMBOL_X86_H
 #define PERF_LOCKS_SYMBOL_X86_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "symbol/binary.h"
 
 #define X86_CALL_SIZE 5

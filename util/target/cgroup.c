@@ -4,33 +4,33 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/msg.h"
-#include "base/text.h"
+#include "base/proc.h"
 #include "base/units.h"
 
 #include <errno.h>
 #include <ftw.h>
 #include <linux/magic.h>
-#include <mntent.h>
 #include <string.h>
 #include <sys/vfs.h>
 
 #define RESCAN_NS (100 * NSEC_PER_MSEC)
 
+/* The last waits in a cgroup are read a little after its removal. */
+#define KEEP_NS (5 * NSEC_PER_SEC)
+
+struct known_cgroup {
+	char *path;	  /* NULL if it was not found */
+	u64 missed_since; /* 0 if the last scan found it */
+};
+
 /* By id, which is the inode number of the cgroup's directory. nftw() passes no context. */
-static struct map paths;
+static struct map known;
 
 const char *cgroup__mount_point(void)
 {
 	static const char *found;
-	FILE *mounts = found ? NULL : setmntent("/proc/self/mounts", "re");
-	struct mntent *entry;
-
-	while (mounts && !found && (entry = getmntent(mounts))) {
-		if (!strcmp(entry->mnt_type, "cgroup2"))
-			found = intern(entry->mnt_dir);
-	}
-	if (mounts)
-		endmntent(mounts);
+	if (!found)
+		found = proc__mount_point("cgroup2");
 	return found;
 }
 
@@ -70,23 +70,42 @@ static int remember(const char *path, const struct stat *st, int kind,
 		    struct FTW *at __maybe_unused)
 {
 	const char *below = path + strlen(cgroup__mount_point());
+	struct known_cgroup *cgroup;
 	u64 id = st->st_ino;
 
-	if (kind == FTW_D)
-		*(const char **)map__get(&paths, &id, sizeof(id), sizeof(char *)) =
-			intern(*below ? below : "/");
+	if (kind != FTW_D)
+		return 0;
+	cgroup = map__get(&known, &id, sizeof(id), sizeof(*cgroup));
+	cgroup->path = cgroup->path ?: xstrcopy(*below ? below : "/");
+	cgroup->missed_since = 0;
 	return 0;
+}
+
+static void scan(void)
+{
+	struct known_cgroup *cgroup, *next;
+	u64 now = now_ns();
+
+	map__for_each(cgroup, &known)
+		cgroup->missed_since = cgroup->missed_since ?: now;
+	nftw(cgroup__mount_point(), remember, 16, FTW_PHYS | FTW_MOUNT);
+	map__for_each_safe(cgroup, next, &known) {
+		if (cgroup->missed_since && now - cgroup->missed_since > KEEP_NS) {
+			free(cgroup->path);
+			map__remove(&known, cgroup);
+		}
+	}
 }
 
 const char *cgroup__path(u64 id)
 {
-	const char **path = map__find(&paths, &id, sizeof(id));
+	const struct known_cgroup *cgroup = map__find(&known, &id, sizeof(id));
 	static u64 last_scan;
 
-	if (!path && cgroup__mount_point() && now_ns() - last_scan > RESCAN_NS) {
-		nftw(cgroup__mount_point(), remember, 16, FTW_PHYS | FTW_MOUNT);
+	if (!cgroup && cgroup__mount_point() && now_ns() - last_scan > RESCAN_NS) {
+		scan();
 		last_scan = now_ns();
-		path = map__get(&paths, &id, sizeof(id), sizeof(*path));
+		cgroup = map__get(&known, &id, sizeof(id), sizeof(*cgroup));
 	}
-	return path && *path ? *path : internf("cgroup:%llu", id);
+	return cgroup && cgroup->path ? intern(cgroup->path) : internf("cgroup:%llu", id);
 }

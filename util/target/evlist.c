@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "target/evlist.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "bpf_skel/lock_data.h"
 #include "target/cgroup.h"
 
@@ -13,48 +13,16 @@
 
 #define INITIAL_PID_NS 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
 
-u64 proc__status_field(pid_t id, const char *field)
-{
-	char line[LINE_MAX_BYTES];
-	size_t len = strlen(field);
-	u64 value = 0;
-	FILE *in;
-
-	snprintf(line, sizeof(line), "/proc/%d/status", id);
-	in = fopen(line, "re");
-	if (!in)
-		return 0;
-	while (!value && text__read_line(in, line)) {
-		if (!strncmp(line, field, len) && line[len] == ':')
-			value = strtoull(line + len + 1, NULL, 10);
-	}
-	fclose(in);
-	return value;
-}
-
 /* False if the task is gone, or has nothing left that runs. */
 static bool read_start_time(pid_t id, bool is_thread, u64 *start_time)
 {
-	char text[1024], *fields, state;
-	size_t len;
-	FILE *in;
-	int threads;
+	struct task_stat stat;
 
-	snprintf(text, sizeof(text), "/proc/%d/task/%d/stat", id, id);
-	in = fopen(text, "re");
-	if (!in)
+	if (!proc__stat(id, &stat))
 		return false;
-	len = fread(text, 1, sizeof(text) - 1, in);
-	fclose(in);
-	text[len] = '\0';
-	fields = strrchr(text, ')');
-	if (!fields ||
-	    sscanf(fields,
-		   ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %d %*s %llu",
-		   &state, &threads, start_time) != 3)
-		return false;
+	*start_time = stat.start_time;
 	/* A process outlives a main thread that called pthread_exit(). */
-	return !strchr("ZX", state) || (!is_thread && threads > 1);
+	return !strchr("ZX", stat.state) || (!is_thread && stat.nr_threads > 1);
 }
 
 static bool proc_is_ours(void)
@@ -78,7 +46,7 @@ static int add_tasks(struct evlist *evlist, const u64_vec *ids, bool is_thread)
 				    "Mount one here, as unshare --mount-proc does.",
 				    option, *id);
 		if (!is_thread)
-			task.id = proc__status_field(task.id, "Tgid");
+			task.id = proc__process_of(task.id);
 		if (!read_start_time(task.id, is_thread, &task.start_time))
 			return fail(ESRCH, "%s %llu: no such %s", option, *id,
 				    is_thread ? "thread" : "process");

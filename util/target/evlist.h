@@ -28,7 +28,4 @@ int evlist__create_maps(struct evlist *evlist, const struct target *target);
 bool evlist__has_ended(struct evlist *evlist);
 void evlist__release(struct evlist *evlist);
 
-/* The number after "@field:" in /proc/ID/status; 0 if there is none. */
-u64 proc__status_field(pid_t id, const char *field);
-
 #endif

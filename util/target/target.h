@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_TARGET_TARGET_H
 #define PERF_LOCKS_TARGET_TARGET_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 
 struct target {
 	bool system_wide;

@@ -61,6 +61,9 @@ int workload__start(struct workload *workload)
 		err = errno;
 	close(workload->gate);
 	workload->started = true;
+	if (err == EPIPE || err == ECONNRESET)
+		return fail(EINTR, "cannot run '%s': a signal came before the trace had begun",
+			    workload->name);
 	return err ? fail(err, "cannot run '%s': %s", workload->name, strerror(err)) : 0;
 }
 

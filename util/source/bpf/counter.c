@@ -15,44 +15,76 @@
 #define DEFAULT_SLOTS 32768
 #define DEFAULT_STACKS 8192
 #define DEFAULT_HOLDS 32768
-#define LEAST_HOLDS_PER_CPU                                                  \
-	256 /* the kernel hands each CPU 128 entries of such a map at a time \
-	     */
+/* The kernel hands each CPU 128 entries of such a map at a time. */
+#define LEAST_HOLDS_PER_CPU 256
 #define DEFAULT_STATS 32768
 #define DEFAULT_STATS_PER_CPU 2048
 
-static struct bpf_map *map_named(const struct counter *counter, const char *name)
+struct bpf_program *counter__program(const struct counter *counter, const char *name)
+{
+	return bpf_object__find_program_by_name(counter->object, name);
+}
+
+struct bpf_map *counter__map(const struct counter *counter, const char *name)
 {
 	return bpf_object__find_map_by_name(counter->object, name);
 }
 
-static int size_if_present(const struct counter *counter, const char *name, u32 entries)
+int counter__map_fd(const struct counter *counter, const char *name)
 {
-	return map_named(counter, name) ?
-		       bpf_map__set_max_entries(map_named(counter, name), entries) :
-		       0;
+	return bpf_object__find_map_fd_by_name(counter->object, name);
 }
 
-static int size_maps(struct counter *counter, u64 entries)
+size_t counter__key_size(const struct counter *counter)
 {
-	struct trace_config *cfg = counter->cfg;
-	struct bpf_map *stacks = map_named(counter, "stacks");
+	return counter->cfg->long_key ? sizeof(struct contention_key) : SHORT_KEY_SIZE;
+}
+
+static u32 sets_for(u64 slots)
+{
 	u32 sets = 1;
 
-	while (sets * SET_WAYS < (entries ?: DEFAULT_SLOTS))
+	while (sets * SET_WAYS < slots)
 		sets *= 2;
-	cfg->set_mask = sets - 1;
-	return size_if_present(counter, "tstamp", sets) ?:
-	       size_if_present(counter, "releases", cfg->by_holder ? RELEASE_LOGS : 1) ?:
-	       size_if_present(counter, "holds", cfg->times_holds ? MAX(entries ?: DEFAULT_HOLDS, LEAST_HOLDS_PER_CPU * (u64)counter->nr_cpus) : 1) ?:
-	       bpf_map__set_key_size(map_named(counter, "lock_stat"), cfg->long_key ? sizeof(struct contention_key) : SHORT_KEY_SIZE) ?:
-	       bpf_map__set_max_entries(map_named(counter, "lock_stat"),
-				entries ?: (DEFAULT_STATS << (cfg->times_holds ? 2 : 0)) + DEFAULT_STATS_PER_CPU * (u64)counter->nr_cpus) ?:
-	       bpf_map__set_max_entries(stacks, cfg->max_stack ? entries ?: DEFAULT_STACKS : 1) ?:
-	       bpf_map__set_value_size(stacks, cfg->stack_words * sizeof(u64)) ?:
-	       bpf_map__set_max_entries(map_named(counter, "cpu_states"), counter->nr_cpus) ?:
-	       bpf_map__set_max_entries(map_named(counter, "task_filter"),
-					cfg->has_task_filter ? MAX_PIDS / 64 : 1);
+	return sets;
+}
+
+/* @entries is that of -M, or 0. */
+static int size_maps(const struct counter *counter, u64 entries)
+{
+	const struct trace_config *cfg = counter->cfg;
+	u64 cpus = counter->nr_cpus;
+	u64 holds = MAX(entries ?: DEFAULT_HOLDS, LEAST_HOLDS_PER_CPU * cpus);
+	u64 stats = DEFAULT_STATS * (cfg->times_holds ? 4ULL : 1) + DEFAULT_STATS_PER_CPU * cpus;
+	const struct {
+		const char *name;
+		bool is_used;
+		u64 entries;
+	} sizes[] = {
+		{ "tstamp", true, cfg->set_mask + 1 },
+		{ "lock_stat", true, entries ?: stats },
+		{ "cpu_states", true, cpus },
+		{ "stacks", cfg->max_stack, entries ?: DEFAULT_STACKS },
+		{ "releases", cfg->by_holder, RELEASE_LOGS },
+		{ "holds", cfg->times_holds, holds },
+		{ "task_filter", cfg->has_task_filter, MAX_PIDS / 64 },
+	};
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(sizes); i++) {
+		struct bpf_map *map = counter__map(counter, sizes[i].name);
+
+		if (map)
+			err = bpf_map__set_max_entries(map,
+						       sizes[i].is_used ? sizes[i].entries : 1);
+	}
+	if (!err)
+		err = bpf_map__set_key_size(counter__map(counter, "lock_stat"),
+					    counter__key_size(counter));
+	if (!err)
+		err = bpf_map__set_value_size(counter__map(counter, "stacks"),
+					      cfg->stack_words * sizeof(u64));
+	return err;
 }
 
 int counter__configure(struct counter *counter, const struct trace_opts *opts,
@@ -84,7 +116,8 @@ int counter__configure(struct counter *counter, const struct trace_opts *opts,
 	cfg->long_key |= cfg->by_holder;
 	cfg->max_stack = MAX(cfg->max_stack, trace_opts__depth(opts));
 	cfg->stack_words = cfg->max_stack + INTERNAL_FRAMES;
-	bpf_program__set_autoload(bpf_object__find_program_by_name(counter->object, "follow_fork"),
+	cfg->set_mask = sets_for(opts->map_entries ?: DEFAULT_SLOTS) - 1;
+	bpf_program__set_autoload(counter__program(counter, "follow_fork"),
 				  cfg->has_task_filter && !cfg->children_only);
 	err = size_maps(counter, opts->map_entries);
 	if (err)
@@ -94,7 +127,7 @@ int counter__configure(struct counter *counter, const struct trace_opts *opts,
 
 static int add_tasks(const struct counter *counter, const u64_vec *ids, bool threads)
 {
-	int fd = bpf_map__fd(map_named(counter, "task_filter"));
+	int fd = counter__map_fd(counter, "task_filter");
 
 	vec__for_each(id, ids) {
 		struct task_bits bits;
@@ -118,10 +151,11 @@ static int explain_load_failure(const struct counter *counter, int err)
 			    "cannot %s: the kernel has no room for the BPF maps or programs.\n"
 			    "Try a smaller -M or --max-stack.",
 			    job);
-	return features__require(BPF_FEATURES | counter->ops->features, job) ?:
-									       fail(-err,
-										    "cannot %s: the kernel refused the BPF programs: %s.\n-vv shows its reasons.",
-										    job, strerror(-err));
+	if (features__require(BPF_FEATURES | counter->ops->features, job))
+		return -ENOTSUP;
+	return fail(-err,
+		    "cannot %s: the kernel refused the BPF programs: %s.\n-vv shows its reasons.",
+		    job, strerror(-err));
 }
 
 int counter__load(struct counter *counter, struct bpf_object_skeleton *skeleton,
@@ -133,22 +167,24 @@ int counter__load(struct counter *counter, struct bpf_object_skeleton *skeleton,
 	if (err)
 		return explain_load_failure(counter, err);
 	cpus = mmap(NULL, counter->nr_cpus * sizeof(struct cpu_state), PROT_READ, MAP_SHARED,
-		    bpf_map__fd(map_named(counter, "cpu_states")), 0);
+		    counter__map_fd(counter, "cpu_states"), 0);
 	if (cpus == MAP_FAILED)
 		return fail_errno("cannot map the BPF counters");
 	counter->cpus = cpus;
 	if (!counter->cfg->has_task_filter)
 		return 0;
-	return add_tasks(counter, &evlist->pids, false)	       ?:
-		       add_tasks(counter, &evlist->tids, true) ?:
-		       counter->cfg->children_only ?
-		       0 :
-		       counter__attach(counter, bpf_object__find_program_by_name(counter->object,
-										 "follow_fork"));
+	err = add_tasks(counter, &evlist->pids, false);
+	err = err ?: add_tasks(counter, &evlist->tids, true);
+	return err ?: counter__attach(counter, counter__program(counter, "follow_fork"));
 }
 
 int counter__keep_link(struct counter *counter, struct bpf_link *link, const char *what)
 {
+	if (!link && errno == EACCES && !features__is_admin())
+		return fail(
+			EACCES,
+			"cannot %s: we may not attach to %s.\nThis kernel asks for CAP_SYS_ADMIN.",
+			counter->ops->job, what);
 	if (!link)
 		return fail_errno("cannot %s: cannot attach to %s", counter->ops->job, what);
 	vec__push(&counter->links, link);
@@ -157,6 +193,8 @@ int counter__keep_link(struct counter *counter, struct bpf_link *link, const cha
 
 int counter__attach(struct counter *counter, const struct bpf_program *program)
 {
+	if (!bpf_program__autoload(program))
+		return 0;
 	return counter__keep_link(counter, bpf_program__attach(program),
 				  bpf_program__section_name(program));
 }

@@ -20,8 +20,10 @@ struct counter_ops {
 	u32 features;	 /* bits of enum feature that may explain a failure to load */
 	/* Names the words of a stored stack. */
 	struct named_stack (*name_stack)(struct counter *counter, const u64 *words, size_t nr);
-	/* Adds the source, type and lock name to a row. False leaves the entry out; with no type,
-	 * it is lost. */
+	/*
+	 * Adds the source, type and lock name to a row. False leaves the entry out; with no type,
+	 * it is lost.
+	 */
 	bool (*describe)(struct counter *counter, const struct contention_key *key,
 			 const struct named_stack *stack, struct row *row);
 	/* Optional: called before entries are described, so that the source can catch up. */
@@ -60,15 +62,23 @@ struct counter {
 			   .tracing = &(skel)->bss->tracing,                   \
 			   .epoch = &(skel)->bss->epoch })
 
-/* Sets the filters and sizes the maps. The source may set long_key and a least max_stack before,
- * and the rest after. */
+/*
+ * Sets the filters and sizes the maps. The source may set long_key and a least max_stack before,
+ * and the rest after.
+ */
 int counter__configure(struct counter *counter, const struct trace_opts *opts,
 		       const struct evlist *evlist);
 int counter__load(struct counter *counter, struct bpf_object_skeleton *skeleton,
 		  const struct evlist *evlist);
 /* Keeps a link until the release. For NULL it says that @what could not be attached, by errno. */
 int counter__keep_link(struct counter *counter, struct bpf_link *link, const char *what);
+/* Does nothing for a program that was not loaded. */
 int counter__attach(struct counter *counter, const struct bpf_program *program);
+struct bpf_program *counter__program(const struct counter *counter, const char *name);
+struct bpf_map *counter__map(const struct counter *counter, const char *name);
+int counter__map_fd(const struct counter *counter, const char *name);
+/* Of a key of lock_stat. */
+size_t counter__key_size(const struct counter *counter);
 void counter__start(struct counter *counter);
 void counter__stop(struct counter *counter);
 int counter__read(struct counter *counter, struct profile *into);
@@ -87,7 +97,8 @@ bool counter__describe(struct counter *counter, const struct contention_key *key
 u64 counter__sum_at(const struct counter *counter, size_t offset);
 /* Adds to the profile what a running total of losses has grown by. */
 void counter__report_loss(struct counter *counter, enum loss loss, u64 total, struct profile *into);
-/* Adds what the probes that time holds have cost; each hit took @entry_ns more than they measured.
+/*
+ * Adds what the probes that time holds have cost; each hit took @entry_ns more than they measured.
  */
 void counter__report_cost(struct counter *counter, u64 entry_ns, struct profile *into);
 /* Runs a raw_tp program once: on @cpu, or here for -1. Only for -1 does it say why it fails. */

@@ -6,7 +6,7 @@
 #include "source/bpf/counter.h"
 #include "base/intern.h"
 #include "base/msg.h"
-#include "base/text.h"
+#include "base/proc.h"
 #include "base/units.h"
 #include "target/cgroup.h"
 
@@ -21,7 +21,7 @@
 #define SETS_PER_FLUSH 512
 #define QUIET_TIMEOUT_NS NSEC_PER_SEC
 #define SPIN_SETTLE_US 2000
-/* Programs come and go for as long as we run, and their stacks with them. */
+/* Programs come and go for as long as we run. The stacks that were used least lately give way. */
 #define MAX_NAMED_STACKS 32768
 
 struct batch {
@@ -29,15 +29,9 @@ struct batch {
 	struct contention_data values[BATCH];
 };
 
-static int map_fd(const struct counter *counter, const char *name)
-{
-	return bpf_object__find_map_fd_by_name(counter->object, name);
-}
-
 static int flush_slots(const struct counter *counter, bool ends_missing)
 {
-	const struct bpf_program *flush =
-		bpf_object__find_program_by_name(counter->object, "flush");
+	const struct bpf_program *flush = counter__program(counter, "flush");
 	struct flush_args args = { .stop_time = counter->stop_time, .ends_missing = ends_missing };
 	u64 sets = counter->cfg->set_mask + 1;
 
@@ -76,14 +70,16 @@ void counter__add_stack(struct counter *counter, u64 id, const u64 *words, size_
 
 static const struct named_stack *find_stack(struct counter *counter, u64 id)
 {
-	const struct named_stack *named = map__find(&counter->stacks, &id, sizeof(id));
+	struct named_stack *named = map__find(&counter->stacks, &id, sizeof(id));
 	u64 words[MAX_STACK_WORDS + 1] = { id };
 	size_t nr = 1;
 
+	if (named)
+		map__move_to_end(&counter->stacks, named);
 	if (named || !id)
 		return named;
 	if (!(id & STACK_IS_ADDRESS)) {
-		if (bpf_map_lookup_elem(map_fd(counter, "stacks"), &id, words))
+		if (bpf_map_lookup_elem(counter__map_fd(counter, "stacks"), &id, words))
 			return NULL;
 		for (nr = 0; nr < counter->cfg->stack_words && words[nr];)
 			nr++;
@@ -103,12 +99,12 @@ struct named_stack counter__stack(struct counter *counter, u64 id)
 /* A stack that we have named needs no room in the kernel; if it is seen again it is put back. */
 static void make_room_for_stacks(struct counter *counter)
 {
-	const struct bpf_map *stacks = bpf_object__find_map_by_name(counter->object, "stacks");
+	const struct bpf_map *stacks = counter__map(counter, "stacks");
 	u64 id, *previous = NULL;
 	u64_vec named = {};
 
-	if (map__size(&counter->stacks) > MAX_NAMED_STACKS)
-		map__clear(&counter->stacks);
+	while (map__size(&counter->stacks) > MAX_NAMED_STACKS)
+		map__remove(&counter->stacks, map__next(&counter->stacks, NULL));
 	if (counter->stored_stacks < bpf_map__max_entries(stacks) / 4)
 		return;
 	for (; !bpf_map_get_next_key(bpf_map__fd(stacks), previous, &id); previous = &id) {
@@ -143,11 +139,27 @@ bool counter__describe(struct counter *counter, const struct contention_key *key
 
 static const char *holder_comm(const struct contention_key *key, const struct contention_data *data)
 {
-	char comm[LINE_MAX_BYTES];
+	struct task_stat holder;
 
 	if (*data->holder_comm)
 		return intern_n(data->holder_comm, COMM_LEN);
-	return text__read_file(comm, "/proc/%u/comm", key->holder_tid) ? intern(comm) : NULL;
+	return proc__stat(key->holder_tid, &holder) ? intern(holder.comm) : NULL;
+}
+
+static struct longest longest_of(struct counter *counter, const struct contention_data *data,
+				 const struct row_key *key)
+{
+	struct longest longest = {
+		.comm = intern_n(data->task.comm, COMM_LEN),
+		.pid = data->task.pid,
+		.tid = data->task.tid,
+		.addr = key->addr ?: data->lock,
+		.lock = key->lock,
+	};
+
+	if (!longest.lock && counter->ops->name_lock)
+		longest.lock = counter->ops->name_lock(counter, data->lock);
+	return longest;
 }
 
 static void add_entry(struct counter *counter, const struct contention_key *key,
@@ -171,16 +183,8 @@ static void add_entry(struct counter *counter, const struct contention_key *key,
 	if (part.key.blame == BLAME_HOLDER)
 		part.holder_comm = holder_comm(key, data);
 	if (counter->dims & DIM_HOLD)
-		*(is_hold ? &part.longest_hold : &part.longest_wait) = (struct longest){
-			.comm = intern_n(data->task.comm, COMM_LEN),
-			.pid = data->task.pid,
-			.tid = data->task.tid,
-			.addr = part.key.addr ?: data->lock,
-			.lock = part.key.lock ?:
-					counter->ops->name_lock ?
-					counter->ops->name_lock(counter, data->lock) :
-					NULL,
-		};
+		*(is_hold ? &part.longest_hold : &part.longest_wait) =
+			longest_of(counter, data, &part.key);
 	timing = is_hold ? &part.hold : &part.wait;
 	timing__add_bucket(timing, data->count, data->total, data->min, data->max);
 	timing->failed = key->outcome == OUTCOME_FAILED ? data->count : 0;
@@ -192,7 +196,7 @@ static void add_entry(struct counter *counter, const struct contention_key *key,
 
 static void add_open_holds(struct counter *counter, struct profile *into)
 {
-	int fd = map_fd(counter, "holds");
+	int fd = counter__map_fd(counter, "holds");
 	struct hold_key key, *previous = NULL;
 	struct open_hold hold;
 
@@ -203,7 +207,7 @@ static void add_open_holds(struct counter *counter, struct profile *into)
 		    hold.begin > counter->stop_time)
 			continue;
 		/* A thread that is gone holds nothing any more, and we cannot tell since when. */
-		if (kill(hold.timed.task.tid, 0) && errno == ESRCH) {
+		if (proc__is_gone(hold.timed.task.tid)) {
 			into->lost.count[LOSS_HOLD]++;
 			continue;
 		}
@@ -220,8 +224,8 @@ static void add_open_holds(struct counter *counter, struct profile *into)
 static int drain_statistics(struct counter *counter, u32 epoch, struct profile *into)
 {
 	struct batch *batch = xreallocarray(NULL, 1, sizeof(*batch));
-	int fd = map_fd(counter, "lock_stat"), err = 0;
-	size_t key_size = counter->cfg->long_key ? sizeof(struct contention_key) : SHORT_KEY_SIZE;
+	int fd = counter__map_fd(counter, "lock_stat"), err = 0;
+	size_t key_size = counter__key_size(counter);
 	u32 cursor, *from = NULL;
 	bool last = false;
 

@@ -29,6 +29,11 @@ static bool capable(int cap)
 	       (data[CAP_TO_INDEX(cap)].effective & CAP_TO_MASK(cap));
 }
 
+bool features__is_admin(void)
+{
+	return capable(CAP_SYS_ADMIN);
+}
+
 static bool probe_privilege(void)
 {
 	return capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON));

@@ -29,9 +29,10 @@ int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts
 	if (!(opts->dims & DIM_ADDR))
 		return 0;
 	names->btf = btf__load_vmlinux_btf();
+	if (!names->btf && feature__present(FEATURE_BTF))
+		return fail_errno("cannot read the kernel's BTF");
 	if (!names->btf)
-		return features__require(BIT(FEATURE_BTF), "name kernel locks") ?:
-			       fail_errno("cannot read the kernel's BTF");
+		return features__require(BIT(FEATURE_BTF), "name kernel locks");
 	for (int i = IN_TASK; i < NR_REACHABLE; i++)
 		names->config.size[i] =
 			MIN(members__size_of(names->btf, structures[i]), OFFSET_MASK);
@@ -111,9 +112,7 @@ static void name_place(struct counter *counter, const struct lock_place *place,
 		found->member = members__lock_at(
 			names->btf, structures[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
 			place->label & OFFSET_MASK);
-	if (!id ||
-	    bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(counter->object, "slab_caches"),
-				&id, &cache))
+	if (!id || bpf_map_lookup_elem(counter__map_fd(counter, "slab_caches"), &id, &cache))
 		return;
 	found->cache = intern_n(cache.name, sizeof(cache.name));
 	found->in_cache = internf("&%s+0x%x", found->cache, offset);
@@ -150,8 +149,8 @@ static void name_lock(struct counter *counter, const struct contention_key *key,
 	row->cache = found->cache;
 	if (names->config.filters && row->lock && !own &&
 	    filter__rejects_name(names->opts->filter, row))
-		bpf_map_update_elem(bpf_object__find_map_fd_by_name(counter->object, "unwanted"),
-				    &place, &yes, BPF_NOEXIST);
+		bpf_map_update_elem(counter__map_fd(counter, "unwanted"), &place, &yes,
+				    BPF_NOEXIST);
 }
 
 bool kernel_counter__describe(struct counter *counter, const struct contention_key *key,

@@ -46,9 +46,11 @@ static u32 combine(u32 old, u32 news)
 		return flags | FRAME_ALIGNED | MIN(was, is);
 	return flags | FRAME_OPAQUE;
 }
+
 static void remember(struct frame_learner *learner, u64 ip, u32 news)
 {
 	volatile u64 *way = way_of(learner, ip);
+
 	if (way)
 		*way = ip << 32 | combine(*way, news) | FRAME_KNOWN;
 }
@@ -151,6 +153,7 @@ static void learn_first(struct frame_learner *learner, u64 ip, u32 word)
 void frame_learner__learn(struct frame_learner *learner, const struct frame_sample *sample)
 {
 	size_t nr = MIN(sample->nr_frames, MAX_STACK_WORDS), plain = 0, caller;
+	const struct lock_code *code = &learner->kernel->lock_code;
 	const u64 *ips = sample->frames;
 	struct placement at;
 
@@ -164,14 +167,14 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 		return;
 	ips++, nr--;
 
-	caller = lock_code__find_caller(&learner->kernel->lock_code, ips, nr);
-	for (size_t i = 0; i < nr; i++)
+	caller = lock_code__find_caller(code, ips, nr);
+	for (size_t i = 0; i < nr; i++) {
+		bool internal = i < caller || lock_code__classify(code, ips[i]) >= CODE_TRACING;
+
 		remember(learner, ips[i],
-			 (i < caller || lock_code__classify(&learner->kernel->lock_code, ips[i]) >=
-						  CODE_TRACING ?
-				  FRAME_INTERNAL :
-				  0) |
+			 (internal ? FRAME_INTERNAL : 0) |
 				 (is_opaque(learner, ips[i]) ? FRAME_OPAQUE : 0));
+	}
 	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
 		plain++;
 	place(sample, ips, plain + 1, &at);

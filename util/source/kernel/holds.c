@@ -63,7 +63,7 @@ static void find_functions(const char *names[NR_LOCK_FUNCTIONS])
 
 static struct bpf_program *program_of(const struct kernel_holds *holds, size_t i)
 {
-	return bpf_object__find_program_by_name(holds->skel->obj, functions[i].program);
+	return counter__program(&holds->kc.counter, functions[i].program);
 }
 
 static bool keep(struct kernel_holds *holds, struct bpf_link *link)
@@ -129,10 +129,9 @@ int kernel_holds__prepare(struct kernel_holds *holds, struct kernel_names *names
 	}
 	bpf_program__set_autoload(holds->skel->progs.probe_entry, !uses_fentry());
 	bpf_program__set_autoload(holds->skel->progs.probe_return, !uses_fentry());
-	return err							     ?:
-		       counter__load(counter, holds->skel->skeleton, evlist) ?:
-		       program__run(holds->skel->progs.find_profiler, -1)    ?:
-									       attach(holds, found);
+	err = err ?: counter__load(counter, holds->skel->skeleton, evlist);
+	err = err ?: program__run(holds->skel->progs.find_profiler, -1);
+	return err ?: attach(holds, found);
 }
 
 int kernel_holds__read(struct kernel_holds *holds, struct profile *into)

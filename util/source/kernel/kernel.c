@@ -79,15 +79,17 @@ static int load(struct kernel_source *k, const struct evlist *evlist)
 {
 	const struct trace_opts *opts = k->names.opts;
 	struct counter *counter = &k->kc.counter;
+	struct delay *delays = (void *)k->skel->rodata->delays;
 	pthread_t reader;
 	int err;
 
 	if (opts->filter->locks.nr || opts->delays.nr ||
 	    pthread_create(&reader, NULL, open_symbols, k)) {
 		open_symbols(k);
-		return k->symbols_error ?: kernel__resolve_locks(k->names.symbols, opts, counter->cfg) ?:
-		       kernel__resolve_delays(k->names.symbols, opts, (void *)k->skel->rodata->delays) ?:
-		       counter__load(counter, k->skel->skeleton, evlist);
+		err = k->symbols_error;
+		err = err ?: kernel__resolve_locks(k->names.symbols, opts, counter->cfg);
+		err = err ?: kernel__resolve_delays(k->names.symbols, opts, delays);
+		return err ?: counter__load(counter, k->skel->skeleton, evlist);
 	}
 	err = counter__load(counter, k->skel->skeleton, evlist);
 	pthread_join(reader, NULL);
@@ -105,28 +107,23 @@ static void find_run_queues(struct kernel_source *k)
 
 static int attach(struct kernel_source *k)
 {
-	struct bpf_program *const programs[] = { k->skel->progs.on_wakeup,
-						 k->skel->progs.on_release,
-						 k->skel->progs.contention_end,
-						 k->skel->progs.contention_begin };
-	int err = 0;
+	struct counter *counter = &k->kc.counter;
+	int err = counter__attach(counter, k->skel->progs.on_wakeup);
 
-	for (size_t i = 0; !err && i < ARRAY_SIZE(programs); i++)
-		err = bpf_program__autoload(programs[i]) ?
-			      counter__attach(&k->kc.counter, programs[i]) :
-			      0;
-	return err;
+	err = err ?: counter__attach(counter, k->skel->progs.on_release);
+	err = err ?: counter__attach(counter, k->skel->progs.contention_end);
+	return err ?: counter__attach(counter, k->skel->progs.contention_begin);
 }
 
 static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			   struct source **out)
 {
 	struct kernel_source *k = xzalloc(1, sizeof(*k));
-	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job) ?:
-			  opts->dims & DIM_HOLD ? kernel_holds__check() :
-						  0;
+	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job);
 
 	*out = &k->source;
+	if (!err && (opts->dims & DIM_HOLD))
+		err = kernel_holds__check();
 	err = err ?: kernel_names__init(&k->names, opts);
 	if (err)
 		return err;
@@ -191,8 +188,8 @@ static void report_walks(struct kernel_source *k, struct profile *into)
 	if (sum.mismatched)
 		profile__note(
 			into,
-			intern("the fast stack walk once disagreed with the kernel's unwinder and was "
-			       "turned off; a few callers from before that may be wrong"));
+			"the fast stack walk once disagreed with the kernel's unwinder and was "
+			"turned off; a few callers from before that may be wrong");
 }
 
 static int kernel__read(struct source *src, struct profile *into)
@@ -206,7 +203,9 @@ static int kernel__read(struct source *src, struct profile *into)
 	err = counter__read(counter, into);
 	if (counter->stop_time || k->learner.table->off)
 		report_walks(k, into);
-	return err ?: k->holds.skel ? kernel_holds__read(&k->holds, into) : 0;
+	if (!err && k->holds.skel)
+		err = kernel_holds__read(&k->holds, into);
+	return err;
 }
 
 static void kernel__stop(struct source *src)

@@ -86,11 +86,11 @@ int kernel__resolve_locks(struct kernel_symbols *kernel, const struct trace_opts
 
 	vec__for_each(item, &opts->filter->locks) {
 		if (filter__is_member(*item)) {
-			if (!cfg)
-				err = err   ?:
-					      fail(EINVAL,
-						   "-L %s: a recording tells only addresses and static locks",
-						   *item);
+			if (!cfg && !err)
+				err = fail(
+					EINVAL,
+					"-L %s: a recording tells only addresses and static locks",
+					*item);
 			by_member = true;
 			continue;
 		}

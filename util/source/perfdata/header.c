@@ -291,7 +291,8 @@ const char *event_type__name(const struct event_type *type)
 	return internf("event %#llx of type %u", type->attr.config, type->attr.type);
 }
 
-/* perf lock record puts begin first, and the kernel numbers the two in a row. Samples are checked.
+/*
+ * perf lock record puts begin first, and the kernel numbers the two in a row. Samples are checked.
  */
 static void assume_formats(struct header *header)
 {

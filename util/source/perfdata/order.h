@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_PERFDATA_ORDER_H
 #define PERF_LOCKS_SOURCE_PERFDATA_ORDER_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 
 enum queued_kind {
 	QUEUED_SAMPLE,

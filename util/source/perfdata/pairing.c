@@ -3,7 +3,6 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "source/kernel/naming.h"
 #include "source/perfdata/recording.h"
 
@@ -104,17 +103,43 @@ static void remove_wait(struct recorded_thread *thread, struct open_wait *wait)
 	memmove(wait, wait + 1, (thread->waits.at + --thread->waits.nr - wait) * sizeof(*wait));
 }
 
+/* Whether a thread cannot begin such a wait while it is in @open. */
+static bool rules_out(const struct open_wait *open, u64 lock, u32 flags)
+{
+	if (open->lock == lock)
+		return !(flags & LCB_F_MUTEX) || (flags & open->flags & LCB_F_SPIN);
+	return !only_spins(flags) && !(flags & LCB_F_RT);
+}
+
+/* A file that is cut short lacks the last buffers of some CPUs, and so the ends of some waits. */
+static void drop_stale_waits(struct pairing *p, const struct queued_event *event,
+			     struct recorded_thread *thread)
+{
+	for (size_t i = thread->waits.nr; i--;) {
+		if (rules_out(&thread->waits.at[i], event->lock, event->value)) {
+			p->no_end += thread->waits.at[i].is_target;
+			remove_wait(thread, &thread->waits.at[i]);
+		}
+	}
+}
+
 static void begin_wait(struct pairing *p, const struct queued_event *event,
 		       struct recorded_thread *thread)
 {
 	struct open_wait wait = { event->lock,		 event->time,  event->cgroup,
 				  (void *)event->detail, event->value, false };
+	struct open_wait *same;
 	bool repeats = false;
 
-	/* A mutex reports each switch between spinning and sleeping; the wait began at the first.
-	 */
-	if (find_wait(thread, event->lock))
+	if (p->recording.records.damage)
+		drop_stale_waits(p, event, thread);
+	/* A mutex begins again at each switch between spinning and sleeping. */
+	same = find_wait(thread, event->lock);
+	if (same) {
+		if (same->flags & event->value & LCB_F_MUTEX)
+			same->flags = event->value;
 		return;
+	}
 	vec__for_each(outer, &thread->waits)
 		repeats |= is_inner_rt_mutex(outer->lock, outer->flags, wait.lock, wait.flags);
 	wait.is_target = !repeats && thread->is_target &&
@@ -203,8 +228,7 @@ static int finish(struct pairing *p)
 
 	p->last = MAX(p->last, p->has_begun ? p->recording.order.newest : 0);
 	map__for_each(thread, &p->recording.threads) {
-		/* Where records were lost, an open wait has most likely ended, and its length is
-		 * unknown. */
+		/* Its end is then most likely among what is missing. */
 		if (lost || p->recording.records.damage)
 			drop_waits(p, thread);
 		vec__for_each(wait, &thread->waits)

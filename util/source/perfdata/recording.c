@@ -3,7 +3,6 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "source/kernel/naming.h"
 #include "source/perfdata/sample.h"
 
@@ -108,8 +107,8 @@ static int check_header(struct recording *rec)
 			    label);
 	if (!(opts->dims & (DIM_CALLER | DIM_LOCK)))
 		return 0;
-	return kernel_symbols__open_recorded(&opts->symbols, &rec->header.kernel, &rec->symbols) ?:
-		       kernel__resolve_locks(rec->symbols, opts, NULL);
+	err = kernel_symbols__open_recorded(&opts->symbols, &rec->header.kernel, &rec->symbols);
+	return err ?: kernel__resolve_locks(rec->symbols, opts, NULL);
 }
 
 static int add_sample(struct recording *rec, struct cursor body)
@@ -383,10 +382,14 @@ void recording__notes(const struct recording *rec, struct profile *into)
 	else if (damage || (!rec->header.is_pipe && end == ~0ULL))
 		profile__note(into, internf("the recording %s: it ends after %llu bytes",
 					    damage ?: "was never finished", rec->records.offset));
+	if (damage)
+		profile__note(
+			into,
+			"its last events are those of only some CPUs, so there two waits may have been taken for one");
 	if (!rec->header.has_formats)
 		profile__note(
 			into,
-			intern("the recording is cut short before its event formats; those of 'perf locks record' are assumed"));
+			"the recording is cut short before its event formats; those of 'perf locks record' are assumed");
 	if (lost)
 		profile__note(
 			into,
@@ -403,6 +406,6 @@ void recording__notes(const struct recording *rec, struct profile *into)
 		if ((*type)->format.kind && ((*type)->attr.freq || (*type)->attr.sample_period > 1))
 			profile__note(
 				into,
-				intern("the recording has only a sample of the events; record with -c 1"));
+				"the recording has only a sample of the events; record with -c 1");
 	}
 }

@@ -2,7 +2,6 @@
 /* The copy of tracefs's event formats that a perf.data carries. */
 #include "base/intern.h"
 #include "base/msg.h"
-#include "base/text.h"
 #include "source/perfdata/header.h"
 
 #include <errno.h>
@@ -12,7 +11,8 @@
 #define MAGIC "\027\010Dtracing"
 #define LONGEST_FORMAT 2048
 
-/* libtraceevent trusts its input, so it gets only the plain lines that a lock event's format has.
+/*
+ * libtraceevent trusts its input, so it gets only the plain lines that a lock event's format has.
  */
 #define PLAIN_FORMAT                                                           \
 	"^name: [a-z_]+\nID: [0-9]{1,5}\nformat:\n"                            \

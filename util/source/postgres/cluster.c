@@ -2,14 +2,12 @@
 #include "source/postgres/cluster.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/text.h"
-#include "base/units.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *link_of(char target[PATH_MAX], pid_t pid, const char *name)
@@ -29,7 +27,7 @@ static bool leads_to(pid_t pid, const char *link, const struct stat *file)
 	struct stat st;
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, link);
-	return !stat(path, &st) && st.st_dev == file->st_dev && st.st_ino == file->st_ino;
+	return !stat(path, &st) && same_file(&st, file);
 }
 
 static bool is_server_process(pid_t pid)
@@ -42,24 +40,40 @@ static bool is_server_process(pid_t pid)
 
 static pid_t postmaster_of(pid_t pid)
 {
-	pid_t parent = proc__status_field(pid, "PPid");
+	struct task_stat stat;
 
-	return is_server_process(parent) ? parent : pid;
+	return proc__stat(pid, &stat) && is_server_process(stat.parent) ? (pid_t)stat.parent : pid;
 }
 
-static void list_postmasters(u64_vec *found)
+void cluster__list(u64_vec *postmasters)
 {
-	DIR *proc = opendir("/proc");
-	struct dirent *entry;
-	u64 pid;
+	u64_vec all = {};
 
-	while (proc && (entry = readdir(proc))) {
-		if (parse_number(entry->d_name, 1, MAX_PIDS, &pid) && is_server_process(pid) &&
-		    postmaster_of(pid) == (pid_t)pid)
-			vec__push(found, pid);
+	proc__list(0, &all);
+	vec__for_each(pid, &all) {
+		if (is_server_process(*pid) && postmaster_of(*pid) == (pid_t)*pid)
+			vec__push(postmasters, *pid);
 	}
-	if (proc)
-		closedir(proc);
+	vec__free(&all);
+}
+
+static pid_t find_by_link(const char *link, const struct stat *file)
+{
+	u64_vec running = {};
+	pid_t found = 0;
+
+	cluster__list(&running);
+	vec__for_each(pid, &running) {
+		if (leads_to(*pid, link, file))
+			found = *pid;
+	}
+	vec__free(&running);
+	return found;
+}
+
+pid_t cluster__run_from(const struct stat *file)
+{
+	return find_by_link("exe", file);
 }
 
 static int ask_which(const u64_vec *running)
@@ -79,33 +93,52 @@ static int ask_which(const u64_vec *running)
 	return err;
 }
 
-/* A server's working directory is its data directory. */
-static int choose(struct cluster *cluster, const struct trace_opts *opts, const u64_vec *running)
+static int choose_the_only_one(struct cluster *cluster)
 {
-	const char *path = opts->pgdata ?: opts->binary,
-		   *option = opts->pgdata ? "--pgdata" : "--binary";
-	struct stat wanted;
+	u64_vec running = {};
+	int err = -ESRCH;
 
-	if (!path) {
-		cluster->postmaster = running->nr == 1 ? running->at[0] : 0;
-		return running->nr > 1 ? ask_which(running) : running->nr ? 0 : -ESRCH;
+	cluster__list(&running);
+	if (running.nr == 1) {
+		cluster->postmaster = running.at[0];
+		err = 0;
+	} else if (running.nr) {
+		err = ask_which(&running);
 	}
-	if (stat(path, &wanted))
-		return fail_errno("%s %s", option, path);
-	vec__for_each(pid, running) {
-		if (leads_to(*pid, opts->pgdata ? "cwd" : "exe", &wanted))
-			cluster->postmaster = *pid;
-	}
-	if (opts->pgdata && !cluster->postmaster)
+	vec__free(&running);
+	return err;
+}
+
+/* A server's working directory is its data directory. */
+static int choose_by_directory(struct cluster *cluster, const char *path)
+{
+	struct stat dir;
+
+	if (stat(path, &dir))
+		return fail_errno("--pgdata %s", path);
+	cluster->postmaster = find_by_link("cwd", &dir);
+	if (!cluster->postmaster)
 		return fail(ENOENT, "--pgdata %s: no server is running on this directory", path);
+	return 0;
+}
+
+static int choose_by_binary(struct cluster *cluster, const char *path)
+{
+	struct stat file;
+
+	if (stat(path, &file))
+		return fail_errno("--binary %s", path);
+	cluster->postmaster = cluster__run_from(&file);
+	if (!cluster->postmaster)
+		pr_warn("--binary %s: no server runs from this file yet; one that was started before an upgrade needs --pgdata",
+			path);
 	return 0;
 }
 
 int cluster__find(struct cluster *cluster, const struct trace_opts *opts,
 		  const struct evlist *evlist)
 {
-	u64_vec running = {};
-	int err = 0;
+	int err;
 
 	*cluster = (struct cluster){ .whole_binary = opts->binary != NULL };
 	vec__for_each(task, &evlist->watched) {
@@ -117,13 +150,14 @@ int cluster__find(struct cluster *cluster, const struct trace_opts *opts,
 				    task->id);
 		cluster->postmaster = postmaster_of(task->id);
 	}
-	if (evlist->watched.nr && !opts->pgdata && !opts->binary) {
+	if (opts->pgdata)
+		err = choose_by_directory(cluster, opts->pgdata);
+	else if (opts->binary)
+		err = choose_by_binary(cluster, opts->binary);
+	else if (evlist->watched.nr)
 		err = cluster->postmaster ? 0 : -ESRCH;
-	} else {
-		list_postmasters(&running);
-		err = choose(cluster, opts, &running);
-		vec__free(&running);
-	}
+	else
+		err = choose_the_only_one(cluster);
 	cluster->binary = opts->binary ?: internf("/proc/%d/exe", cluster->postmaster);
 	return err;
 }

@@ -5,12 +5,18 @@
 
 #include "source/source.h"
 
+#include <sys/stat.h>
+
 struct cluster {
 	pid_t postmaster;   /* 0 if --binary names a file that nothing runs yet */
 	bool whole_binary;  /* every server that runs from the file, and not just this one */
 	const char *binary; /* a path to open it by */
 };
 
+/* Appends the id of each running cluster's first process. */
+void cluster__list(u64_vec *postmasters);
+/* The postmaster of a cluster that runs from this file, or 0. */
+pid_t cluster__run_from(const struct stat *file);
 /* By -p, --pgdata or --binary; without those, the one that runs. -ESRCH, unsaid, if none does. */
 int cluster__find(struct cluster *cluster, const struct trace_opts *opts,
 		  const struct evlist *evlist);

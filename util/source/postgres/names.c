@@ -92,16 +92,9 @@ void pg_names__release(struct pg_names *names)
 	map__clear(&names->known);
 }
 
-static u64 read_number(pid_t pid, u64 addr, size_t size)
-{
-	u64 value = 0;
-
-	return process__read(pid, addr, &value, size) == size ? value : 0;
-}
-
 static const char *read_name(pid_t pid, u64 table, u64 index)
 {
-	u64 addr = read_number(pid, table + index * sizeof(u64), sizeof(u64));
+	u64 addr = process__read_number(pid, table + index * sizeof(u64), sizeof(u64));
 	char name[LONGEST_NAME];
 	size_t len = addr ? process__read(pid, addr, name, sizeof(name)) : 0;
 
@@ -132,9 +125,10 @@ static const char *read_tranche(const struct pg_names *names, struct pg_reader r
 					NULL;
 	tranche -= names->first_extension;
 	if (!names->extensions ||
-	    tranche >= read_number(r.pid, r.bias + names->nr_extensions, sizeof(u32)))
+	    tranche >= process__read_number(r.pid, r.bias + names->nr_extensions, sizeof(u32)))
 		return NULL;
-	return read_name(r.pid, read_number(r.pid, r.bias + names->extensions, sizeof(u64)),
+	return read_name(r.pid,
+			 process__read_number(r.pid, r.bias + names->extensions, sizeof(u64)),
 			 tranche);
 }
 

@@ -2,6 +2,7 @@
 /* The locks of a running PostgreSQL server. */
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "source/bpf/features.h"
 #include "source/postgres/cluster.h"
 #include "source/postgres/names.h"
@@ -13,6 +14,7 @@
 #include <limits.h>
 
 #define MAX_STATEMENTS 262144
+#define READS_PER_SEARCH 10
 
 struct statement {
 	const char *text;
@@ -82,9 +84,9 @@ static const char *lock_name(struct postgres_source *pg, const struct contention
 						  key->label >> 8) :
 			       pg_names__tranche(&pg->names, reader_of(pg, spaces[i]), key->space,
 						 key->label);
-	return name	     ?:
-		       heavy ? internf("locktag:%u", key->label >> 8) :
-			       internf("tranche:%u", key->label);
+	if (name)
+		return name;
+	return heavy ? internf("locktag:%u", key->label >> 8) : internf("tranche:%u", key->label);
 }
 
 static const char *statement_of(struct postgres_source *pg, u64 id)
@@ -132,9 +134,9 @@ static int open_server(struct postgres_source *pg, const char **label)
 	pg->server = processes__open(&pg->user.processes, pg->cluster.binary, "postgres");
 	if (!pg->server)
 		return fail(ENOEXEC, "%s cannot be read as a program", *label);
-	pg->server->is_pinned = true;
+	pg->server->pins++;
 	pg_names__init(&pg->names, pg->server->binary);
-	pg->postmaster_space = postmaster ? process__space(postmaster, postmaster) : 0;
+	pg->postmaster_space = process__space(postmaster);
 	if (pg->postmaster_space)
 		pg_names__preload(&pg->names, reader_of(pg, pg->postmaster_space));
 	return 0;
@@ -156,8 +158,10 @@ static int attach(struct postgres_source *pg, const struct probe_sites *sites)
 	int err = uprobes__attach(&pg->user.uprobes, pg->server, 0, sites);
 
 	if (err)
-		return fail(-err, "cannot %s: cannot attach uprobes: %s", counter_ops.job,
-			    strerror(-err));
+		return fail(-err, "cannot %s: cannot attach uprobes: %s%s", counter_ops.job,
+			    strerror(-err),
+			    features__is_admin() ? "" :
+						   ".\nThis kernel may ask for CAP_SYS_ADMIN.");
 	for (size_t i = 0;
 	     !err && i < ARRAY_SIZE(probes) && bpf_program__autoload(probes[i].program); i++)
 		err = counter__keep_link(&pg->user.counter,
@@ -171,7 +175,6 @@ static int attach(struct postgres_source *pg, const struct probe_sites *sites)
 static int load(struct postgres_source *pg, const struct evlist *evlist, const char *label)
 {
 	struct binary *binary = pg->server->binary;
-	bool has_usdt = pg_probes__has_usdt(binary) && !test_setting("PERF_LOCKS_NO_USDT");
 	u32 dims = pg->user.opts->dims;
 	u64 postmaster = pg->cluster.postmaster;
 	struct evlist backends = { .cpus = evlist->cpus,
@@ -180,24 +183,27 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 				   .pids = { &postmaster, !pg->cluster.whole_binary, 1 } };
 	struct probe_sites sites = {};
 	struct bpf_program *program;
+	bool has_usdt;
 	int err;
 
 	pg->user.counter = COUNTER_INIT(&counter_ops, pg->skel);
 	pg->user.counter.cfg->children_only = true;
 	pg->skel->rodata->by_query = dims & DIM_QUERY;
 	uprobes__init(&pg->user.uprobes, pg->skel->progs.on_call);
+	/* Sets of uprobes need less privilege. */
+	has_usdt = pg_probes__has_usdt(binary) && !test_setting("PERF_LOCKS_NO_USDT") &&
+		   (features__is_admin() || !pg->user.uprobes.as_sets);
 	bpf_object__for_each_program(program, pg->skel->obj) {
 		if (!strcmp(bpf_program__section_name(program), "usdt"))
 			bpf_program__set_autoload(program, has_usdt);
 	}
-	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables) ?:
-		      pg_probes__find_sites(binary, label, has_usdt, dims, &sites)	     ?:
-		      user_source__configure(&pg->user, &backends, PG_LOCKING_FRAMES);
+	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables);
+	err = err ?: pg_probes__find_sites(binary, label, has_usdt, dims, &sites);
+	err = err ?: user_source__configure(&pg->user, &backends, PG_LOCKING_FRAMES);
 	/* Buffers' locks are many, so they are told apart only when that is asked for. */
 	pg->user.counter.cfg->by_lock = (dims & DIM_ADDR) || pg->user.opts->on_event;
-	err = err								  ?:
-		      user_source__load(&pg->user, pg->skel->skeleton, &backends) ?:
-		      attach(pg, &sites);
+	err = err ?: user_source__load(&pg->user, pg->skel->skeleton, &backends);
+	err = err ?: attach(pg, &sites);
 	probe_sites__release(&sites);
 	return err;
 }
@@ -220,17 +226,17 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	struct postgres_source *pg;
 	struct cluster cluster;
 	const char *label;
-	int err =
-		features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_UPROBES), counter_ops.job) ?:
-			cluster__find(&cluster, opts, evlist);
+	int err = features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_UPROBES), counter_ops.job);
+
+	err = err ?: cluster__find(&cluster, opts, evlist);
 
 	if (err)
 		return err == -ESRCH ? explain_absence(opts, evlist) : err;
 	pg = xzalloc(1, sizeof(*pg));
 	*out = &pg->user.source;
 	pg->cluster = cluster;
-	err = user_source__init(&pg->user, &user_ops, opts, counter_ops.job) ?:
-		      open_server(pg, &label);
+	err = user_source__init(&pg->user, &user_ops, opts, counter_ops.job);
+	err = err ?: open_server(pg, &label);
 	if (err)
 		return err;
 	if (opts->dims & DIM_HOLD)
@@ -240,24 +246,40 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	return pg->skel ? load(pg, evlist, label) : fail_errno("cannot open the BPF object");
 }
 
+/* Probes are set in a file, so a server that is started after an upgrade has none. */
+static bool follows_binary(struct postgres_source *pg, struct profile *into)
+{
+	struct stat named, probed;
+
+	if (fstat(pg->server->fd, &probed) ||
+	    (!stat(pg->cluster.binary, &named) && same_file(&named, &probed)))
+		return true;
+	profile__note(
+		into,
+		internf("%s has been replaced: servers that start from the new file are not traced, "
+			"and the trace ends with the last of the others",
+			pg->cluster.binary));
+	return pg->nr_reads % READS_PER_SEARCH || cluster__run_from(&probed);
+}
+
 static int postgres__read(struct source *src, struct profile *into)
 {
-	struct postgres_source *pg = postgres_of(container_of(src, struct user_source, source));
+	struct postgres_source *pg = postgres_of(user_source__of(src));
 	pid_t postmaster = pg->cluster.postmaster;
 	struct statement *statement, *next;
 	int err = user_source__read(src, into);
 
 	/* An event may need a statement one read before the statistics do. */
-	for (statement = map__next(&pg->statements, NULL); statement; statement = next) {
-		next = map__next(&pg->statements, statement);
+	map__for_each_safe(statement, next, &pg->statements) {
 		if ((statement->used_in && statement->used_in < pg->nr_reads) ||
 		    map__size(&pg->statements) > MAX_STATEMENTS)
 			map__remove(&pg->statements, statement);
 	}
 	pg->nr_reads++;
-	if (!pg->cluster.whole_binary &&
-	    process__space(postmaster, postmaster) != pg->postmaster_space) {
-		profile__note(into, intern("the PostgreSQL server has stopped"));
+	if (pg->cluster.whole_binary) {
+		src->has_ended |= !follows_binary(pg, into);
+	} else if (process__space(postmaster) != pg->postmaster_space) {
+		profile__note(into, "the PostgreSQL server has stopped");
 		src->has_ended = true;
 	}
 	return err;
@@ -265,7 +287,7 @@ static int postgres__read(struct source *src, struct profile *into)
 
 static void postgres__finish(struct source *src)
 {
-	struct postgres_source *pg = postgres_of(container_of(src, struct user_source, source));
+	struct postgres_source *pg = postgres_of(user_source__of(src));
 
 	user_source__release(&pg->user);
 	postgres_bpf__destroy(pg->skel);

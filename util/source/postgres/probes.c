@@ -76,8 +76,7 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 				    "%s has no USDT probes, and we cannot find where its %s sleeps",
 				    label, sleepers[i]);
 	}
-	/* There is one such call. So a single match is it, and not bytes of some other instruction.
-	 */
+	/* There is one such call, so a single match is no stray run of bytes. */
 	sym = binary__symbol_named(binary, "LockAcquireExtended");
 	if (!sym ||
 	    surround_calls(binary, sym->start - SAME_FILE_BYTES, sym->start + SAME_FILE_BYTES,
@@ -113,6 +112,17 @@ int pg_probes__find_sites(struct binary *binary, const char *label, bool has_usd
 			return lacks(label, functions[i].name);
 	}
 	return has_usdt ? 0 : find_sleeps(binary, label, sites);
+}
+
+int pg_probes__check(struct binary *binary, const char *label)
+{
+	struct postgres_variables variables;
+	struct probe_sites sites = {};
+	int err = pg_probes__find_variables(binary, label, &variables);
+
+	err = err ?: pg_probes__find_sites(binary, label, pg_probes__has_usdt(binary), 0, &sites);
+	probe_sites__release(&sites);
+	return err;
 }
 
 static const char *const lwlock_code[] = { "LWLock*", "PGSemaphore*", NULL };

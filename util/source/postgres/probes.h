@@ -14,6 +14,9 @@ bool pg_probes__has_usdt(struct binary *binary);
 int pg_probes__find_sites(struct binary *binary, const char *label, bool has_usdt, u32 dims,
 			  struct probe_sites *sites);
 
+/* Fails, saying why, unless all that a trace of waits needs can be found. */
+int pg_probes__check(struct binary *binary, const char *label);
+
 #define PG_LOCKING_FRAMES 8
 
 bool pg_probes__is_locking(const char *function);

@@ -27,8 +27,10 @@ static const char *past_word(const char *s, const char *also)
 static const char *past_string(const char *s, bool has_escapes)
 {
 	for (s++; *s; s++) {
-		/* Without the E, a backslash escapes only if a setting says so. In doubt, drop the
-		 * rest. */
+		/*
+		 * Without the E, a backslash escapes only if a setting says so. In doubt, drop the
+		 * rest.
+		 */
 		if (*s == '\\' && !has_escapes && s[1] == '\'')
 			return end_of(s);
 		if ((*s == '\\' && has_escapes && s[1]) || (*s == '\'' && s[1] == '\''))

@@ -3,7 +3,6 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/saved.h"
 #include "source/saved/saved.h"
 
 #include <string.h>
@@ -50,13 +49,6 @@ static u64 address(struct reader *r, const char *hex, const char *name)
 	if (hex && !parse_hex(hex, &addr))
 		r->wrong = r->wrong ?: name;
 	return addr;
-}
-
-static int index_of(const char *name, const char *const *names, size_t nr)
-{
-	while (nr && !(name && !strcmp(name, names[nr - 1])))
-		nr--;
-	return nr - 1;
 }
 
 static const char *read_lines(const json_t *list)
@@ -124,7 +116,7 @@ static void read_timing(struct reader *r, const json_t *json, struct timing *tim
 				     address(r, text(r, of, "addr"), "addr"), number(r, of, "pid"),
 				     number(r, of, "tid") };
 	if (timing->min > timing->max || timing->failed + timing->unfinished > timing->count)
-		r->wrong = r->wrong ?: timing->min > timing->max ? "max_ns" : "count";
+		r->wrong = r->wrong ?: (timing->min > timing->max ? "max_ns" : "count");
 	for (size_t i = 0; i < json_array_size(histogram); i++) {
 		json_int_t low, count;
 
@@ -138,30 +130,29 @@ static void read_timing(struct reader *r, const json_t *json, struct timing *tim
 		estimate_histogram(r, json, timing);
 		profile__note(
 			profile,
-			intern("the saved run has no histograms, so those and merged percentiles are estimates"));
+			"the saved run has no histograms, so those and merged percentiles are estimates");
 	}
 }
 
 static void read_holder(struct reader *r, const json_t *holder, struct row *row)
 {
-	int blame = index_of(text(r, holder, "kind"), blame_names, ARRAY_SIZE(blame_names));
+	const char *kind = text(r, holder, "kind") ?: "";
 
 	row->key.holder_tid = number(r, holder, "tid");
 	row->key.holder_stack = read_stack(r, holder);
-	row->key.blame = blame > 0	     ? blame :
-			 row->key.holder_tid ? BLAME_HOLDER :
-			 holder		     ? BLAME_UNKNOWN :
-					       BLAME_NONE;
+	if (holder)
+		row->key.blame = row->key.holder_tid ? BLAME_HOLDER : BLAME_UNKNOWN;
+	for (enum blame blame = BLAME_HOLDER; blame < NR_BLAMES; blame++) {
+		if (!strcmp(kind, blame_names[blame]))
+			row->key.blame = blame;
+	}
 	row->holder_comm = text(r, holder, "comm");
 }
 
 const char *saved__add_row(struct profile *profile, const json_t *json)
 {
-	/* By bit of enum dimension: the field that shows it. */
-	static const char *const shown_by[] = { "caller", "stack",  "lock", "tid",   "cgroup",
-						"addr",	  "holder", "init", "query", "hold" };
 	struct reader reader = {}, *r = &reader;
-	int source = index_of(text(r, json, "source"), source_names, NR_SOURCES);
+	int source = source__by_name(text(r, json, "source") ?: "");
 	struct row row = {
 		.key = { .source = source,
 			 .type = text(r, json, "type"),
@@ -186,8 +177,8 @@ const char *saved__add_row(struct profile *profile, const json_t *json)
 		    profile);
 	read_timing(r, field(r, json, "hold", JSON_OBJECT, false), &row.hold, &row.longest_hold,
 		    profile);
-	for (size_t i = 0; i < ARRAY_SIZE(shown_by); i++)
-		profile->dims |= json_object_get(json, shown_by[i]) ? BIT(i) : 0;
+	for (int i = 0; i < NR_DIMENSIONS; i++)
+		profile->dims |= json_object_get(json, dimensions[i].field) ? BIT(i) : 0;
 	profile->sources |= BIT(source);
 	if (!r->wrong)
 		row__merge(profile__row(profile, &row.key), &row);
@@ -195,16 +186,32 @@ const char *saved__add_row(struct profile *profile, const json_t *json)
 	return r->wrong;
 }
 
-static u32 bits_of(const json_t *list, const char *const *names, size_t nr)
+static bool is_listed(const json_t *list, const char *name)
 {
-	u32 bits = 0;
-
 	for (size_t i = 0; i < json_array_size(list); i++) {
-		int bit = index_of(json_string_value(json_array_get(list, i)), names, nr);
-
-		bits |= bit < 0 ? 0 : BIT(bit);
+		if (!strcmp(json_string_value(json_array_get(list, i)) ?: "", name))
+			return true;
 	}
-	return bits;
+	return false;
+}
+
+/* Without these lists, the rows' own fields tell. */
+static void read_grouping(struct reader *r, const json_t *head, struct profile *profile)
+{
+	const json_t *sources = field(r, head, "sources", JSON_ARRAY, false);
+	const json_t *dims = field(r, head, "grouped_by", JSON_ARRAY, false);
+
+	for (int i = 0; i < NR_SOURCES; i++)
+		profile->sources |= is_listed(sources, source_names[i]) ? BIT(i) : 0;
+	profile->sources = profile->sources ?: BIT(SOURCE_KERNEL);
+	if (dims)
+		profile->dims = 0;
+	for (int i = 0; i < NR_DIMENSIONS; i++)
+		profile->dims |= is_listed(dims, dimensions[i].name) ? BIT(i) : 0;
+	if ((profile->dims & DIM_STACK) || !profile->dims)
+		profile->dims |= DIM_CALLER;
+	if (profile->dims & DIM_ADDR)
+		profile->dims |= DIM_LOCK;
 }
 
 static void read_losses(struct reader *r, const json_t *lost, struct losses *into)
@@ -222,8 +229,7 @@ static void read_losses(struct reader *r, const json_t *lost, struct losses *int
 const char *saved__add_head(struct profile *profile, const json_t *head)
 {
 	struct reader reader = {}, *r = &reader;
-	const json_t *dims = field(r, head, "grouped_by", JSON_ARRAY, false),
-		     *notes = field(r, head, "notes", JSON_ARRAY, false);
+	const json_t *notes = field(r, head, "notes", JSON_ARRAY, false);
 	const json_t *cost = field(r, head, "probe_cost", JSON_OBJECT, false);
 
 	if (!number_in(r, head, "version", true))
@@ -234,17 +240,12 @@ const char *saved__add_head(struct profile *profile, const json_t *head)
 	profile->unmatched = number(r, head, "unmatched_releases");
 	profile->probe_hits = number(r, cost, "hits");
 	profile->probe_ns = number(r, cost, "total_ns");
-	profile->sources |=
-		bits_of(field(r, head, "sources", JSON_ARRAY, false), source_names, NR_SOURCES);
-	profile->sources = profile->sources ?: BIT(SOURCE_KERNEL);
-	if (dims)
-		profile->dims = bits_of(dims, dimension_names, ARRAY_SIZE(dimension_names));
-	profile->dims |= (profile->dims & DIM_STACK || !profile->dims ? DIM_CALLER : 0) |
-			 (profile->dims & DIM_ADDR ? DIM_LOCK : 0);
+	profile->filters = text(r, head, "filters");
+	read_grouping(r, head, profile);
 	read_losses(r, field(r, head, "lost", JSON_OBJECT, false), &profile->lost);
-	for (size_t i = 0; i < json_array_size(notes) && i < LIST_MAX_ITEMS; i++)
-		profile__note(profile, intern(json_string_value(json_array_get(notes, i)) ?: "?"));
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		profile__note(profile, json_string_value(json_array_get(notes, i)) ?: "?");
 	if (number(r, head, "omitted_rows"))
-		profile__note(profile, intern("the run was saved with -E, so it lacks some rows"));
+		profile__note(profile, "the run was saved with -E, so it lacks some rows");
 	return r->wrong;
 }

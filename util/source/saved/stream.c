@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Takes a saved run apart a row at a time, so that its size does not matter. */
-#include "base/intern.h"
 #include "base/msg.h"
-#include "model/saved.h"
 #include "source/saved/saved.h"
 
 #include <ctype.h>
@@ -41,9 +39,10 @@ static bool accept(struct input *in, char wanted)
 
 static int malformed(struct input *in, const char *why)
 {
-	return in->error ?:
-			   fail(EINVAL, "%s is not a saved run: %s, at byte %llu", in->name,
-				next_byte(in) == EOF ? "it is cut short" : why, in->offset);
+	if (in->error)
+		return in->error;
+	return fail(EINVAL, "%s is not a saved run: %s, at byte %llu", in->name,
+		    next_byte(in) == EOF ? "it is cut short" : why, in->offset);
 }
 
 static int read_value(struct input *in, json_t **value)
@@ -135,11 +134,14 @@ static int read_part(struct input *in, struct profile *profile)
 						    malformed(in, "a comma is missing");
 	if (!result && !json_object_get(head, "event")) {
 		wrong = saved__add_head(profile, head);
-		result = wrong						   ? fail(EINVAL,
-										  "%s is not a saved run: it has a missing or bad \"%s\"",
-										  in->name, wrong) :
-			 json_is_true(json_object_get(head, "cumulative")) ? PART_CUMULATIVE :
-									     PART_INTERVAL;
+		if (wrong)
+			result = fail(EINVAL,
+				      "%s is not a saved run: it has a missing or bad \"%s\"",
+				      in->name, wrong);
+		else if (json_is_true(json_object_get(head, "cumulative")))
+			result = PART_CUMULATIVE;
+		else
+			result = PART_INTERVAL;
 	}
 	json_decref(head);
 	return result;
@@ -176,11 +178,10 @@ int saved__replay(struct input *in, const struct replay *replay)
 		u64 length = part.duration;
 
 		if (replay->interval && (kind == PART_CUMULATIVE || length / 2 > replay->interval))
-			profile__note(
-				&part,
-				intern("the run was not saved in intervals as short as -I asks for"));
+			profile__note(&part,
+				      "the run was not saved in intervals as short as -I asks for");
 		if (opts->symbols.lines && kind > PART_EVENT && !has_lines(&part))
-			profile__note(&part, intern("the run was saved without source lines"));
+			profile__note(&part, "the run was saved without source lines");
 
 		if (kind == PART_CUMULATIVE)
 			profile__clear(&pending);
@@ -199,8 +200,8 @@ int saved__replay(struct input *in, const struct replay *replay)
 	if (!err && pending.sources)
 		err = replay->emit(&pending, replay->context);
 	profile__clear(&pending);
-	return err		 ?:
-		       in->error ?:
-		       has_run	 ? 0 :
-				   fail(EINVAL, "%s has events, but no report", in->name);
+	err = err ?: in->error;
+	if (!err && !has_run)
+		err = fail(EINVAL, "%s has events, but no report", in->name);
+	return err;
 }

@@ -2,7 +2,6 @@
 /* The locks of threaded programs. */
 #include "base/intern.h"
 #include "base/msg.h"
-#include "base/text.h"
 #include "bpf_skel/pthread_data.h"
 #include "source/user/pthread_probes.h"
 #include "symbol/runtime.h"
@@ -10,11 +9,13 @@
 #include "pthread.skel.h"
 
 #define MAX_INIT_STACKS 262144
+#define MAX_UNLOADERS 4096 /* processes */
 
 struct pthread_source {
 	struct user_source user;
 	struct pthread_bpf *skel;
 	struct pthread_probes probes;
+	u32 hidden; /* since the last read */
 };
 
 static struct pthread_source *pthread_of(struct user_source *user)
@@ -42,7 +43,7 @@ static void on_process(struct user_source *user, struct process *process)
 }
 
 static const struct user_ops user_ops = {
-	.entry_points = runtime_entry_points,
+	.entry_point = runtime__entry_point,
 	.is_internal = runtime__is_internal,
 	.find_caller = find_caller,
 	.is_locking = runtime__is_locking,
@@ -64,8 +65,10 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 	struct user_source *user = container_of(counter, struct user_source, counter);
 	enum primitive primitive = primitive_of(key, stack, &row->key.addr);
 
-	if (primitive >= PRIMITIVE_CONDVAR && !user->opts->idle)
+	if (primitive >= PRIMITIVE_CONDVAR && !user->opts->idle) {
+		pthread_of(user)->hidden |= HIDDEN_IDLE;
 		return false;
+	}
 	/* Idle threads make this call too, and hours of that must not pass for contention. */
 	if (!stack->has_caller && key->type < HELD_MUTEX && (key->type & CALL_BITSET) &&
 	    !user->opts->idle)
@@ -87,8 +90,11 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 		process__variable_at(processes__get(&user->processes, key->space), row->key.addr);
 	if (!row->key.lock && row->key.init_stack)
 		row->key.lock = internf("init@%s", stack__caller(row->key.init_stack));
-	row->key.lock = row->key.lock ?: internf("%#llx", row->key.addr);
-	return true;
+	/* The view would do it too, but only after every address had taken a row. */
+	if (filter__passes_lock(user->opts->filter, &row->key))
+		return true;
+	pthread_of(user)->hidden |= HIDDEN_BY_FILTER;
+	return false;
 }
 
 static const struct counter_ops counter_ops = {
@@ -107,6 +113,7 @@ static void configure(struct pthread_source *p, const struct evlist *evlist)
 	p->user.counter.begin_probe = p->skel->progs.futex_enter;
 	p->user.counter.end_probe = p->skel->progs.futex_exit;
 	p->skel->rodata->by_init_stack = has_probes;
+	bpf_map__set_max_entries(p->skel->maps.unloads, MAX_UNLOADERS);
 	bpf_map__set_max_entries(p->skel->maps.init_stacks, has_probes ? MAX_INIT_STACKS : 1);
 	bpf_program__set_autoload(p->skel->progs.on_call, has_probes);
 	bpf_program__set_autoload(p->skel->progs.announce_fork, follows);
@@ -118,12 +125,11 @@ static void configure(struct pthread_source *p, const struct evlist *evlist)
 static int attach(struct pthread_source *p, const struct evlist *evlist)
 {
 	struct counter *counter = &p->user.counter;
-	int err = counter__attach(counter, p->skel->progs.futex_exit) ?:
-			  counter__attach(counter, p->skel->progs.futex_enter);
+	int err = counter__attach(counter, p->skel->progs.futex_exit);
 
-	if (!err && bpf_program__autoload(p->skel->progs.announce_fork))
-		err = counter__attach(counter, p->skel->progs.announce_fork) ?:
-			      counter__attach(counter, p->skel->progs.announce_exec);
+	err = err ?: counter__attach(counter, p->skel->progs.futex_enter);
+	err = err ?: counter__attach(counter, p->skel->progs.announce_fork);
+	err = err ?: counter__attach(counter, p->skel->progs.announce_exec);
 	return err ?: pthread_probes__start(&p->probes, &p->user, evlist);
 }
 
@@ -141,22 +147,25 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 		return fail_errno("cannot open the BPF object");
 	p->user.counter = COUNTER_INIT(&counter_ops, p->skel);
 	configure(p, evlist);
-	return user_source__configure(&p->user, evlist, 1)		      ?:
-		       user_source__load(&p->user, p->skel->skeleton, evlist) ?:
-										attach(p, evlist);
+	err = user_source__configure(&p->user, evlist, 1);
+	err = err ?: user_source__load(&p->user, p->skel->skeleton, evlist);
+	return err ?: attach(p, evlist);
 }
 
 static int pthread__read(struct source *src, struct profile *into)
 {
-	struct pthread_source *p = pthread_of(container_of(src, struct user_source, source));
+	struct pthread_source *p = pthread_of(user_source__of(src));
+	int err = user_source__read(src, into);
 
-	pthread_probes__report(&p->probes, into);
-	return user_source__read(src, into);
+	pthread_probes__sweep(&p->probes);
+	into->hidden |= p->hidden;
+	p->hidden = 0;
+	return err;
 }
 
 static void pthread__finish(struct source *src)
 {
-	struct pthread_source *p = pthread_of(container_of(src, struct user_source, source));
+	struct pthread_source *p = pthread_of(user_source__of(src));
 
 	pthread_probes__release(&p->probes);
 	user_source__release(&p->user);

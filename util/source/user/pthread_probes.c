@@ -2,16 +2,15 @@
 #include "source/user/pthread_probes.h"
 #include "base/intern.h"
 #include "base/msg.h"
-#include "base/text.h"
+#include "base/proc.h"
+#include "base/units.h"
 #include "bpf_skel/pthread_data.h"
+#include "symbol/runtime.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Ended processes are detached from once there are this many, which takes a while for each. */
-#define MANY_PROCESSES 512
 
 static const struct {
 	const char *name;
@@ -41,15 +40,54 @@ static const struct {
 	{ "pthread_rwlock_destroy", ACTION_DESTROY, HELD_WRITE },
 };
 
+/* Any process that exits is without its main thread for a moment. */
+#define EXIT_NS (100 * NSEC_PER_MSEC)
+
+/* The files that are probed in a process. */
 struct coverage {
-	u64 pid;
-	const struct mapped_file *file;
+	u64 start_time;	    /* an id can be used again */
+	u64 headless_since; /* when it was found with no main thread, and so could not be probed */
+	VEC(struct mapped_file *) files;
 };
 
-static bool is_libc(const struct mapped_file *file)
+static void note(struct pthread_probes *probes, const char *text)
 {
-	return starts_with(file->name, "libc.so") || starts_with(file->name, "libc-2.") ||
-	       starts_with(file->name, "libpthread");
+	profile__note(&probes->user->remarks, text);
+}
+
+static void clear_coverage(struct coverage *coverage)
+{
+	vec__for_each(file, &coverage->files)
+		(*file)->pins--;
+	vec__free(&coverage->files);
+	coverage->headless_since = 0;
+}
+
+/* False if the file is probed there already, or the process is gone. */
+static bool add_coverage(struct pthread_probes *probes, struct mapped_file *file, pid_t pid)
+{
+	struct task_stat stat = {};
+	struct coverage *coverage;
+
+	if (pid && !proc__stat(pid, &stat))
+		return false;
+	coverage = map__get(&probes->covered, &pid, sizeof(pid), sizeof(*coverage));
+	if (coverage->start_time != stat.start_time)
+		clear_coverage(coverage);
+	coverage->start_time = stat.start_time;
+	/* The kernel knows which process a probe is for by the memory of its main thread. */
+	if (stat.state == 'Z') {
+		if (!coverage->files.nr && !coverage->headless_since)
+			coverage->headless_since = now_ns();
+		return false;
+	}
+	vec__for_each(known, &coverage->files) {
+		if (*known == file)
+			return false;
+	}
+	vec__push(&coverage->files, file);
+	file->pins++;
+	return true;
 }
 
 static bool has_locking_code(struct binary *binary)
@@ -61,33 +99,22 @@ static bool has_locking_code(struct binary *binary)
 	return found;
 }
 
-static void note(struct pthread_probes *probes, const char *text)
-{
-	vec__for_each(known, &probes->notes) {
-		if (*known == text)
-			return;
-	}
-	vec__push(&probes->notes, text);
-}
-
 static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t pid)
 {
-	struct coverage key = { probes->per_process ? pid : 0, file };
+	pid_t scope = probes->per_process ? pid : 0;
 	bool holds = probes->user->opts->dims & DIM_HOLD;
 	struct probe_sites sites = {};
 	int err;
 
-	if (!file || !probes->wanted || map__find(&probes->covered, &key, sizeof(key)))
+	if (!file || !probes->wanted || !add_coverage(probes, file, scope))
 		return 0;
-	map__add(&probes->covered, &key, sizeof(key), 0);
-	file->is_pinned = true;
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		if (holds || functions[i].action >= ACTION_INIT)
 			probe_sites__add_function(
 				&sites, file->binary, functions[i].name,
 				PROBE_COOKIE(functions[i].action, functions[i].type));
 	}
-	err = uprobes__attach(&probes->user->uprobes, file, key.pid, &sites);
+	err = uprobes__attach(&probes->user->uprobes, file, scope, &sites);
 	if (err && err != -ESRCH)
 		note(probes, internf("holds in %s are not timed: cannot attach uprobes: %s",
 				     file->name, strerror(-err)));
@@ -96,83 +123,95 @@ static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t
 	return err;
 }
 
-static int cover_static(struct pthread_probes *probes, struct mapped_file *program, pid_t pid)
+static void note_blind_spots(struct pthread_probes *probes, struct mapped_file *program)
 {
-	if (!map__find(&probes->seen, &program, sizeof(program))) {
-		map__add(&probes->seen, &program, sizeof(program), 0);
-		if (!has_locking_code(program->binary))
-			note(probes,
-			     internf("%s is static, with no symbols for pthread functions: its waits, even idle ones, "
-				     "can be shown only as futex, and its holds not at all",
-				     program->name));
-	}
-	return attach(probes, program, pid);
+	struct binary *binary = program->binary;
+	bool is_go;
+
+	if (program->is_seen)
+		return;
+	program->is_seen = true;
+	is_go = binary__section_has(binary, ".go.buildinfo", "Go buildinf");
+	if (is_go)
+		note(probes,
+		     internf("%s is written in Go, whose own mutexes never reach the kernel and are not seen",
+			     program->name));
+	if (binary__is_static(binary) && !has_locking_code(binary) &&
+	    !(is_go && binary__symbol_named(binary, "runtime.main")))
+		note(probes,
+		     internf("%s is static, with no symbols for pthread functions: its waits, even idle ones, "
+			     "can be shown only as futex, and its holds not at all",
+			     program->name));
 }
 
-static int cover(struct pthread_probes *probes, struct process *process)
+int pthread_probes__cover(struct pthread_probes *probes, struct process *process)
 {
+	pid_t pid = space_pid(process->space);
 	int err = 0;
 
 	vec__for_each(object, &process->objects) {
-		if (is_libc(object->file))
-			err = err ?: attach(probes, object->file, process->space >> 32);
-		else if (object->is_program && binary__is_static(object->file->binary))
-			err = err ?: cover_static(probes, object->file, process->space >> 32);
+		if (object->is_program)
+			note_blind_spots(probes, object->file);
+		if (runtime__is_libc(object->file->name) ||
+		    (object->is_program && binary__is_static(object->file->binary)))
+			err = err ?: attach(probes, object->file, pid);
 	}
 	return err;
 }
 
-void pthread_probes__cover(struct pthread_probes *probes, struct process *process)
-{
-	cover(probes, process);
-}
-
 static int cover_task(struct pthread_probes *probes, pid_t tid)
 {
-	pid_t pid = proc__status_field(tid, "Tgid");
-	u64 space = process__space(pid, tid);
+	u64 space = process__space(proc__process_of(tid));
 
-	return space ? cover(probes, processes__update(&probes->user->processes, space, tid)) : 0;
+	if (!space)
+		return 0;
+	return pthread_probes__cover(probes,
+				     processes__update(&probes->user->processes, space, tid));
 }
 
-static void detach_ended(struct pthread_probes *probes)
+static void note_headless(struct pthread_probes *probes, u64 for_ns)
 {
-	void *entry, *next;
+	const struct coverage *coverage;
 
-	for (entry = map__next(&probes->covered, NULL); entry; entry = next) {
-		pid_t pid = ((const struct coverage *)map__key(entry))->pid;
+	map__for_each(coverage, &probes->covered) {
+		if (coverage->headless_since && now_ns() - coverage->headless_since >= for_ns &&
+		    process__space(*(const pid_t *)map__key(coverage)))
+			note(probes,
+			     "a process whose main thread has ended cannot be probed by itself, but only with -a");
+	}
+}
 
-		next = map__next(&probes->covered, entry);
-		if (kill(pid, 0) && errno == ESRCH) {
-			uprobes__detach(&probes->user->uprobes, pid);
-			map__remove(&probes->covered, entry);
+void pthread_probes__sweep(struct pthread_probes *probes)
+{
+	struct coverage *coverage, *next;
+
+	map__for_each_safe(coverage, next, &probes->covered) {
+		pid_t pid = *(const pid_t *)map__key(coverage);
+
+		if (pid && proc__is_gone(pid)) {
+			clear_coverage(coverage);
+			map__remove(&probes->covered, coverage);
 		}
 	}
+	note_headless(probes, EXIT_NS);
+	uprobes__detach_ended(&probes->user->uprobes);
 }
 
 void pthread_probes__follow(struct pthread_probes *probes, pid_t pid)
 {
-	size_t before = probes->nr_attached;
-
 	cover_task(probes, pid);
 	/* A program that has just been started has no libc yet, and will most likely get ours. */
 	attach(probes, probes->own_libc, pid);
-	if (probes->nr_attached == before)
-		return;
 	note(probes,
-	     intern("in a process that started during the trace, the first milliseconds' holds may be missing"));
-	if (probes->nr_attached % MANY_PROCESSES == 0)
-		detach_ended(probes);
+	     "in a process that started during the trace, the first milliseconds' holds may be missing");
 }
 
 /* The command has not been run yet, so its maps cannot tell. */
 static int cover_command(struct pthread_probes *probes, const struct workload *command)
 {
 	const char *name = command->name;
-	char *path = xstrcopy(strchr(name, '/') ? "" :
-			      getenv("PATH")	?:
-						  "/usr/bin:/bin"),
-	     *rest = path, *dir;
+	const char *search = getenv("PATH") ?: "/usr/bin:/bin";
+	char *path = xstrcopy(strchr(name, '/') ? "" : search), *rest = path, *dir;
 	struct mapped_file *file = NULL;
 
 	while (!file && (dir = strsep(&rest, ":"))) {
@@ -182,14 +221,16 @@ static int cover_command(struct pthread_probes *probes, const struct workload *c
 			file = processes__open(&probes->user->processes, candidate, basename(name));
 	}
 	free(path);
-	if (file && binary__is_static(file->binary))
-		return cover_static(probes, file, command->pid);
-	return attach(probes, probes->own_libc, command->pid);
+	if (file)
+		note_blind_spots(probes, file);
+	return attach(probes, file && binary__is_static(file->binary) ? file : probes->own_libc,
+		      command->pid);
 }
 
 int pthread_probes__start(struct pthread_probes *probes, struct user_source *user,
 			  const struct evlist *evlist)
 {
+	const char *reason;
 	Dl_info libc;
 	int err = 0;
 
@@ -205,35 +246,34 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 		probes->own_libc =
 			processes__open(&user->processes, libc.dli_fname, basename(libc.dli_fname));
 	if (probes->own_libc) {
-		probes->own_libc->is_pinned = true;
+		probes->own_libc->pins++;
 		has_locking_code(probes->own_libc->binary);
 	}
 	if (!probes->per_process)
 		err = attach(probes, probes->own_libc, 0);
-	vec__for_each(id, &evlist->pids)
-		err = err ?:
-			      (pid_t)*id == evlist->workload.pid ?
-			      cover_command(probes, &evlist->workload) :
-			      cover_task(probes, *id);
+	vec__for_each(id, &evlist->pids) {
+		if ((pid_t)*id == evlist->workload.pid)
+			err = err ?: cover_command(probes, &evlist->workload);
+		else
+			err = err ?: cover_task(probes, *id);
+	}
 	vec__for_each(id, &evlist->tids)
 		err = err ?: cover_task(probes, *id);
+	note_headless(probes, 0);
+	reason = profile__next_note(&user->remarks, NULL);
 	if (probes->wanted && (err || !probes->nr_attached))
 		return fail(
 			ENOTSUP,
 			"cannot time pthread holds: %s.\nWaits can still be measured: leave out --hold and --init-stacks.",
-			probes->notes.nr ? probes->notes.at[0] : "found no glibc in the target");
+			reason ?: "found no glibc in the target");
 	return 0;
-}
-
-void pthread_probes__report(struct pthread_probes *probes, struct profile *into)
-{
-	vec__for_each(text, &probes->notes)
-		profile__note(into, *text);
 }
 
 void pthread_probes__release(struct pthread_probes *probes)
 {
+	struct coverage *coverage;
+
+	map__for_each(coverage, &probes->covered)
+		clear_coverage(coverage);
 	map__clear(&probes->covered);
-	map__clear(&probes->seen);
-	vec__free(&probes->notes);
 }

@@ -10,10 +10,8 @@ struct pthread_probes {
 	bool wanted;
 	bool per_process; /* otherwise, a file is probed in every process that maps it */
 	struct mapped_file *own_libc;
-	struct map covered; /* by process and file */
-	struct map seen;    /* files that were looked at for notes */
+	struct map covered; /* by process id; 0 stands for all */
 	size_t nr_attached;
-	str_vec notes;
 };
 
 int pthread_probes__start(struct pthread_probes *probes, struct user_source *user,
@@ -21,8 +19,9 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 /* A traced process has forked this one, or this one has run a program. */
 void pthread_probes__follow(struct pthread_probes *probes, pid_t pid);
 /* Probes what the process has mapped, unless that is done. */
-void pthread_probes__cover(struct pthread_probes *probes, struct process *process);
-void pthread_probes__report(struct pthread_probes *probes, struct profile *into);
+int pthread_probes__cover(struct pthread_probes *probes, struct process *process);
+/* Lets go of the processes that have ended. */
+void pthread_probes__sweep(struct pthread_probes *probes);
 void pthread_probes__release(struct pthread_probes *probes);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/user/uprobes.h"
+#include "base/proc.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
 #include "symbol/x86.h"
@@ -89,25 +90,64 @@ int uprobes__attach(struct uprobes *uprobes, const struct mapped_file *file, pid
 	return 0;
 }
 
-void uprobes__detach(struct uprobes *uprobes, pid_t pid)
+static void *close_probes(void *arg)
 {
+	struct closing *closing = arg;
+	size_t i;
+
+	while ((i = __atomic_fetch_add(&closing->taken, 1, __ATOMIC_RELAXED)) <
+	       closing->probes.nr) {
+		if (closing->probes.at[i].link)
+			bpf_link__destroy(closing->probes.at[i].link);
+		else
+			close(closing->probes.at[i].fd);
+		__atomic_fetch_add(&closing->done, 1, __ATOMIC_RELAXED);
+	}
+	return NULL;
+}
+
+static void start_closing(struct closing *closing)
+{
+	while (closing->nr_threads < MIN(closing->probes.nr, NR_CLOSERS) &&
+	       !pthread_create(&closing->threads[closing->nr_threads], NULL, close_probes, closing))
+		closing->nr_threads++;
+	if (!closing->nr_threads)
+		close_probes(closing);
+}
+
+static void finish_closing(struct closing *closing)
+{
+	for (size_t i = 0; i < closing->nr_threads; i++)
+		pthread_join(closing->threads[i], NULL);
+	vec__free(&closing->probes);
+	*closing = (struct closing){};
+}
+
+void uprobes__detach_ended(struct uprobes *uprobes)
+{
+	struct closing *closing = &uprobes->closing;
 	size_t kept = 0;
 
+	if (__atomic_load_n(&closing->done, __ATOMIC_RELAXED) < closing->probes.nr)
+		return;
+	finish_closing(closing);
 	vec__for_each(probe, &uprobes->attached) {
-		if (pid >= 0 && probe->pid != pid)
-			uprobes->attached.at[kept++] = *probe;
-		else if (probe->link)
-			bpf_link__destroy(probe->link);
+		if (probe->pid && proc__is_gone(probe->pid))
+			vec__push(&closing->probes, *probe);
 		else
-			close(probe->fd);
+			uprobes->attached.at[kept++] = *probe;
 	}
 	uprobes->attached.nr = kept;
+	start_closing(closing);
 }
 
 void uprobes__release(struct uprobes *uprobes)
 {
-	uprobes__detach(uprobes, -1);
-	vec__free(&uprobes->attached);
+	finish_closing(&uprobes->closing);
+	uprobes->closing.probes = uprobes->attached;
+	uprobes->attached = (uprobe_vec){};
+	start_closing(&uprobes->closing);
+	finish_closing(&uprobes->closing);
 }
 
 /* Like most functions, it begins with an instruction that the kernel must step over. */
@@ -118,8 +158,7 @@ static __attribute__((noinline)) void calibration_point(volatile int *value)
 
 void uprobes__calibrate(struct uprobes *uprobes, struct processes *processes)
 {
-	struct process *self =
-		processes__update(processes, process__space(getpid(), getpid()), getpid());
+	struct process *self = processes__get(processes, process__space(getpid()));
 	void (*volatile call)(volatile int *) = calibration_point;
 	const struct loaded_object *object = process__object_at(self, (unsigned long)call);
 	struct probe_sites site = {};

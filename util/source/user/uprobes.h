@@ -3,10 +3,11 @@
 #ifndef PERF_LOCKS_SOURCE_USER_UPROBES_H
 #define PERF_LOCKS_SOURCE_USER_UPROBES_H
 
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "symbol/process.h"
 
 #include <bpf/libbpf.h>
+#include <pthread.h>
 
 struct probe_sites {
 	u64_vec offsets, cookies;
@@ -18,10 +19,23 @@ struct uprobe {
 	pid_t pid;
 };
 
+typedef VEC(struct uprobe) uprobe_vec;
+
+#define NR_CLOSERS 16
+
+/* Each detach waits for the kernel for tens of milliseconds, so threads do it, side by side. */
+struct closing {
+	uprobe_vec probes;
+	size_t taken, done; /* atomic */
+	pthread_t threads[NR_CLOSERS];
+	size_t nr_threads;
+};
+
 struct uprobes {
 	struct bpf_program *program;
 	bool as_sets; /* the kernel can attach many at once, and so detach them ten times faster */
-	VEC(struct uprobe) attached;
+	uprobe_vec attached;
+	struct closing closing;
 	u64 trap_ns; /* what one hit costs before the program runs */
 };
 
@@ -30,15 +44,15 @@ void uprobes__init(struct uprobes *uprobes, struct bpf_program *program);
 /* In one process, or in all for 0. Returns a negative errno, and says nothing. */
 int uprobes__attach(struct uprobes *uprobes, const struct mapped_file *file, pid_t pid,
 		    const struct probe_sites *sites);
-void uprobes__detach(struct uprobes *uprobes, pid_t pid);
+/* Starts to detach from the processes that are gone, and does not wait for that. */
+void uprobes__detach_ended(struct uprobes *uprobes);
 void uprobes__release(struct uprobes *uprobes);
 /* Measures trap_ns, on a function of our own. */
 void uprobes__calibrate(struct uprobes *uprobes, struct processes *processes);
 
 /* Does nothing for an address that is there already. */
 void probe_sites__add(struct probe_sites *sites, struct binary *binary, u64 addr, u64 cookie);
-/* Adds every function of that name: each version of a symbol may have its own. Returns if there is
- * one. */
+/* Adds each version of the function. False if there is none. */
 bool probe_sites__add_function(struct probe_sites *sites, struct binary *binary, const char *name,
 			       u64 cookie);
 void probe_sites__release(struct probe_sites *sites);

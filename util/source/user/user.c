@@ -2,6 +2,7 @@
 #include "source/user/user.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
 
@@ -19,11 +20,6 @@ struct stack_copy {
 	VEC(struct user_chunk) chunks;
 };
 
-static struct user_source *user_of(struct source *src)
-{
-	return container_of(src, struct user_source, source);
-}
-
 static u64 read_copy(u64 addr, void *context)
 {
 	const struct stack_copy *copy = context;
@@ -36,11 +32,16 @@ static u64 read_copy(u64 addr, void *context)
 	return word;
 }
 
+static bool is_in_program(const struct process *process, u64 ip)
+{
+	return ip >= process->code_start && ip <= process->code_end;
+}
+
 static void teach_rule(struct user_source *user, struct process *process, u64 ip)
 {
 	const struct user_frame *frame = user_frame__get(process, &user->namer, ip);
-	bool in_program = ip >= process->code_start && ip <= process->code_end;
-	struct space_address key = { in_program ? shared_space(process->space) : process->space,
+	struct space_address key = { is_in_program(process, ip) ? shared_space(process->space) :
+								  process->space,
 				     ip };
 	struct unwind_rule rule = frame->rule;
 
@@ -49,14 +50,39 @@ static void teach_rule(struct user_source *user, struct process *process, u64 ip
 		return;
 	if (user->ops->is_internal && user->ops->is_internal(frame))
 		rule.flags |= RULE_INTERNAL;
-	bpf_map_update_elem(bpf_object__find_map_fd_by_name(user->counter.object, "rules"), &key,
-			    &rule, BPF_ANY);
+	bpf_map_update_elem(counter__map_fd(&user->counter, "rules"), &key, &rule, BPF_ANY);
 }
 
 static void forget_chunks(struct user_source *user, struct stack_copy *copy)
 {
 	vec__free(&copy->chunks);
 	map__remove(&user->chunks, copy);
+}
+
+static struct unloads unloads_of(const struct processes *all, u64 space)
+{
+	const struct user_source *user = container_of(all, struct user_source, processes);
+	struct unloads unloads = {};
+
+	if (user->ring)
+		bpf_map_lookup_elem(counter__map_fd(&user->counter, "unloads"), &space, &unloads);
+	return unloads;
+}
+
+static void note_doubts(struct user_source *user, const struct process *process)
+{
+	struct task_stat stat;
+
+	if (!process->objects.nr && proc__stat(space_pid(process->space), &stat) &&
+	    stat.start_code && !stat.start_stack)
+		profile__note(
+			&user->remarks,
+			"another user's program cannot be read, so its locks and callers are unknown: "
+			"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+	if (process->space >> ERA_SHIFT == LAST_ERA)
+		profile__note(
+			&user->remarks,
+			"a program has unloaded libraries over 1,000 times; from then on, names in those are unknown");
 }
 
 static void take_sample(struct user_source *user, const struct user_sample *sample)
@@ -71,8 +97,8 @@ static void take_sample(struct user_source *user, const struct user_sample *samp
 
 	/* It has ended already, but may be a fork of a process that has not. */
 	if (!process->objects.nr)
-		processes__get(&user->processes,
-			       (u64)sample->parent << 32 | shared_space(sample->space));
+		processes__get_current(&user->processes,
+				       (u64)sample->parent << 32 | shared_space(sample->space));
 	/* Or a library was loaded a moment ago. */
 	if (!process__object_at(process, sample->unknown_ip - 1) &&
 	    !map__find(&process->frames, &sample->unknown_ip, sizeof(u64))) {
@@ -81,11 +107,15 @@ static void take_sample(struct user_source *user, const struct user_sample *samp
 	}
 	nr = user_stack__unwind(process, &user->namer, regs, read_copy, copy, words + 1,
 				user->counter.cfg->stack_words - 1);
+	/* The rules for the program's own code serve its forks too, and may be all that they need.
+	 */
+	process->speaks_for_kin |= is_in_program(process, sample->ip);
 	teach_rule(user, process, sample->unknown_ip);
 	/* Most samples were taken before the first had been read, and hold nothing new. */
 	for (size_t i = 1; i <= nr && map__size(&process->frames) != known; i++)
 		teach_rule(user, process, words[i]);
 	counter__add_stack(&user->counter, sample->head.id, words, nr + 1);
+	note_doubts(user, process);
 	forget_chunks(user, copy);
 	if (user->ops->on_process)
 		user->ops->on_process(user, process);
@@ -141,7 +171,7 @@ static void consume(struct user_source *user, u64 for_ns)
 
 void user_source__poll(struct source *src)
 {
-	consume(user_of(src), CONSUME_NS);
+	consume(user_source__of(src), CONSUME_NS);
 }
 
 void user_source__catch_up(struct counter *counter)
@@ -176,9 +206,10 @@ int user_source__init(struct user_source *user, const struct user_ops *ops,
 	/* On a busy machine, stacks are copied for as long as we wait for a CPU. */
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, READER_NICE);
+	user->processes.unloads_of = unloads_of;
 	user->ops = ops;
 	user->opts = opts;
-	user->namer = (struct user_namer){ ops->entry_points, opts->symbols.lines };
+	user->namer = (struct user_namer){ ops->entry_point, opts->symbols.lines };
 	return features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_USER_STACKS), job);
 }
 
@@ -194,9 +225,7 @@ int user_source__configure(struct user_source *user, const struct evlist *evlist
 		    STACK_MAX_DEPTH);
 	err = counter__configure(&user->counter, user->opts, evlist);
 	cfg->by_lock = true;
-	bpf_program__set_autoload(
-		bpf_object__find_program_by_name(user->counter.object, "on_wakeup"),
-		cfg->by_holder);
+	bpf_program__set_autoload(counter__program(&user->counter, "on_wakeup"), cfg->by_holder);
 	return err;
 }
 
@@ -208,35 +237,33 @@ int user_source__load(struct user_source *user, struct bpf_object_skeleton *skel
 
 	if (err)
 		return err;
-	user->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(counter->object, "records"),
-				      take_record, user, NULL);
+	user->ring = ring_buffer__new(counter__map_fd(counter, "records"), take_record, user, NULL);
 	if (!user->ring)
 		return fail_errno("cannot %s: cannot map the buffer of records", counter->ops->job);
 	user->source.wake_fd = ring_buffer__epoll_fd(user->ring);
 	if (counter->cfg->times_holds)
 		uprobes__calibrate(&user->uprobes, &user->processes);
-	return counter->cfg->by_holder ?
-		       counter__attach(counter, bpf_object__find_program_by_name(counter->object,
-										 "on_wakeup")) :
-		       0;
+	return counter__attach(counter, counter__program(counter, "on_wakeup"));
 }
 
 void user_source__start(struct source *src)
 {
-	counter__start(&user_of(src)->counter);
+	counter__start(&user_source__of(src)->counter);
 }
 
 void user_source__stop(struct source *src)
 {
-	counter__stop(&user_of(src)->counter);
+	counter__stop(&user_source__of(src)->counter);
 }
 
 int user_source__read(struct source *src, struct profile *into)
 {
-	struct user_source *user = user_of(src);
+	struct user_source *user = user_source__of(src);
 	int err = counter__read(&user->counter, into);
 
 	counter__report_cost(&user->counter, user->uprobes.trap_ns, into);
+	profile__for_each_note(note, &user->remarks)
+		profile__note(into, note);
 	processes__prune(&user->processes);
 	return err;
 }
@@ -251,4 +278,5 @@ void user_source__release(struct user_source *user)
 	while ((copy = map__next(&user->chunks, NULL)))
 		forget_chunks(user, copy);
 	processes__release(&user->processes);
+	profile__clear(&user->remarks);
 }

@@ -10,7 +10,8 @@
 struct user_source;
 
 struct user_ops {
-	const char *const *entry_points;
+	/* Optional: see struct user_namer. */
+	const char *(*entry_point)(const struct mapped_file *file, u64 addr);
 	/* Optional: lets a walk in the kernel stop at the caller. */
 	bool (*is_internal)(const struct user_frame *frame);
 	/* The index of the caller, or @nr. */
@@ -33,7 +34,13 @@ struct user_source {
 	struct ring_buffer *ring;
 	struct map chunks; /* of stacks, by the id of their sample */
 	u64 consume_until;
+	struct profile remarks; /* only its notes, which every report gets */
 };
+
+static inline struct user_source *user_source__of(struct source *src)
+{
+	return container_of(src, struct user_source, source);
+}
 
 /* Before anything else: fails if this machine cannot trace user programs. */
 int user_source__init(struct user_source *user, const struct user_ops *ops,

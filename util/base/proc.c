@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/proc.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <mntent.h>
+#include <signal.h>
+#include <string.h>
+
+#define DELETED " (deleted)"
+
+/* As proc(5) numbers them. */
+enum stat_field {
+	FIELD_STATE = 3,
+	FIELD_PARENT,
+	FIELD_THREADS = 20,
+	FIELD_START_TIME = 22,
+	FIELD_START_CODE = 26,
+	FIELD_END_CODE,
+	FIELD_START_STACK,
+	NR_FIELDS,
+};
+
+/* The thread's own file: the process's would be summed over all its threads. */
+static FILE *open_task_file(pid_t id, const char *name)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", id, id, name);
+	return fopen(path, "re");
+}
+
+bool task_stat__parse(struct task_stat *stat, const char *text)
+{
+	/* The name stands in parentheses, and may hold any byte. */
+	const char *name = strchr(text, '('), *name_end = name ? strrchr(name, ')') : NULL;
+	const char *at = name_end;
+	u64 fields[NR_FIELDS] = {};
+
+	for (int i = FIELD_STATE; at && i < NR_FIELDS; i++) {
+		at = strchr(at + 1, ' ');
+		fields[i] = at ? strtoull(at, NULL, 10) : 0;
+	}
+	if (!at)
+		return false;
+	*stat = (struct task_stat){
+		.state = name_end[2],
+		.parent = fields[FIELD_PARENT],
+		.nr_threads = fields[FIELD_THREADS],
+		.start_time = fields[FIELD_START_TIME],
+		.start_code = fields[FIELD_START_CODE],
+		.end_code = fields[FIELD_END_CODE],
+		.start_stack = fields[FIELD_START_STACK],
+	};
+	memcpy(stat->comm, name + 1, MIN((size_t)(name_end - name - 1), sizeof(stat->comm) - 1));
+	return true;
+}
+
+bool proc__stat(pid_t id, struct task_stat *stat)
+{
+	FILE *in = open_task_file(id, "stat");
+	char text[1024];
+
+	if (!in)
+		return false;
+	text[fread(text, 1, sizeof(text) - 1, in)] = '\0';
+	fclose(in);
+	return task_stat__parse(stat, text);
+}
+
+bool task_status__parse(struct task_status *status, FILE *in)
+{
+	char *line = NULL;
+	size_t room = 0;
+
+	*status = (struct task_status){};
+	while (getline(&line, &room, in) > 0) {
+		u64 last = strtoull(strrchr(line, '\t') ?: "", NULL, 10);
+
+		if (starts_with(line, "Tgid:"))
+			status->pid = last;
+		else if (starts_with(line, "Pid:") || starts_with(line, "NSpid:"))
+			status->own_id = last;
+		else if (starts_with(line, "voluntary_ctxt") ||
+			 starts_with(line, "nonvoluntary_ctxt"))
+			status->switches += last;
+	}
+	free(line);
+	return status->pid;
+}
+
+bool proc__status(pid_t id, struct task_status *status)
+{
+	FILE *in = open_task_file(id, "status");
+	bool found = in && task_status__parse(status, in);
+
+	if (in)
+		fclose(in);
+	return found;
+}
+
+pid_t proc__process_of(pid_t id)
+{
+	struct task_status status;
+
+	return proc__status(id, &status) ? status.pid : 0;
+}
+
+bool proc__is_gone(pid_t id)
+{
+	return kill(id, 0) && errno == ESRCH;
+}
+
+void proc__list(pid_t pid, u64_vec *ids)
+{
+	struct dirent *entry;
+	char path[64];
+	DIR *dir;
+	u64 id;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	dir = opendir(pid ? path : "/proc");
+	if (!dir)
+		return;
+	while ((entry = readdir(dir))) {
+		if (parse_number(entry->d_name, 1, INT_MAX, &id))
+			vec__push(ids, id);
+	}
+	closedir(dir);
+}
+
+const char *proc__mount_point(const char *type)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const char *found = NULL;
+	struct mntent *entry;
+
+	if (!mounts)
+		return NULL;
+	while (!found && (entry = getmntent(mounts))) {
+		if (!strcmp(entry->mnt_type, type))
+			found = intern(entry->mnt_dir);
+	}
+	endmntent(mounts);
+	return found;
+}
+
+bool mapping__parse(struct mapping *mapping, char *line)
+{
+	char perms[5] = "";
+	int path = 0;
+
+	line[strcspn(line, "\n")] = '\0';
+	if (sscanf(line, "%llx-%llx %4s %llx %*s %llu %n", &mapping->start, &mapping->end, perms,
+		   &mapping->offset, &mapping->inode, &path) != 5)
+		return false;
+	mapping->is_code = perms[2] == 'x';
+	mapping->path = line + path;
+	if (ends_with(mapping->path, DELETED))
+		mapping->path[strlen(mapping->path) - strlen(DELETED)] = '\0';
+	return true;
+}

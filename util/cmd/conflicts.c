@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which options cannot go together, and why. */
+#include "base/intern.h"
+#include "cmd/options.h"
+
+static const char *find_output_conflict(const struct options *opts)
+{
+	const struct output_ops *output = options__output(opts);
+	const struct target *target = &opts->target;
+
+	if (target->system_wide && (target->pids.nr || target->tids.nr))
+		return "-a traces every task, so it cannot go with -p or --tid";
+	if (opts->view.cumulative && !opts->interval)
+		return "--cumulative adds up intervals, so it needs -I";
+	if (opts->view.separator && opts->format && opts->format != &csv_output)
+		return internf("-x is a format of its own, so it cannot go with --format %s",
+			       opts->format->name);
+	if (opts->command == CMD_SERVE && opts->interval && !opts->textfile)
+		return "-I is how often --textfile is written; a scrape is always up to date";
+	if (opts->combine_locks && (opts->view.dims & DIM_THREAD))
+		return "-c joins locks, and -t shows none";
+	if (opts->interval && (output == &folded_output || output == &pprof_output))
+		return internf("--format %s has no place for intervals, so it cannot go with -I",
+			       output->name);
+	if (opts->typed.fields.nr && (output == &json_output || output->whole_run))
+		return internf("--format %s has fixed fields, so it cannot go with -F",
+			       output->name);
+	if (opts->view.cumulative && output->whole_run)
+		return internf(
+			"--format %s always covers the whole run, so it cannot go with --cumulative",
+			output->name);
+	if (opts->view.hist && (output == &separated_output || output == &csv_output ||
+				output == &folded_output || output == &pprof_output))
+		return "--hist does not fit in cells; use the table, or --format json";
+	if (opts->trace.symbols.lines && !(opts->view.dims & DIM_CALLER))
+		return "--lines adds to callers, and this view has none; add --caller or -v";
+	return NULL;
+}
+
+static const char *find_source_conflict(const struct options *opts)
+{
+	u32 sources = opts->trace.sources;
+
+	if (!opts->input && (opts->view.dims & DIM_INIT) && !(sources & BIT(SOURCE_PTHREAD)))
+		return "--init-stacks is for pthread locks; use the pthread subcommand";
+	if ((opts->trace.pgdata || opts->trace.binary ||
+	     ((opts->view.dims & DIM_QUERY) && !opts->input)) &&
+	    (opts->input || !(sources & BIT(SOURCE_POSTGRES))))
+		return "--pgdata, --binary and --queries are for PostgreSQL's locks; use the postgres subcommand";
+	if (!!opts->trace.pgdata + !!opts->trace.binary +
+		    (sources == BIT(SOURCE_POSTGRES) && opts->target.pids.nr) >
+	    1)
+		return "choose the server by just one of -p, --pgdata and --binary";
+	if (sources == BIT(SOURCE_POSTGRES) && opts->target.tids.nr && !opts->input)
+		return "--tid cannot choose a PostgreSQL cluster; -p takes any of its processes";
+	if (opts->trace.delays.nr && (opts->input || !(sources & BIT(SOURCE_KERNEL))))
+		return "-J is for a live trace of kernel locks";
+	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
+		return "--idle is for a live trace of pthread locks; use the pthread subcommand";
+	if (opts->view.events && (opts->input || (sources & BIT(SOURCE_KERNEL))))
+		return "--events cannot stream from inside the kernel's locking code, or from a file; use record and script";
+	if (opts->view.events && !options__output(opts)->write_event)
+		return "--events needs the table, or --format json";
+	if (!(sources & BIT(SOURCE_KERNEL)) &&
+	    (opts->trace.stack_skip || opts->trace.symbols.kallsyms || opts->trace.symbols.vmlinux))
+		return "--stack-skip, --kallsyms and --vmlinux are for kernel locks";
+	for (size_t i = 0; i < opts->view.fields.nr; i++) {
+		if (opts->view.fields.at[i]->of_holds && !(opts->view.dims & DIM_HOLD) &&
+		    !opts->input)
+			return internf("the column %s needs --hold", opts->view.fields.at[i]->name);
+	}
+	return NULL;
+}
+
+static const char *find_input_conflict(const struct options *opts)
+{
+	enum command_bit command = opts->command;
+
+	if (opts->format && (command & (CMD_DIFF | CMD_STUCK)) && opts->format != &json_output &&
+	    opts->format != &table_output)
+		return internf("--format %s: this subcommand has only table and json",
+			       opts->format->name);
+	if (opts->target.command && !(command & (CMD_CONTENTION | CMD_SERVE)))
+		return internf("'%s': this subcommand takes no argument", opts->target.command[0]);
+	if (!opts->input && (opts->trace.sources & BIT(SOURCE_PTHREAD)) &&
+	    !target__is_set(&opts->target) && !opts->target.command)
+		return "name what to trace: -p PID, -a, or -- COMMAND";
+	if (!opts->input)
+		return opts->dump ? "-D prints a file's records, and a live trace has none" : NULL;
+	if (opts->use_bpf || opts->target.command || opts->duration || opts->trace.map_entries)
+		return internf(
+			"%s is for a live trace, and this reads %s; leave it out, or give -a, -p or a command in place of -i",
+			opts->use_bpf	     ? "-b" :
+			opts->duration	     ? "--duration" :
+			opts->target.command ? "a command" :
+					       "-M",
+			opts->input);
+	return NULL;
+}
+
+const char *options__find_conflict(const struct options *opts)
+{
+	const char *conflict = find_output_conflict(opts) ?: find_source_conflict(opts);
+
+	return conflict ?: find_input_conflict(opts);
+}

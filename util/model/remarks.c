@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a reader of a view must be told beside its rows. */
+#include "base/units.h"
+#include "model/view.h"
+
+static const char *waits(u64 count)
+{
+	return count == 1 ? "wait" : "waits";
+}
+
+/* So that an empty table is not taken for the absence of contention. */
+static void explain_emptiness(const struct view *view, str_vec *remarks)
+{
+	if (view->profile.hidden & HIDDEN_BY_FILTER)
+		vec__push(
+			remarks,
+			xstrcopy(
+				"the filters match none of the waits; names must be as the report spells them"));
+	else if (view->profile.hidden & HIDDEN_IDLE)
+		vec__push(
+			remarks,
+			xstrcopy("threads waited only for conditions, semaphores and the like, "
+				 "of which Python and Java make their locks; --idle shows those"));
+}
+
+void view__remarks(const struct view *view, str_vec *remarks)
+{
+	const struct timing *wait = &view->sum.wait;
+	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
+
+	if (!map__size(&view->profile.rows))
+		explain_emptiness(view, remarks);
+	if (wait->failed)
+		vec__push(remarks, xformat("%llu %s failed: ended without the lock (-F failed)",
+					   wait->failed, waits(wait->failed)));
+	if (wait->unfinished)
+		vec__push(
+			remarks,
+			xformat("%llu %s unfinished: timed up to the end of the trace (-F unfinished)",
+				wait->unfinished, waits(wait->unfinished)));
+	if (view->sum.hold.unfinished)
+		vec__push(
+			remarks,
+			xformat("%llu of the holds had not ended: timed up to the end of the trace",
+				view->sum.hold.unfinished));
+	if (view->profile.unmatched)
+		vec__push(
+			remarks,
+			xformat("%llu of the releases matched no acquisition, which may have come before the trace",
+				view->profile.unmatched));
+	for (int i = 0; i < NR_LOSSES; i++) {
+		u64 count = view->profile.lost.count[i];
+
+		if (count)
+			vec__push(remarks, xformat("%llu %s%s %s: %s", count, loss_info[i].noun,
+						   count == 1 ? "" : "s", loss_info[i].fate,
+						   loss_info[i].reason));
+	}
+	if (view->profile.probe_hits)
+		vec__push(
+			remarks,
+			xformat("timing holds cost %s of CPU time: %llu probe hits of %s, up to one of which is in each hold",
+				format_time_bare(cost, view->profile.probe_ns),
+				view->profile.probe_hits,
+				format_time_bare(each, view->profile.probe_ns /
+							       view->profile.probe_hits)));
+	profile__for_each_note(note, &view->profile)
+		vec__push(remarks, xstrcopy(note));
+}

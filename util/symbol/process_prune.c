@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Forgets the processes that have ended, and closes their files. */
+#include "base/proc.h"
+#include "base/units.h"
+#include "symbol/process.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#define MANY_PROCESSES 1024
+/* The last waits of a process are read a little after its end. */
+#define KEEP_NS (3 * NSEC_PER_SEC)
+/* An open file keeps its file system busy, and its blocks if it is deleted. */
+#define PRUNE_NS (4 * NSEC_PER_SEC)
+
+static bool is_running(const struct processes *all, u64 space)
+{
+	return process__space(space_pid(space)) == first_space(space) &&
+	       !processes__era_is_past(all, space);
+}
+
+/* Leaves in @orphans the shared spaces that have lost their last living speaker. */
+static void mark_ended(struct processes *all, struct map *orphans)
+{
+	struct process *process;
+
+	map__for_each(process, &all->by_space) {
+		u64 shared = shared_space(process->space);
+
+		if (process->end_time || is_running(all, process->space))
+			continue;
+		process->end_time = now_ns();
+		if (process->speaks_for_kin)
+			map__get(orphans, &shared, sizeof(shared), 0);
+	}
+	map__for_each(process, &all->by_space) {
+		u64 shared = shared_space(process->space);
+		void *orphan =
+			process->end_time ? NULL : map__find(orphans, &shared, sizeof(shared));
+
+		if (orphan && process->objects.nr) {
+			process->speaks_for_kin = true;
+			map__remove(orphans, orphan);
+		}
+	}
+}
+
+static void find_new_speakers(struct processes *all, struct map *orphans)
+{
+	u64_vec pids = {};
+
+	if (map__size(orphans))
+		proc__list(0, &pids);
+	for (size_t i = 0; i < pids.nr && map__size(orphans); i++) {
+		u64 space = process__space(pids.at[i]), shared = shared_space(space);
+		void *orphan = space ? map__find(orphans, &shared, sizeof(shared)) : NULL;
+
+		if (orphan) {
+			processes__get_current(all, space)->speaks_for_kin = true;
+			map__remove(orphans, orphan);
+		}
+	}
+	vec__free(&pids);
+}
+
+static void forget(struct processes *all, bool everything)
+{
+	struct process *process, *next;
+	struct mapped_file *file, *next_file;
+
+	map__for_each_safe(process, next, &all->by_space) {
+		if (!everything && (!process->end_time || now_ns() - process->end_time < KEEP_NS)) {
+			vec__for_each(object, &process->objects)
+				object->file->in_use = true;
+			continue;
+		}
+		vec__free(&process->objects);
+		map__clear(&process->frames);
+		map__remove(&all->by_space, process);
+	}
+	map__for_each_safe(file, next_file, &all->files) {
+		if (file->in_use || (file->pins && !everything)) {
+			file->in_use = false;
+			continue;
+		}
+		map__clear(&file->frames);
+		binary__close(file->binary);
+		close(file->fd);
+		map__remove(&all->files, file);
+	}
+}
+
+void processes__prune(struct processes *all)
+{
+	size_t files = map__size(&all->files);
+	struct map orphans = {};
+
+	if (map__size(&all->by_space) <= all->kept + MANY_PROCESSES &&
+	    now_ns() - all->prune_time < PRUNE_NS)
+		return;
+	mark_ended(all, &orphans);
+	find_new_speakers(all, &orphans);
+	map__clear(&orphans);
+	forget(all, false);
+	/* A large program's symbols leave a hole that malloc() would keep. */
+	if (map__size(&all->files) < files)
+		malloc_trim(0);
+	all->kept = map__size(&all->by_space);
+	all->prune_time = now_ns();
+}
+
+void processes__release(struct processes *all)
+{
+	forget(all, true);
+}
