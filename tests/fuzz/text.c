@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The parsers of text: kallsyms, command lines, SQL, process titles and names. */
+/* The parsers of text: kallsyms, /proc, command lines, addresses, SQL, titles and names. */
+#include "base/proc.h"
 #include "base/text.h"
+#include "cmd/http.h"
 #include "cmd/options.h"
 #include "source/postgres/names.h"
 #include "source/postgres/query.h"
@@ -25,6 +27,21 @@ static void parse_kallsyms(const u8 *data, size_t size)
 	fclose(in);
 }
 
+static void parse_proc(const u8 *data, size_t size)
+{
+	FILE *in = fdopen(file_of(data, size), "r");
+	char *text = strndup((const char *)data, size);
+	struct task_status status;
+	struct task_stat stat;
+	struct mapping map;
+
+	task_status__parse(&status, in);
+	task_stat__parse(&stat, text);
+	mapping__parse(&map, text);
+	free(text);
+	fclose(in);
+}
+
 static void parse_command_line(char *text, enum command_bit command)
 {
 	char *argv[MAX_WORDS + 1] = { "contention" };
@@ -40,7 +57,11 @@ static void parse_command_line(char *text, enum command_bit command)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	char *text = strndup((const char *)data, MIN(size, 256));
+	struct addrinfo *address = http__parse_address(text);
 
+	if (address)
+		freeaddrinfo(address);
+	parse_proc(data, size);
 	parse_kallsyms(data, size);
 	query__without_literals(text);
 	pg_backend_kind(text);

@@ -16,6 +16,7 @@ test_install_and_uninstall() {
 	has '^perf-locks version [0-9]+\.[0-9]+' out
 	MANPATH=$PWD/root/opt/x/share/man man perf-locks >out
 	has 'PERF-LOCKS\(1\)' out
+	has '^ExecStart=/opt/x/bin/perf-locks serve' root/opt/x/lib/systemd/system/perf-locks.service
 
 	echo precious >$bin/perf
 	build install-shim "${where[@]}" 2>err && fail "it overwrote perf"
@@ -70,6 +71,9 @@ test_capabilities_are_enough() {
 	chmod 777 .
 	with_capabilities +bpf,+perfmon,+sys_ptrace,+dac_read_search pthread -p $! --format json -- sh -c 'touch go; exec sleep 99'
 	expect 'rows("^take_lock") | known(2; 100) and .[0].lock == "big_lock"'
+	background ./threads mutex 99 50
+	with_capabilities +bpf,+perfmon pthread -p $! --format json --duration 0.5
+	expect '.notes[0] | test("CAP_SYS_PTRACE")'
 }
 
 run_tests "$@"

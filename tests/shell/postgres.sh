@@ -80,6 +80,46 @@ test_only_the_cluster_asked_for() {
 	refuses 1 'is not a server of PostgreSQL' perf-locks postgres --binary /bin/true
 }
 
+test_an_upgrade_is_noticed() {
+	local home=${PG_BIN%/bin}
+	cp -a "$PG_BIN" bin
+	# In place of the real files, and for this test alone.
+	unshare -m bash -ec '. "$TOP/tests/shell/lib/postgres.sh"; . "$TOP/tests/shell/lib/harness.sh"
+		mount --bind bin "$1/bin"; trap stop_clusters EXIT
+		start_cluster "$PWD/db" 0
+		timeout 60 perf-locks serve --source postgres --binary "$PG_BIN/postgres" --textfile metrics -vv 2>err &
+		await grep -q "debug: tracing" err
+		cp bin/postgres bin/new && mv bin/new bin/postgres
+		await grep -q "has been replaced" err
+		perf-locks postgres --binary "$PG_BIN/postgres" -- true 2>second
+		kill -0 $! && stop_clusters && wait $!' bash "$home"
+	has 'no server runs from this file yet' second
+}
+
+test_capabilities_are_enough() {
+	local caps=+bpf,+perfmon
+	one_row
+	cp "$TOP/perf-locks" .
+	chmod 777 .
+	as_nobody --inh-caps $caps --ambient-caps $caps ./perf-locks postgres --pgdata db --format json -- sh row-lock >run.json 2>err ||
+		{ has CAP_SYS_ADMIN err && skip "this kernel's uprobes need CAP_SYS_ADMIN"; }
+	expect "$ROW_LOCK"
+}
+
+# The second backend's stack is all known, so only its relatives can tell what it runs.
+test_backends_long_after_the_first() {
+	one_row
+	echo 'cd / && setpriv --reuid 65534 pg_ctl -s -D "$PGHOST" -l "$PGHOST/log" restart' >restart
+	json postgres --binary "$PG_BIN/postgres" -- sh -c 'sh restart; sh row-lock; sleep 13; sh row-lock'
+	expect 'rows("^XactLockTableWait") | known(2; 500) and .[0].lock == "transactionid"'
+}
+
+test_check_names_each_server() {
+	start_cluster "$PWD/db" 0
+	perf-locks check >out
+	has "^yes  PostgreSQL's locks \(-p $POSTMASTER\)" out
+}
+
 test_ends_with_the_server() {
 	start_cluster "$PWD/db" 0
 	background perf-locks postgres --pgdata db -vv 2>err

@@ -9,11 +9,6 @@ FIVE='rows("^take_lock\\+") | known(5; 100) and .[0].wait.min_ns < 105e6 * ($sla
 	(.[0] | .source == "pthread" and .type == "mutex" and .lock == "big_lock")'
 NAMES='map(sub("\\+0x.*"; ""))'
 
-# As on most machines, glibc's debug symbols are out of sight.
-plain_libc() {
-	unshare -m sh -c 'mount -t tmpfs none /usr/lib/debug 2>/dev/null; exec "$@"' sh "$@"
-}
-
 pthread() {
 	plain_libc perf-locks pthread --format json --output run.json "$@" >out 2>err || fail "status $?: $(cat err)"
 }
@@ -87,6 +82,7 @@ test_cxx() {
 test_rust() {
 	pthread -- rust_locks
 	expect 'rows("^rust_locks::add_one\\+") | known(5; 100) and .[0].type == "futex" and (.[0].lock | test("TOTAL"))'
+	expect 'all(.rows[]; .wait.max_ns < 4e8)'
 }
 
 test_lines_and_separate_debug_file() {
@@ -112,6 +108,53 @@ test_replaced_binary() {
 	cp "$WORKLOADS/threads" program
 	pthread -- sh -c './program mutex; cat /bin/true >program'
 	expect "$FIVE"
+}
+
+# For longer than what is known of an ended process is kept.
+test_main_thread_has_ended() {
+	json pthread -- threads headless 13 100
+	expect 'rows("^take_lock") | known(2; 100) and .[0].lock == "big_lock"'
+	background threads headless 60 1
+	await grep -q zombie /proc/$!/status
+	refuses 1 'main thread has ended' perf-locks pthread --hold -p $!
+}
+
+test_forks_long_after_the_first() {
+	json pthread -- crowd-static late-forks 5
+	expect 'rows("^wait_once") | length == 1 and count == 5 and .[0].type == "mutex" and .[0].lock == "crowd_lock"'
+}
+
+test_libraries_at_one_address() {
+	pthread -- plugins 5 "$WORKLOADS"/plugin-{a,b}.so 50
+	[ "$(sort -u out | wc -l)" -lt 5 ]
+	expect '(rows("^wait_in_a") | known(5; 51) and .[0].lock == "lock_a") and (rows("^wait_in_b") | known(5; 151) and .[0].lock == "lock_b")'
+	# Too fast and too often for every name to be learned, but none may go to the other library.
+	pthread -- plugins 600 "$WORKLOADS"/plugin-{a,b}.so 0
+	expect '(rows("^wait_in_a") | count <= 600 and all(.lock != "lock_b")) and (rows("^wait_in_b") | count <= 600 and all(.lock != "lock_a"))'
+	has 'over 1,000 times' err
+	expect 'all(.rows[]; .type == "mutex") and (.rows | count == 1200)'
+}
+
+test_an_empty_table_says_why() {
+	pthread -L nosuch -- threads mutex 2 20
+	has 'the filters match none of the waits' err
+	pthread -- threads idle 1 100
+	has '--idle shows those' err
+}
+
+test_go_is_named() {
+	pthread -- go_locks
+	has 'go_locks is written in Go' err
+	lacks 'only as futex' err
+}
+
+test_ended_programs_are_let_go() {
+	cp "$WORKLOADS/threads-static" program
+	background perf-locks pthread --hold --format json --output run.json -- sh -c './program mutex 2 100; touch ended; exec sleep 300'
+	await test -e ended
+	await has_closed $! "$PWD/program"
+	kill $! && wait $!
+	expect 'rows("^take_lock") | known(2; 100)'
 }
 
 test_container() {
@@ -191,6 +234,12 @@ test_holds_in_a_child() {
 	pthread --hold -- sh -c 'threads mutex; true'
 	expect 'rows("^take_lock")[0].hold.count >= 4'
 	has 'may be missing' err
+}
+
+test_holds_when_an_id_is_used_again() {
+	unshare -pf --mount-proc perf-locks pthread --hold --format json --output run.json -- \
+		sh -c 'for i in 1 2 3; do echo 100 >/proc/sys/kernel/ns_last_pid; crowd slow-forks 1; done' 2>err
+	expect '[.rows[] | select(.lock == "crowd_lock").hold.count] | add == 3'
 }
 
 test_the_target_is_unharmed() {

@@ -126,6 +126,15 @@ test_html() {
 	expect '.images == 0 and any(.cells[]; startswith("</script><img src=x"))'
 }
 
+test_only_a_saved_run_replaces_the_input() {
+	cp "$SAMPLE" run.json && ln -s run.json link
+	refuses 1 'would replace the file that is read' perf-locks contention -i run.json --output link
+	refuses 1 'would replace the file that is read' perf-locks diff "$SAMPLE" run.json --output run.json
+	cmp "$SAMPLE" run.json
+	json contention -i run.json -Y mutex
+	expect '.filters == "-Y mutex" and (pipe | count == 5)'
+}
+
 test_diff() {
 	# Another boot and build, traced for twice as long.
 	jq '.duration_ns *= 2 | .rows[] |= (.wait.total_ns *= 2 | .wait.count *= 2 | .addr = "0xff00" |
@@ -137,6 +146,9 @@ test_diff() {
 	expect '(.rows[0] | .caller == "pipe_read" and (.change_percent | round == 200))'
 	refuses 1 "grew by more than 50%" perf-locks diff --fail-above 50 "$SAMPLE" worse.json
 	perf-locks diff --fail-above 0 worse.json "$SAMPLE" >out
+	perf-locks contention -i worse.json -Y mutex --format json --output some.json
+	perf-locks diff some.json worse.json >out 2>err
+	has 'the old run records -Y mutex, and the new one no filter' err
 	hostile_run
 	refuses 1 'alert.*\\x0a\\x1b.* grew' perf-locks diff --fail-above 50 "$SAMPLE" hostile.json
 	has ' new .*\\x0a\\x1b\[2J$' out

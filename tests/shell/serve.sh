@@ -45,6 +45,12 @@ test_textfile_and_bounded_series() {
 	equal "$(ls)" $'locks.prom\nout'
 }
 
+test_notes_are_said_once() {
+	objcopy --strip-all "$WORKLOADS/threads-static" bare
+	perf-locks serve --source pthread --textfile locks.prom -I 0.1 -- ./bare mutex 5 100 2>err
+	equal "$(grep -c 'bare is static' err)" 1
+}
+
 test_hostile_symbol() {
 	objcopy --redefine-sym $'take_lock=a"}\\\e[m' "$WORKLOADS/threads" program
 	perf-locks serve --source pthread --textfile locks.prom -- ./program mutex 2 50

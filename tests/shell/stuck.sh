@@ -42,6 +42,14 @@ test_root_blocker() {
 	lacks DEADLOCK out
 }
 
+test_nameless_holder_with_no_main_thread() {
+	background threads headless 0 60000
+	sleep 0.3
+	stuck 0 -p $!
+	has 'waits for mutex big_lock' out
+	has 'held by the root blocker, thread [0-9]+ \(\) is asleep' out
+}
+
 test_in_a_container() {
 	background unshare -pf --kill-child --mount-proc threads deadlock 1 20 >said
 	await grep -q stuck said
@@ -61,6 +69,7 @@ test_idle_and_absent() {
 	background sleep 60
 	stuck 0 -p $!
 	has '0 of 1 threads blocked' out
+	has 'nanosleep.* \[kernel\]' out
 	refuses 1 'no such process' perf-locks stuck -p 4194303
 	refuses 129 'give -p PID' perf-locks stuck
 }

@@ -57,6 +57,12 @@ test_keys() {
 	lacks 'sorted by' screen
 }
 
+test_losses_stay_in_sight() {
+	background storm mixed 60
+	terminal new-session -d -x 150 -y 7 'perf-locks top -I 0.2 -M 8'
+	await on_screen 'waits lost: .*raise -M'
+}
+
 test_needs_a_terminal() {
 	refuses 1 'top needs a terminal' perf-locks top
 }

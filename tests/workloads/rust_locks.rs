@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-// Five waits of 100 ms for a std::sync::Mutex.
+// Five waits of 100 ms for a std::sync::Mutex, beside a thread that idles at a channel.
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
@@ -12,6 +12,8 @@ fn add_one() {
 }
 
 fn main() {
+    let (_sender, receiver) = std::sync::mpsc::channel::<()>();
+    thread::spawn(move || receiver.recv());
     for _ in 0..5 {
         let guard = TOTAL.lock().unwrap();
         let waiter = thread::spawn(add_one);

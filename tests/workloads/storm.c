@@ -22,6 +22,7 @@
 
 static volatile int stop;
 static int file, ends[2];
+static pthread_barrier_t all_done;
 
 static void mutex_step(long n)
 {
@@ -97,6 +98,9 @@ static void *run(void *result)
 	while (!stop)
 		step(n++);
 	*(long *)result = n;
+	if (pthread_barrier_wait(&all_done))
+		linger();
+	pthread_barrier_wait(&all_done);
 	return NULL;
 }
 
@@ -115,6 +119,7 @@ int main(int argc, char **argv)
 					   NULL;
 	file = open("/dev/shm", O_TMPFILE | O_RDWR, 0600);
 	must(step && nr <= MAX_THREADS && file >= 0 && !pipe(ends));
+	pthread_barrier_init(&all_done, NULL, nr);
 	for (long i = 0; i < nr; i++)
 		threads[i] = spawn(run, &counts[i]);
 	sleep_ms((argc > 2 ? strtod(argv[2], NULL) : 1) * 1000);

@@ -411,6 +411,7 @@ static void scene_storm(void)
 	for (long i = 0; i < nr; i++)
 		pthread_join(all[i], NULL);
 	printf("%.0f\n", total * 1e9 / (now_ns() - start));
+	linger();
 }
 
 static FRAME void left_then_right(void)
@@ -439,6 +440,22 @@ static void scene_deadlock(void)
 	pause();
 }
 
+static void *carry_on(void *unused)
+{
+	prctl(PR_SET_NAME, "");
+	hold_against(take_lock);
+	sleep_ms(count * 1000);
+	hold_against(take_lock);
+	return unused;
+}
+
+/* The main thread ends. A nameless one causes two waits, COUNT seconds apart. */
+static void scene_headless(void)
+{
+	spawn(carry_on, NULL);
+	pthread_exit(NULL);
+}
+
 /* Prints how many trivial system calls it makes a second. */
 static void scene_syscalls(void)
 {
@@ -459,10 +476,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenes[] = {
-		SCENE(mutex),	  SCENE(paths),	   SCENE(timed),   SCENE(kinds),   SCENE(shared),
-		SCENE(rwlock),	  SCENE(idle),	   SCENE(requeue), SCENE(victims), SCENE(overlap),
-		SCENE(recursive), SCENE(trylock),  SCENE(reuse),   SCENE(seccomp), SCENE(storm),
-		SCENE(syscalls),  SCENE(deadlock),
+		SCENE(mutex),	  SCENE(paths),	   SCENE(timed),    SCENE(kinds),   SCENE(shared),
+		SCENE(rwlock),	  SCENE(idle),	   SCENE(requeue),  SCENE(victims), SCENE(overlap),
+		SCENE(recursive), SCENE(trylock),  SCENE(reuse),    SCENE(seccomp), SCENE(storm),
+		SCENE(syscalls),  SCENE(deadlock), SCENE(headless),
 	};
 
 	count = number_arg(argc, argv, 2, 5);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #define must(condition)                     \
 	do {                                \
@@ -43,6 +44,20 @@ static inline pthread_t spawn(void *(*run)(void *), void *arg)
 static inline long number_arg(int argc, char **argv, int index, long otherwise)
 {
 	return index < argc ? strtol(argv[index], NULL, 10) : otherwise;
+}
+
+/* With LINGER set, the workload stays as it is for good. It opens that pipe to say so. */
+static inline void linger(void)
+{
+	const char *path = getenv("LINGER");
+	FILE *idle;
+
+	if (!path)
+		return;
+	idle = fopen(path, "w");
+	must(idle && !fclose(idle));
+	for (;;)
+		pause();
 }
 
 /* Returns once that thread of ours sleeps, so that a wait's length does not depend on the load. */

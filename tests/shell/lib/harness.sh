@@ -90,8 +90,18 @@ gated() {
 # shellcheck disable=SC2034
 OPEN_GATE=(sh -c 'touch go; exec sleep 300')
 
+# has_closed PID PATH
+has_closed() {
+	[ -z "$(find "/proc/$1/fd" -lname "$2*")" ] && ! grep -qF "$2" "/proc/$1/maps"
+}
+
 with_tracefs() {
 	unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"' sh "$@"
+}
+
+# As on most machines, glibc's debug symbols are out of sight.
+plain_libc() {
+	unshare -m sh -c 'mount -t tmpfs none /usr/lib/debug 2>/dev/null; exec "$@"' sh "$@"
 }
 
 on_rt() {

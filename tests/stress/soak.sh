@@ -1,0 +1,57 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Long runs under load. SOAK_SECONDS sets how long serve runs.
+# shellcheck source=tests/stress/lib/stress.sh
+. "$(dirname "$0")/lib/stress.sh"
+
+# New processes, new files, new addresses and new backends.
+load() {
+	storm mutex 0.1
+	storm rwsem 0.1
+	cp "$WORKLOADS/threads" program && ./program storm 4 100 && rm program
+	crowd forks 200
+	crowd locks 2000
+	pgbench -n -c 4 -t 50
+	pgbench -n -C -c 4 -t 5
+}
+
+# A single reading swings with the programs that happen to run.
+mean_heap() {
+	awk -v third="$1" '$1 == third { sum += $2; n++ } END { printf "%d", n ? sum / n : 0 }' heap
+}
+
+test_serve_holds_its_memory() {
+	local seconds=${SOAK_SECONDS:-$(in_full 1200 18)} server early late rounds
+	start_cluster "$PWD/db" 1 'fsync = off'
+	background perf-locks serve -a --source all --pgdata db --listen 0 2>err
+	server=$!
+	await grep -q serving err
+	for ((rounds = 0, SECONDS = 0; SECONDS < seconds; rounds++)); do
+		load >/dev/null
+		curl -fsS --noproxy '*' "$(grep -o 'http://.*' err)" >metrics
+		awk -v third=$((3 * SECONDS / seconds)) '/^RssAnon/ { print third, $2 }' /proc/$server/status >>heap
+		sleep 1
+	done
+	early=$(mean_heap 1) late=$(mean_heap 2)
+	figure "serve for $seconds s, $rounds rounds of load: $(mean_heap 0), $early and $late KiB of heap in each third"
+	figure "$(awk '/^perf_locks_waits_total/ { waits += $NF } /^perf_locks_lost_total.what="wait"/ { lost += $NF }
+		END { printf "%d waits, %d lost", waits, lost }' metrics)"
+	has 'source="postgres"' metrics
+	# The short form ends before the caches are warm.
+	[ "$late" -lt $((early * 105 / 100 + (seconds < 600 ? 8192 : 0))) ]
+	await has_closed $server "$PWD/program"
+}
+
+test_kernel_logs_stay_clean() {
+	local kernel
+	for kernel in 6.1 6.12 6.12-rt; do
+		"$TOP/tests/vm/guest" -s -k $kernel 'perf-locks contention -a -v -t -l -o --hold --source kernel,pthread -q -E 1 -- \
+			sh -c "storm mixed 5 & threads storm 4 3000; crowd forks 50; wait" && dmesg' >log
+		has 'Linux version' log
+		lacks 'BUG:|WARNING: CPU|Oops|lockup|detected stall' log
+	done
+}
+
+# In the short form, the guests' own suites check their logs.
+[[ $# != 0 || ${STRESS:-} == full ]] || set -- serve_holds_its_memory
+run_tests "$@"

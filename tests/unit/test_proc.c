@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/proc.h"
+
+#include "helpers.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+TEST(no_name_can_shift_the_fields)
+{
+	static const char *const names[] = { "", " ", "a) Z 1 (b", "x\rTgid:\t1", "x\nTgid:\t1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct task_status status;
+		struct task_stat stat;
+
+		prctl(PR_SET_NAME, names[i]);
+		assert_true(proc__stat(getpid(), &stat));
+		assert_string_equal(stat.comm, names[i]);
+		assert_int_equal(stat.state, 'R');
+		assert_int_equal(stat.parent, getppid());
+		assert_in_range((u64)no_name_can_shift_the_fields, stat.start_code, stat.end_code);
+		assert_true(proc__status(getpid(), &status));
+		assert_int_equal(status.pid, getpid());
+		assert_int_equal(status.own_id, getpid());
+	}
+}
+
+TEST(a_cut_stat_is_refused)
+{
+	struct task_stat stat;
+
+	assert_false(task_stat__parse(&stat, "1 (init) S 0 1 1"));
+	assert_false(task_stat__parse(&stat, "1 (init"));
+}
+
+TEST(a_mapping_keeps_its_whole_path)
+{
+	char line[] = "7f00-7f10 r-xp 00026000 fe:01 42     /a b\rc/lib.so (deleted)\n";
+	struct mapping map;
+
+	assert_true(mapping__parse(&map, line));
+	assert_true(map.is_code && map.start == 0x7f00 && map.end == 0x7f10);
+	assert_true(map.offset == 0x26000 && map.inode == 42);
+	assert_string_equal(map.path, "/a b\rc/lib.so");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_name_can_shift_the_fields),
+		cmocka_unit_test(a_cut_stat_is_refused),
+		cmocka_unit_test(a_mapping_keeps_its_whole_path),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
