@@ -67,8 +67,7 @@ __noinline int absorbs_begin(struct wait_set *set, __u64 way, __u64 lock, __u32 
 	}
 	if (is_inner_rt_mutex(slot->lock, slot->flags, lock, flags))
 		return 1;
-	/* Only spinning locks, and what PREEMPT_RT makes of them, are waited for inside a wait. */
-	if (slot->lock == lock || !(only_spins(flags) || (flags & LCB_F_RT)))
+	if (slot->lock == lock || !can_nest(flags))
 		drop_stale_wait(set, way, owner_word(waiter_id(task), SLOT_OPEN));
 	return 0;
 }

@@ -19,6 +19,12 @@ static inline int only_spins(__u32 flags)
 	return (flags & (LCB_F_SPIN | LCB_F_MUTEX)) == LCB_F_SPIN;
 }
 
+/* Only spinning locks, and what PREEMPT_RT makes of them, are waited for inside a wait. */
+static inline int can_nest(__u32 flags)
+{
+	return only_spins(flags) || (flags & LCB_F_RT);
+}
+
 /* On PREEMPT_RT, a reader's wait is reported again for the rt-mutex inside its lock. */
 static inline int is_inner_rt_mutex(__u64 outer, __u32 outer_flags, __u64 lock, __u32 flags)
 {

@@ -24,9 +24,7 @@ static int read_run(const struct options *opts, const char *path, struct profile
 	int err = sink__spare(opts->output, path);
 
 	err = err ?: replay__file(path, &replay);
-
 	err = err ?: options__require(opts, run, filter__dims(&opts->view.filter), path);
-
 	if (!err && !run->duration)
 		return fail(EINVAL, "%s has no duration to scale by", path);
 	if (!err && losses__events(&run->lost))

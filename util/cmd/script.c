@@ -83,10 +83,8 @@ static int print_events(const struct options *opts, struct input *in)
 	int err = sink__spare(opts->output, opts->input);
 
 	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &script.sink);
-
 	err = err ?: recording__read(&script.recording, in, &replay, print_event);
 	err = err ?: sink__commit(script.sink);
-
 	if (!err)
 		recording__notes(&script.recording, &about);
 	profile__for_each_note(note, &about)

@@ -26,7 +26,6 @@ struct top {
 static int start(struct top *top)
 {
 	struct options *opts = &top->opts;
-
 	int err;
 
 	/* So that the view can change, all is measured but holders, which cut waits up. */

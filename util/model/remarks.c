@@ -67,3 +67,10 @@ void view__remarks(const struct view *view, str_vec *remarks)
 	profile__for_each_note(note, &view->profile)
 		vec__push(remarks, xstrcopy(note));
 }
+
+void remarks__free(str_vec *remarks)
+{
+	vec__for_each(remark, remarks)
+		free((void *)*remark);
+	vec__free(remarks);
+}

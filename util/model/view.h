@@ -39,7 +39,8 @@ struct view {
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts);
 void view__release(struct view *view);
-/* Sentences on what is lost, failed or unfinished. The caller frees the vector and each one. */
+/* Sentences on what is lost, failed or unfinished. */
 void view__remarks(const struct view *view, str_vec *remarks);
+void remarks__free(str_vec *remarks);
 
 #endif

@@ -103,8 +103,7 @@ static void write_cycle(const struct snapshot *snapshot, const struct thread_sna
 	fputc('\n', out);
 }
 
-/* A runtime's own locks, such as Python's, look like idleness. Threads with one stack share a line.
- */
+/* A runtime's own locks, such as Python's, look like idleness. Equal stacks share a line. */
 static void write_sleepers(const struct snapshot *snapshot, FILE *out)
 {
 	struct alike {

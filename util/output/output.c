@@ -40,9 +40,8 @@ void output__remarks(const struct view *view, const char *prefix, FILE *out)
 		fputs(!*prefix && remark == remarks.at ? "\n" : prefix, out);
 		text__write(out, *remark, "");
 		fputc('\n', out);
-		free((void *)*remark);
 	}
-	vec__free(&remarks);
+	remarks__free(&remarks);
 }
 
 static void write_clock(u64 ns, FILE *out)

@@ -32,6 +32,8 @@ char *output__names(void);
 void output__remarks(const struct view *view, const char *prefix, FILE *out);
 /* A row's cells under the chosen columns; for NULL, the columns' headers. */
 void table__write_figures(const struct view *view, const struct row *row, FILE *out);
+/* The table with its header, and nothing under it. */
+void table__write_rows(const struct view *view, FILE *out);
 /* "12:00:05.000 to 12:00:06.000", in local time; for a recording, counted from its start. */
 void output__period(const struct profile *profile, FILE *out);
 

@@ -196,16 +196,14 @@ static void pprof__write(const struct view *view, FILE *out)
 	put_number(e.out, PROFILE_TIME, view->profile.start_time);
 	put_number(e.out, PROFILE_DURATION, view->profile.duration);
 	view__remarks(view, &remarks);
-	vec__for_each(remark, &remarks) {
+	vec__for_each(remark, &remarks)
 		put_number(e.out, PROFILE_COMMENT, id_of(&e, *remark));
-		free((void *)*remark);
-	}
 	for (size_t i = 0; i < view->nr_rows; i++)
 		put_sample(&e, view, view->rows[i]);
 	text__close(&profile);
 	write_gzipped(&profile, out);
 	free(profile.data);
-	vec__free(&remarks);
+	remarks__free(&remarks);
 	map__clear(&e.strings);
 	map__clear(&e.locations);
 }

@@ -97,12 +97,9 @@ static void draw_rows(struct screen *screen, struct view *shown)
 
 	shown->rows += first;
 	shown->nr_rows = MIN(shown->nr_rows - first, room);
-	table_output.write(shown, text__open(&table));
+	table__write_rows(shown, text__open(&table));
 	rest = text__close(&table);
 	put_line(HEADER_LINES - 1, strsep(&rest, "\n"), A_BOLD);
-	/* The remarks follow a blank line, and have their own place. */
-	if (strstr(rest, "\n\n"))
-		*strstr(rest, "\n\n") = '\0';
 	put_text(HEADER_LINES, rest, 1, shown->nr_rows ? screen->selected - first + 1 : ~0UL);
 	free(table.data);
 }
@@ -132,26 +129,31 @@ static void draw_detail(const struct screen *screen, const struct view *view,
 	free(page.data);
 }
 
-/* Rows can fill the screen, so the first remark has a line of its own, and the help has them all.
- */
-static void draw_remarks(const struct screen *screen, const struct view *view)
+static void draw_help(const struct screen *screen, const struct view *view)
 {
 	struct text_buffer page;
-	char *remarks, *rest;
 
 	fputs(help, text__open(&page));
 	output__remarks(view, "", page.file);
-	remarks = text__close(&page) + strlen(help);
-	if (screen->page == PAGE_HELP) {
-		put_text(HEADER_LINES - 1, page.data, screen->scroll, ~0UL);
-	} else if (*remarks++) {
-		rest = strchr(remarks, '\n');
-		*rest++ = '\0';
-		remarks = xformat("%s%s", *rest ? "(? shows more) " : "", remarks);
-		put_line(1, remarks, A_NORMAL);
-		free(remarks);
-	}
+	put_text(HEADER_LINES - 1, text__close(&page), screen->scroll, ~0UL);
 	free(page.data);
+}
+
+/* Rows can fill the screen, so this has a line of its own. The help has all remarks. */
+static void draw_first_remark(const struct view *view)
+{
+	str_vec remarks = {};
+
+	view__remarks(view, &remarks);
+	if (remarks.nr) {
+		struct text_buffer line;
+
+		fputs(remarks.nr > 1 ? "(? shows more) " : "", text__open(&line));
+		text__write(line.file, remarks.at[0], "");
+		put_line(1, text__close(&line), A_NORMAL);
+		free(line.data);
+	}
+	remarks__free(&remarks);
 }
 
 void screen__draw(struct screen *screen, const struct profile *profile,
@@ -182,10 +184,13 @@ void screen__draw(struct screen *screen, const struct profile *profile,
 	put_line(0, title, A_REVERSE);
 	put_line(LINES - 1, text, A_REVERSE);
 	free(text);
-	draw_remarks(screen, &view);
-	if (screen->page == PAGE_DETAIL && shown.nr_rows)
+	if (screen->page != PAGE_HELP)
+		draw_first_remark(&view);
+	if (screen->page == PAGE_HELP)
+		draw_help(screen, &view);
+	else if (screen->page == PAGE_DETAIL && shown.nr_rows)
 		draw_detail(screen, &view, profile, view.rows[screen->selected]);
-	else if (screen->page != PAGE_HELP)
+	else
 		draw_rows(screen, &shown);
 	refresh();
 	view__release(&view);

@@ -164,7 +164,7 @@ static void write_lwlock_histograms(const struct view *view, FILE *out)
 	}
 }
 
-static void table__write(const struct view *view, FILE *out)
+void table__write_rows(const struct view *view, FILE *out)
 {
 	struct layout layout = lay_out(view);
 
@@ -172,6 +172,11 @@ static void table__write(const struct view *view, FILE *out)
 		write_header(view, &layout, out);
 	for (size_t i = 0; i < view->nr_rows; i++)
 		write_row(view, &layout, view->rows[i], out);
+}
+
+static void table__write(const struct view *view, FILE *out)
+{
+	table__write_rows(view, out);
 	if (view->opts->hist && (view->profile.dims & DIM_HOLD) &&
 	    (view->profile.sources & BIT(SOURCE_POSTGRES)))
 		write_lwlock_histograms(view, out);

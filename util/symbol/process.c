@@ -23,29 +23,29 @@ static u64 space_of_thread(pid_t pid, pid_t tid, struct task_stat *stat)
 }
 
 /* A process outlives a main thread that called pthread_exit(). Returns 0 if no thread is left. */
-static pid_t living_thread(pid_t pid)
+static pid_t living_thread(pid_t pid, u64 *space)
 {
 	struct task_stat stat = {};
 	u64_vec threads = {};
-	pid_t found = 0;
+	pid_t tid = pid;
 
-	if (space_of_thread(pid, pid, &stat))
-		return pid;
-	if (stat.state == 'Z' && stat.nr_threads > 1)
+	*space = space_of_thread(pid, tid, &stat);
+	if (!*space && stat.state == 'Z' && stat.nr_threads > 1)
 		proc__list(pid, &threads);
-	vec__for_each(tid, &threads) {
-		if (!found && space_of_thread(pid, *tid, &stat))
-			found = *tid;
+	for (size_t i = 0; !*space && i < threads.nr; i++) {
+		tid = threads.at[i];
+		*space = space_of_thread(pid, tid, &stat);
 	}
 	vec__free(&threads);
-	return found;
+	return *space ? tid : 0;
 }
 
 u64 process__space(pid_t pid)
 {
-	struct task_stat stat;
+	u64 space;
 
-	return space_of_thread(pid, pid, &stat) ?: space_of_thread(pid, living_thread(pid), &stat);
+	living_thread(pid, &space);
+	return space;
 }
 
 size_t process__read(pid_t tid, u64 addr, void *to, size_t size)
@@ -257,12 +257,13 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid)
 {
 	struct process *process = map__get(&all->by_space, &space, sizeof(space), sizeof(*process));
 	struct process fresh = { .space = space };
+	u64 current;
 
 	process->space = space;
 	if (process->read_time && now_ns() - process->read_time < FRESH_NS)
 		return process;
 	if (read_maps(all, &fresh, tid) ||
-	    read_maps(all, &fresh, living_thread(space_pid(space)))) {
+	    read_maps(all, &fresh, living_thread(space_pid(space), &current))) {
 		take_objects(all, process, &fresh);
 	} else if (!process->objects.nr) {
 		borrow_objects(all, process);

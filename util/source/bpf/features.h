@@ -37,8 +37,7 @@ int features__require(u32 needed, const char *job);
 
 /* For probing: the descriptor of a program that does nothing, or a negative errno. */
 int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 btf_id);
-/* Newer kernels ask for this capability to probe by way of a perf event, as libbpf does for USDT.
- */
+/* Newer kernels ask for this capability to probe by a perf event, as libbpf does for USDT. */
 bool features__is_admin(void);
 /* Sends libbpf's messages to the debug level. */
 void features__quiet_libbpf(void);

@@ -108,7 +108,7 @@ static bool rules_out(const struct open_wait *open, u64 lock, u32 flags)
 {
 	if (open->lock == lock)
 		return !(flags & LCB_F_MUTEX) || (flags & open->flags & LCB_F_SPIN);
-	return !only_spins(flags) && !(flags & LCB_F_RT);
+	return !can_nest(flags);
 }
 
 /* A file that is cut short lacks the last buffers of some CPUs, and so the ends of some waits. */

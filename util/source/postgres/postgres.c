@@ -229,7 +229,6 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	int err = features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_UPROBES), counter_ops.job);
 
 	err = err ?: cluster__find(&cluster, opts, evlist);
-
 	if (err)
 		return err == -ESRCH ? explain_absence(opts, evlist) : err;
 	pg = xzalloc(1, sizeof(*pg));
