@@ -51,6 +51,7 @@ __noinline int before_munmap(void)
 
 /* Never written: the value of a new entry. */
 struct unloads no_unloads;
+bool missed_unloads;
 
 static __always_inline struct unloaded_range *range_for(struct unloads *past, __u64 low, __u64 high)
 {
@@ -74,10 +75,13 @@ __noinline int after_munmap(__u64 addr, __u64 size)
 	    (*pages - task->mm->exec_vm) * PAGE_BYTES >= size)
 		return 0;
 	space = first_space_of(task);
-	bpf_map_update_elem(&unloads, &space, &no_unloads, BPF_NOEXIST);
+	if (!bpf_map_update_elem(&unloads, &space, &no_unloads, BPF_NOEXIST))
+		__sync_fetch_and_add(&nr_unloaders, 1);
 	past = bpf_map_lookup_elem(&unloads, &space);
-	if (!past)
+	if (!past) {
+		missed_unloads = true;
 		return 0;
+	}
 	range = range_for(past, addr, addr + size);
 	if (!range->era || addr < range->low)
 		range->low = addr;
@@ -86,7 +90,6 @@ __noinline int after_munmap(__u64 addr, __u64 size)
 	range->era = past->era + 1;
 	if (past->era < LAST_ERA)
 		past->era++;
-	has_unloads = true;
 	return 0;
 }
 

@@ -41,15 +41,18 @@ struct {
 	__uint(max_entries, 8 * 1024 * 1024);
 } records SEC(".maps");
 
-/* By first_space(). Only the pthread source fills it. */
+/*
+ * By first_space(). Only the pthread source fills it. No entry may give way while its process
+ * lives, or an era would come twice.
+ */
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__type(key, __u64);
 	__type(value, struct unloads);
 } unloads SEC(".maps");
 
-bool has_unloads;
+__u64 nr_unloaders; /* that were ever added */
 __u64 last_record_id;
 
 static __always_inline __u64 new_record_id(void)
@@ -72,7 +75,7 @@ static __always_inline __u64 first_space_of(struct task_struct *task)
 __noinline __u64 current_space(void)
 {
 	__u64 space = first_space_of(bpf_get_current_task_btf());
-	struct unloads *past = has_unloads ? bpf_map_lookup_elem(&unloads, &space) : NULL;
+	struct unloads *past = nr_unloaders ? bpf_map_lookup_elem(&unloads, &space) : NULL;
 
 	return past ? space | past->era << ERA_SHIFT : space;
 }

@@ -24,6 +24,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		x86__callee(binary, end);
 		binary__unwind_rule(binary, start);
 	}
+	binary__links(binary);
 	pg_names__init(&names, binary);
 	pg_names__release(&names);
 	vec__free(&calls);

@@ -96,6 +96,14 @@ test_an_upgrade_is_noticed() {
 	has 'no server runs from this file yet' second
 }
 
+test_a_name_under_proc_may_go() {
+	one_row
+	json postgres --binary "/proc/$POSTMASTER/exe" -- sh -c 'pg() { (cd / && setpriv --reuid 65534 pg_ctl -s -D "$PGHOST" -l "$PGHOST/log" "$1"); }
+		pg stop; sleep 2.5; pg start; sh row-lock'
+	expect "$ROW_LOCK"
+	lacks 'has been replaced' err
+}
+
 test_capabilities_are_enough() {
 	local caps=+bpf,+perfmon
 	one_row

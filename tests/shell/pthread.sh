@@ -102,6 +102,9 @@ test_stripped_static_program_says_so() {
 	pthread -- ./bare mutex 2
 	has 'bare is static, with no symbols' err
 	refuses 1 'cannot time pthread holds' perf-locks pthread --hold -- ./bare mutex 1
+	for i in $(seq 20); do cp bare "bare$i"; done
+	pthread -- sh -c 'for program in bare?*; do ./$program mutex 1 500 & done; wait'
+	expect '.notes | map(select(test("static, with no symbols"))) | length == 17 and any(test("^more programs"))'
 }
 
 test_replaced_binary() {
@@ -117,6 +120,8 @@ test_main_thread_has_ended() {
 	background threads headless 60 1
 	await grep -q zombie /proc/$!/status
 	refuses 1 'main thread has ended' perf-locks pthread --hold -p $!
+	pthread --hold -- threads headless 1 100
+	has 'main thread has ended' err
 }
 
 test_forks_long_after_the_first() {
@@ -124,15 +129,33 @@ test_forks_long_after_the_first() {
 	expect 'rows("^wait_once") | length == 1 and count == 5 and .[0].type == "mutex" and .[0].lock == "crowd_lock"'
 }
 
+# The type comes from glibc's frames, so it tells which library a wait was really in.
+NO_SWAPS='all(.rows[]; (if .type == "mutex" then "b" else "a" end) as $other |
+	[.caller, .lock] | tostring | test("(wait_in|lock)_" + $other) | not)'
+
 test_libraries_at_one_address() {
-	pthread -- plugins 5 "$WORKLOADS"/plugin-{a,b}.so 50
+	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 5 50
 	[ "$(sort -u out | wc -l)" -lt 5 ]
 	expect '(rows("^wait_in_a") | known(5; 51) and .[0].lock == "lock_a") and (rows("^wait_in_b") | known(5; 151) and .[0].lock == "lock_b")'
 	# Too fast and too often for every name to be learned, but none may go to the other library.
-	pthread -- plugins 600 "$WORKLOADS"/plugin-{a,b}.so 0
-	expect '(rows("^wait_in_a") | count <= 600 and all(.lock != "lock_b")) and (rows("^wait_in_b") | count <= 600 and all(.lock != "lock_a"))'
+	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 600 0
+	expect "$NO_SWAPS"
 	has 'over 1,000 times' err
-	expect 'all(.rows[]; .type == "mutex") and (.rows | count == 1200)'
+	expect '.rows | group_by(.type) | map([.[0].type, count]) == [["mutex", 600], ["rwlock:W", 600]]'
+}
+
+# The profiler sleeps until the second fork has ended, and only the first is left to be read.
+test_an_ended_fork_borrows_no_plugin() {
+	pthread -- sh -c 'kill -STOP $PPID; plugins siblings "$@" 3; kill -CONT $PPID; sleep 0.5' sh "$WORKLOADS"/plugin-{a,b}.so
+	equal "$(sort -u out | wc -l)" 1
+	expect '.rows | map([.type, (.caller | sub("\\+0x.*"; "")), .wait.count]) | sort ==
+		[["mutex", "wait_in_a", 1], ["rwlock:W", "[in no file]", 1]]'
+}
+
+test_an_unload_is_remembered_among_thousands() {
+	pthread -- plugins crowded "$WORKLOADS"/plugin-{a,b}.so 6000 200
+	expect "($NO_SWAPS) and (rows(\"^wait_in_a\") | count == 1) and (rows(\"^wait_in_b\") | count == 1)"
+	lacks 'too many processes' err
 }
 
 test_an_empty_table_says_why() {
@@ -190,6 +213,7 @@ test_holds() {
 		expect "($FIVE) and (rows(\"^take_lock\")[0].hold | .count == 5 and .max_ns < 5e6 * \$slack)"
 		expect 'rows("^hold_against")[0] | .wait.count == 0 and .hold.count == 5 and (.hold.total_ns | about(500))'
 		has 'timing holds cost' err
+		lacks 'may be missing' err
 	done
 }
 
@@ -238,8 +262,8 @@ test_holds_in_a_child() {
 
 test_holds_when_an_id_is_used_again() {
 	unshare -pf --mount-proc perf-locks pthread --hold --format json --output run.json -- \
-		sh -c 'for i in 1 2 3; do echo 100 >/proc/sys/kernel/ns_last_pid; crowd slow-forks 1; done' 2>err
-	expect '[.rows[] | select(.lock == "crowd_lock").hold.count] | add == 3'
+		sh -c 'for i in 1 2 3; do echo 100 >/proc/sys/kernel/ns_last_pid; sh -c "sleep 0.3; exec threads mutex 1 20"; done' 2>err
+	expect 'rows("^take_lock") | map(.hold.count) | add == 3'
 }
 
 test_the_target_is_unharmed() {

@@ -17,19 +17,20 @@ load() {
 
 # A single reading swings with the programs that happen to run.
 mean_heap() {
-	awk -v third="$1" '$1 == third { sum += $2; n++ } END { printf "%d", n ? sum / n : 0 }' heap
+	awk -v third="$1" '$1 == third { sum += $2; n++ } END { printf "%d", sum / n }' heap
 }
 
 test_serve_holds_its_memory() {
-	local seconds=${SOAK_SECONDS:-$(in_full 1200 18)} server early late rounds
+	local seconds=${SOAK_SECONDS:-$(in_full 1200 18)} server early late rounds third=0
 	start_cluster "$PWD/db" 1 'fsync = off'
 	background perf-locks serve -a --source all --pgdata db --listen 0 2>err
 	server=$!
 	await grep -q serving err
-	for ((rounds = 0, SECONDS = 0; SECONDS < seconds; rounds++)); do
+	for ((rounds = 0, SECONDS = 0; third < 3; rounds++)); do
 		load >/dev/null
 		curl -fsS --noproxy '*' "$(grep -o 'http://.*' err)" >metrics
-		awk -v third=$((3 * SECONDS / seconds)) '/^RssAnon/ { print third, $2 }' /proc/$server/status >>heap
+		awk -v third=$third '/^RssAnon/ { print third, $2 }' /proc/$server/status >>heap
+		third=$((third + (3 * SECONDS / seconds > third)))
 		sleep 1
 	done
 	early=$(mean_heap 1) late=$(mean_heap 2)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/kernel/frames.h"
-#include "symbol/binary.h"
+#include "symbol/process.h"
 
 #include "helpers.h"
 
+#include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #define AT(offset) (0xffffffff81000000ULL + (offset))
 
@@ -140,6 +142,29 @@ TEST(source_lines_with_inlined_calls)
 	binary__close(self);
 }
 
+static bool is_linked(const struct process *process, const void *code)
+{
+	const struct loaded_object *object = process__object_at(process, (u64)code);
+
+	assert_non_null(object);
+	return object->is_linked;
+}
+
+/* We need libdw, which needs liblzma. */
+TEST(linked_libraries_are_told_from_plugins)
+{
+	void *plugin = dlopen("libresolv.so.2", RTLD_NOW);
+	struct processes all = {};
+	const struct process *self = processes__get(&all, process__space(getpid()));
+
+	assert_true(is_linked(self, is_linked));
+	assert_true(is_linked(self, dlsym(RTLD_DEFAULT, "dwfl_begin")));
+	assert_true(is_linked(self, dlsym(RTLD_DEFAULT, "lzma_code")));
+	assert_false(is_linked(self, dlsym(plugin, "ns_initparse")));
+	processes__release(&all);
+	dlclose(plugin);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -148,6 +173,7 @@ int main(void)
 		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
 		cmocka_unit_test(locking_code_below_the_caller_is_still_internal),
 		cmocka_unit_test(source_lines_with_inlined_calls),
+		cmocka_unit_test(linked_libraries_are_told_from_plugins),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, NULL);

@@ -1,26 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * plugins ROUNDS A.SO B.SO [MS]: loads each library in turn, so that they have the same addresses,
- * and makes one wait in each: of MS milliseconds (20) in the first, and thrice that in the second.
+ * plugins SCENE A.SO B.SO [COUNT [MS]]: loads two libraries at the same addresses, and makes waits
+ * in them: of MS milliseconds (20) for a mutex in A, and thrice that for an rwlock in B.
  *
- * With PLUGIN defined as a name, this is such a library.
+ *   turns     each in turn, COUNT times
+ *   siblings  each in a fork of its own; the one with A stays for COUNT seconds after our end
+ *   crowded   each once, and between them COUNT other processes unload a library
+ *
+ * With PLUGIN defined as a or b, this is such a library.
  */
 #include "workload.h"
 
 #include <dlfcn.h>
+#include <string.h>
+#include <sys/wait.h>
 
 #ifdef PLUGIN
 #define JOIN(a, b) a##b
 #define NAMED(prefix, name) JOIN(prefix, name)
+#define TYPE_a pthread_mutex_t
+#define TYPE_b pthread_rwlock_t
+#define LOCK_a pthread_mutex_lock
+#define LOCK_b pthread_rwlock_wrlock
+#define UNLOCK_a pthread_mutex_unlock
+#define UNLOCK_b pthread_rwlock_unlock
+#define OWN(prefix) NAMED(prefix, PLUGIN)
 
-static pthread_mutex_t NAMED(lock_, PLUGIN) = PTHREAD_MUTEX_INITIALIZER;
+static OWN(TYPE_) OWN(lock_);
 static volatile int waiter_tid;
 
-static void *NAMED(wait_in_, PLUGIN)(void *unused)
+static void *OWN(wait_in_)(void *unused)
 {
 	waiter_tid = gettid();
-	pthread_mutex_lock(&NAMED(lock_, PLUGIN));
-	pthread_mutex_unlock(&NAMED(lock_, PLUGIN));
+	OWN(LOCK_)(&OWN(lock_));
+	OWN(UNLOCK_)(&OWN(lock_));
 	return unused;
 }
 
@@ -28,26 +41,79 @@ void contend(long ms)
 {
 	pthread_t waiter;
 
-	pthread_mutex_lock(&NAMED(lock_, PLUGIN));
-	waiter = spawn(NAMED(wait_in_, PLUGIN), NULL);
+	OWN(LOCK_)(&OWN(lock_));
+	waiter = spawn(OWN(wait_in_), NULL);
 	await_sleep(&waiter_tid);
 	sleep_ms(ms);
-	pthread_mutex_unlock(&NAMED(lock_, PLUGIN));
+	OWN(UNLOCK_)(&OWN(lock_));
 	pthread_join(waiter, NULL);
 }
 #else
+static char **paths;
+static long count, ms;
+
+static void *contend_in(int which)
+{
+	void *library = dlopen(paths[which], RTLD_NOW);
+	void (*contend)(long ms) = library ? dlsym(library, "contend") : NULL;
+
+	must(contend);
+	dprintf(STDOUT_FILENO, "%p\n", contend);
+	contend(which ? 3 * ms : ms);
+	return library;
+}
+
+static void turns(void)
+{
+	for (long i = 0; i < 2 * count; i++)
+		must(!dlclose(contend_in((int)(i % 2))));
+}
+
+static void siblings(void)
+{
+	int done[2];
+	char byte;
+
+	must(!pipe(done));
+	if (!fork()) {
+		contend_in(0);
+		must(write(done[1], "", 1) == 1);
+		sleep_ms(count * 1000);
+		_exit(0);
+	}
+	must(read(done[0], &byte, 1) == 1);
+	if (!fork()) {
+		contend_in(1);
+		_exit(0);
+	}
+	wait(NULL);
+}
+
+static void crowded(void)
+{
+	must(!dlclose(contend_in(0)));
+	for (long i = 0; i < count; i++) {
+		if (!fork())
+			_exit(dlclose(dlopen(paths[0], RTLD_LAZY)));
+		wait(NULL);
+	}
+	must(!dlclose(contend_in(1)));
+}
+
 int main(int argc, char **argv)
 {
 	must(argc >= 4);
-	for (long i = 0; i < 2 * number_arg(argc, argv, 1, 1); i++) {
-		void *library = dlopen(argv[2 + i % 2], RTLD_NOW);
-		void (*contend)(long ms) = library ? dlsym(library, "contend") : NULL;
-
-		must(contend);
-		printf("%p\n", contend);
-		contend(number_arg(argc, argv, 4, 20) * (i % 2 ? 3 : 1));
-		must(!dlclose(library));
-	}
+	paths = argv + 2;
+	count = number_arg(argc, argv, 4, 1);
+	ms = number_arg(argc, argv, 5, 20);
+	if (!strcmp(argv[1], "turns"))
+		turns();
+	else if (!strcmp(argv[1], "siblings"))
+		siblings();
+	else if (!strcmp(argv[1], "crowded"))
+		crowded();
+	else
+		return 2;
 	return 0;
 }
 #endif

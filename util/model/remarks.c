@@ -28,7 +28,7 @@ void view__remarks(const struct view *view, str_vec *remarks)
 	const struct timing *wait = &view->sum.wait;
 	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
 
-	if (!map__size(&view->profile.rows))
+	if (!map__size(&view->profile.rows) && !losses__events(&view->profile.lost))
 		explain_emptiness(view, remarks);
 	if (wait->failed)
 		vec__push(remarks, xformat("%llu %s failed: ended without the lock (-F failed)",

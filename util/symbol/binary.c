@@ -84,6 +84,7 @@ void binary__close(struct binary *binary)
 	vec__for_each(symbol, &binary->symbols)
 		free((void *)symbol->name);
 	vec__free(&binary->symbols);
+	vec__free(&binary->links.needed);
 	free(binary);
 }
 
@@ -105,7 +106,6 @@ const char *binary__build_id(const struct binary *binary)
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct binary_symbol *a = left, *b = right;
-
 	int order = CMP(a->start, b->start);
 
 	order = order ?: CMP(!!a->size, !!b->size);

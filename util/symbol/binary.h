@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SYMBOL_BINARY_H
 #define PERF_LOCKS_SYMBOL_BINARY_H
 
-#include "base/types.h"
+#include "base/vec.h"
 #include "bpf_skel/user_data.h"
 
 #define BUILD_ID_TEXT_SIZE 65
@@ -17,6 +17,12 @@ struct binary_symbol {
 	const char *name;
 	u64 start, size;
 	bool is_function, is_global;
+};
+
+/* Interned names, as the dynamic linker knows them. */
+struct binary_links {
+	const char *soname; /* may be NULL */
+	str_vec needed;
 };
 
 /* Takes over @fd. NULL, with nothing said, if it is not an ELF file. */
@@ -39,6 +45,7 @@ const struct binary_symbol *binary__symbol_named(struct binary *binary, const ch
 
 /* Whether a program needs no dynamic linker. */
 bool binary__is_static(struct binary *binary);
+const struct binary_links *binary__links(struct binary *binary);
 /* Whether the section of that name has this string in it. */
 bool binary__section_has(struct binary *binary, const char *section, const char *text);
 /* The lowest address of its code: in a running program, the kernel's mm->start_code. */

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A binary's segments, and its tables for unwinding. */
+/* A binary's segments and links, and its tables for unwinding. */
 #include "base/cursor.h"
+#include "base/intern.h"
 #include "symbol/binary_internal.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 /* DWARF's numbers for the registers of x86-64. */
 #define DWARF_RBP 6
@@ -33,6 +35,34 @@ bool binary__is_static(struct binary *binary)
 	int i = 0;
 
 	return !next_segment(binary, PT_INTERP, &i, &segment);
+}
+
+static void read_links(Elf *elf, Elf_Data *table, size_t strings, struct binary_links *links)
+{
+	GElf_Dyn entry;
+
+	for (int i = 0; gelf_getdyn(table, i, &entry) && entry.d_tag != DT_NULL; i++) {
+		const char *name = elf_strptr(elf, strings, entry.d_un.d_val);
+
+		if (name && entry.d_tag == DT_SONAME)
+			links->soname = intern(name);
+		else if (name && entry.d_tag == DT_NEEDED)
+			vec__push(&links->needed, intern(basename(name)));
+	}
+}
+
+const struct binary_links *binary__links(struct binary *binary)
+{
+	Elf *elf = elf_of(binary);
+	Elf_Scn *at = NULL;
+	GElf_Shdr header;
+
+	while (!binary->links_read && (at = elf_nextscn(elf, at))) {
+		if (gelf_getshdr(at, &header) && header.sh_type == SHT_DYNAMIC)
+			read_links(elf, elf_getdata(at, NULL), header.sh_link, &binary->links);
+	}
+	binary->links_read = true;
+	return &binary->links;
 }
 
 bool binary__section_has(struct binary *binary, const char *section, const char *text)

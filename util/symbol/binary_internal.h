@@ -13,7 +13,8 @@ struct binary {
 	Dwfl_Module *module;
 	char build_id[BUILD_ID_TEXT_SIZE];
 	VEC(struct binary_symbol) symbols;
-	bool symbols_read;
+	struct binary_links links;
+	bool symbols_read, links_read;
 };
 
 #endif

@@ -141,6 +141,20 @@ static void add_mapping(struct processes *all, struct process *process, pid_t ti
 	vec__push(&process->objects, object);
 }
 
+static void mark_linked(struct process *process, struct loaded_object *object)
+{
+	if (object->is_linked)
+		return;
+	object->is_linked = true;
+	vec__for_each(name, &binary__links(object->file->binary)->needed) {
+		vec__for_each(other, &process->objects) {
+			if (*name ==
+			    (binary__links(other->file->binary)->soname ?: other->file->name))
+				mark_linked(process, other);
+		}
+	}
+}
+
 struct unloads processes__unloads(const struct processes *all, u64 space)
 {
 	return all->unloads_of ? all->unloads_of(all, first_space(space)) : (struct unloads){};
@@ -157,7 +171,7 @@ static bool was_unloaded(const struct loaded_object *object, const struct unload
 		const struct unloaded_range *range = &unloads->ranges[i];
 
 		if (range->era > era && object->start < range->high && object->end > range->low)
-			return !object->is_program && !runtime__is_libc(object->file->name);
+			return true;
 	}
 	return false;
 }
@@ -166,12 +180,12 @@ static bool was_unloaded(const struct loaded_object *object, const struct unload
 static void drop_unloaded(const struct processes *all, struct process *process, u64 space)
 {
 	const struct unloads unloads = processes__unloads(all, space);
-	/* The last era has no end, so there any unload is a doubt. */
-	u64 era = MIN(space >> ERA_SHIFT, LAST_ERA - 1);
+	u64 era = space >> ERA_SHIFT;
 	size_t kept = 0;
 
 	vec__for_each(object, &process->objects) {
-		if (!was_unloaded(object, &unloads, era))
+		/* The last era has no end, so what is learned in it must hold for good. */
+		if (object->is_linked || (era < LAST_ERA && !was_unloaded(object, &unloads, era)))
 			process->objects.at[kept++] = *object;
 	}
 	process->objects.nr = kept;
@@ -198,6 +212,10 @@ static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 	}
 	free(line);
 	fclose(maps);
+	vec__for_each(object, &fresh->objects) {
+		if (object->is_program || runtime__is_libc(object->file->name))
+			mark_linked(fresh, object);
+	}
 	/* If it has ended or run another program meanwhile, this is not what we were asked for. */
 	if (space_of_thread(pid, tid, &stat) == first_space(fresh->space))
 		return true;
@@ -205,30 +223,32 @@ static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 	return false;
 }
 
-/* A process that ended before we could look has the files of its kin from the same exec. */
+/*
+ * A process that ended before we could look has the linked files of its kin from the same exec.
+ * Where they have a plugin, it may have had another.
+ */
 static void borrow_objects(const struct processes *all, struct process *process)
 {
 	const struct process *other, *kin = NULL;
 
-	/* Best one that is still as we read it. */
+	/* Best a living one, whose memory can be read. */
 	map__for_each(other, &all->by_space) {
 		if (shared_space(other->space) != shared_space(process->space) ||
 		    !other->objects.nr)
 			continue;
 		kin = other;
-		if (!kin->end_time && !processes__era_is_past(all, kin->space))
+		if (!kin->end_time)
 			break;
 	}
 	if (!kin)
 		return;
-	vec__for_each(object, &kin->objects)
-		vec__push(&process->objects, *object);
+	vec__for_each(object, &kin->objects) {
+		if (object->is_linked)
+			vec__push(&process->objects, *object);
+	}
 	process->code_start = kin->code_start;
 	process->code_end = kin->code_end;
 	process->pid = kin->pid;
-	drop_unloaded(all, process, kin->space);
-	/* Its own eras count from its fork. */
-	drop_unloaded(all, process, first_space(process->space));
 }
 
 static void take_objects(const struct processes *all, struct process *process,

@@ -16,7 +16,7 @@ struct mapped_file {
 	u32 pins; /* while there are any, it is kept even if no process maps it */
 	bool in_use;
 	/* For the owner's use. */
-	bool is_seen;
+	bool is_seen, has_no_probe_sites;
 	struct map frames; /* by the file's own addresses */
 };
 
@@ -25,6 +25,8 @@ struct loaded_object {
 	u64 bias;	/* from the file's addresses to the process's */
 	u64 start, end; /* with its variables */
 	bool is_program;
+	/* The program, or a library that it needs: loaded before any fork, and never unloaded. */
+	bool is_linked;
 };
 
 struct process {

@@ -183,22 +183,19 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 				   .pids = { &postmaster, !pg->cluster.whole_binary, 1 } };
 	struct probe_sites sites = {};
 	struct bpf_program *program;
-	bool has_usdt;
+	bool by_usdt = pg_probes__use_usdt(binary);
 	int err;
 
 	pg->user.counter = COUNTER_INIT(&counter_ops, pg->skel);
 	pg->user.counter.cfg->children_only = true;
 	pg->skel->rodata->by_query = dims & DIM_QUERY;
 	uprobes__init(&pg->user.uprobes, pg->skel->progs.on_call);
-	/* Sets of uprobes need less privilege. */
-	has_usdt = pg_probes__has_usdt(binary) && !test_setting("PERF_LOCKS_NO_USDT") &&
-		   (features__is_admin() || !pg->user.uprobes.as_sets);
 	bpf_object__for_each_program(program, pg->skel->obj) {
 		if (!strcmp(bpf_program__section_name(program), "usdt"))
-			bpf_program__set_autoload(program, has_usdt);
+			bpf_program__set_autoload(program, by_usdt);
 	}
 	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables);
-	err = err ?: pg_probes__find_sites(binary, label, has_usdt, dims, &sites);
+	err = err ?: pg_probes__find_sites(binary, label, by_usdt, dims, &sites);
 	err = err ?: user_source__configure(&pg->user, &backends, PG_LOCKING_FRAMES);
 	/* Buffers' locks are many, so they are told apart only when that is asked for. */
 	pg->user.counter.cfg->by_lock = (dims & DIM_ADDR) || pg->user.opts->on_event;
@@ -250,8 +247,10 @@ static bool follows_binary(struct postgres_source *pg, struct profile *into)
 {
 	struct stat named, probed;
 
-	if (fstat(pg->server->fd, &probed) ||
-	    (!stat(pg->cluster.binary, &named) && same_file(&named, &probed)))
+	if (fstat(pg->server->fd, &probed))
+		return true;
+	/* A name under /proc goes with its process, while the file stays. */
+	if (stat(pg->cluster.binary, &named) ? probed.st_nlink : same_file(&named, &probed))
 		return true;
 	profile__note(
 		into,

@@ -2,6 +2,7 @@
 #include "source/postgres/probes.h"
 #include "base/msg.h"
 #include "base/text.h"
+#include "source/bpf/features.h"
 #include "symbol/x86.h"
 
 #include <errno.h>
@@ -39,9 +40,16 @@ int pg_probes__find_variables(struct binary *binary, const char *label,
 	return 0;
 }
 
-bool pg_probes__has_usdt(struct binary *binary)
+static bool has_usdt_probes(struct binary *binary)
 {
 	return binary__section_has(binary, ".note.stapsdt", "lwlock__wait__start");
+}
+
+bool pg_probes__use_usdt(struct binary *binary)
+{
+	/* Sets of uprobes need less privilege. */
+	return has_usdt_probes(binary) && !test_setting("PERF_LOCKS_NO_USDT") &&
+	       (features__is_admin() || !uprobes__have_sets());
 }
 
 static size_t surround_calls(struct binary *binary, u64 start, u64 end, const char *callee,
@@ -66,6 +74,7 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 {
 	static const char *const sleepers[] = { "LWLockAcquire", "LWLockAcquireOrWait",
 						"LWLockWaitForVar" };
+	const char *lack = has_usdt_probes(binary) ? "needs CAP_SYS_ADMIN for its" : "has no";
 	const struct binary_symbol *sym;
 
 	for (size_t i = 0; i < ARRAY_SIZE(sleepers); i++) {
@@ -73,8 +82,8 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 		if (!sym || !surround_calls(binary, sym->start, sym->start + sym->size,
 					    "PGSemaphoreLock", PG_LWLOCK_SLEEP, sites))
 			return fail(ENOTSUP,
-				    "%s has no USDT probes, and we cannot find where its %s sleeps",
-				    label, sleepers[i]);
+				    "%s %s USDT probes, and we cannot find where its %s sleeps",
+				    label, lack, sleepers[i]);
 	}
 	/* There is one such call, so a single match is no stray run of bytes. */
 	sym = binary__symbol_named(binary, "LockAcquireExtended");
@@ -82,12 +91,12 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 	    surround_calls(binary, sym->start - SAME_FILE_BYTES, sym->start + SAME_FILE_BYTES,
 			   "ProcSleep", PG_LOCK_SLEEP, sites) != 1)
 		return fail(ENOTSUP,
-			    "%s has no USDT probes, and we cannot find where it calls ProcSleep",
-			    label);
+			    "%s %s USDT probes, and we cannot find where it calls ProcSleep", label,
+			    lack);
 	return 0;
 }
 
-int pg_probes__find_sites(struct binary *binary, const char *label, bool has_usdt, u32 dims,
+int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 dims,
 			  struct probe_sites *sites)
 {
 	static const struct {
@@ -111,7 +120,7 @@ int pg_probes__find_sites(struct binary *binary, const char *label, bool has_usd
 					       functions[i].action))
 			return lacks(label, functions[i].name);
 	}
-	return has_usdt ? 0 : find_sleeps(binary, label, sites);
+	return by_usdt ? 0 : find_sleeps(binary, label, sites);
 }
 
 int pg_probes__check(struct binary *binary, const char *label)
@@ -120,7 +129,7 @@ int pg_probes__check(struct binary *binary, const char *label)
 	struct probe_sites sites = {};
 	int err = pg_probes__find_variables(binary, label, &variables);
 
-	err = err ?: pg_probes__find_sites(binary, label, pg_probes__has_usdt(binary), 0, &sites);
+	err = err ?: pg_probes__find_sites(binary, label, pg_probes__use_usdt(binary), 0, &sites);
 	probe_sites__release(&sites);
 	return err;
 }

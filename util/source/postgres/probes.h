@@ -9,9 +9,10 @@
 /* Fails, saying why, if this is no server that we can trace. */
 int pg_probes__find_variables(struct binary *binary, const char *label,
 			      struct postgres_variables *variables);
-bool pg_probes__has_usdt(struct binary *binary);
+/* Whether the file has USDT probes, and they are the way that is open to us. */
+bool pg_probes__use_usdt(struct binary *binary);
 /* The uprobes that @dims need, beside the USDT probes or in place of them. */
-int pg_probes__find_sites(struct binary *binary, const char *label, bool has_usdt, u32 dims,
+int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 dims,
 			  struct probe_sites *sites);
 
 /* Fails, saying why, unless all that a trace of waits needs can be found. */

@@ -8,14 +8,18 @@
 
 #include "pthread.skel.h"
 
+#include <bpf/bpf.h>
+
 #define MAX_INIT_STACKS 262144
 #define MAX_UNLOADERS 4096 /* processes */
+#define UNLOADERS_PER_SWEEP 256
 
 struct pthread_source {
 	struct user_source user;
 	struct pthread_bpf *skel;
 	struct pthread_probes probes;
 	u32 hidden; /* since the last read */
+	u64 swept_unloaders;
 };
 
 static struct pthread_source *pthread_of(struct user_source *user)
@@ -152,12 +156,35 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 	return err ?: attach(p, evlist);
 }
 
+static void forget_ended_unloaders(struct pthread_source *p)
+{
+	int fd = bpf_map__fd(p->skel->maps.unloads);
+	u64_vec ended = {};
+	u64 space;
+
+	p->swept_unloaders = p->skel->bss->nr_unloaders;
+	for (u64 *last = NULL; !bpf_map_get_next_key(fd, last, &space); last = &space) {
+		if (process__space(space_pid(space)) != space)
+			vec__push(&ended, space);
+	}
+	vec__for_each(key, &ended)
+		bpf_map_delete_elem(fd, key);
+	vec__free(&ended);
+}
+
 static int pthread__read(struct source *src, struct profile *into)
 {
 	struct pthread_source *p = pthread_of(user_source__of(src));
+	bool has_missed = __atomic_exchange_n(&p->skel->bss->missed_unloads, 0, __ATOMIC_RELAXED);
 	int err = user_source__read(src, into);
 
 	pthread_probes__sweep(&p->probes);
+	if (p->skel->bss->nr_unloaders - p->swept_unloaders >= UNLOADERS_PER_SWEEP || has_missed)
+		forget_ended_unloaders(p);
+	if (has_missed)
+		profile__note(into,
+			      "too many processes unload libraries to follow them all; "
+			      "a library may have the names of one that was in its place before");
 	into->hidden |= p->hidden;
 	p->hidden = 0;
 	return err;

@@ -42,17 +42,25 @@ static const struct {
 
 /* Any process that exits is without its main thread for a moment. */
 #define EXIT_NS (100 * NSEC_PER_MSEC)
+/* A long trace of the whole machine can meet new programs without end. */
+#define MAX_BLIND_SPOTS 16
 
 /* The files that are probed in a process. */
 struct coverage {
 	u64 start_time;	    /* an id can be used again */
-	u64 headless_since; /* when it was found with no main thread, and so could not be probed */
+	u64 headless_since; /* when it was first found with no main thread */
 	VEC(struct mapped_file *) files;
 };
 
 static void note(struct pthread_probes *probes, const char *text)
 {
 	profile__note(&probes->user->remarks, text);
+}
+
+static void note_late_start(struct pthread_probes *probes)
+{
+	note(probes,
+	     "some programs were probed only when they already ran, so their first holds may be missing");
 }
 
 static void clear_coverage(struct coverage *coverage)
@@ -63,31 +71,32 @@ static void clear_coverage(struct coverage *coverage)
 	coverage->headless_since = 0;
 }
 
-/* False if the file is probed there already, or the process is gone. */
-static bool add_coverage(struct pthread_probes *probes, struct mapped_file *file, pid_t pid)
+/* NULL if the process cannot be probed. */
+static struct coverage *coverage_of(struct pthread_probes *probes, pid_t pid)
 {
 	struct task_stat stat = {};
 	struct coverage *coverage;
 
 	if (pid && !proc__stat(pid, &stat))
-		return false;
+		return NULL;
 	coverage = map__get(&probes->covered, &pid, sizeof(pid), sizeof(*coverage));
 	if (coverage->start_time != stat.start_time)
 		clear_coverage(coverage);
 	coverage->start_time = stat.start_time;
 	/* The kernel knows which process a probe is for by the memory of its main thread. */
-	if (stat.state == 'Z') {
-		if (!coverage->files.nr && !coverage->headless_since)
-			coverage->headless_since = now_ns();
-		return false;
-	}
+	if (stat.state != 'Z')
+		return coverage;
+	coverage->headless_since = coverage->headless_since ?: now_ns();
+	return NULL;
+}
+
+static bool is_covered(const struct coverage *coverage, const struct mapped_file *file)
+{
 	vec__for_each(known, &coverage->files) {
 		if (*known == file)
-			return false;
+			return true;
 	}
-	vec__push(&coverage->files, file);
-	file->pins++;
-	return true;
+	return false;
 }
 
 static bool has_locking_code(struct binary *binary)
@@ -104,9 +113,13 @@ static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t
 	pid_t scope = probes->per_process ? pid : 0;
 	bool holds = probes->user->opts->dims & DIM_HOLD;
 	struct probe_sites sites = {};
+	struct coverage *coverage;
 	int err;
 
-	if (!file || !probes->wanted || !add_coverage(probes, file, scope))
+	if (!file || !probes->wanted || file->has_no_probe_sites)
+		return 0;
+	coverage = coverage_of(probes, scope);
+	if (!coverage || is_covered(coverage, file))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		if (holds || functions[i].action >= ACTION_INIT)
@@ -114,13 +127,30 @@ static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t
 				&sites, file->binary, functions[i].name,
 				PROBE_COOKIE(functions[i].action, functions[i].type));
 	}
+	file->has_no_probe_sites = !sites.offsets.nr;
+	if (file->has_no_probe_sites)
+		return 0;
+	vec__push(&coverage->files, file);
+	file->pins++;
 	err = uprobes__attach(&probes->user->uprobes, file, scope, &sites);
-	if (err && err != -ESRCH)
-		note(probes, internf("holds in %s are not timed: cannot attach uprobes: %s",
-				     file->name, strerror(-err)));
-	probes->nr_attached += !err && sites.offsets.nr;
+	if (err && err != -ESRCH) {
+		probes->refusal = internf("holds in %s are not timed: cannot attach uprobes: %s",
+					  file->name, strerror(-err));
+		note(probes, probes->refusal);
+	} else if (probes->has_started) {
+		note_late_start(probes);
+	}
+	probes->nr_attached += !err;
 	probe_sites__release(&sites);
 	return err;
+}
+
+static void note_blind_spot(struct pthread_probes *probes, const char *program, const char *text)
+{
+	if (probes->nr_blind_spots++ < MAX_BLIND_SPOTS)
+		note(probes, internf("%s is %s", program, text));
+	else
+		note(probes, internf("more programs are each %s", text));
 }
 
 static void note_blind_spots(struct pthread_probes *probes, struct mapped_file *program)
@@ -133,15 +163,15 @@ static void note_blind_spots(struct pthread_probes *probes, struct mapped_file *
 	program->is_seen = true;
 	is_go = binary__section_has(binary, ".go.buildinfo", "Go buildinf");
 	if (is_go)
-		note(probes,
-		     internf("%s is written in Go, whose own mutexes never reach the kernel and are not seen",
-			     program->name));
+		note_blind_spot(
+			probes, program->name,
+			"written in Go, whose own mutexes never reach the kernel and are not seen");
 	if (binary__is_static(binary) && !has_locking_code(binary) &&
 	    !(is_go && binary__symbol_named(binary, "runtime.main")))
-		note(probes,
-		     internf("%s is static, with no symbols for pthread functions: its waits, even idle ones, "
-			     "can be shown only as futex, and its holds not at all",
-			     program->name));
+		note_blind_spot(
+			probes, program->name,
+			"static, with no symbols for pthread functions: its waits, even idle ones, "
+			"can be shown only as futex, and its holds not at all");
 }
 
 int pthread_probes__cover(struct pthread_probes *probes, struct process *process)
@@ -177,7 +207,7 @@ static void note_headless(struct pthread_probes *probes, u64 for_ns)
 		if (coverage->headless_since && now_ns() - coverage->headless_since >= for_ns &&
 		    process__space(*(const pid_t *)map__key(coverage)))
 			note(probes,
-			     "a process whose main thread has ended cannot be probed by itself, but only with -a");
+			     "a process whose main thread has ended can be probed reliably only with -a");
 	}
 }
 
@@ -191,6 +221,9 @@ void pthread_probes__sweep(struct pthread_probes *probes)
 		if (pid && proc__is_gone(pid)) {
 			clear_coverage(coverage);
 			map__remove(&probes->covered, coverage);
+		} else {
+			/* It may have lost its main thread since it was probed. */
+			coverage_of(probes, pid);
 		}
 	}
 	note_headless(probes, EXIT_NS);
@@ -200,10 +233,13 @@ void pthread_probes__sweep(struct pthread_probes *probes)
 void pthread_probes__follow(struct pthread_probes *probes, pid_t pid)
 {
 	cover_task(probes, pid);
+	if (pid == probes->command) {
+		probes->command = 0;
+		return;
+	}
 	/* A program that has just been started has no libc yet, and will most likely get ours. */
 	attach(probes, probes->own_libc, pid);
-	note(probes,
-	     "in a process that started during the trace, the first milliseconds' holds may be missing");
+	note_late_start(probes);
 }
 
 /* The command has not been run yet, so its maps cannot tell. */
@@ -221,6 +257,7 @@ static int cover_command(struct pthread_probes *probes, const struct workload *c
 			file = processes__open(&probes->user->processes, candidate, basename(name));
 	}
 	free(path);
+	probes->command = command->pid;
 	if (file)
 		note_blind_spots(probes, file);
 	return attach(probes, file && binary__is_static(file->binary) ? file : probes->own_libc,
@@ -260,7 +297,8 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 	vec__for_each(id, &evlist->tids)
 		err = err ?: cover_task(probes, *id);
 	note_headless(probes, 0);
-	reason = profile__next_note(&user->remarks, NULL);
+	probes->has_started = true;
+	reason = probes->refusal ?: profile__next_note(&user->remarks, NULL);
 	if (probes->wanted && (err || !probes->nr_attached))
 		return fail(
 			ENOTSUP,

@@ -11,7 +11,10 @@ struct pthread_probes {
 	bool per_process; /* otherwise, a file is probed in every process that maps it */
 	struct mapped_file *own_libc;
 	struct map covered; /* by process id; 0 stands for all */
-	size_t nr_attached;
+	size_t nr_attached, nr_blind_spots;
+	bool has_started;
+	pid_t command;	     /* until its first exec, for which it is probed beforehand */
+	const char *refusal; /* why the latest attach failed */
 };
 
 int pthread_probes__start(struct pthread_probes *probes, struct user_source *user,

@@ -43,7 +43,7 @@ static int link_set(int program, const char *path, pid_t pid, const u64 *offsets
  * A kernel that has such links finds "/" no regular file. The first ones saw only the thread whose
  * id was given; the change that mended this also made a negative id invalid.
  */
-static bool probe_sets(void)
+bool uprobes__have_sets(void)
 {
 	int fd = features__load_empty_program(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0);
 	const u64 offset = 0;
@@ -57,7 +57,7 @@ static bool probe_sets(void)
 
 void uprobes__init(struct uprobes *uprobes, struct bpf_program *program)
 {
-	*uprobes = (struct uprobes){ .program = program, .as_sets = probe_sets() };
+	*uprobes = (struct uprobes){ .program = program, .as_sets = uprobes__have_sets() };
 	if (uprobes->as_sets)
 		bpf_program__set_expected_attach_type(program,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);

@@ -39,6 +39,8 @@ struct uprobes {
 	u64 trap_ns; /* what one hit costs before the program runs */
 };
 
+/* Whether the kernel can attach many at once. */
+bool uprobes__have_sets(void);
 /* Before the load. */
 void uprobes__init(struct uprobes *uprobes, struct bpf_program *program);
 /* In one process, or in all for 0. Returns a negative errno, and says nothing. */
