@@ -76,11 +76,6 @@ test_command_is_not_left_behind() {
 	[ ! -e "/proc/$(cat pid)" ] || fail "the command still runs"
 }
 
-test_short_commands_never_hang() {
-	background storm mixed 600 1
-	seq 1000 | xargs -P 3 -I{} timeout -s KILL 60 perf-locks contention -q -t -M 64 -- true 2>err
-}
-
 test_signals_give_the_report() {
 	local signal
 	for signal in INT TERM HUP; do

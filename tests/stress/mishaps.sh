@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Signals, a full disk, rivals and oversized input.
+# Signals, short commands, a full disk, rivals and oversized input.
 # shellcheck source=tests/stress/lib/stress.sh
 . "$(dirname "$0")/lib/stress.sh"
 
@@ -44,6 +44,11 @@ test_any_moment() {
 	done
 	kill -0 $target
 	equal "$(psql -Atc 'select 1')" 1
+}
+
+test_short_commands_never_hang() {
+	background storm mixed 600 1
+	seq "$(in_full 1000 150)" | xargs -P 3 -I{} timeout -s KILL 60 perf-locks contention -q -t -M 64 -- true 2>err
 }
 
 test_full_disk() {
