@@ -129,32 +129,30 @@ test_forks_long_after_the_first() {
 	expect 'rows("^wait_once") | length == 1 and count == 5 and .[0].type == "mutex" and .[0].lock == "crowd_lock"'
 }
 
-# The type comes from glibc's frames, so it tells which library a wait was really in.
-NO_SWAPS='all(.rows[]; (if .type == "mutex" then "b" else "a" end) as $other |
-	[.caller, .lock] | tostring | test("(wait_in|lock)_" + $other) | not)'
-
 test_libraries_at_one_address() {
 	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 5 50
 	[ "$(sort -u out | wc -l)" -lt 5 ]
 	expect '(rows("^wait_in_a") | known(5; 51) and .[0].lock == "lock_a") and (rows("^wait_in_b") | known(5; 151) and .[0].lock == "lock_b")'
 	# Too fast and too often for every name to be learned, but none may go to the other library.
-	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 600 0
-	expect "$NO_SWAPS"
+	# The type comes from glibc's frames, so it tells which library a wait was really in.
+	pthread -- plugins turns "$WORKLOADS"/plugin-{a,rw}.so 600 0
+	expect 'all(.rows[]; (if .type == "mutex" then "rw" else "a" end) as $other |
+		[.caller, .lock] | tostring | test("(wait_in|lock)_" + $other) | not)'
 	has 'over 1,000 times' err
 	expect '.rows | group_by(.type) | map([.[0].type, count]) == [["mutex", 600], ["rwlock:W", 600]]'
 }
 
 # The profiler sleeps until the second fork has ended, and only the first is left to be read.
 test_an_ended_fork_borrows_no_plugin() {
-	pthread -- sh -c 'kill -STOP $PPID; plugins siblings "$@" 3; kill -CONT $PPID; sleep 0.5' sh "$WORKLOADS"/plugin-{a,b}.so
+	pthread -- sh -c 'kill -STOP $PPID; plugins siblings "$@" 3; kill -CONT $PPID; sleep 0.5' sh "$WORKLOADS"/plugin-{a,rw}.so
 	equal "$(sort -u out | wc -l)" 1
 	expect '.rows | map([.type, (.caller | sub("\\+0x.*"; "")), .wait.count]) | sort ==
 		[["mutex", "wait_in_a", 1], ["rwlock:W", "[in no file]", 1]]'
 }
 
 test_an_unload_is_remembered_among_thousands() {
-	pthread -- plugins crowded "$WORKLOADS"/plugin-{a,b}.so 6000 200
-	expect "($NO_SWAPS) and (rows(\"^wait_in_a\") | count == 1) and (rows(\"^wait_in_b\") | count == 1)"
+	pthread -- plugins crowded "$WORKLOADS"/plugin-{a,b}.so 10000 200
+	expect '(rows("^wait_in_a") | known(1; 201)) and (rows("^wait_in_b") | known(1; 601))'
 	lacks 'too many processes' err
 }
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * plugins SCENE A.SO B.SO [COUNT [MS]]: loads two libraries at the same addresses, and makes waits
- * in them: of MS milliseconds (20) for a mutex in A, and thrice that for an rwlock in B.
+ * in them: of MS milliseconds (20) in A, and thrice that in B.
  *
  *   turns     each in turn, COUNT times
  *   siblings  each in a fork of its own; the one with A stays for COUNT seconds after our end
  *   crowded   each once, and between them COUNT other processes unload a library
  *
- * With PLUGIN defined as a or b, this is such a library.
+ * With PLUGIN defined as a name, this is such a library. Its lock is a mutex, unless with RWLOCK.
  */
 #include "workload.h"
 
@@ -18,22 +18,25 @@
 #ifdef PLUGIN
 #define JOIN(a, b) a##b
 #define NAMED(prefix, name) JOIN(prefix, name)
-#define TYPE_a pthread_mutex_t
-#define TYPE_b pthread_rwlock_t
-#define LOCK_a pthread_mutex_lock
-#define LOCK_b pthread_rwlock_wrlock
-#define UNLOCK_a pthread_mutex_unlock
-#define UNLOCK_b pthread_rwlock_unlock
 #define OWN(prefix) NAMED(prefix, PLUGIN)
 
-static OWN(TYPE_) OWN(lock_);
+#ifdef RWLOCK
+#define LOCK pthread_rwlock_wrlock
+#define UNLOCK pthread_rwlock_unlock
+static pthread_rwlock_t OWN(lock_) = PTHREAD_RWLOCK_INITIALIZER;
+#else
+#define LOCK pthread_mutex_lock
+#define UNLOCK pthread_mutex_unlock
+static pthread_mutex_t OWN(lock_) = PTHREAD_MUTEX_INITIALIZER;
+#endif
+
 static volatile int waiter_tid;
 
 static void *OWN(wait_in_)(void *unused)
 {
 	waiter_tid = gettid();
-	OWN(LOCK_)(&OWN(lock_));
-	OWN(UNLOCK_)(&OWN(lock_));
+	LOCK(&OWN(lock_));
+	UNLOCK(&OWN(lock_));
 	return unused;
 }
 
@@ -41,11 +44,11 @@ void contend(long ms)
 {
 	pthread_t waiter;
 
-	OWN(LOCK_)(&OWN(lock_));
+	LOCK(&OWN(lock_));
 	waiter = spawn(OWN(wait_in_), NULL);
 	await_sleep(&waiter_tid);
 	sleep_ms(ms);
-	OWN(UNLOCK_)(&OWN(lock_));
+	UNLOCK(&OWN(lock_));
 	pthread_join(waiter, NULL);
 }
 #else
