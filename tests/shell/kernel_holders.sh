@@ -12,6 +12,13 @@ test_holder_stack() {
 	expect 'rows("^chmod_common") | map(select(.holder.comm == "holder" and .holder.stack)) | total | about(300)'
 }
 
+test_spinlock_holders() {
+	grep -qaF btf_trace_contended_release /sys/kernel/btf/vmlinux || skip 'this kernel has no lock:contended_release'
+	json contention -o -Y spinlock -- storm spinlock 1
+	expect '[rows("^(alloc_fd|file_close_fd)\\+")[].holder.stack[0] // empty] |
+		any(test("^alloc_fd\\+")) and any(test("^file_close_fd\\+")) and all(test("spin_") | not)'
+}
+
 test_owner_threads() {
 	perf-locks contention -o -t -E 1 -- known_waits pipe 1 300 2>err
 	has '^ +1    3[0-9.]{5} ms .* [0-9]+   holder$' err
