@@ -20,8 +20,9 @@ static inline int futex_waits(__u32 command)
 
 static inline __u8 futex_call_type(__u32 command, __u32 value)
 {
+	/* A robust mutex has its owner beside that bit. C++'s future has the bit alone. */
 	int like_mutex = command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
-			 (command == FUTEX_WAIT && (value == 2 || (value & FUTEX_WAITERS)));
+			 (command == FUTEX_WAIT && (value == 2 || value > FUTEX_WAITERS));
 
 	return (command == FUTEX_WAIT_BITSET ? CALL_BITSET : 0) | (value < 4 ? CALL_SMALL : 0) |
 	       (like_mutex ? CALL_LIKE_MUTEX : 0);

@@ -63,6 +63,26 @@ test_cancelled_wait_fails() {
 	both_ways timeout_fails
 }
 
+# A reader holds the table. One backend queues to drop it, and gives up; that frees the reader behind it.
+quitter_is_no_holder() {
+	json postgres --pgdata db -o -v -- sh queue
+	expect '[.rows[] | select(.mode == "AccessShareLock")][0] | .wait.total_ns > 1e8 and .holder.kind == "unknown"'
+}
+
+test_a_fellow_waiter_is_no_holder() {
+	one_row
+	cat >queue <<-'EOF'
+		await() { until [ "$(psql -Atc "select count(*) from pg_locks where relation = 't'::regclass and $1")" = 1 ]; do sleep 0.01; done; }
+		psql -qc 'select pg_sleep(2) from t' >/dev/null &
+		await granted
+		psql -qc 'set lock_timeout = 1000' -c 'drop table t' 2>/dev/null &
+		await 'not granted'
+		psql -qc 'select from t' >/dev/null
+		wait
+	EOF
+	both_ways quitter_is_no_holder
+}
+
 test_only_the_cluster_asked_for() {
 	local quiet
 	start_cluster "$PWD/quiet" 0
@@ -171,6 +191,7 @@ lwlock_modes() {
 		(map(select(.holder.kind == "unknown")) | total) < 0.1 * total'
 	expect '[.rows[] | select(.lock == "WALWrite" and .holder.kind == "thread")][0] |
 		(.caller | test("^XLogFlush")) and (.holder.stack[0] | test("^XLogFlush"))'
+	expect '[.rows[] | select(.lock == "BufferContent")] | length > 0 and all(.caller | test("^LockBuffer\\+") | not)'
 }
 
 test_lwlocks_and_their_holders() {

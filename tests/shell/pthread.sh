@@ -79,6 +79,14 @@ test_cxx() {
 	done
 }
 
+test_a_future_is_no_mutex() {
+	local program
+	for program in cxx_locks cxx_locks-O0; do
+		pthread --idle -- $program
+		expect 'rows("^bank::await_audit\\+") | map(select(.type != "join")) | known(1; 100) and .[0].type == "condvar"'
+	done
+}
+
 test_rust() {
 	pthread -- rust_locks
 	expect 'rows("^rust_locks::add_one\\+") | known(5; 100) and .[0].type == "futex" and (.[0].lock | test("TOTAL"))'
@@ -197,6 +205,24 @@ test_the_slow_holder_is_blamed() {
 	plain_libc perf-locks pthread -o -t -E 1 -- threads victims 5 20 2>err
 	has 'owner$' err
 	has '[0-9]+   culprit$' err
+}
+
+test_a_fellow_waiter_is_no_holder() {
+	pthread -o -- threads quitter 1 100
+	expect 'all(.rows[]; .holder.comm != "quitter") and
+		(rows("^writer") | (map(select(.holder.kind == "unknown")) | total > 1e8) and any(.holder.comm == "threads"))'
+}
+
+test_readers_are_not_told_apart() {
+	plain_libc perf-locks pthread -o -t -- threads rwlock 1 20 2>err
+	has 'where readers shared a lock' err
+	plain_libc perf-locks pthread -o -t -- threads mutex 1 20 2>err
+	lacks 'readers' err
+}
+
+test_a_release_with_no_frame() {
+	pthread -o -- threads frameless 1 100
+	expect 'rows("^take_lock")[0].holder | .comm == "leaver" and .stack == null'
 }
 
 test_holder_of_an_unfinished_wait() {

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* cxx_locks: five waits of 100 ms for a std::mutex and five for a std::shared_mutex, amid
- * exceptions. */
+/*
+ * cxx_locks: five waits of 100 ms for a std::mutex and five for a std::shared_mutex, amid
+ * exceptions; then one for a std::future.
+ */
 #include "workload.h"
 
+#include <future>
 #include <mutex>
 #include <shared_mutex>
 #include <stdexcept>
@@ -51,6 +54,20 @@ template <typename Mutex> bool contend(Mutex &mutex, void (Account::*call)())
 	waiter.join();
 	return caught;
 }
+
+__attribute__((noinline)) int await_audit()
+{
+	std::promise<int> verdict;
+	std::future<int> future = verdict.get_future();
+	std::thread auditor([&] {
+		sleep_ms(100);
+		verdict.set_value(0);
+	});
+	int faults = future.get();
+
+	auditor.join();
+	return faults;
+}
 } // namespace bank
 
 static void *wait_for_ever(void *)
@@ -76,5 +93,5 @@ int main()
 	for (int i = 0; i < 5; i++)
 		must(bank::contend(bank::ledger_mutex, &bank::Account::deposit) &&
 		     bank::contend(bank::rates_mutex, &bank::Account::quote));
-	return 0;
+	return bank::await_audit();
 }

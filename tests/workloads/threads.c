@@ -209,6 +209,52 @@ static void scene_rwlock(void)
 	}
 }
 
+static FRAME void quitter(void)
+{
+	struct timespec limit = in_ms(3 * ms);
+
+	prctl(PR_SET_NAME, "quitter");
+	must(pthread_rwlock_timedwrlock(&table.lock, &limit) == ETIMEDOUT);
+}
+
+/* The first writer in line gives up, and so wakes the second. */
+static void scene_quitter(void)
+{
+	pthread_t first, second;
+
+	pthread_rwlock_rdlock(&table.lock);
+	first = blocked_in(quitter);
+	second = blocked_in(writer);
+	pthread_join(first, NULL);
+	sleep_ms(ms);
+	pthread_rwlock_unlock(&table.lock);
+	pthread_join(second, NULL);
+}
+
+static void jump_to_unlock(void *held)
+{
+	pthread_mutex_unlock(held);
+}
+
+/* The release comes as the thread ends, with nothing but libc on its stack. */
+static void leave_locked(void)
+{
+	pthread_key_t key;
+
+	prctl(PR_SET_NAME, "leaver");
+	must(!pthread_key_create(&key, jump_to_unlock) && !pthread_setspecific(key, mutex));
+	pthread_mutex_lock(mutex);
+	sleep_ms(2 * ms);
+}
+
+static void scene_frameless(void)
+{
+	pthread_t thread = blocked_in(leave_locked);
+
+	take_lock();
+	pthread_join(thread, NULL);
+}
+
 static sem_t semaphore;
 static pthread_barrier_t barrier;
 
@@ -476,10 +522,11 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenes[] = {
-		SCENE(mutex),	  SCENE(paths),	   SCENE(timed),    SCENE(kinds),   SCENE(shared),
-		SCENE(rwlock),	  SCENE(idle),	   SCENE(requeue),  SCENE(victims), SCENE(overlap),
-		SCENE(recursive), SCENE(trylock),  SCENE(reuse),    SCENE(seccomp), SCENE(storm),
-		SCENE(syscalls),  SCENE(deadlock), SCENE(headless),
+		SCENE(mutex),	 SCENE(paths),	  SCENE(timed),	    SCENE(kinds),
+		SCENE(shared),	 SCENE(rwlock),	  SCENE(idle),	    SCENE(requeue),
+		SCENE(victims),	 SCENE(overlap),  SCENE(recursive), SCENE(trylock),
+		SCENE(reuse),	 SCENE(seccomp),  SCENE(storm),	    SCENE(syscalls),
+		SCENE(deadlock), SCENE(headless), SCENE(quitter),   SCENE(frameless),
 	};
 
 	count = number_arg(argc, argv, 2, 5);

@@ -76,6 +76,12 @@ const char *lock_type__family(const char *type)
 	return intern_n(type, strcspn(type, ":"));
 }
 
+bool lock_type__can_be_shared(const char *type)
+{
+	return type &&
+	       (strchr(type, ':') || !strcmp(type, "lwlock") || !strcmp(type, "heavyweight"));
+}
+
 bool lock_type__matches(const char *type, const char *wanted)
 {
 	size_t len = strlen(wanted);

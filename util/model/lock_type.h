@@ -21,6 +21,8 @@ int source__by_name(const char *name);
 const char *lock_type__of_kernel_flags(u32 flags);
 /* The interned type without its mode: "rwsem". */
 const char *lock_type__family(const char *type);
+/* Whether several threads can hold such a lock at once. */
+bool lock_type__can_be_shared(const char *type);
 /* The interned type or family that -Y means by @word, or NULL if no source in @sources has it. */
 const char *lock_type__parse(const char *word, u32 sources);
 /* Whether @type is @wanted, or one of its modes. */

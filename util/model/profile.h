@@ -87,6 +87,8 @@ void profile__merge(struct profile *into, const struct profile *from);
 /* Frees everything, and leaves an empty profile of the same sources and dimensions. */
 void profile__clear(struct profile *profile);
 
+void row_key__forget_holder(struct row_key *key);
+
 #define ADDRESS_TEXT_SIZE 19
 
 /* A pthread lock with no name goes by its address. Those are too many to be interned. */

@@ -43,6 +43,12 @@ void view__remarks(const struct view *view, str_vec *remarks)
 			remarks,
 			xformat("%llu of the holds had not ended: timed up to the end of the trace",
 				view->sum.hold.unfinished));
+	if (view->blames_sharers)
+		vec__push(
+			remarks,
+			xstrcopy(
+				"where readers shared a lock, all their time is charged to the last to leave, "
+				"or to the writer that was next in line"));
 	if (view->profile.unmatched)
 		vec__push(
 			remarks,

@@ -106,6 +106,8 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 		key = project(&row->key, opts->dims);
 		row__merge(profile__row(&view->profile, &key), row);
 		row__merge(&view->sum, row);
+		if (key.blame == BLAME_HOLDER && lock_type__can_be_shared(row->key.type))
+			view->blames_sharers = true;
 		key = (struct row_key){ .source = row->key.source, .type = row->key.type };
 		row__merge(profile__row(&view->by_type, &key), row);
 	}

@@ -35,6 +35,7 @@ struct view {
 	size_t nr_rows;
 	struct row sum;		/* of all that passed, shown or not */
 	struct profile by_type; /* the same, with a row for each type */
+	bool blames_sharers;	/* it names one holder where there may have been several */
 };
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts);

@@ -61,7 +61,7 @@ static const char *const locking_functions[] = {
 	"queued_spin_*",
 	"native_queued_spin_*",
 	"pv_queued_spin_*",
-	"raw_callee_save_*_queued_spin_*",
+	"raw_callee_save_*",
 	"resilient_queued_spin_*",
 	"queued_read_*",
 	"queued_write_*",

@@ -12,7 +12,8 @@ struct counter;
 struct named_stack {
 	const struct stack *stack;
 	bool has_caller;
-	int kind; /* the source's own: what the locking code on top of it is for */
+	bool is_all_locking; /* a runtime's own thread, or a call that was made as a jump */
+	int kind;	     /* the source's own: what the locking code on top of it is for */
 };
 
 struct counter_ops {

@@ -120,7 +120,8 @@ static void make_room_for_stacks(struct counter *counter)
 bool counter__describe(struct counter *counter, const struct contention_key *key,
 		       const struct task_name *task, struct row *row)
 {
-	struct named_stack stack = counter__stack(counter, key->stack);
+	struct named_stack stack = counter__stack(counter, key->stack),
+			   release = counter__stack(counter, key->holder_stack);
 
 	*row = (struct row){
 		.key = { .stack = stack.stack,
@@ -129,7 +130,7 @@ bool counter__describe(struct counter *counter, const struct contention_key *key
 			 .tid = key->tid,
 			 .blame = key->blame,
 			 .holder_tid = key->holder_tid,
-			 .holder_stack = counter__stack(counter, key->holder_stack).stack },
+			 .holder_stack = release.is_all_locking ? NULL : release.stack },
 		.comm = counter->cfg->by_thread ? intern_n(task->comm, COMM_LEN) : NULL,
 	};
 	if (counter->dims & DIM_CGROUP)

@@ -111,6 +111,8 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 	row->key.type = intern(types[key->type % ARRAY_SIZE(types)]);
 	row->key.lock = lock_name(pg, key);
 	row->backend = backend ? backend->role : NULL;
+	if (pg_probes__wakes_as_waiter(row->key.holder_stack))
+		row_key__forget_holder(&row->key);
 	if (key->type == PG_HEAVYWEIGHT)
 		row->key.mode = pg_lock_mode_name(key->label & 0xff);
 	if ((counter->dims & DIM_QUERY) && key->measure == MEASURE_WAIT)

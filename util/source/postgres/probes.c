@@ -134,7 +134,7 @@ int pg_probes__check(struct binary *binary, const char *label)
 	return err;
 }
 
-static const char *const lwlock_code[] = { "LWLock*", "PGSemaphore*", NULL };
+static const char *const lwlock_code[] = { "LWLock*", "PGSemaphore*", "LockBuffer", NULL };
 static const char *const lock_code[] = {
 	"LockAcquire*", "LockRelease*",	  "WaitOnLock",	 "ProcSleep",	     "SetLatch",
 	"ProcWakeup",	"ProcLockWakeup", "CleanUpLock", "ProcReleaseLocks", NULL
@@ -161,4 +161,12 @@ size_t pg_probes__find_caller(const struct user_frame *const *frames, size_t nr,
 			caller = i + 1;
 	}
 	return caller;
+}
+
+bool pg_probes__wakes_as_waiter(const struct stack *release)
+{
+	static const char *const queue_code[] = { "RemoveFromWaitQueue", "LockErrorCleanup",
+						  "DeadLockCheck", NULL };
+
+	return release && function_is_listed(function_of(stack__caller(release)), queue_code);
 }

@@ -63,6 +63,18 @@ static enum primitive primitive_of(const struct contention_key *key,
 	return runtime__settle(stack->kind, key->type, addr);
 }
 
+static bool is_real_holder(struct counter *counter, const struct contention_key *key,
+			   enum primitive waited_for)
+{
+	enum primitive woke_in = counter__stack(counter, key->holder_stack).kind;
+
+	/* Only a mutex has its owner where the probe read it. */
+	if (!key->holder_stack)
+		return waited_for == PRIMITIVE_MUTEX;
+	/* A fellow waiter wakes others too, as when it gives up. */
+	return woke_in != PRIMITIVE_READ_LOCK && woke_in != PRIMITIVE_WRITE_LOCK;
+}
+
 static bool describe(struct counter *counter, const struct contention_key *key,
 		     const struct named_stack *stack, struct row *row)
 {
@@ -79,11 +91,8 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 		return true;
 	row->key.source = SOURCE_PTHREAD;
 	row->key.type = intern(primitive_names[primitive]);
-	/* Only a mutex has its owner where the probe read it. */
-	if (row->key.blame == BLAME_HOLDER && !key->holder_stack && primitive != PRIMITIVE_MUTEX) {
-		row->key.blame = BLAME_UNKNOWN;
-		row->key.holder_tid = 0;
-	}
+	if (row->key.blame == BLAME_HOLDER && !is_real_holder(counter, key, primitive))
+		row_key__forget_holder(&row->key);
 	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
 		row->key.init_stack = counter__stack(counter, key->detail).stack;
 	if (!(counter->dims & (DIM_LOCK | DIM_HOLD)) && !counter->cfg->events) {

@@ -196,6 +196,7 @@ struct named_stack user_source__name_stack(struct counter *counter, const u64 *w
 	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
 				       trace_opts__depth(user->opts) ?: 1, user->ops->is_locking);
 	named.has_caller = true;
+	named.is_all_locking = caller >= nr;
 	return named;
 }
 
