@@ -68,6 +68,7 @@ static int compare_keys(const struct row_key *a, const struct row_key *b)
 	order = order ?: stack__compare(a->holder_stack, b->holder_stack);
 	return order ?: stack__compare(a->init_stack, b->init_stack);
 }
+
 static int compare_rows(const void *left, const void *right, void *list)
 {
 	const struct row *a = *(const struct row *const *)left,
