@@ -162,10 +162,7 @@ bool kernel_counter__describe(struct counter *counter, const struct contention_k
 		name_lock(counter, key, &row->key);
 	/* The wake-up did not come from a release: from a signal, say. */
 	if (key->holder_stack && !counter__stack(counter, key->holder_stack).has_caller &&
-	    !kallsyms__is_empty(names_of(counter)->symbols->layout)) {
-		row->key.blame = BLAME_UNKNOWN;
-		row->key.holder_tid = 0;
-		row->key.holder_stack = NULL;
-	}
+	    !kallsyms__is_empty(names_of(counter)->symbols->layout))
+		row_key__forget_holder(&row->key);
 	return true;
 }
