@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/units.h"
-#include "bpf_skel/kernel_data.h"
+#include "bpf_skel/kernel/kernel_data.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/units.h"
-#include "bpf_skel/lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 
 #include <errno.h>
 #include <getopt.h>

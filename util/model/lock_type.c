@@ -2,7 +2,7 @@
 #include "model/lock_type.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "bpf_skel/lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 
 #include <string.h>
 

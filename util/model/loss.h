@@ -4,7 +4,7 @@
 #define PERF_LOCKS_MODEL_LOSS_H
 
 #include "base/types.h"
-#include "bpf_skel/lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 
 enum loss_effect {
 	LOST_WAIT,   /* it is in no row */

@@ -4,7 +4,7 @@
 #define PERF_LOCKS_MODEL_TIMING_H
 
 #include "base/types.h"
-#include "bpf_skel/buckets.h"
+#include "bpf_skel/common/buckets.h"
 
 /* All zeros is an empty one. */
 struct timing {

@@ -4,9 +4,9 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "bpf_skel/blocked_data.h"
-#include "bpf_skel/kernel_data.h"
-#include "bpf_skel/pthread_data.h"
+#include "bpf_skel/blocked/blocked_data.h"
+#include "bpf_skel/kernel/kernel_data.h"
+#include "bpf_skel/pthread/pthread_data.h"
 #include "source/bpf/features.h"
 #include "symbol/runtime.h"
 

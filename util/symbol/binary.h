@@ -4,7 +4,7 @@
 #define PERF_LOCKS_SYMBOL_BINARY_H
 
 #include "base/vec.h"
-#include "bpf_skel/user_data.h"
+#include "bpf_skel/user/user_data.h"
 
 #define BUILD_ID_TEXT_SIZE 65
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/runtime.h"
 #include "base/text.h"
-#include "bpf_skel/pthread_data.h"
+#include "bpf_skel/pthread/pthread_data.h"
 #include "symbol/x86.h"
 
 #include <string.h>

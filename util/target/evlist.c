@@ -3,7 +3,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "bpf_skel/lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 #include "target/cgroup.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_KERNEL_DESCRIBE_H
 #define PERF_LOCKS_SOURCE_KERNEL_DESCRIBE_H
 
-#include "bpf_skel/kernel_data.h"
+#include "bpf_skel/kernel/kernel_data.h"
 #include "source/bpf/counter.h"
 
 struct kernel_names {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Learns the frame sizes that bpf_skel/kernel_stack.bpf.h walks by. */
+/* Learns the frame sizes that bpf_skel/kernel/kernel_stack.bpf.h walks by. */
 #ifndef PERF_LOCKS_SOURCE_KERNEL_FRAMES_H
 #define PERF_LOCKS_SOURCE_KERNEL_FRAMES_H
 
-#include "bpf_skel/frame_data.h"
+#include "bpf_skel/kernel/frame_data.h"
 #include "symbol/kernel.h"
 
 struct frame_learner {

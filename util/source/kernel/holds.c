@@ -2,7 +2,7 @@
 #include "source/kernel/holds.h"
 #include "base/intern.h"
 #include "base/msg.h"
-#include "bpf_skel/lock_hold_data.h"
+#include "bpf_skel/kernel/lock_hold_data.h"
 #include "source/bpf/features.h"
 
 #include "lock_hold.skel.h"

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_KERNEL_NAMING_H
 #define PERF_LOCKS_SOURCE_KERNEL_NAMING_H
 
-#include "bpf_skel/kernel_data.h"
+#include "bpf_skel/kernel/kernel_data.h"
 #include "source/source.h"
 
 /*

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_POSTGRES_PROBES_H
 #define PERF_LOCKS_SOURCE_POSTGRES_PROBES_H
 
-#include "bpf_skel/postgres_data.h"
+#include "bpf_skel/postgres/postgres_data.h"
 #include "source/user/user.h"
 
 /* Fails, saying why, if this is no server that we can trace. */

@@ -2,7 +2,7 @@
 /* The locks of threaded programs. */
 #include "base/intern.h"
 #include "base/msg.h"
-#include "bpf_skel/pthread_data.h"
+#include "bpf_skel/pthread/pthread_data.h"
 #include "source/user/pthread_probes.h"
 #include "symbol/runtime.h"
 

@@ -4,7 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
-#include "bpf_skel/pthread_data.h"
+#include "bpf_skel/pthread/pthread_data.h"
 #include "symbol/runtime.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The user-space half of bpf_skel/user.bpf.h: what the sources for user programs share. */
+/* The user-space half of bpf_skel/user/user.bpf.h: what the sources for user programs share. */
 #ifndef PERF_LOCKS_SOURCE_USER_USER_H
 #define PERF_LOCKS_SOURCE_USER_USER_H
 

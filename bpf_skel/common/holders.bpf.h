@@ -8,7 +8,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_HOLDERS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_HOLDERS_BPF_H
 
-#include "slots.bpf.h"
+#include "bpf_skel/common/slots.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

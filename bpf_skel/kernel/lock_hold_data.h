@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_LOCK_HOLD_DATA_H
 #define PERF_LOCKS_BPF_SKEL_LOCK_HOLD_DATA_H
 
-#include "lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 
 enum lock_form {
 	FORM_PLAIN,

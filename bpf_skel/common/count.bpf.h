@@ -6,8 +6,8 @@
 #ifndef PERF_LOCKS_BPF_SKEL_COUNT_BPF_H
 #define PERF_LOCKS_BPF_SKEL_COUNT_BPF_H
 
-#include "buckets.h"
-#include "target.bpf.h"
+#include "bpf_skel/common/buckets.h"
+#include "bpf_skel/common/target.bpf.h"
 
 volatile __u32 epoch;
 

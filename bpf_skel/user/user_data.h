@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_USER_DATA_H
 #define PERF_LOCKS_BPF_SKEL_USER_DATA_H
 
-#include "lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 
 /* Names one run of one program: the hash changes with an exec, or when the id is used again. */
 static inline __u64 space_id(__u32 pid, __u64 start_code, __u64 end_code, __u64 start_stack)

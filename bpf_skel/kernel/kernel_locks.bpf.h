@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_LOCKS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_LOCKS_BPF_H
 
-#include "count.bpf.h"
-#include "kernel_data.h"
+#include "bpf_skel/common/count.bpf.h"
+#include "bpf_skel/kernel/kernel_data.h"
 
 #define PAGE_SHIFT 12
 #define ORDER_SHIFT 16

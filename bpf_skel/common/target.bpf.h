@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_BPF_SKEL_TARGET_BPF_H
 #define PERF_LOCKS_BPF_SKEL_TARGET_BPF_H
 
-#include "kernel_types.h"
-#include "lock_data.h"
+#include "bpf_skel/common/kernel_types.h"
+#include "bpf_skel/common/lock_data.h"
 
 #define MAX_PID_NS_LEVEL 32
 #define MAX_CGROUP_DEPTH 24

@@ -3,8 +3,8 @@
  * PostgreSQL's LWLocks and heavyweight locks. By default only code that is about to sleep is
  * probed. As in pthread.bpf.c, no probe is on a function's return.
  */
-#include "postgres_data.h"
-#include "user.bpf.h"
+#include "bpf_skel/postgres/postgres_data.h"
+#include "bpf_skel/user/user.bpf.h"
 
 /* This has libbpf's headers use the kernel's names for the registers, as kernel_types.h does. */
 #define __VMLINUX_H__

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_DATA_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_DATA_H
 
-#include "lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 
 /*
  * Objects that can be reached from the waiting task, or from the file that its system call names.

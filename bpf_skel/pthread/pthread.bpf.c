@@ -7,8 +7,8 @@
  * hold begins at the call, or when its last futex wait ends, and its release proves that it was
  * got.
  */
-#include "pthread_data.h"
-#include "user.bpf.h"
+#include "bpf_skel/pthread/pthread_data.h"
+#include "bpf_skel/user/user.bpf.h"
 
 #define SYS_MUNMAP 11
 #define SYS_FUTEX 202

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Waits for kernel locks, from lock:contention_begin to lock:contention_end. */
-#include "kernel_locks.bpf.h"
-#include "kernel_stack.bpf.h"
-#include "waits.bpf.h"
+#include "bpf_skel/kernel/kernel_locks.bpf.h"
+#include "bpf_skel/kernel/kernel_stack.bpf.h"
+#include "bpf_skel/common/waits.bpf.h"
 
 /* Longer than any spin on a machine that is not locked up. */
 #define SPIN_GRACE_NS 1000000000ULL

@@ -9,9 +9,9 @@
 #ifndef PERF_LOCKS_BPF_SKEL_USER_BPF_H
 #define PERF_LOCKS_BPF_SKEL_USER_BPF_H
 
-#include "holds.bpf.h"
-#include "user_data.h"
-#include "waits.bpf.h"
+#include "bpf_skel/common/holds.bpf.h"
+#include "bpf_skel/user/user_data.h"
+#include "bpf_skel/common/waits.bpf.h"
 
 struct thread_state {
 	struct stack_buffer stack; /* the space, and then the addresses */

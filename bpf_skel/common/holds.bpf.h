@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_HOLDS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_HOLDS_BPF_H
 
-#include "count.bpf.h"
+#include "bpf_skel/common/count.bpf.h"
 
 /* An attempt that fails is never released, so the oldest entries must give way. */
 struct {

@@ -3,9 +3,9 @@
  * Holds of kernel mutexes and rwsems: from the return of a function that takes one to the entry of
  * one that releases it. The waits for them are lock_contention.bpf.c's.
  */
-#include "holds.bpf.h"
-#include "kernel_locks.bpf.h"
-#include "lock_hold_data.h"
+#include "bpf_skel/common/holds.bpf.h"
+#include "bpf_skel/kernel/kernel_locks.bpf.h"
+#include "bpf_skel/kernel/lock_hold_data.h"
 
 #define READERS_SHIFT 8
 

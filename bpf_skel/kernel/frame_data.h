@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_FRAME_DATA_H
 #define PERF_LOCKS_BPF_SKEL_FRAME_DATA_H
 
-#include "lock_data.h"
+#include "bpf_skel/common/lock_data.h"
 
 #define FRAME_SET_BITS 12
 #define FRAME_WAYS 2

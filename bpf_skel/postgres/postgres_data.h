@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_POSTGRES_DATA_H
 #define PERF_LOCKS_BPF_SKEL_POSTGRES_DATA_H
 
-#include "user_data.h"
+#include "bpf_skel/user/user_data.h"
 
 /* A key's label is an LWLock's tranche, or a heavyweight lock's tag type << 8 | its mode. */
 enum postgres_type {

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_SLOTS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_SLOTS_BPF_H
 
-#include "count.bpf.h"
+#include "bpf_skel/common/count.bpf.h"
 
 /* Mappable only to have its values aligned to cache lines. */
 struct {

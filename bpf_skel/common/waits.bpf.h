@@ -8,7 +8,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 
-#include "holders.bpf.h"
+#include "bpf_skel/common/holders.bpf.h"
 
 enum slot_state {
 	SLOT_FREE,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reads sleeping threads without waking them, as ptrace would. */
-#include "blocked_data.h"
-#include "kernel_locks.bpf.h"
+#include "bpf_skel/blocked/blocked_data.h"
+#include "bpf_skel/kernel/kernel_locks.bpf.h"
 
 #define BLOCKER_TYPE 3 /* 0 for a mutex */
 

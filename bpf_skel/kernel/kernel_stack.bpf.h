@@ -9,8 +9,8 @@
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
 
-#include "count.bpf.h"
-#include "frame_data.h"
+#include "bpf_skel/common/count.bpf.h"
+#include "bpf_skel/kernel/frame_data.h"
 
 #define SAMPLE_CHUNK 16 /* words; fewer than lie above the stack's last return address */
 #define CHECK_FIRST 64	/* walks on each CPU */
