@@ -89,6 +89,7 @@ enum measure {
 	MEASURE_WAIT,
 	MEASURE_HOLD,
 	MEASURE_UNMATCHED, /* a release of a lock that was not seen taken */
+	MEASURE_UNSLEPT,   /* a futex call that returned without sleeping */
 	NR_MEASURES,
 };
 

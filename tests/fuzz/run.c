@@ -9,7 +9,9 @@ static int print_all(const struct profile *profile, void *out)
 {
 	const struct output_ops *const outputs[] = { &table_output, &csv_output, &folded_output,
 						     &pprof_output, &html_output };
-	struct view_opts opts = { .dims = profile->dims, .hist = true };
+	struct view_opts opts = { .dims = profile->dims,
+				  .measures = profile->measures,
+				  .hist = true };
 	struct view view;
 
 	for (size_t i = 0; i < NR_COLUMNS; i++)
@@ -27,7 +29,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	static const struct target target;
 	static const struct trace_opts opts = {
 		.sources = BIT(SOURCE_KERNEL),
-		.dims = DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD,
+		.capture = CAPTURE_CALLER | CAPTURE_STACK | CAPTURE_LOCK | CAPTURE_ADDR |
+			   CAPTURE_THREAD,
 		.filter = &filter,
 		.symbols = { .kallsyms = "tests/data/kallsyms" },
 	};

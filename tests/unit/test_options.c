@@ -35,8 +35,8 @@ TEST(filters_add_to_what_is_measured)
 
 	assert_true(parse(&opts, "-a -t -S read -L 0x10") > 0);
 	assert_int_equal(opts.view.dims, DIM_THREAD);
-	assert_int_equal(opts.trace.dims,
-			 DIM_THREAD | DIM_LOCK | DIM_ADDR | DIM_CALLER | DIM_STACK);
+	assert_int_equal(opts.trace.capture, CAPTURE_THREAD | CAPTURE_LOCK | CAPTURE_ADDR |
+						     CAPTURE_CALLER | CAPTURE_STACK);
 	options__release(&opts);
 }
 

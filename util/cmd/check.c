@@ -27,7 +27,7 @@ static bool check_source(enum lock_source source, const char *name)
 {
 	const struct filter no_filter = {};
 	const struct trace_opts opts = { .sources = BIT(source),
-					 .dims = DIM_CALLER,
+					 .capture = CAPTURE_CALLER,
 					 .filter = &no_filter };
 	u64 self = getpid();
 	const struct target target = { .pids = { &self, 1, 1 } };

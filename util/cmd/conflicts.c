@@ -57,6 +57,9 @@ static const char *find_source_conflict(const struct options *opts)
 		return "-J is for a live trace of kernel locks";
 	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
 		return "--idle is for a live trace of pthread locks; use the pthread subcommand";
+	if ((opts->view.measures & BIT(MEASURE_UNSLEPT)) &&
+	    (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
+		return "--futex-calls is for a live trace of pthread locks; use the pthread subcommand";
 	if (opts->view.events && (opts->input || (sources & BIT(SOURCE_KERNEL))))
 		return "--events cannot stream from inside the kernel's locking code, or from a file; use record and script";
 	if (opts->view.events && !options__output(opts)->write_event)
@@ -65,9 +68,11 @@ static const char *find_source_conflict(const struct options *opts)
 	    (opts->trace.stack_skip || opts->trace.symbols.kallsyms || opts->trace.symbols.vmlinux))
 		return "--stack-skip, --kallsyms and --vmlinux are for kernel locks";
 	for (size_t i = 0; i < opts->view.fields.nr; i++) {
-		if (opts->view.fields.at[i]->of_holds && !(opts->view.dims & DIM_HOLD) &&
-		    !opts->input)
-			return internf("the column %s needs --hold", opts->view.fields.at[i]->name);
+		const struct column *column = opts->view.fields.at[i];
+
+		if (!opts->input && !measures__have(opts->view.measures, column->measure))
+			return internf("the column %s needs %s", column->name,
+				       measure_info[column->measure].option);
 	}
 	return NULL;
 }

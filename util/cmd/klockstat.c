@@ -103,12 +103,13 @@ int cmd_klockstat(int argc, char **argv)
 	msg__set_level(k.verbose ? MSG_DEBUG : MSG_NORMAL);
 	opts->format = &klockstat_waits_output;
 	opts->view.cumulative = !k.reset;
-	opts->view.dims = DIM_HOLD | (k.per_thread ? DIM_THREAD : DIM_CALLER) |
+	opts->view.measures = BIT(MEASURE_HOLD);
+	opts->view.dims = (k.per_thread ? DIM_THREAD : DIM_CALLER) |
 			  (opts->trace.max_stack > 1 ? DIM_STACK : 0);
 	/* PREEMPT_RT reports the waits for the first two as the others. */
 	parse_list("mutex,rwsem,rt-mutex,rwlock-rt", &opts->view.filter.types);
 	opts->trace.sources = BIT(SOURCE_KERNEL);
-	opts->trace.filter = &opts->view.filter;
-	opts->trace.dims = opts->view.dims | filter__dims(&opts->view.filter);
+	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
+			     &opts->view.filter);
 	return reporter__run(opts, opts->format, print_tables);
 }

@@ -132,6 +132,10 @@ static const char *set_nothing(const struct option_def *def __maybe_unused,
 	{                                                                            \
 		letter, name, NULL, set_bits, AT(view.dims), bits, 0, commands, help \
 	}
+#define OPT_MEASURE(name, measure, commands, help)                                          \
+	{                                                                                   \
+		0, name, NULL, set_bits, AT(view.measures), BIT(measure), 0, commands, help \
+	}
 
 #define LIVE CMD_LIVE
 #define VIEW CMD_CONTENTION
@@ -165,7 +169,8 @@ static const struct option_def defs[] = {
 	OPT_DIM('g', "lock-cgroup", DIM_CGROUP, VIEW, "a row for each cgroup"),
 	OPT_DIM(0, "caller", DIM_CALLER, VIEW, "a row for each caller, also with -t, -l or -g"),
 	OPT_DIM('o', "lock-owner", DIM_HOLDER, ROWS, "charge each wait to the lock's holders"),
-	OPT_DIM(0, "hold", DIM_HOLD, ROWS, "also time every acquisition and hold; costly"),
+	OPT_MEASURE("hold", MEASURE_HOLD, ROWS, "also time every acquisition and hold; costly"),
+	OPT_MEASURE("futex-calls", MEASURE_UNSLEPT, ROWS, "pthread: also count futex calls that did not sleep"),
 	OPT_DIM(0, "init-stacks", DIM_INIT, VIEW, "pthread: where each lock was initialised"),
 	OPT_DIM(0, "queries", DIM_QUERY, ROWS, "postgres: a row for each statement, without its literals"),
 	OPT(0, "idle", NULL, set_flag, trace.idle, LIVE, "pthread: also condition, semaphore, barrier and join waits"),

@@ -56,7 +56,7 @@ static void choose_columns(struct options *opts)
 
 	view->fields = opts->typed.fields;
 	view->sort = opts->typed.sort;
-	if (view->dims & DIM_HOLD) {
+	if (view->measures & BIT(MEASURE_HOLD)) {
 		name_columns(&view->fields,
 			     "contended,wait_total,wait_max,acquired,hold_total,hold_max,avg_hold");
 		name_columns(&view->sort, "wait_total,hold_total");
@@ -67,10 +67,14 @@ static void choose_columns(struct options *opts)
 	}
 	name_columns(&view->fields, "contended,wait_total,wait_max,avg_wait");
 	name_columns(&view->sort, "wait_total");
+	if ((view->measures & BIT(MEASURE_UNSLEPT)) && !opts->typed.fields.nr) {
+		column_list__add(&view->fields, column__by_name("unslept"));
+		column_list__add(&view->fields, column__by_name("unslept_total"));
+	}
 	/* As in perf, what the rows are sorted by is always shown. */
 	for (size_t i = 0; i < view->sort.nr; i++)
 		column_list__add(&view->fields, view->sort.at[i]);
-	if (view->dims & DIM_HOLD) {
+	if (view->measures & BIT(MEASURE_HOLD)) {
 		column_list__count_holds(&view->fields);
 		column_list__count_holds(&view->sort);
 	}
@@ -112,7 +116,7 @@ static void choose_dimensions(struct options *opts, u32 sources)
 	u32 *dims = &opts->view.dims;
 
 	*dims = opts->typed.dims;
-	if (!(*dims & ~(DIM_HOLDER | DIM_HOLD | DIM_INIT)))
+	if (!(*dims & ~(DIM_HOLDER | DIM_INIT)))
 		*dims |= usual_dimensions(opts, command);
 	if ((opts->verbose && (command & SHOWS_STACKS)) || options__output(opts)->whole_run)
 		*dims |= DIM_CALLER | DIM_STACK;
@@ -132,15 +136,16 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	opts->trace.sources = opts->trace.sources ?: BIT(SOURCE_KERNEL);
 	choose_dimensions(opts, opts->trace.sources);
 	choose_columns(opts);
-	opts->trace.filter = &opts->view.filter;
-	opts->trace.dims = opts->view.dims | filter__dims(&opts->view.filter);
+	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
+			     &opts->view.filter);
 	return resolve_types(opts) ?: options__find_conflict(opts);
 }
 
 int options__require(const struct options *opts, const struct profile *run, u32 dims,
 		     const char *path)
 {
-	u32 missing = dims & ~run->dims;
+	u32 missing = dims & ~run->dims, measures = opts->typed.measures;
+	const char *option = NULL;
 
 	/* A program's locks have names without their addresses. */
 	if (!(run->sources & BIT(SOURCE_KERNEL)) && !(opts->typed.dims & DIM_ADDR))
@@ -151,15 +156,23 @@ int options__require(const struct options *opts, const struct profile *run, u32 
 			missing |= DIM_CALLER;
 	}
 	for (size_t i = 0; i < opts->view.fields.nr; i++)
-		missing |= opts->view.fields.at[i]->of_holds ? DIM_HOLD & ~run->dims : 0;
+		measures |= BIT(opts->view.fields.at[i]->measure);
+	for (int i = 0; i < NR_DIMENSIONS; i++) {
+		if (missing & BIT(i))
+			option = dimensions[i].option;
+	}
+	for (int i = 0; i < NR_MEASURES; i++) {
+		if ((measures & BIT(i)) && !measures__have(run->measures, i))
+			option = measure_info[i].option;
+	}
 	if (opts->command == CMD_REPORT && (run->dims & DIM_HOLDER))
 		return fail(EINVAL,
 			    "%s was saved with -o, which cuts waits up; read it with 'contention'",
 			    path);
-	if (missing)
+	if (option)
 		return fail(EINVAL,
 			    "%s lacks what this view or filter needs: it was not saved with %s",
-			    path, dimensions[31 - __builtin_clz(missing)].option);
+			    path, option);
 	if (opts->names_source && (opts->trace.sources & run->sources) == 0)
 		return fail(EINVAL, "%s has no locks of that source", path);
 	return 0;
@@ -177,9 +190,10 @@ int options__adapt(struct options *opts, const struct profile *run)
 	if (lists_owners(asked))
 		asked &= ~DIM_THREAD;
 	/* Waits that were cut up by holder cannot be joined again. */
-	*dims = (*dims & run->dims) | (run->dims & (DIM_HOLD | DIM_HOLDER));
-	if (!(*dims & ~DIM_HOLD) ||
-	    (!asked && (options__output(opts)->whole_run || !(run->dims & DIM_CALLER))))
+	*dims = (*dims & run->dims) | (run->dims & DIM_HOLDER);
+	opts->view.measures = run->measures;
+	if (!*dims || (!asked && !opts->typed.measures &&
+		       (options__output(opts)->whole_run || !(run->dims & DIM_CALLER))))
 		*dims = run->dims;
 	choose_columns(opts);
 	opts->view.filter.sources = opts->names_source ? opts->trace.sources : 0;

@@ -80,7 +80,7 @@ int session__start(struct session *session, const struct trace_opts *opts,
 	int err;
 
 	*session = (struct session){
-		.profile = { .sources = opts->sources, .dims = opts->dims },
+		.profile = trace_opts__empty_profile(opts),
 		.signal_fd = -1,
 	};
 	err = evlist__create_maps(&session->evlist, target);
@@ -204,7 +204,9 @@ int session__take(struct session *session, struct profile *into)
 	*into = session->profile;
 	into->start_time = wall.tv_sec * NSEC_PER_SEC + wall.tv_nsec - (now_ns() - session->taken);
 	into->duration = until - session->taken;
-	session->profile = (struct profile){ .sources = into->sources, .dims = into->dims };
+	session->profile = (struct profile){ .sources = into->sources,
+					     .dims = into->dims,
+					     .measures = into->measures };
 	session->taken = until;
 	session->nr_waits += into->nr_waits;
 	session->nr_lost += losses__events(&into->lost);

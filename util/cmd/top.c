@@ -28,9 +28,11 @@ static int start(struct top *top)
 	struct options *opts = &top->opts;
 	int err;
 
-	/* So that the view can change, all is measured but holders, which cut waits up. */
-	opts->trace.dims =
-		DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD | opts->view.dims;
+	/* So that the view can change, all is captured but holders, which cut waits up. */
+	trace_opts__set_view(&opts->trace,
+			     DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD |
+				     opts->view.dims,
+			     opts->view.measures, &opts->view.filter);
 	profile__clear(&top->latest);
 	profile__clear(&top->sum);
 	top->sum.sources = top->latest.sources = opts->trace.sources;
@@ -45,7 +47,7 @@ static int group_by(struct top *top, const char *name, u32 dims)
 
 	top->by = name;
 	top->screen.page = PAGE_ROWS;
-	view->dims = dims | (view->dims & DIM_HOLD) | (dims & DIM_CALLER ? DIM_LOCK : 0);
+	view->dims = dims | (dims & DIM_CALLER ? DIM_LOCK : 0);
 	if (!restart)
 		return 0;
 	screen__close();

@@ -5,26 +5,29 @@
 #include <string.h>
 
 const struct column columns[NR_COLUMNS] = {
-	{ "contended", "contended", STAT_COUNT, false },
-	{ "wait_total", "total wait", STAT_TOTAL, false },
-	{ "wait_max", "max wait", STAT_MAX, false },
-	{ "wait_min", "min wait", STAT_MIN, false },
-	{ "avg_wait", "avg wait", STAT_AVG, false },
-	{ "wait_p50", "p50 wait", STAT_P50, false },
-	{ "wait_p99", "p99 wait", STAT_P99, false },
-	{ "wait_p999", "p99.9 wait", STAT_P999, false },
-	{ "acquired", "acquired", STAT_ACQUIRED, false },
-	{ "failed", "failed", STAT_FAILED, false },
-	{ "unfinished", "unfinished", STAT_UNFINISHED, false },
-	{ "hold_total", "total hold", STAT_TOTAL, true },
-	{ "hold_max", "max hold", STAT_MAX, true },
-	{ "hold_min", "min hold", STAT_MIN, true },
-	{ "avg_hold", "avg hold", STAT_AVG, true },
-	{ "hold_p50", "p50 hold", STAT_P50, true },
-	{ "hold_p99", "p99 hold", STAT_P99, true },
+	{ "contended", "contended", STAT_COUNT, MEASURE_WAIT },
+	{ "wait_total", "total wait", STAT_TOTAL, MEASURE_WAIT },
+	{ "wait_max", "max wait", STAT_MAX, MEASURE_WAIT },
+	{ "wait_min", "min wait", STAT_MIN, MEASURE_WAIT },
+	{ "avg_wait", "avg wait", STAT_AVG, MEASURE_WAIT },
+	{ "wait_p50", "p50 wait", STAT_P50, MEASURE_WAIT },
+	{ "wait_p99", "p99 wait", STAT_P99, MEASURE_WAIT },
+	{ "wait_p999", "p99.9 wait", STAT_P999, MEASURE_WAIT },
+	{ "acquired", "acquired", STAT_ACQUIRED, MEASURE_WAIT },
+	{ "failed", "failed", STAT_FAILED, MEASURE_WAIT },
+	{ "unfinished", "unfinished", STAT_UNFINISHED, MEASURE_WAIT },
+	{ "hold_total", "total hold", STAT_TOTAL, MEASURE_HOLD },
+	{ "hold_max", "max hold", STAT_MAX, MEASURE_HOLD },
+	{ "hold_min", "min hold", STAT_MIN, MEASURE_HOLD },
+	{ "avg_hold", "avg hold", STAT_AVG, MEASURE_HOLD },
+	{ "hold_p50", "p50 hold", STAT_P50, MEASURE_HOLD },
+	{ "hold_p99", "p99 hold", STAT_P99, MEASURE_HOLD },
+	{ "unslept", "unslept", STAT_COUNT, MEASURE_UNSLEPT },
+	{ "unslept_total", "unslept time", STAT_TOTAL, MEASURE_UNSLEPT },
 };
 
-static const struct column acquired_with_holds = { "acquired", "acquired", STAT_COUNT, true };
+static const struct column acquired_with_holds = { "acquired", "acquired", STAT_COUNT,
+						   MEASURE_HOLD };
 
 void column_list__count_holds(struct column_list *list)
 {
@@ -45,8 +48,12 @@ const struct column *column__by_name(const char *name)
 
 u64 column__value(const struct column *column, const struct row *row)
 {
-	const struct timing *timing = column->of_holds ? &row->hold : &row->wait;
+	const struct timing *timing = &row->wait;
 
+	if (column->measure == MEASURE_HOLD)
+		timing = &row->hold;
+	if (column->measure == MEASURE_UNSLEPT)
+		timing = &row->unslept;
 	switch (column->statistic) {
 	case STAT_COUNT:
 		return timing->count;

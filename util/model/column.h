@@ -24,10 +24,10 @@ struct column {
 	const char *name;
 	const char *header;
 	enum statistic statistic;
-	bool of_holds;
+	enum measure measure;
 };
 
-#define NR_COLUMNS 17
+#define NR_COLUMNS 19
 
 extern const struct column columns[NR_COLUMNS];
 

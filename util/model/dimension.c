@@ -11,5 +11,4 @@ const struct dimension_info dimensions[NR_DIMENSIONS] = {
 	{ .name = "holder", .field = "holder", .option = "-o" },
 	{ .name = "init_stack", .field = "init", .option = "--init-stacks" },
 	{ .name = "query", .field = "query", .option = "--queries" },
-	{ .name = "hold", .field = "hold", .option = "--hold" },
 };

@@ -13,10 +13,9 @@ enum dimension {
 	DIM_HOLDER = 1 << 6, /* its thread; with DIM_CALLER or DIM_STACK, that too */
 	DIM_INIT = 1 << 7,   /* where the lock was initialised */
 	DIM_QUERY = 1 << 8,
-	DIM_HOLD = 1 << 9, /* parts no rows: holds are timed too */
 };
 
-#define NR_DIMENSIONS 10
+#define NR_DIMENSIONS 9
 
 struct dimension_info {
 	const char *name;   /* in a saved run's "grouped_by" */

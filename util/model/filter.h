@@ -22,7 +22,7 @@ bool filter__lock_address(const char *item, u64 *addr);
 bool filter__is_member(const char *item);
 /* Whether -L rejects every lock of this name, whatever its address. */
 bool filter__rejects_name(const struct filter *filter, const struct row_key *key);
-/* What a profile must have measured for this filter to be applied. */
+/* What a profile must be grouped by for this filter to be applied. */
 u32 filter__dims(const struct filter *filter);
 /* @before, which may be NULL, and then the lists as options. Interned; NULL if there is nothing. */
 const char *filter__describe(const struct filter *filter, const char *before);

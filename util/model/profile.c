@@ -4,12 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-const char *const measure_names[NR_MEASURES] = {
-	[MEASURE_WAIT] = "wait",
-	[MEASURE_HOLD] = "hold",
-	[MEASURE_UNMATCHED] = "unmatched",
-};
-
 const char *const blame_names[NR_BLAMES] = {
 	[BLAME_NONE] = "",
 	[BLAME_HOLDER] = "thread",
@@ -67,12 +61,14 @@ void row__merge(struct row *into, const struct row *from)
 		into->longest_hold = from->longest_hold;
 	timing__merge(&into->wait, &from->wait);
 	timing__merge(&into->hold, &from->hold);
+	timing__merge(&into->unslept, &from->unslept);
 }
 
 void row__release(struct row *row)
 {
 	timing__release(&row->wait);
 	timing__release(&row->hold);
+	timing__release(&row->unslept);
 }
 
 bool profile__note(struct profile *profile, const char *note)
@@ -95,6 +91,7 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 {
 	into->sources |= from->sources;
 	into->dims = from->dims;
+	into->measures = from->measures;
 	into->start_time = into->start_time ?: from->start_time;
 	into->duration += from->duration;
 	into->nr_waits += from->nr_waits;
@@ -125,5 +122,7 @@ void profile__clear(struct profile *profile)
 		row__release(row);
 	map__clear(&profile->rows);
 	map__clear(&profile->notes);
-	*profile = (struct profile){ .sources = profile->sources, .dims = profile->dims };
+	*profile = (struct profile){ .sources = profile->sources,
+				     .dims = profile->dims,
+				     .measures = profile->measures };
 }

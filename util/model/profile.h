@@ -8,6 +8,7 @@
 #include "model/dimension.h"
 #include "model/lock_type.h"
 #include "model/loss.h"
+#include "model/measure.h"
 #include "model/stack.h"
 #include "model/timing.h"
 
@@ -46,6 +47,7 @@ struct row {
 	const char *backend; /* what kind of PostgreSQL process the thread is */
 	const char *holder_comm;
 	struct timing wait, hold;
+	struct timing unslept; /* futex calls that returned without sleeping */
 	struct longest longest_wait, longest_hold;
 };
 
@@ -60,6 +62,7 @@ struct profile {
 	struct map rows;
 	u32 sources; /* bits of enum lock_source */
 	u32 dims;
+	u32 measures;	/* bits of enum measure */
 	u64 start_time; /* nanoseconds since 1970; in a recording, since its start */
 	u64 duration;
 	u64 nr_waits;		  /* for showing progress */
@@ -84,7 +87,7 @@ const char *profile__next_note(const struct profile *profile, const char *note);
 /* Adds what @from says of the run as a whole, but not its rows. */
 void profile__merge_totals(struct profile *into, const struct profile *from);
 void profile__merge(struct profile *into, const struct profile *from);
-/* Frees everything, and leaves an empty profile of the same sources and dimensions. */
+/* Frees everything, and leaves an empty profile of the same sources, dimensions and measures. */
 void profile__clear(struct profile *profile);
 
 void row_key__forget_holder(struct row_key *key);
@@ -101,7 +104,6 @@ void row__merge(struct row *into, const struct row *from);
 void row__release(struct row *row);
 
 /* As outputs and saved runs spell them. */
-extern const char *const measure_names[NR_MEASURES];
 extern const char *const blame_names[NR_BLAMES];
 
 /* One wait or hold, for --events. */

@@ -91,6 +91,7 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 	*view = (struct view){ .opts = opts };
 	profile__merge_totals(&view->profile, profile);
 	view->profile.dims = opts->dims;
+	view->profile.measures = opts->measures;
 	view->profile.filters = filter__describe(&opts->filter, profile->filters);
 	profile__for_each_row(row, profile) {
 		struct row_key key;

@@ -11,7 +11,8 @@ struct moment {
 };
 
 struct view_opts {
-	u32 dims;
+	u32 dims;     /* what to group rows by */
+	u32 measures; /* what to show beside waits */
 	struct filter filter;
 	struct column_list sort;
 	struct column_list fields;

@@ -172,14 +172,17 @@ json_t *json__of_key(const struct row *row, u32 dims)
 	return json;
 }
 
-static json_t *row_json(const struct row *row, u32 dims)
+static json_t *row_json(const struct row *row, const struct profile *profile)
 {
-	json_t *json = json__of_key(row, dims);
+	json_t *json = json__of_key(row, profile->dims);
 
 	json__set(json, "wait", timing_json(&row->wait, &row->longest_wait, row->key.source));
-	if (dims & DIM_HOLD)
+	if (profile->measures & BIT(MEASURE_HOLD))
 		json__set(json, "hold",
 			  timing_json(&row->hold, &row->longest_hold, row->key.source));
+	if (profile->measures & BIT(MEASURE_UNSLEPT))
+		json__set(json, "unslept",
+			  timing_json(&row->unslept, &(struct longest){}, row->key.source));
 	return json;
 }
 
@@ -194,13 +197,18 @@ static json_t *sources_json(u32 sources)
 	return json;
 }
 
-static json_t *dimensions_json(u32 dims)
+/* The format lists the measures here too. */
+static json_t *grouping_json(const struct profile *profile)
 {
 	json_t *json = json_array();
 
 	for (int i = 0; i < NR_DIMENSIONS; i++) {
-		if (dims & BIT(i))
+		if (profile->dims & BIT(i))
 			json__append(json, text(dimensions[i].name));
+	}
+	for (int i = 0; i < NR_MEASURES; i++) {
+		if (profile->measures & BIT(i))
+			json__append(json, text(measure_info[i].name));
 	}
 	return json;
 }
@@ -234,10 +242,10 @@ static json_t *head_json(const struct view *view)
 	if (view->opts->cumulative)
 		json__set(json, "cumulative", json_true());
 	json__set(json, "sources", sources_json(profile->sources));
-	json__set(json, "grouped_by", dimensions_json(profile->dims));
+	json__set(json, "grouped_by", grouping_json(profile));
 	json__set_text(json, "filters", profile->filters);
 	json__set(json, "lost", losses_json(&profile->lost));
-	if (profile->dims & DIM_HOLD)
+	if (profile->measures & BIT(MEASURE_HOLD))
 		json__set(json, "unmatched_releases", number(profile->unmatched));
 	if (profile->probe_hits)
 		json__set(json, "probe_cost",
@@ -282,7 +290,7 @@ static void json__write(const struct view *view, FILE *out)
 	fputs(", \"rows\": [", out);
 	for (size_t i = 0; i < view->nr_rows; i++) {
 		fprintf(out, "%s%s", i ? "," : "", row_start);
-		json__dump(row_json(view->rows[i], view->profile.dims), 0, out);
+		json__dump(row_json(view->rows[i], &view->profile), 0, out);
 	}
 	fputs(one_line || !view->nr_rows ? "]}\n" : "\n]}\n", out);
 }
@@ -291,7 +299,7 @@ static void json__write_event(const struct lock_event *event, u32 dims, FILE *ou
 {
 	json_t *json = json__of_key(&event->row, dims | DIM_THREAD | DIM_ADDR);
 
-	json__set_text(json, "event", measure_names[event->measure]);
+	json__set_text(json, "event", measure_info[event->measure].name);
 	json__set(json, "time_ns", number(event->time));
 	if (event->measure != MEASURE_UNMATCHED)
 		json__set(json, "duration_ns", number(event->duration));

@@ -143,7 +143,7 @@ static void put_sample(struct encoder *e, const struct view *view, const struct 
 						  &(struct frame){ .name = UNKNOWN_NAME }));
 	put_number(out, SAMPLE_VALUE, row->wait.count);
 	put_number(out, SAMPLE_VALUE, row->wait.total);
-	if (view->profile.dims & DIM_HOLD) {
+	if (view->profile.measures & BIT(MEASURE_HOLD)) {
 		put_number(out, SAMPLE_VALUE, row->hold.count);
 		put_number(out, SAMPLE_VALUE, row->hold.total);
 	}
@@ -186,7 +186,7 @@ static void pprof__write(const struct view *view, FILE *out)
 	id_of(&e, "");
 	put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "contentions", "count");
 	put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "delay", "nanoseconds");
-	if (view->profile.dims & DIM_HOLD) {
+	if (view->profile.measures & BIT(MEASURE_HOLD)) {
 		put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "acquisitions", "count");
 		put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "hold", "nanoseconds");
 	}

@@ -142,8 +142,10 @@ static void write_row(const struct view *view, const struct layout *layout, cons
 	write_stack("initialised in", row->key.init_stack, out);
 	if (view->opts->hist) {
 		histogram__write(&row->wait, "waits", out);
-		if (view->profile.dims & DIM_HOLD)
+		if (view->profile.measures & BIT(MEASURE_HOLD))
 			histogram__write(&row->hold, "holds", out);
+		if (view->profile.measures & BIT(MEASURE_UNSLEPT))
+			histogram__write(&row->unslept, "calls that did not sleep", out);
 		fputc('\n', out);
 	}
 }
@@ -177,7 +179,7 @@ void table__write_rows(const struct view *view, FILE *out)
 static void table__write(const struct view *view, FILE *out)
 {
 	table__write_rows(view, out);
-	if (view->opts->hist && (view->profile.dims & DIM_HOLD) &&
+	if (view->opts->hist && (view->profile.measures & BIT(MEASURE_HOLD)) &&
 	    (view->profile.sources & BIT(SOURCE_POSTGRES)))
 		write_lwlock_histograms(view, out);
 	if (!view->opts->quiet)
@@ -194,7 +196,8 @@ static void table__write_event(const struct lock_event *event, u32 dims, FILE *o
 		format_time(time, event->duration);
 	fprintf(out, "%llu.%06llu %-9s %10s %8u", event->time / NSEC_PER_SEC,
 		event->time % NSEC_PER_SEC / NSEC_PER_USEC,
-		event->failed ? "failed" : measure_names[event->measure], time, event->row.key.tid);
+		event->failed ? "failed" : measure_info[event->measure].name, time,
+		event->row.key.tid);
 	for (size_t i = 0; i < ARRAY_SIZE(cells); i++) {
 		char *text = label__text(cells[i], &event->row);
 

@@ -7,9 +7,51 @@ const struct source_ops *const live_sources[NR_SOURCES] = {
 	[SOURCE_POSTGRES] = &postgres_source,
 };
 
+/* The dimension or the measure that each thing is captured for. */
+static const struct {
+	u32 capture, dims, measures;
+} needs[] = {
+	{ .capture = CAPTURE_CALLER, .dims = DIM_CALLER },
+	{ .capture = CAPTURE_STACK, .dims = DIM_STACK },
+	{ .capture = CAPTURE_LOCK, .dims = DIM_LOCK },
+	{ .capture = CAPTURE_ADDR, .dims = DIM_ADDR },
+	{ .capture = CAPTURE_THREAD, .dims = DIM_THREAD },
+	{ .capture = CAPTURE_CGROUP, .dims = DIM_CGROUP },
+	{ .capture = CAPTURE_HOLDER, .dims = DIM_HOLDER },
+	{ .capture = CAPTURE_INIT_STACK, .dims = DIM_INIT },
+	{ .capture = CAPTURE_QUERY, .dims = DIM_QUERY },
+	{ .capture = CAPTURE_HOLDS, .measures = BIT(MEASURE_HOLD) },
+	{ .capture = CAPTURE_UNSLEPT, .measures = BIT(MEASURE_UNSLEPT) },
+};
+
+void trace_opts__set_view(struct trace_opts *opts, u32 dims, u32 measures,
+			  const struct filter *filter)
+{
+	dims |= filter__dims(filter);
+	opts->filter = filter;
+	opts->capture = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+		if ((needs[i].dims & dims) || (needs[i].measures & measures))
+			opts->capture |= needs[i].capture;
+	}
+}
+
+struct profile trace_opts__empty_profile(const struct trace_opts *opts)
+{
+	struct profile profile = { .sources = opts->sources };
+
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+		if (opts->capture & needs[i].capture) {
+			profile.dims |= needs[i].dims;
+			profile.measures |= needs[i].measures;
+		}
+	}
+	return profile;
+}
+
 u32 trace_opts__depth(const struct trace_opts *opts)
 {
-	if (opts->dims & (DIM_STACK | DIM_INIT))
+	if (opts->capture & (CAPTURE_STACK | CAPTURE_INIT_STACK))
 		return opts->max_stack ?: DEFAULT_MAX_STACK;
-	return opts->dims & DIM_CALLER ? 1 : 0;
+	return opts->capture & CAPTURE_CALLER ? 1 : 0;
 }

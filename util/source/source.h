@@ -15,9 +15,24 @@ struct lock_delay {
 	u64 ns;
 };
 
+/* What a source must find out, beyond how long each wait was. */
+enum capture {
+	CAPTURE_CALLER = 1 << 0,
+	CAPTURE_STACK = 1 << 1, /* the frames above the caller too */
+	CAPTURE_LOCK = 1 << 2,	/* its name */
+	CAPTURE_ADDR = 1 << 3,	/* which of the locks of one name */
+	CAPTURE_THREAD = 1 << 4,
+	CAPTURE_CGROUP = 1 << 5,
+	CAPTURE_HOLDER = 1 << 6,
+	CAPTURE_INIT_STACK = 1 << 7,
+	CAPTURE_QUERY = 1 << 8,
+	CAPTURE_HOLDS = 1 << 9,	   /* every acquisition and release */
+	CAPTURE_UNSLEPT = 1 << 10, /* futex calls that return without sleeping */
+};
+
 struct trace_opts {
 	u32 sources;
-	u32 dims; /* what to measure: that of the view, and what its filter needs */
+	u32 capture;		     /* bits of enum capture; see trace_opts__set_view() */
 	const struct filter *filter; /* the view applies it anyway; a source may, to save work */
 	struct symbol_opts symbols;
 	u64 map_entries; /* 0 for the default */
@@ -56,6 +71,11 @@ struct source_ops {
 extern const struct source_ops *const live_sources[NR_SOURCES];
 extern const struct source_ops kernel_source, pthread_source, postgres_source;
 
+/* Asks for all that it takes to apply @filter, and then to show @measures grouped by @dims. */
+void trace_opts__set_view(struct trace_opts *opts, u32 dims, u32 measures,
+			  const struct filter *filter);
+/* A profile with no rows, of the dimensions and measures that are captured. */
+struct profile trace_opts__empty_profile(const struct trace_opts *opts);
 /* How many frames to keep from the caller on: none, the caller alone, or --max-stack. */
 u32 trace_opts__depth(const struct trace_opts *opts);
 

@@ -93,7 +93,7 @@ int counter__configure(struct counter *counter, const struct trace_opts *opts,
 	struct trace_config *cfg = counter->cfg;
 	int err;
 
-	counter->dims = opts->dims;
+	counter->capture = opts->capture;
 	counter->nr_cpus = libbpf_num_possible_cpus();
 	if (counter->nr_cpus < 0)
 		return fail(EIO, "cannot %s: /sys/devices/system/cpu/possible cannot be read",
@@ -105,11 +105,11 @@ int counter__configure(struct counter *counter, const struct trace_opts *opts,
 	cfg->has_cpu_filter = evlist->cpus.nr > 0;
 	cfg->has_task_filter = evlist->pids.nr || evlist->tids.nr;
 	cfg->pid_ns = evlist->pid_ns;
-	cfg->by_lock = !!(opts->dims & DIM_LOCK);
-	cfg->by_thread = !!(opts->dims & DIM_THREAD);
-	cfg->by_cgroup = !!(opts->dims & DIM_CGROUP);
-	cfg->by_holder = !!(opts->dims & DIM_HOLDER);
-	cfg->times_holds = !!(opts->dims & DIM_HOLD);
+	cfg->by_lock = !!(opts->capture & CAPTURE_LOCK);
+	cfg->by_thread = !!(opts->capture & CAPTURE_THREAD);
+	cfg->by_cgroup = !!(opts->capture & CAPTURE_CGROUP);
+	cfg->by_holder = !!(opts->capture & CAPTURE_HOLDER);
+	cfg->times_holds = !!(opts->capture & CAPTURE_HOLDS);
 	cfg->events = opts->on_event != NULL;
 	cfg->by_thread |= cfg->events;
 	cfg->names_tasks = cfg->by_thread || cfg->times_holds;

@@ -43,7 +43,7 @@ struct counter {
 	/* Optional: each time that the kernel skips one of these, a wait is lost. */
 	const struct bpf_program *begin_probe, *end_probe;
 
-	u32 dims;
+	u32 capture;
 	u64 stop_time;
 	u64 misses_before[2], test_skips;
 	u64 unmatched, probe_hits, probe_ns; /* reported so far */

@@ -133,7 +133,7 @@ bool counter__describe(struct counter *counter, const struct contention_key *key
 			 .holder_stack = release.is_all_locking ? NULL : release.stack },
 		.comm = counter->cfg->by_thread ? intern_n(task->comm, COMM_LEN) : NULL,
 	};
-	if (counter->dims & DIM_CGROUP)
+	if (counter->capture & CAPTURE_CGROUP)
 		row->key.cgroup = cgroup__path(key->cgroup);
 	return counter->ops->describe(counter, key, &stack, row);
 }
@@ -178,12 +178,12 @@ static void add_entry(struct counter *counter, const struct contention_key *key,
 		return;
 	}
 	stack = find_stack(counter, key->stack);
-	if ((counter->dims & DIM_CALLER) && !is_hold && !(stack && stack->has_caller))
+	if ((counter->capture & CAPTURE_CALLER) && !is_hold && !(stack && stack->has_caller))
 		into->lost.count[stack ? LOSS_NO_CALLER : LOSS_NO_STACK] += data->count;
 	part.comm_time = data->time;
 	if (part.key.blame == BLAME_HOLDER)
 		part.holder_comm = holder_comm(key, data);
-	if (counter->dims & DIM_HOLD)
+	if (counter->capture & CAPTURE_HOLDS)
 		*(is_hold ? &part.longest_hold : &part.longest_wait) =
 			longest_of(counter, data, &part.key);
 	timing = is_hold ? &part.hold : &part.wait;

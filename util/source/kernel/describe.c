@@ -26,7 +26,7 @@ struct place_names {
 int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts)
 {
 	names->opts = opts;
-	if (!(opts->dims & DIM_ADDR))
+	if (!(opts->capture & CAPTURE_ADDR))
 		return 0;
 	names->btf = btf__load_vmlinux_btf();
 	if (!names->btf && feature__present(FEATURE_BTF))

@@ -41,7 +41,7 @@ static int configure(struct kernel_source *k, const struct evlist *evlist)
 {
 	struct lock_contention_bpf__rodata *rodata = k->skel->rodata;
 	const struct trace_opts *opts = k->names.opts;
-	bool holders = opts->dims & DIM_HOLDER;
+	bool holders = opts->capture & CAPTURE_HOLDER;
 
 #ifdef __x86_64__
 	rodata->may_walk = !opts->stack_skip && !test_setting("PERF_LOCKS_UNWINDER_ONLY");
@@ -66,7 +66,7 @@ static void *open_symbols(void *arg)
 	struct kernel_source *k = arg;
 	const struct trace_opts *opts = k->names.opts;
 
-	if ((opts->dims & (DIM_CALLER | DIM_LOCK | DIM_HOLDER)) || opts->delays.nr)
+	if ((opts->capture & (CAPTURE_CALLER | CAPTURE_LOCK | CAPTURE_HOLDER)) || opts->delays.nr)
 		k->symbols_error = kernel_symbols__open_live(&opts->symbols, &k->names.symbols);
 	return NULL;
 }
@@ -122,7 +122,7 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job);
 
 	*out = &k->source;
-	if (!err && (opts->dims & DIM_HOLD))
+	if (!err && (opts->capture & CAPTURE_HOLDS))
 		err = kernel_holds__check();
 	err = err ?: kernel_names__init(&k->names, opts);
 	if (err)
@@ -137,7 +137,7 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 					     .kernel = k->names.symbols };
 	if (k->names.config.wanted)
 		find_run_queues(k);
-	if (opts->dims & DIM_HOLD)
+	if (opts->capture & CAPTURE_HOLDS)
 		err = kernel_holds__prepare(&k->holds, &k->names, k->kc.counter.cfg, evlist);
 	return err ?: attach(k);
 }

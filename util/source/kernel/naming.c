@@ -17,7 +17,7 @@ bool kernel__name_stack(struct kernel_symbols *kernel, const struct trace_opts *
 					       MIN(nr - caller, trace_opts__depth(opts) ?: 1));
 		return true;
 	}
-	raw = opts->dims & DIM_STACK ?
+	raw = opts->capture & CAPTURE_STACK ?
 		      kernel_symbols__stack(kernel, ips, MIN(nr, STACK_MAX_DEPTH - 1)) :
 		      NULL;
 	for (size_t i = 0; raw && i < raw->depth; i++)

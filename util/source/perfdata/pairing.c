@@ -50,25 +50,25 @@ static void count_wait(struct pairing *p, const struct recorded_thread *thread,
 		       const struct open_wait *wait, u64 end, enum outcome outcome)
 {
 	struct row_key key = { .source = SOURCE_KERNEL, .type = p->types[wait->flags & LCB_F_ALL] };
-	u32 dims = p->profile.dims;
+	u32 capture = p->recording.replay->opts->capture;
 	struct row *row;
 
 	if (!wait->is_target)
 		return;
-	if (dims & DIM_CALLER)
+	if (capture & CAPTURE_CALLER)
 		key.stack = name_stack(p, wait->stack);
-	if (dims & DIM_LOCK) {
+	if (capture & CAPTURE_LOCK) {
 		key.addr = wait->lock;
 		key.lock = kernel_symbols__lock_name(p->recording.symbols, wait->lock);
 	}
-	if (dims & DIM_THREAD) {
+	if (capture & CAPTURE_THREAD) {
 		key.pid = thread->pid;
 		key.tid = thread->tid;
 	}
-	if (dims & DIM_CGROUP)
+	if (capture & CAPTURE_CGROUP)
 		key.cgroup = cgroup_of(&p->recording, wait->cgroup);
 	row = profile__row(&p->profile, &key);
-	if (dims & DIM_THREAD)
+	if (capture & CAPTURE_THREAD)
 		row__set_comm(row, thread->comm, end);
 	timing__add(&row->wait, end - MIN(end, wait->begin));
 	row->wait.failed += outcome == OUTCOME_FAILED;
@@ -241,12 +241,12 @@ static int finish(struct pairing *p)
 
 int perfdata__replay(struct input *in, const struct replay *replay)
 {
-	struct pairing p = { .profile = { .sources = BIT(SOURCE_KERNEL),
-					  .dims = replay->opts->dims } };
+	struct pairing p = { .profile = trace_opts__empty_profile(replay->opts) };
 	int err;
 
 	if (replay->opts->sources != BIT(SOURCE_KERNEL) ||
-	    (replay->opts->dims & (DIM_HOLDER | DIM_HOLD | DIM_INIT | DIM_QUERY)))
+	    (replay->opts->capture &
+	     (CAPTURE_HOLDER | CAPTURE_HOLDS | CAPTURE_INIT_STACK | CAPTURE_QUERY)))
 		return fail(EINVAL,
 			    "%s: a perf.data has only the waits for kernel locks.\n"
 			    "Other sources, -o and --hold need a live trace.",

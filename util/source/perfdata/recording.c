@@ -95,7 +95,7 @@ static int check_header(struct recording *rec)
 	if (err || rec->checked)
 		return err;
 	rec->checked = true;
-	if (((opts->dims & DIM_CGROUP) || target->cgroups.nr) &&
+	if (((opts->capture & CAPTURE_CGROUP) || target->cgroups.nr) &&
 	    !all_lock_events_have(&rec->header, PERF_SAMPLE_CGROUP))
 		return fail(
 			EINVAL,
@@ -105,7 +105,7 @@ static int check_header(struct recording *rec)
 		return fail(EINVAL,
 			    "%s has no CPU numbers, which -C needs.\nRecord with --sample-cpu.",
 			    label);
-	if (!(opts->dims & (DIM_CALLER | DIM_LOCK)))
+	if (!(opts->capture & (CAPTURE_CALLER | CAPTURE_LOCK)))
 		return 0;
 	err = kernel_symbols__open_recorded(&opts->symbols, &rec->header.kernel, &rec->symbols);
 	return err ?: kernel__resolve_locks(rec->symbols, opts, NULL);
@@ -132,7 +132,7 @@ static int add_sample(struct recording *rec, struct cursor body)
 		rec->bad_samples++;
 		return 0;
 	}
-	if (rec->replay->opts->dims & DIM_CALLER &&
+	if (rec->replay->opts->capture & CAPTURE_CALLER &&
 	    (sample.type->format.kind == EVENT_BEGIN || rec->replay->end_stacks))
 		event.detail = stack_of(rec, sample.callchain);
 	event.time = sample.time;

@@ -115,7 +115,7 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 		row_key__forget_holder(&row->key);
 	if (key->type == PG_HEAVYWEIGHT)
 		row->key.mode = pg_lock_mode_name(key->label & 0xff);
-	if ((counter->dims & DIM_QUERY) && key->measure == MEASURE_WAIT)
+	if ((counter->capture & CAPTURE_QUERY) && key->measure == MEASURE_WAIT)
 		row->key.query = statement_of(pg, key->detail);
 	return true;
 }
@@ -177,7 +177,7 @@ static int attach(struct postgres_source *pg, const struct probe_sites *sites)
 static int load(struct postgres_source *pg, const struct evlist *evlist, const char *label)
 {
 	struct binary *binary = pg->server->binary;
-	u32 dims = pg->user.opts->dims;
+	u32 capture = pg->user.opts->capture;
 	u64 postmaster = pg->cluster.postmaster;
 	struct evlist backends = { .cpus = evlist->cpus,
 				   .cgroups = evlist->cgroups,
@@ -190,17 +190,17 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 
 	pg->user.counter = COUNTER_INIT(&counter_ops, pg->skel);
 	pg->user.counter.cfg->children_only = true;
-	pg->skel->rodata->by_query = dims & DIM_QUERY;
+	pg->skel->rodata->by_query = capture & CAPTURE_QUERY;
 	uprobes__init(&pg->user.uprobes, pg->skel->progs.on_call);
 	bpf_object__for_each_program(program, pg->skel->obj) {
 		if (!strcmp(bpf_program__section_name(program), "usdt"))
 			bpf_program__set_autoload(program, by_usdt);
 	}
 	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables);
-	err = err ?: pg_probes__find_sites(binary, label, by_usdt, dims, &sites);
+	err = err ?: pg_probes__find_sites(binary, label, by_usdt, capture, &sites);
 	err = err ?: user_source__configure(&pg->user, &backends, PG_LOCKING_FRAMES);
 	/* Buffers' locks are many, so they are told apart only when that is asked for. */
-	pg->user.counter.cfg->by_lock = (dims & DIM_ADDR) || pg->user.opts->on_event;
+	pg->user.counter.cfg->by_lock = (capture & CAPTURE_ADDR) || pg->user.opts->on_event;
 	err = err ?: user_source__load(&pg->user, pg->skel->skeleton, &backends);
 	err = err ?: attach(pg, &sites);
 	probe_sites__release(&sites);
@@ -237,7 +237,7 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	err = err ?: open_server(pg, &label);
 	if (err)
 		return err;
-	if (opts->dims & DIM_HOLD)
+	if (opts->capture & CAPTURE_HOLDS)
 		pr_warn("--hold probes every LWLock, which can halve the throughput of each server that runs from %s",
 			label);
 	pg->skel = postgres_bpf__open();

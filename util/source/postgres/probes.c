@@ -96,26 +96,26 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 	return 0;
 }
 
-int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 dims,
+int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 capture,
 			  struct probe_sites *sites)
 {
 	static const struct {
 		const char *name;
 		enum postgres_action action;
-		u32 dims;
+		u32 capture;
 	} functions[] = {
 		{ "RemoveFromWaitQueue", PG_LOCK_GIVE_UP, 0 },
-		{ "PGSemaphoreLock", PG_SEMAPHORE_LOCK, DIM_HOLDER },
-		{ "PGSemaphoreUnlock", PG_WAKE, DIM_HOLDER },
-		{ "SetLatch", PG_WAKE, DIM_HOLDER },
-		{ "LWLockAcquire", PG_ACQUIRE, DIM_HOLD },
-		{ "LWLockAcquireOrWait", PG_TRY, DIM_HOLD },
-		{ "LWLockConditionalAcquire", PG_TRY, DIM_HOLD },
-		{ "LWLockRelease", PG_RELEASE, DIM_HOLD },
+		{ "PGSemaphoreLock", PG_SEMAPHORE_LOCK, CAPTURE_HOLDER },
+		{ "PGSemaphoreUnlock", PG_WAKE, CAPTURE_HOLDER },
+		{ "SetLatch", PG_WAKE, CAPTURE_HOLDER },
+		{ "LWLockAcquire", PG_ACQUIRE, CAPTURE_HOLDS },
+		{ "LWLockAcquireOrWait", PG_TRY, CAPTURE_HOLDS },
+		{ "LWLockConditionalAcquire", PG_TRY, CAPTURE_HOLDS },
+		{ "LWLockRelease", PG_RELEASE, CAPTURE_HOLDS },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-		if ((functions[i].dims & ~dims) == 0 &&
+		if ((functions[i].capture & ~capture) == 0 &&
 		    !probe_sites__add_function(sites, binary, functions[i].name,
 					       functions[i].action))
 			return lacks(label, functions[i].name);

@@ -11,8 +11,8 @@ int pg_probes__find_variables(struct binary *binary, const char *label,
 			      struct postgres_variables *variables);
 /* Whether the file has USDT probes, and they are the way that is open to us. */
 bool pg_probes__use_usdt(struct binary *binary);
-/* The uprobes that @dims need, beside the USDT probes or in place of them. */
-int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 dims,
+/* The uprobes that @capture needs, beside the USDT probes or in place of them. */
+int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 capture,
 			  struct probe_sites *sites);
 
 /* Fails, saying why, unless all that a trace of waits needs can be found. */

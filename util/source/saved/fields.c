@@ -177,6 +177,12 @@ const char *saved__add_row(struct profile *profile, const json_t *json)
 		    profile);
 	read_timing(r, field(r, json, "hold", JSON_OBJECT, false), &row.hold, &row.longest_hold,
 		    profile);
+	read_timing(r, field(r, json, "unslept", JSON_OBJECT, false), &row.unslept,
+		    &(struct longest){}, profile);
+	for (int i = 0; i < NR_MEASURES; i++) {
+		if (measure_info[i].option && json_object_get(json, measure_info[i].name))
+			profile->measures |= BIT(i);
+	}
 	for (int i = 0; i < NR_DIMENSIONS; i++)
 		profile->dims |= json_object_get(json, dimensions[i].field) ? BIT(i) : 0;
 	profile->sources |= BIT(source);
@@ -205,10 +211,14 @@ static void read_grouping(struct reader *r, const json_t *head, struct profile *
 		profile->sources |= is_listed(sources, source_names[i]) ? BIT(i) : 0;
 	profile->sources = profile->sources ?: BIT(SOURCE_KERNEL);
 	if (dims)
-		profile->dims = 0;
+		profile->dims = profile->measures = 0;
+	for (int i = 0; i < NR_MEASURES; i++) {
+		if (measure_info[i].option && is_listed(dims, measure_info[i].name))
+			profile->measures |= BIT(i);
+	}
 	for (int i = 0; i < NR_DIMENSIONS; i++)
 		profile->dims |= is_listed(dims, dimensions[i].name) ? BIT(i) : 0;
-	if ((profile->dims & DIM_STACK) || !profile->dims)
+	if ((profile->dims & DIM_STACK) || (!profile->dims && !profile->measures))
 		profile->dims |= DIM_CALLER;
 	if (profile->dims & DIM_ADDR)
 		profile->dims |= DIM_LOCK;

@@ -95,7 +95,7 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 		row_key__forget_holder(&row->key);
 	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
 		row->key.init_stack = counter__stack(counter, key->detail).stack;
-	if (!(counter->dims & (DIM_LOCK | DIM_HOLD)) && !counter->cfg->events) {
+	if (!(counter->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !counter->cfg->events) {
 		row->key.addr = 0;
 		return true;
 	}
@@ -119,8 +119,8 @@ static const struct counter_ops counter_ops = {
 
 static void configure(struct pthread_source *p, const struct evlist *evlist)
 {
-	u32 dims = p->user.opts->dims;
-	bool has_probes = dims & (DIM_HOLD | DIM_INIT),
+	u32 capture = p->user.opts->capture;
+	bool has_probes = capture & (CAPTURE_HOLDS | CAPTURE_INIT_STACK),
 	     follows = has_probes && (evlist->pids.nr || evlist->tids.nr);
 
 	p->user.counter.begin_probe = p->skel->progs.futex_enter;

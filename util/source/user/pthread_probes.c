@@ -111,7 +111,7 @@ static bool has_locking_code(struct binary *binary)
 static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t pid)
 {
 	pid_t scope = probes->per_process ? pid : 0;
-	bool holds = probes->user->opts->dims & DIM_HOLD;
+	bool holds = probes->user->opts->capture & CAPTURE_HOLDS;
 	struct probe_sites sites = {};
 	struct coverage *coverage;
 	int err;
@@ -272,9 +272,9 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 	int err = 0;
 
 	probes->user = user;
-	probes->wanted = user->opts->dims & (DIM_HOLD | DIM_INIT);
+	probes->wanted = user->opts->capture & (CAPTURE_HOLDS | CAPTURE_INIT_STACK);
 	probes->per_process = evlist->pids.nr || evlist->tids.nr;
-	if (user->opts->dims & DIM_HOLD)
+	if (user->opts->capture & CAPTURE_HOLDS)
 		pr_warn("--hold makes every lock and unlock %s cost microseconds",
 			probes->per_process ? "of the traced program" :
 					      "in every process of this machine");
