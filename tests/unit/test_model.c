@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/intern.h"
-#include "model/view.h"
+#include "base/text.h"
+#include "output/output.h"
+#include "source/saved/saved.h"
 
 #include "helpers.h"
 
@@ -100,6 +102,90 @@ TEST(every_grouping_keeps_the_totals)
 	profile__clear(&profile);
 }
 
+/* A member with no entry would be lost in grouping, and padding would part equal keys. */
+TEST(the_fields_cover_the_key)
+{
+	u8 entries[sizeof(struct row_key)] = {};
+
+	fields__for_each(field) {
+		for (size_t i = 0; field__is_in_key(field) && i < field->size; i++)
+			entries[field->offset + i]++;
+	}
+	for (size_t i = 0; i < sizeof(entries); i++)
+		assert_int_equal(entries[i], 1);
+}
+
+TEST(each_entry_suits_its_member)
+{
+	static const size_t sizes[] = {
+		[FIELD_TEXT] = sizeof(char *), [FIELD_STACK] = sizeof(void *),
+		[FIELD_ID] = sizeof(u32),      [FIELD_ADDRESS] = sizeof(u64),
+		[FIELD_ENUM] = sizeof(u16),
+	};
+
+	fields__for_each(field) {
+		assert_int_equal(field->size, sizes[field->kind]);
+		assert_non_null(field->kind == FIELD_STACK ? field->stack_header : field->name);
+		/* The row itself has room for one stack. */
+		if (field->kind == FIELD_STACK && field != FIELD(key.stack))
+			assert_non_null(field->object);
+	}
+	assert_int_equal(fields__in_label_order().nr, nr_row_fields);
+	assert_int_equal(fields__in_sort_order().nr, nr_row_fields);
+}
+
+/* Gives each field a value of its own. */
+static void fill_fields(struct row *row)
+{
+	fields__for_each(field) {
+		size_t nth = field - row_fields;
+
+		if (field->kind == FIELD_TEXT)
+			field__set_text(field, row, internf("text%zu", nth));
+		else if (field->kind == FIELD_STACK)
+			field__set_stack(field, row, test_stack(internf("inner%zu outer", nth)));
+		else
+			field__set_number(field, row, field->kind == FIELD_ENUM ? 1 : 100 + nth);
+	}
+}
+
+TEST(every_field_and_measure_survives_saving)
+{
+	struct view_opts opts = { .dims = BIT(NR_DIMENSIONS) - 1,
+				  .measures = BIT(MEASURE_HOLD) | BIT(MEASURE_UNSLEPT) };
+	struct profile before = {}, after = {};
+	struct text_buffer saved;
+	struct row row = {};
+	const struct row *back;
+	struct view view;
+	json_t *json;
+
+	fill_fields(&row);
+	measures__for_each(measure, ALL_MEASURES)
+		timing__add(row__timing(&row, measure), 1000 + measure);
+	row__merge(profile__row(&before, &row.key), &row);
+	view__build(&view, &before, &opts);
+	json_output.write(&view, text__open(&saved));
+	json = json_loads(text__close(&saved), 0, NULL);
+	assert_null(saved__add_row(&after, json_array_get(json_object_get(json, "rows"), 0)));
+
+	assert_int_equal(after.dims, opts.dims);
+	assert_int_equal(after.measures, opts.measures);
+	back = map__next(&after.rows, NULL);
+	fields__for_each(field)
+		assert_memory_equal((char *)back + field->offset, (char *)&row + field->offset,
+				    field->size);
+	measures__for_each(measure, ALL_MEASURES)
+		assert_int_equal(row__timing(back, measure)->total, 1000 + measure);
+
+	json_decref(json);
+	free(saved.data);
+	view__release(&view);
+	row__release(&row);
+	profile__clear(&before);
+	profile__clear(&after);
+}
+
 static bool passes(size_t list, const char *item)
 {
 	struct row_key key = { .type = "rwsem:W",
@@ -150,6 +236,9 @@ int main(void)
 		cmocka_unit_test(percentiles_are_within_13_percent),
 		cmocka_unit_test(merging_equals_adding),
 		cmocka_unit_test(every_grouping_keeps_the_totals),
+		cmocka_unit_test(the_fields_cover_the_key),
+		cmocka_unit_test(each_entry_suits_its_member),
+		cmocka_unit_test(every_field_and_measure_survives_saving),
 		cmocka_unit_test(filters),
 		cmocka_unit_test(a_spinning_mutex_is_a_mutex),
 		cmocka_unit_test(a_renamed_thread_has_its_last_name),

@@ -48,12 +48,8 @@ const struct column *column__by_name(const char *name)
 
 u64 column__value(const struct column *column, const struct row *row)
 {
-	const struct timing *timing = &row->wait;
+	const struct timing *timing = row__timing(row, column->measure);
 
-	if (column->measure == MEASURE_HOLD)
-		timing = &row->hold;
-	if (column->measure == MEASURE_UNSLEPT)
-		timing = &row->unslept;
 	switch (column->statistic) {
 	case STAT_COUNT:
 		return timing->count;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/profile.h"
+#include "base/intern.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -42,6 +43,35 @@ const char *row_key__lock(const struct row_key *key, char text[ADDRESS_TEXT_SIZE
 	return text;
 }
 
+static void *member_at(const struct row *row, size_t offset)
+{
+	return offset ? (char *)row + offset : NULL;
+}
+
+struct timing *row__timing(const struct row *row, enum measure measure)
+{
+	return member_at(row, measure_info[measure].timing);
+}
+
+struct longest *row__longest(const struct row *row, enum measure measure)
+{
+	return member_at(row, measure_info[measure].longest);
+}
+
+const char *row__holder(const struct row *row)
+{
+	switch (row->key.blame) {
+	case BLAME_NONE:
+		return "";
+	case BLAME_HOLDER:
+		return row->holder_comm ?: internf(":%u", row->key.holder_tid);
+	case BLAME_SCHEDULER:
+		return "(scheduling delay)";
+	default:
+		return "(unknown holder)";
+	}
+}
+
 void row__set_comm(struct row *row, const char *comm, u64 time)
 {
 	if (comm && time >= row->comm_time) {
@@ -55,20 +85,21 @@ void row__merge(struct row *into, const struct row *from)
 	row__set_comm(into, from->comm, from->comm_time);
 	into->backend = from->backend ?: into->backend;
 	into->holder_comm = from->holder_comm ?: into->holder_comm;
-	if (from->wait.count && from->wait.max >= into->wait.max)
-		into->longest_wait = from->longest_wait;
-	if (from->hold.count && from->hold.max >= into->hold.max)
-		into->longest_hold = from->longest_hold;
-	timing__merge(&into->wait, &from->wait);
-	timing__merge(&into->hold, &from->hold);
-	timing__merge(&into->unslept, &from->unslept);
+	measures__for_each(measure, ALL_MEASURES) {
+		const struct timing *added = row__timing(from, measure);
+		struct timing *sum = row__timing(into, measure);
+		struct longest *longest = row__longest(into, measure);
+
+		if (longest && added->count && added->max >= sum->max)
+			*longest = *row__longest(from, measure);
+		timing__merge(sum, added);
+	}
 }
 
 void row__release(struct row *row)
 {
-	timing__release(&row->wait);
-	timing__release(&row->hold);
-	timing__release(&row->unslept);
+	measures__for_each(measure, ALL_MEASURES)
+		timing__release(row__timing(row, measure));
 }
 
 bool profile__note(struct profile *profile, const char *note)

@@ -15,7 +15,10 @@
 /* Of the JSON that a profile is saved as. */
 #define SAVED_VERSION 1
 
-/* Compared as bytes: it has no padding, its pointers are interned, and what is unused is zero. */
+/*
+ * Compared as bytes: it has no padding, its pointers are interned, and what is unused is zero.
+ * Each member has an entry in field_table.c.
+ */
 struct row_key {
 	const char *type;
 	const struct stack *stack;
@@ -99,6 +102,11 @@ bool row_key__goes_by_address(const struct row_key *key);
 /* What to call the lock, which may be put in @text; or NULL. */
 const char *row_key__lock(const struct row_key *key, char text[ADDRESS_TEXT_SIZE]);
 
+/* As with strchr(), the result may be written if @row may. NULL if rows have none for @measure. */
+struct timing *row__timing(const struct row *row, enum measure measure);
+struct longest *row__longest(const struct row *row, enum measure measure);
+/* The holder's thread name, or what stands for time that is no holder's. */
+const char *row__holder(const struct row *row);
 void row__set_comm(struct row *row, const char *comm, u64 time);
 void row__merge(struct row *into, const struct row *from);
 void row__release(struct row *row);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/stack.h"
+#include "base/alloc.h"
 #include "base/intern.h"
 
 #include <string.h>
@@ -31,6 +32,15 @@ size_t stack__depth(const struct stack *stack)
 const char *stack__caller(const struct stack *stack)
 {
 	return stack ? stack->frames[0].name : UNKNOWN_NAME;
+}
+
+char *stack__describe_caller(const struct stack *stack)
+{
+	const char *line = stack ? frame__line(stack->frames) : NULL;
+
+	if (!line)
+		return xstrcopy(stack__caller(stack));
+	return xformat("%s (%s)", stack__caller(stack), line);
 }
 
 int stack__compare(const struct stack *a, const struct stack *b)

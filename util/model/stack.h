@@ -29,6 +29,8 @@ const struct stack *stack__intern(const struct frame *frames, size_t depth);
 const struct stack *stack__top(const struct stack *stack, size_t depth);
 size_t stack__depth(const struct stack *stack);
 const char *stack__caller(const struct stack *stack);
+/* The first frame, with its source line if that is known; allocated. */
+char *stack__describe_caller(const struct stack *stack);
 int stack__compare(const struct stack *a, const struct stack *b);
 
 /* The length of a frame's or lock's name without its "+0x1c". */

@@ -3,89 +3,30 @@
 
 #include <string.h>
 
-static struct row_key project(const struct row_key *key, u32 dims)
-{
-	struct row_key part = { .source = key->source };
+struct row_order {
+	const struct column_list *columns;
+	struct field_list fields; /* break ties, so that the same profile always prints the same */
+};
 
-	if (dims & DIM_CALLER) {
-		part.type = key->type;
-		part.stack = dims & DIM_STACK ? key->stack : stack__top(key->stack, 1);
-		part.holder_stack =
-			dims & DIM_STACK ? key->holder_stack : stack__top(key->holder_stack, 1);
-	}
-	if (dims & DIM_HOLDER) {
-		part.blame = key->blame;
-		part.holder_tid = key->holder_tid;
-	} else {
-		part.holder_stack = NULL;
-	}
-	if (dims & DIM_INIT)
-		part.init_stack = key->init_stack;
-	if (dims & DIM_QUERY) {
-		part.type = key->type;
-		part.query = key->query;
-	}
-	if (dims & DIM_LOCK) {
-		bool by_address = (dims & DIM_ADDR) || row_key__goes_by_address(key);
-
-		/* Readers and writers of one lock share its row, unless callers part them. */
-		if (!part.type && key->type && (key->lock || by_address))
-			part.type = lock_type__family(key->type);
-		part.lock = key->lock;
-		part.cache = key->cache;
-		part.mode = dims & (DIM_CALLER | DIM_QUERY) ? key->mode : NULL;
-		part.addr = by_address ? key->addr : 0;
-	}
-	if (dims & DIM_THREAD) {
-		part.pid = key->pid;
-		part.tid = key->tid;
-	}
-	if (dims & DIM_CGROUP)
-		part.cgroup = key->cgroup;
-	return part;
-}
-
-static int compare_names(const char *a, const char *b)
-{
-	return strcmp(a ?: "", b ?: "");
-}
-
-/* So that the same profile always prints the same. */
-static int compare_keys(const struct row_key *a, const struct row_key *b)
-{
-	int order = CMP(a->source, b->source);
-
-	order = order ?: CMP(a->tid, b->tid);
-	order = order ?: CMP(a->addr, b->addr);
-	order = order ?: stack__compare(a->stack, b->stack);
-	order = order ?: compare_names(a->type, b->type);
-	order = order ?: compare_names(a->lock, b->lock);
-	order = order ?: compare_names(a->cgroup, b->cgroup);
-	order = order ?: compare_names(a->query, b->query);
-	order = order ?: compare_names(a->mode, b->mode);
-	order = order ?: CMP(a->blame, b->blame);
-	order = order ?: CMP(a->holder_tid, b->holder_tid);
-	order = order ?: stack__compare(a->holder_stack, b->holder_stack);
-	return order ?: stack__compare(a->init_stack, b->init_stack);
-}
-
-static int compare_rows(const void *left, const void *right, void *list)
+static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct row *a = *(const struct row *const *)left,
 			 *b = *(const struct row *const *)right;
-	const struct column_list *sort = list;
+	const struct row_order *order = context;
 
-	for (size_t i = 0; i < sort->nr; i++) {
-		u64 x = column__value(sort->at[i], a), y = column__value(sort->at[i], b);
+	for (size_t i = 0; i < order->columns->nr; i++) {
+		const struct column *column = order->columns->at[i];
+		u64 x = column__value(column, a), y = column__value(column, b);
 
 		if (x != y)
 			return CMP(y, x);
 	}
-	return compare_keys(&a->key, &b->key);
+	return row__compare_keys(a, b, &order->fields);
 }
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts)
 {
+	struct row_order order = { &opts->sort, fields__in_sort_order() };
 	const struct row *row;
 
 	*view = (struct view){ .opts = opts };
@@ -101,11 +42,11 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 			continue;
 		}
 		if (opts->within) {
-			key = project(&row->key, opts->within_dims);
+			key = row__project(row, opts->within_dims);
 			if (memcmp(&key, &opts->within->key, sizeof(key)))
 				continue;
 		}
-		key = project(&row->key, opts->dims);
+		key = row__project(row, opts->dims);
 		row__merge(profile__row(&view->profile, &key), row);
 		row__merge(&view->sum, row);
 		if (key.blame == BLAME_HOLDER && lock_type__can_be_shared(row->key.type))
@@ -117,7 +58,7 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 	view->rows = xzalloc(map__size(&view->profile.rows), sizeof(*view->rows));
 	profile__for_each_row(row, &view->profile)
 		view->rows[view->nr_rows++] = row;
-	qsort_r(view->rows, view->nr_rows, sizeof(*view->rows), compare_rows, (void *)&opts->sort);
+	qsort_r(view->rows, view->nr_rows, sizeof(*view->rows), compare_rows, &order);
 	if (opts->max_rows)
 		view->nr_rows = MIN(view->nr_rows, opts->max_rows);
 }

@@ -4,6 +4,7 @@
 #define PERF_LOCKS_MODEL_VIEW_H
 
 #include "model/column.h"
+#include "model/field.h"
 #include "model/filter.h"
 
 struct moment {

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rows for programs, in two dialects: perf's -x, and RFC 4180 for --format csv. */
 #include "base/text.h"
-#include "output/label.h"
 #include "output/output.h"
 
 #include <string.h>
 
 struct writer {
 	const struct view *view;
-	struct label_list labels;
+	struct field_list labels;
 	const char *separator; /* of -x; NULL for RFC 4180 */
 	FILE *out;
 	bool in_line;
@@ -74,11 +73,6 @@ static bool has_time_column(const struct writer *w)
 	return w->view->opts->interval && !w->separator;
 }
 
-static bool has_holder_stack(const struct writer *w)
-{
-	return (w->view->profile.dims & DIM_STACK) && (w->view->profile.dims & DIM_HOLDER);
-}
-
 static void write_header(struct writer *w)
 {
 	const struct column_list *fields = &w->view->opts->fields;
@@ -91,14 +85,12 @@ static void write_header(struct writer *w)
 	}
 	for (size_t i = 0; i < w->labels.nr; i++) {
 		next_cell(w);
-		fputs(label__header(w->labels.at[i]), w->out);
+		fputs(w->labels.at[i]->header, w->out);
 	}
-	if (w->view->profile.dims & DIM_STACK)
-		write_text(w, "stacktrace");
-	if (has_holder_stack(w))
-		write_text(w, "owner stacktrace");
-	if (w->view->profile.dims & DIM_INIT)
-		write_text(w, "init stacktrace");
+	fields__for_each(field) {
+		if (field__shows_stack(field, w->view->profile.dims))
+			write_text(w, field->stack_header);
+	}
 	end_line(w);
 }
 
@@ -114,24 +106,23 @@ static void write_rows(struct writer *w)
 		for (size_t i = 0; i < view->opts->fields.nr; i++)
 			write_number(w, column__value(view->opts->fields.at[i], row));
 		for (size_t i = 0; i < w->labels.nr; i++) {
-			char *text = label__text(w->labels.at[i], row);
+			char *text = field__label(w->labels.at[i], row);
 
 			write_text(w, text);
 			free(text);
 		}
-		if (view->profile.dims & DIM_STACK)
-			write_stack(w, row->key.stack);
-		if (has_holder_stack(w))
-			write_stack(w, row->key.holder_stack);
-		if (view->profile.dims & DIM_INIT)
-			write_stack(w, row->key.init_stack);
+		fields__for_each(field) {
+			if (field__shows_stack(field, view->profile.dims))
+				write_stack(w, field__stack(field, row));
+		}
 		end_line(w);
 	}
 }
 
 static void separated__write(const struct view *view, FILE *out)
 {
-	struct writer w = { view, labels__of_view(view), view->opts->separator, out, false };
+	struct writer w = { view, fields__labels(&view->profile), view->opts->separator, out,
+			    false };
 
 	if (!view->opts->quiet) {
 		if (view->opts->interval) {
@@ -149,7 +140,7 @@ static void separated__write(const struct view *view, FILE *out)
 
 static void csv__write(const struct view *view, FILE *out)
 {
-	struct writer w = { view, labels__of_view(view), NULL, out, false };
+	struct writer w = { view, fields__labels(&view->profile), NULL, out, false };
 
 	if (!view->opts->quiet && view->opts->interval <= 1)
 		write_header(&w);

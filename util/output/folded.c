@@ -2,7 +2,6 @@
 /* For flame graphs: a line for each stack, outermost frame first, and its nanoseconds. */
 #include "base/intern.h"
 #include "base/text.h"
-#include "output/label.h"
 #include "output/output.h"
 
 static void write_frame(const char *name, bool *first, FILE *out)

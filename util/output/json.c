@@ -80,7 +80,7 @@ static json_t *timing_json(const struct timing *timing, const struct longest *lo
 				     json_pack("[oo]", number(bucket_low(timing->first_bucket + i)),
 					       number(timing->buckets[i])));
 	}
-	if (longest->comm)
+	if (longest && longest->comm)
 		json__set(json, "longest", longest_json(longest, source));
 	json__set(json, "histogram", histogram);
 	return json;
@@ -103,8 +103,6 @@ static void set_stack(json_t *json, const struct stack *stack, bool whole)
 	json_t *names, *addrs, *lines;
 	bool has_lines = false;
 
-	if (!stack)
-		return;
 	json__set_text(json, "caller", stack__caller(stack));
 	names = json_array();
 	addrs = json_array();
@@ -126,48 +124,70 @@ static void set_stack(json_t *json, const struct stack *stack, bool whole)
 	json_decref(lines);
 }
 
-static json_t *holder_json(const struct row *row)
+static bool has_value(const struct field *field, const struct row *row, u32 dims)
 {
-	json_t *json = json_object();
+	char buffer[ADDRESS_TEXT_SIZE];
 
-	json__set_text(json, "kind", blame_names[row->key.blame]);
-	if (row->key.blame == BLAME_HOLDER) {
-		json__set(json, "tid", number(row->key.holder_tid));
-		json__set_text(json, "comm", row->holder_comm);
+	if (field->applies && !field->applies(row))
+		return false;
+	switch (field->kind) {
+	case FIELD_TEXT:
+		/* Grouping has cleared the key of what the view lacks, but not the rest of the row.
+		 */
+		if (!field__is_in_key(field) && !field__is_in_view(field, dims))
+			return false;
+		return field__text(field, row, buffer);
+	case FIELD_STACK:
+		return field__stack(field, row);
+	case FIELD_ADDRESS:
+		return field__is_in_view(field, dims) && field__number(field, row);
+	case FIELD_ID:
+	case FIELD_ENUM:
+		break;
 	}
-	set_stack(json, row->key.holder_stack, true);
-	return json;
+	return field__is_in_view(field, dims);
+}
+
+/* The object of @row_json that the field belongs in, which is made if need be. */
+static json_t *parent_of(const struct field *field, json_t *row_json)
+{
+	if (!field->object)
+		return row_json;
+	if (!json_object_get(row_json, field->object))
+		json__set(row_json, field->object, json_object());
+	return json_object_get(row_json, field->object);
+}
+
+static void set_field(json_t *parent, const struct field *field, const struct row *row, u32 dims)
+{
+	char buffer[ADDRESS_TEXT_SIZE];
+
+	switch (field->kind) {
+	case FIELD_TEXT:
+	case FIELD_ENUM:
+		json__set_text(parent, field->name, field__text(field, row, buffer));
+		break;
+	case FIELD_STACK:
+		/* In an object of its own, even a stack of one frame is listed. */
+		set_stack(parent, field__stack(field, row),
+			  field->object || (dims & field->whole_with));
+		break;
+	case FIELD_ID:
+		json__set(parent, field->name, number(field__number(field, row)));
+		break;
+	case FIELD_ADDRESS:
+		json__set(parent, field->name, address(field__number(field, row)));
+		break;
+	}
 }
 
 json_t *json__of_key(const struct row *row, u32 dims)
 {
-	const struct row_key *key = &row->key;
-	char lock[ADDRESS_TEXT_SIZE];
 	json_t *json = json_object();
 
-	json__set_text(json, "source", source_names[key->source]);
-	json__set_text(json, "type", key->type);
-	set_stack(json, key->stack, dims & DIM_STACK);
-	json__set_text(json, "lock", row_key__lock(key, lock));
-	json__set_text(json, "slab_cache", key->cache);
-	if (key->addr && (dims & DIM_ADDR))
-		json__set(json, "addr", address(key->addr));
-	if (dims & DIM_THREAD) {
-		json__set(json, "pid", number(key->pid));
-		json__set(json, "tid", number(key->tid));
-		json__set_text(json, "comm", row->comm);
-	}
-	json__set_text(json, "backend", dims & DIM_THREAD ? row->backend : NULL);
-	json__set_text(json, "cgroup", key->cgroup);
-	json__set_text(json, "mode", key->mode);
-	json__set_text(json, "query", key->query);
-	if (key->blame)
-		json__set(json, "holder", holder_json(row));
-	if (key->init_stack) {
-		json_t *init = json_object();
-
-		set_stack(init, key->init_stack, true);
-		json__set(json, "init", init);
+	fields__for_each(field) {
+		if (has_value(field, row, dims))
+			set_field(parent_of(field, json), field, row, dims);
 	}
 	return json;
 }
@@ -176,13 +196,10 @@ static json_t *row_json(const struct row *row, const struct profile *profile)
 {
 	json_t *json = json__of_key(row, profile->dims);
 
-	json__set(json, "wait", timing_json(&row->wait, &row->longest_wait, row->key.source));
-	if (profile->measures & BIT(MEASURE_HOLD))
-		json__set(json, "hold",
-			  timing_json(&row->hold, &row->longest_hold, row->key.source));
-	if (profile->measures & BIT(MEASURE_UNSLEPT))
-		json__set(json, "unslept",
-			  timing_json(&row->unslept, &(struct longest){}, row->key.source));
+	measures__for_each(measure, profile->measures)
+		json__set(json, measure_info[measure].name,
+			  timing_json(row__timing(row, measure), row__longest(row, measure),
+				      row->key.source));
 	return json;
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* pprof's profile.proto, gzipped, with the two values of Go's mutex profile. */
 #include "base/text.h"
-#include "output/label.h"
 #include "output/output.h"
 
 #include <string.h>
@@ -132,7 +131,7 @@ static u64 location_id(struct encoder *e, const struct frame *frame)
 
 static void put_sample(struct encoder *e, const struct view *view, const struct row *row)
 {
-	const struct label_list labels = labels__of_view(view);
+	const struct field_list labels = fields__labels(&view->profile);
 	const struct stack *stack = row->key.stack;
 	struct text_buffer sample;
 	FILE *out = text__open(&sample);
@@ -141,18 +140,16 @@ static void put_sample(struct encoder *e, const struct view *view, const struct 
 		put_number(out, SAMPLE_LOCATION,
 			   location_id(e, stack ? &stack->frames[i] :
 						  &(struct frame){ .name = UNKNOWN_NAME }));
-	put_number(out, SAMPLE_VALUE, row->wait.count);
-	put_number(out, SAMPLE_VALUE, row->wait.total);
-	if (view->profile.measures & BIT(MEASURE_HOLD)) {
-		put_number(out, SAMPLE_VALUE, row->hold.count);
-		put_number(out, SAMPLE_VALUE, row->hold.total);
+	measures__for_each(measure, view->profile.measures) {
+		put_number(out, SAMPLE_VALUE, row__timing(row, measure)->count);
+		put_number(out, SAMPLE_VALUE, row__timing(row, measure)->total);
 	}
 	for (size_t i = 0; i < labels.nr; i++) {
-		char *text = label__text(labels.at[i], row);
+		char *text = field__label(labels.at[i], row);
 
-		if (*text && labels.at[i] != LABEL_CALLER)
+		if (*text && labels.at[i] != FIELD(key.stack))
 			put_names(e, out, SAMPLE_LABEL,
-				  labels.at[i] == LABEL_LOCK ? "lock" : label__header(labels.at[i]),
+				  labels.at[i] == FIELD(key.lock) ? "lock" : labels.at[i]->header,
 				  text);
 		free(text);
 	}
@@ -184,11 +181,11 @@ static void pprof__write(const struct view *view, FILE *out)
 	str_vec remarks = {};
 
 	id_of(&e, "");
-	put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "contentions", "count");
-	put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "delay", "nanoseconds");
-	if (view->profile.measures & BIT(MEASURE_HOLD)) {
-		put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "acquisitions", "count");
-		put_names(&e, e.out, PROFILE_SAMPLE_TYPE, "hold", "nanoseconds");
+	measures__for_each(measure, view->profile.measures) {
+		const struct measure_info *info = &measure_info[measure];
+
+		put_names(&e, e.out, PROFILE_SAMPLE_TYPE, info->pprof_count, "count");
+		put_names(&e, e.out, PROFILE_SAMPLE_TYPE, info->pprof_time, "nanoseconds");
 	}
 	put_names(&e, e.out, PROFILE_PERIOD_TYPE, "contentions", "count");
 	put_number(e.out, PROFILE_PERIOD, 1);

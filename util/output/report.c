@@ -1,22 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of perf lock report: the name first, and then the figures. */
 #include "base/text.h"
-#include "output/label.h"
 #include "output/output.h"
 
 #include <string.h>
 
 #define NAME_WIDTH 20
 
+static char *name_of(const struct view *view, const struct row *row)
+{
+	if (view->profile.dims & DIM_THREAD)
+		return field__label(FIELD(comm), row);
+	if (row->key.lock)
+		return field__label(FIELD(key.lock), row);
+	if (row->key.addr)
+		return field__label(FIELD(key.addr), row);
+	return xstrcopy(UNKNOWN_NAME);
+}
+
 static void write_name(const struct view *view, const struct row *row, FILE *out)
 {
-	bool by_thread = view->profile.dims & DIM_THREAD;
-	char *raw = label__text(by_thread     ? LABEL_COMM :
-				row->key.lock ? LABEL_LOCK :
-						LABEL_ADDR,
-				row);
-	char *name =
-		text__escape(by_thread || row->key.lock || row->key.addr ? raw : UNKNOWN_NAME, "");
+	char *raw = name_of(view, row), *name = text__escape(raw, "");
 
 	fprintf(out, "%*s ", NAME_WIDTH, name);
 	free(name);

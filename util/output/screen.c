@@ -2,7 +2,6 @@
 #include "output/screen.h"
 #include "base/msg.h"
 #include "base/text.h"
-#include "output/label.h"
 #include "output/output.h"
 
 #include <curses.h>
@@ -77,11 +76,11 @@ static void put_text(int y, char *text, size_t skip, size_t marked)
 
 static bool has_text(const struct view *view, const struct row *row, const char *search)
 {
-	struct label_list labels = labels__of_view(view);
+	struct field_list labels = fields__labels(&view->profile);
 	bool found = !*search;
 
 	for (size_t i = 0; !found && i < labels.nr; i++) {
-		char *text = label__text(labels.at[i], row);
+		char *text = field__label(labels.at[i], row);
 
 		found = strcasestr(text, search);
 		free(text);

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "output/histogram.h"
-#include "output/label.h"
 #include "output/output.h"
 
 #include <string.h>
@@ -15,9 +14,9 @@
 #define WIDEST_PADDED 48
 
 struct layout {
-	struct label_list labels;
-	int width[NR_LABELS]; /* negative for a cell set to the left */
-	bool type_after_lock; /* perf's -l: "symbol (type)" */
+	struct field_list labels;
+	int width[MAX_ROW_FIELDS]; /* negative for a cell set to the left */
+	bool type_after_lock;	   /* perf's -l: "symbol (type)" */
 };
 
 void table__write_figures(const struct view *view, const struct row *row, FILE *out)
@@ -37,11 +36,11 @@ void table__write_figures(const struct view *view, const struct row *row, FILE *
 	}
 }
 
-static char *cell(const struct layout *layout, enum label label, const struct row *row)
+static char *cell(const struct layout *layout, const struct field *label, const struct row *row)
 {
-	char *raw = label__text(label, row), *text;
+	char *raw = field__label(label, row), *text;
 
-	if (label == LABEL_LOCK && layout->type_after_lock) {
+	if (label == FIELD(key.lock) && layout->type_after_lock) {
 		text = xformat("%s (%s)", raw, row->key.type ?: "");
 		free(raw);
 		raw = text;
@@ -51,9 +50,10 @@ static char *cell(const struct layout *layout, enum label label, const struct ro
 	return text;
 }
 
-static int widest_cell(const struct layout *layout, enum label label, const struct view *view)
+static int widest_cell(const struct layout *layout, const struct field *label,
+		       const struct view *view)
 {
-	size_t width = strlen(label__header(label));
+	size_t width = strlen(label->header);
 
 	for (size_t i = 0; i < view->nr_rows && width < WIDEST_PADDED; i++) {
 		char *text = cell(layout, label, view->rows[i]);
@@ -66,20 +66,20 @@ static int widest_cell(const struct layout *layout, enum label label, const stru
 
 static struct layout lay_out(const struct view *view)
 {
-	struct label_list all = labels__of_view(view);
+	struct field_list all = fields__labels(&view->profile);
 	struct layout layout = { .type_after_lock =
 					 !(view->profile.dims & (DIM_CALLER | DIM_QUERY)) };
 
 	for (size_t i = 0; i < all.nr; i++) {
-		if (all.at[i] != LABEL_TYPE || !layout.type_after_lock)
+		if (all.at[i] != FIELD(key.type) || !layout.type_after_lock)
 			layout.labels.at[layout.labels.nr++] = all.at[i];
 	}
 	for (size_t i = 0; i < layout.labels.nr; i++) {
-		enum label label = layout.labels.at[i];
+		const struct field *label = layout.labels.at[i];
 
-		if (label == LABEL_ADDR)
+		if (label->kind == FIELD_ADDRESS)
 			layout.width[i] = 16;
-		else if (label == LABEL_TID || label == LABEL_TYPE || label == LABEL_HOLDER_TID)
+		else if (label->align_right)
 			layout.width[i] = MAX(COUNT_WIDTH, widest_cell(&layout, label, view));
 		else if (i + 1 < layout.labels.nr)
 			layout.width[i] = -widest_cell(&layout, label, view);
@@ -101,7 +101,7 @@ static void write_header(const struct view *view, const struct layout *layout, F
 	}
 	table__write_figures(view, NULL, out);
 	for (size_t i = 0; i < layout->labels.nr; i++)
-		write_label(layout, i, label__header(layout->labels.at[i]), out);
+		write_label(layout, i, layout->labels.at[i]->header, out);
 	fputs("\n\n", out);
 }
 
@@ -124,6 +124,14 @@ static void write_stack(const char *title, const struct stack *stack, FILE *out)
 	}
 }
 
+static void write_stacks(const struct row *row, u32 dims, FILE *out)
+{
+	fields__for_each(field) {
+		if (field__shows_stack(field, dims))
+			write_stack(field->stack_title, field__stack(field, row), out);
+	}
+}
+
 static void write_row(const struct view *view, const struct layout *layout, const struct row *row,
 		      FILE *out)
 {
@@ -135,17 +143,11 @@ static void write_row(const struct view *view, const struct layout *layout, cons
 		free(text);
 	}
 	fputc('\n', out);
-	if (view->profile.dims & DIM_STACK) {
-		write_stack(NULL, row->key.stack, out);
-		write_stack("the owner released it in", row->key.holder_stack, out);
-	}
-	write_stack("initialised in", row->key.init_stack, out);
+	write_stacks(row, view->profile.dims, out);
 	if (view->opts->hist) {
-		histogram__write(&row->wait, "waits", out);
-		if (view->profile.measures & BIT(MEASURE_HOLD))
-			histogram__write(&row->hold, "holds", out);
-		if (view->profile.measures & BIT(MEASURE_UNSLEPT))
-			histogram__write(&row->unslept, "calls that did not sleep", out);
+		measures__for_each(measure, view->profile.measures)
+			histogram__write(row__timing(row, measure), measure_info[measure].plural,
+					 out);
 		fputc('\n', out);
 	}
 }
@@ -188,8 +190,8 @@ static void table__write(const struct view *view, FILE *out)
 
 static void table__write_event(const struct lock_event *event, u32 dims, FILE *out)
 {
-	static const enum label cells[] = { LABEL_COMM, LABEL_TYPE, LABEL_LOCK, LABEL_CALLER,
-					    LABEL_QUERY };
+	const struct field *const cells[] = { FIELD(comm), FIELD(key.type), FIELD(key.lock),
+					      FIELD(key.stack), FIELD(key.query) };
 	char time[TIME_TEXT_SIZE] = "";
 
 	if (event->measure != MEASURE_UNMATCHED)
@@ -199,18 +201,17 @@ static void table__write_event(const struct lock_event *event, u32 dims, FILE *o
 		event->failed ? "failed" : measure_info[event->measure].name, time,
 		event->row.key.tid);
 	for (size_t i = 0; i < ARRAY_SIZE(cells); i++) {
-		char *text = label__text(cells[i], &event->row);
+		char *text = field__label(cells[i], &event->row);
 
-		if (*text && (cells[i] != LABEL_CALLER || event->measure != MEASURE_UNMATCHED)) {
+		if (*text &&
+		    (cells[i] != FIELD(key.stack) || event->measure != MEASURE_UNMATCHED)) {
 			fputs("  ", out);
 			text__write(out, text, "");
 		}
 		free(text);
 	}
 	fputc('\n', out);
-	if (dims & DIM_STACK)
-		write_stack(NULL, event->row.key.stack, out);
-	write_stack("initialised in", event->row.key.init_stack, out);
+	write_stacks(&event->row, dims & ~DIM_HOLDER, out);
 }
 
 const struct output_ops table_output = {

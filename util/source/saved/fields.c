@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/field.h"
 #include "source/saved/saved.h"
 
 #include <string.h>
@@ -12,23 +13,29 @@ struct reader {
 	const char *wrong;
 };
 
-static const json_t *field(struct reader *r, const json_t *object, const char *name, json_type type,
-			   bool required)
+static void reject(struct reader *r, const char *name)
+{
+	if (!r->wrong)
+		r->wrong = name;
+}
+
+static const json_t *member(struct reader *r, const json_t *object, const char *name,
+			    json_type type, bool required)
 {
 	const json_t *value = json_object_get(object, name);
 
 	if (value ? json_typeof(value) == type : !required)
 		return value;
-	r->wrong = r->wrong ?: name;
+	reject(r, name);
 	return NULL;
 }
 
 static u64 number_in(struct reader *r, const json_t *object, const char *name, bool required)
 {
-	json_int_t value = json_integer_value(field(r, object, name, JSON_INTEGER, required));
+	json_int_t value = json_integer_value(member(r, object, name, JSON_INTEGER, required));
 
 	if (value < 0)
-		r->wrong = r->wrong ?: name;
+		reject(r, name);
 	return value;
 }
 
@@ -39,7 +46,7 @@ static u64 number(struct reader *r, const json_t *object, const char *name)
 
 static const char *text(struct reader *r, const json_t *object, const char *name)
 {
-	return intern(json_string_value(field(r, object, name, JSON_STRING, false)));
+	return intern(json_string_value(member(r, object, name, JSON_STRING, false)));
 }
 
 static u64 address(struct reader *r, const char *hex, const char *name)
@@ -47,7 +54,7 @@ static u64 address(struct reader *r, const char *hex, const char *name)
 	u64 addr = 0;
 
 	if (hex && !parse_hex(hex, &addr))
-		r->wrong = r->wrong ?: name;
+		reject(r, name);
 	return addr;
 }
 
@@ -66,7 +73,7 @@ static const char *read_lines(const json_t *list)
 
 static const struct stack *read_stack(struct reader *r, const json_t *object)
 {
-	const json_t *names = field(r, object, "stack", JSON_ARRAY, false),
+	const json_t *names = member(r, object, "stack", JSON_ARRAY, false),
 		     *addrs = json_object_get(object, "stack_addrs");
 	struct frame frames[STACK_MAX_DEPTH] = { { .name = text(r, object, "caller") } };
 	size_t depth =
@@ -76,7 +83,7 @@ static const struct stack *read_stack(struct reader *r, const json_t *object)
 		if (names)
 			frames[i].name = intern(json_string_value(json_array_get(names, i)));
 		if (!frames[i].name) {
-			r->wrong = r->wrong ?: "stack";
+			reject(r, "stack");
 			return NULL;
 		}
 		frames[i].addr =
@@ -101,8 +108,8 @@ static void estimate_histogram(struct reader *r, const json_t *json, struct timi
 static void read_timing(struct reader *r, const json_t *json, struct timing *timing,
 			struct longest *longest, struct profile *profile)
 {
-	const json_t *histogram = field(r, json, "histogram", JSON_ARRAY, false),
-		     *of = field(r, json, "longest", JSON_OBJECT, false);
+	const json_t *histogram = member(r, json, "histogram", JSON_ARRAY, false),
+		     *of = member(r, json, "longest", JSON_OBJECT, false);
 
 	if (!json)
 		return;
@@ -112,17 +119,20 @@ static void read_timing(struct reader *r, const json_t *json, struct timing *tim
 				   .max = number(r, json, "max_ns"),
 				   .failed = number(r, json, "failed"),
 				   .unfinished = number(r, json, "unfinished") };
-	*longest = (struct longest){ text(r, of, "comm"), text(r, of, "lock"),
-				     address(r, text(r, of, "addr"), "addr"), number(r, of, "pid"),
-				     number(r, of, "tid") };
-	if (timing->min > timing->max || timing->failed + timing->unfinished > timing->count)
-		r->wrong = r->wrong ?: (timing->min > timing->max ? "max_ns" : "count");
+	if (longest)
+		*longest = (struct longest){ text(r, of, "comm"), text(r, of, "lock"),
+					     address(r, text(r, of, "addr"), "addr"),
+					     number(r, of, "pid"), number(r, of, "tid") };
+	if (timing->min > timing->max)
+		reject(r, "max_ns");
+	if (timing->failed + timing->unfinished > timing->count)
+		reject(r, "count");
 	for (size_t i = 0; i < json_array_size(histogram); i++) {
 		json_int_t low, count;
 
 		if (json_unpack(json_array_get(histogram, i), "[II]", &low, &count) || low < 0 ||
 		    count < 0)
-			r->wrong = r->wrong ?: "histogram";
+			reject(r, "histogram");
 		else
 			timing__count_in_bucket(timing, bucket_of(low), count);
 	}
@@ -134,54 +144,64 @@ static void read_timing(struct reader *r, const json_t *json, struct timing *tim
 	}
 }
 
-static void read_holder(struct reader *r, const json_t *holder, struct row *row)
+/* 0 for a name that the field does not have. */
+static u64 value_named(const struct field *field, const char *name)
 {
-	const char *kind = text(r, holder, "kind") ?: "";
-
-	row->key.holder_tid = number(r, holder, "tid");
-	row->key.holder_stack = read_stack(r, holder);
-	if (holder)
-		row->key.blame = row->key.holder_tid ? BLAME_HOLDER : BLAME_UNKNOWN;
-	for (enum blame blame = BLAME_HOLDER; blame < NR_BLAMES; blame++) {
-		if (!strcmp(kind, blame_names[blame]))
-			row->key.blame = blame;
+	for (size_t i = 0; name && i < field->nr_names; i++) {
+		if (!strcmp(name, field->names[i]))
+			return i;
 	}
-	row->holder_comm = text(r, holder, "comm");
+	return 0;
+}
+
+static void read_field(struct reader *r, const json_t *json, const struct field *field,
+		       struct row *row)
+{
+	const char *name = field->name;
+
+	if (field->object)
+		json = member(r, json, field->object, JSON_OBJECT, false);
+	switch (field->kind) {
+	case FIELD_TEXT:
+		field__set_text(field, row, text(r, json, name));
+		break;
+	case FIELD_STACK:
+		field__set_stack(field, row, read_stack(r, json));
+		break;
+	case FIELD_ID:
+		field__set_number(field, row, number(r, json, name));
+		break;
+	case FIELD_ADDRESS:
+		field__set_number(field, row, address(r, text(r, json, name), name));
+		break;
+	case FIELD_ENUM:
+		field__set_number(field, row, value_named(field, text(r, json, name)));
+		break;
+	}
 }
 
 const char *saved__add_row(struct profile *profile, const json_t *json)
 {
 	struct reader reader = {}, *r = &reader;
 	int source = source__by_name(text(r, json, "source") ?: "");
-	struct row row = {
-		.key = { .source = source,
-			 .type = text(r, json, "type"),
-			 .stack = read_stack(r, json),
-			 .lock = text(r, json, "lock"),
-			 .cache = text(r, json, "slab_cache"),
-			 .addr = address(r, text(r, json, "addr"), "addr"),
-			 .pid = number(r, json, "pid"),
-			 .tid = number(r, json, "tid"),
-			 .cgroup = text(r, json, "cgroup"),
-			 .mode = text(r, json, "mode"),
-			 .query = text(r, json, "query"),
-			 .init_stack = read_stack(r, field(r, json, "init", JSON_OBJECT, false)) },
-		.comm = text(r, json, "comm"),
-		.backend = text(r, json, "backend"),
-	};
+	struct row row = {};
 
 	if (source < 0)
 		return "source";
-	read_holder(r, field(r, json, "holder", JSON_OBJECT, false), &row);
-	read_timing(r, field(r, json, "wait", JSON_OBJECT, true), &row.wait, &row.longest_wait,
-		    profile);
-	read_timing(r, field(r, json, "hold", JSON_OBJECT, false), &row.hold, &row.longest_hold,
-		    profile);
-	read_timing(r, field(r, json, "unslept", JSON_OBJECT, false), &row.unslept,
-		    &(struct longest){}, profile);
-	for (int i = 0; i < NR_MEASURES; i++) {
-		if (measure_info[i].option && json_object_get(json, measure_info[i].name))
-			profile->measures |= BIT(i);
+	fields__for_each(field)
+		read_field(r, json, field, &row);
+	/* Another program's holder may have no kind, or one that we do not know. */
+	if (json_object_get(json, "holder") && row.key.blame == BLAME_NONE)
+		row.key.blame = row.key.holder_tid ? BLAME_HOLDER : BLAME_UNKNOWN;
+	measures__for_each(measure, ALL_MEASURES) {
+		bool is_wait = measure == MEASURE_WAIT;
+		const json_t *figures =
+			member(r, json, measure_info[measure].name, JSON_OBJECT, is_wait);
+
+		read_timing(r, figures, row__timing(&row, measure), row__longest(&row, measure),
+			    profile);
+		if (figures && !is_wait)
+			profile->measures |= BIT(measure);
 	}
 	for (int i = 0; i < NR_DIMENSIONS; i++)
 		profile->dims |= json_object_get(json, dimensions[i].field) ? BIT(i) : 0;
@@ -204,8 +224,8 @@ static bool is_listed(const json_t *list, const char *name)
 /* Without these lists, the rows' own fields tell. */
 static void read_grouping(struct reader *r, const json_t *head, struct profile *profile)
 {
-	const json_t *sources = field(r, head, "sources", JSON_ARRAY, false);
-	const json_t *dims = field(r, head, "grouped_by", JSON_ARRAY, false);
+	const json_t *sources = member(r, head, "sources", JSON_ARRAY, false);
+	const json_t *dims = member(r, head, "grouped_by", JSON_ARRAY, false);
 
 	for (int i = 0; i < NR_SOURCES; i++)
 		profile->sources |= is_listed(sources, source_names[i]) ? BIT(i) : 0;
@@ -226,7 +246,7 @@ static void read_grouping(struct reader *r, const json_t *head, struct profile *
 
 static void read_losses(struct reader *r, const json_t *lost, struct losses *into)
 {
-	const json_t *causes = field(r, lost, "causes", JSON_OBJECT, false);
+	const json_t *causes = member(r, lost, "causes", JSON_OBJECT, false);
 
 	for (int i = 0; i < NR_LOSSES; i++)
 		into->count[i] = number(r, causes, loss_info[i].name);
@@ -239,12 +259,12 @@ static void read_losses(struct reader *r, const json_t *lost, struct losses *int
 const char *saved__add_head(struct profile *profile, const json_t *head)
 {
 	struct reader reader = {}, *r = &reader;
-	const json_t *notes = field(r, head, "notes", JSON_ARRAY, false);
-	const json_t *cost = field(r, head, "probe_cost", JSON_OBJECT, false);
+	const json_t *notes = member(r, head, "notes", JSON_ARRAY, false);
+	const json_t *cost = member(r, head, "probe_cost", JSON_OBJECT, false);
 
 	if (!number_in(r, head, "version", true))
 		return "version";
-	field(r, head, "rows", JSON_TRUE, true);
+	member(r, head, "rows", JSON_TRUE, true);
 	profile->duration = number_in(r, head, "duration_ns", true);
 	profile->start_time = number(r, head, "start_time_ns");
 	profile->unmatched = number(r, head, "unmatched_releases");
@@ -252,7 +272,7 @@ const char *saved__add_head(struct profile *profile, const json_t *head)
 	profile->probe_ns = number(r, cost, "total_ns");
 	profile->filters = text(r, head, "filters");
 	read_grouping(r, head, profile);
-	read_losses(r, field(r, head, "lost", JSON_OBJECT, false), &profile->lost);
+	read_losses(r, member(r, head, "lost", JSON_OBJECT, false), &profile->lost);
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		profile__note(profile, json_string_value(json_array_get(notes, i)) ?: "?");
 	if (number(r, head, "omitted_rows"))
