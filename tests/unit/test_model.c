@@ -220,6 +220,27 @@ TEST(a_spinning_mutex_is_a_mutex)
 	assert_string_equal(lock_type__of_kernel_flags(LCB_F_READ | LCB_F_WRITE), "unknown");
 }
 
+TEST(lock_kinds_and_their_types_agree)
+{
+	for (enum lock_kind kind = 0; kind < NR_LOCK_KINDS; kind++) {
+		const struct lock_kind_info *info = &lock_kinds[kind];
+		const char *type = lock_kind__type(kind);
+
+		assert_non_null(type);
+		assert_int_equal(lock_type__can_be_shared(type),
+				 !!(info->properties & LOCK_SHARED));
+		assert_int_equal(lock_type__is_idle(type, BIT(info->source)),
+				 lock_kind__is_idle(kind));
+		if (info->properties & LOCK_UNLISTED)
+			continue;
+		assert_ptr_equal(lock_type__parse(type, BIT(info->source)), type);
+		if (info->source == SOURCE_KERNEL)
+			assert_ptr_equal(lock_type__of_kernel_flags(info->kernel_flags), type);
+	}
+	/* The kernel's semaphore is a lock. */
+	assert_false(lock_type__is_idle("semaphore", BIT(SOURCE_KERNEL) | BIT(SOURCE_PTHREAD)));
+}
+
 TEST(a_renamed_thread_has_its_last_name)
 {
 	struct row row = {};
@@ -241,6 +262,7 @@ int main(void)
 		cmocka_unit_test(every_field_and_measure_survives_saving),
 		cmocka_unit_test(filters),
 		cmocka_unit_test(a_spinning_mutex_is_a_mutex),
+		cmocka_unit_test(lock_kinds_and_their_types_agree),
 		cmocka_unit_test(a_renamed_thread_has_its_last_name),
 	};
 

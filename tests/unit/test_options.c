@@ -29,7 +29,7 @@ TEST(perfs_spellings)
 	options__release(&opts);
 }
 
-TEST(filters_add_to_what_is_measured)
+TEST(filters_add_to_what_is_captured)
 {
 	struct options opts;
 
@@ -37,6 +37,19 @@ TEST(filters_add_to_what_is_measured)
 	assert_int_equal(opts.view.dims, DIM_THREAD);
 	assert_int_equal(opts.trace.capture, CAPTURE_THREAD | CAPTURE_LOCK | CAPTURE_ADDR |
 						     CAPTURE_CALLER | CAPTURE_STACK);
+	options__release(&opts);
+}
+
+TEST(measures_add_columns_and_no_grouping)
+{
+	struct options opts;
+
+	assert_true(parse(&opts, "-a --source pthread --futex-calls") > 0);
+	assert_int_equal(opts.view.dims, DIM_CALLER | DIM_LOCK);
+	assert_int_equal(opts.trace.capture, CAPTURE_CALLER | CAPTURE_LOCK | CAPTURE_UNSLEPT);
+	assert_int_equal(trace_opts__empty_profile(&opts.trace).measures, BIT(MEASURE_UNSLEPT));
+	assert_string_equal(opts.view.fields.at[4]->name, "unslept");
+	assert_string_equal(opts.view.fields.at[5]->name, "unslept_total");
 	options__release(&opts);
 }
 
@@ -73,6 +86,9 @@ TEST(bad_command_lines)
 		"-a -I 1 --format pprof",
 		"-F failed --format json",
 		"-c",
+		"-a --futex-calls",
+		"-i x --source pthread --futex-calls",
+		"-a --source pthread -F unslept",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
@@ -110,7 +126,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(perfs_spellings),
-		cmocka_unit_test(filters_add_to_what_is_measured),
+		cmocka_unit_test(filters_add_to_what_is_captured),
+		cmocka_unit_test(measures_add_columns_and_no_grouping),
 		cmocka_unit_test(bad_command_lines),
 		cmocka_unit_test(times),
 		cmocka_unit_test(cpu_lists),

@@ -2,7 +2,6 @@
 /* What follows from the options, and from what a run that is read has. */
 #include "base/intern.h"
 #include "base/msg.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cmd/options.h"
 
@@ -23,8 +22,6 @@ static bool is_live(const struct options *opts)
 
 static const char *resolve_types(struct options *opts)
 {
-	static const char *const idle_types[] = { "condvar", "semaphore", "barrier", "join", NULL };
-
 	vec__for_each(word, &opts->types) {
 		const char *type = lock_type__parse(
 			*word, is_live(opts) || opts->names_source ? opts->trace.sources : ~0U);
@@ -32,8 +29,8 @@ static const char *resolve_types(struct options *opts)
 		if (!type)
 			return internf("-Y %s: %s", *word,
 				       choose_from(lock_type__list(opts->trace.sources)));
-		if (is_live(opts) && !opts->trace.idle && function_is_listed(type, idle_types) &&
-		    !lock_type__parse(type, opts->trace.sources & BIT(SOURCE_KERNEL)))
+		if (is_live(opts) && !opts->trace.idle &&
+		    lock_type__is_idle(type, opts->trace.sources))
 			return internf("-Y %s: such waits are idle ones, and need --idle", *word);
 		vec__push(&opts->view.filter.types, type);
 	}

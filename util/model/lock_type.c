@@ -12,35 +12,37 @@ const char *const source_names[NR_SOURCES] = {
 	[SOURCE_POSTGRES] = "postgres",
 };
 
-static const struct {
-	const char *name;
-	enum lock_source source;
-	u32 kernel_flags;
-} types[] = {
-	{ "semaphore", SOURCE_KERNEL, 0 },
-	{ "spinlock", SOURCE_KERNEL, LCB_F_SPIN },
-	{ "rwlock:R", SOURCE_KERNEL, LCB_F_SPIN | LCB_F_READ },
-	{ "rwlock:W", SOURCE_KERNEL, LCB_F_SPIN | LCB_F_WRITE },
-	{ "rwsem:R", SOURCE_KERNEL, LCB_F_READ },
-	{ "rwsem:W", SOURCE_KERNEL, LCB_F_WRITE },
-	{ "rt-mutex", SOURCE_KERNEL, LCB_F_RT },
-	{ "rwlock-rt:R", SOURCE_KERNEL, LCB_F_RT | LCB_F_READ },
-	{ "rwlock-rt:W", SOURCE_KERNEL, LCB_F_RT | LCB_F_WRITE },
-	{ "pcpu-sem:R", SOURCE_KERNEL, LCB_F_PERCPU | LCB_F_READ },
-	{ "pcpu-sem:W", SOURCE_KERNEL, LCB_F_PERCPU | LCB_F_WRITE },
-	{ "mutex", SOURCE_KERNEL, LCB_F_MUTEX },
-	{ "mutex", SOURCE_PTHREAD, 0 },
-	{ "rwlock:R", SOURCE_PTHREAD, 0 },
-	{ "rwlock:W", SOURCE_PTHREAD, 0 },
-	{ "futex", SOURCE_PTHREAD, 0 },
-	{ "condvar", SOURCE_PTHREAD, 0 },
-	{ "semaphore", SOURCE_PTHREAD, 0 },
-	{ "barrier", SOURCE_PTHREAD, 0 },
-	{ "join", SOURCE_PTHREAD, 0 },
-	{ "lwlock:R", SOURCE_POSTGRES, 0 },
-	{ "lwlock:W", SOURCE_POSTGRES, 0 },
-	{ "heavyweight", SOURCE_POSTGRES, 0 },
+/* clang-format off */
+const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
+	[KIND_KERNEL_SEMAPHORE] = { "semaphore", SOURCE_KERNEL, 0, 0 },
+	[KIND_KERNEL_SPINLOCK] = { "spinlock", SOURCE_KERNEL, 0, LCB_F_SPIN },
+	[KIND_KERNEL_RWLOCK_READ] = { "rwlock:R", SOURCE_KERNEL, LOCK_SHARED, LCB_F_SPIN | LCB_F_READ },
+	[KIND_KERNEL_RWLOCK_WRITE] = { "rwlock:W", SOURCE_KERNEL, LOCK_SHARED, LCB_F_SPIN | LCB_F_WRITE },
+	[KIND_KERNEL_RWSEM_READ] = { "rwsem:R", SOURCE_KERNEL, LOCK_SHARED, LCB_F_READ },
+	[KIND_KERNEL_RWSEM_WRITE] = { "rwsem:W", SOURCE_KERNEL, LOCK_SHARED, LCB_F_WRITE },
+	[KIND_KERNEL_RT_MUTEX] = { "rt-mutex", SOURCE_KERNEL, 0, LCB_F_RT },
+	[KIND_KERNEL_RT_RWLOCK_READ] = { "rwlock-rt:R", SOURCE_KERNEL, LOCK_SHARED, LCB_F_RT | LCB_F_READ },
+	[KIND_KERNEL_RT_RWLOCK_WRITE] = { "rwlock-rt:W", SOURCE_KERNEL, LOCK_SHARED, LCB_F_RT | LCB_F_WRITE },
+	[KIND_KERNEL_PERCPU_READ] = { "pcpu-sem:R", SOURCE_KERNEL, LOCK_SHARED, LCB_F_PERCPU | LCB_F_READ },
+	[KIND_KERNEL_PERCPU_WRITE] = { "pcpu-sem:W", SOURCE_KERNEL, LOCK_SHARED, LCB_F_PERCPU | LCB_F_WRITE },
+	[KIND_KERNEL_MUTEX] = { "mutex", SOURCE_KERNEL, 0, LCB_F_MUTEX },
+	[KIND_KERNEL_UNKNOWN] = { "unknown", SOURCE_KERNEL, LOCK_UNLISTED, 0 },
+
+	[KIND_PTHREAD_MUTEX] = { "mutex", SOURCE_PTHREAD, 0, 0 },
+	[KIND_PTHREAD_RWLOCK_READ] = { "rwlock:R", SOURCE_PTHREAD, LOCK_SHARED, 0 },
+	[KIND_PTHREAD_RWLOCK_WRITE] = { "rwlock:W", SOURCE_PTHREAD, LOCK_SHARED, 0 },
+	[KIND_PTHREAD_FUTEX] = { "futex", SOURCE_PTHREAD, 0, 0 },
+	[KIND_PTHREAD_CONDVAR] = { "condvar", SOURCE_PTHREAD, LOCK_IDLE, 0 },
+	[KIND_PTHREAD_SEMAPHORE] = { "semaphore", SOURCE_PTHREAD, LOCK_IDLE, 0 },
+	[KIND_PTHREAD_BARRIER] = { "barrier", SOURCE_PTHREAD, LOCK_IDLE, 0 },
+	[KIND_PTHREAD_JOIN] = { "join", SOURCE_PTHREAD, LOCK_IDLE, 0 },
+
+	[KIND_POSTGRES_LWLOCK_READ] = { "lwlock:R", SOURCE_POSTGRES, LOCK_SHARED, 0 },
+	[KIND_POSTGRES_LWLOCK_WRITE] = { "lwlock:W", SOURCE_POSTGRES, LOCK_SHARED, 0 },
+	[KIND_POSTGRES_LWLOCK] = { "lwlock", SOURCE_POSTGRES, LOCK_SHARED | LOCK_UNLISTED, 0 },
+	[KIND_POSTGRES_HEAVYWEIGHT] = { "heavyweight", SOURCE_POSTGRES, LOCK_SHARED, 0 },
 };
+/* clang-format on */
 
 /* Other spellings that perf takes. */
 static const char *const aliases[][2] = {
@@ -59,16 +61,33 @@ int source__by_name(const char *name)
 	return -1;
 }
 
+const char *lock_kind__type(enum lock_kind kind)
+{
+	return intern(lock_kinds[kind].name);
+}
+
+bool lock_kind__is_idle(enum lock_kind kind)
+{
+	return lock_kinds[kind].properties & LOCK_IDLE;
+}
+
+static bool is_listed(enum lock_kind kind, u32 sources)
+{
+	return (sources & BIT(lock_kinds[kind].source)) &&
+	       !(lock_kinds[kind].properties & LOCK_UNLISTED);
+}
+
 const char *lock_type__of_kernel_flags(u32 flags)
 {
 	flags &= LCB_F_ALL;
+	/* A mutex is one kind of lock, whether its waiter spins or sleeps. */
 	if (flags & LCB_F_MUTEX)
 		flags &= ~LCB_F_SPIN;
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		if (types[i].source == SOURCE_KERNEL && types[i].kernel_flags == flags)
-			return intern(types[i].name);
+	for (enum lock_kind kind = 0; kind < NR_LOCK_KINDS; kind++) {
+		if (is_listed(kind, BIT(SOURCE_KERNEL)) && lock_kinds[kind].kernel_flags == flags)
+			return lock_kind__type(kind);
 	}
-	return intern("unknown");
+	return lock_kind__type(KIND_KERNEL_UNKNOWN);
 }
 
 const char *lock_type__family(const char *type)
@@ -78,8 +97,14 @@ const char *lock_type__family(const char *type)
 
 bool lock_type__can_be_shared(const char *type)
 {
-	return type &&
-	       (strchr(type, ':') || !strcmp(type, "lwlock") || !strcmp(type, "heavyweight"));
+	if (!type)
+		return false;
+	for (enum lock_kind kind = 0; kind < NR_LOCK_KINDS; kind++) {
+		if (!strcmp(type, lock_kinds[kind].name))
+			return lock_kinds[kind].properties & LOCK_SHARED;
+	}
+	/* Of a type that we lack, a mode is the only sign. */
+	return strchr(type, ':');
 }
 
 bool lock_type__matches(const char *type, const char *wanted)
@@ -89,14 +114,28 @@ bool lock_type__matches(const char *type, const char *wanted)
 	return !strncmp(type, wanted, len) && (!type[len] || type[len] == ':');
 }
 
+bool lock_type__is_idle(const char *wanted, u32 sources)
+{
+	bool found = false;
+
+	for (enum lock_kind kind = 0; kind < NR_LOCK_KINDS; kind++) {
+		if (!is_listed(kind, sources) || !lock_type__matches(lock_kinds[kind].name, wanted))
+			continue;
+		if (!lock_kind__is_idle(kind))
+			return false;
+		found = true;
+	}
+	return found;
+}
+
 const char *lock_type__parse(const char *word, u32 sources)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
 		if (!strcmp(word, aliases[i][0]))
 			word = aliases[i][1];
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		if ((sources & BIT(types[i].source)) && lock_type__matches(types[i].name, word))
+	for (enum lock_kind kind = 0; kind < NR_LOCK_KINDS; kind++) {
+		if (is_listed(kind, sources) && lock_type__matches(lock_kinds[kind].name, word))
 			return intern(word);
 	}
 	return NULL;
@@ -107,9 +146,9 @@ char *lock_type__list(u32 sources)
 	struct text_buffer buffer;
 	FILE *out = text__open(&buffer);
 
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		if (sources & BIT(types[i].source))
-			fprintf(out, "%s%s", ftell(out) ? ", " : "", types[i].name);
+	for (enum lock_kind kind = 0; kind < NR_LOCK_KINDS; kind++) {
+		if (is_listed(kind, sources))
+			fprintf(out, "%s%s", ftell(out) ? ", " : "", lock_kinds[kind].name);
 	}
 	return text__close(&buffer);
 }

@@ -6,6 +6,11 @@
 
 #include <string.h>
 
+static bool is_joining(const struct thread_snapshot *thread)
+{
+	return !strcmp(thread->type, lock_kinds[KIND_PTHREAD_JOIN].name);
+}
+
 static const char *lock_of(const struct thread_snapshot *thread)
 {
 	return thread->lock ?: internf("%#llx", thread->addr);
@@ -20,7 +25,7 @@ static void write_thread(const struct thread_snapshot *thread, FILE *out)
 
 static void write_wait(const struct thread_snapshot *thread, FILE *out)
 {
-	if (!strcmp(thread->type, "join")) {
+	if (is_joining(thread)) {
 		fputs(" waits for a thread to end", out);
 		return;
 	}
@@ -73,9 +78,9 @@ static void write_chain(const struct snapshot *snapshot, const struct thread_sna
 			fputs("  the lock does not tell who holds it\n", out);
 		if (!holder)
 			return;
-		fputs(!strcmp(thread->type, "join") ? "  that is " :
-		      holder->holder		    ? "  held by " :
-						      "  held by the root blocker, ",
+		fputs(is_joining(thread) ? "  that is " :
+		      holder->holder	 ? "  held by " :
+					   "  held by the root blocker, ",
 		      out);
 		if (shown[holder - snapshot->threads.at]) {
 			write_thread(holder, out);
@@ -95,7 +100,7 @@ static void write_cycle(const struct snapshot *snapshot, const struct thread_sna
 	do {
 		write_thread(thread, out);
 		fputs(" -> ", out);
-		text__write(out, strcmp(thread->type, "join") ? lock_of(thread) : "join", "");
+		text__write(out, is_joining(thread) ? thread->type : lock_of(thread), "");
 		fputs(" -> ", out);
 		thread = snapshot__thread(snapshot, thread->holder);
 	} while (thread != first);

@@ -152,20 +152,15 @@ static void write_row(const struct view *view, const struct layout *layout, cons
 	}
 }
 
-static void write_lwlock_histograms(const struct view *view, FILE *out)
+static void write_lwlock_histograms(const struct view *view, enum lock_kind kind, const char *mode,
+				    FILE *out)
 {
-	static const char *const types[][2] = { { "lwlock:W", "exclusive" },
-						{ "lwlock:R", "shared" } };
+	const struct row_key key = { .source = SOURCE_POSTGRES, .type = lock_kind__type(kind) };
+	const struct row *row =
+		map__find(&view->by_type.rows, &key, sizeof(key)) ?: &(struct row){};
 
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(types); i++) {
-		struct row_key key = { .source = SOURCE_POSTGRES, .type = intern(types[i / 2][0]) };
-		const struct row *row =
-			map__find(&view->by_type.rows, &key, sizeof(key)) ?: &(struct row){};
-
-		histogram__write(
-			i % 2 ? &row->wait : &row->hold,
-			internf("%s LWLock %s", types[i / 2][1], i % 2 ? "waits" : "holds"), out);
-	}
+	histogram__write(&row->hold, internf("%s LWLock holds", mode), out);
+	histogram__write(&row->wait, internf("%s LWLock waits", mode), out);
 }
 
 void table__write_rows(const struct view *view, FILE *out)
@@ -182,8 +177,10 @@ static void table__write(const struct view *view, FILE *out)
 {
 	table__write_rows(view, out);
 	if (view->opts->hist && (view->profile.measures & BIT(MEASURE_HOLD)) &&
-	    (view->profile.sources & BIT(SOURCE_POSTGRES)))
-		write_lwlock_histograms(view, out);
+	    (view->profile.sources & BIT(SOURCE_POSTGRES))) {
+		write_lwlock_histograms(view, KIND_POSTGRES_LWLOCK_WRITE, "exclusive", out);
+		write_lwlock_histograms(view, KIND_POSTGRES_LWLOCK_READ, "shared", out);
+	}
 	if (!view->opts->quiet)
 		output__remarks(view, "", out);
 }
