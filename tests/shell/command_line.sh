@@ -7,7 +7,11 @@
 test_runs_under_perf() {
 	perf locks con -ab -- known_waits pipe 5 100 >out 2>err
 	equal "$(head -n 1 err)" ' contended   total wait     max wait     avg wait         type   caller'
-	has '^         5    5[0-9.]{5} ms    1[0-9.]{5} ms    1[0-9.]{5} ms        mutex   (anon_)?pipe_read\+0x' err
+	has '^         5( [ 0-9.]{9} (ms|s )){3}        mutex   (anon_)?pipe_read\+0x' err
+	awk '/ mutex .*pipe_read/ { print $2, $3; print $4, $5; print $6, $7 }' err >printed
+	known_time "$(sed -n 1p printed)" 5 100
+	known_time "$(sed -n 2p printed)" 1 100
+	known_time "$(sed -n 3p printed)" 1 100
 	[ ! -s out ]
 	perf locks contention -v -- perf bench sched messaging >out 2>err
 	has $'^\t\t\t0xffff[0-9a-f]+  [a-z_]+\\+0x' err
@@ -55,7 +59,7 @@ test_no_privilege() {
 	cp "$TOP/perf-locks" .
 	refuses 1 'lacks CAP_BPF and CAP_PERFMON' setpriv --reuid 65534 ./perf-locks contention -a
 	refuses 1 'kernel refuses BPF' unshare -r ./perf-locks contention -a
-	setpriv --reuid 65534 ./perf-locks check >out && fail "check passed"
+	exits 1 setpriv --reuid 65534 ./perf-locks check >out
 	has '^no   privilege' out
 }
 
@@ -79,8 +83,8 @@ test_hostile_thread_name() {
 }
 
 test_status_line_only_on_a_terminal() {
-	script -qec 'perf-locks contention -a --duration 0.7' /dev/null >out
-	has 'Tracing for 0\.[0-9] s: [0-9]+ waits' out
+	script -qefc "perf-locks contention -a -- timeout 60 sh -c 'until grep -qs Tracing.for out; do sleep 0.05; done'" /dev/null >out
+	has 'Tracing for [0-9]+\.[0-9] s: [0-9]+ waits' out
 	perf-locks contention -a --duration 0.7 2>err
 	lacks Tracing err
 }
@@ -93,11 +97,16 @@ test_failed_run_keeps_the_old_output() {
 }
 
 test_manual_has_every_option() {
-	local command option
+	local commands command options option
 	MANWIDTH=200 man -l "$TOP/${O:-build}/man/man1/perf-locks.1" >manual
-	for command in $(perf-locks -h | grep -oP '^    \K[a-z]+'); do
+	commands=$(perf-locks -h | grep -oP '^    \K[a-z]+')
+	for command in $commands; do
 		has "\b$command\b" manual
-		for option in $(perf-locks "$command" -h | grep -oP '^ +(-., )?\K--[a-z-]+'); do
+		perf-locks "$command" -h >usage
+		has "$command" usage
+		options=$(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' usage)
+		[[ $options || $command != contention ]] || fail "no options in: $(cat usage)"
+		for option in $options; do
 			has "$option\b" manual
 		done
 	done

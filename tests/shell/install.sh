@@ -19,7 +19,7 @@ test_install_and_uninstall() {
 	has '^ExecStart=/opt/x/bin/perf-locks serve' root/opt/x/lib/systemd/system/perf-locks.service
 
 	echo precious >$bin/perf
-	build install-shim "${where[@]}" 2>err && fail "it overwrote perf"
+	exits 2 build install-shim "${where[@]}"
 	build install-klockstat "${where[@]}"
 	$bin/klockstat -h >out
 	has --per-thread out

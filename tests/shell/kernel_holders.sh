@@ -6,10 +6,11 @@
 
 test_holder_stack() {
 	json contention -o -v -- known_waits pipe 5 100
-	expect 'pipe | (total | about(500)) and (map(select(.holder.comm == "holder" and
-		(.holder.stack[0] // "" | test("^(splice_file_to_pipe|pipe_unlock)")))) | total) > (1 - 0.05 * $slack / 1.15) * total'
+	expect 'pipe | (total | at_most(waits("pipe"))) and (map(select(.holder.comm == "holder" and
+		(.holder.stack[0] // "" | test("^(splice_file_to_pipe|pipe_unlock)")))) | total | at_least(500))'
 	json contention -o -- known_waits rwsem 3 100
-	expect 'rows("^chmod_common") | map(select(.holder.comm == "holder" and .holder.stack)) | total | about(300)'
+	expect 'rows("^chmod_common") | map(select(.holder.comm == "holder" and .holder.stack)) | total |
+		at_least(300) and at_most(waits("rwsem"))'
 }
 
 test_spinlock_holders() {
@@ -21,11 +22,12 @@ test_spinlock_holders() {
 
 test_owner_threads() {
 	perf-locks contention -o -t -E 1 -- known_waits pipe 1 300 2>err
-	has '^ +1    3[0-9.]{5} ms .* [0-9]+   holder$' err
+	has '^ +1 +[0-9.]+ m?s .* [0-9]+   holder$' err
+	known_time "$(awk '/ holder$/ { print $2, $3 }' err)" 1 300
 }
 
 test_holder_of_an_unfinished_wait() {
-	json contention -o --duration 1.5 -- known_waits pipe 1 30000
+	json_unfinished contention -o -- known_waits pipe 1 100
 	expect 'pipe | length == 1 and .[0].wait.unfinished == 1 and .[0].holder.comm == "holder"'
 }
 
@@ -67,7 +69,8 @@ test_filter_by_name() {
 }
 
 test_holds_work_or_say_why() {
-	if perf-locks check | grep -q '^yes  kernel lock holds'; then
+	perf-locks check >abilities
+	if grep -q '^yes  kernel lock holds' abilities; then
 		json contention --hold -- known_waits pipe 5 100
 		expect 'rows("^splice_file_to_pipe\\+")[0].hold.count == 5'
 	else

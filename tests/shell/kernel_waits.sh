@@ -36,23 +36,22 @@ test_two_paths_are_one_row() {
 }
 
 test_unfinished() {
-	json contention --duration 1.5 -- known_waits pipe 1 30000
+	json_unfinished contention -- known_waits pipe 1 500
 	expect '.duration_ns as $all | pipe | length == 1 and (.[0].wait |
-		.count == 1 and .unfinished == 1 and .total_ns < $all and .total_ns > $all - 0.4e9 * $slack)'
+		.count == 1 and .unfinished == 1 and .total_ns < $all and (.total_ns | at_least(500)))'
 	has '1 wait unfinished' err
 }
 
 test_end_without_begin() {
-	background known_waits pipe 1 3000
-	local pid=$!
-	await sh -c "grep -q '^State:.D' /proc/$pid/task/*/status"
-	json contention -p $pid
+	lingering known_waits pipe 1 0
+	# The signal ends the holder's splice(), and so the wait.
+	json contention -p $! -- sh -c "kill $!; exec sleep 300"
 	expect 'pipe == []'
 }
 
 test_idle_does_not_grow_the_maximum() {
 	json contention -- sh -c 'known_waits pipe 1 100; storm mixed 0.3; sleep 3'
-	expect '(pipe | length == 1) and all(.rows[].wait; .max_ns < 0.5e9 * $slack)'
+	expect '(.duration_ns - 3e9) as $busy | (pipe | length == 1) and all(.rows[].wait; .max_ns < $busy)'
 }
 
 test_signal_fails_a_wait() {
@@ -73,7 +72,7 @@ test_types_add_up() {
 		await test -e "ready-$type"
 	done
 	touch go
-	wait "${tracers[@]}"
+	wait_all "${tracers[@]}"
 	cat part-.json part-?*.json >run.json
 	# The gate's own polling begins before the last profiler does, and each has its own misses.
 	expect '(.[0].rows | count) as $all | (.[1:] | map(.rows | count) | add) as $parts |
@@ -100,20 +99,30 @@ test_tiny_maps_lose_but_never_lie() {
 test_skipped_end_loses_one_wait() {
 	# The thread whose end is skipped waits for the same lock again, many times.
 	PERF_LOCKS_SKIP_END=50 json contention -t -Y mutex,rt-mutex -- sh -c 'storm mutex 1; sleep 1'
-	expect '.lost.causes.skipped >= 1 and .lost.events < 0.01 * (.rows | count) + 20 and
-		all(.rows[].wait; .unfinished == 0 and .max_ns < 0.3e9 * $slack)'
+	expect '(.duration_ns - 1e9) as $busy | .lost.causes.skipped >= 1 and .lost.events < 0.01 * (.rows | count) + 20 and
+		all(.rows[].wait; .unfinished == 0 and .max_ns < $busy)'
 	# Here it never does.
 	PERF_LOCKS_SKIP_END=2 json contention -Y mutex -- known_waits pipe 5 100
 	expect '(.rows | count) + .lost.events >= 5 and .lost.events >= 1 and
-		all(.rows[].wait; .unfinished == 0 and (.max_ns < 0.1e9 * $slack))'
+		all(.rows[].wait; .unfinished == 0 and (.max_ns | at_most(waits("pipe")[:1])))'
 }
 
+# A report may be late, and then covers more. It is never early, and no wait is in two.
 test_intervals() {
-	json contention -I 0.5 --duration 2.2 -- sh -c 'known_waits pipe 2 100; sleep 9'
-	expect 'map(pipe | count) == [2, 0, 0, 0, 0] and all(.[:4][]; .duration_ns - 0.5e9 | fabs < 0.05e9)'
-	equal "$(wc -l <run.json)" 5
-	json contention -I 0.5 --cumulative --duration 1.5 -- sh -c 'known_waits pipe 2 100; sleep 9'
-	expect 'map(pipe | count) == [2, 2, 2] and (.[2].duration_ns | about(1500))'
+	json contention -I 0.4 -- sh -c 'known_waits pipe 2 100; sleep 1.5'
+	expect 'map(pipe | count) | length >= 3 and add == 2 and .[-1] == 0'
+	expect '[foreach .[].duration_ns as $ns (0; . + $ns)] | (.[-1] | at_least(1700) and at_most(elapsed)) and
+		all(.[:-1] | to_entries[]; (.key + 1) as $nth | .value | at_least(400 * $nth))'
+	equal "$(wc -l <run.json)" "$(jq -s length run.json)"
+	json contention -I 0.4 --cumulative -- sh -c 'known_waits pipe 2 100; sleep 1'
+	expect 'map(pipe | count) | . == sort and .[-2:] == [2, 2]'
+	expect 'map(.duration_ns) | . == unique and (.[-1] | at_least(1200) and at_most(elapsed))'
+}
+
+# The command would outlast the test.
+test_duration() {
+	report timeout 60 perf-locks contention --format json --output run.json --duration 0.5 -- sleep 300
+	expect '.duration_ns | at_least(500) and at_most(elapsed)'
 }
 
 test_views() {
@@ -137,6 +146,7 @@ test_lock_filter() {
 	background storm mutex 60
 	local pid=$! addr
 	json contention -p $pid -l -E 1 -k contended --duration 0.5
+	expect '.rows[0].addr | test("^0x")'
 	addr=$(jq -r '.rows[0].addr' run.json)
 	json contention -a -l -L "$addr" -- known_waits pipe 1 300
 	expect ".rows | map(.addr) == [\"$addr\"]"

@@ -26,7 +26,9 @@ one_row() {
 			commit;
 		SQL
 		until [ -e held ]; do sleep 0.01; done; rm held
+		start=$(date +%s%N)
 		psql -qc "$1 update t set secret = 'hunter2' /* private */ where id = 1" 2>/dev/null || psql -qc 'select 1' >/dev/null
+		printf '{"kind": "wait", "name": "update", "ns": %d}\n' $(($(date +%s%N) - start)) >>"$MEASURED"
 		[ -z "$1" ] || psql -qc 'update t set id = 1'
 		wait
 	EOF
@@ -73,11 +75,13 @@ test_a_fellow_waiter_is_no_holder() {
 	one_row
 	cat >queue <<-'EOF'
 		await() { until [ "$(psql -Atc "select count(*) from pg_locks where relation = 't'::regclass and $1")" = 1 ]; do sleep 0.01; done; }
-		psql -qc 'select pg_sleep(2) from t' >/dev/null &
+		rm -f finished
+		psql -qc begin -c 'select from t' -c '\! until [ -e finished ]; do sleep 0.01; done' >/dev/null &
 		await granted
-		psql -qc 'set lock_timeout = 1000' -c 'drop table t' 2>/dev/null &
+		psql -qc 'set lock_timeout = 1500' -c 'drop table t' 2>/dev/null &
 		await 'not granted'
 		psql -qc 'select from t' >/dev/null
+		touch finished
 		wait
 	EOF
 	both_ways quitter_is_no_holder
@@ -89,7 +93,7 @@ test_only_the_cluster_asked_for() {
 	quiet=$POSTMASTER
 	one_row busy
 	json postgres --pgdata quiet -- sh row-lock
-	expect 'all(.rows[]; .lock != "transactionid")'
+	expect 'any(.rows[]; .lock == "transactionid") | not'
 	json postgres -p "$(pgrep -nP "$POSTMASTER" -f checkpointer)" -- sh row-lock
 	expect "$ROW_LOCK"
 	json postgres --binary "$PG_BIN/postgres" -- sh row-lock
@@ -109,10 +113,10 @@ test_an_upgrade_is_noticed() {
 		start_cluster "$PWD/db" 0
 		timeout 60 perf-locks serve --source postgres --binary "$PG_BIN/postgres" --textfile metrics -vv 2>err &
 		await grep -q "debug: tracing" err
-		cp bin/postgres bin/new && mv bin/new bin/postgres
+		cp bin/postgres bin/new; mv bin/new bin/postgres
 		await grep -q "has been replaced" err
 		perf-locks postgres --binary "$PG_BIN/postgres" -- true 2>second
-		kill -0 $! && stop_clusters && wait $!' bash "$home"
+		kill -0 $!; stop_clusters; wait $!' bash "$home"
 	has 'no server runs from this file yet' second
 }
 
@@ -157,6 +161,10 @@ test_ends_with_the_server() {
 	has 'server has stopped' err
 }
 
+has_clients() {
+	[ "$(psql -Atc "select count(*) from pg_stat_activity where application_name = 'pgbench'")" = "$1" ]
+}
+
 shares_agree() {
 	json postgres --pgdata db -l -- psql -qAtf sample
 	grep -E '^(LWLock|Lock)\|' out | jq -Rn '[inputs | split("|") | {key: .[1], value: (.[2] | tonumber)}] | from_entries' >sampled.json
@@ -180,7 +188,7 @@ test_agrees_with_pg_stat_activity() {
 		select class, event, count(*) from seen group by 1, 2;
 	EOF
 	background pgbench -n -c 24 -j 2 -T 120 >/dev/null 2>&1
-	sleep 1
+	await has_clients 24
 	both_ways shares_agree
 }
 
@@ -202,13 +210,13 @@ test_lwlocks_and_their_holders() {
 test_holds() {
 	start_cluster "$PWD/db" 4 "shared_preload_libraries = 'pg_stat_statements'"
 	background pgbench -n -c 32 -j 2 -T 120 >/dev/null 2>&1
-	sleep 1
+	await has_clients 32
 	json postgres --pgdata db --hold -I 2 --duration 6
 	expect 'all(.[1:][]; .unmatched_releases == 0 and .lost.events == 0) and
 		(.[1].rows | (map(.hold.count) | add > 5000) and any(.lock == "pg_stat_statements") and
-			all(.hold.max_ns < 2e9 and (.lock | test("^tranche") | not)))'
+			all((.hold.max_ns | at_most(elapsed)) and (.lock | test("^tranche") | not)))'
 	# A backend that only waited for the lock has not held it: one at a time can.
-	expect '[.[].rows[] | select(.lock == "WALWrite").hold.total_ns] | add < 6.1e9'
+	expect '(map(.duration_ns) | add) as $all | [.[].rows[] | select(.lock == "WALWrite").hold.total_ns] | add | . > 0 and . < 1.02 * $all'
 	perf-locks postgres --pgdata db --hold --hist -E 1 --duration 1 2>err
 	equal "$(grep -cE '^	(exclusive|shared) LWLock (holds|waits): [0-9]+ in all' err)" 4
 	has 'can halve the throughput' err

@@ -4,13 +4,12 @@
 # shellcheck source=tests/shell/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
 
-# A busy machine makes some waits really longer, so the shortest is held to 5%.
-FIVE='rows("^take_lock\\+") | known(5; 100) and .[0].wait.min_ns < 105e6 * ($slack / 1.15) and
+FIVE='rows("^take_lock\\+") | known(5; 100; "take_lock") and (.[0].wait.min_ns | at_least(100) and at_most(waits("take_lock")[4:5])) and
 	(.[0] | .source == "pthread" and .type == "mutex" and .lock == "big_lock")'
 NAMES='map(sub("\\+0x.*"; ""))'
 
 pthread() {
-	plain_libc perf-locks pthread --format json --output run.json "$@" >out 2>err || fail "status $?: $(cat err)"
+	report plain_libc perf-locks pthread --format json --output run.json "$@"
 }
 
 test_known_waits() {
@@ -44,7 +43,7 @@ test_every_kind_of_mutex() {
 	pthread -- threads kinds 2 50
 	expect '.rows | length == 5 and all(.type == "mutex" and .wait.count == 2 and (.caller | test("^take_lock")) and (.lock | test("^0x")))'
 	pthread -- threads shared 3 100
-	expect 'rows("^take_lock") | count == 3 and (total | about(300))'
+	expect 'rows("^take_lock") | count == 3 and (total | at_least(300) and at_most(waits("take_lock")))'
 	pthread -- threads timed 2 100
 	expect 'rows("^take_timed") | known(2; 100) and .[0].type == "mutex" and .[0].wait.failed == 2'
 }
@@ -83,14 +82,15 @@ test_a_future_is_no_mutex() {
 	local program
 	for program in cxx_locks cxx_locks-O0; do
 		pthread --idle -- $program
-		expect 'rows("^bank::await_audit\\+") | map(select(.type != "join")) | known(1; 100) and .[0].type == "condvar"'
+		expect 'rows("^bank::await_audit\\+") | map(select(.type != "join")) | known(1; 100; "await_audit") and .[0].type == "condvar"'
 	done
 }
 
 test_rust() {
 	pthread -- rust_locks
 	expect 'rows("^rust_locks::add_one\\+") | known(5; 100) and .[0].type == "futex" and (.[0].lock | test("TOTAL"))'
-	expect 'all(.rows[]; .wait.max_ns < 4e8)'
+	# The thread at the channel idles for longer than any of these.
+	expect 'all(.rows[]; .wait.max_ns | at_most(waits("add_one")[:1]))'
 }
 
 test_lines_and_separate_debug_file() {
@@ -125,7 +125,7 @@ test_replaced_binary() {
 test_main_thread_has_ended() {
 	json pthread -- threads headless 13 100
 	expect 'rows("^take_lock") | known(2; 100) and .[0].lock == "big_lock"'
-	background threads headless 60 1
+	background threads headless 600 1
 	await grep -q zombie /proc/$!/status
 	refuses 1 'main thread has ended' perf-locks pthread --hold -p $!
 	pthread --hold -- threads headless 1 100
@@ -140,7 +140,7 @@ test_forks_long_after_the_first() {
 test_libraries_at_one_address() {
 	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 5 50
 	[ "$(sort -u out | wc -l)" -lt 5 ]
-	expect '(rows("^wait_in_a") | known(5; 51) and .[0].lock == "lock_a") and (rows("^wait_in_b") | known(5; 151) and .[0].lock == "lock_b")'
+	expect '(rows("^wait_in_a") | known(5; 51; "wait_in_a") and .[0].lock == "lock_a") and (rows("^wait_in_b") | known(5; 151; "wait_in_b") and .[0].lock == "lock_b")'
 	# Too fast and too often for every name to be learned, but none may go to the other library.
 	# The type comes from glibc's frames, so it tells which library a wait was really in.
 	pthread -- plugins turns "$WORKLOADS"/plugin-{a,rw}.so 600 0
@@ -160,7 +160,7 @@ test_an_ended_fork_borrows_no_plugin() {
 
 test_an_unload_is_remembered_among_thousands() {
 	pthread -- plugins crowded "$WORKLOADS"/plugin-{a,b}.so 10000 200
-	expect '(rows("^wait_in_a") | known(1; 201)) and (rows("^wait_in_b") | known(1; 601))'
+	expect '(rows("^wait_in_a") | known(1; 201; "wait_in_a")) and (rows("^wait_in_b") | known(1; 601; "wait_in_b"))'
 	lacks 'too many processes' err
 }
 
@@ -182,7 +182,8 @@ test_ended_programs_are_let_go() {
 	background perf-locks pthread --hold --format json --output run.json -- sh -c './program mutex 2 100; touch ended; exec sleep 300'
 	await test -e ended
 	await has_closed $! "$PWD/program"
-	kill $! && wait $!
+	kill $!
+	wait $!
 	expect 'rows("^take_lock") | known(2; 100)'
 }
 
@@ -190,17 +191,21 @@ test_container() {
 	local libc
 	libc=$(ldd "$WORKLOADS/threads" | awk '/libc.so/ { print $3 }')
 	mkdir -p root/{proc,lib64} "root/$(dirname "$libc")"
-	cp "$libc" "root/$libc" && cp /lib64/ld-linux* root/lib64/ && cp "$WORKLOADS/threads" root/
-	pthread -o -- unshare -pf --root root --mount-proc /threads mutex
+	cp "$libc" "root/$libc"
+	cp /lib64/ld-linux* root/lib64/
+	cp "$WORKLOADS/threads" root/
+	ln "$MEASURED" root/measured
+	pthread -o -- env MEASURED=/measured unshare -pf --root root --mount-proc /threads mutex
 	expect '[.rows[] | select(.holder.kind == "thread")] | {rows: .} | '"$FIVE"
-	unshare -pf --mount-proc perf-locks pthread --format json -- threads mutex >run.json
+	report unshare -pf --mount-proc perf-locks pthread --format json --output run.json -- threads mutex
 	expect "$FIVE"
 }
 
 test_the_slow_holder_is_blamed() {
 	pthread -o -v -- threads victims 20 20
-	expect '(.rows | total) as $all | [.rows[] | select(.holder.stack[0] // "" | test("^slow_holder"))] |
-		total > 0.9 * $all and all(.holder.comm == "culprit") and $all > 1e9'
+	expect '(.rows | map(select(.holder.kind != "scheduling_delay")) | total) as $held |
+		[.rows[] | select(.holder.stack[0] // "" | test("^slow_holder"))] |
+		total > 0.9 * $held and all(.holder.comm == "culprit") and total > 1e9'
 	expect 'any(.rows[]; .holder.kind == "scheduling_delay")'
 	plain_libc perf-locks pthread -o -t -E 1 -- threads victims 5 20 2>err
 	has 'owner$' err
@@ -226,7 +231,7 @@ test_a_release_with_no_frame() {
 }
 
 test_holder_of_an_unfinished_wait() {
-	pthread -o --duration 1 -- threads mutex 1 30000
+	json_unfinished pthread -o -- threads mutex 1 100
 	expect '.rows | length == 1 and (.[0] | .wait.unfinished == 1 and .holder.comm == "threads" and .holder.stack == null)'
 }
 
@@ -234,8 +239,11 @@ test_holds() {
 	local program
 	for program in threads threads-static; do
 		pthread --hold -- $program mutex
-		expect "($FIVE) and (rows(\"^take_lock\")[0].hold | .count == 5 and .max_ns < 5e6 * \$slack)"
-		expect 'rows("^hold_against")[0] | .wait.count == 0 and .hold.count == 5 and (.hold.total_ns | about(500))'
+		expect "$FIVE"
+		# There is no room in what was measured for a hold that includes the wait.
+		expect 'rows("^take_lock")[0] | .hold.count == 5 and (.wait.total_ns + .hold.total_ns | at_most(waits("take_lock")))'
+		expect 'rows("^hold_against")[0] | .wait.count == 0 and .hold.count == 5 and
+			(.hold.total_ns | at_least(500) and at_most(holds("hold_against")))'
 		has 'timing holds cost' err
 		lacks 'may be missing' err
 	done
@@ -243,13 +251,14 @@ test_holds() {
 
 test_overlapping_holds() {
 	pthread --hold -l --caller -- threads overlap 1 100
-	expect '[rows("^hand_over_hand") | group_by(.caller)[] | map(.hold)] | sort_by(.[0].max_ns) |
-		map(length) == [32, 32] and all(.[0][]; .total_ns | about(200)) and all(.[1][]; .total_ns | about(300))'
+	expect 'def each_is($ms; $name): [., holds($name)] | transpose | length == 32 and all(.[1:] as $span | .[0] | at_least($ms) and at_most($span));
+		[rows("^hand_over_hand") | group_by(.caller)[] | map(.hold.total_ns) | sort | reverse] | sort_by(add) |
+		length == 2 and (.[0] | each_is(200; " a$")) and (.[1] | each_is(300; " b$"))'
 }
 
 test_a_hold_only_when_the_lock_was_got() {
 	pthread --hold -- threads trylock 3 50
-	expect 'rows("^try_in_vain") == [] and (rows("^(scene_trylock|main)") | map(.hold.count) | add == 3)'
+	expect 'rows("^try_in_vain") == [] and (rows("^(scene_trylock|main)") | map(select(.lock == "big_lock").hold.count) | add == 3)'
 	pthread --hold -- threads timed 2 50
 	expect 'rows("^take_timed")[0] | .wait.failed == 2 and .hold.count == 0'
 	pthread --hold -- threads rwlock 2 50
@@ -257,13 +266,14 @@ test_a_hold_only_when_the_lock_was_got() {
 }
 
 test_condition_wait_is_no_hold() {
-	pthread --hold -L big_lock -- threads requeue 1 500
-	expect 'rows("^signalled") | (map(.hold.count) | add == 2) and all(.hold.max_ns < 5e6 * $slack)'
+	pthread --hold -L big_lock -- threads requeue 1 100
+	expect 'rows("^signalled") | (map(.hold.count) | add == 2) and (map(.hold.total_ns) | add | at_most(holds("signalled")))'
 }
 
 test_recursive_hold() {
 	pthread --hold -- threads recursive 1 100
-	expect '[.rows[] | select(.lock | test("make_mutex")) | .hold] | length == 1 and .[0].count == 1 and (.[0].total_ns | about(100))'
+	expect '[.rows[] | select(.lock | test("make_mutex")) | .hold] | length == 1 and .[0].count == 1 and
+		(.[0].total_ns | at_least(100) and at_most(holds("scene_recursive")))'
 }
 
 test_reused_address() {
@@ -272,10 +282,11 @@ test_reused_address() {
 }
 
 test_open_hold_and_events() {
-	pthread --hold --duration 1 -- threads mutex 1 30000
+	json_unfinished pthread --hold -- threads mutex 1 100
 	expect 'rows("^take_lock")[0].hold.count == 0 and rows("^hold_against")[0].hold.unfinished == 1'
 	pthread --hold --events -L big_lock -- threads mutex 2 50
-	expect 'map(.event) == ["hold", "wait", "hold", "hold", "wait", "hold", null] and (.[1].duration_ns | about(50))'
+	expect 'map(.event) == ["hold", "wait", "hold", "hold", "wait", "hold", null] and
+		(.[1].duration_ns | at_least(50) and at_most(waits("take_lock")[:1]))'
 }
 
 test_holds_in_a_child() {
@@ -307,7 +318,7 @@ test_storm_is_counted_in_full() {
 
 test_beside_kernel_locks() {
 	json contention --source kernel,pthread -- sh -c 'threads mutex; known_waits pipe'
-	expect "($FIVE) and (pipe | known(5; 100) and .[0].source == \"kernel\" and .[0].lock == null)"
+	expect "($FIVE) and (pipe | known(5; 100; \"pipe\") and .[0].source == \"kernel\" and .[0].lock == null)"
 }
 
 run_tests "$@"

@@ -49,7 +49,7 @@ test_other_attr_sizes_and_unknown_records() {
 		'if ($type == 64) { my $n = unpack "x4L", $body; substr($body, $n, 0, "\1" x 64); substr($body, 4, 4, pack "L", $n + 64) }' \
 		'print record(60, 0, "x" x 16), record(199, 0, ""), record(80, 0, pack("Q", 222) . "y" x 40)'; do
 		edit "$change" <pipe.data >edited.data
-		cmp -s pipe.data edited.data && fail "nothing changed"
+		exits 1 cmp -s pipe.data edited.data
 		read_json edited.data -t -l -v
 		cmp expected.json run.json
 	done
@@ -60,7 +60,7 @@ test_second_kind_of_compressed_record() {
 	unpack zstd-pipe
 	edit 'if ($type == 81) { $type = 83; $body = pack("Q", length $body) . $body . "\0" x (-length($body) % 8) }' \
 		<zstd-pipe.data >edited.data
-	cmp -s zstd-pipe.data edited.data && fail "nothing changed"
+	exits 1 cmp -s zstd-pipe.data edited.data
 	read_json edited.data
 	expect "($FIVE) and .notes == null"
 }
@@ -176,14 +176,15 @@ test_live_and_recorded_agree() {
 test_record_to_a_pipe_and_its_errors() {
 	with_tracefs perf-locks record -o - -- known_waits pipe 5 100 2>/dev/null | json contention -i -
 	expect 'pipe | known(5; 100)'
-	with_tracefs perf-locks record -N -- sh -c 'exit 5' 2>err || equal $? 5
+	exits 5 with_tracefs perf-locks record -N -- sh -c 'exit 5'
 	refuses 1 'tracefs is not mounted' unshare -m sh -c 'umount -al -t tracefs,debugfs; exec perf-locks record true'
-	with_tracefs env PATH="$TOP" perf-locks record true 2>err && fail "recorded without perf"
+	exits 1 with_tracefs env PATH="$TOP" perf-locks record true 2>err
 	has 'no perf on the PATH' err
 }
 
 test_shim() {
-	mkdir copy && cp "$TOP/shim/perf" copy/
+	mkdir copy
+	cp "$TOP/shim/perf" copy/
 	PATH=$TOP/shim:$PWD/copy:$PATH
 	perf lock contention -a --format json -- known_waits pipe 2 100 >run.json
 	expect 'pipe | known(2; 100)'

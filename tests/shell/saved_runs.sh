@@ -33,11 +33,13 @@ test_every_field_comes_back() {
 }
 
 test_intervals_are_joined() {
-	local how
+	local how duration
 	for how in '' --cumulative; do
 		json contention -I 0.2 $how -- known_waits pipe 5 100
 		perf-locks contention -i run.json --format json >joined.json
-		expect '(pipe | known(5; 100)) and (.duration_ns | about(500))' joined.json
+		duration=$(jq -s --arg how "$how" 'map(.duration_ns) | if $how == "" then add else last end' run.json)
+		expect 'length > 1 and all(has("rows"))'
+		expect "(pipe | known(5; 100)) and .duration_ns == $duration and (.duration_ns | at_least(500))" joined.json
 	done
 }
 
@@ -73,7 +75,8 @@ test_bad_files() {
 
 test_folded() {
 	perf-locks contention --format folded -- known_waits pipe 5 100 >out
-	has '^entry_SYSCALL_64[a-z_]*;do_syscall_64;.*vfs_read;(anon_)?pipe_read 5[0-9]{8}$' out
+	has '^entry_SYSCALL_64[a-z_]*;do_syscall_64;.*vfs_read;(anon_)?pipe_read [0-9]+$' out
+	known_time "$(awk '/pipe_read [0-9]+$/ { ns += $NF } END { printf "%.0f", ns }' out)" 5 100
 	hostile_run
 	perf-locks contention -i hostile.json -v --format folded >out
 	has 'vfs_read;</script><img src=x onerror=alert\(1\)>\\x3b"\\\\x0a\\x1b\[2J [0-9]+$' out
@@ -82,7 +85,7 @@ test_folded() {
 test_pprof() {
 	perf-locks contention --format pprof --output locks.pb.gz -- known_waits pipe 5 100
 	go tool pprof -top -unit=ms locks.pb.gz >out 2>err
-	has '^ *5[0-9]{2}\.[0-9]*ms .* (anon_)?pipe_read$' out
+	known_time "$(awk '/ (anon_)?pipe_read$/ { print $1 }' out)" 5 100
 	go tool pprof -top -sample_index=contentions locks.pb.gz >out 2>err
 	has '^ +5 .* (anon_)?pipe_read$' out
 	hostile_run
@@ -127,7 +130,8 @@ test_html() {
 }
 
 test_only_a_saved_run_replaces_the_input() {
-	cp "$SAMPLE" run.json && ln -s run.json link
+	cp "$SAMPLE" run.json
+	ln -s run.json link
 	refuses 1 'would replace the file that is read' perf-locks contention -i run.json --output link
 	refuses 1 'would replace the file that is read' perf-locks diff "$SAMPLE" run.json --output run.json
 	cmp "$SAMPLE" run.json

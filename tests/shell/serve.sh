@@ -17,8 +17,13 @@ serve() {
 	grep -oP 'http://\K127\.0\.0\.1:\d+' $name.err >$name
 }
 
+# query ADDRESS PROMQL: prints the one value.
+query() {
+	get -G "http://$1/api/v1/query" --data-urlencode "query=$2" | jq -er '.data.result[0].value[1]'
+}
+
 sum_is() {
-	get -G "http://$1/api/v1/query" --data-urlencode "query=$2" | jq -e ".data.result[0].value[1] | tonumber | $3" >/dev/null
+	[ "$(query "$1" "$2")" = "$3" ]
 }
 
 test_prometheus_sums_two_instances() {
@@ -29,9 +34,10 @@ test_prometheus_sums_two_instances() {
 	background prometheus --config.file config.yml --storage.tsdb.path data --web.listen-address 127.0.0.1:0 2>log
 	await grep -q 'Listening on' log
 	address=$(grep -oP 'Listening on" address=\K\S+' log)
-	await sum_is "$address" 'sum(perf_locks_waits_total{type="mutex",caller=~".*pipe_read"})' '. == 8'
-	sum_is "$address" 'sum(perf_locks_wait_duration_seconds_sum{caller=~".*pipe_read"})' '. > 0.8 and . < 0.92'
-	sum_is "$address" 'sum(perf_locks_wait_duration_seconds_bucket{type="mutex",caller=~".*pipe_read",le="0.067108864"})' '. == 0'
+	await sum_is "$address" 'sum(perf_locks_waits_total{type="mutex",caller=~".*pipe_read"})' 8
+	await sh -c '[ "$(grep -c wait "$MEASURED")" = 8 ]'
+	known_time "$(query "$address" 'sum(perf_locks_wait_duration_seconds_sum{type="mutex",caller=~".*pipe_read"})') s" 8 100
+	sum_is "$address" 'sum(perf_locks_wait_duration_seconds_bucket{type="mutex",caller=~".*pipe_read",le="0.067108864"})' 0
 	get "http://$(cat a)/metrics" | promtool check metrics
 	promtool check rules "$TOP/contrib/alerts.yml"
 }

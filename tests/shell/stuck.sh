@@ -15,11 +15,16 @@ switches() {
 	cat /proc/$1/task/*/status | grep -E '^State|ctxt'
 }
 
+all_asleep() {
+	[ "$(grep -h '^State' /proc/"$1"/task/*/status | grep -v zombie | sort -u)" = $'State:\tS (sleeping)' ]
+}
+
 test_deadlock() {
 	local program before
 	for program in threads threads-frame-pointers; do
 		background $program deadlock 1 20 >$program.out
 		await grep -q stuck $program.out
+		await all_asleep $!
 		before=$(switches $!)
 		stuck 3 -p $!
 		has '^DEADLOCK: thread ([0-9]+) \(waiter\) -> other_lock -> thread [0-9]+ \(waiter\) -> big_lock -> thread \1 ' out
@@ -34,8 +39,8 @@ test_deadlock() {
 }
 
 test_root_blocker() {
-	background threads mutex 1 60000
-	sleep 0.3
+	lingering threads mutex 1 0
+	await all_asleep $!
 	stuck 0 -p $!
 	has "held by the root blocker, thread $! \(threads\) is asleep" out
 	has '^ +hold_against\+0x' out
@@ -43,8 +48,9 @@ test_root_blocker() {
 }
 
 test_nameless_holder_with_no_main_thread() {
-	background threads headless 0 60000
-	sleep 0.3
+	lingering threads headless 0 0
+	await grep -q zombie /proc/$!/status
+	await all_asleep $!
 	stuck 0 -p $!
 	has 'waits for mutex big_lock' out
 	has 'held by the root blocker, thread [0-9]+ \(\) is asleep' out
@@ -58,15 +64,16 @@ test_in_a_container() {
 }
 
 test_blocked_in_the_kernel() {
-	background known_waits pipe 1 60000 $'\e[2J<b>'
-	sleep 0.3
+	lingering known_waits pipe 1 0 $'\e[2J<b>'
 	stuck 0 -p $!
 	has 'pipe_read\+0x[0-9a-f]+ \[kernel\]' out
 	has '\(\\x1b\[2J<b>\)' out
 }
 
 test_idle_and_absent() {
-	background sleep 60
+	background sleep 300
+	await grep -qx sleep /proc/$!/comm
+	await all_asleep $!
 	stuck 0 -p $!
 	has '0 of 1 threads blocked' out
 	has 'nanosleep.* \[kernel\]' out

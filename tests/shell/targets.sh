@@ -5,17 +5,21 @@
 . "$(dirname "$0")/lib/harness.sh"
 
 test_other_processes_are_absent() {
-	background known_waits pipe 100 100
-	json contention -- sleep 1
+	# Four more have ended, so three waits lay wholly within the run.
+	local three_waits=(sh -c ': >"$MEASURED"; until [ "$(grep -c wait "$MEASURED")" -ge 4 ]; do sleep 0.05; done')
+	background known_waits pipe 9999 100
+	json contention -- timeout 60 "${three_waits[@]}"
+	lacks 'exited with status' err
 	expect 'pipe == []'
-	json contention -a -- sleep 1
+	json contention -a -- timeout 60 "${three_waits[@]}"
 	expect 'pipe | count >= 3'
 }
 
 test_later_threads_and_children() {
 	gated sh -c 'known_waits pipe 2 100; known_waits pipe 3 100; true'
 	json contention -p $! -- "${OPEN_GATE[@]}"
-	expect '(pipe | known(5; 100)) and .duration_ns < 20e9'
+	# It ends with its target, and not with the command's long sleep.
+	expect '(pipe | known(5; 100)) and .duration_ns < 300e9'
 }
 
 test_one_thread() {
@@ -40,7 +44,7 @@ tear_down() {
 
 test_cgroups() {
 	local root name=perf-locks-test.$$
-	root=$(findmnt -nt cgroup2 -o TARGET | head -n 1)
+	root=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
 	[ -n "$root" ] || skip "no cgroup v2 hierarchy"
 	group=$root/$name
 	mkdir -p "$group/inner"
@@ -72,14 +76,18 @@ test_command_gets_default_signals() {
 }
 
 test_command_is_not_left_behind() {
-	json contention --duration 0.3 -- sh -c 'trap "" TERM; echo $$ >pid; exec sleep 100'
+	background perf-locks contention -- sh -c 'trap "" TERM; echo $$ >pid; exec sleep 300'
+	await test -s pid
+	kill $!
+	await test ! -e /proc/$!
+	wait $!
 	[ ! -e "/proc/$(cat pid)" ] || fail "the command still runs"
 }
 
 test_signals_give_the_report() {
 	local signal
 	for signal in INT TERM HUP; do
-		rm -f ready
+		rm -f ready run.json
 		background perf-locks contention --format json --output run.json -- \
 			sh -c 'known_waits pipe 2 100; touch ready; exec sleep 100'
 		await test -e ready

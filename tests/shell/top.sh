@@ -23,8 +23,13 @@ press() {
 	await on_screen "$2"
 }
 
+# For three intervals.
+is_frozen() {
+	local before
+	on_screen PAUSED && before=$(cat screen) && sleep 0.6 && on_screen PAUSED && [ "$(cat screen)" = "$before" ]
+}
+
 test_keys() {
-	local frozen
 	background known_waits pipe 9999 20 $'<\e[2J\a>'
 	background known_waits rwsem 9999 5
 	terminal new-session -d -x 170 -y 40 'stty -g >before; perf-locks top -I 0.2; echo "status $?"; stty -g >after; sleep 300'
@@ -45,7 +50,8 @@ test_keys() {
 	has '\|#+ *\|' screen
 	press Enter 'by caller'
 	press p PAUSED
-	frozen=$(cat screen) && sleep 0.6 && on_screen "${frozen%%|*}" && equal "$(cat screen)" "$frozen"
+	# A screen can be caught half drawn.
+	await is_frozen
 	terminal send-keys p
 	press '?' 'this help'
 	terminal resize-window -x 5 -y 2

@@ -6,8 +6,9 @@
 
 holds() {
 	json contention --hold -- sh -c 'known_waits pipe 5 100; known_waits signal 2 50; known_waits rwsem 2 100'
-	expect '(pipe | known(5; 100)) and
-		(rows("^splice_file_to_pipe\\+")[0].hold | .count == 5 and (.total_ns | about(550)) and .longest.comm == "holder") and
+	expect '(pipe | known(5; 100; "pipe")) and
+		(rows("^splice_file_to_pipe\\+")[0].hold | .count == 5 and .longest.comm == "holder" and
+			(.total_ns | at_least(500) and at_most(holds("pipe")))) and
 		(rows("^n_tty_read") | map(select(.wait.failed == 2)) | .[0].hold.count == 2) and
 		any(.rows[]; .type == "rwsem:W" and .hold.max_ns > 1e8 and (.caller | test("_file_write_iter"))) and
 		(rows("^lock_(mm_and_find_)?vma|^do_user_addr_fault") | any(.type == "rwsem:R" and .hold.count > 0)) and
@@ -15,6 +16,8 @@ holds() {
 }
 
 klockstat_tables() {
+	: >"$MEASURED"
+	rm -f go err
 	gated known_waits pipe 5 100
 	local workload=$!
 	ln -s "$TOP/perf-locks" klockstat
@@ -23,8 +26,11 @@ klockstat_tables() {
 	touch go
 	wait $!
 	has '^ {31}Caller  Avg Wait    Count   Max Wait   Total Wait$' out
-	has '^ +pipe_read\+0x[0-9a-f]+ +[0-9.]+ ms +(5|10) +[12][0-9]{2}\.[0-9] ms +[5-9][0-9]{2}\.[0-9] ms$' out
-	has '^ +splice_file_to_pipe\+0x[0-9a-f]+ +[12][0-9]{2}\.[0-9] ms +5 ' out
+	has '^ +pipe_read\+0x[0-9a-f]+ +[0-9.]+ m?s +(5|10) +[0-9.]+ m?s +[0-9.]+ m?s *$' out
+	known_time "$(awk '/^ +pipe_read\+/ { print $5, $6; exit }' out)" 1 100
+	known_time "$(awk '/^ +pipe_read\+/ { print $7, $8; exit }' out)" 5 100
+	has '^ +splice_file_to_pipe\+0x[0-9a-f]+ +[0-9.]+ m?s +5 ' out
+	known_time "$(awk '/^ +splice_file_to_pipe\+/ && $4 == 5 { total = $7 " " $8 } END { print total }' out)" 5 100 'holds("pipe")'
 	has "^ {30}Max PID $workload, COMM waiter, Lock no-ksym \(0xff" out
 }
 
@@ -48,7 +54,7 @@ test_attach_in_a_storm_and_last_interval() {
 }
 
 test_gap_open_hold_and_filter() {
-	PERF_LOCKS_HIDE_FUNCTION=8 json contention --hold -L pipe_inode_info.mutex --duration 4 -- known_waits pipe 1 60000
+	PERF_LOCKS_HIDE_FUNCTION=8 json_unfinished contention --hold -L pipe_inode_info.mutex -- known_waits pipe 1 100
 	expect '.rows | map(select(.hold.unfinished == 1).caller) | length == 1 and (.[0] | test("^splice_file_to_pipe"))'
 	has 'holds that begin in mutex_trylock are not timed' err
 }

@@ -17,6 +17,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -26,47 +27,53 @@
 
 static pthread_mutex_t crowd_lock = PTHREAD_MUTEX_INITIALIZER;
 static int ends[2], sockets[2];
-static volatile int last_tid;
+static int last_tid;
+static long first_timeout_ns = 30000;
 
-/* Returns once that task sleeps in that system call. */
-static void await_call(const volatile int *tid, long number)
+static long voluntary_switches(void)
 {
-	for (;; sched_yield()) {
-		char path[64], text[16] = "";
-		int fd;
+	struct rusage usage;
 
-		if (!*tid)
-			continue;
-		snprintf(path, sizeof(path), "/proc/%d/syscall", *tid);
-		fd = open(path, O_RDONLY);
-		must(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
-		close(fd);
-		if (strtol(text, NULL, 10) == number)
-			return;
-	}
+	must(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
 }
 
+/*
+ * Sleeps exactly once, for a mutex that it holds itself. A timeout that passes before the thread
+ * has left the CPU makes no sleep, so it tries again with a longer one.
+ */
 static __attribute__((noinline)) void wait_once(pthread_mutex_t *mutex)
 {
-	const struct timespec long_ago = { 1, 0 };
+	long before, ahead_ns = first_timeout_ns;
 
 	pthread_mutex_lock(mutex);
-	must(pthread_mutex_timedlock(mutex, &long_ago) == ETIMEDOUT);
+	before = voluntary_switches();
+	do {
+		struct timespec limit;
+
+		clock_gettime(CLOCK_REALTIME, &limit);
+		limit.tv_nsec += ahead_ns;
+		limit.tv_sec += limit.tv_nsec / 1000000000;
+		limit.tv_nsec %= 1000000000;
+		must(pthread_mutex_timedlock(mutex, &limit) == ETIMEDOUT);
+		ahead_ns *= 2;
+	} while (voluntary_switches() == before);
 	pthread_mutex_unlock(mutex);
 }
 
-static void *want_the_lock(void *unused)
+static void *want_the_lock(void *tid)
 {
+	*(volatile int *)tid = gettid();
 	pthread_mutex_lock(&crowd_lock);
 	pthread_mutex_unlock(&crowd_lock);
-	return unused;
+	return NULL;
 }
 
-static void *want_the_pipe(void *unused)
+static void *want_the_pipe(void *tid)
 {
-	last_tid = gettid();
+	*(volatile int *)tid = gettid();
 	fcntl(ends[0], F_GETPIPE_SZ);
-	return unused;
+	return NULL;
 }
 
 static void *splice_a_byte(void *unused)
@@ -97,29 +104,33 @@ static void release_the_pipe(pthread_t holder)
 	must(read(ends[0], &byte, 1) == 1);
 }
 
-static void queue_up(long count, void *(*job)(void *))
+/* Releases nothing until every thread sleeps in that system call. */
+static void queue_up(long count, void *(*job)(void *), long call)
 {
 	pthread_t *all = calloc(count, sizeof(*all)), holder = hold_the_pipe();
+	int *tids = calloc(count, sizeof(*tids));
 	pthread_attr_t small;
 
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 65536);
 	pthread_mutex_lock(&crowd_lock);
 	for (long i = 0; i < count; i++)
-		must(!pthread_create(&all[i], &small, job, NULL));
-	sleep_ms(1000);
+		must(!pthread_create(&all[i], &small, job, &tids[i]));
+	for (long i = 0; i < count; i++)
+		await_call(&tids[i], call);
 	linger();
 	pthread_mutex_unlock(&crowd_lock);
 	release_the_pipe(holder);
 	for (long i = 0; i < count; i++)
 		pthread_join(all[i], NULL);
+	free(tids);
 	free(all);
 }
 
 static void threads(long count)
 {
-	queue_up(count, want_the_lock);
-	queue_up(count, want_the_pipe);
+	queue_up(count, want_the_lock, SYS_futex);
+	queue_up(count, want_the_pipe, SYS_fcntl);
 }
 
 static void locks(long count)
@@ -136,6 +147,8 @@ static void wait_in_a_child(long after_ms)
 	if (!fork()) {
 		if (after_ms)
 			sleep_ms(after_ms);
+		/* A new process takes page faults on its way into the kernel. */
+		first_timeout_ns *= 5;
 		wait_once(&crowd_lock);
 		_exit(0);
 	}
@@ -156,6 +169,8 @@ static void slow_forks(long count)
 
 static void late_forks(long count)
 {
+	/* They are few, so none need be hurried. */
+	first_timeout_ns = 2000000;
 	wait_in_a_child(0);
 	sleep_ms(13000);
 	forks(count - 1);
@@ -180,7 +195,7 @@ static void pipes(long count)
 
 		must(!pipe(ends));
 		holder = hold_the_pipe();
-		waiter = spawn(want_the_pipe, NULL);
+		waiter = spawn(want_the_pipe, &last_tid);
 		await_call(&last_tid, SYS_fcntl);
 		release_the_pipe(holder);
 		pthread_join(waiter, NULL);
@@ -196,7 +211,7 @@ static void pipe_forks(long count)
 		int child = fork();
 
 		if (!child) {
-			want_the_pipe(NULL);
+			want_the_pipe(&last_tid);
 			_exit(0);
 		}
 		await_call(&child, SYS_fcntl);
@@ -216,6 +231,8 @@ int main(int argc, char **argv)
 		{ "pipe-forks", pipe_forks },
 	};
 
+	/* By default, each of our short sleeps would take 50 microseconds more. */
+	must(!prctl(PR_SET_TIMERSLACK, 1));
 	must(!pipe(ends) && !socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
 	for (size_t i = 0; argc > 1 && i < sizeof(kinds) / sizeof(*kinds); i++) {
 		if (strcmp(argv[1], kinds[i].name))

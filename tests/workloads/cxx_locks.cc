@@ -41,12 +41,15 @@ template <typename Mutex> bool contend(Mutex &mutex, void (Account::*call)())
 	mutex.lock();
 	waiter_tid = 0;
 	std::thread waiter([&] {
+		long long start = now_ns();
+
 		waiter_tid = gettid();
 		try {
 			(Account().*call)();
 		} catch (const std::runtime_error &) {
 			caught = true;
 		}
+		measure("wait", "contend", start);
 	});
 	await_sleep(&waiter_tid);
 	sleep_ms(100);
@@ -59,12 +62,16 @@ __attribute__((noinline)) int await_audit()
 {
 	std::promise<int> verdict;
 	std::future<int> future = verdict.get_future();
+	const int tid = gettid();
+	long long start = now_ns();
 	std::thread auditor([&] {
+		await_call(&tid, SYS_futex);
 		sleep_ms(100);
 		verdict.set_value(0);
 	});
 	int faults = future.get();
 
+	measure("wait", __func__, start);
 	auditor.join();
 	return faults;
 }

@@ -7,6 +7,8 @@
  *   paths  the same, but every other waiter calls readv()
  *   rwsem  write() sleeps in a page fault holding the inode's rwsem; fchmod() waits to write-lock
  *   signal a read() of a terminal holds its mutex; a second read() waits, until a signal
+ *
+ * Waits and holds are measured under the name KIND. With LINGER set, the first wait never ends.
  */
 #include "workload.h"
 
@@ -31,11 +33,12 @@ struct kind {
 	void (*hold)(void);
 	void (*wait)(void);
 	void (*release)(void);
+	long holding_call; /* in which hold() sleeps with the lock */
 };
 
 static const struct kind *kind;
 static const char *waiter_name = "waiter";
-static volatile int holder_tid, waiter_tid;
+static volatile int holder_tid, waiter_tid, wait_is_over;
 static pthread_t waiter;
 static int locked[2], trigger[2], round_nr;
 static char *page;
@@ -133,30 +136,39 @@ static void tty_wait(void)
 static void tty_release(void)
 {
 	pthread_kill(waiter, SIGUSR1);
-	sleep_ms(50);
+	/* Or the waiter might get the lock before it sees the signal. */
+	while (!wait_is_over)
+		sleep_ms(1);
 	pipe_release();
 }
 
 static const struct kind kinds[] = {
-	{ "pipe", pipe_prepare, pipe_hold, pipe_wait, pipe_release },
-	{ "paths", pipe_prepare, pipe_hold, paths_wait, pipe_release },
-	{ "rwsem", rwsem_prepare, rwsem_hold, rwsem_wait, rwsem_release },
-	{ "signal", tty_prepare, tty_hold, tty_wait, tty_release },
+	{ "pipe", pipe_prepare, pipe_hold, pipe_wait, pipe_release, SYS_splice },
+	{ "paths", pipe_prepare, pipe_hold, paths_wait, pipe_release, SYS_splice },
+	{ "rwsem", rwsem_prepare, rwsem_hold, rwsem_wait, rwsem_release, SYS_write },
+	{ "signal", tty_prepare, tty_hold, tty_wait, tty_release, SYS_read },
 };
 
 static void *run_holder(void *unused)
 {
+	long long start = now_ns();
+
 	prctl(PR_SET_NAME, "holder");
 	holder_tid = gettid();
 	kind->hold();
+	measure("hold", kind->name, start);
 	return unused;
 }
 
 static void *run_waiter(void *unused)
 {
+	long long start = now_ns();
+
 	prctl(PR_SET_NAME, waiter_name);
 	waiter_tid = gettid();
 	kind->wait();
+	measure("wait", kind->name, start);
+	wait_is_over = 1;
 	return unused;
 }
 
@@ -173,12 +185,13 @@ int main(int argc, char **argv)
 	for (; round_nr < number_arg(argc, argv, 2, 5); round_nr++) {
 		pthread_t holder;
 
-		holder_tid = waiter_tid = 0;
+		holder_tid = waiter_tid = wait_is_over = 0;
 		holder = spawn(run_holder, NULL);
-		await_sleep(&holder_tid);
+		await_call(&holder_tid, kind->holding_call);
 		waiter = spawn(run_waiter, NULL);
 		await_sleep(&waiter_tid);
 		sleep_ms(number_arg(argc, argv, 3, 100));
+		linger();
 		kind->release();
 		pthread_join(holder, NULL);
 		pthread_join(waiter, NULL);

@@ -34,9 +34,12 @@ static volatile int waiter_tid;
 
 static void *OWN(wait_in_)(void *unused)
 {
+	long long start = now_ns();
+
 	waiter_tid = gettid();
 	LOCK(&OWN(lock_));
 	UNLOCK(&OWN(lock_));
+	measure("wait", __func__, start);
 	return unused;
 }
 
@@ -47,7 +50,8 @@ void contend(long ms)
 	LOCK(&OWN(lock_));
 	waiter = spawn(OWN(wait_in_), NULL);
 	await_sleep(&waiter_tid);
-	sleep_ms(ms);
+	/* Even with MS at 0, a tracer gets a moment to read our maps. */
+	sleep_ms(ms + 1);
 	UNLOCK(&OWN(lock_));
 	pthread_join(waiter, NULL);
 }

@@ -2,6 +2,9 @@
 /*
  * threads SCENE [COUNT [MS]]: pthread locks with known waits and holds. Most scenes make COUNT
  * waits of MS milliseconds, each by a new thread, while the main thread holds the lock.
+ *
+ * Waits and holds are measured under the name of their function. With LINGER set, the first wait
+ * of hold_against() never ends.
  */
 #include "workload.h"
 
@@ -30,7 +33,7 @@ static struct {
 } table = { .lock = PTHREAD_RWLOCK_INITIALIZER };
 
 static long count, ms;
-static volatile int waiter_tid, stop;
+static volatile int waiter_tid, main_tid, stop;
 static pthread_mutex_t *mutex = &big_lock;
 
 static struct timespec in_ms(long later)
@@ -44,18 +47,24 @@ static struct timespec in_ms(long later)
 	return when;
 }
 
+/* What it measures covers both the wait and the hold. */
 static FRAME void take_lock(void)
 {
+	long long start = now_ns();
+
 	must(!pthread_mutex_lock(mutex));
 	pthread_mutex_unlock(mutex);
+	measure("wait", __func__, start);
 	NO_TAIL_CALL();
 }
 
 static FRAME void take_timed(void)
 {
+	long long start = now_ns();
 	struct timespec limit = in_ms(ms);
 
 	must(pthread_mutex_timedlock(mutex, &limit) == ETIMEDOUT);
+	measure("wait", __func__, start);
 }
 
 /* Two paths to one function, with frames of one size. */
@@ -102,26 +111,34 @@ static FRAME void *waiter_main(void *job)
 	return NULL;
 }
 
-static pthread_t blocked_in(void (*job)(void))
+static pthread_t asleep_in(void (*job)(void))
 {
 	pthread_t thread;
 
 	waiter_tid = 0;
 	thread = spawn(waiter_main, job);
 	await_sleep(&waiter_tid);
+	return thread;
+}
+
+static pthread_t blocked_in(void (*job)(void))
+{
+	pthread_t thread = asleep_in(job);
+
 	sleep_ms(ms);
 	return thread;
 }
 
 static FRAME void hold_against(void (*job)(void))
 {
+	long long start = now_ns();
 	pthread_t thread;
 
 	pthread_mutex_lock(mutex);
 	thread = blocked_in(job);
-	if (job == take_timed)
-		sleep_ms(ms / 2);
+	linger();
 	pthread_mutex_unlock(mutex);
+	measure("hold", __func__, start);
 	pthread_join(thread, NULL);
 }
 
@@ -158,7 +175,9 @@ static void scene_paths(void)
 
 static void scene_timed(void)
 {
-	EACH_ROUND hold_against(take_timed);
+	pthread_mutex_lock(mutex);
+	EACH_ROUND pthread_join(spawn(waiter_main, take_timed), NULL);
+	pthread_mutex_unlock(mutex);
 }
 
 static void scene_kinds(void)
@@ -188,9 +207,7 @@ static void scene_shared(void)
 			take_lock();
 			_exit(0);
 		}
-		/* The word is 2 once someone waits. */
-		while (*(volatile int *)mutex != 2)
-			sleep_ms(1);
+		await_call(&child, SYS_futex);
 		sleep_ms(ms);
 		pthread_mutex_unlock(mutex);
 		waitpid(child, NULL, 0);
@@ -223,7 +240,7 @@ static void scene_quitter(void)
 	pthread_t first, second;
 
 	pthread_rwlock_rdlock(&table.lock);
-	first = blocked_in(quitter);
+	first = asleep_in(quitter);
 	second = blocked_in(writer);
 	pthread_join(first, NULL);
 	sleep_ms(ms);
@@ -244,13 +261,16 @@ static void leave_locked(void)
 	prctl(PR_SET_NAME, "leaver");
 	must(!pthread_key_create(&key, jump_to_unlock) && !pthread_setspecific(key, mutex));
 	pthread_mutex_lock(mutex);
-	sleep_ms(2 * ms);
+	await_call(&main_tid, SYS_futex);
+	sleep_ms(ms);
 }
 
 static void scene_frameless(void)
 {
-	pthread_t thread = blocked_in(leave_locked);
+	pthread_t thread = spawn(waiter_main, leave_locked);
 
+	await_call(&waiter_tid, SYS_clock_nanosleep);
+	main_tid = gettid();
 	take_lock();
 	pthread_join(thread, NULL);
 }
@@ -258,17 +278,28 @@ static void scene_frameless(void)
 static sem_t semaphore;
 static pthread_barrier_t barrier;
 
+/* It sets waiter_tid anew before each sleep. */
 static FRAME void idler(void)
 {
-	struct timespec limit = in_ms(2 * ms);
+	struct timespec limit = in_ms(600000);
 
 	pthread_mutex_lock(&other_lock);
 	pthread_cond_timedwait(&condition, &other_lock, &limit);
 	pthread_mutex_unlock(&other_lock);
+	waiter_tid = gettid();
 	sem_wait(&semaphore);
+	waiter_tid = gettid();
 	pthread_barrier_wait(&barrier);
+	await_call(&main_tid, SYS_futex);
 	sleep_ms(ms);
 	NO_TAIL_CALL();
+}
+
+static void let_it_idle(void)
+{
+	await_call(&waiter_tid, SYS_futex);
+	sleep_ms(ms);
+	waiter_tid = 0;
 }
 
 static void scene_idle(void)
@@ -277,57 +308,81 @@ static void scene_idle(void)
 
 	sem_init(&semaphore, 0, 0);
 	pthread_barrier_init(&barrier, NULL, 2);
-	thread = blocked_in(idler);
-	sleep_ms(2 * ms);
+	thread = spawn(waiter_main, idler);
+	let_it_idle();
+	pthread_cond_signal(&condition);
+	let_it_idle();
 	sem_post(&semaphore);
-	sleep_ms(ms);
+	let_it_idle();
 	pthread_barrier_wait(&barrier);
+	main_tid = gettid();
 	pthread_join(thread, NULL);
 }
 
+/* When the condition was signalled, and for how long its waiter was surely without the mutex. */
+static long long signalled_at, without_mutex_ns;
+
 static FRAME void signalled(void)
 {
+	long long start = now_ns();
+
 	pthread_mutex_lock(&big_lock);
 	pthread_cond_wait(&condition, &big_lock);
 	pthread_mutex_unlock(&big_lock);
+	measure("wait", __func__, signalled_at);
+	measure("hold", __func__, start + without_mutex_ns);
 	NO_TAIL_CALL();
 }
 
 /* The waiter is woken while the mutex is still held. */
 static void scene_requeue(void)
 {
-	pthread_t thread = blocked_in(signalled);
+	pthread_t thread = asleep_in(signalled);
+	long long asleep_at = now_ns();
 
-	pthread_mutex_lock(&big_lock);
-	pthread_cond_signal(&condition);
 	sleep_ms(ms);
+	pthread_mutex_lock(&big_lock);
+	signalled_at = now_ns();
+	pthread_cond_signal(&condition);
+	/* The word is 2 once the waiter has left the condition for the mutex. */
+	while (*(volatile int *)&big_lock != 2)
+		sleep_ms(1);
+	await_sleep(&waiter_tid);
+	sleep_ms(ms);
+	without_mutex_ns = now_ns() - asleep_at;
 	pthread_mutex_unlock(&big_lock);
 	pthread_join(thread, NULL);
 }
+
+#define NR_VICTIMS 3
+static int victim_tids[NR_VICTIMS];
 
 /* It ends in a jump to pthread_mutex_unlock(), so it has no frame in the release stack. */
 static FRAME void slow_holder(void)
 {
 	pthread_mutex_lock(&big_lock);
+	for (int i = 0; i < NR_VICTIMS; i++)
+		await_call(&victim_tids[i], SYS_futex);
 	sleep_ms(ms);
 	pthread_mutex_unlock(&big_lock);
 }
 
-static FRAME void *victim(void *unused)
+static FRAME void *victim(void *tid)
 {
+	*(volatile int *)tid = gettid();
 	while (!stop) {
 		take_lock();
 		sleep_ms(1);
 	}
-	return unused;
+	return NULL;
 }
 
 static void scene_victims(void)
 {
-	pthread_t victims[3];
+	pthread_t victims[NR_VICTIMS];
 
-	for (int i = 0; i < 3; i++)
-		victims[i] = spawn(victim, NULL);
+	for (int i = 0; i < NR_VICTIMS; i++)
+		victims[i] = spawn(victim, &victim_tids[i]);
 	prctl(PR_SET_NAME, "culprit");
 	EACH_ROUND
 	{
@@ -335,21 +390,25 @@ static void scene_victims(void)
 		sleep_ms(2);
 	}
 	stop = 1;
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < NR_VICTIMS; i++)
 		pthread_join(victims[i], NULL);
 }
 
 static FRAME void *hand_over_hand(void *unused)
 {
 	pthread_mutex_t *a = make_mutex(0, 0, 0, 0), *b = make_mutex(0, 0, 0, 0);
+	long long a_start = now_ns(), b_start;
 
 	pthread_mutex_lock(a);
 	sleep_ms(ms);
+	b_start = now_ns();
 	pthread_mutex_lock(b);
 	sleep_ms(ms);
 	pthread_mutex_unlock(a);
+	measure("hold", "hand_over_hand a", a_start);
 	sleep_ms(2 * ms);
 	pthread_mutex_unlock(b);
+	measure("hold", "hand_over_hand b", b_start);
 	return unused;
 }
 
@@ -365,6 +424,8 @@ static void scene_overlap(void)
 
 static FRAME void scene_recursive(void)
 {
+	long long start = now_ns();
+
 	mutex = make_mutex(PTHREAD_MUTEX_RECURSIVE, 0, 0, 0);
 	for (int depth = 0; depth < 3; depth++)
 		pthread_mutex_lock(mutex);
@@ -372,6 +433,7 @@ static FRAME void scene_recursive(void)
 		sleep_ms(depth < 2 ? ms / 4 : ms / 2);
 		pthread_mutex_unlock(mutex);
 	}
+	measure("hold", __func__, start);
 }
 
 static FRAME void try_in_vain(void)

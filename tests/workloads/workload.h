@@ -3,9 +3,12 @@
 #ifndef PERF_LOCKS_TESTS_WORKLOADS_WORKLOAD_H
 #define PERF_LOCKS_TESTS_WORKLOADS_WORKLOAD_H
 
+#include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -46,7 +49,7 @@ static inline long number_arg(int argc, char **argv, int index, long otherwise)
 	return index < argc ? strtol(argv[index], NULL, 10) : otherwise;
 }
 
-/* With LINGER set, the workload stays as it is for good. It opens that pipe to say so. */
+/* With LINGER set, the workload stays as it is for good. It opens that file to say so. */
 static inline void linger(void)
 {
 	const char *path = getenv("LINGER");
@@ -60,21 +63,77 @@ static inline void linger(void)
 		pause();
 }
 
-/* Returns once that thread of ours sleeps, so that a wait's length does not depend on the load. */
+/*
+ * A busy host makes a wait longer than was planned, so no constant bounds it from above. A workload
+ * reads the clock before its lock call and calls this after it: no true figure is greater. KIND is
+ * "wait" or "hold". The record goes to the file that MEASURED names, where the harness finds it.
+ */
+static inline void measure(const char *kind, const char *name, long long since)
+{
+	long long ns = now_ns() - since;
+	const char *path = getenv("MEASURED");
+	char line[128];
+	int fd, length;
+
+	if (!path)
+		return;
+	length = snprintf(line, sizeof(line),
+			  "{\"kind\": \"%s\", \"name\": \"%s\", \"ns\": %lld}\n", kind, name, ns);
+	fd = open(path, O_WRONLY | O_APPEND);
+	must(fd >= 0 && write(fd, line, length) == length);
+	close(fd);
+}
+
+#define POLL_US 50
+
+enum {
+	IN_NO_CALL = -1,
+	TASK_GONE = -2
+};
+
+/* The system call in which that task sleeps. */
+static inline long sleeping_call(int tid)
+{
+	char path[64], text[16] = "";
+	ssize_t length;
+	int fd;
+
+	if (!tid)
+		return IN_NO_CALL;
+	snprintf(path, sizeof(path), "/proc/%d/syscall", tid);
+	fd = open(path, O_RDONLY);
+	if (fd < 0) {
+		must(errno == ENOENT || errno == ESRCH);
+		return TASK_GONE;
+	}
+	length = read(fd, text, sizeof(text) - 1);
+	must(length > 0 || errno == ESRCH);
+	close(fd);
+	if (length <= 0)
+		return TASK_GONE;
+	/* It says "running", or -1 for a sleep in a page fault. */
+	return text[0] == 'r' ? (long)IN_NO_CALL : strtol(text, NULL, 10);
+}
+
+/*
+ * Returns once that task sleeps in any system call, or has ended. A wait that is timed from then
+ * on is no shorter than planned, whatever the load. The task may yet have to set *tid.
+ */
 static inline void await_sleep(const volatile int *tid)
 {
-	char path[64], state = 'R';
+	while (sleeping_call(*tid) == IN_NO_CALL)
+		usleep(POLL_US);
+}
 
-	while (state == 'R') {
-		FILE *stat;
+/* The same, for one system call. */
+static inline void await_call(const volatile int *tid, long number)
+{
+	for (;;) {
+		long call = sleeping_call(*tid);
 
-		sleep_ms(1);
-		if (!*tid)
-			continue;
-		snprintf(path, sizeof(path), "/proc/self/task/%d/status", *tid);
-		stat = fopen(path, "r");
-		must(stat && fscanf(stat, "%*[^\n]\n%*[^\n]\nState: %c", &state) == 1);
-		fclose(stat);
+		if (call == number || call == TASK_GONE)
+			return;
+		usleep(POLL_US);
 	}
 }
 

@@ -2,7 +2,11 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # A test script sources this, defines functions named test_*, and ends with run_tests "$@".
-# Each runs in a subshell under set -e, in an empty directory of its own.
+# Each runs in a subshell under set -e and pipefail, in an empty directory of its own.
+#
+# Tests must pass on a busy host, so no constant bounds a time from above. A workload makes sure
+# that a wait is as long as planned, and appends what it really took to the file $MEASURED (see
+# measure() in workload.h). The profiler's figure must lie between the two.
 
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../.." && pwd)
 export TOP
@@ -14,35 +18,84 @@ fail() {
 	exit 1
 }
 
+# The mark tells a skip from a command that happens to exit with 2.
 skip() {
-	echo "$*"
+	echo "$*" >"$SCRATCH/.skipped"
 	exit 2
 }
 
-# Times are loose in an emulated guest, where a wake-up can take many milliseconds.
-slack() {
-	if [ -n "${GUEST_KERNEL:-}" ]; then echo 2; else echo 1.15; fi
+# report COMMAND...: it must succeed, and its output is left in out and err. What earlier commands
+# measured and reported is forgotten, unless this one reads a file with -i.
+report() {
+	local start=${EPOCHREALTIME/./}
+	if [[ " $* " != *' -i '* ]]; then
+		: >"$MEASURED"
+		rm -f run.json
+	fi
+	"$@" >out 2>err || fail "status $?: $(cat err)"
+	echo "{\"kind\": \"run\", \"name\": \"\", \"ns\": $((${EPOCHREALTIME/./} - start))000}" >>"$MEASURED"
 }
 
 # json SUBCOMMAND ARGS...: leaves the report in run.json and the messages in err.
 json() {
-	local command=$1
-	shift
-	perf-locks "$command" --format json --output run.json "$@" >out 2>err || fail "status $?: $(cat err)"
+	report perf-locks "$1" --format json --output run.json "${@:2}"
 }
 
-# expect FILTER [FILE]: the jq filter must be true of the report, or of the array of reports with -I.
+# json_unfinished SUBCOMMAND ARGS...: as json, but the workload's first wait never ends. The
+# profiler is stopped once that wait is as long as planned.
+json_unfinished() {
+	rm -f run.json
+	lingering perf-locks "$1" --format json --output run.json "${@:2}" >out 2>err
+	kill $!
+	wait $! || fail "status $?: $(cat err)"
+}
+
+# What a filter of expect may use.
+JQ_FUNCTIONS='
+	# Unlike the built-in ones, these are false of nothing. For "none", write any(...) | not.
+	def all(items; condition): [items] | length > 0 and (any(condition | not) | not);
+	def all(condition): all(.[]; condition);
+
+	def rows($pattern): [.rows[] | select(.caller // "" | test($pattern))];
+	def pipe: rows("^(anon_)?pipe_read\\+") | map(select(.type != "spinlock"));
+	def count: map(.wait.count) | add // 0;
+	def total: map(.wait.total_ns) | add // 0;
+
+	# Arrays of measured nanoseconds, longest first. elapsed is that of the whole json command.
+	def measured($kind; $name): [$measured[] | select(.kind == $kind and (.name | test($name))).ns] | sort | reverse;
+	def waits($name): measured("wait"; $name);
+	def holds($name): measured("hold"; $name);
+	def elapsed: measured("run"; "")[:1];
+
+	# Of nanoseconds. at_most takes the sum of such an array, and allows for the drift of another clock.
+	def at_least($ms): type == "number" and . >= $ms * 0.97e6;
+	def at_most($spans): type == "number" and ($spans | length > 0) and . <= ($spans | add) * 1.001;
+
+	# Of rows: there is one, with $n waits planned at $ms each, and no longer than those measured as $name.
+	def known($n; $ms; $name): waits($name)[:$n] as $spans | length == 1 and count == $n and ($spans | length == $n) and
+		(total | at_least($n * $ms) and at_most($spans)) and (.[0].wait.max_ns | at_most($spans[:1]));
+	def known($n; $ms): known($n; $ms; "");'
+
+# expect FILTER [FILE]: the jq filter must give one true for the report, or for the array of reports with -I.
 expect() {
-	local functions='
-		def rows($pattern): [.rows[] | select(.caller // "" | test($pattern))];
-		def count: map(.wait.count) | add // 0;
-		def total: map(.wait.total_ns) | add // 0;
-		def about($ms): . >= $ms * 0.97e6 and . <= $ms * 1e6 * $slack;
-		def known($n; $ms): length == 1 and count == $n and (total | about($n * $ms));
-		def pipe: rows("^(anon_)?pipe_read\\+") | map(select(.type != "spinlock"));'
-	jq -es --argjson slack "$(slack)" "$functions (if length == 1 then .[0] else . end) | ($1)" \
-		"${2:-run.json}" >/dev/null ||
-		fail "not true: $1"$'\n'"$(sed -E 's/, "histogram": \[[][0-9, ]*\]//g' "${2:-run.json}" | head -c 4000)"
+	local file=${2:-run.json}
+	[ -s "$file" ] || fail "$file is missing or empty"
+	# A copy, since a workload in the background may be in the middle of a line.
+	sed -n '/}$/p' "$MEASURED" >"$MEASURED.whole"
+	jq -es --slurpfile measured "$MEASURED.whole" \
+		"$JQ_FUNCTIONS length > 0 and [(if length == 1 then .[0] else . end) | ($1)] == [true]" "$file" >/dev/null ||
+		fail "not true: $1"$'\n'"$(sed -E 's/, "histogram": \[[][0-9, ]*\]//g' "$file" | head -c 4000)" \
+			$'\nmeasured:\n'"$(tail -n 20 "$MEASURED")"
+}
+
+# known_time TIME COUNT MS [SPANS]: a printed time, such as "501.25 ms" or bare nanoseconds, is the
+# total of COUNT waits planned at MS each. SPANS is what bounds it, by default waits("").
+known_time() {
+	jq -n --arg time "$1" '$time | capture("^ *(?<whole>\\d+)(\\.(?<part>\\d+))? *(?<unit>ms|s|)$") |
+		{ms: 1e6, s: 1e9, "": 1}[.unit] as $unit | pow(10; -(.part // "" | length)) as $digit |
+		{ns: ((.whole + (.part // "") | tonumber) * $digit * $unit), rounding: ($digit * $unit)}' >"$SCRATCH/.time"
+	[ -s "$SCRATCH/.time" ] || fail "'$1' is not a time"
+	expect "(.ns | at_least($2 * $3)) and (.ns - .rounding | at_most(${4:-waits(\"\")}[:$2]))" "$SCRATCH/.time"
 }
 
 has() {
@@ -50,11 +103,22 @@ has() {
 }
 
 lacks() {
-	! grep -qE -- "$1" "$2" || fail "'$1' in $2: $(head -c 3000 "$2")"
+	local status=0
+	grep -qE -- "$1" "$2" || status=$?
+	[ $status != 0 ] || fail "'$1' in $2: $(head -c 3000 "$2")"
+	[ $status = 1 ] || fail "cannot search $2 for '$1'"
 }
 
 equal() {
 	[ "$1" = "$2" ] || fail "got '$1', expected '$2'"
+}
+
+# exits STATUS COMMAND...
+exits() {
+	local wanted=$1 status=0
+	shift
+	"$@" || status=$?
+	[ "$status" = "$wanted" ] || fail "status $status, expected $wanted: $*"
 }
 
 # refuses STATUS PATTERN COMMAND...: it must fail promptly, with that message and no report.
@@ -81,6 +145,19 @@ await() {
 	fail "timed out: $*"
 }
 
+# As background, and returns once the workload has come to its linger().
+lingering() {
+	rm -f "$SCRATCH/.lingers"
+	LINGER=$SCRATCH/.lingers background "$@"
+	await test -e "$SCRATCH/.lingers"
+}
+
+# wait_all PID...: each must succeed. The shell's wait gives only the status of the last.
+wait_all() {
+	local pid
+	for pid; do wait "$pid" || fail "process $pid ended with status $?"; done
+}
+
 # Runs a command in the background once "go" exists, as the same process.
 gated() {
 	background sh -c 'until [ -e go ]; do sleep 0.02; done; exec "$@"' sh "$@"
@@ -90,9 +167,10 @@ gated() {
 # shellcheck disable=SC2034
 OPEN_GATE=(sh -c 'touch go; exec sleep 300')
 
-# has_closed PID PATH
+# has_closed PID PATH: false of a process that has ended, too.
 has_closed() {
-	[ -z "$(find "/proc/$1/fd" -lname "$2*")" ] && ! grep -qF "$2" "/proc/$1/maps"
+	local maps
+	maps=$(cat "/proc/$1/maps") && [[ $maps && $maps != *"$2"* ]] && [ -z "$(find "/proc/$1/fd" -lname "$2*")" ]
 }
 
 with_tracefs() {
@@ -121,22 +199,26 @@ run_tests() {
 	local name output result=0 status
 	# shellcheck disable=SC2046
 	[ $# -gt 0 ] || set -- $(grep -oP '^test_\K\w+(?=\(\))' "$0")
+	[ $# -gt 0 ] || fail "FAIL $0: it has no tests"
 	for name; do
 		SCRATCH=$(mktemp -d)
 		output=$SCRATCH/.output
 		chmod 755 "$SCRATCH"
 		touch "$SCRATCH/.children"
+		export MEASURED=$SCRATCH/.measured
+		install -m 666 /dev/null "$MEASURED"
 		(
-			set -eE
+			set -eE -o pipefail
 			trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2; exit 1' ERR
 			trap clean_up EXIT
 			cd "$SCRATCH"
 			"test_$name"
 		) >"$output" 2>&1
 		status=$?
+		[[ $status != 2 || -e $SCRATCH/.skipped ]] || status=1
 		case $status in
 		0) echo "ok $name" ;;
-		2) echo "skip $name: $(tail -n 1 "$output")" && result=$((result ? result : 2)) ;;
+		2) echo "skip $name: $(cat "$SCRATCH/.skipped")" && result=$((result ? result : 2)) ;;
 		*) echo "FAIL $name" && sed 's/^/    /' "$output" && result=1 ;;
 		esac
 		rm -rf "$SCRATCH"
