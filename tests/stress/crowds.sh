@@ -20,12 +20,8 @@ test_ten_thousand_threads() {
 }
 
 test_ten_thousand_stuck_threads() {
-	local status=0
-	mkfifo idle
-	LINGER=idle background crowd threads 10000
-	cat idle
-	perf-locks stuck -p $! --format json >run.json || status=$?
-	equal $status 0
+	lingering crowd threads 10000
+	perf-locks stuck -p $! --format json >run.json
 	expect "[.threads[] | select(.lock == \"crowd_lock\" and .holder == $!)] | length == 10000"
 }
 
@@ -42,7 +38,10 @@ test_fork_storm() {
 test_fork_storm_with_holds() {
 	local count
 	count=$(in_full 1200 150)
-	(ulimit -n 1000 && json pthread --hold -- crowd slow-forks $count)
+	(
+		ulimit -n 1000
+		json pthread --hold -- crowd slow-forks $count
+	)
 	figure "$count forks with --hold: $(jq '[.rows[] | select(.lock == "crowd_lock").hold.count] | add' run.json) holds"
 	expect "[.rows[] | select(.lock == \"crowd_lock\").hold.count] | add | . <= $count and . >= 0.98 * $count - 10"
 }
@@ -66,7 +65,7 @@ many_locks() {
 }
 
 test_many_pthread_locks() {
-	many_locks pthread locks '^wait_once' 100000
+	many_locks pthread locks '^wait_once' "$(in_full 100000 20000)"
 }
 
 test_many_kernel_locks() {

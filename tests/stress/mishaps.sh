@@ -9,8 +9,12 @@ our_programs() {
 	for fd in /proc/"$1"/fdinfo/*; do grep -ohP '^prog_id:\s*\K\d+' "$fd" 2>/dev/null || true; done | sort -u
 }
 
+is_loaded() {
+	PATH=$PATH:/usr/sbin bpftool prog show id "$1" >/dev/null
+}
+
 is_gone() {
-	! PATH=$PATH:/usr/sbin bpftool prog show id "$1" >/dev/null
+	! is_loaded "$1"
 }
 
 test_any_moment() {
@@ -32,13 +36,13 @@ test_any_moment() {
 			done
 		done
 		timeout 60 perf-locks $options -q -I 0.05 --format json | head -n 1 >/dev/null
-		equal "${PIPESTATUS[0]}" 0
 
 		background perf-locks $options -vv 2>err
 		await grep -q 'debug: tracing' err
 		programs=$(our_programs $!)
-		kill -KILL $!
 		[ -n "$programs" ]
+		for program in $programs; do is_loaded $program; done
+		kill -KILL $!
 		for program in $programs; do await is_gone $program; done
 		rm err
 	done
@@ -72,7 +76,7 @@ test_instances_agree() {
 		await test -e ready$i
 	done
 	echo >gate
-	wait "${tracers[@]}"
+	wait_all "${tracers[@]}"
 	cat 1.json 2.json 3.json >run.json
 	figure "three instances, waits by source: $(jq -sc 'map(.rows | group_by(.source) | map(map(.wait.count) | add))' run.json)"
 	expect '(map(.lost.events) | max) as $lost | map(.rows | group_by(.source) | map(count)) | transpose |

@@ -8,7 +8,9 @@
 load() {
 	storm mutex 0.1
 	storm rwsem 0.1
-	cp "$WORKLOADS/threads" program && ./program storm 4 100 && rm program
+	cp "$WORKLOADS/threads" program
+	./program storm 4 100
+	rm program
 	crowd forks 200
 	crowd locks 2000
 	pgbench -n -c 4 -t 50
