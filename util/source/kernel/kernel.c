@@ -66,7 +66,9 @@ static void *open_symbols(void *arg)
 	struct kernel_source *k = arg;
 	const struct trace_opts *opts = k->names.opts;
 
-	if ((opts->capture & (CAPTURE_CALLER | CAPTURE_LOCK | CAPTURE_HOLDER)) || opts->delays.nr)
+	/* Every stack that the probes take gets named, even if another source is why they take it. */
+	if (trace_opts__depth(opts) || (opts->capture & (CAPTURE_LOCK | CAPTURE_HOLDER)) ||
+	    opts->delays.nr)
 		k->symbols_error = kernel_symbols__open_live(&opts->symbols, &k->names.symbols);
 	return NULL;
 }
