@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What we read ourselves of a traced program's file: unwind tables and machine code. */
 #include "source/postgres/names.h"
-#include "symbol/x86.h"
 
 #include "target.h"
 
@@ -10,7 +9,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct binary *binary = binary__open_fd(file_of(data, size), "input");
 	const struct binary_symbol *symbols;
 	struct pg_names names;
-	u64_vec calls = {};
+	insn_vec calls = {};
 	size_t nr;
 
 	if (!binary)
@@ -19,9 +18,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	for (size_t i = 0; i < nr && i < 16; i++) {
 		u64 start = symbols[i].start, end = start + symbols[i].size;
 
-		x86__jumps_to(binary, &symbols[i], binary__function_start(binary, end));
-		x86__find_calls(binary, start, end, x86__past_barrier(binary, start), &calls);
-		x86__callee(binary, end);
+		binary__jumps_to(binary, &symbols[i], binary__function_start(binary, end));
+		binary__find_calls(binary, start, end, binary__probe_address(binary, &symbols[i]),
+				   &calls);
+		binary__callee(binary, end);
 		binary__unwind_rule(binary, start);
 	}
 	binary__links(binary);

@@ -142,6 +142,44 @@ TEST(source_lines_with_inlined_calls)
 	binary__close(self);
 }
 
+#ifdef __x86_64__
+/* The constant in "jumper" holds the bytes of a call and of a jump to "decoy". */
+asm(".pushsection .text\n"
+    ".type jumper, @function; .type target, @function; .type decoy, @function\n"
+    "jumper: .cfi_startproc\n"
+    "	lock orq $0, (%rsp)\n"
+    "	call target\n"
+    "	jne target\n"
+    "	.byte 0x48, 0xb8, 0xe8; .long decoy - . - 4; .byte 0xeb, decoy - . - 1, 0\n"
+    "	ret; .cfi_endproc; .size jumper, . - jumper\n"
+    "target: ret; .size target, 1\n"
+    "decoy: ret; .size decoy, 1\n"
+    ".popsection");
+
+TEST(calls_and_jumps_are_decoded_not_matched)
+{
+	struct binary *self = binary__open("/proc/self/exe");
+	const struct binary_symbol *jumper = binary__symbol_named(self, "jumper"),
+				   *target = binary__symbol_named(self, "target"),
+				   *decoy = binary__symbol_named(self, "decoy");
+	insn_vec calls = {};
+
+	assert_int_equal(binary__probe_address(self, jumper), jumper->start + 6);
+	assert_int_equal(binary__probe_address(self, target), target->start);
+	assert_true(binary__jumps_to(self, jumper, target->start));
+	assert_false(binary__jumps_to(self, jumper, decoy->start));
+	binary__find_calls(self, jumper->start, target->start, decoy->start, &calls);
+	assert_int_equal(calls.nr, 0);
+	/* From the middle of the barrier. */
+	binary__find_calls(self, jumper->start + 5, target->start, target->start, &calls);
+	assert_int_equal(calls.nr, 1);
+	vec__for_each(call, &calls)
+		assert_ptr_equal(binary__callee(self, call->addr + call->size), target);
+	vec__free(&calls);
+	binary__close(self);
+}
+#endif
+
 static bool is_linked(const struct process *process, const void *code)
 {
 	const struct loaded_object *object = process__object_at(process, (u64)code);
@@ -173,6 +211,9 @@ int main(void)
 		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
 		cmocka_unit_test(locking_code_below_the_caller_is_still_internal),
 		cmocka_unit_test(source_lines_with_inlined_calls),
+#ifdef __x86_64__
+		cmocka_unit_test(calls_and_jumps_are_decoded_not_matched),
+#endif
 		cmocka_unit_test(linked_libraries_are_told_from_plugins),
 	};
 

@@ -27,7 +27,7 @@ struct inspection {
 	struct map by_own_id; /* a container's thread ids, to ours */
 };
 
-/* Without BPF, a stack ends at the first frame that is found by way of rbp. */
+/* Without BPF, a stack ends at the first frame that is found by the frame pointer. */
 static void list_sleepers(struct map *sleepers, u32 pid_ns)
 {
 	struct blocked_bpf *skel = blocked_bpf__open();

@@ -85,6 +85,7 @@ void binary__close(struct binary *binary)
 		free((void *)symbol->name);
 	vec__free(&binary->symbols);
 	vec__free(&binary->links.needed);
+	map__clear(&binary->jumps);
 	free(binary);
 }
 

@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_SYMBOL_BINARY_H
 #define PERF_LOCKS_SYMBOL_BINARY_H
 
+#include "arch/arch.h"
 #include "base/vec.h"
-#include "bpf_skel/user/user_data.h"
 
 #define BUILD_ID_TEXT_SIZE 65
 
@@ -61,6 +61,19 @@ const u8 *binary__bytes(struct binary *binary, u64 addr, u64 size);
 u64 binary__function_start(struct binary *binary, u64 addr);
 /* How to unwind at the instruction at @addr. What a rule cannot express ends the stack. */
 struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr);
+
+typedef VEC(struct insn) insn_vec;
+
+/* For arch__decode(). */
+struct code binary__code(struct binary *binary, u64 addr, u64 size);
+/* The function that the call before this return address went to; NULL if it was no direct call. */
+const struct binary_symbol *binary__callee(struct binary *binary, u64 return_address);
+/* Whether the function has a direct jump to @target, which lies outside it. */
+bool binary__jumps_to(struct binary *binary, const struct binary_symbol *function, u64 target);
+/* Appends the direct calls of @target that lie from @start to @end. */
+void binary__find_calls(struct binary *binary, u64 start, u64 end, u64 target, insn_vec *calls);
+/* The function's first instruction that can take a uprobe. */
+u64 binary__probe_address(struct binary *binary, const struct binary_symbol *function);
 
 bool binary__has_lines(struct binary *binary);
 /* Interned, in the form of struct frame's lines; or NULL. */

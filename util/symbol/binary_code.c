@@ -7,11 +7,6 @@
 #include <dwarf.h>
 #include <string.h>
 
-/* DWARF's numbers for the registers of x86-64. */
-#define DWARF_RBP 6
-#define DWARF_RSP 7
-#define DWARF_RETURN_ADDRESS 16
-
 static Elf *elf_of(struct binary *binary)
 {
 	GElf_Addr bias;
@@ -187,45 +182,6 @@ u64 binary__function_start(struct binary *binary, u64 addr)
 	return start;
 }
 
-enum saved {
-	SAVED_NOWHERE, /* the register has not changed */
-	SAVED_IN_FRAME,
-	SAVED_OTHERWISE,
-};
-
-static enum saved find_saved(Dwarf_Frame *frame, int reg, s64 *offset)
-{
-	Dwarf_Op room[3], *ops;
-	size_t nr;
-
-	*offset = 0;
-	if (dwarf_frame_register(frame, reg, room, &ops, &nr))
-		return SAVED_OTHERWISE;
-	if (!nr)
-		return SAVED_NOWHERE;
-	if (nr != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
-		return SAVED_OTHERWISE;
-	*offset = ops[1].number;
-	return *offset < 0 && *offset >= -0x8000 ? SAVED_IN_FRAME : SAVED_OTHERWISE;
-}
-
-static struct unwind_rule rule_of(Dwarf_Frame *frame)
-{
-	s64 return_at, bp_at;
-	Dwarf_Op *base;
-	size_t nr;
-
-	if (dwarf_frame_cfa(frame, &base, &nr) || nr != 1 || base->atom != DW_OP_bregx ||
-	    (base->number != DWARF_RSP && base->number != DWARF_RBP) ||
-	    (s64)base->number2 != (s32)base->number2 ||
-	    find_saved(frame, DWARF_RETURN_ADDRESS, &return_at) != SAVED_IN_FRAME ||
-	    return_at != -(s64)sizeof(u64) ||
-	    find_saved(frame, DWARF_RBP, &bp_at) == SAVED_OTHERWISE)
-		return (struct unwind_rule){ .flags = RULE_LAST };
-	return (struct unwind_rule){ base->number2, bp_at,
-				     base->number == DWARF_RBP ? RULE_FROM_BP : 0 };
-}
-
 struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 {
 	Dwarf_CFI *(*const tables[])(Dwfl_Module *, Dwarf_Addr *) = { dwfl_module_eh_cfi,
@@ -239,7 +195,7 @@ struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 
 		if (!cfi || dwarf_cfi_addrframe(cfi, addr - bias, &frame))
 			continue;
-		rule = rule_of(frame);
+		rule = arch__unwind_rule(frame);
 		free(frame);
 		return rule;
 	}

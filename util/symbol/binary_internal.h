@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
 #define PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
 
+#include "base/map.h"
 #include "base/vec.h"
 #include "symbol/binary.h"
 
@@ -14,6 +15,7 @@ struct binary {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	VEC(struct binary_symbol) symbols;
 	struct binary_links links;
+	struct map jumps; /* out of the functions that have been decoded */
 	bool symbols_read, links_read;
 };
 

@@ -2,7 +2,6 @@
 #include "symbol/runtime.h"
 #include "base/text.h"
 #include "bpf_skel/pthread/pthread_data.h"
-#include "symbol/x86.h"
 
 #include <string.h>
 
@@ -139,7 +138,7 @@ const char *runtime__entry_point(const struct mapped_file *file, u64 addr)
 	for (size_t i = 0; start && i < nr; i++) {
 		if (symbols[i].is_function &&
 		    function_is_listed(symbols[i].name, LIST("pthread_*", "sem_*")) &&
-		    x86__jumps_to(file->binary, &symbols[i], start))
+		    binary__jumps_to(file->binary, &symbols[i], start))
 			return symbols[i].name;
 	}
 	return NULL;

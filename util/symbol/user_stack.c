@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/user_stack.h"
 #include "base/intern.h"
-#include "symbol/x86.h"
 
 #include <string.h>
 
@@ -13,7 +12,7 @@ static void describe(struct user_frame *out, const struct mapped_file *file,
 {
 	struct binary *binary = file->binary;
 	const struct binary_symbol *sym = binary__symbol_at(binary, addr - 1),
-				   *callee = x86__callee(binary, addr);
+				   *callee = binary__callee(binary, addr);
 
 	out->file = file->name;
 	out->frame.addr = addr;
@@ -68,15 +67,11 @@ size_t user_stack__unwind(struct process *process, const struct user_namer *name
 
 	while (regs.ip && nr < most) {
 		struct unwind_rule rule = user_frame__get(process, namer, regs.ip)->rule;
-		u64 base = (rule.flags & RULE_FROM_BP ? regs.bp : regs.sp) + rule.base_offset;
 
 		ips[nr++] = regs.ip;
 		if (rule.flags & RULE_LAST)
 			break;
-		if (rule.bp_offset)
-			regs.bp = read(base + rule.bp_offset, context);
-		regs.sp = base;
-		regs.ip = read(base - sizeof(u64), context);
+		arch__unwind_step(&regs, rule, read, context);
 	}
 	return nr;
 }

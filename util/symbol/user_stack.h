@@ -21,10 +21,6 @@ struct user_namer {
 	bool lines;
 };
 
-struct user_registers {
-	u64 ip, sp, bp;
-};
-
 /* @ip is like a return address: the instruction that counts is the one before. */
 const struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer,
 					 u64 ip);

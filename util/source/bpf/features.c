@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/bpf/features.h"
+#include "arch/arch.h"
 #include "base/msg.h"
 
 #include <bpf/bpf.h>
@@ -90,15 +91,6 @@ static bool probe_kprobes(void)
 	return !access("/sys/bus/event_source/devices/kprobe/type", R_OK);
 }
 
-static bool probe_user_stacks(void)
-{
-#ifdef __x86_64__
-	return true;
-#else
-	return false;
-#endif
-}
-
 static bool probe_uprobes(void)
 {
 	return !access("/sys/bus/event_source/devices/uprobe/type", R_OK);
@@ -122,8 +114,8 @@ const struct feature_info features[NR_FEATURES] = {
 			     "Only kernel holds need them, and can use kprobes instead." },
 	[FEATURE_KPROBES] = { "kprobes", probe_kprobes, "the kernel has no kprobes",
 			      "Only kernel holds need them, and can use fentry instead." },
-	[FEATURE_USER_STACKS] = { "stacks of user programs", probe_user_stacks,
-				  "we can unwind them only on x86-64",
+	[FEATURE_USER_STACKS] = { "stacks of user programs", arch__unwinds_user_stacks,
+				  "we can unwind them only on " SUPPORTED_ARCHS,
 				  "Kernel locks can still be traced." },
 	[FEATURE_UPROBES] = { "uprobes", probe_uprobes, "the kernel has no uprobes",
 			      "Boot one built with CONFIG_UPROBE_EVENTS." },

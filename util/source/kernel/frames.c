@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/kernel/frames.h"
+#include "arch/arch.h"
 #include "base/msg.h"
 #include "base/text.h"
-
-#include <string.h>
-
-#define KERNEL_DATA_MAX (128ULL << 20)
-#define MODULES_START_MAX 0xffffffffc0000000ULL
 
 #define FRAME_KNOWN (1U << 31) /* so that no entry is 0 */
 #define FRAME_STEP (FRAME_WORDS | FRAME_TO_TOP)
@@ -73,7 +69,7 @@ static bool prepare(struct frame_learner *learner)
 		learner->entry_end = kallsyms__address(syms, "__entry_text_end");
 		table->text_start = kallsyms__address(syms, "_stext");
 		table->text_end = kallsyms__address(syms, "_etext");
-		table->modules_start = MIN(table->text_end + KERNEL_DATA_MAX, MODULES_START_MAX);
+		table->modules_start = arch__modules_start(table->text_end);
 		if (!learner->entry_start || !learner->entry_end || !table->text_start ||
 		    !table->text_end)
 			table->off = 1;
@@ -83,7 +79,7 @@ static bool prepare(struct frame_learner *learner)
 
 /*
  * A module can be replaced by another at the same address. Entry code is followed by a frame that
- * the CPU aligned, or by another stack. The 32-bit system calls have frames of random size.
+ * the CPU aligned, or by another stack.
  */
 static bool is_opaque(const struct frame_learner *learner, u64 ip)
 {
@@ -91,8 +87,7 @@ static bool is_opaque(const struct frame_learner *learner, u64 ip)
 
 	return ip < learner->table->text_start || ip >= learner->table->text_end ||
 	       (ip > learner->entry_start && ip <= learner->entry_end) || !*function ||
-	       strstr(function, "syscall_32") || strstr(function, "int80") ||
-	       strstr(function, "fred_");
+	       arch__kernel_frame(function) == KERNEL_FRAME_OPAQUE;
 }
 
 static void place(const struct frame_sample *sample, const u64 *ips, size_t nr,
@@ -126,8 +121,7 @@ static u32 step_of(const struct frame_learner *learner, const struct frame_sampl
 {
 	if (i + 1 == at->nr)
 		return FRAME_OPAQUE;
-	/* The kernel moves the stack by a random amount in this function. */
-	if (starts_with(function_at(learner, ips[i]), "do_syscall_64"))
+	if (arch__kernel_frame(function_at(learner, ips[i])) == KERNEL_FRAME_TO_TOP)
 		return at->latest[i + 1] == sample->top ? FRAME_TO_TOP : FRAME_OPAQUE;
 	if (!is_certain(at, i) || !is_certain(at, i + 1))
 		return 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Waits for kernel locks, live. */
+#include "arch/arch.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "source/bpf/features.h"
@@ -43,9 +44,8 @@ static int configure(struct kernel_source *k, const struct evlist *evlist)
 	const struct trace_opts *opts = k->names.opts;
 	bool holders = opts->capture & CAPTURE_HOLDER;
 
-#ifdef __x86_64__
-	rodata->may_walk = !opts->stack_skip && !test_setting("PERF_LOCKS_UNWINDER_ONLY");
-#endif
+	rodata->may_walk = arch__walks_kernel_stacks() && !opts->stack_skip &&
+			   !test_setting("PERF_LOCKS_UNWINDER_ONLY");
 	rodata->check_mask = test_setting("PERF_LOCKS_CHECK_STACKS") ? 0 : CHECK_EVERY - 1;
 	rodata->stack_skip = opts->stack_skip;
 	rodata->skip_nth_end = test_setting("PERF_LOCKS_SKIP_END");

@@ -2,7 +2,6 @@
 #include "source/postgres/names.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "symbol/x86.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -37,28 +36,26 @@ static bool is_text_string(struct binary *binary, u64 addr)
 
 /*
  * The tables are static, but one exported function does little else than index them. It compares
- * the tranche, in %si, with each table's last number, and addresses the tables relative to %rip.
+ * the tranche, its second argument, with each built-in table's last number, and then with a
+ * variable: the number of extensions, whose table is behind a pointer.
  */
 static void find_tables(struct pg_names *names, const struct binary_symbol *function)
 {
-	const u8 *code = binary__bytes(names->binary, function->start, function->size);
+	struct code code = binary__code(names->binary, function->start, function->size);
 	struct unique builtin = {}, extensions = {}, count = {};
 	u64 last_builtin = 0;
+	struct insn insn;
 
-	for (u64 i = 0; code && i + 7 <= function->size; i++) {
-		const u8 *at = code + i;
-		bool wide = (at[0] & 0xfb) == 0x48 && (at[2] & 0xc7) == 5;
-		u64 target = function->start + i + 7 + x86__displacement(at + 3);
-
-		if (!memcmp(at, "\x66\x83\xfe", 3))
-			last_builtin = MAX(last_builtin, at[3]);
-		else if (wide && at[1] == 0x8d && target != names->individual &&
-			 !is_text_string(names->binary, target))
-			see(&builtin, target);
-		else if (wide && at[1] == 0x8b)
-			see(&extensions, target);
-		else if ((at[1] == 0x3b || at[1] == 0x39) && (at[2] & 0xc7) == 5)
-			see(&count, target);
+	while (arch__decode(&code, &insn)) {
+		if (insn.kind == INSN_COMPARE_ARG2)
+			last_builtin = MAX(last_builtin, insn.operand);
+		else if (insn.kind == INSN_TAKE_ADDRESS && insn.operand != names->individual &&
+			 !is_text_string(names->binary, insn.operand))
+			see(&builtin, insn.operand);
+		else if (insn.kind == INSN_LOAD_POINTER)
+			see(&extensions, insn.operand);
+		else if (insn.kind == INSN_COMPARE_VARIABLE)
+			see(&count, insn.operand);
 	}
 	if (last_builtin <= names->nr_individual)
 		return;

@@ -3,7 +3,6 @@
 #include "base/msg.h"
 #include "base/text.h"
 #include "source/bpf/features.h"
-#include "symbol/x86.h"
 
 #include <errno.h>
 #include <string.h>
@@ -56,14 +55,14 @@ static size_t surround_calls(struct binary *binary, u64 start, u64 end, const ch
 			     enum postgres_action before, struct probe_sites *sites)
 {
 	const struct binary_symbol *target = binary__symbol_named(binary, callee);
-	u64_vec calls = {};
+	insn_vec calls = {};
 	size_t nr;
 
 	if (target)
-		x86__find_calls(binary, start, end, target->start, &calls);
+		binary__find_calls(binary, start, end, target->start, &calls);
 	vec__for_each(call, &calls) {
-		probe_sites__add(sites, binary, *call, before);
-		probe_sites__add(sites, binary, *call + X86_CALL_SIZE, before + 1);
+		probe_sites__add(sites, binary, call->addr, before);
+		probe_sites__add(sites, binary, call->addr + call->size, before + 1);
 	}
 	nr = calls.nr;
 	vec__free(&calls);
@@ -85,7 +84,7 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 				    "%s %s USDT probes, and we cannot find where its %s sleeps",
 				    label, lack, sleepers[i]);
 	}
-	/* There is one such call, so a single match is no stray run of bytes. */
+	/* The versions that we know have just one such call. */
 	sym = binary__symbol_named(binary, "LockAcquireExtended");
 	if (!sym ||
 	    surround_calls(binary, sym->start - SAME_FILE_BYTES, sym->start + SAME_FILE_BYTES,

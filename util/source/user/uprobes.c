@@ -3,7 +3,6 @@
 #include "base/proc.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
-#include "symbol/x86.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -200,7 +199,7 @@ bool probe_sites__add_function(struct probe_sites *sites, struct binary *binary,
 		/* A static program may have only glibc's inner name, with underscores in front. */
 		if (symbols[i].is_function &&
 		    !strcmp(symbols[i].name + strspn(symbols[i].name, "_"), name)) {
-			probe_sites__add(sites, binary, x86__past_barrier(binary, symbols[i].start),
+			probe_sites__add(sites, binary, binary__probe_address(binary, &symbols[i]),
 					 cookie);
 			found = true;
 		}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * All that user space knows of registers and instructions, for the machine that we are built for.
+ * x86.c and x86_decode.c answer for x86-64, and unsupported.c for every other.
+ */
+#ifndef PERF_LOCKS_ARCH_ARCH_H
+#define PERF_LOCKS_ARCH_ARCH_H
+
+#include "base/types.h"
+#include "bpf_skel/user/user_data.h"
+
+#include <elfutils/libdw.h>
+
+/* For messages: where user programs can be traced. */
+#define SUPPORTED_ARCHS "x86-64"
+
+/* The stacks of user programs */
+
+struct user_registers {
+	u64 ip, sp, bp; /* bp is the frame pointer */
+};
+
+bool arch__unwinds_user_stacks(void);
+/* Reduces a row of the unwind table to a rule; to RULE_LAST if no rule can express it. */
+struct unwind_rule arch__unwind_rule(Dwarf_Frame *row);
+/* Moves @regs to the calling frame. @read yields 0 for a word that it cannot get. */
+void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
+		       u64 (*read)(u64 addr, void *context), void *context);
+
+/* The kernel's stacks */
+
+enum kernel_frame {
+	KERNEL_FRAME_FIXED,
+	KERNEL_FRAME_TO_TOP, /* of random size, but followed by the stack's last address */
+	KERNEL_FRAME_OPAQUE, /* of random size */
+};
+
+/* Whether kernel_stack.bpf.h can walk by frame sizes here. */
+bool arch__walks_kernel_stacks(void);
+enum kernel_frame arch__kernel_frame(const char *function);
+/* An address above the kernel's data and below all modules. */
+u64 arch__modules_start(u64 text_end);
+
+/* Machine code */
+
+struct code {
+	const u8 *bytes; /* NULL if there are none */
+	u64 addr, size;
+};
+
+/* The instructions that we look for, each with what its operand is. */
+enum insn_kind {
+	INSN_OTHER,
+	INSN_BARRIER,	       /* a memory barrier that the kernel cannot put a uprobe on */
+	INSN_CALL,	       /* a direct one: its target */
+	INSN_JUMP,	       /* a direct one, conditional or not: its target */
+	INSN_TAKE_ADDRESS,     /* of static data: that address */
+	INSN_LOAD_POINTER,     /* from a static variable: its address */
+	INSN_COMPARE_VARIABLE, /* a static one, with a register: its address */
+	INSN_COMPARE_ARG2,     /* 16 bits of the second argument, with a constant: the constant */
+};
+
+struct insn {
+	enum insn_kind kind;
+	u64 addr, size;
+	u64 operand;
+};
+
+/* Takes the first instruction off @code. False at its end, or if there is no decoder. */
+bool arch__decode(struct code *code, struct insn *insn);
+/* The size of a direct call; 0 if we know none. */
+u64 arch__call_size(void);
+/* Where @code goes, if it is just one direct call; or 0. */
+u64 arch__call_target(struct code code);
+
+#endif
