@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "runtime/runtime.h"
 #include "source/kernel/frames.h"
 #include "symbol/process.h"
 
@@ -180,6 +181,29 @@ TEST(calls_and_jumps_are_decoded_not_matched)
 }
 #endif
 
+TEST(the_topmost_telling_frame_gives_the_primitive)
+{
+	const struct user_frame nameless = { .file = "libc.so.6" },
+				timed = { .file = "libc.so.6",
+					  .entry_point = "pthread_mutex_timedlock" },
+				wait = { .file = "app",
+					 .function = "parking_lot::condvar::Condvar::wait" },
+				guard = { .file = "app", .function = "std::mutex::lock" },
+				own = { .file = "app", .function = "Cache::insert" };
+	const struct user_frame *mixed[] = { &nameless, &timed, &wait, &guard, &own },
+				*below_caller[] = { &nameless, &own, &timed };
+	enum primitive primitive;
+
+	assert_int_equal(runtime__find_caller(mixed, 5, &primitive), 4);
+	assert_int_equal(primitive, PRIMITIVE_MUTEX);
+	assert_non_null(runtime__of_stack(mixed, 5)->owner);
+	assert_int_equal(runtime__find_caller(mixed + 2, 3, &primitive), 2);
+	assert_int_equal(primitive, PRIMITIVE_CONDVAR);
+	assert_int_equal(runtime__find_caller(below_caller, 3, &primitive), 1);
+	assert_int_equal(primitive, PRIMITIVE_FUTEX);
+	assert_null(runtime__of_stack(below_caller, 3));
+}
+
 static bool is_linked(const struct process *process, const void *code)
 {
 	const struct loaded_object *object = process__object_at(process, (u64)code);
@@ -214,6 +238,7 @@ int main(void)
 #ifdef __x86_64__
 		cmocka_unit_test(calls_and_jumps_are_decoded_not_matched),
 #endif
+		cmocka_unit_test(the_topmost_telling_frame_gives_the_primitive),
 		cmocka_unit_test(linked_libraries_are_told_from_plugins),
 	};
 

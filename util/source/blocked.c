@@ -6,9 +6,8 @@
 #include "base/text.h"
 #include "bpf_skel/blocked/blocked_data.h"
 #include "bpf_skel/kernel/kernel_data.h"
-#include "bpf_skel/pthread/pthread_data.h"
+#include "runtime/runtime.h"
 #include "source/bpf/features.h"
-#include "symbol/runtime.h"
 
 #include <bpf/libbpf.h>
 
@@ -78,33 +77,41 @@ static u32 our_id(struct inspection *in, u32 own_id)
 {
 	const u32 *tid = map__find(&in->by_own_id, &own_id, sizeof(own_id));
 
-	return tid ? *tid : in->is_contained ? 0 : own_id;
+	if (tid)
+		return *tid;
+	return in->is_contained ? 0 : own_id;
 }
 
-static void explain_futex(struct inspection *in, struct thread_snapshot *thread,
-			  const struct process *process, enum primitive primitive, const u64 *args)
+static u32 holder_of(struct inspection *in, const struct runtime *runtime,
+		     const struct futex_wait *wait)
 {
+	u32 own_id = runtime && runtime->owner ? runtime->owner(wait) : 0;
+
+	/* A lock can be shared with another process, but a join is for a thread of this one. */
+	if (wait->primitive == PRIMITIVE_JOIN &&
+	    !map__find(&in->by_own_id, &own_id, sizeof(own_id)))
+		return 0;
+	return our_id(in, own_id);
+}
+
+/* @args are those of the futex call: the word, the operation, the value expected, the timeout. */
+static void explain_futex(struct inspection *in, struct thread_snapshot *thread,
+			  const struct process *process, const struct runtime *runtime,
+			  enum primitive primitive, const u64 *args)
+{
+	struct futex_wait wait = { .tid = thread->tid, .lock = args[0], .expected = args[2] };
 	u32 command = args[1] & FUTEX_COMMAND;
-	u64 owner_at = 0;
 
 	if (!futex_waits(command))
 		return;
-	thread->addr = args[0];
+	wait.primitive =
+		runtime__settle(primitive, futex_call_type(command, wait.expected), &wait.lock);
+	thread->addr = wait.lock;
 	thread->has_timeout = args[3];
-	primitive = runtime__settle(primitive, futex_call_type(command, args[2]), &thread->addr);
-	thread->type = primitive_names[primitive];
-	thread->is_blocked = primitive < PRIMITIVE_CONDVAR;
-	thread->lock = process__variable_at(process, thread->addr);
-	if (primitive == PRIMITIVE_MUTEX)
-		owner_at = thread->addr + MUTEX_OWNER_OFFSET;
-	else if (primitive == PRIMITIVE_READ_LOCK || primitive == PRIMITIVE_WRITE_LOCK)
-		owner_at = thread->addr + RWLOCK_WRITER_OFFSET;
-	if (owner_at)
-		thread->holder = our_id(in, (u32)read_word(owner_at, &thread->tid) % MAX_PIDS);
-	/* The word that a join waits on holds the other thread's id. */
-	if (primitive == PRIMITIVE_JOIN &&
-	    map__find(&in->by_own_id, &(u32){ args[2] }, sizeof(u32)))
-		thread->holder = our_id(in, args[2]);
+	thread->type = primitive_names[wait.primitive];
+	thread->is_blocked = wait.primitive < PRIMITIVE_CONDVAR;
+	thread->lock = process__variable_at(process, wait.lock);
+	thread->holder = holder_of(in, runtime, &wait);
 }
 
 static void inspect(struct inspection *in, struct thread_snapshot *thread)
@@ -144,7 +151,8 @@ static void inspect(struct inspection *in, struct thread_snapshot *thread)
 		frames[i] = user_frame__get(process, &namer, ips[i]);
 	caller = runtime__find_caller(frames, depth, &primitive);
 	if (words[0] == SYS_futex && nr == ARRAY_SIZE(words) && !thread->type)
-		explain_futex(in, thread, process, primitive, words + 1);
+		explain_futex(in, thread, process, runtime__of_stack(frames, depth), primitive,
+			      words + 1);
 	thread->stack =
 		user_stack__from(frames, depth, thread->type && caller < depth ? caller : 0,
 				 in->opts->max_stack ?: DEFAULT_MAX_STACK, runtime__is_locking);
@@ -168,7 +176,7 @@ static u32 add_thread(struct snapshot *snapshot, u32 tid)
 int snapshot__take(struct snapshot *snapshot, const struct evlist *evlist,
 		   const struct trace_opts *opts)
 {
-	struct inspection in = { .opts = opts };
+	struct inspection in = { .opts = opts, .processes.is_permanent = runtime__is_libc };
 	u32 pid = evlist->pids.at[0];
 	char line[LINE_MAX_BYTES];
 	u64_vec tids = {};

@@ -183,6 +183,19 @@ const struct binary_symbol *binary__symbol_named(struct binary *binary, const ch
 	return found;
 }
 
+const struct binary_symbol *binary__next_function(struct binary *binary, const char *name,
+						  const struct binary_symbol *last)
+{
+	size_t nr;
+	const struct binary_symbol *at = binary__symbols(binary, &nr);
+
+	for (size_t i = last ? last - at + 1 : 0; i < nr; i++) {
+		if (at[i].is_function && !strcmp(at[i].name + strspn(at[i].name, "_"), name))
+			return &at[i];
+	}
+	return NULL;
+}
+
 bool binary__has_lines(struct binary *binary)
 {
 	Dwarf_Addr bias;

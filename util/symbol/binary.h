@@ -42,6 +42,12 @@ const struct binary_symbol *binary__symbols(struct binary *binary, size_t *nr);
 const struct binary_symbol *binary__symbol_at(struct binary *binary, u64 addr);
 /* NULL if there is none, or several at different addresses. */
 const struct binary_symbol *binary__symbol_named(struct binary *binary, const char *name);
+/*
+ * The next function of that name after @last, or the first for NULL: there is one for each version.
+ * Underscores in front are ignored, since a static program may have only a library's inner name.
+ */
+const struct binary_symbol *binary__next_function(struct binary *binary, const char *name,
+						  const struct binary_symbol *last);
 
 /* Whether a program needs no dynamic linker. */
 bool binary__is_static(struct binary *binary);

@@ -3,7 +3,6 @@
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/units.h"
-#include "symbol/runtime.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -213,7 +212,8 @@ static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 	free(line);
 	fclose(maps);
 	vec__for_each(object, &fresh->objects) {
-		if (object->is_program || runtime__is_libc(object->file->name))
+		if (object->is_program ||
+		    (all->is_permanent && all->is_permanent(object->file->name)))
 			mark_linked(fresh, object);
 	}
 	/* If it has ended or run another program meanwhile, this is not what we were asked for. */

@@ -50,6 +50,8 @@ struct processes {
 	u64 prune_time;
 	/* Optional: what code the process of that first space has unloaded. */
 	struct unloads (*unloads_of)(const struct processes *all, u64 space);
+	/* Optional: by its name, whether a library is never unloaded, however it was loaded. */
+	bool (*is_permanent)(const char *file);
 };
 
 /* The first space of a running process; 0 if it is gone or cannot be read. */

@@ -3,8 +3,8 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "bpf_skel/pthread/pthread_data.h"
+#include "runtime/runtime.h"
 #include "source/user/pthread_probes.h"
-#include "symbol/runtime.h"
 
 #include "pthread.skel.h"
 

@@ -4,41 +4,12 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
-#include "bpf_skel/pthread/pthread_data.h"
-#include "symbol/runtime.h"
+#include "runtime/runtime.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-static const struct {
-	const char *name;
-	enum pthread_action action;
-	enum held type;
-} functions[] = {
-	{ "pthread_mutex_lock", ACTION_LOCK, HELD_MUTEX },
-	{ "pthread_mutex_timedlock", ACTION_LOCK, HELD_MUTEX },
-	{ "pthread_mutex_clocklock", ACTION_LOCK, HELD_MUTEX },
-	{ "pthread_mutex_trylock", ACTION_TRYLOCK, HELD_MUTEX },
-	{ "pthread_mutex_unlock", ACTION_UNLOCK, HELD_MUTEX },
-	{ "pthread_cond_wait", ACTION_COND_WAIT, HELD_MUTEX },
-	{ "pthread_cond_timedwait", ACTION_COND_WAIT, HELD_MUTEX },
-	{ "pthread_cond_clockwait", ACTION_COND_WAIT, HELD_MUTEX },
-	{ "pthread_rwlock_rdlock", ACTION_LOCK, HELD_READ },
-	{ "pthread_rwlock_timedrdlock", ACTION_LOCK, HELD_READ },
-	{ "pthread_rwlock_clockrdlock", ACTION_LOCK, HELD_READ },
-	{ "pthread_rwlock_tryrdlock", ACTION_TRYLOCK, HELD_READ },
-	{ "pthread_rwlock_wrlock", ACTION_LOCK, HELD_WRITE },
-	{ "pthread_rwlock_timedwrlock", ACTION_LOCK, HELD_WRITE },
-	{ "pthread_rwlock_clockwrlock", ACTION_LOCK, HELD_WRITE },
-	{ "pthread_rwlock_trywrlock", ACTION_TRYLOCK, HELD_WRITE },
-	{ "pthread_rwlock_unlock", ACTION_UNLOCK, HELD_WRITE },
-	{ "pthread_mutex_init", ACTION_INIT, HELD_MUTEX },
-	{ "pthread_mutex_destroy", ACTION_DESTROY, HELD_MUTEX },
-	{ "pthread_rwlock_init", ACTION_INIT, HELD_WRITE },
-	{ "pthread_rwlock_destroy", ACTION_DESTROY, HELD_WRITE },
-};
 
 /* Any process that exits is without its main thread for a moment. */
 #define EXIT_NS (100 * NSEC_PER_MSEC)
@@ -99,13 +70,15 @@ static bool is_covered(const struct coverage *coverage, const struct mapped_file
 	return false;
 }
 
-static bool has_locking_code(struct binary *binary)
+static void find_sites(struct binary *binary, bool holds, struct probe_sites *sites)
 {
-	struct probe_sites sites = {};
-	bool found = probe_sites__add_function(&sites, binary, "pthread_mutex_unlock", 0);
-
-	probe_sites__release(&sites);
-	return found;
+	runtime__for_each(runtime) {
+		for (const struct lock_function *f = runtime->lock_functions; f && f->name; f++) {
+			if (holds || f->action >= ACTION_INIT)
+				probe_sites__add_function(sites, binary, f->name,
+							  PROBE_COOKIE(f->action, f->type));
+		}
+	}
 }
 
 static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t pid)
@@ -121,12 +94,7 @@ static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t
 	coverage = coverage_of(probes, scope);
 	if (!coverage || is_covered(coverage, file))
 		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
-		if (holds || functions[i].action >= ACTION_INIT)
-			probe_sites__add_function(
-				&sites, file->binary, functions[i].name,
-				PROBE_COOKIE(functions[i].action, functions[i].type));
-	}
+	find_sites(file->binary, holds, &sites);
 	file->has_no_probe_sites = !sites.offsets.nr;
 	if (file->has_no_probe_sites)
 		return 0;
@@ -156,18 +124,15 @@ static void note_blind_spot(struct pthread_probes *probes, const char *program, 
 static void note_blind_spots(struct pthread_probes *probes, struct mapped_file *program)
 {
 	struct binary *binary = program->binary;
-	bool is_go;
+	const char *blind_spot;
 
 	if (program->is_seen)
 		return;
 	program->is_seen = true;
-	is_go = binary__section_has(binary, ".go.buildinfo", "Go buildinf");
-	if (is_go)
-		note_blind_spot(
-			probes, program->name,
-			"written in Go, whose own mutexes never reach the kernel and are not seen");
-	if (binary__is_static(binary) && !has_locking_code(binary) &&
-	    !(is_go && binary__symbol_named(binary, "runtime.main")))
+	blind_spot = runtime__blind_spot(binary);
+	if (blind_spot)
+		note_blind_spot(probes, program->name, blind_spot);
+	if (binary__is_static(binary) && !runtime__has_symbols(binary))
 		note_blind_spot(
 			probes, program->name,
 			"static, with no symbols for pthread functions: its waits, even idle ones, "
@@ -268,6 +233,7 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 			  const struct evlist *evlist)
 {
 	const char *reason;
+	size_t nr_symbols;
 	Dl_info libc;
 	int err = 0;
 
@@ -284,7 +250,7 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 			processes__open(&user->processes, libc.dli_fname, basename(libc.dli_fname));
 	if (probes->own_libc) {
 		probes->own_libc->pins++;
-		has_locking_code(probes->own_libc->binary);
+		binary__symbols(probes->own_libc->binary, &nr_symbols);
 	}
 	if (!probes->per_process)
 		err = attach(probes, probes->own_libc, 0);

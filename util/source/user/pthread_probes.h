@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Finds glibc's locking functions in the traced programs, and puts uprobes on them. */
+/* Finds the runtimes' lock functions in the traced programs, and puts uprobes on them. */
 #ifndef PERF_LOCKS_SOURCE_USER_PTHREAD_PROBES_H
 #define PERF_LOCKS_SOURCE_USER_PTHREAD_PROBES_H
 

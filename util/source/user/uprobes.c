@@ -6,7 +6,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -191,18 +190,12 @@ void probe_sites__add(struct probe_sites *sites, struct binary *binary, u64 addr
 bool probe_sites__add_function(struct probe_sites *sites, struct binary *binary, const char *name,
 			       u64 cookie)
 {
-	size_t nr;
-	const struct binary_symbol *symbols = binary__symbols(binary, &nr);
+	const struct binary_symbol *function = NULL;
 	bool found = false;
 
-	for (size_t i = 0; i < nr; i++) {
-		/* A static program may have only glibc's inner name, with underscores in front. */
-		if (symbols[i].is_function &&
-		    !strcmp(symbols[i].name + strspn(symbols[i].name, "_"), name)) {
-			probe_sites__add(sites, binary, binary__probe_address(binary, &symbols[i]),
-					 cookie);
-			found = true;
-		}
+	while ((function = binary__next_function(binary, name, function))) {
+		probe_sites__add(sites, binary, binary__probe_address(binary, function), cookie);
+		found = true;
 	}
 	return found;
 }

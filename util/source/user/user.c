@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "runtime/runtime.h"
 #include "source/bpf/features.h"
 
 #include <bpf/bpf.h>
@@ -207,6 +208,7 @@ int user_source__init(struct user_source *user, const struct user_ops *ops,
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, READER_NICE);
 	user->processes.unloads_of = unloads_of;
+	user->processes.is_permanent = runtime__is_libc;
 	user->ops = ops;
 	user->opts = opts;
 	user->namer = (struct user_namer){ ops->entry_point, opts->symbols.lines };

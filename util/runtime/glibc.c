@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The GNU C library. Its locks record their owner; the offsets are in pthread_data.h. */
+#include "base/text.h"
+#include "runtime/runtime.h"
+
+/* In a static program, libc's frames can be told only by name. */
+static const char *const locking_code[] = {
+	"lll_*",	  "futex_*",   "pthread_*",
+	"GI___*",	  "syscall*",  "internal_syscall_cancel",
+	"libc_cleanup_*", "mtx_*",     "cnd_*",
+	"thrd_join",	  "call_once", "IO_*",
+	"int_malloc",	  "int_free",  "int_realloc",
+	"arena_get*",	  NULL,
+};
+
+static const struct lock_function lock_functions[] = {
+	{ "pthread_mutex_lock", ACTION_LOCK, HELD_MUTEX },
+	{ "pthread_mutex_timedlock", ACTION_LOCK, HELD_MUTEX },
+	{ "pthread_mutex_clocklock", ACTION_LOCK, HELD_MUTEX },
+	{ "pthread_mutex_trylock", ACTION_TRYLOCK, HELD_MUTEX },
+	{ "pthread_mutex_unlock", ACTION_UNLOCK, HELD_MUTEX },
+	{ "pthread_cond_wait", ACTION_COND_WAIT, HELD_MUTEX },
+	{ "pthread_cond_timedwait", ACTION_COND_WAIT, HELD_MUTEX },
+	{ "pthread_cond_clockwait", ACTION_COND_WAIT, HELD_MUTEX },
+	{ "pthread_rwlock_rdlock", ACTION_LOCK, HELD_READ },
+	{ "pthread_rwlock_timedrdlock", ACTION_LOCK, HELD_READ },
+	{ "pthread_rwlock_clockrdlock", ACTION_LOCK, HELD_READ },
+	{ "pthread_rwlock_tryrdlock", ACTION_TRYLOCK, HELD_READ },
+	{ "pthread_rwlock_wrlock", ACTION_LOCK, HELD_WRITE },
+	{ "pthread_rwlock_timedwrlock", ACTION_LOCK, HELD_WRITE },
+	{ "pthread_rwlock_clockwrlock", ACTION_LOCK, HELD_WRITE },
+	{ "pthread_rwlock_trywrlock", ACTION_TRYLOCK, HELD_WRITE },
+	{ "pthread_rwlock_unlock", ACTION_UNLOCK, HELD_WRITE },
+	{ "pthread_mutex_init", ACTION_INIT, HELD_MUTEX },
+	{ "pthread_mutex_destroy", ACTION_DESTROY, HELD_MUTEX },
+	{ "pthread_rwlock_init", ACTION_INIT, HELD_WRITE },
+	{ "pthread_rwlock_destroy", ACTION_DESTROY, HELD_WRITE },
+	{},
+};
+
+/* Without its debug symbols, pthread_mutex_timedlock() is a jump to a nameless function. */
+static const char *entry_point(struct binary *library, u64 addr)
+{
+	u64 start = binary__function_start(library, addr);
+	size_t nr;
+	const struct binary_symbol *symbols = binary__symbols(library, &nr);
+
+	for (size_t i = 0; start && i < nr; i++) {
+		if (symbols[i].is_function &&
+		    function_is_listed(symbols[i].name, NAMES("pthread_*", "sem_*")) &&
+		    binary__jumps_to(library, &symbols[i], start))
+			return symbols[i].name;
+	}
+	return NULL;
+}
+
+static u64 lock_address(enum primitive primitive, u32 call_type, u64 futex)
+{
+	/* All but a rare few of an rwlock's waits are on its two futex words. */
+	if ((primitive == PRIMITIVE_READ_LOCK || primitive == PRIMITIVE_WRITE_LOCK) &&
+	    (call_type & CALL_SMALL))
+		return (futex - RWLOCK_FUTEX_OFFSET) & ~7ULL;
+	return futex;
+}
+
+static u32 read_tid(const struct futex_wait *wait, u64 offset)
+{
+	return process__read_number(wait->tid, wait->lock + offset, sizeof(u32)) % MAX_PIDS;
+}
+
+static u32 owner(const struct futex_wait *wait)
+{
+	switch (wait->primitive) {
+	case PRIMITIVE_MUTEX:
+		return read_tid(wait, MUTEX_OWNER_OFFSET);
+	case PRIMITIVE_READ_LOCK:
+	case PRIMITIVE_WRITE_LOCK:
+		return read_tid(wait, RWLOCK_WRITER_OFFSET);
+	case PRIMITIVE_JOIN:
+		/* The word that a join waits on holds the other thread's id. */
+		return wait->expected;
+	default:
+		return 0;
+	}
+}
+
+const struct runtime glibc_runtime = {
+	.libc_files = NAMES("libc.so*", "libc-2.*", "libpthread*"),
+	.other_files = NAMES("ld-linux*"),
+	.waits_in[PRIMITIVE_MUTEX] = NAMES("pthread_mutex_*", "GI___pthread_mutex_*"),
+	.waits_in[PRIMITIVE_READ_LOCK] =
+		NAMES("pthread_rwlock_rdlock*", "pthread_rwlock_timedrdlock",
+		      "pthread_rwlock_clockrdlock"),
+	.waits_in[PRIMITIVE_WRITE_LOCK] =
+		NAMES("pthread_rwlock_wrlock*", "pthread_rwlock_timedwrlock",
+		      "pthread_rwlock_clockwrlock"),
+	.waits_in[PRIMITIVE_CONDVAR] = NAMES("pthread_cond_*", "condvar_*"),
+	.waits_in[PRIMITIVE_SEMAPHORE] = NAMES("sem_*", "new_sem_wait*", "do_futex_wait"),
+	.waits_in[PRIMITIVE_BARRIER] = NAMES("pthread_barrier_*"),
+	.waits_in[PRIMITIVE_JOIN] =
+		NAMES("pthread_join", "pthread_timedjoin_np", "pthread_clockjoin_*"),
+	.locking_code = locking_code,
+	.marker = "pthread_mutex_unlock",
+	.lock_functions = lock_functions,
+	.entry_point = entry_point,
+	.lock_address = lock_address,
+	.owner = owner,
+};

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The table of runtimes, and the questions that are put to all of them. */
+#include "runtime/runtime.h"
+#include "base/text.h"
+
+/* X(name) stands for name_runtime, in name.c. Where two claim a function, the first has it. */
+#define RUNTIMES(X)    \
+	X(glibc)       \
+	X(cxx)         \
+	X(openmp)      \
+	X(rust)        \
+	X(parking_lot) \
+	X(go)
+
+#define DECLARE(name) extern const struct runtime name##_runtime;
+#define ADDRESS(name) &name##_runtime,
+
+RUNTIMES(DECLARE)
+const struct runtime *const runtimes[] = { RUNTIMES(ADDRESS) NULL };
+
+const char *const primitive_names[NR_PRIMITIVES] = {
+	[PRIMITIVE_FUTEX] = "futex",	    [PRIMITIVE_MUTEX] = "mutex",
+	[PRIMITIVE_READ_LOCK] = "rwlock:R", [PRIMITIVE_WRITE_LOCK] = "rwlock:W",
+	[PRIMITIVE_CONDVAR] = "condvar",    [PRIMITIVE_SEMAPHORE] = "semaphore",
+	[PRIMITIVE_BARRIER] = "barrier",    [PRIMITIVE_JOIN] = "join",
+};
+
+static bool is_listed(const char *name, const char *const *list)
+{
+	return name && list && function_is_listed(name, list);
+}
+
+static const struct runtime *runtime_of_file(const char *file)
+{
+	runtime__for_each(runtime) {
+		if (is_listed(file, runtime->libc_files) || is_listed(file, runtime->other_files))
+			return runtime;
+	}
+	return NULL;
+}
+
+static enum primitive primitive_of(const struct runtime *runtime, const char *function)
+{
+	for (enum primitive i = 0; i < NR_PRIMITIVES; i++) {
+		if (is_listed(function, runtime->waits_in[i]))
+			return i;
+	}
+	return PRIMITIVE_FUTEX;
+}
+
+bool runtime__is_libc(const char *file)
+{
+	const struct runtime *runtime = runtime_of_file(file);
+
+	return runtime && is_listed(file, runtime->libc_files);
+}
+
+bool runtime__is_locking(const char *function)
+{
+	runtime__for_each(runtime) {
+		if (primitive_of(runtime, function) != PRIMITIVE_FUTEX ||
+		    is_listed(function, runtime->locking_code))
+			return true;
+	}
+	return false;
+}
+
+bool runtime__is_internal(const struct user_frame *frame)
+{
+	return runtime_of_file(frame->file) || runtime__is_locking(frame->function);
+}
+
+const char *runtime__entry_point(const struct mapped_file *file, u64 addr)
+{
+	const struct runtime *runtime = runtime_of_file(file->name);
+
+	if (!runtime || !runtime->entry_point)
+		return NULL;
+	return runtime->entry_point(file->binary, addr);
+}
+
+static size_t count_internal(const struct user_frame *const *frames, size_t nr)
+{
+	size_t i = 0;
+
+	while (i < nr && runtime__is_internal(frames[i]))
+		i++;
+	return i;
+}
+
+/* Finds the topmost frame that tells what is waited for, and returns its runtime. */
+static const struct runtime *classify(const struct user_frame *const *frames, size_t nr,
+				      enum primitive *primitive)
+{
+	*primitive = PRIMITIVE_FUTEX;
+	for (size_t i = 0; i < nr; i++) {
+		runtime__for_each(runtime) {
+			*primitive = primitive_of(runtime,
+						  frames[i]->function ?: frames[i]->entry_point);
+			/* C libraries share their functions' names, but not their layouts. */
+			if (*primitive != PRIMITIVE_FUTEX)
+				return runtime_of_file(frames[i]->file) ?: runtime;
+		}
+	}
+	return NULL;
+}
+
+size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
+			    enum primitive *primitive)
+{
+	size_t caller = count_internal(frames, nr);
+
+	classify(frames, caller, primitive);
+	return caller;
+}
+
+const struct runtime *runtime__of_stack(const struct user_frame *const *frames, size_t nr)
+{
+	enum primitive primitive;
+
+	return classify(frames, count_internal(frames, nr), &primitive);
+}
+
+enum primitive runtime__settle(enum primitive primitive, u32 call_type, u64 *addr)
+{
+	runtime__for_each(runtime) {
+		if (runtime->waits_in[primitive] && runtime->lock_address) {
+			*addr = runtime->lock_address(primitive, call_type, *addr);
+			break;
+		}
+	}
+	/* A condition wait ends by taking its mutex again, and that is contention. */
+	if (primitive == PRIMITIVE_CONDVAR && (call_type & CALL_LIKE_MUTEX))
+		return PRIMITIVE_MUTEX;
+	return primitive;
+}
+
+const char *runtime__blind_spot(struct binary *program)
+{
+	runtime__for_each(runtime) {
+		if (runtime->blind_spot && runtime->recognise(program))
+			return runtime->blind_spot;
+	}
+	return NULL;
+}
+
+bool runtime__has_symbols(struct binary *program)
+{
+	runtime__for_each(runtime) {
+		if (runtime->marker && binary__next_function(program, runtime->marker, NULL))
+			return true;
+	}
+	return false;
+}

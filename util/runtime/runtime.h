@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What we know of each language's or library's locking code.
+ *
+ * A futex call does not say what is waited for: a barrier and a mutex can make the same one. The
+ * frames above the program's own do. So a runtime is mostly lists of function names, and a stack
+ * is read from the top until a frame is on none of them. That frame is the caller.
+ *
+ *   __lll_lock_wait         glibc's locking_code
+ *   pthread_mutex_lock      glibc's waits_in[PRIMITIVE_MUTEX]: the first such frame decides
+ *   std::mutex::lock        C++'s locking_code
+ *   Cache::insert           the caller
+ *
+ * One program mixes runtimes, so every frame is looked up in all of them.
+ */
+#ifndef PERF_LOCKS_RUNTIME_RUNTIME_H
+#define PERF_LOCKS_RUNTIME_RUNTIME_H
+
+#include "bpf_skel/pthread/pthread_data.h"
+#include "symbol/user_stack.h"
+
+enum primitive {
+	PRIMITIVE_FUTEX, /* none that we know */
+	PRIMITIVE_MUTEX,
+	PRIMITIVE_READ_LOCK,
+	PRIMITIVE_WRITE_LOCK,
+	/* Waiting for these is being idle. */
+	PRIMITIVE_CONDVAR,
+	PRIMITIVE_SEMAPHORE,
+	PRIMITIVE_BARRIER,
+	PRIMITIVE_JOIN,
+	NR_PRIMITIVES,
+};
+
+extern const char *const primitive_names[NR_PRIMITIVES];
+
+/* A thread that is asleep on a futex now. */
+struct futex_wait {
+	pid_t tid;
+	enum primitive primitive;
+	u64 lock;     /* as runtime__settle() gives it */
+	u32 expected; /* the value that it passed to the call */
+};
+
+/* A function that takes, releases, makes or ends a lock: where a uprobe goes to time holds. */
+struct lock_function {
+	const char *name;
+	enum pthread_action action;
+	enum held type;
+};
+
+/* Patterns for function_is_listed(). */
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* Every member is optional. */
+struct runtime {
+	/* Files in which every frame is its own. A C library is also probed, and never unloaded. */
+	const char *const *libc_files, *const *other_files;
+	/* The functions that tell what is waited for; and the rest of its locking code. */
+	const char *const *waits_in[NR_PRIMITIVES];
+	const char *const *locking_code;
+	/* A function that every static program on it has, unless it is stripped. */
+	const char *marker;
+	/* Ends with one that has no name. */
+	const struct lock_function *lock_functions;
+
+	/* Whether a program is built on it, stripped or not. */
+	bool (*recognise)(struct binary *program);
+	/* What we cannot see in a program that is recognised. It completes "PROGRAM is ...". */
+	const char *blind_spot;
+
+	/* For code with no symbol in one of its files: the exported function that jumps to it. */
+	const char *(*entry_point)(struct binary *library, u64 addr);
+	/* The lock that a futex word is part of. @call_type is of CALL_* bits. */
+	u64 (*lock_address)(enum primitive primitive, u32 call_type, u64 futex);
+	/* The thread that is waited for, by its id in its own namespace; or 0. */
+	u32 (*owner)(const struct futex_wait *wait);
+};
+
+/* Ends with NULL. */
+extern const struct runtime *const runtimes[];
+
+#define runtime__for_each(item)                                                             \
+	for (const struct runtime *const *item##_at = runtimes, *item; (item = *item##_at); \
+	     item##_at++)
+
+/* By its name: whether this file is a C library. */
+bool runtime__is_libc(const char *file);
+bool runtime__is_locking(const char *function);
+bool runtime__is_internal(const struct user_frame *frame);
+/* For struct user_namer. */
+const char *runtime__entry_point(const struct mapped_file *file, u64 addr);
+/* The index of the program's own frame, or @nr; and what the frames above it wait for. */
+size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
+			    enum primitive *primitive);
+/* The runtime of the frame that tells what is waited for; NULL if no frame does. */
+const struct runtime *runtime__of_stack(const struct user_frame *const *frames, size_t nr);
+/* Corrects @primitive by how the futex was called, and gives the address of the lock itself. */
+enum primitive runtime__settle(enum primitive primitive, u32 call_type, u64 *addr);
+
+/* What we cannot see in this program; or NULL. */
+const char *runtime__blind_spot(struct binary *program);
+/* Whether a static program has the symbols by which some runtime's frames are told. */
+bool runtime__has_symbols(struct binary *program);
+
+#endif
