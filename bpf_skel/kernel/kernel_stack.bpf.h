@@ -2,9 +2,17 @@
 /*
  * Finds the waiter's kernel stack, mostly without the kernel's unwinder.
  *
- * A tracepoint's ctx lies on the kernel stack, and the size of a frame is fixed for a given return
- * address. So a walk needs one read and one table lookup for each frame. Where the table has no
- * answer the unwinder serves, and leaves a sample for util/source/kernel/frames.c to learn from.
+ * The unwinder would be most of a wait's cost, however few frames are asked for. But a tracepoint's
+ * ctx lies on the kernel stack, and a return address fixes the size of the frame above it. So a
+ * walk needs one read and one lookup in frame_table for each frame.
+ *
+ *   ctx ──first_word──> __mutex_lock+0x5e ──its size──> pipe_read+0x4a ──its size──> ...
+ *
+ * Where the table has no answer the unwinder serves, and leaves a sample for
+ * util/source/kernel/frames.c to learn from.
+ *
+ * A walk gives the unwinder's answer or none. The first CHECK_FIRST walks on each CPU, and a few
+ * later ones, are compared with it; one mismatch ends all walking.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
@@ -82,12 +90,13 @@ __noinline int step_over_frame(struct walk_scratch *s, __u32 entry)
 	bpf_probe_read_kernel(words, sizeof(words), (void *)(s->at - sizeof(__u64)));
 	s->ip = words[1];
 
-	if (!(entry & FRAME_ALIGNED))
+	if (!(entry & FRAME_ALIGNED)) {
 		/* This may be the shorter form of a frame that we know only in its longer one. */
-		return !(entry & (FRAME_SAVES_CODE | FRAME_TO_TOP)) &&
-				       may_be_code(&frame_table, words[0]) ?
-			       WALK_UNLEARNED :
-			       0;
+		if (!(entry & (FRAME_SAVES_CODE | FRAME_TO_TOP)) &&
+		    may_be_code(&frame_table, words[0]))
+			return WALK_UNLEARNED;
+		return 0;
+	}
 	if (may_be_code(&frame_table, words[1]))
 		return frame_entry(words[2]) ? WALK_IMPOSSIBLE : 0;
 	s->at += sizeof(__u64);

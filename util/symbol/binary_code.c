@@ -1,5 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A binary's segments and links, and its tables for unwinding. */
+/*
+ * A binary's segments and links, and its tables for unwinding.
+ *
+ * For each instruction, .eh_frame or .debug_frame has a row that tells where the frame's base is
+ * and where registers are saved. libdw finds the row, and arch__unwind_rule() reduces it to what
+ * BPF can follow. A row that needs more, such as a signal frame's, ends the stack. The index of
+ * that table, .eh_frame_hdr, survives stripping, and so tells where nameless functions start.
+ *
+ * The file is a traced program's and may be damaged: all that we parse ourselves comes through
+ * binary__bytes(), which checks the bounds.
+ */
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "symbol/binary_internal.h"

@@ -1,4 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Finds the function that asked for a kernel lock, among the frames of a stack.
+ *
+ * How many frames lie above it changes with the kernel's version and inlining, and with a second
+ * tracer attached, so no count of frames to skip is right. Each address is classified instead: by
+ * the linker's sections for scheduling and spinlock code, and by name for what lies outside them.
+ *
+ *   bpf_prog_..., bpf_trace_run2     CODE_TRACING, or CODE_UNKNOWN if newer than our symbols
+ *   __mutex_lock                     CODE_LOCKING
+ *   pipe_read                        the caller
+ *
+ * Tracing or locking code is never given as the caller. A stack with nothing else has none.
+ */
 #include "symbol/lock_code.h"
 #include "base/text.h"
 

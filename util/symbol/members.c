@@ -1,4 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Names a lock that has no symbol, by the structure that it lies in.
+ *
+ * BPF gives the lock's offset in an object, and either the object's type or its slab cache. The
+ * kernel's BTF is followed down from there, member by member, to a lock that starts at that offset.
+ * The name begins at the innermost structure that is large enough to say something:
+ *
+ *   ext4_inode_info.vfs_inode.i_rwsem    is shown as    inode.i_rwsem
+ *
+ * A cache does not record its type, so the candidates are the structures that fit its name and
+ * size. Where two of them, or two members of a union, would give different names, there is none.
+ */
 #include "symbol/members.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -49,9 +61,9 @@ static const char *lock_within(const struct btf *btf, const struct btf_type *typ
 	if (type && btf_is_array(type)) {
 		s64 size = btf__resolve_size(btf, btf_array(type)->type);
 
-		return size > 0 ? lock_within(btf, resolved(btf, btf_array(type)->type),
-					      offset % size, path) :
-				  NULL;
+		if (size <= 0)
+			return NULL;
+		return lock_within(btf, resolved(btf, btf_array(type)->type), offset % size, path);
 	}
 	if (!type || !btf_is_composite(type))
 		return NULL;
@@ -123,8 +135,9 @@ static bool has_member(const struct btf *btf, const struct btf_type *type, const
 		const struct btf_member *member = btf_members(type) + i;
 		const char *field = name_of(btf, member->name_off);
 
-		if (*field ? !strcmp(field, name) :
-			     has_member(btf, resolved(btf, member->type), name))
+		if (*field && !strcmp(field, name))
+			return true;
+		if (!*field && has_member(btf, resolved(btf, member->type), name))
 			return true;
 	}
 	return false;

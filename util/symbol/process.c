@@ -1,4 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Which file lay at an address, in a process that may since have changed or ended.
+ *
+ * Stacks are named some time after they were taken. By then the id may be another process's, the
+ * process may have run another program, or a new library may lie where an old one did. So the cache
+ * is keyed by a "space", which BPF records with each stack (see user_data.h):
+ *
+ *   era | pid | hash of the program's layout
+ *         └──────── first_space() ─────────┘    one run of one program
+ *               └───── shared_space() ─────┘    the same for all of its forks
+ *
+ * The era counts the process's unloads of code. /proc shows only the present, so for a past era we
+ * leave out whatever lies where code has been unloaded since.
+ *
+ * An address gets the name that it had in its space, or none: never that of a later file.
+ */
 #include "symbol/process.h"
 #include "base/intern.h"
 #include "base/proc.h"
@@ -224,31 +240,31 @@ static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 }
 
 /*
- * A process that ended before we could look has the linked files of its kin from the same exec.
- * Where they have a plugin, it may have had another.
+ * A process that ended before we could look has the linked files of any other fork of its
+ * run. Where that one has a plugin, it may have had another.
  */
 static void borrow_objects(const struct processes *all, struct process *process)
 {
-	const struct process *other, *kin = NULL;
+	const struct process *other, *relative = NULL;
 
 	/* Best a living one, whose memory can be read. */
 	map__for_each(other, &all->by_space) {
 		if (shared_space(other->space) != shared_space(process->space) ||
 		    !other->objects.nr)
 			continue;
-		kin = other;
-		if (!kin->end_time)
+		relative = other;
+		if (!relative->end_time)
 			break;
 	}
-	if (!kin)
+	if (!relative)
 		return;
-	vec__for_each(object, &kin->objects) {
+	vec__for_each(object, &relative->objects) {
 		if (object->is_linked)
 			vec__push(&process->objects, *object);
 	}
-	process->code_start = kin->code_start;
-	process->code_end = kin->code_end;
-	process->pid = kin->pid;
+	process->code_start = relative->code_start;
+	process->code_end = relative->code_end;
+	process->pid = relative->pid;
 }
 
 static void take_objects(const struct processes *all, struct process *process,

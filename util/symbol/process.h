@@ -36,8 +36,8 @@ struct process {
 	pid_t pid;		  /* whose maps these are */
 	u64 read_time;
 	u64 end_time; /* when it was first found to have ended */
-	/* Its forks can turn up with no sample, so one living fork must stay known for all. */
-	bool speaks_for_kin;
+	/* Its forks may need it for their names: see process_prune.c. */
+	bool represents_forks;
 	const char *role;  /* for the owner's use */
 	struct map frames; /* for the owner's use; cleared if an object goes away */
 };

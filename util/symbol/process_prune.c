@@ -1,5 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Forgets the processes that have ended, and closes their files. */
+/*
+ * Forgets the processes that have ended, and closes their files.
+ *
+ * Forks share the unwind rules for the program's own code. So BPF can walk the stack of a new fork
+ * without ever sending a sample, and if that fork is short-lived we first hear of it when it is
+ * gone. Its addresses are then named from another fork of the same run.
+ *
+ * So while any fork of such a run lives, one stays in the cache: its representative. When that one
+ * ends, another takes over: a cached fork if there is one, or else one that is found in /proc.
+ */
 #include "base/proc.h"
 #include "base/units.h"
 #include "symbol/process.h"
@@ -19,8 +28,8 @@ static bool is_running(const struct processes *all, u64 space)
 	       !processes__era_is_past(all, space);
 }
 
-/* Leaves in @orphans the shared spaces that have lost their last living speaker. */
-static void mark_ended(struct processes *all, struct map *orphans)
+/* Leaves in @unrepresented the shared spaces that have no living fork in the cache. */
+static void mark_ended(struct processes *all, struct map *unrepresented)
 {
 	struct process *process;
 
@@ -30,34 +39,34 @@ static void mark_ended(struct processes *all, struct map *orphans)
 		if (process->end_time || is_running(all, process->space))
 			continue;
 		process->end_time = now_ns();
-		if (process->speaks_for_kin)
-			map__get(orphans, &shared, sizeof(shared), 0);
+		if (process->represents_forks)
+			map__get(unrepresented, &shared, sizeof(shared), 0);
 	}
 	map__for_each(process, &all->by_space) {
 		u64 shared = shared_space(process->space);
-		void *orphan =
-			process->end_time ? NULL : map__find(orphans, &shared, sizeof(shared));
+		void *entry = process->end_time ? NULL :
+						  map__find(unrepresented, &shared, sizeof(shared));
 
-		if (orphan && process->objects.nr) {
-			process->speaks_for_kin = true;
-			map__remove(orphans, orphan);
+		if (entry && process->objects.nr) {
+			process->represents_forks = true;
+			map__remove(unrepresented, entry);
 		}
 	}
 }
 
-static void find_new_speakers(struct processes *all, struct map *orphans)
+static void find_representatives(struct processes *all, struct map *unrepresented)
 {
 	u64_vec pids = {};
 
-	if (map__size(orphans))
+	if (map__size(unrepresented))
 		proc__list(0, &pids);
-	for (size_t i = 0; i < pids.nr && map__size(orphans); i++) {
+	for (size_t i = 0; i < pids.nr && map__size(unrepresented); i++) {
 		u64 space = process__space(pids.at[i]), shared = shared_space(space);
-		void *orphan = space ? map__find(orphans, &shared, sizeof(shared)) : NULL;
+		void *entry = space ? map__find(unrepresented, &shared, sizeof(shared)) : NULL;
 
-		if (orphan) {
-			processes__get_current(all, space)->speaks_for_kin = true;
-			map__remove(orphans, orphan);
+		if (entry) {
+			processes__get_current(all, space)->represents_forks = true;
+			map__remove(unrepresented, entry);
 		}
 	}
 	vec__free(&pids);
@@ -93,14 +102,14 @@ static void forget(struct processes *all, bool everything)
 void processes__prune(struct processes *all)
 {
 	size_t files = map__size(&all->files);
-	struct map orphans = {};
+	struct map unrepresented = {};
 
 	if (map__size(&all->by_space) <= all->kept + MANY_PROCESSES &&
 	    now_ns() - all->prune_time < PRUNE_NS)
 		return;
-	mark_ended(all, &orphans);
-	find_new_speakers(all, &orphans);
-	map__clear(&orphans);
+	mark_ended(all, &unrepresented);
+	find_representatives(all, &unrepresented);
+	map__clear(&unrepresented);
 	forget(all, false);
 	/* A large program's symbols leave a hole that malloc() would keep. */
 	if (map__size(&all->files) < files)

@@ -1,4 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Unwinds and names the stacks of user programs.
+ *
+ * Frame pointers are absent at plain -O2, and where present they miss the function that takes the
+ * lock. The unwind table has neither fault, and for one return address it comes down to a struct
+ * unwind_rule: a register and two offsets. That is simple enough for BPF to follow too. So only a
+ * stack with a new address is copied out and unwound here, and its rules then go to the kernel.
+ *
+ * An address is described once for each file, and cached again for each process. A return address
+ * is looked up less one, since a call can be its function's last instruction. Nothing is guessed:
+ * an address with no rule ends the stack.
+ */
 #include "symbol/user_stack.h"
 #include "base/intern.h"
 
@@ -26,10 +38,11 @@ static void describe(struct user_frame *out, const struct mapped_file *file,
 	}
 	if (namer->lines)
 		out->frame.lines = binary__lines(binary, addr - 1);
-	if (callee)
-		out->callee = (struct frame){ callee->start, demangle(callee->name),
-					      namer->lines ? binary__lines(binary, callee->start) :
-							     NULL };
+	if (callee) {
+		out->callee = (struct frame){ callee->start, demangle(callee->name), NULL };
+		if (namer->lines)
+			out->callee.lines = binary__lines(binary, callee->start);
+	}
 	out->rule = binary__unwind_rule(binary, addr - 1);
 }
 

@@ -74,11 +74,12 @@ int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 b
 static bool probe_fentry(void)
 {
 	int id = libbpf_find_vmlinux_btf_id("downgrade_write", BPF_TRACE_FENTRY);
-	int program =
-		id > 0 ? features__load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id) :
-			 -1;
-	int link = program >= 0 ? bpf_raw_tracepoint_open(NULL, program) : -1;
+	int program = -1, link = -1;
 
+	if (id > 0)
+		program = features__load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
+	if (program >= 0)
+		link = bpf_raw_tracepoint_open(NULL, program);
 	if (link >= 0)
 		close(link);
 	if (program >= 0)

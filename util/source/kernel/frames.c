@@ -1,4 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Learns the size of the kernel's frames, for the walk in kernel_stack.bpf.h.
+ *
+ * A sample has the unwinder's return addresses and the raw words of the same stack. A frame's size
+ * is the distance between two of those addresses among the words. But earlier calls have left stale
+ * copies all over the stack, so the addresses are placed twice, in order: each as early as it can
+ * lie, and each as late.
+ *
+ *   frames     A B C D
+ *   words      . A . B . B . C . . D . B
+ *   earliest     A   B       C     D
+ *   latest       A       B   C     D        only C's size is certain
+ *
+ * A size is learned only where the two agree for both addresses. A frame that then shows another
+ * size, by more than the one word of alignment, is left to the unwinder for good.
+ */
 #include "source/kernel/frames.h"
 #include "arch/arch.h"
 #include "base/msg.h"
@@ -32,23 +48,24 @@ u32 frame_learner__entry(const struct frame_learner *learner, u64 ip)
 }
 
 /* Two sizes one word apart come from aligning the stack. Any others mean that it has no size. */
-static u32 combine(u32 old, u32 news)
+static u32 combine(u32 old, u32 learned)
 {
-	u32 was = old & FRAME_STEP, is = news & FRAME_STEP, flags = (old | news) & ~FRAME_STEP;
+	u32 was = old & FRAME_STEP, is = learned & FRAME_STEP,
+	    flags = (old | learned) & ~FRAME_STEP;
 
 	if (!was || !is || was == is)
-		return old | news;
+		return old | learned;
 	if (is == was + 1 || (was == is + 1 && !(old & FRAME_ALIGNED)))
 		return flags | FRAME_ALIGNED | MIN(was, is);
 	return flags | FRAME_OPAQUE;
 }
 
-static void remember(struct frame_learner *learner, u64 ip, u32 news)
+static void remember(struct frame_learner *learner, u64 ip, u32 learned)
 {
 	volatile u64 *way = way_of(learner, ip);
 
 	if (way)
-		*way = ip << 32 | combine(*way, news) | FRAME_KNOWN;
+		*way = ip << 32 | combine(*way, learned) | FRAME_KNOWN;
 }
 
 static const char *function_at(const struct frame_learner *learner, u64 ip)
@@ -119,16 +136,18 @@ static bool is_certain(const struct placement *at, size_t i)
 static u32 step_of(const struct frame_learner *learner, const struct frame_sample *sample,
 		   const u64 *ips, const struct placement *at, size_t i)
 {
+	u32 step;
+
 	if (i + 1 == at->nr)
 		return FRAME_OPAQUE;
 	if (arch__kernel_frame(function_at(learner, ips[i])) == KERNEL_FRAME_TO_TOP)
 		return at->latest[i + 1] == sample->top ? FRAME_TO_TOP : FRAME_OPAQUE;
 	if (!is_certain(at, i) || !is_certain(at, i + 1))
 		return 0;
-	return (at->earliest[i + 1] - at->earliest[i]) |
-	       (may_be_code(learner->table, sample->words[at->earliest[i + 1] - 1]) ?
-			FRAME_SAVES_CODE :
-			0);
+	step = at->earliest[i + 1] - at->earliest[i];
+	if (may_be_code(learner->table, sample->words[at->earliest[i + 1] - 1]))
+		step |= FRAME_SAVES_CODE;
+	return step;
 }
 
 static void learn_first(struct frame_learner *learner, u64 ip, u32 word)
@@ -163,11 +182,13 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 
 	caller = lock_code__find_caller(code, ips, nr);
 	for (size_t i = 0; i < nr; i++) {
-		bool internal = i < caller || lock_code__classify(code, ips[i]) >= CODE_TRACING;
+		u32 flags = 0;
 
-		remember(learner, ips[i],
-			 (internal ? FRAME_INTERNAL : 0) |
-				 (is_opaque(learner, ips[i]) ? FRAME_OPAQUE : 0));
+		if (i < caller || lock_code__classify(code, ips[i]) >= CODE_TRACING)
+			flags |= FRAME_INTERNAL;
+		if (is_opaque(learner, ips[i]))
+			flags |= FRAME_OPAQUE;
+		remember(learner, ips[i], flags);
 	}
 	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
 		plain++;

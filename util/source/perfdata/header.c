@@ -108,19 +108,18 @@ static void read_event_names(struct header *header, struct cursor c)
 
 void header__add_build_id(struct header *header, u16 misc, struct cursor body)
 {
+	size_t size = BUILD_ID_USUAL;
 	const char *file;
 	const u8 *id;
 
 	cursor__u32(&body);
 	id = cursor__take(&body, BUILD_ID_FIELD, 1);
 	file = cursor__string(&body);
+	if (id && (misc & MISC_BUILD_ID_SIZE))
+		size = MIN(id[BUILD_ID_USUAL], BUILD_ID_USUAL);
 	if (id && (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
 	    (starts_with(file, "[kernel.kallsyms]") || strstr(file, "vmlinux")))
-		build_id__format(id,
-				 misc & MISC_BUILD_ID_SIZE ?
-					 MIN(id[BUILD_ID_USUAL], BUILD_ID_USUAL) :
-					 BUILD_ID_USUAL,
-				 header->kernel.build_id);
+		build_id__format(id, size, header->kernel.build_id);
 }
 
 static void read_build_ids(struct header *header, struct cursor c)
@@ -156,8 +155,9 @@ int header__add_feature(struct header *header, u64 feature, struct cursor data)
 
 static void *load(const struct input *in, struct section section)
 {
-	return section.size > MAX_METADATA_BYTES ? NULL :
-						   input__load(in, section.offset, section.size);
+	if (section.size > MAX_METADATA_BYTES)
+		return NULL;
+	return input__load(in, section.offset, section.size);
 }
 
 static int read_types(struct header *header, const struct input *in, struct section section,
@@ -330,10 +330,10 @@ int header__require_lock_events(struct header *header)
 	text__open(&names);
 	for (size_t i = 0; i < header->types.nr && i < MAX_NAMES_SHOWN; i++)
 		fprintf(names.file, "%s%s", i ? ", " : "", event_type__name(header->types.at[i]));
-	fputs(!header->types.nr			 ? "no events" :
-	      header->types.nr > MAX_NAMES_SHOWN ? " and more" :
-						   "",
-	      names.file);
+	if (!header->types.nr)
+		fputs("no events", names.file);
+	else if (header->types.nr > MAX_NAMES_SHOWN)
+		fputs(" and more", names.file);
 	err = fail(EINVAL,
 		   "%s has no lock events: it holds %s.\n"
 		   "'perf locks record' records lock:contention_begin and lock:contention_end.",

@@ -1,4 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Puts a recording's events in the order of time, without holding the whole file.
+ *
+ * perf empties the CPUs' buffers one after another, and then writes the end of a round. So the file
+ * is made of sorted runs that overlap in time. A buffer may have been emptied just before an event
+ * arrived, but the next round fetches that.
+ *
+ *   round 1    CPU 0: 1 4    CPU 1: 2 6
+ *   round 2    CPU 0: 5 8    CPU 1: 7 9     at its end, all up to 6 has come
+ *
+ * At the end of a round, the runs are merged by a heap up to the newest time of the rounds before.
+ * Events of equal time keep the file's order. A sample that comes too late all the same is still
+ * delivered, and counted.
+ */
 #include "source/perfdata/order.h"
 
 #include <string.h>
@@ -13,8 +27,9 @@ struct run {
 
 static bool comes_first(const struct queued_event *at, struct run a, struct run b)
 {
-	return at[a.next].time != at[b.next].time ? at[a.next].time < at[b.next].time :
-						    a.next < b.next;
+	if (at[a.next].time != at[b.next].time)
+		return at[a.next].time < at[b.next].time;
+	return a.next < b.next;
 }
 
 static void sift_down(const struct queued_event *at, struct run *heap, size_t nr, size_t i)

@@ -1,5 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Turns a recording's begins and ends into waits, by the rules of the live source. */
+/*
+ * Turns a recording's begins and ends into waits, by the rules of the live source.
+ *
+ * The two do not simply alternate. An interrupt can wait inside a wait, a mutex begins several
+ * times and ends once, and perf loses records. So each thread has a list of open waits, and an end
+ * closes the one for its lock.
+ *
+ *   begin A (spin)   begin A (sleep)   begin B   end B   end A      two waits: B, and all of A
+ *
+ * A thread has at most one open wait for a lock. One that is still open when the file ends counts
+ * as unfinished only if nothing is missing from the file; otherwise it is a loss, and adds no time.
+ */
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/text.h"

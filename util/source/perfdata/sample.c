@@ -138,10 +138,10 @@ bool sample__lock_fields(const struct sample *sample, u64 *lock, u32 *value)
 	if (assumed) {
 		if (cursor__left(&sample->raw) != 20 && cursor__left(&sample->raw) != 28)
 			return false;
-		format.lock_offset = cursor__u64(&at_value) && cursor__left(&at_value) > 12 &&
-						     !(cursor__u64(&at_value) >> 63) ?
-					     16 :
-					     8;
+		format.lock_offset = 8;
+		if (cursor__u64(&at_value) && cursor__left(&at_value) > 12 &&
+		    !(cursor__u64(&at_value) >> 63))
+			format.lock_offset = 16;
 		format.lock_size = sizeof(u64);
 		format.value_offset = format.lock_offset + sizeof(u64);
 		at_value = sample->raw;

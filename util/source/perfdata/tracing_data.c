@@ -72,9 +72,10 @@ static int add_format(struct header *header, const char *system, struct cursor c
 			continue;
 		full_name = internf("%.63s:%s", system, name);
 		if (!format.kind) {
-			format.kind = !strcmp(full_name, "lock:contention_begin") ? EVENT_BEGIN :
-				      !strcmp(full_name, "lock:contention_end")	  ? EVENT_END :
-										    EVENT_OTHER;
+			if (!strcmp(full_name, "lock:contention_begin"))
+				format.kind = EVENT_BEGIN;
+			else if (!strcmp(full_name, "lock:contention_end"))
+				format.kind = EVENT_END;
 			if (format.kind && !parse_lock_format(text, &format))
 				return fail(EINVAL, "%s: the format of %s is not one that we know",
 					    header->label, full_name);

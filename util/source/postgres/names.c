@@ -15,13 +15,14 @@ struct unique {
 	bool several;
 };
 
-static void see(struct unique *unique, u64 value)
+static void unique__add(struct unique *unique, u64 value)
 {
 	unique->several |= unique->value && unique->value != value;
 	unique->value = value;
 }
 
-static u64 sure(struct unique unique)
+/* 0 if there were several. */
+static u64 unique__value(struct unique unique)
 {
 	return unique.several ? 0 : unique.value;
 }
@@ -51,18 +52,18 @@ static void find_tables(struct pg_names *names, const struct binary_symbol *func
 			last_builtin = MAX(last_builtin, insn.operand);
 		else if (insn.kind == INSN_TAKE_ADDRESS && insn.operand != names->individual &&
 			 !is_text_string(names->binary, insn.operand))
-			see(&builtin, insn.operand);
+			unique__add(&builtin, insn.operand);
 		else if (insn.kind == INSN_LOAD_POINTER)
-			see(&extensions, insn.operand);
+			unique__add(&extensions, insn.operand);
 		else if (insn.kind == INSN_COMPARE_VARIABLE)
-			see(&count, insn.operand);
+			unique__add(&count, insn.operand);
 	}
 	if (last_builtin <= names->nr_individual)
 		return;
 	names->first_extension = last_builtin + 1;
-	names->builtin = sure(builtin);
-	names->nr_extensions = sure(count);
-	names->extensions = names->nr_extensions ? sure(extensions) : 0;
+	names->builtin = unique__value(builtin);
+	names->nr_extensions = unique__value(count);
+	names->extensions = names->nr_extensions ? unique__value(extensions) : 0;
 }
 
 static void find_array(struct binary *binary, const char *name, u64 *start, u64 *nr)
@@ -100,10 +101,11 @@ static const char *read_name(pid_t pid, u64 table, u64 index)
 
 static const char **entry_of(struct pg_names *names, u32 cluster, u32 number)
 {
-	u64 key = (u64)(cluster == LOCK_TAGS || number >= names->first_extension ? cluster : 0)
-			  << 32 |
-		  number;
+	u64 key = number;
 
+	/* Built-in tranches are the same in every cluster. */
+	if (cluster == LOCK_TAGS || number >= names->first_extension)
+		key |= (u64)cluster << 32;
 	return map__get(&names->known, &key, sizeof(key), sizeof(char *));
 }
 
@@ -116,10 +118,11 @@ static const char *read_tranche(const struct pg_names *names, struct pg_reader r
 {
 	if (tranche < names->nr_individual)
 		return read_name(r.pid, r.bias + names->individual, tranche);
-	if (tranche < names->first_extension)
-		return names->builtin ? read_name(r.pid, r.bias + names->builtin,
-						  tranche - names->nr_individual) :
-					NULL;
+	if (tranche < names->first_extension) {
+		if (!names->builtin)
+			return NULL;
+		return read_name(r.pid, r.bias + names->builtin, tranche - names->nr_individual);
+	}
 	tranche -= names->first_extension;
 	if (!names->extensions ||
 	    tranche >= process__read_number(r.pid, r.bias + names->nr_extensions, sizeof(u32)))

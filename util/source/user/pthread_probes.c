@@ -18,8 +18,8 @@
 
 /* The files that are probed in a process. */
 struct coverage {
-	u64 start_time;	    /* an id can be used again */
-	u64 headless_since; /* when it was first found with no main thread */
+	u64 start_time;	      /* an id can be used again */
+	u64 leaderless_since; /* when it was first found with no main thread */
 	VEC(struct mapped_file *) files;
 };
 
@@ -39,7 +39,7 @@ static void clear_coverage(struct coverage *coverage)
 	vec__for_each(file, &coverage->files)
 		(*file)->pins--;
 	vec__free(&coverage->files);
-	coverage->headless_since = 0;
+	coverage->leaderless_since = 0;
 }
 
 /* NULL if the process cannot be probed. */
@@ -57,7 +57,7 @@ static struct coverage *coverage_of(struct pthread_probes *probes, pid_t pid)
 	/* The kernel knows which process a probe is for by the memory of its main thread. */
 	if (stat.state != 'Z')
 		return coverage;
-	coverage->headless_since = coverage->headless_since ?: now_ns();
+	coverage->leaderless_since = coverage->leaderless_since ?: now_ns();
 	return NULL;
 }
 
@@ -164,12 +164,12 @@ static int cover_task(struct pthread_probes *probes, pid_t tid)
 				     processes__update(&probes->user->processes, space, tid));
 }
 
-static void note_headless(struct pthread_probes *probes, u64 for_ns)
+static void note_leaderless(struct pthread_probes *probes, u64 for_ns)
 {
 	const struct coverage *coverage;
 
 	map__for_each(coverage, &probes->covered) {
-		if (coverage->headless_since && now_ns() - coverage->headless_since >= for_ns &&
+		if (coverage->leaderless_since && now_ns() - coverage->leaderless_since >= for_ns &&
 		    process__space(*(const pid_t *)map__key(coverage)))
 			note(probes,
 			     "a process whose main thread has ended can be probed reliably only with -a");
@@ -191,7 +191,7 @@ void pthread_probes__sweep(struct pthread_probes *probes)
 			coverage_of(probes, pid);
 		}
 	}
-	note_headless(probes, EXIT_NS);
+	note_leaderless(probes, EXIT_NS);
 	uprobes__detach_ended(&probes->user->uprobes);
 }
 
@@ -262,7 +262,7 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 	}
 	vec__for_each(id, &evlist->tids)
 		err = err ?: cover_task(probes, *id);
-	note_headless(probes, 0);
+	note_leaderless(probes, 0);
 	probes->has_started = true;
 	reason = probes->refusal ?: profile__next_note(&user->remarks, NULL);
 	if (probes->wanted && (err || !probes->nr_attached))

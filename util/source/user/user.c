@@ -109,7 +109,7 @@ static void take_sample(struct user_source *user, const struct user_sample *samp
 	nr = user_stack__unwind(process, &user->namer, regs, read_copy, copy, words + 1,
 				user->counter.cfg->stack_words - 1);
 	/* The rules for the program's own code serve its forks too, and may be all they need. */
-	process->speaks_for_kin |= is_in_program(process, sample->ip);
+	process->represents_forks |= is_in_program(process, sample->ip);
 	teach_rule(user, process, sample->unknown_ip);
 	/* Most samples were taken before the first had been read, and hold nothing new. */
 	for (size_t i = 1; i <= nr && map__size(&process->frames) != known; i++)
