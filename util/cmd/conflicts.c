@@ -77,6 +77,20 @@ static const char *find_source_conflict(const struct options *opts)
 	return NULL;
 }
 
+/* One of the options given that only a live trace can follow, or NULL. */
+static const char *find_live_option(const struct options *opts)
+{
+	if (opts->use_bpf)
+		return "-b";
+	if (opts->duration)
+		return "--duration";
+	if (opts->target.command)
+		return "a command";
+	if (opts->trace.map_entries)
+		return "-M";
+	return NULL;
+}
+
 static const char *find_input_conflict(const struct options *opts)
 {
 	enum command_bit command = opts->command;
@@ -92,14 +106,10 @@ static const char *find_input_conflict(const struct options *opts)
 		return "name what to trace: -p PID, -a, or -- COMMAND";
 	if (!opts->input)
 		return opts->dump ? "-D prints a file's records, and a live trace has none" : NULL;
-	if (opts->use_bpf || opts->target.command || opts->duration || opts->trace.map_entries)
+	if (find_live_option(opts))
 		return internf(
 			"%s is for a live trace, and this reads %s; leave it out, or give -a, -p or a command in place of -i",
-			opts->use_bpf	     ? "-b" :
-			opts->duration	     ? "--duration" :
-			opts->target.command ? "a command" :
-					       "-M",
-			opts->input);
+			find_live_option(opts), opts->input);
 	return NULL;
 }
 

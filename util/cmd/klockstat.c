@@ -104,8 +104,9 @@ int cmd_klockstat(int argc, char **argv)
 	opts->format = &klockstat_waits_output;
 	opts->view.cumulative = !k.reset;
 	opts->view.measures = BIT(MEASURE_HOLD);
-	opts->view.dims = (k.per_thread ? DIM_THREAD : DIM_CALLER) |
-			  (opts->trace.max_stack > 1 ? DIM_STACK : 0);
+	opts->view.dims = k.per_thread ? DIM_THREAD : DIM_CALLER;
+	if (opts->trace.max_stack > 1)
+		opts->view.dims |= DIM_STACK;
 	/* PREEMPT_RT reports the waits for the first two as the others. */
 	parse_list("mutex,rwsem,rt-mutex,rwlock-rt", &opts->view.filter.types);
 	opts->trace.sources = BIT(SOURCE_KERNEL);

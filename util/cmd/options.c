@@ -95,12 +95,12 @@ static const char *set_delay(const struct option_def *def __maybe_unused, void *
 	return NULL;
 }
 
-static const char *set_gate(const struct option_def *def __maybe_unused, void *field,
-			    const char *arg)
+static const char *set_threshold(const struct option_def *def __maybe_unused, void *field,
+				 const char *arg)
 {
 	char *end;
 
-	container_of(field, struct options, fail_above)->has_gate = true;
+	container_of(field, struct options, fail_above)->has_threshold = true;
 	*(double *)field = strtod(arg, &end);
 	return isdigit((u8)*arg) && (!*end || !strcmp(end, "%")) ? NULL :
 								   "not a percentage, such as 10";
@@ -191,7 +191,7 @@ static const struct option_def defs[] = {
 	OPT(0, "output", "FILE", set_string, output, FILES | CMD_DIFF | CMD_STUCK, "write the report to this file"),
 	OPT('q', "quiet", NULL, set_flag, view.quiet, FILES | CMD_SERVE, "print only the rows"),
 
-	OPT(0, "fail-above", "PERCENT", set_gate, fail_above, CMD_DIFF, "exit 1 if wait time grew by more"),
+	OPT(0, "fail-above", "PERCENT", set_threshold, fail_above, CMD_DIFF, "exit 1 if wait time grew by more"),
 	OPT(0, "listen", "[ADDRESS:]PORT", set_string, listen, CMD_SERVE, "default 127.0.0.1:9747"),
 	OPT(0, "textfile", "PATH", set_string, textfile, CMD_SERVE, "write the metrics here, every -I seconds (default 5)"),
 	OPT_NUMBER(0, "max-callers", max_callers, 1, 100000, CMD_SERVE, "most label sets with series of their own (default 200)"),
@@ -219,7 +219,10 @@ int options__parse(struct options *opts, enum command_bit command, const char *u
 		options__release(opts);
 		return rest;
 	}
-	msg__set_level(opts->verbose > 1 ? MSG_DEBUG : opts->view.quiet ? MSG_QUIET : MSG_NORMAL);
+	if (opts->verbose > 1)
+		msg__set_level(MSG_DEBUG);
+	else
+		msg__set_level(opts->view.quiet ? MSG_QUIET : MSG_NORMAL);
 	if (rest < argc && command != CMD_DIFF)
 		opts->target.command = argv + rest;
 	/* A source's name is short for "contention --source NAME". */

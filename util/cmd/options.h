@@ -29,7 +29,7 @@ struct options {
 	const char *listen, *textfile;
 	u64 max_callers;
 	double fail_above;
-	bool has_gate;
+	bool has_threshold;
 	const struct output_ops *format; /* NULL without --format */
 	const char *input;		 /* NULL for a live trace */
 	const char *output;

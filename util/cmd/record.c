@@ -31,9 +31,12 @@ static const char *const recorder[] = {
 
 static const char *find_tracefs(void)
 {
-	const char *debugfs = proc__mount_point("debugfs");
+	const char *tracefs = proc__mount_point("tracefs"), *debugfs;
 
-	return proc__mount_point("tracefs") ?: (debugfs ? internf("%s/tracing", debugfs) : NULL);
+	if (tracefs)
+		return tracefs;
+	debugfs = proc__mount_point("debugfs");
+	return debugfs ? internf("%s/tracing", debugfs) : NULL;
 }
 
 static int require_events(void)

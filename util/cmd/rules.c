@@ -12,7 +12,9 @@
 
 const struct output_ops *options__output(const struct options *opts)
 {
-	return opts->view.separator ? &separated_output : (opts->format ?: &table_output);
+	if (opts->view.separator)
+		return &separated_output;
+	return opts->format ?: &table_output;
 }
 
 static bool is_live(const struct options *opts)
@@ -37,11 +39,14 @@ static const char *resolve_types(struct options *opts)
 	return NULL;
 }
 
-static void name_columns(struct column_list *list, const char *names)
+/* Does nothing to a list that has been chosen already. */
+static void default_columns(struct column_list *list, const char *names)
 {
 	str_vec items = {};
 
-	parse_list(list->nr ? "" : names, &items);
+	if (list->nr)
+		return;
+	parse_list(names, &items);
 	vec__for_each(name, &items)
 		column_list__add(list, column__by_name(*name));
 	vec__free(&items);
@@ -54,16 +59,17 @@ static void choose_columns(struct options *opts)
 	view->fields = opts->typed.fields;
 	view->sort = opts->typed.sort;
 	if (view->measures & BIT(MEASURE_HOLD)) {
-		name_columns(&view->fields,
-			     "contended,wait_total,wait_max,acquired,hold_total,hold_max,avg_hold");
-		name_columns(&view->sort, "wait_total,hold_total");
+		default_columns(
+			&view->fields,
+			"contended,wait_total,wait_max,acquired,hold_total,hold_max,avg_hold");
+		default_columns(&view->sort, "wait_total,hold_total");
 	} else if (opts->command == CMD_REPORT) {
-		name_columns(&view->fields,
-			     "acquired,contended,avg_wait,wait_total,wait_max,wait_min");
-		name_columns(&view->sort, "acquired");
+		default_columns(&view->fields,
+				"acquired,contended,avg_wait,wait_total,wait_max,wait_min");
+		default_columns(&view->sort, "acquired");
 	}
-	name_columns(&view->fields, "contended,wait_total,wait_max,avg_wait");
-	name_columns(&view->sort, "wait_total");
+	default_columns(&view->fields, "contended,wait_total,wait_max,avg_wait");
+	default_columns(&view->sort, "wait_total");
 	if ((view->measures & BIT(MEASURE_UNSLEPT)) && !opts->typed.fields.nr) {
 		column_list__add(&view->fields, column__by_name("unslept"));
 		column_list__add(&view->fields, column__by_name("unslept_total"));
@@ -77,7 +83,7 @@ static void choose_columns(struct options *opts)
 	}
 }
 
-static u32 usual_dimensions(const struct options *opts, enum command_bit command)
+static u32 default_dimensions(const struct options *opts, enum command_bit command)
 {
 	switch (command) {
 	case CMD_REPORT:
@@ -114,7 +120,7 @@ static void choose_dimensions(struct options *opts, u32 sources)
 
 	*dims = opts->typed.dims;
 	if (!(*dims & ~(DIM_HOLDER | DIM_INIT)))
-		*dims |= usual_dimensions(opts, command);
+		*dims |= default_dimensions(opts, command);
 	if ((opts->verbose && (command & SHOWS_STACKS)) || options__output(opts)->whole_run)
 		*dims |= DIM_CALLER | DIM_STACK;
 	if (lists_owners(*dims))
@@ -138,8 +144,9 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	return resolve_types(opts) ?: options__find_conflict(opts);
 }
 
-int options__require(const struct options *opts, const struct profile *run, u32 dims,
-		     const char *path)
+/* The option that @run would have needed in order to have @dims and the view's figures, or NULL. */
+static const char *find_missing_option(const struct options *opts, const struct profile *run,
+				       u32 dims)
 {
 	u32 missing = dims & ~run->dims, measures = opts->typed.measures;
 	const char *option = NULL;
@@ -162,6 +169,14 @@ int options__require(const struct options *opts, const struct profile *run, u32 
 		if ((measures & BIT(i)) && !measures__have(run->measures, i))
 			option = measure_info[i].option;
 	}
+	return option;
+}
+
+int options__require(const struct options *opts, const struct profile *run, u32 dims,
+		     const char *path)
+{
+	const char *option = find_missing_option(opts, run, dims);
+
 	if (opts->command == CMD_REPORT && (run->dims & DIM_HOLDER))
 		return fail(EINVAL,
 			    "%s was saved with -o, which cuts waits up; read it with 'contention'",
@@ -175,23 +190,29 @@ int options__require(const struct options *opts, const struct profile *run, u32 
 	return 0;
 }
 
+/* If the format shows all that there is, or if the run lacks the default view, which is by caller.
+ */
+static bool defaults_to_saved_view(const struct options *opts, const struct profile *run)
+{
+	return options__output(opts)->whole_run || !(run->dims & DIM_CALLER);
+}
+
 int options__adapt(struct options *opts, const struct profile *run)
 {
-	u32 *dims = &opts->view.dims,
-	    asked = opts->typed.dims |
-		    (opts->verbose && (opts->command & SHOWS_STACKS) ? DIM_STACK : 0);
+	u32 *dims = &opts->view.dims, asked = opts->typed.dims;
 
 	if (opts->command != CMD_CONTENTION)
 		return options__require(opts, run, *dims, opts->input);
-	choose_dimensions(opts, run->sources);
+	if (opts->verbose)
+		asked |= DIM_STACK;
 	if (lists_owners(asked))
 		asked &= ~DIM_THREAD;
-	/* Waits that were cut up by holder cannot be joined again. */
+	choose_dimensions(opts, run->sources);
+	/* Waits that were split by holder cannot be merged again. */
 	*dims = (*dims & run->dims) | (run->dims & DIM_HOLDER);
-	opts->view.measures = run->measures;
-	if (!*dims || (!asked && !opts->typed.measures &&
-		       (options__output(opts)->whole_run || !(run->dims & DIM_CALLER))))
+	if (!*dims || (!asked && !opts->typed.measures && defaults_to_saved_view(opts, run)))
 		*dims = run->dims;
+	opts->view.measures = run->measures;
 	choose_columns(opts);
 	opts->view.filter.sources = opts->names_source ? opts->trace.sources : 0;
 	return options__require(opts, run, asked | filter__dims(&opts->view.filter), opts->input);

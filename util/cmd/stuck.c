@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Who is blocked right now, and behind whom. */
+/* Who is blocked right now, and by whom. */
 #include "base/msg.h"
 #include "base/sink.h"
 #include "cmd/commands.h"
@@ -48,5 +48,7 @@ int cmd_stuck(int argc, char **argv)
 	snapshot__release(&now);
 	evlist__release(&evlist);
 	options__release(&opts);
-	return exit_status(err) ?: (deadlocks ? EXIT_DEADLOCK : EXIT_SUCCESS);
+	if (exit_status(err) != EXIT_SUCCESS)
+		return exit_status(err);
+	return deadlocks ? EXIT_DEADLOCK : EXIT_SUCCESS;
 }

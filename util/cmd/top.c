@@ -28,7 +28,7 @@ static int start(struct top *top)
 	struct options *opts = &top->opts;
 	int err;
 
-	/* So that the view can change, all is captured but holders, which cut waits up. */
+	/* So that the view can change, all is captured but holders, which split waits. */
 	trace_opts__set_view(&opts->trace,
 			     DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD |
 				     opts->view.dims,
@@ -142,6 +142,17 @@ static int run(struct top *top)
 	return err;
 }
 
+static const char *name_of_view(u32 dims)
+{
+	if (dims & DIM_HOLDER)
+		return "holder";
+	if (dims & DIM_THREAD)
+		return "thread";
+	if (dims & DIM_ADDR)
+		return "lock";
+	return "caller";
+}
+
 int cmd_top(int argc, char **argv)
 {
 	struct top top = { .session.signal_fd = -1 };
@@ -150,10 +161,7 @@ int cmd_top(int argc, char **argv)
 
 	if (err < 0)
 		return parse_exit_status(err);
-	top.by = dims & DIM_HOLDER ? "holder" :
-		 dims & DIM_THREAD ? "thread" :
-		 dims & DIM_ADDR   ? "lock" :
-				     "caller";
+	top.by = name_of_view(dims);
 	top.opts.view.dims = (dims & ~DIM_STACK) | (dims & DIM_CALLER ? DIM_LOCK : 0);
 	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
 		err = run(&top);

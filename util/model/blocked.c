@@ -26,7 +26,8 @@ size_t snapshot__find_deadlocks(struct snapshot *snapshot, const struct snapshot
 {
 	size_t nr = snapshot->threads.nr, found = 0, *walk = xzalloc(nr, sizeof(*walk));
 
-	/* Each thread waits for one other, so a walk that meets its own track has found a cycle. */
+	/* Each thread waits for one other, so a walk that comes back to a thread that it has
+	 * visited has found a cycle. */
 	for (size_t start = 0; start < nr; start++) {
 		struct thread_snapshot *at = &snapshot->threads.at[start], *member;
 		bool lasting = true;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The threads of a process at one moment, and who is behind whom. */
+/* The threads of a process at one moment, and which waits for which. */
 #ifndef PERF_LOCKS_MODEL_BLOCKED_H
 #define PERF_LOCKS_MODEL_BLOCKED_H
 

@@ -5,11 +5,11 @@
 
 #include <math.h>
 
-/* A row fails the gate only if it also grew by this part of the larger total. */
-#define MATTERS 0.01
+/* A row fails --fail-above only if it also grew by this share of the larger total. */
+#define MIN_SHARE 0.01
 
 /* An address means nothing in another run. */
-static const char *lasting_name(const char *name)
+static const char *stable_name(const char *name)
 {
 	return name && !starts_with(name, "0x") ? function_of(name) : NULL;
 }
@@ -25,17 +25,22 @@ static void add(struct change *change, int run, const struct row *row, u64 durat
 static struct change *change_of(struct diff *diff, const struct row *row)
 {
 	struct row name = { .key.source = row->key.source };
-	const char *caller =
-		diff->dims & DIM_CALLER ? lasting_name(stack__caller(row->key.stack)) : NULL;
+	const char *type = row->key.type;
 	struct change *change;
 
-	if (row->key.type && (diff->dims & (DIM_CALLER | DIM_LOCK)))
-		name.key.type =
-			diff->dims & DIM_CALLER ? row->key.type : lock_type__family(row->key.type);
-	if (caller)
-		name.key.stack = stack__intern(&(struct frame){ .name = caller }, 1);
-	name.key.lock = diff->dims & DIM_LOCK ? lasting_name(row->key.lock) : NULL;
-	name.comm = diff->dims & DIM_THREAD ? row->comm : NULL;
+	if (diff->dims & DIM_CALLER) {
+		const char *caller = stable_name(stack__caller(row->key.stack));
+
+		name.key.type = type;
+		if (caller)
+			name.key.stack = stack__intern(&(struct frame){ .name = caller }, 1);
+	} else if (type && (diff->dims & DIM_LOCK)) {
+		name.key.type = lock_type__family(type);
+	}
+	if (diff->dims & DIM_LOCK)
+		name.key.lock = stable_name(row->key.lock);
+	if (diff->dims & DIM_THREAD)
+		name.comm = row->comm;
 	change = map__get(&diff->by_key, &name, offsetof(struct row, comm_time), sizeof(*change));
 	change->row = name;
 	return change;
@@ -88,7 +93,7 @@ double change__growth(const struct change *change)
 
 const struct change *diff__worse_than(const struct diff *diff, double percent)
 {
-	double least = MATTERS * MAX(diff->total.wait_ns[0], diff->total.wait_ns[1]);
+	double least = MIN_SHARE * MAX(diff->total.wait_ns[0], diff->total.wait_ns[1]);
 
 	if (change__growth(&diff->total) > percent)
 		return &diff->total;

@@ -22,16 +22,18 @@ bool filter__lock_address(const char *item, u64 *addr)
 }
 
 /* perf's names for two locks. */
-static const char *spelled_out(const char *item)
+static const char *expand_alias(const char *item)
 {
-	return !strcmp(item, "mmap_lock") ? "mm_struct.mmap_lock" :
-	       !strcmp(item, "rq_lock")	  ? "rq.__lock" :
-					    item;
+	if (!strcmp(item, "mmap_lock"))
+		return "mm_struct.mmap_lock";
+	if (!strcmp(item, "rq_lock"))
+		return "rq.__lock";
+	return item;
 }
 
 bool filter__is_member(const char *item)
 {
-	const char *dot = strchr(spelled_out(item), '.');
+	const char *dot = strchr(expand_alias(item), '.');
 
 	/* The compiler calls a static variable in a function "lock.3". */
 	return *item == '&' || (dot && !isdigit((u8)dot[1]));
@@ -52,8 +54,8 @@ bool filter__passes_lock(const struct filter *filter, const struct row_key *key)
 
 		if (filter__lock_address(*wanted, &addr) && addr == key->addr)
 			return true;
-		if (key->lock &&
-		    (names_lock(*wanted, key->lock) || names_lock(spelled_out(*wanted), key->lock)))
+		if (key->lock && (names_lock(*wanted, key->lock) ||
+				  names_lock(expand_alias(*wanted), key->lock)))
 			return true;
 		if (key->cache && **wanted == '&' && !strcmp(*wanted + 1, key->cache))
 			return true;
@@ -97,8 +99,15 @@ bool filter__passes(const struct filter *filter, const struct row_key *key)
 
 u32 filter__dims(const struct filter *filter)
 {
-	return (filter->caller ? DIM_CALLER : 0) | (filter->locks.nr ? DIM_LOCK | DIM_ADDR : 0) |
-	       (filter->functions.nr ? DIM_CALLER | DIM_STACK : 0);
+	u32 dims = 0;
+
+	if (filter->caller)
+		dims |= DIM_CALLER;
+	if (filter->locks.nr)
+		dims |= DIM_LOCK | DIM_ADDR;
+	if (filter->functions.nr)
+		dims |= DIM_CALLER | DIM_STACK;
+	return dims;
 }
 
 static void describe_list(const char *option, const str_vec *list, FILE *out)

@@ -97,7 +97,7 @@ void row_key__forget_holder(struct row_key *key);
 
 #define ADDRESS_TEXT_SIZE 19
 
-/* A pthread lock with no name goes by its address. Those are too many to be interned. */
+/* A pthread lock with no name is shown as its address. Those are too many to be interned. */
 bool row_key__goes_by_address(const struct row_key *key);
 /* What to call the lock, which may be put in @text; or NULL. */
 const char *row_key__lock(const struct row_key *key, char text[ADDRESS_TEXT_SIZE]);

@@ -45,17 +45,27 @@ static void write_stack(const struct stack *stack, const char *suffix, FILE *out
 	}
 }
 
+static const char *describe_state(char state)
+{
+	switch (state) {
+	case 'R':
+		return "running";
+	case 'D':
+		return "blocked in the kernel";
+	case 'S':
+		return "asleep in the kernel";
+	default:
+		return "stopped, or has ended";
+	}
+}
+
 static void write_link(const struct thread_snapshot *thread, FILE *out)
 {
 	write_thread(thread, out);
 	if (thread->type)
 		write_wait(thread, out);
 	else
-		fputs(thread->state == 'R' ? " is running" :
-		      thread->state == 'D' ? " is blocked in the kernel" :
-		      thread->state == 'S' ? " is asleep in the kernel" :
-					     " is stopped, or has ended",
-		      out);
+		fprintf(out, " is %s", describe_state(thread->state));
 	fputc('\n', out);
 	if (!thread->type || starts_with(thread->type, "kernel"))
 		write_stack(thread->kernel_stack, " [kernel]", out);
@@ -78,10 +88,12 @@ static void write_chain(const struct snapshot *snapshot, const struct thread_sna
 			fputs("  the lock does not tell who holds it\n", out);
 		if (!holder)
 			return;
-		fputs(is_joining(thread) ? "  that is " :
-		      holder->holder	 ? "  held by " :
-					   "  held by the root blocker, ",
-		      out);
+		if (is_joining(thread))
+			fputs("  that is ", out);
+		else if (holder->holder)
+			fputs("  held by ", out);
+		else
+			fputs("  held by the root blocker, ", out);
 		if (shown[holder - snapshot->threads.at]) {
 			write_thread(holder, out);
 			fputs(": see above\n", out);

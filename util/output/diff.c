@@ -9,11 +9,10 @@
 char *change__name(const struct diff *diff, const struct change *change)
 {
 	const struct row_key *key = &change->row.key;
-	const char *parts[] = { __builtin_popcount(diff->sources) > 1 ? source_names[key->source] :
-									NULL,
-				key->type, key->lock,
-				diff->dims & DIM_CALLER ? stack__caller(key->stack) : NULL,
-				change->row.comm };
+	const char *source =
+		__builtin_popcount(diff->sources) > 1 ? source_names[key->source] : NULL;
+	const char *caller = diff->dims & DIM_CALLER ? stack__caller(key->stack) : NULL;
+	const char *parts[] = { source, key->type, key->lock, caller, change->row.comm };
 	struct text_buffer name;
 
 	if (change == &diff->total)
@@ -31,14 +30,16 @@ static void write_row(const struct diff *diff, const struct change *change, FILE
 	char old[TIME_TEXT_SIZE], new[TIME_TEXT_SIZE], growth[32],
 		*name = change__name(diff, change);
 
-	snprintf(growth, sizeof(growth), "%+.1f%%", change__growth(change));
+	if (isinf(change__growth(change)))
+		snprintf(growth, sizeof(growth), "new");
+	else if (change->waits[0] > 0 && change->waits[1] == 0)
+		snprintf(growth, sizeof(growth), "gone");
+	else
+		snprintf(growth, sizeof(growth), "%+.1f%%", change__growth(change));
 	fprintf(out, "%12s %12s %10s %12.1f %12.1f   %s\n",
 		format_time(old, MIN(change->wait_ns[0], 1e19)),
-		format_time(new, MIN(change->wait_ns[1], 1e19)),
-		isinf(change__growth(change))		      ? "new" :
-		change->waits[0] > 0 && change->waits[1] == 0 ? "gone" :
-								growth,
-		change->waits[0], change->waits[1], name);
+		format_time(new, MIN(change->wait_ns[1], 1e19)), growth, change->waits[0],
+		change->waits[1], name);
 	free(name);
 }
 

@@ -29,7 +29,7 @@ static void write_row(const struct row *row, u32 dims, FILE *out)
 	if (key->lock || key->addr)
 		write_frame(key->lock ? internf("[%s]", key->lock) : internf("[%#llx]", key->addr),
 			    &first, out);
-	/* As in an off-wake graph, the holder hangs upside down above the waiter. */
+	/* As in an off-wake graph, the holder's stack is above the waiter's, in reverse order. */
 	if (key->blame) {
 		write_frame("--", &first, out);
 		for (size_t i = 0; i < stack__depth(key->holder_stack); i++)

@@ -27,6 +27,9 @@ static const char help[] =
 	"  ? h          this help\n"
 	"  q            quit\n";
 
+static const char key_summary[] =
+	"c/l/t/o view   s sort   / filter   Enter open   p pause   ? help   q quit";
+
 static SCREEN *terminal;
 
 int screen__open(void)
@@ -155,14 +158,21 @@ static void draw_first_remark(const struct view *view)
 	remarks__free(&remarks);
 }
 
+static void draw_footer(const struct screen *screen)
+{
+	char *text;
+
+	if (screen->typing || *screen->search)
+		text = xformat("Filter: %s%s", screen->search, screen->typing ? "_" : "");
+	else
+		text = xstrcopy(key_summary);
+	put_line(LINES - 1, text, A_REVERSE);
+	free(text);
+}
+
 void screen__draw(struct screen *screen, const struct profile *profile,
 		  const struct view_opts *opts, const char *title)
 {
-	char *text =
-		screen->typing || *screen->search ?
-			xformat("Filter: %s%s", screen->search, screen->typing ? "_" : "") :
-			xstrcopy(
-				"c/l/t/o view   s sort   / filter   Enter open   p pause   ? help   q quit");
 	struct view view, shown;
 
 	view__build(&view, profile, opts);
@@ -181,8 +191,7 @@ void screen__draw(struct screen *screen, const struct profile *profile,
 		screen->key = view.rows[screen->selected]->key;
 	erase();
 	put_line(0, title, A_REVERSE);
-	put_line(LINES - 1, text, A_REVERSE);
-	free(text);
+	draw_footer(screen);
 	if (screen->page != PAGE_HELP)
 		draw_first_remark(&view);
 	if (screen->page == PAGE_HELP)
@@ -214,12 +223,20 @@ static void turn_to(struct screen *screen, enum screen_page page)
 	screen->scroll = 0;
 }
 
+static size_t lines_moved_by(int key)
+{
+	if (key == KEY_UP || key == KEY_DOWN)
+		return 1;
+	if (key == KEY_PPAGE || key == KEY_NPAGE)
+		return LINES / 2;
+	/* Home and End: further than any list is long. */
+	return 1 << 30;
+}
+
 static bool navigate(struct screen *screen, int key)
 {
 	size_t *at = screen->page == PAGE_ROWS ? &screen->selected : &screen->scroll;
-	size_t step = key == KEY_UP || key == KEY_DOWN	   ? 1 :
-		      key == KEY_PPAGE || key == KEY_NPAGE ? (size_t)LINES / 2 :
-							     1 << 30;
+	size_t step = lines_moved_by(key);
 
 	if (key == KEY_UP || key == KEY_PPAGE || key == KEY_HOME)
 		*at -= MIN(*at, step);

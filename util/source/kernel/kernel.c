@@ -66,7 +66,7 @@ static void *open_symbols(void *arg)
 	struct kernel_source *k = arg;
 	const struct trace_opts *opts = k->names.opts;
 
-	/* Every stack that the probes take gets named, even if another source is why they take it. */
+	/* Every stack that is taken gets named, even if only another source needs stacks. */
 	if (trace_opts__depth(opts) || (opts->capture & (CAPTURE_LOCK | CAPTURE_HOLDER)) ||
 	    opts->delays.nr)
 		k->symbols_error = kernel_symbols__open_live(&opts->symbols, &k->names.symbols);
