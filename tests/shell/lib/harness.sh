@@ -84,7 +84,7 @@ expect() {
 	sed -n '/}$/p' "$MEASURED" >"$MEASURED.whole"
 	jq -es --slurpfile measured "$MEASURED.whole" \
 		"$JQ_FUNCTIONS length > 0 and [(if length == 1 then .[0] else . end) | ($1)] == [true]" "$file" >/dev/null ||
-		fail "not true: $1"$'\n'"$(sed -E 's/, "histogram": \[[][0-9, ]*\]//g' "$file" | head -c 4000)" \
+		fail "not true: $1"$'\n'"$(sed -E 's/, "histogram": \[[][0-9, ]*\]//g' "$file" | head -c 4000 || true)" \
 			$'\nmeasured:\n'"$(tail -n 20 "$MEASURED")"
 }
 
