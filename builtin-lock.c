@@ -3,10 +3,100 @@
 #include "base/msg.h"
 #include "base/text.h"
 #include "cmd/commands.h"
+#include "cmd/klockstat.h"
 #include "cmd/parse.h"
+#include "cmd/reporter.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/*
+ * A live trace, from the target to the report. The session takes each source through the five
+ * steps of util/source/bpf/lock_contention.c, where the maps are sized, filled and read.
+ */
+static int trace_live(struct reporter *reporter)
+{
+	const struct options *opts = reporter->opts;
+	struct profile latest = {};
+	struct session session;
+	int err;
+
+	session__init(&session, &opts->trace);
+	/* A command's own output would run into the status line. */
+	session.show_status = !opts->target.command || target__is_set(&opts->target);
+
+	/* The CPUs, tasks and cgroups to filter by. A command is forked, and waits. */
+	err = evlist__create_maps(&session.evlist, &opts->target);
+	/* lock_contention_prepare() */
+	err = err ?: session__prepare(&session, &opts->trace);
+	/* lock_contention_start(), and the command runs. */
+	err = err ?: session__start(&session, opts->duration);
+
+	while (!err && !session.stopped) {
+		/* Until the end of an interval, or lock_contention_stop(). */
+		err = reporter__await(reporter, &session);
+		/* lock_contention_read() */
+		err = err ?: session__take(&session, &latest);
+		/* Filters, groups, sorts and prints. */
+		err = err ?: reporter__add(reporter, &latest);
+	}
+
+	/* lock_contention_finish() */
+	session__finish(&session);
+	profile__clear(&latest);
+	return err;
+}
+
+static int run_report(struct options *opts, const struct output_ops *output, reporter_print *print)
+{
+	struct reporter reporter;
+	int err = reporter__open(&reporter, opts, output, print);
+
+	if (!err)
+		err = opts->input ? reporter__add_input(&reporter) : trace_live(&reporter);
+	return reporter__close(&reporter, err);
+}
+
+static int cmd_contention(int argc, char **argv)
+{
+	struct options opts;
+	int rest = options__parse(&opts, CMD_CONTENTION, "contention [OPTIONS] [-- COMMAND]", argc,
+				  argv);
+
+	if (rest < 0)
+		return parse_exit_status(rest);
+	return run_report(&opts, options__output(&opts), reporter__print);
+}
+
+static int cmd_report(int argc, char **argv)
+{
+	struct options opts;
+	int rest = options__parse(&opts, CMD_REPORT, "report [OPTIONS]", argc, argv);
+
+	if (rest < 0)
+		return parse_exit_status(rest);
+	return run_report(&opts, &report_output, reporter__print);
+}
+
+static int cmd_info(int argc, char **argv)
+{
+	struct options opts;
+	int rest = options__parse(&opts, CMD_INFO, "info [OPTIONS]", argc, argv);
+
+	if (rest < 0)
+		return parse_exit_status(rest);
+	return run_report(&opts, &info_output, reporter__print_lists);
+}
+
+static int cmd_klockstat(int argc, char **argv)
+{
+	struct klockstat k;
+	int rest = klockstat__parse(&k, argc, argv);
+
+	if (rest < 0)
+		return parse_exit_status(rest);
+	return run_report(&k.opts, k.opts.format, klockstat__print);
+}
 
 static const struct command {
 	const char *name;

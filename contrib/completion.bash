@@ -12,7 +12,7 @@ _perf_locks() {
 	else
 		case ${COMP_WORDS[COMP_CWORD - 1]} in
 		--format | --source | -Y | -k | -F)
-			words=$(perf-locks contention -a "${COMP_WORDS[COMP_CWORD - 1]}" '?' 2>&1 | sed 's/.*choose from//; s/,//g')
+			words=$({ perf-locks contention -a "${COMP_WORDS[COMP_CWORD - 1]}" '?' 2>&1 || true; } | sed 's/.*choose from//; s/,//g')
 			;;
 		esac
 	fi

@@ -46,9 +46,7 @@ int list_sleepers(struct bpf_iter__task *ctx)
 	if (!task || !task->__state)
 		return 0;
 	sleeper.tid = tid_of(task);
-#ifdef __TARGET_ARCH_x86
-	sleeper.bp = ((struct pt_regs *)bpf_task_pt_regs(task))->bp;
-#endif
+	sleeper.bp = regs_fp(user_regs(task));
 	sleeper.mutex = awaited_mutex(task);
 	owner = (void *)owner_of(sleeper.mutex, LCB_F_MUTEX);
 	if (owner)

@@ -10,6 +10,7 @@
 #include "bpf_skel/common/target.bpf.h"
 
 volatile __u32 epoch;
+__u64 stack_demand; /* how often a stack was not in the map; the reader makes room by it */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -75,7 +76,7 @@ static __always_inline void describe(struct timed *timed, struct task_struct *ta
 {
 	__builtin_memset(&timed->key, 0, SHORT_KEY_SIZE);
 	if (cfg.long_key)
-		__builtin_memset(&timed->key.holder_stack, 0, sizeof(timed->key) - SHORT_KEY_SIZE);
+		__builtin_memset(&timed->key.space, 0, sizeof(timed->key) - SHORT_KEY_SIZE);
 	timed->key.type = type;
 	if (cfg.by_lock)
 		timed->key.lock = lock;
@@ -98,10 +99,9 @@ struct contention_data no_data;
 
 /*
  * Between begin_counting() and end_counting() only. It writes its own parts of the key, and
- * @timed lies in a map. Returns the entry that was counted in, or NULL.
+ * @timed lies in a map.
  */
-static __always_inline struct contention_data *count_time(struct timed *timed, __u64 begin,
-							  __u64 end)
+static __always_inline void count_time(struct timed *timed, __u64 begin, __u64 end)
 {
 	struct contention_key *key = &timed->key;
 	__u64 ns = end > begin ? end - begin : 0;
@@ -117,7 +117,7 @@ static __always_inline struct contention_data *count_time(struct timed *timed, _
 	}
 	if (!data) {
 		count_loss(LOSS_MAP_FULL);
-		return NULL;
+		return;
 	}
 	if (ns < data->min || !data->count)
 		data->min = ns;
@@ -131,7 +131,17 @@ static __always_inline struct contention_data *count_time(struct timed *timed, _
 	}
 	__sync_fetch_and_add(&data->count, 1);
 	__sync_fetch_and_add(&data->total, ns);
-	return data;
+}
+
+static __always_inline void count_now(struct timed *timed, __u64 begin, __u64 end)
+{
+	struct cpu_state *state = this_cpu();
+
+	if (!state)
+		return;
+	begin_counting(state);
+	count_time(timed, begin, end);
+	end_counting(state);
 }
 
 /* For the note on what timing every acquisition has cost. */
@@ -175,6 +185,7 @@ static __always_inline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
 	if (id && !bpf_map_lookup_elem(&stacks, &id)) {
 		long err = bpf_map_update_elem(&stacks, &id, stack, BPF_NOEXIST);
 
+		__sync_fetch_and_add(&stack_demand, 1);
 		if (err && err != -EEXIST)
 			return 0;
 	}

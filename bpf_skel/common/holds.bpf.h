@@ -47,17 +47,6 @@ static __always_inline struct open_hold *new_hold(struct task_struct *task, __u6
 	return hold;
 }
 
-static __always_inline void count_hold(struct open_hold *hold, __u64 end)
-{
-	struct cpu_state *state = this_cpu();
-
-	if (!state)
-		return;
-	begin_counting(state);
-	count_time(&hold->timed, hold->begin, end);
-	end_counting(state);
-}
-
 static __always_inline void count_unmatched(void)
 {
 	struct cpu_state *state = this_cpu();

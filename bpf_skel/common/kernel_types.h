@@ -9,16 +9,12 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
+#define PF_SIGNALED 0x400
 
-/*
- * Of x86-64, where alone it is used. The layout is ABI, and a relocation would upset the verifier.
- */
-struct pt_regs {
-	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip,
-		cs, flags, sp, ss;
-};
+#define MAX_KERNEL_STACK 65536
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -66,8 +62,44 @@ struct mm_struct {
 	unsigned long start_code, end_code, start_stack, arg_start, exec_vm;
 };
 
-struct thread_struct {
-	unsigned long fsbase;
+struct vm_area_struct {
+	unsigned long vm_start, vm_pgoff, vm_flags;
+	struct file *vm_file;
+};
+
+struct vm_unmapped_area_info {
+	unsigned long length;
+};
+
+struct hrtimer_sleeper {
+	struct task_struct *task;
+};
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
+struct signal_struct {
+	struct sigpending shared_pending;
+};
+
+struct restart_block {
+	struct {
+		__u32 *uaddr;
+		__u32 val, flags;
+	} futex;
+};
+
+struct rq {
+	__u64 clock;
+};
+
+struct sched_info {
+	unsigned long long last_arrival;
 };
 
 struct cfs_rq {
@@ -94,6 +126,7 @@ struct inode {
 
 struct file {
 	struct inode *f_inode;
+	struct address_space *f_mapping;
 	void *private_data;
 };
 
@@ -141,11 +174,16 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *real_parent;
 	struct files_struct *files;
-	void *fs, *signal, *sighand;
+	struct signal_struct *signal;
+	void *fs, *sighand, *stack;
+	struct sigpending pending;
+	struct restart_block restart_block;
+	unsigned long jobctl;
+	int on_cpu;
 	struct sched_entity se;
-	struct thread_struct thread;
+	struct sched_info sched_info;
 	char comm[16];
-	unsigned int __state;
+	unsigned int __state, flags;
 	int pid, tgid;
 	unsigned long nvcsw, nivcsw;
 	struct task_struct *group_leader;
@@ -169,5 +207,11 @@ struct mutex___first_waiter {
 };
 
 #pragma clang attribute pop
+
+/* The member's size differs between kernels, and one for a single CPU lacks it. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
 
 #endif

@@ -55,6 +55,8 @@ enum loss {
 	LOSS_NOT_RECORDED,
 	LOSS_HOLD,
 	LOSS_EVENT,
+	LOSS_SUMMED,
+	LOSS_FACT,
 	NR_LOSSES,
 };
 
@@ -68,6 +70,7 @@ struct trace_config {
 	__u32 nr_lock_ranges;
 	__u32 pid_ns;	   /* the inode of our pid namespace, or 0 for the initial one */
 	__u32 set_mask;	   /* the size of tstamp, less one */
+	__u32 ring_size;   /* records in each CPU's ring; a power of two */
 	__u32 max_stack;   /* frames from the caller on; 0 for no caller */
 	__u32 stack_words; /* the size of a value in stacks */
 	__u8 has_cpu_filter, has_task_filter;
@@ -93,15 +96,6 @@ enum measure {
 	NR_MEASURES,
 };
 
-/* Whose fault a part of a wait is. */
-enum blame {
-	BLAME_NONE, /* not asked */
-	BLAME_HOLDER,
-	BLAME_UNKNOWN,
-	BLAME_SCHEDULER, /* the waiter had been woken, and was waiting for a CPU */
-	NR_BLAMES,
-};
-
 /* What is not grouped by is zero. */
 struct contention_key {
 	__u64 stack; /* 0 if unknown */
@@ -110,18 +104,17 @@ struct contention_key {
 	__u32 pid, tid;
 	__u16 cpu; /* so that no two CPUs write one entry */
 	__u8 type; /* the source's own code */
-	__u8 measure, outcome, blame;
+	__u8 measure, outcome;
 	__u8 bucket; /* as a part of the key, a histogram takes room only where it has counts */
 	__u8 epoch;  /* the reader flips it, and takes away the entries of the other one */
+	__u8 unused; /* keys are compared as bytes, so there is no padding */
 	/* The map's key ends here unless cfg.long_key is set: a short one is quicker to hash. */
-	__u64 holder_stack;
 	__u64 space;  /* of a user program: see user_data.h */
 	__u64 detail; /* the source's own: an init stack, or a statement */
-	__u32 holder_tid;
-	__u32 label; /* the source's own: a tranche, or a kind of lock */
+	__u64 label;  /* the source's own: a tranche, or a kind of lock */
 };
 
-#define SHORT_KEY_SIZE __builtin_offsetof(struct contention_key, holder_stack)
+#define SHORT_KEY_SIZE __builtin_offsetof(struct contention_key, space)
 
 struct task_name {
 	__u32 pid, tid;
@@ -140,7 +133,6 @@ struct contention_data {
 	/* Of the longest. */
 	__u64 time, lock;
 	struct task_name task;
-	char holder_comm[COMM_LEN];
 };
 
 struct cpu_state {
@@ -163,23 +155,6 @@ struct open_hold {
 	__u32 unsure; /* only a release would prove that the lock was got */
 };
 
-#define RELEASE_LOGS 1024
-#define RELEASES_KEPT 64
-
-struct release {
-	__u64 time; /* 0 while it is written */
-	__u64 lock, stack;
-	__u32 id; /* the kernel's own for the thread */
-	__u32 tid;
-	char comm[COMM_LEN];
-};
-
-/* The latest contended releases of the locks that hash to it. */
-struct release_log {
-	__u64 next;
-	struct release at[RELEASES_KEPT];
-};
-
 /* Bits of 64 thread ids in a row. */
 struct task_bits {
 	__u64 processes, threads;
@@ -190,14 +165,12 @@ struct wait_slot {
 	__u64 lock;
 	__u64 begin, end;
 	__u64 task;
-	__u64 switches; /* of the task, at the last begin */
+	__u64 switches; /* of the task, when it was last seen in this wait */
 	__u32 flags;	/* of the last begin */
-	__u32 failed;
-	/* With cfg.by_holder. */
-	__u64 woken; /* when it last was */
-	__u32 waker; /* the kernel's id of the thread that did it */
+	__u8 outcome;
+	__u8 is_counted; /* see describe_wait() */
+	__u8 is_asleep;	 /* known only where the scheduler is probed */
 	struct timed timed;
-	struct task_name owner; /* at the last begin, if the lock tells */
 } __attribute__((aligned(64)));
 
 #define SET_WAYS 8
@@ -214,5 +187,17 @@ struct flush_args {
 	__u64 stop_time;    /* if not 0, waits still open are counted as unfinished */
 	__u64 ends_missing; /* the kernel has skipped more end probes than are accounted for */
 };
+
+#define SAME_LAYOUT(type, size) \
+	_Static_assert(sizeof(type) == (size), "BPF and user space must agree on " #type)
+
+SAME_LAYOUT(struct trace_config, 1840);
+SAME_LAYOUT(struct contention_key, 64);
+SAME_LAYOUT(struct timed, 96);
+SAME_LAYOUT(struct contention_data, 72);
+SAME_LAYOUT(struct cpu_state, 256);
+SAME_LAYOUT(struct open_hold, 112);
+SAME_LAYOUT(struct wait_set, 1600);
+SAME_LAYOUT(struct flush_args, 32);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_TARGET_BPF_H
 #define PERF_LOCKS_BPF_SKEL_TARGET_BPF_H
 
-#include "bpf_skel/common/kernel_types.h"
+#include "bpf_skel/arch/arch.h"
 #include "bpf_skel/common/lock_data.h"
 
 #define MAX_PID_NS_LEVEL 32
@@ -132,10 +132,15 @@ static __always_inline bool is_target_cpu(__u32 cpu)
 	return !cfg.has_cpu_filter || (cfg.cpu_filter[cpu % MAX_CPUS / 64] >> (cpu % 64) & 1);
 }
 
+static __always_inline bool passes_task_filter(struct task_struct *task)
+{
+	return tracing && (!cfg.has_task_filter || is_target_task(task));
+}
+
 /* @task is the current one. */
 static __always_inline bool is_target(struct task_struct *task)
 {
-	if (!tracing || (cfg.has_task_filter && !is_target_task(task)))
+	if (!passes_task_filter(task))
 		return false;
 	if (cfg.has_cpu_filter && !is_target_cpu(bpf_get_smp_processor_id()))
 		return false;

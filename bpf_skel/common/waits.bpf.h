@@ -4,53 +4,70 @@
  *
  * A wait ends with the lock held, so the end only writes the time into the wait's slot. The slot
  * is counted later, by whoever needs it next or by the reader's flush.
+ *
+ * Where holders are asked for, the wait goes to the stream instead, and is counted here only if
+ * that has no room. So every wait is in exactly one of the two.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 
-#include "bpf_skel/common/holders.bpf.h"
+#include "bpf_skel/common/slots.bpf.h"
+#include "bpf_skel/common/stream.bpf.h"
 
-enum slot_state {
-	SLOT_FREE,
-	SLOT_DONE, /* ended, and not counted yet */
-	SLOT_BUSY, /* claimed: being filled or counted */
-	SLOT_OPEN,
+/* A wait of this length is streamed before the short ones of a busy lock. */
+#define LONG_WAIT_NS 1000000
+
+enum verdict {
+	WAIT_GOES_ON,
+	WAIT_IS_STALE,	/* it has ended, and nobody knows when */
+	WAIT_HAS_ENDED, /* at the time in its slot */
 };
 
-/* Each source's own answer to whether this open wait has really ended unseen. */
-static bool wait_is_stale(const struct wait_slot *slot, __u32 id, const struct flush_args *args);
-
-static __always_inline __u64 owner_word(__u32 id, enum slot_state state)
-{
-	return (__u64)id << 32 | state;
-}
-
-static __always_inline void publish(struct wait_set *set, __u64 way, __u64 owner)
-{
-#ifdef __TARGET_ARCH_x86
-	asm volatile("" : : : "memory");
-	*(volatile __u64 *)&set->owner[way] = owner;
-#else
-	__sync_lock_test_and_set(&set->owner[way], owner);
-#endif
-}
-
-/* The way of the thread's open wait for @lock, or -1. */
-static __always_inline int find_wait(const struct wait_set *set, __u32 id, __u64 lock)
-{
-	for (int way = 0; way < SET_WAYS; way++) {
-		if (set->owner[way] == owner_word(id, SLOT_OPEN) && set->slot[way].lock == lock)
-			return way;
-	}
-	return -1;
-}
+/* Each source's own answer to what has become of a wait that the flush finds open. */
+static enum verdict judge_wait(struct wait_slot *slot, __u32 id, const struct flush_args *args);
 
 static __always_inline void drop_stale_wait(struct wait_set *set, __u64 way, __u64 owner)
 {
 	struct cpu_state *state = this_cpu();
+	__u64 lock = set->slot[way].lock;
+	bool is_counted = !cfg.by_holder || set->slot[way].is_counted;
 
-	if (state && __sync_val_compare_and_swap(&set->owner[way], owner, 0) == owner)
-		__sync_fetch_and_add(&state->stale, 1);
+	if (!state || __sync_val_compare_and_swap(&set->owner[way], owner, 0) != owner)
+		return;
+	__sync_fetch_and_add(&state->stale, 1);
+	if (cfg.by_holder && is_counted)
+		count_waiters(lock, -1);
+}
+
+/* Offers a wait that has ended to the stream. Returns 0 if it is left for the counters. */
+__noinline int stream_wait(__u32 id, __u64 way)
+{
+	struct wait_set *set = set_of(id);
+	struct stream_record *record = NULL;
+	struct wait_slot *slot;
+	__u64 position;
+
+	if (!set)
+		return 0;
+	slot = &set->slot[bounded_way(way)];
+	if (slot->is_counted)
+		count_waiters(slot->lock, -1);
+	else if (!is_watched(slot->lock))
+		return 1;
+	if (stream_has_room(slot->lock, slot->end, slot->end - slot->begin >= LONG_WAIT_NS))
+		record = stream_claim(STREAM_WAIT, slot->lock, &position);
+	if (!record) {
+		lose_fact(slot->lock);
+		return !slot->is_counted;
+	}
+	record->wait.begin = slot->begin;
+	record->wait.end = slot->end;
+	record->wait.timed = slot->timed;
+	record->wait.timed.key.outcome = slot->outcome;
+	record->wait.waiter = slot->timed.task.tid ?: MAX_PIDS + id;
+	record->wait.is_counted = slot->is_counted;
+	stream_publish(record, position);
+	return 1;
 }
 
 /* Takes a way of thread @id's set from @owner, and counts the wait that it held. */
@@ -69,12 +86,12 @@ __noinline int take_way(__u64 way, __u64 owner, __u32 id, __u64 stop_time)
 	taken = __sync_val_compare_and_swap(&set->owner[way], owner, owner_word(id, SLOT_BUSY)) ==
 		owner;
 	if (taken && (__u32)owner != SLOT_FREE) {
-		slot->timed.key.outcome = stop_time ? OUTCOME_UNFINISHED : slot->failed;
-		if (stop_time)
+		if (stop_time) {
 			slot->end = stop_time;
-		if (cfg.by_holder)
-			charge_holders(id, way);
-		else
+			slot->outcome = OUTCOME_UNFINISHED;
+		}
+		slot->timed.key.outcome = slot->outcome;
+		if (!cfg.by_holder || (__u32)owner == SLOT_DONE || !stream_wait(id, way))
 			count_time(&slot->timed, slot->begin, slot->end);
 	}
 	end_counting(state);
@@ -94,53 +111,42 @@ __noinline int claim_way(struct wait_set *set, __u32 id)
 	return -1;
 }
 
+static __always_inline __u64 switches_of(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+/*
+ * A wait that the filters leave out is not @is_counted. It is followed all the same where holders
+ * are asked for, since the lock may pass through that thread on its way to a traced one.
+ */
 static __always_inline void describe_wait(struct wait_slot *slot, struct task_struct *task,
-					  __u64 lock, __u8 type)
+					  __u64 lock, __u8 type, bool is_counted)
 {
 	slot->lock = lock;
 	slot->task = (__u64)task;
-	if (cfg.by_holder)
-		slot->woken = slot->owner.tid = 0;
+	slot->outcome = OUTCOME_ACQUIRED;
+	slot->is_counted = is_counted;
 	describe(&slot->timed, task, lock, type);
 }
 
 /* Call it last: the time that we took until here is not the lock's. */
 static __always_inline void open_wait(struct wait_set *set, __u64 way, __u32 id)
 {
+	if (cfg.by_holder && set->slot[way].is_counted)
+		count_waiters(set->slot[way].lock, 1);
 	set->slot[way].begin = bpf_ktime_get_ns();
 	publish(set, way, owner_word(id, SLOT_OPEN));
 }
 
-static __always_inline void close_wait(struct wait_set *set, __u64 way, __u32 id, bool failed)
+/* The slot has its outcome already. */
+static __always_inline void close_wait(struct wait_set *set, __u64 way, __u32 id, __u64 end)
 {
-	set->slot[way].end = bpf_ktime_get_ns();
-	set->slot[way].failed = failed ? OUTCOME_FAILED : OUTCOME_ACQUIRED;
-	publish(set, way, owner_word(id, SLOT_DONE));
-}
-
-/* Counts a wait that has just been closed, where that holds up no lock. */
-static __always_inline void count_now(struct wait_set *set, __u64 way, __u32 id)
-{
-	if (take_way(way, owner_word(id, SLOT_DONE), id, 0))
+	set->slot[way].end = end;
+	if (cfg.by_holder && stream_wait(id, way))
 		publish(set, way, SLOT_FREE);
-}
-
-/* Notes in its open waits that thread @id is being woken. Returns the lock of one, or 0. */
-__noinline __u64 note_wakeup(__u32 id)
-{
-	struct wait_set *set = set_of(id);
-	__u64 lock = 0;
-
-	for (int way = 0; set && way < SET_WAYS; way++) {
-		struct wait_slot *slot = &set->slot[way];
-
-		if (set->owner[way] != owner_word(id, SLOT_OPEN) || (slot->flags & LCB_F_SPIN))
-			continue;
-		slot->waker = bpf_get_current_pid_tgid();
-		slot->woken = bpf_ktime_get_ns();
-		lock = slot->lock;
-	}
-	return lock;
+	else
+		publish(set, way, owner_word(id, SLOT_DONE));
 }
 
 static __always_inline bool waiter_is_gone(const struct wait_slot *slot, __u32 id)
@@ -153,6 +159,7 @@ static __always_inline bool waiter_is_gone(const struct wait_slot *slot, __u32 i
 
 __noinline int flush_way(struct wait_set *set, __u64 way, const struct flush_args *args)
 {
+	enum verdict verdict;
 	__u64 owner;
 
 	if (!set || !args)
@@ -160,11 +167,14 @@ __noinline int flush_way(struct wait_set *set, __u64 way, const struct flush_arg
 	way = bounded_way(way);
 	owner = *(volatile __u64 *)&set->owner[way];
 	if ((__u32)owner == SLOT_OPEN) {
-		if (wait_is_stale(&set->slot[way], owner >> 32, args)) {
+		verdict = judge_wait(&set->slot[way], owner >> 32, args);
+		if (verdict == WAIT_IS_STALE) {
 			drop_stale_wait(set, way, owner);
 			return 0;
 		}
-		if (args->stop_time && take_way(way, owner, owner >> 32, args->stop_time))
+		if ((verdict == WAIT_HAS_ENDED || args->stop_time) &&
+		    take_way(way, owner, owner >> 32,
+			     verdict == WAIT_HAS_ENDED ? 0 : args->stop_time))
 			publish(set, way, SLOT_FREE);
 		/* It may have ended this moment. */
 		owner = *(volatile __u64 *)&set->owner[way];

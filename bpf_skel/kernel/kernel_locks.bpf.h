@@ -68,22 +68,18 @@ __noinline __u32 label_in_file(__u64 lock, __u64 files, __u32 fd)
 __noinline __u32 label_of(__u64 lock)
 {
 	struct task_struct *task = (void *)address_of(bpf_get_current_task_btf());
+	struct pt_regs *regs = user_regs(bpf_get_current_task_btf());
+	__u64 files = (__u64)BPF_CORE_READ(task, files);
 
 	TRY_OBJECT(IN_TASK, task);
 	TRY_OBJECT(IN_MM, BPF_CORE_READ(task, mm));
-	TRY_OBJECT(IN_FILES, BPF_CORE_READ(task, files));
+	TRY_OBJECT(IN_FILES, files);
 	TRY_OBJECT(IN_FS, BPF_CORE_READ(task, fs));
 	TRY_OBJECT(IN_SIGNAL, BPF_CORE_READ(task, signal));
 	TRY_OBJECT(IN_SIGHAND, BPF_CORE_READ(task, sighand));
-#ifdef __TARGET_ARCH_x86
-	struct pt_regs *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	__u64 files = (__u64)BPF_CORE_READ(task, files);
-
 	/* A system call has its descriptor first, and splice() a second one third. */
-	return label_in_file(lock, files, regs->di) ?: label_in_file(lock, files, regs->dx);
-#else
-	return 0;
-#endif
+	return label_in_file(lock, files, syscall_arg(regs, 0)) ?:
+		       label_in_file(lock, files, syscall_arg(regs, 2));
 }
 
 /* Now, and not when the report is made: by then the page may belong to another cache. */

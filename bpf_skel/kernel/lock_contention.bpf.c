@@ -2,14 +2,16 @@
 /* Waits for kernel locks, from lock:contention_begin to lock:contention_end. */
 #include "bpf_skel/kernel/kernel_locks.bpf.h"
 #include "bpf_skel/kernel/kernel_stack.bpf.h"
-#include "bpf_skel/common/waits.bpf.h"
+#include "bpf_skel/common/sleeps.bpf.h"
 
 /* Longer than any spin on a machine that is not locked up. */
 #define SPIN_GRACE_NS 1000000000ULL
 
-/* For tests: the end probe skips its nth wait, as the kernel does on recursion. */
+#ifdef INJECT_FAULTS
+/* The end probe skips its nth wait, as the kernel does on recursion. */
 const volatile __u32 skip_nth_end = 0;
 __u32 ends_seen;
+#endif
 
 const volatile bool has_release_event = false;
 const volatile struct delay delays[MAX_DELAYS] = {};
@@ -62,7 +64,7 @@ __noinline int absorbs_begin(struct wait_set *set, __u64 way, __u64 lock, __u32 
 	slot = &set->slot[way];
 	if (slot->lock == lock && continues_wait(slot, flags)) {
 		slot->flags = flags;
-		slot->switches = task->nvcsw + task->nivcsw;
+		slot->switches = switches_of(task);
 		return 1;
 	}
 	if (is_inner_rt_mutex(slot->lock, slot->flags, lock, flags))
@@ -83,14 +85,9 @@ static __always_inline bool is_part_of_open_wait(struct wait_set *set, __u32 id,
 	return false;
 }
 
-static __always_inline void note_owner(struct wait_slot *slot, __u64 lock, __u32 flags)
+static __always_inline __u64 owner_for(const struct wait_slot *slot)
 {
-	struct task_struct *owner = (void *)owner_of(lock, flags);
-
-	if (!owner)
-		return;
-	slot->owner.tid = tid_at(owner);
-	BPF_CORE_READ_STR_INTO(&slot->owner.comm, owner, comm);
+	return owner_of(slot->lock, slot->flags);
 }
 
 SEC("tp_btf/contention_begin")
@@ -98,32 +95,39 @@ int contention_begin(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 flags = ctx[1] & LCB_F_ALL, id;
-	struct lock_place place;
+	/* The hand-overs of a lock that sleeps are seen by way of all its waiters' slots. */
+	bool is_followed = cfg.by_holder && tracing && !only_spins(flags);
+	bool is_counted = is_target(task);
+	struct lock_place place = {};
 	struct wait_slot *slot;
 	struct wait_set *set;
 	__u64 lock = ctx[0];
 	int way;
 
-	if (!is_target(task))
+	if (!is_counted && !is_followed)
 		return 0;
 	id = waiter_id(task);
 	set = set_of(id);
-	if (!set || is_part_of_open_wait(set, id, lock, flags) || !is_target_lock(lock, flags) ||
-	    !find_place(&place, lock))
+	if (!set || is_part_of_open_wait(set, id, lock, flags))
+		return 0;
+	is_counted = is_counted && is_target_lock(lock, flags) && find_place(&place, lock);
+	if (!is_counted && !is_followed)
 		return 0;
 	way = claim_way(set, id);
 	if (way < 0)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
-	describe_wait(slot, task, lock, flags);
+	describe_wait(slot, task, lock, flags, is_counted);
 	set_place(&slot->timed.key, &place);
-	if (cfg.by_holder)
-		note_owner(slot, lock, flags);
 	slot->flags = flags;
-	slot->switches = task->nvcsw + task->nivcsw;
-	if (cfg.max_stack)
+	slot->switches = switches_of(task);
+	slot->is_asleep = false;
+	if (cfg.max_stack && is_counted)
 		slot->timed.key.stack = kernel_stack_id(ctx, task);
 	open_wait(set, bounded_way(way), id);
+	/* A mutex's waiter spins first, and may never sleep. */
+	if (is_followed && (flags & (LCB_F_MUTEX | LCB_F_RT)))
+		note_waiter(lock, FACT_BLOCKED, stream_id(task), owner_of(lock, flags));
 	return 0;
 }
 
@@ -152,45 +156,52 @@ int contention_end(__u64 *ctx)
 	struct wait_set *set = set_of(id);
 	int way = set ? find_wait(set, id, ctx[0]) : -1;
 
-	if (way < 0 || (skip_nth_end && __sync_add_and_fetch(&ends_seen, 1) == skip_nth_end))
+	if (way < 0)
 		return 0;
-	close_wait(set, bounded_way(way), id, (int)ctx[1] != 0);
-	/* Before the log of releases moves on; but a spinlock may be a map's own. */
-	if (cfg.by_holder && !only_spins(set->slot[bounded_way(way)].flags))
-		count_now(set, bounded_way(way), id);
+#ifdef INJECT_FAULTS
+	if (skip_nth_end && __sync_add_and_fetch(&ends_seen, 1) == skip_nth_end)
+		return 0;
+#endif
+	if ((int)ctx[1])
+		set->slot[bounded_way(way)].outcome = OUTCOME_FAILED;
+	close_wait(set, bounded_way(way), id, bpf_ktime_get_ns());
 	if (delays[0].ns && tracing && !(int)ctx[1])
 		inject_delay(ctx[0]);
 	return 0;
 }
 
-static __always_inline void release_from(void *ctx, __u32 buffer, __u64 lock, __u64 time)
+static __always_inline void note_release(void *ctx, __u32 buffer, __u64 lock)
 {
 	struct stack_buffer *stack = bpf_map_lookup_elem(&holder_stacks, &buffer);
-	long bytes = stack ? bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0) : 0;
+	struct fact_record fact;
+	long bytes;
 
-	log_release(lock, bytes > 0 ? store_stack(stack, (__u64)bytes / sizeof(__u64)) : 0, time);
+	if (!stack || !begin_fact(&fact, lock, FACT_RELEASED))
+		return;
+	bytes = bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0);
+	send_release(&fact, lock, bytes > 0 ? store_stack(stack, (__u64)bytes / sizeof(__u64)) : 0);
 }
 
 /* No filter by task: a target may wait for anyone. */
 SEC("tp_btf/contended_release")
 int on_release(__u64 *ctx)
 {
-	if (tracing && (!cfg.nr_lock_ranges || in_lock_filter(ctx[0])))
-		release_from(ctx, 0, ctx[0], bpf_ktime_get_ns());
+	note_release(ctx, 0, ctx[0]);
 	return 0;
 }
 
-/*
- * Without the tracepoint above, a sleeping lock's holder still shows itself by waking the waiter.
- */
 SEC("tp_btf/sched_waking")
 int on_wakeup(__u64 *ctx)
 {
-	__u64 time = has_release_event ? 0 : bpf_ktime_get_ns();
-	__u64 lock = note_wakeup(((struct task_struct *)ctx[0])->pid);
+	struct task_struct *waiter = (void *)ctx[0];
+	struct wait_slot *slot = sleep_of(waiter->pid);
 
-	if (lock && !has_release_event)
-		release_from(ctx, 1, lock, time);
+	if (!slot)
+		return 0;
+	/* Without the tracepoint above, a sleeping lock's holder still shows itself here. */
+	if (!has_release_event)
+		note_release(ctx, 1, slot->lock);
+	note_wakeup(slot->lock, waiter, true);
 	return 0;
 }
 
@@ -206,8 +217,8 @@ int find_run_queue(void *ctx)
 	return 0;
 }
 
-static __always_inline bool wait_is_stale(const struct wait_slot *slot, __u32 id,
-					  const struct flush_args *args)
+static __always_inline bool end_was_skipped(const struct wait_slot *slot, __u32 id,
+					    const struct flush_args *args)
 {
 	struct task_struct *task = (void *)slot->task;
 	__u64 switched = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) - slot->switches;
@@ -222,4 +233,10 @@ static __always_inline bool wait_is_stale(const struct wait_slot *slot, __u32 id
 		return args->stop_time || bpf_ktime_get_ns() - slot->begin > SPIN_GRACE_NS;
 	return args->stop_time && !(state & TASK_UNINTERRUPTIBLE) &&
 	       !(state && switched <= 1 && !(slot->flags & LCB_F_SPIN));
+}
+
+static __always_inline enum verdict judge_wait(struct wait_slot *slot, __u32 id,
+					       const struct flush_args *args)
+{
+	return end_was_skipped(slot, id, args) ? WAIT_IS_STALE : WAIT_GOES_ON;
 }

@@ -89,7 +89,7 @@ __noinline int released(__u64 lock, __u32 type, int downgraded)
 			count_unmatched();
 		return 0;
 	}
-	count_hold(hold, entered);
+	count_now(&hold->timed, hold->begin, entered);
 	if (downgraded) {
 		hold->timed.key.type = LCB_F_READ;
 		hold->begin = bpf_ktime_get_ns();
@@ -124,20 +124,11 @@ LOCK_FUNCTIONS(TRACING_PROGRAM)
 #define FUNCTION_ENTRY(name, lock_type, lock_form, ...) { lock_type, lock_form },
 static const struct lock_function functions[NR_LOCK_FUNCTIONS] = { LOCK_FUNCTIONS(FUNCTION_ENTRY) };
 
-#ifdef __TARGET_ARCH_x86
-#define FIRST_ARGUMENT(ctx) (((struct pt_regs *)(ctx))->di)
-#define RESULT(ctx) (((struct pt_regs *)(ctx))->ax)
-#else
-/* On arm64, both are in the first register. */
-#define FIRST_ARGUMENT(ctx) (*(__u64 *)(ctx))
-#define RESULT(ctx) FIRST_ARGUMENT(ctx)
-#endif
-
 SEC("kprobe")
 int probe_entry(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 index = bpf_get_attach_cookie(ctx), lock = FIRST_ARGUMENT(ctx);
+	__u64 index = bpf_get_attach_cookie(ctx), lock = call_arg(ctx, 0);
 	struct lock_place place;
 	struct taking *taking;
 	bool wanted;
@@ -168,7 +159,8 @@ int probe_return(void *ctx)
 		return 0;
 	lock = taking->lock[index];
 	taking->lock[index] = 0;
-	if (lock && tracing && got_it(&functions[index], RESULT(ctx)) && find_place(&place, lock)) {
+	if (lock && tracing && got_it(&functions[index], call_result(ctx)) &&
+	    find_place(&place, lock)) {
 		begin_hold(lock, functions[index].type, taking->stack_id[index], &place);
 		count_probe(entered);
 	}

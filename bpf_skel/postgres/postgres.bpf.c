@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * PostgreSQL's LWLocks and heavyweight locks. By default only code that is about to sleep is
- * probed. As in pthread.bpf.c, no probe is on a function's return.
+ * probed. As in pthread_holds.bpf.h, no probe is on a function's return.
  */
+#include "bpf_skel/common/sleeps.bpf.h"
 #include "bpf_skel/postgres/postgres_data.h"
 #include "bpf_skel/user/user.bpf.h"
 
-/* This has libbpf's headers use the kernel's names for the registers, as kernel_types.h does. */
+/* This has libbpf's headers use the kernel's names for the registers, as arch.h does. */
 #define __VMLINUX_H__
-#ifndef __TARGET_ARCH_x86
-#undef __TARGET_ARCH_arm64
-#define __TARGET_ARCH_x86
-#endif
 #include <bpf/usdt.bpf.h>
 
 #define WAIT_CLASS_LWLOCK 0x01
@@ -25,10 +22,23 @@
 #define HOLD_IS_TRY 1
 #define HOLD_IS_WAITING 2
 
-/* In thread_state.own. */
-#define LWLOCK_TOKEN 0
-#define LOCK_TOKEN 1
-#define HAS_TITLE 2
+enum wait_class {
+	FOR_LWLOCK,
+	FOR_HEAVYWEIGHT,
+};
+
+struct backend {
+	/* The stream's ids of the locks that it last waited for. */
+	__u64 lwlock, heavyweight;
+	bool has_title;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct backend);
+} backends SEC(".maps");
 
 const volatile struct postgres_variables variables = {};
 const volatile bool by_query = false;
@@ -72,14 +82,20 @@ static __always_inline bool send_text(enum postgres_text_kind kind, __u64 id, __
 	return true;
 }
 
-/* The current thread's state, if it is a backend that we trace. */
-static __always_inline struct thread_state *backend(void)
+/*
+ * The current thread's state, if it is a backend that we trace. Locks pass through all backends,
+ * so for holders the filters by CPU and cgroup apply only to what is counted.
+ */
+static __always_inline struct backend *backend(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *t = is_target(task) ? state_of(task) : NULL;
+	struct backend *t;
 
-	if (t && cfg.by_thread && !t->own[HAS_TITLE])
-		t->own[HAS_TITLE] = send_text(TEXT_TITLE, 0, task->mm->arg_start, NAME_BYTES);
+	if (cfg.by_holder ? !passes_task_filter(task) : !is_target(task))
+		return NULL;
+	t = bpf_task_storage_get(&backends, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (t && cfg.by_thread && !t->has_title)
+		t->has_title = send_text(TEXT_TITLE, 0, task->mm->arg_start, NAME_BYTES);
 	return t;
 }
 
@@ -110,17 +126,12 @@ static __always_inline __u64 find_lwlock(struct pt_regs *regs, __u32 tranche)
 {
 	__u64 found = 0, doubt = 0;
 
-#define CONSIDER(reg)                                              \
-	if (regs->reg != found && is_lwlock(regs->reg, tranche)) { \
-		doubt |= found;                                    \
-		found = regs->reg;                                 \
+#define CONSIDER(value)                                        \
+	if ((value) != found && is_lwlock((value), tranche)) { \
+		doubt |= found;                                \
+		found = (value);                               \
 	}
-	CONSIDER(bx)
-	CONSIDER(bp)
-	CONSIDER(r12)
-	CONSIDER(r13)
-	CONSIDER(r14)
-	CONSIDER(r15)
+	FOR_EACH_SAVED(regs, CONSIDER)
 	return doubt ? 0 : found;
 }
 
@@ -167,7 +178,7 @@ static __always_inline void begin_wait(struct pt_regs *regs, __u64 token, __u64 
 	__u64 query, id;
 	int way;
 
-	slot = set ? claim_user_wait(set, task, token, lock, type, &way) : NULL;
+	slot = set ? claim_user_wait(set, task, token, lock, type, is_target(task), &way) : NULL;
 	if (!slot)
 		return;
 	slot->timed.key.label = label;
@@ -193,8 +204,8 @@ __noinline int mark_waiting(__u64 lock, int waiting)
 }
 
 /* @name is 0 where no USDT probe gives it. */
-static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct thread_state *t,
-					      __u64 name, __u32 type)
+static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct backend *t, __u64 name,
+					      __u32 type)
 {
 	__u32 event = read_int(variable(variables.my_wait_event_info)), tranche = event & 0xffff;
 	__u64 named = first_space_of(bpf_get_current_task_btf()) << 32 | tranche, lock;
@@ -206,36 +217,48 @@ static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct threa
 	    send_text(TEXT_TRANCHE, tranche, name, NAME_BYTES))
 		bpf_map_update_elem(&named_tranches, &named, &yes, BPF_ANY);
 	lock = find_lwlock(regs, tranche);
-	t->own[LWLOCK_TOKEN] = lock ?: tranche + 1;
+	t->lwlock = lock ?: UNKNOWN_LOCK;
 	if (cfg.times_holds)
 		mark_waiting(lock, 1);
-	begin_wait(regs, t->own[LWLOCK_TOKEN], lock, type, tranche);
+	begin_wait(regs, t->lwlock, lock, type, tranche);
 }
 
-static __always_inline void begin_lock_wait(struct pt_regs *regs, struct thread_state *t, __u64 ids,
+static __always_inline void begin_lock_wait(struct pt_regs *regs, struct backend *t, __u64 ids,
 					    __u64 more_ids, __u8 tag_type, __u8 mode)
 {
 	__u64 latch = variable(variables.my_latch);
+	__u64 tag = (ids * 0x9e3779b97f4a7c15ULL + more_ids) * 0x9e3779b97f4a7c15ULL + tag_type;
 
-	t->own[LOCK_TOKEN] = (ids * 0x9e3779b97f4a7c15ULL + more_ids + tag_type) | 1ULL << 63;
+	t->heavyweight = tag << 1 | 1ULL << 63;
 	if (cfg.by_holder)
-		bpf_map_update_elem(&sleepers, &latch, &t->own[LOCK_TOKEN], BPF_ANY);
-	begin_wait(regs, t->own[LOCK_TOKEN], 0, PG_HEAVYWEIGHT, tag_type << 8 | mode);
+		bpf_map_update_elem(&sleepers, &latch, &t->heavyweight, BPF_ANY);
+	begin_wait(regs, t->heavyweight, 0, PG_HEAVYWEIGHT, tag_type << 8 | mode);
 }
 
 /* It has no filter: the backend may have moved to another CPU or cgroup. */
-__noinline int end_wait(__u32 which, int failed)
+__noinline int end_wait(__u32 class, int failed)
 {
-	struct thread_state *t =
-		bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
-	__u64 token = !t ? 0 : which == LOCK_TOKEN ? t->own[LOCK_TOKEN] : t->own[LWLOCK_TOKEN];
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct backend *t = bpf_task_storage_get(&backends, task, NULL, 0);
+	struct wait_set *set = set_of(task->pid);
+	__u64 token;
+	int way;
 
-	if (cfg.by_holder && token && which == LOCK_TOKEN) {
+	if (!t || !set)
+		return 0;
+	token = class == FOR_HEAVYWEIGHT ? t->heavyweight : t->lwlock;
+	if (cfg.by_holder && token && class == FOR_HEAVYWEIGHT) {
 		__u64 latch = variable(variables.my_latch);
 
 		bpf_map_delete_elem(&sleepers, &latch);
 	}
-	if (token && end_user_wait(token, failed) && cfg.times_holds && tracing)
+	way = find_wait(set, task->pid, token);
+	if (way < 0)
+		return 0;
+	if (failed)
+		set->slot[bounded_way(way)].outcome = OUTCOME_FAILED;
+	end_user_wait(task->pid, way, bpf_ktime_get_ns());
+	if (cfg.times_holds && tracing)
 		mark_waiting(token, 0);
 	return 0;
 }
@@ -251,7 +274,7 @@ static __always_inline __u64 argument(struct pt_regs *regs, int index)
 SEC("usdt")
 int lwlock_wait_start(struct pt_regs *regs)
 {
-	struct thread_state *t = backend();
+	struct backend *t = backend();
 
 	if (t)
 		begin_lwlock_wait(regs, t, argument(regs, 0),
@@ -262,13 +285,13 @@ int lwlock_wait_start(struct pt_regs *regs)
 SEC("usdt")
 int lwlock_wait_done(struct pt_regs *regs)
 {
-	return end_wait(LWLOCK_TOKEN, 0);
+	return end_wait(FOR_LWLOCK, 0);
 }
 
 SEC("usdt")
 int lock_wait_start(struct pt_regs *regs)
 {
-	struct thread_state *t = backend();
+	struct backend *t = backend();
 
 	if (t)
 		begin_lock_wait(regs, t, argument(regs, 1) << 32 | (__u32)argument(regs, 0),
@@ -280,14 +303,14 @@ int lock_wait_start(struct pt_regs *regs)
 SEC("usdt")
 int lock_wait_done(struct pt_regs *regs)
 {
-	return end_wait(LOCK_TOKEN, 0);
+	return end_wait(FOR_HEAVYWEIGHT, 0);
 }
 
 static __always_inline void acquire(struct pt_regs *regs, bool may_fail)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u8 type = (__u32)regs->si == PG_SHARED;
-	struct open_hold *hold = find_hold(task, regs->di);
+	__u8 type = (__u32)call_arg(regs, 1) == PG_SHARED;
+	struct open_hold *hold = find_hold(task, call_arg(regs, 0));
 
 	/*
 	 * A backend can share a lock with itself; any other attempt on one that it holds must fail.
@@ -297,44 +320,45 @@ static __always_inline void acquire(struct pt_regs *regs, bool may_fail)
 		hold->depth += type == PG_SHARED && hold->timed.key.type == PG_SHARED;
 		return;
 	}
-	hold = new_hold(task, regs->di, type);
+	hold = new_hold(task, call_arg(regs, 0), type);
 	if (!hold)
 		return;
 	hold->unsure = may_fail ? HOLD_IS_TRY : 0;
 	hold->timed.key.space =
 		cfg.by_thread ? first_space_of(task) : shared_space(first_space_of(task));
-	hold->timed.key.label = read_int(regs->di) & 0xffff;
+	hold->timed.key.label = read_int(call_arg(regs, 0)) & 0xffff;
 	hold->timed.key.stack = probe_stack_id(regs);
 	hold->begin = bpf_ktime_get_ns();
 }
 
 static __always_inline void wake(struct pt_regs *regs)
 {
-	__u64 sleeper = regs->di, *entry = bpf_map_lookup_elem(&sleepers, &sleeper),
-	      token = entry ? *entry : 0;
+	__u64 sleeper = call_arg(regs, 0), *entry = bpf_map_lookup_elem(&sleepers, &sleeper);
+	__u64 token = entry ? *entry : 0;
+	struct fact_record fact;
 
 	/* A signal handler sets the backend's own latch. */
-	if (token && sleeper != variable(variables.my_latch)) {
-		__u64 stack = probe_stack_id(regs);
-
-		bpf_map_delete_elem(&sleepers, &sleeper);
-		log_release(token, stack, bpf_ktime_get_ns());
-	}
+	if (!token || sleeper == variable(variables.my_latch))
+		return;
+	bpf_map_delete_elem(&sleepers, &sleeper);
+	if (begin_fact(&fact, token, FACT_RELEASED))
+		send_release(&fact, token, probe_stack_id(regs));
 }
 
 SEC("uprobe")
 int on_call(struct pt_regs *regs)
 {
-	__u64 entered = bpf_ktime_get_ns(), action = bpf_get_attach_cookie(regs), first = regs->di;
-	struct thread_state *t;
+	__u64 entered = bpf_ktime_get_ns(), action = bpf_get_attach_cookie(regs),
+	      first = call_arg(regs, 0);
+	struct backend *t;
 
 	if (action == PG_LWLOCK_AWAKE)
-		return end_wait(LWLOCK_TOKEN, 0);
+		return end_wait(FOR_LWLOCK, 0);
 	if (action == PG_LOCK_AWAKE)
-		return end_wait(LOCK_TOKEN, 0);
+		return end_wait(FOR_HEAVYWEIGHT, 0);
 	/* After a deadlock or a cancel, an error jumps past the end of the wait. */
 	if (action == PG_LOCK_GIVE_UP)
-		return first == variable(variables.my_proc) ? end_wait(LOCK_TOKEN, 1) : 0;
+		return first == variable(variables.my_proc) ? end_wait(FOR_HEAVYWEIGHT, 1) : 0;
 	t = backend();
 	if (!t)
 		return 0;
@@ -347,10 +371,11 @@ int on_call(struct pt_regs *regs)
 				read_int(first + LOCALLOCK_MODE_OFFSET));
 	if (cfg.by_holder && action == PG_SEMAPHORE_LOCK &&
 	    read_int(variable(variables.my_wait_event_info)) >> 24 == WAIT_CLASS_LWLOCK)
-		bpf_map_update_elem(&sleepers, &first, &t->own[LWLOCK_TOKEN], BPF_ANY);
+		bpf_map_update_elem(&sleepers, &first, &t->lwlock, BPF_ANY);
 	if (cfg.by_holder && action == PG_WAKE)
 		wake(regs);
-	if (!cfg.times_holds || action < PG_ACQUIRE || action > PG_RELEASE)
+	if (!cfg.times_holds || action < PG_ACQUIRE || action > PG_RELEASE ||
+	    !is_target(bpf_get_current_task_btf()))
 		return 0;
 	if (action == PG_RELEASE)
 		end_user_hold(first, entered, PG_EITHER, read_int(first) & 0xffff);
@@ -358,4 +383,27 @@ int on_call(struct pt_regs *regs)
 		acquire(regs, action == PG_TRY);
 	count_probe(entered);
 	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_wakeup(__u64 *ctx)
+{
+	struct task_struct *waiter = (void *)ctx[0];
+	struct wait_slot *slot = sleep_of(waiter->pid);
+
+	if (slot)
+		note_wakeup(slot->lock, waiter, true);
+	return 0;
+}
+
+/* PostgreSQL's locks do not name their owners in a place that all versions have. */
+static __always_inline __u64 owner_for(const struct wait_slot *slot)
+{
+	return 0;
+}
+
+static __always_inline enum verdict judge_wait(struct wait_slot *slot, __u32 id,
+					       const struct flush_args *args)
+{
+	return waiter_is_gone(slot, id) ? WAIT_IS_STALE : WAIT_GOES_ON;
 }

@@ -1,198 +1,358 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Waits of user programs, from their futex calls: nothing touches the uncontended path.
+ * Waits of user programs, seen at the scheduler.
  *
- * Holds come from uprobes at the entries of glibc's functions alone. A probe on a return would
- * change the stack under C++ exceptions, cancellation and Go, and can trip a seccomp filter. So a
- * hold begins at the call, or when its last futex wait ends, and its release proves that it was
- * got.
+ * Most futex calls on a busy lock return at once, and a probe on system calls taxes every process.
+ * So a wait is a real sleep: it begins when a thread is switched out inside a futex call, and ends
+ * when it is switched in. At the switch-out the thread is still current, and its stack can be read.
+ *
+ * The call's result comes after the switch-in, where no probe is. But a wait fails in just two
+ * ways, which can be seen before: its timer expires, or its thread is killed.
+ *
+ * One voluntary switch is one wait, except that a stop does not cut a wait in two.
  */
-#include "bpf_skel/pthread/pthread_data.h"
-#include "bpf_skel/user/user.bpf.h"
+#include "bpf_skel/common/arrival.bpf.h"
+#include "bpf_skel/pthread/futex.bpf.h"
+#include "bpf_skel/pthread/pthread_holds.bpf.h"
 
-#define SYS_MUNMAP 11
-#define SYS_FUTEX 202
-#define USER_CS_64 0x33
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+#define KILL_SIGNAL SIGNAL_BIT(9)
+#define STOP_SIGNALS (SIGNAL_BIT(19) | SIGNAL_BIT(20) | SIGNAL_BIT(21) | SIGNAL_BIT(22))
+/* In task->jobctl: a group stop, a debugger's two traps, and the freezer's. */
+#define JOBCTL_STOPS (1ULL << 17 | 1ULL << 19 | 1ULL << 20 | 1ULL << 23)
+/* The results by which the kernel notes that a call is to be made again. */
+#define ERESTARTSYS 512
+#define ERESTART_RESTARTBLOCK 516
+
+/* A thread that has run for longer than this since a stop is not restarting its call. */
+#define RESTART_NS 20000000
+/* A call that wakes many threads wakes the next within this time. */
+#define SAME_CALL_NS 50000
+
 #define PAGE_BYTES 4096
 
-/* In thread_state.own: the lock that the thread last asked for, and the condition it waits on. */
-#define ASKED_LOCK 0
-#define ASKED_COND 1
-#define COND_IS_FRESH 2
-
-const volatile bool by_init_stack = false;
-
+/* The ids of the threads in timed waits, by their tasks' addresses. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1);
-	__type(key, struct space_address);
-	__type(value, __u64);
-} init_stacks SEC(".maps");
+	__type(key, __u64);
+	__type(value, __u32);
+} timed_waiters SEC(".maps");
 
-/* The pages of code that a thread's process had when the thread called munmap(). */
+struct last_wake {
+	__u64 time, lock, stack;
+	__u32 id;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct last_wake);
+} last_wakes SEC(".maps");
+
+struct open_call {
+	struct timed timed;
+	__u64 begin, switches;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, __u64);
-} code_pages SEC(".maps");
+	__type(value, struct open_call);
+} open_calls SEC(".maps");
 
-/* It has no filter: any thread can unload what a traced one runs. */
-__noinline int before_munmap(void)
+static __always_inline bool call_is_interrupted(struct task_struct *task)
+{
+	long result = syscall_result(user_regs(task));
+
+	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+}
+
+static __always_inline bool is_being_stopped(struct task_struct *task)
+{
+	__u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+
+	return (task->jobctl & JOBCTL_STOPS) || (pending & STOP_SIGNALS);
+}
+
+/* The current thread goes to sleep. The reader believes the owner only if this is a mutex. */
+__noinline int note_blocked(__u64 lock, __u64 addr)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 *pages =
-		bpf_task_storage_get(&code_pages, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct fact_record fact;
 
-	if (pages)
-		*pages = task->mm->exec_vm;
-	return 0;
+	if (!begin_fact(&fact, lock, FACT_BLOCKED))
+		return 0;
+	fact.waiter = stream_id(task);
+	/* The lock has the owner's id in the program's own pid namespace. */
+	if (own_tid() == fact.waiter)
+		fact.other.tid = read_int(addr + MUTEX_OWNER_OFFSET) % MAX_PIDS;
+	return send_fact(&fact, lock);
 }
 
-/* Never written: the value of a new entry. */
-struct unloads no_unloads;
-bool missed_unloads;
-
-static __always_inline struct unloaded_range *range_for(struct unloads *past, __u64 low, __u64 high)
-{
-	struct unloaded_range *range = past->ranges;
-
-	for (int i = 1;
-	     i < UNLOAD_RANGES && range->era && (high <= range->low || low >= range->high); i++)
-		range = &past->ranges[i];
-	return range;
-}
-
-__noinline int after_munmap(__u64 addr, __u64 size)
+/* Of the current thread, which is a target. */
+__noinline int begin_wait(const struct futex_call *call, __u64 lock)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 *pages = bpf_task_storage_get(&code_pages, task, NULL, 0), space;
-	struct unloaded_range *range;
-	struct unloads *past;
-
-	/* A library has data too; generated code is nothing but code, and has no names to lose. */
-	if (!pages || task->mm->exec_vm >= *pages ||
-	    (*pages - task->mm->exec_vm) * PAGE_BYTES >= size)
-		return 0;
-	space = first_space_of(task);
-	if (!bpf_map_update_elem(&unloads, &space, &no_unloads, BPF_NOEXIST))
-		__sync_fetch_and_add(&nr_unloaders, 1);
-	past = bpf_map_lookup_elem(&unloads, &space);
-	if (!past) {
-		missed_unloads = true;
-		return 0;
-	}
-	range = range_for(past, addr, addr + size);
-	if (!range->era || addr < range->low)
-		range->low = addr;
-	if (addr + size > range->high)
-		range->high = addr + size;
-	range->era = past->era + 1;
-	if (past->era < LAST_ERA)
-		past->era++;
-	return 0;
-}
-
-static __always_inline bool is_wake(__u32 command)
-{
-	return command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET || command == FUTEX_UNLOCK_PI;
-}
-
-/* A shared futex is matched across processes if they map it at one address, as after a fork. */
-static __always_inline __u64 token_of(struct pt_regs *regs, struct task_struct *task)
-{
-	return regs->di ^ (regs->si & FUTEX_PRIVATE_FLAG ? task->tgid * 0x9e3779b97f4a7c15ULL : 0);
-}
-
-/* The id that the task knows itself by, and writes into the locks that it owns. */
-__noinline __u32 own_tid(void)
-{
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
-	struct upid *upid = (void *)address_of(pid) + bpf_core_field_offset(struct pid, numbers) +
-			    pid->level * bpf_core_type_size(struct upid);
-
-	return BPF_CORE_READ(upid, nr);
-}
-
-__noinline __u64 init_stack_of(__u64 space, __u64 addr)
-{
-	struct space_address key = { first_space(space), addr };
-	__u64 *id = bpf_map_lookup_elem(&init_stacks, &key);
-
-	if (!id) {
-		key.addr = (addr - RWLOCK_FUTEX_OFFSET) & ~7ULL;
-		id = bpf_map_lookup_elem(&init_stacks, &key);
-	}
-	return id ? *id : 0;
-}
-
-/* A futex wait inside the call that asked for a lock puts off the begin of its hold. */
-__noinline int delay_hold(__u64 futex, int ended, int gave_up)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *t = state_of(task);
-	struct open_hold *hold;
-	bool on_lock;
-
-	if (!t)
-		return 0;
-	on_lock = futex - t->own[ASKED_LOCK] <= RWLOCK_FUTEX_OFFSET + sizeof(__u32);
-	hold = on_lock || futex - t->own[ASKED_COND] < COND_SIZE ?
-		       find_hold(task, t->own[ASKED_LOCK]) :
-		       NULL;
-	if (!hold || hold->depth)
-		return 0;
-	t->own[COND_IS_FRESH] = 0;
-	hold->unsure = !ended;
-	hold->begin = bpf_ktime_get_ns();
-	if (gave_up && on_lock)
-		forget_hold(task, t->own[ASKED_LOCK]);
-	return 0;
-}
-
-static __always_inline void begin_wait(struct pt_regs *regs, struct task_struct *task,
-				       __u32 command)
-{
-	__u8 type = futex_call_type(command, regs->dx);
 	struct wait_set *set = set_of(task->pid);
+	__u64 address = bpf_get_current_task();
 	struct wait_slot *slot;
+	__u32 id = task->pid;
 	int way;
 
-	slot = set ? claim_user_wait(set, task, token_of(regs, task), regs->di, type, &way) : NULL;
+	if (!set || !call)
+		return 0;
+	slot = claim_user_wait(set, task, lock, call->addr,
+			       futex_call_type(call->command, call->value), true, &way);
 	if (!slot)
-		return;
-	slot->timed.key.stack = user_stack_id(regs->ip, regs->sp, regs->bp);
+		return 0;
+	slot->is_asleep = true;
+	slot->timed.key.stack = syscall_stack_id(IN_SCHEDULER);
 	if (by_init_stack)
-		slot->timed.key.detail = init_stack_of(slot->timed.key.space, regs->di);
-	/* The reader believes this only if the lock proves to be a mutex. Its ids must be ours. */
-	if (cfg.by_holder && own_tid() == tid_of(task)) {
-		slot->owner.tid = read_int(regs->di + MUTEX_OWNER_OFFSET) % MAX_PIDS;
-		slot->owner.comm[0] = 0;
-	}
+		slot->timed.key.detail = init_stack_of(slot->timed.key.space, call->addr);
+	if (call->has_timeout && !bpf_map_lookup_elem(&timed_waiters, &address))
+		bpf_map_update_elem(&timed_waiters, &address, &id, BPF_ANY);
 	if (cfg.times_holds)
-		delay_hold(regs->di, 0, 0);
-	open_wait(set, bounded_way(way), task->pid);
+		delay_hold(task, call->addr, OUTCOME_UNFINISHED);
+	open_wait(set, bounded_way(way), id);
+	return 0;
 }
 
+/*
+ * The current thread leaves its CPU with a wait still open, so it was woken to be stopped. Returns
+ * whether the wait goes on: it does if the thread has done nothing but stop and call again.
+ */
+__noinline int survives_stop(__u64 way, __u64 lock, int sleeps)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_set *set = set_of(task->pid);
+	struct wait_slot *slot;
+
+	if (!set)
+		return 0;
+	slot = &set->slot[bounded_way(way)];
+	/* Its switch-in was missed, and there is no telling when that was. */
+	if (slot->is_asleep) {
+		drop_stale_wait(set, bounded_way(way), owner_word(task->pid, SLOT_OPEN));
+		return 0;
+	}
+	if (slot->lock != lock || switches_of(task) != slot->switches + 1 ||
+	    bpf_ktime_get_ns() - slot->end > RESTART_NS) {
+		end_user_wait(task->pid, way, slot->end);
+		return 0;
+	}
+	slot->switches++;
+	slot->is_asleep = sleeps;
+	return 1;
+}
+
+static __always_inline void switch_out(struct task_struct *task, __u32 state)
+{
+	struct futex_call call;
+	bool sleeps, is_counted;
+	__u64 lock;
+	int way;
+
+	if (!read_futex_wait(task, &call))
+		return;
+	/* A page fault inside the call cannot be interrupted, and the freezer comes after it. */
+	sleeps = (state & TASK_INTERRUPTIBLE) && !call_is_interrupted(task);
+	way = find_sleep(task->pid);
+	is_counted = way >= 0 || (sleeps && is_target(task));
+	if (!is_counted && !(sleeps && cfg.by_holder))
+		return;
+	lock = identify_futex(task, &call, is_counted);
+	if (!(way >= 0 && survives_stop(way, lock, sleeps)) && sleeps && is_target(task))
+		begin_wait(&call, lock);
+	if (cfg.by_holder && sleeps)
+		note_blocked(lock, call.addr);
+}
+
+static __always_inline void switch_in(struct task_struct *task)
+{
+	struct wait_slot *slot;
+	struct futex_call call;
+	struct wait_set *set;
+	int way;
+
+	if (!read_futex_wait(task, &call))
+		return;
+	way = find_sleep(task->pid);
+	set = way < 0 ? NULL : set_of(task->pid);
+	if (!set) {
+		if (cfg.by_holder)
+			note_resumed(identify_futex(task, &call, false), task);
+		return;
+	}
+	slot = &set->slot[bounded_way(way)];
+	if (!slot->is_asleep && switches_of(task) != slot->switches) {
+		end_user_wait(task->pid, way, slot->end);
+		return;
+	}
+	if (cfg.by_holder && slot->is_asleep)
+		note_resumed(slot->lock, task);
+	if (task->pending.signal.sig[0] & KILL_SIGNAL)
+		slot->outcome = OUTCOME_FAILED;
+	if (cfg.times_holds && tracing)
+		delay_hold(task, call.addr, slot->outcome);
+	if (slot->outcome == OUTCOME_FAILED || (slot->is_asleep && !is_being_stopped(task))) {
+		end_user_wait(task->pid, way, bpf_ktime_get_ns());
+		return;
+	}
+	/* It has ended now, unless survives_stop() finds otherwise. */
+	slot->is_asleep = false;
+	slot->switches = switches_of(task);
+	slot->end = bpf_ktime_get_ns();
+}
+
+/* The current thread was switched in unseen, so a wait that it has open ended then. */
+__noinline int end_missed_wait(void)
+{
+	__u64 end = arrival_time(bpf_get_current_task());
+	__u32 id = bpf_get_current_pid_tgid();
+	struct wait_set *set = set_of(id);
+	int way = find_sleep(id);
+	struct wait_slot *slot;
+
+	if (way < 0 || !set)
+		return 0;
+	slot = &set->slot[bounded_way(way)];
+	if (!slot->is_asleep)
+		return 0;
+	if (!end) {
+		drop_stale_wait(set, bounded_way(way), owner_word(id, SLOT_OPEN));
+		return 0;
+	}
+	if (bpf_get_current_task_btf()->flags & PF_SIGNALED)
+		slot->outcome = OUTCOME_FAILED;
+	return end_user_wait(id, way, end);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
+	bool is_preempted = ctx[0];
+
+	if (arrived_unseen(prev, next))
+		end_missed_wait();
+	if (prev->mm)
+		switch_out(prev, is_preempted ? 0 : ctx[3]);
+	if (next->mm)
+		switch_in(next);
+	return 0;
+}
+
+/* A sleeper's timer is followed by the address of its task, and lies on that task's stack. */
+SEC("tp_btf/hrtimer_expire_entry")
+int on_timer(__u64 *ctx)
+{
+	struct hrtimer_sleeper *sleeper = (void *)address_of((void *)ctx[0]);
+	struct task_struct *task = BPF_CORE_READ(sleeper, task);
+	struct wait_slot *slot;
+
+	if (!task || !bpf_map_lookup_elem(&timed_waiters, &task) ||
+	    (__u64)sleeper - (__u64)BPF_CORE_READ(task, stack) >= MAX_KERNEL_STACK)
+		return 0;
+	slot = sleep_of(BPF_CORE_READ(task, pid));
+	/* If it has been woken already, that wins. */
+	if (slot && slot->is_asleep && (BPF_CORE_READ(task, __state) & TASK_INTERRUPTIBLE))
+		slot->outcome = OUTCOME_FAILED;
+	return 0;
+}
+
+/* The current thread wakes a waiter. One stack serves all that a call wakes. */
+__noinline int note_release(__u64 lock, int wakes_many)
+{
+	__u32 id = bpf_get_current_pid_tgid(), zero = 0;
+	struct last_wake *last = bpf_map_lookup_elem(&last_wakes, &zero);
+	struct fact_record fact;
+
+	if (!last || !begin_fact(&fact, lock, FACT_RELEASED))
+		return 0;
+	if (!wakes_many || last->id != id || last->lock != lock ||
+	    fact.time - last->time > SAME_CALL_NS)
+		last->stack = syscall_stack_id(IN_SCHEDULER);
+	last->id = id;
+	last->lock = lock;
+	last->time = fact.time;
+	send_release(&fact, lock, last->stack);
+	return 0;
+}
+
+/* In an interrupt the current task is not the waker, so it must be at the same futex. */
+static __always_inline bool wakes_futex(const struct futex_call *wake,
+					const struct futex_call *wait)
+{
+	if (wake->command != FUTEX_WAKE && wake->command != FUTEX_WAKE_BITSET &&
+	    wake->command != FUTEX_UNLOCK_PI)
+		return false;
+	return wait->is_private ? wake->addr == wait->addr :
+				  (wake->addr - wait->addr) % PAGE_BYTES == 0;
+}
+
+/* No filter by task: the lock may pass through any thread on its way to a traced one. */
+SEC("tp_btf/sched_waking")
+int on_wakeup(__u64 *ctx)
+{
+	struct task_struct *waker = bpf_get_current_task_btf(), *waiter = (void *)ctx[0];
+	struct futex_call wait, wake;
+	struct wait_slot *slot;
+	bool is_release;
+	__u64 lock;
+
+	if (!waiter->mm || !read_futex_wait(waiter, &wait))
+		return 0;
+	slot = sleep_of(waiter->pid);
+	lock = slot && slot->is_asleep ? slot->lock : identify_futex(waiter, &wait, false);
+	if (!is_watched(lock))
+		return 0;
+	is_release = waker->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
+	if (is_release)
+		note_release(lock, wake.value > 1);
+	note_wakeup(lock, waiter, is_release);
+	return 0;
+}
+
+static __always_inline enum verdict judge_wait(struct wait_slot *slot, __u32 id,
+					       const struct flush_args *args)
+{
+	struct task_struct *task = (void *)slot->task;
+	__u64 switched = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) - slot->switches;
+
+	if (slot->is_asleep && waiter_is_gone(slot, id))
+		return WAIT_IS_STALE;
+	if (slot->is_asleep) {
+		/* It was switched in unseen, and end_missed_wait() would come too late. */
+		if (!args->stop_time || !is_on_cpu(task) || BPF_CORE_READ(task, __state))
+			return WAIT_GOES_ON;
+		slot->end = arrival_time(slot->task);
+		return slot->end ? WAIT_HAS_ENDED : WAIT_IS_STALE;
+	}
+	/* It was woken to be stopped. One switch may be so new that its probe has not run yet. */
+	if (waiter_is_gone(slot, id) || switched > 1)
+		return WAIT_HAS_ENDED;
+	if (!switched && BPF_CORE_READ(task, __state))
+		return WAIT_GOES_ON;
+	return bpf_ktime_get_ns() - slot->end > RESTART_NS ? WAIT_HAS_ENDED : WAIT_GOES_ON;
+}
+
+/* These two are loaded only for --futex-calls, since every system call then pays for them. */
 SEC("tp_btf/sys_enter")
 int futex_enter(__u64 *ctx)
 {
-	struct pt_regs *regs = (void *)ctx[0];
-	struct task_struct *task;
-	__u32 command;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct futex_call call;
+	struct open_call *open;
 
-	if (ctx[1] != SYS_FUTEX)
-		return ctx[1] == SYS_MUNMAP ? before_munmap() : 0;
-	task = bpf_get_current_task_btf();
-	command = regs->si & FUTEX_COMMAND;
-	if (!is_target(task) || (__u16)regs->cs != USER_CS_64)
+	if (ctx[1] != SYS_FUTEX || !is_target(task) || !read_futex_wait(task, &call))
 		return 0;
-	if (futex_waits(command)) {
-		begin_wait(regs, task, command);
-	} else if (cfg.by_holder && is_wake(command)) {
-		__u64 stack = user_stack_id(regs->ip, regs->sp, regs->bp);
-
-		log_release(token_of(regs, task), stack, bpf_ktime_get_ns());
+	open = bpf_task_storage_get(&open_calls, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (open) {
+		open->switches = task->nvcsw;
+		open->begin = bpf_ktime_get_ns();
 	}
 	return 0;
 }
@@ -200,130 +360,27 @@ int futex_enter(__u64 *ctx)
 SEC("tp_btf/sys_exit")
 int futex_exit(__u64 *ctx)
 {
-	struct pt_regs *regs = (void *)ctx[0];
-	/* After anything else, glibc tries again. */
-	bool gave_up = (long)ctx[1] == -ETIMEDOUT || (long)ctx[1] == -EDEADLK;
-
-	if (regs->orig_ax != SYS_FUTEX)
-		return regs->orig_ax == SYS_MUNMAP ? after_munmap(regs->di, regs->si) : 0;
-	if (!futex_waits(regs->si & FUTEX_COMMAND))
-		return 0;
-	if (end_user_wait(token_of(regs, bpf_get_current_task_btf()), gave_up) && cfg.times_holds &&
-	    tracing)
-		delay_hold(regs->di, 1, gave_up);
-	return 0;
-}
-
-/* Whether this call only nests in a hold that the thread has. */
-static __always_inline bool is_nested(struct task_struct *task, __u64 lock, __u32 type)
-{
-	struct open_hold *hold;
-
-	if (read_int(lock + (type == HELD_MUTEX ? MUTEX_OWNER_OFFSET : RWLOCK_WRITER_OFFSET)) ==
-	    own_tid())
-		return true;
-	hold = type == HELD_MUTEX ? NULL : find_hold(task, lock);
-	if (!hold || hold->unsure || hold->timed.key.type != HELD_READ)
-		return false;
-	hold->depth += type == HELD_READ;
-	return true;
-}
-
-static __always_inline void ask_for(struct pt_regs *regs, struct task_struct *task,
-				    struct thread_state *t, __u64 lock, __u32 type, bool unsure)
-{
-	struct open_hold *hold = new_hold(task, lock, type);
-
-	if (!hold)
-		return;
-	t->own[ASKED_LOCK] = lock;
-	hold->unsure = unsure;
-	hold->timed.key.space = current_space();
-	hold->timed.key.stack = probe_stack_id(regs);
-	if (by_init_stack)
-		hold->timed.key.detail = init_stack_of(hold->timed.key.space, lock);
-	hold->begin = bpf_ktime_get_ns();
-}
-
-static __always_inline bool stays_held(__u64 mutex)
-{
-	return (read_int(mutex + MUTEX_KIND_OFFSET) & MUTEX_KIND_MASK) == MUTEX_RECURSIVE &&
-	       read_int(mutex + MUTEX_COUNT_OFFSET) > 1;
-}
-
-static __always_inline void note_init(struct pt_regs *regs, struct task_struct *task,
-				      bool destroyed)
-{
-	struct space_address key = { first_space_of(task), regs->di };
-	__u64 stack = destroyed ? 0 : probe_stack_id(regs);
-
-	if (stack)
-		bpf_map_update_elem(&init_stacks, &key, &stack, BPF_ANY);
-	else
-		bpf_map_delete_elem(&init_stacks, &key);
-}
-
-SEC("uprobe")
-int on_call(struct pt_regs *regs)
-{
-	__u64 entered = bpf_ktime_get_ns(), cookie = bpf_get_attach_cookie(regs), lock = regs->di;
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 action = cookie & 0xff, type = cookie >> 8 & 0xff;
-	struct thread_state *t;
-	bool asks = false, unsure = false;
+	struct futex_call call;
+	struct open_call *open;
+	__u64 begin, end;
 
-	t = action != PROBE_CALIBRATE && is_target(task) ? state_of(task) : NULL;
-	if (!t)
+	if (syscall_number((void *)ctx[0]) != SYS_FUTEX || !read_futex_wait(task, &call))
 		return 0;
-	if (action == ACTION_COND_WAIT) {
-		/* The old version of the function calls the new one. */
-		asks = !(t->own[COND_IS_FRESH] && t->own[ASKED_LOCK] == regs->si);
-		lock = regs->si;
-	}
-	t->own[ASKED_COND] = action == ACTION_COND_WAIT ? regs->di : 0;
-	t->own[COND_IS_FRESH] = action == ACTION_COND_WAIT;
-
-	if (action == ACTION_INIT || action == ACTION_DESTROY) {
-		note_init(regs, task, action == ACTION_DESTROY);
-	} else if (action == ACTION_LOCK || action == ACTION_TRYLOCK) {
-		/* If this call nests, a wait inside it has no bearing on the hold. */
-		t->own[ASKED_LOCK] = 0;
-		asks = !is_nested(task, lock, type);
-		/* The first word is 0 in a mutex that is free, and nearly so in a free rwlock. */
-		unsure = action == ACTION_TRYLOCK && read_int(lock) > (type != HELD_MUTEX);
-	} else if (type == HELD_MUTEX && stays_held(lock)) {
-		asks = false;
-	} else if (action == ACTION_UNLOCK || asks) {
-		end_user_hold(lock, entered, type, 0);
-	}
-	if (asks)
-		ask_for(regs, task, t, lock, type, unsure);
-	count_probe(entered);
-	return 0;
-}
-
-static __always_inline void announce(struct task_struct *task)
-{
-	struct user_record record = { .kind = USER_PROCESS, .tid = pid_of(task) };
-
-	if (is_target(bpf_get_current_task_btf()))
-		bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
-}
-
-/* Uprobes are set for each process, so that no other pays for them. */
-SEC("tp_btf/sched_process_fork")
-int announce_fork(__u64 *ctx)
-{
-	struct task_struct *child = (void *)ctx[1];
-
-	if (child->pid == child->tgid)
-		announce(child);
-	return 0;
-}
-
-SEC("tp_btf/sched_process_exec")
-int announce_exec(__u64 *ctx)
-{
-	announce((void *)ctx[0]);
+	end = bpf_ktime_get_ns();
+	open = bpf_task_storage_get(&open_calls, task, NULL, 0);
+	if (!open)
+		return 0;
+	begin = open->begin;
+	open->begin = 0;
+	if (!begin || open->switches != task->nvcsw || !tracing)
+		return 0;
+	describe(&open->timed, task, call.addr, futex_call_type(call.command, call.value));
+	open->timed.key.measure = MEASURE_UNSLEPT;
+	open->timed.key.space = current_space();
+	open->timed.key.stack = syscall_stack_id(IN_PROGRAM);
+	if (by_init_stack)
+		open->timed.key.detail = init_stack_of(open->timed.key.space, call.addr);
+	count_now(&open->timed, begin, end);
 	return 0;
 }

@@ -15,7 +15,8 @@ static inline __u64 space_id(__u32 pid, __u64 start_code, __u64 end_code, __u64 
 
 /*
  * Once a process has unloaded code, another library can take its addresses. So the bits above the
- * pid count the unloads, and all that is known of addresses is learned again.
+ * pid count the times that this may have happened (see spaces.bpf.h), and all that is known of
+ * addresses is learned again.
  */
 #define ERA_SHIFT 54
 #define LAST_ERA 1023
@@ -24,10 +25,11 @@ static inline __u64 space_id(__u32 pid, __u64 start_code, __u64 end_code, __u64 
 
 struct unloads {
 	__u64 era;
-	/* Where code was unloaded. The last one grows to span all that has no range of its own. */
+	/* Where code may have been replaced. The last one grows to span all that has no range of
+	 * its own. */
 	struct unloaded_range {
 		__u64 low, high;
-		__u64 era; /* that the latest unload there began; 0 if the range is unused */
+		__u64 era; /* that the latest mapping there began; 0 if the range is unused */
 	} ranges[UNLOAD_RANGES];
 };
 
@@ -100,6 +102,12 @@ struct user_event {
 	struct timed timed;
 	__u64 begin, end;
 };
+
+SAME_LAYOUT(struct unloads, 392);
+SAME_LAYOUT(struct unwind_rule, 8);
+SAME_LAYOUT(struct user_chunk, 1048);
+SAME_LAYOUT(struct user_sample, 64);
+SAME_LAYOUT(struct user_event, 128);
 
 /* A probe's cookie is one of the source's actions, and a type of lock. */
 #define PROBE_COOKIE(action, type) ((action) | (type) << 8)

@@ -42,6 +42,11 @@ test_pieces_add_up() {
 	expect 'map(.rows | total) | .[1] / .[0] - 1 | fabs < 0.1' both.json
 }
 
+test_holders_in_an_rwsem_storm() {
+	json contention -o -Y rwsem -- storm rwsem 1
+	expect '.rows | (map(select(.holder.kind == "unknown")) | total) < 0.2 * total'
+}
+
 named() {
 	json contention -l -k contended -Y "$1" -- "${@:3}"
 	expect ".rows[0].lock == \"$2\""

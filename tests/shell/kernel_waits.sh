@@ -96,7 +96,12 @@ test_tiny_maps_lose_but_never_lie() {
 	expect '([.rows[] | select(.stack == null)] | count) == .lost.stacks' tiny.json
 }
 
+test_no_hook_for_faults_is_shipped() {
+	lacks 'PERF_LOCKS_(SKIP_END|HIDE_FUNCTION)|skip_nth_end' "$TOP/perf-locks"
+}
+
 test_skipped_end_loses_one_wait() {
+	use_faulty_build
 	# The thread whose end is skipped waits for the same lock again, many times.
 	PERF_LOCKS_SKIP_END=50 json contention -t -Y mutex,rt-mutex -- sh -c 'storm mutex 1; sleep 1'
 	expect '(.duration_ns - 1e9) as $busy | .lost.causes.skipped >= 1 and .lost.events < 0.01 * (.rows | count) + 20 and

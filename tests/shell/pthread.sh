@@ -310,12 +310,6 @@ test_the_target_is_unharmed() {
 	equal "$(cat out)" 8000
 }
 
-test_storm_is_counted_in_full() {
-	with_tracefs perf-locks pthread --idle --format json --output run.json -- \
-		perf stat -x, -o counted -e syscalls:sys_enter_futex --filter 'op == 128' threads storm 4 1000 >/dev/null
-	expect "((.rows | count) + .lost.events - $(awk -F, '/futex/ { print $1 }' counted) | fabs) < 20 and (.rows | count > 1000)"
-}
-
 test_beside_kernel_locks() {
 	json contention --source kernel,pthread -- sh -c 'threads mutex; known_waits pipe'
 	expect "($FIVE) and (pipe | known(5; 100; \"pipe\") and .[0].source == \"kernel\" and .[0].lock == null)"

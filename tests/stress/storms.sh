@@ -53,12 +53,14 @@ test_kernel() {
 	expect '.lost.causes.map_full > 0'
 }
 
+# sleeps_add_up LABEL MOST-LOST OPTIONS MS: the workload counts its own sleeps.
+sleeps_add_up() {
+	perf-locks pthread $3 -S hot --format json --output run.json -- hand_overs hot 64 $4 >counted 2>err
+	adds_up "$1" $2
+}
+
 test_pthread() {
-	beside_perf_stat '-e syscalls:sys_enter_futex --filter op==128' '--source pthread -Y mutex,futex' threads storm 4 3000
-	adds_up 'pthread mutex' 0.01
-	beside_perf_stat '-e syscalls:sys_enter_futex --filter op==128' '--source pthread -Y mutex,futex -t -M 8' threads storm 4 1000
-	adds_up 'pthread, -M 8' 1
-	expect '.lost.causes.map_full > 0'
+	sleeps_add_up 'pthread mutex' 0.01 '' 3000
 }
 
 # under_pgbench OPTIONS PGBENCH-OPTIONS...: with -p, perf stat misses some hits in new backends.

@@ -54,6 +54,7 @@ test_attach_in_a_storm_and_last_interval() {
 }
 
 test_gap_open_hold_and_filter() {
+	use_faulty_build
 	PERF_LOCKS_HIDE_FUNCTION=8 json_unfinished contention --hold -L pipe_inode_info.mutex -- known_waits pipe 1 100
 	expect '.rows | map(select(.hold.unfinished == 1).caller) | length == 1 and (.[0] | test("^splice_file_to_pipe"))'
 	has 'holds that begin in mutex_trylock are not timed' err

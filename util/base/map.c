@@ -70,6 +70,8 @@ void map__move_to_end(struct map *map, void *value)
 	struct map_entry *entry = entry_of(value);
 	const UT_hash_handle old = entry->hh;
 
+	if (!old.next)
+		return;
 	HASH_DEL(map->head, entry);
 	HASH_ADD_KEYPTR_BYHASHVALUE(hh, map->head, old.key, old.keylen, old.hashv, entry);
 }

@@ -32,7 +32,7 @@ static bool check_source(enum lock_source source, const char *name)
 	u64 self = getpid();
 	const struct target target = { .pids = { &self, 1, 1 } };
 	struct session session;
-	int err = session__start(&session, &opts, &target, 0);
+	int err = session__open(&session, &opts, &target, 0);
 
 	session__finish(&session);
 	return line(!err, name, "a trace could not start", "Mend what is named above.");

@@ -4,12 +4,8 @@
 #define PERF_LOCKS_CMD_COMMANDS_H
 
 int cmd_check(int argc, char **argv);
-int cmd_contention(int argc, char **argv);
 int cmd_diff(int argc, char **argv);
-int cmd_info(int argc, char **argv);
-int cmd_klockstat(int argc, char **argv);
 int cmd_record(int argc, char **argv);
-int cmd_report(int argc, char **argv);
 int cmd_script(int argc, char **argv);
 int cmd_serve(int argc, char **argv);
 int cmd_stuck(int argc, char **argv);

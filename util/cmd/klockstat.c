@@ -1,19 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* bcc klockstat's flags, over the same code as contention --hold. */
+#include "cmd/klockstat.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/units.h"
-#include "cmd/commands.h"
-#include "cmd/reporter.h"
 
 #include <string.h>
 #include <time.h>
-
-struct klockstat {
-	struct options opts;
-	const struct column *sort[2]; /* of the waits, and of the holds */
-	bool per_thread, reset, timestamp, verbose;
-};
 
 static const char *set_sort(const struct option_def *def, void *field, const char *arg)
 {
@@ -61,7 +53,7 @@ static const struct option_def defs[] = {
 };
 /* clang-format on */
 
-static int print_tables(struct reporter *reporter, const struct profile *profile)
+int klockstat__print(struct reporter *reporter, const struct profile *profile)
 {
 	struct klockstat *k = container_of(reporter->opts, struct klockstat, opts);
 	time_t now = time(NULL);
@@ -82,29 +74,30 @@ static int print_tables(struct reporter *reporter, const struct profile *profile
 	return err;
 }
 
-int cmd_klockstat(int argc, char **argv)
+int klockstat__parse(struct klockstat *k, int argc, char **argv)
 {
 	const struct option_table table = { defs, ARRAY_SIZE(defs), 0, "klockstat [OPTIONS]",
 					    false };
-	struct klockstat k = { .sort = { column__by_name("wait_max"),
-					 column__by_name("hold_max") } };
-	struct options *opts = &k.opts;
-	int rest = parse_options(&table, argc, argv, &k);
+	struct options *opts = &k->opts;
+	int rest;
 
-	if (rest >= 0 && (rest < argc || (k.per_thread && opts->trace.max_stack > 1))) {
+	*k = (struct klockstat){ .sort = { column__by_name("wait_max"),
+					   column__by_name("hold_max") } };
+	rest = parse_options(&table, argc, argv, k);
+	if (rest >= 0 && (rest < argc || (k->per_thread && opts->trace.max_stack > 1))) {
 		pr_err("%s", rest < argc ? internf("klockstat takes no argument: %s", argv[rest]) :
 					   "-P has no stacks, so it cannot go with -s");
 		rest = PARSE_ERROR;
 	}
 	if (rest < 0) {
 		options__release(opts);
-		return parse_exit_status(rest);
+		return rest;
 	}
-	msg__set_level(k.verbose ? MSG_DEBUG : MSG_NORMAL);
+	msg__set_level(k->verbose ? MSG_DEBUG : MSG_NORMAL);
 	opts->format = &klockstat_waits_output;
-	opts->view.cumulative = !k.reset;
+	opts->view.cumulative = !k->reset;
 	opts->view.measures = BIT(MEASURE_HOLD);
-	opts->view.dims = k.per_thread ? DIM_THREAD : DIM_CALLER;
+	opts->view.dims = k->per_thread ? DIM_THREAD : DIM_CALLER;
 	if (opts->trace.max_stack > 1)
 		opts->view.dims |= DIM_STACK;
 	/* PREEMPT_RT reports the waits for the first two as the others. */
@@ -112,5 +105,5 @@ int cmd_klockstat(int argc, char **argv)
 	opts->trace.sources = BIT(SOURCE_KERNEL);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
 			     &opts->view.filter);
-	return reporter__run(opts, opts->format, print_tables);
+	return rest;
 }

@@ -2,7 +2,6 @@
 #include "cmd/reporter.h"
 #include "base/msg.h"
 #include "base/units.h"
-#include "cmd/session.h"
 #include "source/replay.h"
 
 #include <errno.h>
@@ -25,6 +24,29 @@ int reporter__print(struct reporter *reporter, const struct profile *profile)
 	return err;
 }
 
+int reporter__print_lists(struct reporter *reporter, const struct profile *profile)
+{
+	struct view_opts *view = &reporter->opts->view;
+	u32 wanted = view->dims;
+	bool quiet = view->quiet;
+	int err = 0;
+
+	view->sort.nr = 0;
+	if (wanted & DIM_THREAD) {
+		view->dims = DIM_THREAD;
+		/* What there is to say of the run comes once, at the end. */
+		view->quiet |= wanted != DIM_THREAD;
+		err = reporter__print(reporter, profile);
+	}
+	if (err || wanted == DIM_THREAD)
+		return err;
+	if (wanted & DIM_THREAD)
+		fputc('\n', sink__file(reporter->sink));
+	view->dims = DIM_LOCK | DIM_ADDR;
+	view->quiet = quiet;
+	return reporter__print(reporter, profile);
+}
+
 static void add_to_timeline(struct reporter *reporter, const struct profile *part)
 {
 	struct moment moment = { .duration = part->duration };
@@ -44,10 +66,8 @@ static bool prints_at_end(const struct reporter *reporter)
 	return !reporter->opts->interval || reporter->output->whole_run;
 }
 
-/* Gets each interval, and each part of a saved run. */
-static int take_part(const struct profile *profile, void *context)
+int reporter__add(struct reporter *reporter, const struct profile *profile)
 {
-	struct reporter *reporter = context;
 	struct view_opts *view = &reporter->opts->view;
 	int err = reporter->opts->input ? options__adapt(reporter->opts, profile) : 0;
 
@@ -81,9 +101,9 @@ static u64 next_deadline(const struct session *session, u64 interval)
 			  0;
 }
 
-/* Returns at the deadline or the end, and on the way passes on the events that have come. */
-static int run_until(struct reporter *reporter, struct session *session, u64 deadline)
+int reporter__await(struct reporter *reporter, struct session *session)
 {
+	u64 deadline = next_deadline(session, reporter->opts->interval);
 	bool events = reporter->opts->view.events;
 	int event;
 
@@ -94,60 +114,52 @@ static int run_until(struct reporter *reporter, struct session *session, u64 dea
 		if (events && event >= 0)
 			event = sink__commit(reporter->sink) ?: event;
 	} while (event == SESSION_DEADLINE && (!deadline || now_ns() < deadline));
-	return event;
+	return MIN(event, 0);
 }
 
-static int trace_live(struct reporter *reporter, const struct replay *replay)
+static int add_part(const struct profile *profile, void *reporter)
+{
+	return reporter__add(reporter, profile);
+}
+
+int reporter__add_input(struct reporter *reporter)
 {
 	const struct options *opts = reporter->opts;
-	struct profile latest = {};
-	struct session session;
-	int err = session__start(&session, &opts->trace, &opts->target, opts->duration);
-
-	/* A command's own output would run into the status line. */
-	session.show_status = !opts->target.command || target__is_set(&opts->target);
-	while (!err && !session.stopped) {
-		int event = run_until(reporter, &session, next_deadline(&session, opts->interval));
-
-		err = event < 0 ? event : session__take(&session, &latest);
-		err = err ?: replay->emit(&latest, replay->context);
-	}
-	session__finish(&session);
-	profile__clear(&latest);
-	return err;
-}
-
-int reporter__run(struct options *opts, const struct output_ops *output, reporter_print *print)
-{
-	struct reporter reporter = { .opts = opts,
-				     .output = output,
-				     .print = print ?: reporter__print };
-	int fd = opts->format ? STDOUT_FILENO : STDERR_FILENO;
 	const struct replay replay = {
 		.opts = &opts->trace,
 		.target = &opts->target,
 		.interval = opts->interval,
 		.dump = opts->dump,
-		.emit = take_part,
-		.context = &reporter,
+		.emit = add_part,
+		.context = reporter,
 	};
+
+	return replay__file(opts->input, &replay);
+}
+
+int reporter__open(struct reporter *reporter, struct options *opts, const struct output_ops *output,
+		   reporter_print *print)
+{
+	int fd = opts->format ? STDOUT_FILENO : STDERR_FILENO;
 	/* A saved run may take its own place, since it can be read again. */
 	int err = output == &json_output ? 0 : sink__spare(opts->output, opts->input);
 
-	err = err ?: sink__open("--output", opts->output, fd, &reporter.sink);
-
+	*reporter = (struct reporter){ .opts = opts, .output = output, .print = print };
 	opts->trace.on_event = opts->view.events ? print_event : NULL;
-	opts->trace.event_context = &reporter;
-	if (!err && output->is_binary && isatty(fileno(sink__file(reporter.sink))))
-		err = fail(EINVAL, "--format %s is not text; give --output FILE, or a pipe",
-			   output->name);
-	if (!err)
-		err = opts->input ? replay__file(opts->input, &replay) :
-				    trace_live(&reporter, &replay);
-	if (!err && prints_at_end(&reporter))
-		err = reporter.print(&reporter, &reporter.sum);
-	sink__close(reporter.sink);
-	profile__clear(&reporter.sum);
-	options__release(opts);
+	opts->trace.event_context = reporter;
+	err = err ?: sink__open("--output", opts->output, fd, &reporter->sink);
+	if (!err && output->is_binary && isatty(fileno(sink__file(reporter->sink))))
+		return fail(EINVAL, "--format %s is not text; give --output FILE, or a pipe",
+			    output->name);
+	return err;
+}
+
+int reporter__close(struct reporter *reporter, int err)
+{
+	if (!err && prints_at_end(reporter))
+		err = reporter->print(reporter, &reporter->sum);
+	sink__close(reporter->sink);
+	profile__clear(&reporter->sum);
+	options__release(reporter->opts);
 	return exit_status(err);
 }

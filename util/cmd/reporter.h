@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Takes profiles from a live trace or a file, and prints them as the options say. */
+/* Prints the profiles of a live trace or a file, as the options say. */
 #ifndef PERF_LOCKS_CMD_REPORTER_H
 #define PERF_LOCKS_CMD_REPORTER_H
 
 #include "base/sink.h"
 #include "cmd/options.h"
+#include "cmd/session.h"
 
 struct reporter;
 
@@ -20,10 +21,19 @@ struct reporter {
 
 /* Prints one view of a profile. */
 reporter_print reporter__print;
-/*
- * Traces or reads, and gives each report's profile to @print, or to the above. Releases @opts, and
- * returns the exit status.
- */
-int reporter__run(struct options *opts, const struct output_ops *output, reporter_print *print);
+/* Prints the lists of the info subcommand. */
+reporter_print reporter__print_lists;
+
+/* Each report's profile goes to @print. reporter__close() follows, even on failure. */
+int reporter__open(struct reporter *reporter, struct options *opts, const struct output_ops *output,
+		   reporter_print *print);
+/* Traces until the next report is due, and on the way prints the events that come. */
+int reporter__await(struct reporter *reporter, struct session *session);
+/* Takes one interval: prints it, or adds it to the report that comes at the end. */
+int reporter__add(struct reporter *reporter, const struct profile *profile);
+/* The same for each part of the file that -i names. */
+int reporter__add_input(struct reporter *reporter);
+/* Prints the last report, unless @err. Releases the options, and returns the exit status. */
+int reporter__close(struct reporter *reporter, int err);
 
 #endif

@@ -99,7 +99,7 @@ int cmd_serve(int argc, char **argv)
 	err = opts->textfile ? write_file(&e) : 0;
 	if (!err && (opts->listen || !opts->textfile))
 		err = http__listen(opts->listen ?: DEFAULT_ADDRESS, write_page, &e, &http);
-	err = err ?: session__start(&e.session, &opts->trace, &opts->target, opts->duration);
+	err = err ?: session__open(&e.session, &opts->trace, &opts->target, opts->duration);
 	err = err ?: export(&e, http);
 	http__close(http);
 	session__finish(&e.session);

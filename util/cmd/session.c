@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/session.h"
+#include "analysis/blame.h"
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -74,36 +75,58 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 	return 0;
 }
 
-int session__start(struct session *session, const struct trace_opts *opts,
-		   const struct target *target, u64 duration)
+void session__init(struct session *session, const struct trace_opts *opts)
 {
-	int err;
+	*session = (struct session){ .profile = trace_opts__empty_profile(opts), .signal_fd = -1 };
+	window__init(&session->window, WINDOW_BYTES);
+}
 
-	*session = (struct session){
-		.profile = trace_opts__empty_profile(opts),
-		.signal_fd = -1,
-	};
-	err = evlist__create_maps(&session->evlist, target);
-	err = err ?: catch_signals(session);
-	err = err ?: prepare_sources(session, opts);
-	if (err)
-		return err;
+int session__prepare(struct session *session, const struct trace_opts *opts)
+{
+	return catch_signals(session) ?: prepare_sources(session, opts);
+}
+
+int session__start(struct session *session, u64 duration)
+{
 	vec__for_each(source, &session->sources)
-		(*source)->ops->start(*source);
+		(*source)->ops->start(*source, &session->window);
 	session->start = session->taken = session->last_read = now_ns();
 	session->end = duration ? session->start + duration : 0;
 	pr_debug("tracing");
-	return target->command ? workload__start(&session->evlist.workload) : 0;
+	return session->evlist.workload.pid ? workload__start(&session->evlist.workload) : 0;
+}
+
+int session__open(struct session *session, const struct trace_opts *opts,
+		  const struct target *target, u64 duration)
+{
+	int err;
+
+	session__init(session, opts);
+	err = evlist__create_maps(&session->evlist, target);
+	err = err ?: session__prepare(session, opts);
+	return err ?: session__start(session, duration);
+}
+
+static void poll_sources(struct session *session)
+{
+	u64 now = now_ns();
+
+	vec__for_each(source, &session->sources)
+		(*source)->ops->poll(*source);
+	blame__settle(&session->window, now, &session->profile);
 }
 
 static int read_sources(struct session *session)
 {
+	u64 until = session->stopped ? ~0ULL : now_ns();
+
 	vec__for_each(source, &session->sources) {
 		int err = (*source)->ops->read(*source, &session->profile);
 
 		if (err)
 			return err;
 	}
+	blame__settle(&session->window, until, &session->profile);
 	session->last_read = now_ns();
 	return 0;
 }
@@ -186,8 +209,7 @@ int session__run(struct session *session, u64 deadline, int fd)
 				show_status(session);
 			continue;
 		}
-		vec__for_each(source, &session->sources)
-			(*source)->ops->poll(*source);
+		poll_sources(session);
 		if (sleep_until(session, now, deadline, fd))
 			return SESSION_INPUT;
 	}
@@ -219,6 +241,7 @@ void session__finish(struct session *session)
 	vec__for_each(source, &session->sources)
 		(*source)->ops->finish(*source);
 	vec__free(&session->sources);
+	window__release(&session->window);
 	evlist__release(&session->evlist);
 	profile__clear(&session->profile);
 	if (session->signal_fd >= 0)

@@ -11,6 +11,7 @@ struct session {
 	struct evlist evlist;
 	VEC(struct source *) sources;
 	struct profile profile; /* since the last session__take() */
+	struct window window;
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */
 	u64 taken, last_read, last_check;
@@ -25,9 +26,15 @@ enum session_event {
 	SESSION_ENDED,
 };
 
-/* Even on failure, session__finish() follows. @duration is 0 for no limit. */
-int session__start(struct session *session, const struct trace_opts *opts,
-		   const struct target *target, u64 duration);
+/* Before all else. session__finish() follows, whatever fails. */
+void session__init(struct session *session, const struct trace_opts *opts);
+/* After evlist__create_maps() on its evlist: loads and attaches each source. */
+int session__prepare(struct session *session, const struct trace_opts *opts);
+/* Starts the sources, and then the command. @duration is 0 for no limit. */
+int session__start(struct session *session, u64 duration);
+/* All of the above. */
+int session__open(struct session *session, const struct trace_opts *opts,
+		  const struct target *target, u64 duration);
 /*
  * Traces until @deadline (0 for none), until @fd (-1 for none) can be read, or until the trace
  * ends. Returns enum session_event, or a negative errno.

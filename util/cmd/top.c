@@ -36,7 +36,7 @@ static int start(struct top *top)
 	profile__clear(&top->latest);
 	profile__clear(&top->sum);
 	top->sum.sources = top->latest.sources = opts->trace.sources;
-	err = session__start(&top->session, &opts->trace, &opts->target, opts->duration);
+	err = session__open(&top->session, &opts->trace, &opts->target, opts->duration);
 	return err ?: screen__open();
 }
 

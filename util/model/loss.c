@@ -23,6 +23,10 @@ const struct loss_info loss_info[NR_LOSSES] = {
 			"there was no room for it, or the kernel skipped a probe" },
 	[LOSS_EVENT] = { "unprinted", LOST_OTHER, "event", "not printed",
 			 "they came too fast; the report includes them" },
+	[LOSS_SUMMED] = { "summed", LOST_OTHER, "wait", "with an unknown holder",
+			  "they came too fast to follow, so they were only counted" },
+	[LOSS_FACT] = { "hand_overs", LOST_OTHER, "hand-over step", "missed",
+			"they came too fast to follow; the time around them has an unknown holder" },
 };
 
 static u64 sum(const struct losses *lost, enum loss_effect effect)

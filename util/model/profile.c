@@ -23,13 +23,6 @@ struct row *profile__row(struct profile *profile, const struct row_key *key)
 	return row;
 }
 
-void row_key__forget_holder(struct row_key *key)
-{
-	key->blame = BLAME_UNKNOWN;
-	key->holder_tid = 0;
-	key->holder_stack = NULL;
-}
-
 bool row_key__goes_by_address(const struct row_key *key)
 {
 	return key->source == SOURCE_PTHREAD && !key->lock && key->addr;

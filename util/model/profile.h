@@ -15,6 +15,15 @@
 /* Of the JSON that a profile is saved as. */
 #define SAVED_VERSION 1
 
+/* Whose fault a part of a wait is. */
+enum blame {
+	BLAME_NONE, /* not asked */
+	BLAME_HOLDER,
+	BLAME_UNKNOWN,
+	BLAME_SCHEDULER, /* the lock had been let go, and the waiter that was woken had not run */
+	NR_BLAMES,
+};
+
 /*
  * Compared as bytes: it has no padding, its pointers are interned, and what is unused is zero.
  * Each member has an entry in field_table.c.
@@ -92,8 +101,6 @@ void profile__merge_totals(struct profile *into, const struct profile *from);
 void profile__merge(struct profile *into, const struct profile *from);
 /* Frees everything, and leaves an empty profile of the same sources, dimensions and measures. */
 void profile__clear(struct profile *profile);
-
-void row_key__forget_holder(struct row_key *key);
 
 #define ADDRESS_TEXT_SIZE 19
 

@@ -18,11 +18,15 @@
 RUNTIMES(DECLARE)
 const struct runtime *const runtimes[] = { RUNTIMES(ADDRESS) NULL };
 
-const char *const primitive_names[NR_PRIMITIVES] = {
-	[PRIMITIVE_FUTEX] = "futex",	    [PRIMITIVE_MUTEX] = "mutex",
-	[PRIMITIVE_READ_LOCK] = "rwlock:R", [PRIMITIVE_WRITE_LOCK] = "rwlock:W",
-	[PRIMITIVE_CONDVAR] = "condvar",    [PRIMITIVE_SEMAPHORE] = "semaphore",
-	[PRIMITIVE_BARRIER] = "barrier",    [PRIMITIVE_JOIN] = "join",
+const enum lock_kind primitive_kinds[NR_PRIMITIVES] = {
+	[PRIMITIVE_FUTEX] = KIND_PTHREAD_FUTEX,
+	[PRIMITIVE_MUTEX] = KIND_PTHREAD_MUTEX,
+	[PRIMITIVE_READ_LOCK] = KIND_PTHREAD_RWLOCK_READ,
+	[PRIMITIVE_WRITE_LOCK] = KIND_PTHREAD_RWLOCK_WRITE,
+	[PRIMITIVE_CONDVAR] = KIND_PTHREAD_CONDVAR,
+	[PRIMITIVE_SEMAPHORE] = KIND_PTHREAD_SEMAPHORE,
+	[PRIMITIVE_BARRIER] = KIND_PTHREAD_BARRIER,
+	[PRIMITIVE_JOIN] = KIND_PTHREAD_JOIN,
 };
 
 static bool is_listed(const char *name, const char *const *list)

@@ -17,6 +17,7 @@
 #define PERF_LOCKS_RUNTIME_RUNTIME_H
 
 #include "bpf_skel/pthread/pthread_data.h"
+#include "model/lock_type.h"
 #include "symbol/user_stack.h"
 
 enum primitive {
@@ -24,7 +25,6 @@ enum primitive {
 	PRIMITIVE_MUTEX,
 	PRIMITIVE_READ_LOCK,
 	PRIMITIVE_WRITE_LOCK,
-	/* Waiting for these is being idle. */
 	PRIMITIVE_CONDVAR,
 	PRIMITIVE_SEMAPHORE,
 	PRIMITIVE_BARRIER,
@@ -32,7 +32,7 @@ enum primitive {
 	NR_PRIMITIVES,
 };
 
-extern const char *const primitive_names[NR_PRIMITIVES];
+extern const enum lock_kind primitive_kinds[NR_PRIMITIVES];
 
 /* A thread that is asleep on a futex now. */
 struct futex_wait {

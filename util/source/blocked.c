@@ -108,8 +108,8 @@ static void explain_futex(struct inspection *in, struct thread_snapshot *thread,
 		runtime__settle(primitive, futex_call_type(command, wait.expected), &wait.lock);
 	thread->addr = wait.lock;
 	thread->has_timeout = args[3];
-	thread->type = primitive_names[wait.primitive];
-	thread->is_blocked = wait.primitive < PRIMITIVE_CONDVAR;
+	thread->type = lock_kind__type(primitive_kinds[wait.primitive]);
+	thread->is_blocked = !lock_kind__is_idle(primitive_kinds[wait.primitive]);
 	thread->lock = process__variable_at(process, wait.lock);
 	thread->holder = holder_of(in, runtime, &wait);
 }

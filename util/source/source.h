@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Sources fill a profile, and know nothing of what becomes of it. */
+/* Sources fill a profile and a window, and know nothing of what becomes of those. */
 #ifndef PERF_LOCKS_SOURCE_SOURCE_H
 #define PERF_LOCKS_SOURCE_SOURCE_H
 
@@ -7,6 +7,7 @@
 #include "model/profile.h"
 #include "symbol/kernel.h"
 #include "target/evlist.h"
+#include "trace/window.h"
 
 #define DEFAULT_MAX_STACK 32
 
@@ -59,8 +60,9 @@ struct source_ops {
 	 */
 	int (*prepare)(const struct trace_opts *opts, const struct evlist *evlist,
 		       struct source **out);
-	void (*start)(struct source *src);
-	/* Upkeep that cannot wait for the next read; called every few milliseconds. */
+	/* With CAPTURE_HOLDER, single waits and the facts about their locks go to @window. */
+	void (*start)(struct source *src, struct window *window);
+	/* Called every few milliseconds: for upkeep, and to bring the window up to date. */
 	void (*poll)(struct source *src);
 	/* Adds what was counted since the last read; after stop(), the unfinished waits too. */
 	int (*read)(struct source *src, struct profile *into);

@@ -10,8 +10,8 @@
  *         └──────── first_space() ─────────┘    one run of one program
  *               └───── shared_space() ─────┘    the same for all of its forks
  *
- * The era counts the process's unloads of code. /proc shows only the present, so for a past era we
- * leave out whatever lies where code has been unloaded since.
+ * A new era begins whenever a mapping may take the place of unloaded code. /proc shows only the
+ * present, so for a past era we leave out whatever lies where such a mapping was made since.
  *
  * An address gets the name that it had in its space, or none: never that of a later file.
  */
@@ -278,7 +278,10 @@ static void take_objects(const struct processes *all, struct process *process,
 	vec__for_each(old, &process->objects) {
 		const struct loaded_object *now = process__object_at(fresh, old->start);
 
-		if (!now || now->file != old->file || now->bias != old->bias)
+		/* It has been unloaded, but its addresses are its own until the era ends. */
+		if (!now && !process__object_at(fresh, old->end - 1))
+			vec__push(&fresh->objects, *old);
+		else if (!now || now->file != old->file || now->bias != old->bias)
 			map__clear(&process->frames);
 	}
 	vec__free(&process->objects);

@@ -173,6 +173,11 @@ has_closed() {
 	maps=$(cat "/proc/$1/maps") && [[ $maps && $maps != *"$2"* ]] && [ -z "$(find "/proc/$1/fd" -lname "$2*")" ]
 }
 
+# From here on, perf-locks is the build that has the hooks for injecting faults.
+use_faulty_build() {
+	PATH=$TOP/${O:-build}/faulty:$PATH
+}
+
 with_tracefs() {
 	unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"' sh "$@"
 }

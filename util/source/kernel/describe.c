@@ -67,11 +67,10 @@ void kernel_names__release(struct kernel_names *names)
 	map__clear(&names->places);
 }
 
-int kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
-			      struct naming_config *config, const struct evlist *evlist)
+void kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
+			       struct naming_config *config)
 {
-	struct trace_config *cfg = kc->counter.cfg;
-	int err;
+	struct trace_config *cfg = kc->con.cfg;
 
 	kc->names = names;
 	*config = names->config;
@@ -80,30 +79,29 @@ int kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *na
 		if (!filter__passes_type(names->opts->filter, lock_type__of_kernel_flags(flags)))
 			cfg->type_filter |= BIT(flags);
 	}
-	err = counter__configure(&kc->counter, names->opts, evlist);
 	/* Beside another source's names, a kernel lock is told by its caller, unless -l asks. */
 	cfg->by_lock = config->wanted;
-	return err;
 }
 
-static struct kernel_names *names_of(struct counter *counter)
+static struct kernel_names *names_of(struct lock_contention *con)
 {
-	return container_of(counter, struct kernel_counter, counter)->names;
+	return container_of(con, struct kernel_counter, con)->names;
 }
 
-struct named_stack kernel_counter__name_stack(struct counter *counter, const u64 *words, size_t nr)
+struct named_stack kernel_counter__name_stack(struct lock_contention *con, const u64 *words,
+					      size_t nr)
 {
-	struct kernel_names *names = names_of(counter);
+	struct kernel_names *names = names_of(con);
 	struct named_stack named = {};
 
 	named.has_caller = kernel__name_stack(names->symbols, names->opts, words, nr, &named.stack);
 	return named;
 }
 
-static void name_place(struct counter *counter, const struct lock_place *place,
+static void name_place(struct lock_contention *con, const struct lock_place *place,
 		       struct place_names *found)
 {
-	struct kernel_names *names = names_of(counter);
+	struct kernel_names *names = names_of(con);
 	u64 id = place->detail & ~(u64)OFFSET_MASK;
 	u32 offset = place->detail & OFFSET_MASK;
 	struct slab_cache cache;
@@ -112,7 +110,7 @@ static void name_place(struct counter *counter, const struct lock_place *place,
 		found->member = members__lock_at(
 			names->btf, structures[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
 			place->label & OFFSET_MASK);
-	if (!id || bpf_map_lookup_elem(counter__map_fd(counter, "slab_caches"), &id, &cache))
+	if (!id || bpf_map_lookup_elem(lock_contention__map_fd(con, "slab_caches"), &id, &cache))
 		return;
 	found->cache = intern_n(cache.name, sizeof(cache.name));
 	found->in_cache = internf("&%s+0x%x", found->cache, offset);
@@ -121,9 +119,9 @@ static void name_place(struct counter *counter, const struct lock_place *place,
 			members__lock_in_cache(names->btf, found->cache, cache.object_size, offset);
 }
 
-const char *kernel_counter__name_lock(struct counter *counter, u64 addr)
+const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr)
 {
-	struct kernel_names *names = names_of(counter);
+	struct kernel_names *names = names_of(con);
 
 	vec__for_each(rq, &names->run_queues) {
 		if (addr - *rq < names->run_queue_size)
@@ -132,37 +130,32 @@ const char *kernel_counter__name_lock(struct counter *counter, u64 addr)
 	return names->symbols ? kernel_symbols__lock_name(names->symbols, addr) : NULL;
 }
 
-static void name_lock(struct counter *counter, const struct contention_key *key,
+static void name_lock(struct lock_contention *con, const struct contention_key *key,
 		      struct row_key *row)
 {
-	struct kernel_names *names = names_of(counter);
+	struct kernel_names *names = names_of(con);
 	const struct lock_place place = { key->detail, key->label };
 	struct place_names *found = map__find(&names->places, &place, sizeof(place));
-	const char *own = place.detail ? NULL : kernel_counter__name_lock(counter, key->lock);
+	const char *own = place.detail ? NULL : kernel_counter__name_lock(con, key->lock);
 	u8 yes = 1;
 
 	if (!found) {
 		found = map__add(&names->places, &place, sizeof(place), sizeof(*found));
-		name_place(counter, &place, found);
+		name_place(con, &place, found);
 	}
 	row->lock = own ?: found->member ?: found->in_cache;
 	row->cache = found->cache;
 	if (names->config.filters && row->lock && !own &&
 	    filter__rejects_name(names->opts->filter, row))
-		bpf_map_update_elem(counter__map_fd(counter, "unwanted"), &place, &yes,
+		bpf_map_update_elem(lock_contention__map_fd(con, "unwanted"), &place, &yes,
 				    BPF_NOEXIST);
 }
 
-bool kernel_counter__describe(struct counter *counter, const struct contention_key *key,
+bool kernel_counter__describe(struct lock_contention *con, const struct contention_key *key,
 			      const struct named_stack *stack __maybe_unused, struct row *row)
 {
-	row->key.source = SOURCE_KERNEL;
 	row->key.type = lock_type__of_kernel_flags(key->type);
 	if (key->lock)
-		name_lock(counter, key, &row->key);
-	/* The wake-up did not come from a release: from a signal, say. */
-	if (key->holder_stack && !counter__stack(counter, key->holder_stack).has_caller &&
-	    !kallsyms__is_empty(names_of(counter)->symbols->layout))
-		row_key__forget_holder(&row->key);
+		name_lock(con, key, &row->key);
 	return true;
 }

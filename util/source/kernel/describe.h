@@ -4,7 +4,7 @@
 #define PERF_LOCKS_SOURCE_KERNEL_DESCRIBE_H
 
 #include "bpf_skel/kernel/kernel_data.h"
-#include "source/bpf/counter.h"
+#include "source/bpf/lock_contention.h"
 
 struct kernel_names {
 	const struct trace_opts *opts;
@@ -17,21 +17,22 @@ struct kernel_names {
 };
 
 struct kernel_counter {
-	struct counter counter;
+	struct lock_contention con;
 	struct kernel_names *names;
 };
 
 /* All but the symbols, which the source opens itself. */
 int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts);
 void kernel_names__release(struct kernel_names *names);
-/* After COUNTER_INIT(). */
-int kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
-			      struct naming_config *config, const struct evlist *evlist);
+/* After LOCK_CONTENTION_INIT(), and before lock_contention_prepare(). */
+void kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
+			       struct naming_config *config);
 
-/* For struct counter_ops. */
-struct named_stack kernel_counter__name_stack(struct counter *counter, const u64 *words, size_t nr);
-bool kernel_counter__describe(struct counter *counter, const struct contention_key *key,
+/* For struct contention_ops. */
+struct named_stack kernel_counter__name_stack(struct lock_contention *con, const u64 *words,
+					      size_t nr);
+bool kernel_counter__describe(struct lock_contention *con, const struct contention_key *key,
 			      const struct named_stack *stack, struct row *row);
-const char *kernel_counter__name_lock(struct counter *counter, u64 addr);
+const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr);
 
 #endif

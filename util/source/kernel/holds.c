@@ -20,7 +20,8 @@ static const struct {
 	LOCK_FUNCTIONS(FUNCTION_ENTRY)
 };
 
-static const struct counter_ops counter_ops = {
+static const struct contention_ops contention_ops = {
+	.source = SOURCE_KERNEL,
 	.job = "time kernel lock holds",
 	.name_stack = kernel_counter__name_stack,
 	.describe = kernel_counter__describe,
@@ -40,20 +41,28 @@ int kernel_holds__check(void)
 		ENOTSUP,
 		"cannot %s: this kernel refuses fentry programs and has no kprobes.\n"
 		"Waits and their holders can still be measured: use 'contention' or 'contention -o', without --hold.",
-		counter_ops.job);
+		contention_ops.job);
 }
 
-/* The name that this kernel has for each function, or NULL. Tests can hide one. */
+static bool is_hidden(size_t function __maybe_unused)
+{
+#ifdef INJECT_FAULTS
+	return function + 1 == test_setting("PERF_LOCKS_HIDE_FUNCTION");
+#else
+	return false;
+#endif
+}
+
+/* The name that this kernel has for each function, or NULL. */
 static void find_functions(const char *names[NR_LOCK_FUNCTIONS])
 {
 	struct btf *btf = btf__load_vmlinux_btf();
-	u64 hidden = test_setting("PERF_LOCKS_HIDE_FUNCTION");
 
 	for (size_t i = 0; i < NR_LOCK_FUNCTIONS; i++) {
 		names[i] = NULL;
-		for (size_t n = 0;
-		     btf && i + 1 != hidden && n < MAX_NAMES && functions[i].names[n] && !names[i];
-		     n++) {
+		if (!btf || is_hidden(i))
+			continue;
+		for (size_t n = 0; n < MAX_NAMES && functions[i].names[n] && !names[i]; n++) {
 			if (btf__find_by_name_kind(btf, functions[i].names[n], BTF_KIND_FUNC) > 0)
 				names[i] = functions[i].names[n];
 		}
@@ -63,12 +72,12 @@ static void find_functions(const char *names[NR_LOCK_FUNCTIONS])
 
 static struct bpf_program *program_of(const struct kernel_holds *holds, size_t i)
 {
-	return counter__program(&holds->kc.counter, functions[i].program);
+	return lock_contention__program(&holds->kc.con, functions[i].program);
 }
 
 static bool keep(struct kernel_holds *holds, struct bpf_link *link)
 {
-	return link && !counter__keep_link(&holds->kc.counter, link, "");
+	return link && !lock_contention__keep_link(&holds->kc.con, link, "");
 }
 
 static bool attach_function(struct kernel_holds *holds, size_t i, const char *name)
@@ -93,7 +102,7 @@ static int attach(struct kernel_holds *holds, const char *const *names)
 		if (names[i] ? attach_function(holds, i, names[i]) : i >= NR_USUAL_FUNCTIONS)
 			continue;
 		if (i < NR_RELEASE_FUNCTIONS)
-			return fail(ENOENT, "cannot %s: %s cannot be probed", counter_ops.job,
+			return fail(ENOENT, "cannot %s: %s cannot be probed", contention_ops.job,
 				    functions[i].names[0]);
 		missing = missing ? internf("%s, %s", missing, functions[i].names[0]) :
 				    functions[i].names[0];
@@ -108,7 +117,7 @@ static int attach(struct kernel_holds *holds, const char *const *names)
 int kernel_holds__prepare(struct kernel_holds *holds, struct kernel_names *names,
 			  const struct trace_config *filter, const struct evlist *evlist)
 {
-	struct counter *counter = &holds->kc.counter;
+	struct lock_contention *con = &holds->kc.con;
 	const char *found[NR_LOCK_FUNCTIONS];
 	int err;
 
@@ -116,11 +125,10 @@ int kernel_holds__prepare(struct kernel_holds *holds, struct kernel_names *names
 	holds->skel = lock_hold_bpf__open();
 	if (!holds->skel)
 		return fail_errno("cannot open the BPF object");
-	*counter = COUNTER_INIT(&counter_ops, holds->skel);
-	err = kernel_counter__configure(&holds->kc, names, (void *)&holds->skel->rodata->naming,
-					evlist);
-	memcpy(counter->cfg->lock_filter, filter->lock_filter, sizeof(filter->lock_filter));
-	counter->cfg->nr_lock_ranges = filter->nr_lock_ranges;
+	*con = LOCK_CONTENTION_INIT(&contention_ops, holds->skel);
+	kernel_counter__configure(&holds->kc, names, (void *)&holds->skel->rodata->naming);
+	memcpy(con->cfg->lock_filter, filter->lock_filter, sizeof(filter->lock_filter));
+	con->cfg->nr_lock_ranges = filter->nr_lock_ranges;
 	find_functions(found);
 	for (size_t i = 0; i < NR_LOCK_FUNCTIONS; i++) {
 		bpf_program__set_autoload(program_of(holds, i), found[i] && uses_fentry());
@@ -129,24 +137,24 @@ int kernel_holds__prepare(struct kernel_holds *holds, struct kernel_names *names
 	}
 	bpf_program__set_autoload(holds->skel->progs.probe_entry, !uses_fentry());
 	bpf_program__set_autoload(holds->skel->progs.probe_return, !uses_fentry());
-	err = err ?: counter__load(counter, holds->skel->skeleton, evlist);
+	err = lock_contention_prepare(con, names->opts, evlist);
 	err = err ?: program__run(holds->skel->progs.find_profiler, -1);
 	return err ?: attach(holds, found);
 }
 
 int kernel_holds__read(struct kernel_holds *holds, struct profile *into)
 {
-	struct counter *counter = &holds->kc.counter;
+	struct lock_contention *con = &holds->kc.con;
 	struct bpf_program *program;
 	u64 misses = 0;
-	int err = counter->stop_time ? program__run(holds->skel->progs.check_open_holds, -1) : 0;
+	int err = con->stop_time ? program__run(holds->skel->progs.check_open_holds, -1) : 0;
 
-	err = err ?: counter__read(counter, into);
+	err = err ?: lock_contention_read(con, into);
 	bpf_object__for_each_program(program, holds->skel->obj)
 		misses += bpf_program__autoload(program) ? program__misses(program) : 0;
-	counter__report_loss(counter, LOSS_HOLD, counter__sum(counter, lost[LOSS_HOLD]) + misses,
-			     into);
-	counter__report_cost(counter, 0, into);
+	lock_contention__report_loss(con, LOSS_HOLD,
+				     lock_contention__sum(con, lost[LOSS_HOLD]) + misses, into);
+	lock_contention__report_cost(con, 0, into);
 	if (holds->gap)
 		profile__note(into, holds->gap);
 	return err;
@@ -154,6 +162,6 @@ int kernel_holds__read(struct kernel_holds *holds, struct profile *into)
 
 void kernel_holds__release(struct kernel_holds *holds)
 {
-	counter__release(&holds->kc.counter);
+	lock_contention_finish(&holds->kc.con);
 	lock_hold_bpf__destroy(holds->skel);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Waits for kernel locks, live. */
+/* The probes and names of kernel locks, live. All else is in source/bpf/lock_contention.c. */
 #include "arch/arch.h"
 #include "base/intern.h"
 #include "base/msg.h"
@@ -30,15 +30,36 @@ static struct kernel_source *kernel_of(struct source *src)
 	return container_of(src, struct kernel_source, source);
 }
 
-static const struct counter_ops counter_ops = {
+/* Without the kernel's own word for it, a wake-up may have come from a signal, say. */
+static bool is_release(struct lock_contention *con, const struct named_stack *stack)
+{
+	const struct kernel_source *k = container_of(con, struct kernel_source, kc.con);
+
+	return k->skel->rodata->has_release_event || stack->has_caller ||
+	       kallsyms__is_empty(k->names.symbols->layout);
+}
+
+static u32 traits(const struct contention_key *key, const struct named_stack *stack __maybe_unused)
+{
+	/* A spinlock's waiters outside the target are not seen, and a semaphore has no owner. */
+	if (only_spins(key->type) || !key->type)
+		return STAYS_QUEUED;
+	return STAYS_QUEUED | NAMES_OWNER | ENDS_ACQUIRED |
+	       (key->type & LCB_F_READ ? 0 : ENDS_ALONE);
+}
+
+static const struct contention_ops contention_ops = {
+	.source = SOURCE_KERNEL,
 	.job = "trace kernel locks",
 	.features = BIT(FEATURE_LOCK_TRACEPOINTS),
 	.name_stack = kernel_counter__name_stack,
 	.describe = kernel_counter__describe,
 	.name_lock = kernel_counter__name_lock,
+	.is_release = is_release,
+	.traits = traits,
 };
 
-static int configure(struct kernel_source *k, const struct evlist *evlist)
+static void configure(struct kernel_source *k)
 {
 	struct lock_contention_bpf__rodata *rodata = k->skel->rodata;
 	const struct trace_opts *opts = k->names.opts;
@@ -48,17 +69,20 @@ static int configure(struct kernel_source *k, const struct evlist *evlist)
 			   !test_setting("PERF_LOCKS_UNWINDER_ONLY");
 	rodata->check_mask = test_setting("PERF_LOCKS_CHECK_STACKS") ? 0 : CHECK_EVERY - 1;
 	rodata->stack_skip = opts->stack_skip;
+#ifdef INJECT_FAULTS
 	rodata->skip_nth_end = test_setting("PERF_LOCKS_SKIP_END");
+#endif
 	rodata->has_release_event = holders && feature__present(FEATURE_RELEASE_TRACEPOINT);
 	bpf_program__set_autoload(k->skel->progs.on_release, rodata->has_release_event);
 	bpf_program__set_autoload(k->skel->progs.on_wakeup, holders);
+	bpf_program__set_autoload(k->skel->progs.on_switch, holders);
 	bpf_program__set_autoload(k->skel->progs.find_run_queue, k->names.config.wanted);
-	k->kc.counter = COUNTER_INIT(&counter_ops, k->skel);
-	k->kc.counter.begin_probe = k->skel->progs.contention_begin;
-	k->kc.counter.end_probe = k->skel->progs.contention_end;
+	k->kc.con = LOCK_CONTENTION_INIT(&contention_ops, k->skel);
+	k->kc.con.begin_probe = k->skel->progs.contention_begin;
+	k->kc.con.end_probe = k->skel->progs.contention_end;
 	/* Only its stack tells whether a wake-up was a release. */
-	k->kc.counter.cfg->max_stack = holders;
-	return kernel_counter__configure(&k->kc, &k->names, (void *)&rodata->naming, evlist);
+	k->kc.con.cfg->max_stack = holders;
+	kernel_counter__configure(&k->kc, &k->names, (void *)&rodata->naming);
 }
 
 static void *open_symbols(void *arg)
@@ -80,7 +104,7 @@ static void *open_symbols(void *arg)
 static int load(struct kernel_source *k, const struct evlist *evlist)
 {
 	const struct trace_opts *opts = k->names.opts;
-	struct counter *counter = &k->kc.counter;
+	struct lock_contention *con = &k->kc.con;
 	struct delay *delays = (void *)k->skel->rodata->delays;
 	pthread_t reader;
 	int err;
@@ -89,11 +113,11 @@ static int load(struct kernel_source *k, const struct evlist *evlist)
 	    pthread_create(&reader, NULL, open_symbols, k)) {
 		open_symbols(k);
 		err = k->symbols_error;
-		err = err ?: kernel__resolve_locks(k->names.symbols, opts, counter->cfg);
+		err = err ?: kernel__resolve_locks(k->names.symbols, opts, con->cfg);
 		err = err ?: kernel__resolve_delays(k->names.symbols, opts, delays);
-		return err ?: counter__load(counter, k->skel->skeleton, evlist);
+		return err ?: lock_contention_prepare(con, opts, evlist);
 	}
-	err = counter__load(counter, k->skel->skeleton, evlist);
+	err = lock_contention_prepare(con, opts, evlist);
 	pthread_join(reader, NULL);
 	return err ?: k->symbols_error;
 }
@@ -101,7 +125,7 @@ static int load(struct kernel_source *k, const struct evlist *evlist)
 static void find_run_queues(struct kernel_source *k)
 {
 	k->names.run_queue_size = members__size_of(k->names.btf, "rq");
-	for (int cpu = 0; cpu < k->kc.counter.nr_cpus; cpu++) {
+	for (int cpu = 0; cpu < k->kc.con.nr_cpus; cpu++) {
 		if (!program__run(k->skel->progs.find_run_queue, cpu) && k->skel->bss->run_queue)
 			vec__push(&k->names.run_queues, k->skel->bss->run_queue);
 	}
@@ -109,19 +133,20 @@ static void find_run_queues(struct kernel_source *k)
 
 static int attach(struct kernel_source *k)
 {
-	struct counter *counter = &k->kc.counter;
-	int err = counter__attach(counter, k->skel->progs.on_wakeup);
+	struct lock_contention *con = &k->kc.con;
+	int err = lock_contention__attach(con, "on_switch");
 
-	err = err ?: counter__attach(counter, k->skel->progs.on_release);
-	err = err ?: counter__attach(counter, k->skel->progs.contention_end);
-	return err ?: counter__attach(counter, k->skel->progs.contention_begin);
+	err = err ?: lock_contention__attach(con, "on_wakeup");
+	err = err ?: lock_contention__attach(con, "on_release");
+	err = err ?: lock_contention__attach(con, "contention_end");
+	return err ?: lock_contention__attach(con, "contention_begin");
 }
 
 static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			   struct source **out)
 {
 	struct kernel_source *k = xzalloc(1, sizeof(*k));
-	int err = features__require(BIT(FEATURE_PRIVILEGE), counter_ops.job);
+	int err = features__require(BIT(FEATURE_PRIVILEGE), contention_ops.job);
 
 	*out = &k->source;
 	if (!err && (opts->capture & CAPTURE_HOLDS))
@@ -132,7 +157,8 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 	k->skel = lock_contention_bpf__open();
 	if (!k->skel)
 		return fail_errno("cannot open the BPF object");
-	err = configure(k, evlist) ?: load(k, evlist);
+	configure(k);
+	err = load(k, evlist);
 	if (err)
 		return err;
 	k->learner = (struct frame_learner){ .table = &k->skel->bss->frame_table,
@@ -140,17 +166,17 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 	if (k->names.config.wanted)
 		find_run_queues(k);
 	if (opts->capture & CAPTURE_HOLDS)
-		err = kernel_holds__prepare(&k->holds, &k->names, k->kc.counter.cfg, evlist);
+		err = kernel_holds__prepare(&k->holds, &k->names, k->kc.con.cfg, evlist);
 	return err ?: attach(k);
 }
 
-static void kernel__start(struct source *src)
+static void kernel__start(struct source *src, struct window *window)
 {
 	struct kernel_source *k = kernel_of(src);
 
-	counter__start(&k->kc.counter);
+	lock_contention_start(&k->kc.con, window);
 	if (k->holds.skel)
-		counter__start(&k->holds.kc.counter);
+		lock_contention_start(&k->holds.kc.con, window);
 }
 
 static void kernel__poll(struct source *src)
@@ -165,17 +191,18 @@ static void kernel__poll(struct source *src)
 		frame_learner__learn(&k->learner, sample);
 		__atomic_store_n(&sample->state, SAMPLE_FREE, __ATOMIC_RELEASE);
 	}
+	lock_contention__read_stream(&k->kc.con);
 }
 
 static void report_walks(struct kernel_source *k, struct profile *into)
 {
-	struct walk_scratch *cpus = xzalloc(k->kc.counter.nr_cpus, sizeof(*cpus));
+	struct walk_scratch *cpus = xzalloc(k->kc.con.nr_cpus, sizeof(*cpus));
 	struct walk_counts sum = {};
 	u32 zero = 0;
 
 	bpf_map__lookup_elem(k->skel->maps.walk_scratch, &zero, sizeof(zero), cpus,
-			     k->kc.counter.nr_cpus * sizeof(*cpus), 0);
-	for (int cpu = 0; cpu < k->kc.counter.nr_cpus; cpu++) {
+			     k->kc.con.nr_cpus * sizeof(*cpus), 0);
+	for (int cpu = 0; cpu < k->kc.con.nr_cpus; cpu++) {
 		sum.walked += cpus[cpu].counts.walked;
 		sum.unwound += cpus[cpu].counts.unwound;
 		sum.checked += cpus[cpu].counts.checked;
@@ -197,13 +224,15 @@ static void report_walks(struct kernel_source *k, struct profile *into)
 static int kernel__read(struct source *src, struct profile *into)
 {
 	struct kernel_source *k = kernel_of(src);
-	struct counter *counter = &k->kc.counter;
-	u32 nth = k->skel->rodata->skip_nth_end;
+	struct lock_contention *con = &k->kc.con;
 	int err;
 
-	counter->test_skips = nth && k->skel->bss->ends_seen >= nth;
-	err = counter__read(counter, into);
-	if (counter->stop_time || k->learner.table->off)
+#ifdef INJECT_FAULTS
+	con->injected_skips = k->skel->rodata->skip_nth_end &&
+			      k->skel->bss->ends_seen >= k->skel->rodata->skip_nth_end;
+#endif
+	err = lock_contention_read(con, into);
+	if (con->stop_time || k->learner.table->off)
 		report_walks(k, into);
 	if (!err && k->holds.skel)
 		err = kernel_holds__read(&k->holds, into);
@@ -214,9 +243,9 @@ static void kernel__stop(struct source *src)
 {
 	struct kernel_source *k = kernel_of(src);
 
-	counter__stop(&k->kc.counter);
+	lock_contention_stop(&k->kc.con);
 	if (k->holds.skel)
-		counter__stop(&k->holds.kc.counter);
+		lock_contention_stop(&k->holds.kc.con);
 }
 
 static void kernel__finish(struct source *src)
@@ -224,7 +253,7 @@ static void kernel__finish(struct source *src)
 	struct kernel_source *k = kernel_of(src);
 
 	kernel_holds__release(&k->holds);
-	counter__release(&k->kc.counter);
+	lock_contention_finish(&k->kc.con);
 	lock_contention_bpf__destroy(k->skel);
 	kernel_names__release(&k->names);
 	free(k);

@@ -86,7 +86,8 @@ static const char *lock_name(struct postgres_source *pg, const struct contention
 						 key->label);
 	if (name)
 		return name;
-	return heavy ? internf("locktag:%u", key->label >> 8) : internf("tranche:%u", key->label);
+	return heavy ? internf("locktag:%llu", key->label >> 8) :
+		       internf("tranche:%llu", key->label);
 }
 
 static const char *statement_of(struct postgres_source *pg, u64 id)
@@ -99,32 +100,46 @@ static const char *statement_of(struct postgres_source *pg, u64 id)
 	return statement->text;
 }
 
-static bool describe(struct counter *counter, const struct contention_key *key,
+static bool describe(struct lock_contention *con, const struct contention_key *key,
 		     const struct named_stack *stack __maybe_unused, struct row *row)
 {
-	static const char *const types[] = { "lwlock:W", "lwlock:R", "lwlock", "heavyweight" };
-	struct postgres_source *pg =
-		postgres_of(container_of(counter, struct user_source, counter));
+	static const enum lock_kind kinds[] = {
+		[PG_EXCLUSIVE] = KIND_POSTGRES_LWLOCK_WRITE,
+		[PG_SHARED] = KIND_POSTGRES_LWLOCK_READ,
+		[PG_EITHER] = KIND_POSTGRES_LWLOCK,
+		[PG_HEAVYWEIGHT] = KIND_POSTGRES_HEAVYWEIGHT,
+	};
+	struct postgres_source *pg = postgres_of(container_of(con, struct user_source, con));
 	const struct process *backend = processes__find(&pg->user.processes, key->space);
 
-	row->key.source = SOURCE_POSTGRES;
-	row->key.type = intern(types[key->type % ARRAY_SIZE(types)]);
+	row->key.type = lock_kind__type(kinds[key->type % ARRAY_SIZE(kinds)]);
 	row->key.lock = lock_name(pg, key);
 	row->backend = backend ? backend->role : NULL;
-	if (pg_probes__wakes_as_waiter(row->key.holder_stack))
-		row_key__forget_holder(&row->key);
 	if (key->type == PG_HEAVYWEIGHT)
 		row->key.mode = pg_lock_mode_name(key->label & 0xff);
-	if ((counter->capture & CAPTURE_QUERY) && key->measure == MEASURE_WAIT)
+	if ((con->capture & CAPTURE_QUERY) && key->measure == MEASURE_WAIT)
 		row->key.query = statement_of(pg, key->detail);
 	return true;
 }
 
-static const struct counter_ops counter_ops = {
+static bool is_release(struct lock_contention *con __maybe_unused, const struct named_stack *stack)
+{
+	return !pg_probes__wakes_as_waiter(stack->stack);
+}
+
+static u32 traits(const struct contention_key *key, const struct named_stack *stack __maybe_unused)
+{
+	return key->type == PG_HEAVYWEIGHT ? STAYS_QUEUED : 0;
+}
+
+static const struct contention_ops contention_ops = {
+	.source = SOURCE_POSTGRES,
 	.job = "trace PostgreSQL's locks",
 	.name_stack = user_source__name_stack,
 	.describe = describe,
 	.catch_up = user_source__catch_up,
+	.is_release = is_release,
+	.traits = traits,
 };
 
 static int open_server(struct postgres_source *pg, const char **label)
@@ -160,17 +175,17 @@ static int attach(struct postgres_source *pg, const struct probe_sites *sites)
 	int err = uprobes__attach(&pg->user.uprobes, pg->server, 0, sites);
 
 	if (err)
-		return fail(-err, "cannot %s: cannot attach uprobes: %s%s", counter_ops.job,
+		return fail(-err, "cannot %s: cannot attach uprobes: %s%s", contention_ops.job,
 			    strerror(-err),
 			    features__is_admin() ? "" :
 						   ".\nThis kernel may ask for CAP_SYS_ADMIN.");
 	for (size_t i = 0;
 	     !err && i < ARRAY_SIZE(probes) && bpf_program__autoload(probes[i].program); i++)
-		err = counter__keep_link(&pg->user.counter,
-					 bpf_program__attach_usdt(probes[i].program, -1, path,
-								  "postgresql", probes[i].name,
-								  NULL),
-					 probes[i].name);
+		err = lock_contention__keep_link(&pg->user.con,
+						 bpf_program__attach_usdt(probes[i].program, -1,
+									  path, "postgresql",
+									  probes[i].name, NULL),
+						 probes[i].name);
 	return err;
 }
 
@@ -188,9 +203,11 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 	bool by_usdt = pg_probes__use_usdt(binary);
 	int err;
 
-	pg->user.counter = COUNTER_INIT(&counter_ops, pg->skel);
-	pg->user.counter.cfg->children_only = true;
+	USER_SOURCE_INIT(&pg->user, &contention_ops, pg->skel);
+	pg->user.con.cfg->children_only = true;
 	pg->skel->rodata->by_query = capture & CAPTURE_QUERY;
+	bpf_program__set_autoload(pg->skel->progs.on_wakeup, capture & CAPTURE_HOLDER);
+	bpf_program__set_autoload(pg->skel->progs.on_switch, capture & CAPTURE_HOLDER);
 	uprobes__init(&pg->user.uprobes, pg->skel->progs.on_call);
 	bpf_object__for_each_program(program, pg->skel->obj) {
 		if (!strcmp(bpf_program__section_name(program), "usdt"))
@@ -198,10 +215,9 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 	}
 	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables);
 	err = err ?: pg_probes__find_sites(binary, label, by_usdt, capture, &sites);
-	err = err ?: user_source__configure(&pg->user, &backends, PG_LOCKING_FRAMES);
 	/* Buffers' locks are many, so they are told apart only when that is asked for. */
-	pg->user.counter.cfg->by_lock = (capture & CAPTURE_ADDR) || pg->user.opts->on_event;
-	err = err ?: user_source__load(&pg->user, pg->skel->skeleton, &backends);
+	pg->user.con.cfg->by_lock = (capture & CAPTURE_ADDR) || pg->user.opts->on_event;
+	err = err ?: user_source__prepare(&pg->user, &backends, PG_LOCKING_FRAMES);
 	err = err ?: attach(pg, &sites);
 	probe_sites__release(&sites);
 	return err;
@@ -225,7 +241,8 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	struct postgres_source *pg;
 	struct cluster cluster;
 	const char *label;
-	int err = features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_UPROBES), counter_ops.job);
+	int err = features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_UPROBES),
+				    contention_ops.job);
 
 	err = err ?: cluster__find(&cluster, opts, evlist);
 	if (err)
@@ -233,7 +250,7 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	pg = xzalloc(1, sizeof(*pg));
 	*out = &pg->user.source;
 	pg->cluster = cluster;
-	err = user_source__init(&pg->user, &user_ops, opts, counter_ops.job);
+	err = user_source__init(&pg->user, &user_ops, opts, contention_ops.job);
 	err = err ?: open_server(pg, &label);
 	if (err)
 		return err;

@@ -8,18 +8,15 @@
 
 #include "pthread.skel.h"
 
-#include <bpf/bpf.h>
-
 #define MAX_INIT_STACKS 262144
-#define MAX_UNLOADERS 4096 /* processes */
-#define UNLOADERS_PER_SWEEP 256
+#define MAX_TIMED_WAITERS 32768
+#define MAX_KNOWN_FUTEXES 16384
 
 struct pthread_source {
 	struct user_source user;
 	struct pthread_bpf *skel;
 	struct pthread_probes probes;
 	u32 hidden; /* since the last read */
-	u64 swept_unloaders;
 };
 
 static struct pthread_source *pthread_of(struct user_source *user)
@@ -63,25 +60,29 @@ static enum primitive primitive_of(const struct contention_key *key,
 	return runtime__settle(stack->kind, key->type, addr);
 }
 
-static bool is_real_holder(struct counter *counter, const struct contention_key *key,
-			   enum primitive waited_for)
+/* A fellow waiter wakes others too, as when it gives up. */
+static bool is_release(struct lock_contention *con __maybe_unused, const struct named_stack *stack)
 {
-	enum primitive woke_in = counter__stack(counter, key->holder_stack).kind;
-
-	/* Only a mutex has its owner where the probe read it. */
-	if (!key->holder_stack)
-		return waited_for == PRIMITIVE_MUTEX;
-	/* A fellow waiter wakes others too, as when it gives up. */
-	return woke_in != PRIMITIVE_READ_LOCK && woke_in != PRIMITIVE_WRITE_LOCK;
+	return stack->kind != PRIMITIVE_READ_LOCK && stack->kind != PRIMITIVE_WRITE_LOCK;
 }
 
-static bool describe(struct counter *counter, const struct contention_key *key,
+static u32 traits(const struct contention_key *key, const struct named_stack *stack)
+{
+	u64 addr = key->lock;
+
+	/* Only a mutex has its owner where the probe reads it. */
+	if (primitive_of(key, stack, &addr) == PRIMITIVE_MUTEX)
+		return NAMES_OWNER | PASSES_TO_WOKEN;
+	return 0;
+}
+
+static bool describe(struct lock_contention *con, const struct contention_key *key,
 		     const struct named_stack *stack, struct row *row)
 {
-	struct user_source *user = container_of(counter, struct user_source, counter);
+	struct user_source *user = container_of(con, struct user_source, con);
 	enum primitive primitive = primitive_of(key, stack, &row->key.addr);
 
-	if (primitive >= PRIMITIVE_CONDVAR && !user->opts->idle) {
+	if (lock_kind__is_idle(primitive_kinds[primitive]) && !user->opts->idle) {
 		pthread_of(user)->hidden |= HIDDEN_IDLE;
 		return false;
 	}
@@ -89,13 +90,10 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 	if (!stack->has_caller && key->type < HELD_MUTEX && (key->type & CALL_BITSET) &&
 	    !user->opts->idle)
 		return true;
-	row->key.source = SOURCE_PTHREAD;
-	row->key.type = intern(primitive_names[primitive]);
-	if (row->key.blame == BLAME_HOLDER && !is_real_holder(counter, key, primitive))
-		row_key__forget_holder(&row->key);
+	row->key.type = lock_kind__type(primitive_kinds[primitive]);
 	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
-		row->key.init_stack = counter__stack(counter, key->detail).stack;
-	if (!(counter->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !counter->cfg->events) {
+		row->key.init_stack = lock_contention__stack(con, key->detail).stack;
+	if (!(con->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !con->cfg->events) {
 		row->key.addr = 0;
 		return true;
 	}
@@ -110,39 +108,49 @@ static bool describe(struct counter *counter, const struct contention_key *key,
 	return false;
 }
 
-static const struct counter_ops counter_ops = {
+static const struct contention_ops contention_ops = {
+	.source = SOURCE_PTHREAD,
 	.job = "trace pthread locks",
 	.name_stack = user_source__name_stack,
 	.describe = describe,
 	.catch_up = user_source__catch_up,
+	.is_release = is_release,
+	.traits = traits,
 };
 
 static void configure(struct pthread_source *p, const struct evlist *evlist)
 {
 	u32 capture = p->user.opts->capture;
-	bool has_probes = capture & (CAPTURE_HOLDS | CAPTURE_INIT_STACK),
-	     follows = has_probes && (evlist->pids.nr || evlist->tids.nr);
+	bool has_probes = capture & (CAPTURE_HOLDS | CAPTURE_INIT_STACK);
+	bool follows = has_probes && (evlist->pids.nr || evlist->tids.nr);
+	struct pthread_bpf *skel = p->skel;
 
-	p->user.counter.begin_probe = p->skel->progs.futex_enter;
-	p->user.counter.end_probe = p->skel->progs.futex_exit;
-	p->skel->rodata->by_init_stack = has_probes;
-	bpf_map__set_max_entries(p->skel->maps.unloads, MAX_UNLOADERS);
-	bpf_map__set_max_entries(p->skel->maps.init_stacks, has_probes ? MAX_INIT_STACKS : 1);
-	bpf_program__set_autoload(p->skel->progs.on_call, has_probes);
-	bpf_program__set_autoload(p->skel->progs.announce_fork, follows);
-	bpf_program__set_autoload(p->skel->progs.announce_exec, follows);
-	if (has_probes)
-		uprobes__init(&p->user.uprobes, p->skel->progs.on_call);
+	p->user.con.cfg->by_lock = true;
+	p->user.con.begin_probe = skel->progs.on_switch;
+	skel->rodata->by_init_stack = has_probes;
+	bpf_map__set_max_entries(skel->maps.timed_waiters, MAX_TIMED_WAITERS);
+	if (capture & CAPTURE_HOLDER)
+		bpf_map__set_max_entries(skel->maps.known_futexes, MAX_KNOWN_FUTEXES);
+	bpf_program__set_autoload(skel->progs.on_wakeup, capture & CAPTURE_HOLDER);
+	bpf_program__set_autoload(skel->progs.futex_enter, capture & CAPTURE_UNSLEPT);
+	bpf_program__set_autoload(skel->progs.futex_exit, capture & CAPTURE_UNSLEPT);
+	bpf_program__set_autoload(skel->progs.on_call, has_probes);
+	bpf_program__set_autoload(skel->progs.announce_fork, follows);
+	bpf_program__set_autoload(skel->progs.announce_exec, follows);
+	if (has_probes) {
+		bpf_map__set_max_entries(skel->maps.init_stacks, MAX_INIT_STACKS);
+		uprobes__init(&p->user.uprobes, skel->progs.on_call);
+	}
 }
 
 static int attach(struct pthread_source *p, const struct evlist *evlist)
 {
-	struct counter *counter = &p->user.counter;
-	int err = counter__attach(counter, p->skel->progs.futex_exit);
+	static const char *const programs[] = { "on_timer", "futex_exit", "futex_enter",
+						"announce_fork", "announce_exec" };
+	int err = 0;
 
-	err = err ?: counter__attach(counter, p->skel->progs.futex_enter);
-	err = err ?: counter__attach(counter, p->skel->progs.announce_fork);
-	err = err ?: counter__attach(counter, p->skel->progs.announce_exec);
+	for (size_t i = 0; !err && i < ARRAY_SIZE(programs); i++)
+		err = lock_contention__attach(&p->user.con, programs[i]);
 	return err ?: pthread_probes__start(&p->probes, &p->user, evlist);
 }
 
@@ -150,7 +158,7 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 			    struct source **out)
 {
 	struct pthread_source *p = xzalloc(1, sizeof(*p));
-	int err = user_source__init(&p->user, &user_ops, opts, counter_ops.job);
+	int err = user_source__init(&p->user, &user_ops, opts, contention_ops.job);
 
 	*out = &p->user.source;
 	if (err)
@@ -158,42 +166,17 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 	p->skel = pthread_bpf__open();
 	if (!p->skel)
 		return fail_errno("cannot open the BPF object");
-	p->user.counter = COUNTER_INIT(&counter_ops, p->skel);
+	USER_SOURCE_INIT(&p->user, &contention_ops, p->skel);
 	configure(p, evlist);
-	err = user_source__configure(&p->user, evlist, 1);
-	err = err ?: user_source__load(&p->user, p->skel->skeleton, evlist);
-	return err ?: attach(p, evlist);
-}
-
-static void forget_ended_unloaders(struct pthread_source *p)
-{
-	int fd = bpf_map__fd(p->skel->maps.unloads);
-	u64_vec ended = {};
-	u64 space;
-
-	p->swept_unloaders = p->skel->bss->nr_unloaders;
-	for (u64 *last = NULL; !bpf_map_get_next_key(fd, last, &space); last = &space) {
-		if (process__space(space_pid(space)) != space)
-			vec__push(&ended, space);
-	}
-	vec__for_each(key, &ended)
-		bpf_map_delete_elem(fd, key);
-	vec__free(&ended);
+	return user_source__prepare(&p->user, evlist, 1) ?: attach(p, evlist);
 }
 
 static int pthread__read(struct source *src, struct profile *into)
 {
 	struct pthread_source *p = pthread_of(user_source__of(src));
-	bool has_missed = __atomic_exchange_n(&p->skel->bss->missed_unloads, 0, __ATOMIC_RELAXED);
 	int err = user_source__read(src, into);
 
 	pthread_probes__sweep(&p->probes);
-	if (p->skel->bss->nr_unloaders - p->swept_unloaders >= UNLOADERS_PER_SWEEP || has_missed)
-		forget_ended_unloaders(p);
-	if (has_missed)
-		profile__note(into,
-			      "too many processes unload libraries to follow them all; "
-			      "a library may have the names of one that was in its place before");
 	into->hidden |= p->hidden;
 	p->hidden = 0;
 	return err;

@@ -17,6 +17,9 @@
 
 #define READER_NICE (-10)
 
+#define MAX_UNLOADERS 4096 /* processes */
+#define UNLOADERS_PER_SWEEP 256
+
 struct stack_copy {
 	VEC(struct user_chunk) chunks;
 };
@@ -51,7 +54,7 @@ static void teach_rule(struct user_source *user, struct process *process, u64 ip
 		return;
 	if (user->ops->is_internal && user->ops->is_internal(frame))
 		rule.flags |= RULE_INTERNAL;
-	bpf_map_update_elem(counter__map_fd(&user->counter, "rules"), &key, &rule, BPF_ANY);
+	bpf_map_update_elem(lock_contention__map_fd(&user->con, "rules"), &key, &rule, BPF_ANY);
 }
 
 static void forget_chunks(struct user_source *user, struct stack_copy *copy)
@@ -66,7 +69,8 @@ static struct unloads unloads_of(const struct processes *all, u64 space)
 	struct unloads unloads = {};
 
 	if (user->ring)
-		bpf_map_lookup_elem(counter__map_fd(&user->counter, "unloads"), &space, &unloads);
+		bpf_map_lookup_elem(lock_contention__map_fd(&user->con, "unloads"), &space,
+				    &unloads);
 	return unloads;
 }
 
@@ -107,14 +111,14 @@ static void take_sample(struct user_source *user, const struct user_sample *samp
 		processes__update(&user->processes, sample->space, sample->head.tid);
 	}
 	nr = user_stack__unwind(process, &user->namer, regs, read_copy, copy, words + 1,
-				user->counter.cfg->stack_words - 1);
+				user->con.cfg->stack_words - 1);
 	/* The rules for the program's own code serve its forks too, and may be all they need. */
 	process->represents_forks |= is_in_program(process, sample->ip);
 	teach_rule(user, process, sample->unknown_ip);
 	/* Most samples were taken before the first had been read, and hold nothing new. */
 	for (size_t i = 1; i <= nr && map__size(&process->frames) != known; i++)
 		teach_rule(user, process, words[i]);
-	counter__add_stack(&user->counter, sample->head.id, words, nr + 1);
+	lock_contention__add_stack(&user->con, sample->head.id, words, nr + 1);
 	note_doubts(user, process);
 	forget_chunks(user, copy);
 	if (user->ops->on_process)
@@ -130,7 +134,8 @@ static void take_event(struct user_source *user, const struct user_event *event)
 		.failed = event->timed.key.outcome == OUTCOME_FAILED,
 	};
 
-	if (counter__describe(&user->counter, &event->timed.key, &event->timed.task, &out.row) &&
+	if (lock_contention__describe(&user->con, &event->timed.key, &event->timed.task,
+				      &out.row) &&
 	    out.row.key.type)
 		user->opts->on_event(&out, user->opts->event_context);
 }
@@ -171,18 +176,21 @@ static void consume(struct user_source *user, u64 for_ns)
 
 void user_source__poll(struct source *src)
 {
-	consume(user_source__of(src), CONSUME_NS);
+	struct user_source *user = user_source__of(src);
+
+	consume(user, CONSUME_NS);
+	lock_contention__read_stream(&user->con);
 }
 
-void user_source__catch_up(struct counter *counter)
+void user_source__catch_up(struct lock_contention *con)
 {
 	/* Long enough for all that a full buffer holds. */
-	consume(container_of(counter, struct user_source, counter), 2 * NSEC_PER_SEC);
+	consume(container_of(con, struct user_source, con), 2 * NSEC_PER_SEC);
 }
 
-struct named_stack user_source__name_stack(struct counter *counter, const u64 *words, size_t nr)
+struct named_stack user_source__name_stack(struct lock_contention *con, const u64 *words, size_t nr)
 {
-	struct user_source *user = container_of(counter, struct user_source, counter);
+	struct user_source *user = container_of(con, struct user_source, con);
 	struct process *process = processes__get(&user->processes, words[0]);
 	const struct user_frame *frames[MAX_STACK_WORDS];
 	struct named_stack named = {};
@@ -215,58 +223,74 @@ int user_source__init(struct user_source *user, const struct user_ops *ops,
 	return features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_USER_STACKS), job);
 }
 
-int user_source__configure(struct user_source *user, const struct evlist *evlist, u32 least_depth)
+int user_source__prepare(struct user_source *user, const struct evlist *evlist, u32 least_depth)
 {
-	struct trace_config *cfg = user->counter.cfg;
+	struct lock_contention *con = &user->con;
+	u32 depth = trace_opts__depth(user->opts);
 	int err;
 
 	/* The stack says what is waited for, so every view needs it. */
-	cfg->long_key = true;
-	cfg->max_stack =
-		MIN(trace_opts__depth(user->opts) + least_depth - !!trace_opts__depth(user->opts),
-		    STACK_MAX_DEPTH);
-	err = counter__configure(&user->counter, user->opts, evlist);
-	cfg->by_lock = true;
-	bpf_program__set_autoload(counter__program(&user->counter, "on_wakeup"), cfg->by_holder);
-	return err;
-}
-
-int user_source__load(struct user_source *user, struct bpf_object_skeleton *skeleton,
-		      const struct evlist *evlist)
-{
-	struct counter *counter = &user->counter;
-	int err = counter__load(counter, skeleton, evlist);
-
+	con->cfg->long_key = true;
+	con->cfg->max_stack = MIN(MAX(depth, 1) + least_depth - 1, STACK_MAX_DEPTH);
+	bpf_map__set_max_entries(lock_contention__map(con, "unloads"), MAX_UNLOADERS);
+	err = lock_contention_prepare(con, user->opts, evlist);
 	if (err)
 		return err;
-	user->ring = ring_buffer__new(counter__map_fd(counter, "records"), take_record, user, NULL);
+	user->ring =
+		ring_buffer__new(lock_contention__map_fd(con, "records"), take_record, user, NULL);
 	if (!user->ring)
-		return fail_errno("cannot %s: cannot map the buffer of records", counter->ops->job);
+		return fail_errno("cannot %s: cannot map the buffer of records", con->ops->job);
 	user->source.wake_fd = ring_buffer__epoll_fd(user->ring);
-	if (counter->cfg->times_holds)
+	if (con->cfg->times_holds)
 		uprobes__calibrate(&user->uprobes, &user->processes);
-	return counter__attach(counter, counter__program(counter, "on_wakeup"));
+	err = lock_contention__attach(con, "on_new_mapping");
+	err = err ?: lock_contention__attach(con, "on_wakeup");
+	return err ?: lock_contention__attach(con, "on_switch");
 }
 
-void user_source__start(struct source *src)
+void user_source__start(struct source *src, struct window *window)
 {
-	counter__start(&user_source__of(src)->counter);
+	lock_contention_start(&user_source__of(src)->con, window);
 }
 
 void user_source__stop(struct source *src)
 {
-	counter__stop(&user_source__of(src)->counter);
+	lock_contention_stop(&user_source__of(src)->con);
+}
+
+static void forget_ended_unloaders(struct user_source *user, struct profile *into)
+{
+	bool has_missed = __atomic_exchange_n(user->missed_unloads, 0, __ATOMIC_RELAXED);
+	int fd = lock_contention__map_fd(&user->con, "unloads");
+	u64_vec ended = {};
+	u64 space;
+
+	if (has_missed)
+		profile__note(into,
+			      "too many processes load libraries to follow them all; "
+			      "a library may have the names of one that was in its place before");
+	else if (*user->nr_unloaders - user->swept_unloaders < UNLOADERS_PER_SWEEP)
+		return;
+	user->swept_unloaders = *user->nr_unloaders;
+	for (u64 *last = NULL; !bpf_map_get_next_key(fd, last, &space); last = &space) {
+		if (process__space(space_pid(space)) != space)
+			vec__push(&ended, space);
+	}
+	vec__for_each(key, &ended)
+		bpf_map_delete_elem(fd, key);
+	vec__free(&ended);
 }
 
 int user_source__read(struct source *src, struct profile *into)
 {
 	struct user_source *user = user_source__of(src);
-	int err = counter__read(&user->counter, into);
+	int err = lock_contention_read(&user->con, into);
 
-	counter__report_cost(&user->counter, user->uprobes.trap_ns, into);
+	lock_contention__report_cost(&user->con, user->uprobes.trap_ns, into);
 	profile__for_each_note(note, &user->remarks)
 		profile__note(into, note);
 	processes__prune(&user->processes);
+	forget_ended_unloaders(user, into);
 	return err;
 }
 
@@ -275,7 +299,7 @@ void user_source__release(struct user_source *user)
 	struct stack_copy *copy;
 
 	uprobes__release(&user->uprobes);
-	counter__release(&user->counter);
+	lock_contention_finish(&user->con);
 	ring_buffer__free(user->ring);
 	while ((copy = map__next(&user->chunks, NULL)))
 		forget_chunks(user, copy);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * All that the BPF programs know of registers and of system call numbers. Each architecture's
+ * header defines struct pt_regs, whose layout is ABI and needs no relocation, and:
+ *
+ *   SYS_*                the numbers of the system calls that we look at
+ *   FOR_EACH_SAVED(regs) the registers that a call keeps
+ *   regs_ip, _sp, _fp    the instruction, stack and frame pointers
+ *   call_arg             an argument at a function's entry, from 0
+ *   call_result          the value at its return
+ *   syscall_number       -1 outside a system call, and for a 32-bit one
+ *   syscall_arg          from 0
+ *   syscall_result       once the call's own work is over
+ *   thread_pointer       where a thread's own data lies, just above its stack
+ *   store_release        a store that the writes before it cannot pass
+ */
+#ifndef PERF_LOCKS_BPF_SKEL_ARCH_H
+#define PERF_LOCKS_BPF_SKEL_ARCH_H
+
+#include "bpf_skel/common/kernel_types.h"
+
+#if defined(__TARGET_ARCH_x86)
+#include "bpf_skel/arch/x86.h"
+#elif defined(__TARGET_ARCH_arm64)
+#include "bpf_skel/arch/arm64.h"
+#else
+#error "bpf_skel/arch/ has no header for this architecture"
+#endif
+
+/* Those of the program, as it entered the kernel. */
+static __always_inline struct pt_regs *user_regs(struct task_struct *task)
+{
+	return (void *)bpf_task_pt_regs(task);
+}
+
+#endif

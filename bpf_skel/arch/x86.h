@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* x86-64: see arch.h. */
+#ifndef PERF_LOCKS_BPF_SKEL_ARCH_X86_H
+#define PERF_LOCKS_BPF_SKEL_ARCH_X86_H
+
+#define SYS_MMAP 9
+#define SYS_FUTEX 202
+#define SYS_RESTART 219
+
+#define USER_CS_64 0x33
+
+struct pt_regs {
+	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip,
+		cs, flags, sp, ss;
+};
+
+struct thread_struct___x86 {
+	unsigned long fsbase;
+} __attribute__((preserve_access_index));
+
+struct task_struct___x86 {
+	struct thread_struct___x86 thread;
+} __attribute__((preserve_access_index));
+
+#define FOR_EACH_SAVED(regs, DO) \
+	DO((regs)->bx)           \
+	DO((regs)->bp) DO((regs)->r12) DO((regs)->r13) DO((regs)->r14) DO((regs)->r15)
+
+static __always_inline __u64 regs_ip(const struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
+static __always_inline __u64 regs_sp(const struct pt_regs *regs)
+{
+	return regs->sp;
+}
+
+static __always_inline __u64 regs_fp(const struct pt_regs *regs)
+{
+	return regs->bp;
+}
+
+static __always_inline __u64 call_arg(const struct pt_regs *regs, const int index)
+{
+	return index ? regs->si : regs->di;
+}
+
+static __always_inline __u64 call_result(const struct pt_regs *regs)
+{
+	return regs->ax;
+}
+
+static __always_inline long syscall_number(const struct pt_regs *regs)
+{
+	return (__u16)regs->cs == USER_CS_64 ? (long)regs->orig_ax : -1;
+}
+
+static __always_inline __u64 syscall_arg(const struct pt_regs *regs, const int index)
+{
+	switch (index) {
+	case 0:
+		return regs->di;
+	case 1:
+		return regs->si;
+	case 2:
+		return regs->dx;
+	case 3:
+		return regs->r10;
+	default:
+		return regs->r8;
+	}
+}
+
+static __always_inline long syscall_result(const struct pt_regs *regs)
+{
+	return regs->ax;
+}
+
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return ((struct task_struct___x86 *)task)->thread.fsbase;
+}
+
+static __always_inline void store_release(__u64 *word, __u64 value)
+{
+	asm volatile("" : : : "memory");
+	*(volatile __u64 *)word = value;
+}
+
+#endif

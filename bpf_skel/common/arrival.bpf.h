@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Makes up for a switch that no probe was told of.
+ *
+ * Some kernels run no tracing program while certain tasks are current, and count no miss. A thread
+ * that takes the CPU from such a task would seem to sleep on. But a CPU's switches form a chain,
+ * so the gap shows when that thread leaves, and the scheduler has noted when it came.
+ */
+#ifndef PERF_LOCKS_BPF_SKEL_ARRIVAL_BPF_H
+#define PERF_LOCKS_BPF_SKEL_ARRIVAL_BPF_H
+
+#include "bpf_skel/common/kernel_types.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} last_arrivals SEC(".maps");
+
+/* Call it once for each switch. */
+static __always_inline bool arrived_unseen(struct task_struct *prev, struct task_struct *next)
+{
+	__u32 zero = 0, *last = bpf_map_lookup_elem(&last_arrivals, &zero), expected;
+
+	if (!last)
+		return false;
+	expected = *last;
+	*last = next->pid;
+	return expected != (__u32)prev->pid;
+}
+
+/* When the task at @address, which is on a CPU, got there; 0 if this kernel does not note that. */
+__noinline __u64 arrival_time(__u64 address)
+{
+	struct task_struct *task = (void *)address;
+
+	if (!bpf_core_field_exists(task->sched_info) || !bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	/* The scheduler has a clock of its own. */
+	return bpf_ktime_get_ns() - (BPF_CORE_READ(task, se.cfs_rq, rq, clock) -
+				     BPF_CORE_READ(task, sched_info.last_arrival));
+}
+
+#endif

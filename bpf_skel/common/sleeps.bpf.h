@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * For a source whose waits have probes of their own: tells the stream when a thread with an open
+ * wait goes to sleep and when it runs again. One wait may sleep many times.
+ */
+#ifndef PERF_LOCKS_BPF_SKEL_SLEEPS_BPF_H
+#define PERF_LOCKS_BPF_SKEL_SLEEPS_BPF_H
+
+#include "bpf_skel/common/waits.bpf.h"
+
+/* Each source's own: the address of the task that the lock names as its owner, or 0. */
+static __u64 owner_for(const struct wait_slot *slot);
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
+	bool goes_to_sleep = !(bool)ctx[0] && (__u32)ctx[3];
+	struct wait_slot *slot = goes_to_sleep ? sleep_of(prev->pid) : NULL;
+
+	if (slot) {
+		slot->is_asleep = true;
+		note_waiter(slot->lock, FACT_BLOCKED, stream_id(prev), owner_for(slot));
+	}
+	slot = sleep_of(next->pid);
+	if (slot && slot->is_asleep) {
+		slot->is_asleep = false;
+		note_resumed(slot->lock, next);
+	}
+	return 0;
+}
+
+#endif

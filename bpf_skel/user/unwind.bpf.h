@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Exact stacks of user programs.
+ *
+ * Code built with plain -O2 has no frame pointers, and a copy of the stack for every wait would
+ * cost too much. But waits come from few places. So a stack is walked here by one rule for each
+ * return address, which util/source/user/user.c takes from .eh_frame. At an address with no rule
+ * yet, a copy of the stack goes to the reader, who unwinds that and adds the rules.
+ *
+ * A rule belongs to a space (see user_data.h), so it never outlives the code that it describes.
+ * A walk is either whole or given up for a copy: no stack is guessed.
+ */
+#ifndef PERF_LOCKS_BPF_SKEL_UNWIND_BPF_H
+#define PERF_LOCKS_BPF_SKEL_UNWIND_BPF_H
+
+#include "bpf_skel/user/spaces.bpf.h"
+
+struct walk {
+	struct stack_buffer stack; /* the space, and then the addresses */
+	__u64 space, code_start, code_size;
+	__u64 ip, sp, bp, bp_at;
+	__u32 nr, depth;
+	bool stuck;
+};
+
+/* Where a walk keeps its state depends on what can interrupt it. */
+enum walk_context {
+	IN_SCHEDULER, /* nothing can, but nothing may be allocated */
+	IN_PROGRAM,   /* the task holds no kernel lock, and may be preempted */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct walk);
+} cpu_walks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct walk);
+} task_walks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 65536);
+	__type(key, struct space_address);
+	__type(value, struct unwind_rule);
+} rules SEC(".maps");
+
+/* It wakes the reader by way of an interrupt, and so never with a run queue locked. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 8 * 1024 * 1024);
+} records SEC(".maps");
+
+__u64 last_record_id;
+
+static __always_inline __u64 new_record_id(void)
+{
+	return __sync_add_and_fetch(&last_record_id, 1);
+}
+
+static __always_inline __u64 read_word(__u64 addr)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)addr);
+	return word;
+}
+
+static __always_inline __u32 read_int(__u64 addr)
+{
+	__u32 value;
+
+	bpf_probe_read_user(&value, sizeof(value), (void *)addr);
+	return value;
+}
+
+static long unwind_frame(__u32 i, struct walk **walk)
+{
+	struct walk *w = *walk;
+	bool in_program = w->ip - w->code_start <= w->code_size;
+	struct space_address key = { in_program ? shared_space(w->space) : w->space, w->ip };
+	struct unwind_rule *rule = bpf_map_lookup_elem(&rules, &key);
+	__u64 nr = w->nr, base;
+
+	w->stuck = !rule;
+	asm volatile("" : "+r"(nr));
+	if (!rule || nr >= MAX_STACK_WORDS)
+		return 1;
+	w->stack.ip[nr] = w->ip;
+	w->nr++;
+	if (!in_program)
+		w->stack.ip[0] = w->space;
+	if (w->depth || !(rule->flags & RULE_INTERNAL))
+		w->depth++;
+	if (w->depth >= cfg.max_stack || (rule->flags & RULE_LAST))
+		return 1;
+	/* Few frames need the frame pointer, so it is read only then. */
+	if ((rule->flags & RULE_FROM_BP) && w->bp_at)
+		w->bp = read_word(w->bp_at);
+	base = (rule->flags & RULE_FROM_BP ? w->bp : w->sp) + rule->base_offset;
+	if (rule->bp_offset)
+		w->bp_at = base + rule->bp_offset;
+	w->sp = base;
+	w->ip = read_word(base - sizeof(__u64));
+	return !w->ip;
+}
+
+struct copying {
+	__u64 id, from;
+};
+
+static long copy_chunk(__u32 i, struct copying *copying)
+{
+	struct user_chunk *chunk = bpf_ringbuf_reserve(&records, sizeof(*chunk), 0);
+
+	if (!chunk) {
+		copying->id = 0;
+		return 1;
+	}
+	chunk->head = (struct user_record){ .kind = USER_CHUNK, .id = copying->id };
+	chunk->addr = copying->from + (__u64)i * CHUNK_BYTES;
+	/* A page that was never touched cannot be read, and holds no frame. */
+	if (bpf_probe_read_user(chunk->bytes, CHUNK_BYTES, (void *)chunk->addr))
+		bpf_ringbuf_discard(chunk, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(chunk, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+/* Returns the id that the reader will know the stack by, or 0. */
+__noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct copying copying = { new_record_id(), sp & ~(CHUNK_BYTES - 1ULL) };
+	/* A thread's stack ends below its thread pointer, and the main one where it began. */
+	__u64 to_thread = thread_pointer(task) - copying.from,
+	      to_main = task->mm->start_stack - copying.from;
+	__u64 chunks = (to_thread < to_main ? to_thread : to_main) / CHUNK_BYTES + 1;
+	__u64 most = cfg.max_stack > FEW_FRAMES ? MAX_CHUNKS : FEW_CHUNKS;
+	struct user_sample *sample;
+
+	bpf_loop(chunks < most ? chunks : most, copy_chunk, &copying, 0);
+	sample = copying.id ? bpf_ringbuf_reserve(&records, sizeof(*sample), 0) : NULL;
+	if (!sample)
+		return 0;
+	*sample = (struct user_sample){ { USER_SAMPLE, tid_of(task), copying.id },
+					current_space(),
+					ip,
+					sp,
+					bp,
+					unknown_ip,
+					pid_of(task->real_parent) };
+	bpf_ringbuf_submit(sample, BPF_RB_FORCE_WAKEUP);
+	return copying.id;
+}
+
+static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walk *walk = w;
+
+	if (!w)
+		return 0;
+	note_code_size();
+	w->space = current_space();
+	w->code_start = task->mm->start_code;
+	w->code_size = task->mm->end_code - w->code_start;
+	w->stack.ip[0] = shared_space(w->space);
+	w->ip = ip;
+	w->sp = sp;
+	w->bp = bp;
+	w->bp_at = w->depth = 0;
+	w->nr = 1;
+	bpf_loop(cfg.stack_words - 1, unwind_frame, &walk, 0);
+	return w->stuck ? send_stack(ip, sp, bp, w->ip) : store_stack(&w->stack, w->nr);
+}
+
+/* In these two, @ip is like a return address: the instruction that counts is the one before. */
+__noinline __u64 walk_in_scheduler(__u64 ip, __u64 sp, __u64 bp)
+{
+	__u32 zero = 0;
+
+	return walk_user_stack(bpf_map_lookup_elem(&cpu_walks, &zero), ip, sp, bp);
+}
+
+__noinline __u64 walk_in_program(__u64 ip, __u64 sp, __u64 bp)
+{
+	return walk_user_stack(bpf_task_storage_get(&task_walks, bpf_get_current_task_btf(), NULL,
+						    BPF_LOCAL_STORAGE_GET_F_CREATE),
+			       ip, sp, bp);
+}
+
+/* The stack of the current task, which is in a system call. */
+static __always_inline __u64 syscall_stack_id(const enum walk_context context)
+{
+	struct pt_regs *regs = user_regs(bpf_get_current_task_btf());
+
+	if (context == IN_SCHEDULER)
+		return walk_in_scheduler(regs_ip(regs), regs_sp(regs), regs_fp(regs));
+	return walk_in_program(regs_ip(regs), regs_sp(regs), regs_fp(regs));
+}
+
+/* The same at a uprobe, whose instruction has not run yet. */
+static __always_inline __u64 probe_stack_id(struct pt_regs *regs)
+{
+	return walk_in_program(regs_ip(regs) + 1, regs_sp(regs), regs_fp(regs));
+}
+
+#endif

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "analysis/blame.h"
+
+/* Pieces that belong in one row compare equal. */
+static int compare_pieces(const void *left, const void *right)
+{
+	const struct piece *a = left, *b = right;
+
+	if (a->blame != b->blame || a->blame != BLAME_HOLDER)
+		return CMP(a->blame, b->blame);
+	return CMP(a->thread.id, b->thread.id) ?: CMP(a->release, b->release);
+}
+
+/* A wait fails for the last thread that held the lock, and not for its own wake-up. */
+static struct piece last_to_blame(const piece_vec *pieces)
+{
+	size_t i = pieces->nr - 1;
+
+	while (i && pieces->at[i].blame == BLAME_SCHEDULER)
+		i--;
+	return pieces->at[i];
+}
+
+static void add_share(struct profile *profile, const struct wait *wait, const struct piece *piece,
+		      u64 ns, enum outcome outcome)
+{
+	struct row_key key = wait->key;
+	struct row *row;
+
+	key.blame = piece->blame;
+	if (piece->blame == BLAME_HOLDER) {
+		key.holder_tid = visible_id(piece->thread.id);
+		key.holder_stack = piece->release;
+	}
+	row = profile__row(profile, &key);
+	if (profile->dims & DIM_THREAD)
+		row__set_comm(row, wait->waiter.comm, wait->end);
+	if (piece->blame == BLAME_HOLDER && piece->thread.comm)
+		row->holder_comm = piece->thread.comm;
+	row->backend = wait->backend ?: row->backend;
+	if (ns >= row->wait.max)
+		row->longest_wait = wait->longest;
+	timing__add(&row->wait, ns);
+	row->wait.failed += outcome == OUTCOME_FAILED;
+	row->wait.unfinished += outcome == OUTCOME_UNFINISHED;
+}
+
+void blame__add_wait(struct profile *profile, const struct wait *wait, piece_vec *pieces)
+{
+	const struct piece last = last_to_blame(pieces);
+	u64 ns = 0;
+
+	vec__sort(pieces, compare_pieces);
+	for (size_t i = 0; i < pieces->nr; i++) {
+		const struct piece *piece = &pieces->at[i];
+
+		ns += piece->end - piece->begin;
+		if (i + 1 < pieces->nr && !compare_pieces(piece, piece + 1))
+			continue;
+		add_share(profile, wait, piece, ns,
+			  compare_pieces(piece, &last) ? OUTCOME_ACQUIRED : wait->outcome);
+		ns = 0;
+	}
+	profile->nr_waits++;
+}
+
+void blame__settle(struct window *window, u64 until, struct profile *into)
+{
+	piece_vec pieces = {};
+	size_t kept = 0;
+
+	vec__for_each(wait, &window->waits) {
+		if (wait->end > until) {
+			window->waits.at[kept++] = *wait;
+			continue;
+		}
+		holders__cut(window, wait, &pieces);
+		blame__add_wait(into, wait, &pieces);
+	}
+	window->waits.nr = kept;
+	vec__free(&pieces);
+	window__trim(window);
+}

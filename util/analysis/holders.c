@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who held a lock while a thread waited for it.
+ *
+ * Most acquisitions are not seen. But while a thread waits, the lock is marked as wanted, so its
+ * release is seen, and the thread that lets go has held it since it was last known to be taken.
+ * A release takes the mark off, until the waiter that it wakes has run and tried the lock. During
+ * that hand-over the lock may be free, or pass through others unseen, so no holder is blamed.
+ *
+ *   A ──hold──┐release
+ *   B  wait   └ woken ┌──hold──┐release           C's wait: first A's, then B's wake-up,
+ *   C  wait                    └ woken ┌──        then B's, and last its own wake-up
+ *
+ * Only facts from within the wait are used, since only then is the lock sure to be marked. A
+ * stretch that ends with no release goes to the owner that the lock itself named, if any.
+ *
+ * The pieces of a wait never overlap, and add up to its length. Whatever cannot be proved, and
+ * all that a lost fact could have changed, is BLAME_UNKNOWN.
+ */
+#include "analysis/holders.h"
+
+enum phase {
+	HELD,	   /* since the stretch began, by one thread */
+	HAND_OVER, /* a waiter has been woken, and nobody has been seen to take the lock */
+	UNSURE,	   /* facts were lost, so it is either */
+};
+
+struct cutter {
+	const struct wait *wait;
+	piece_vec *pieces;
+	/* The stretch that is not in a piece yet. */
+	u64 since;
+	const struct fact *first;
+	enum phase phase;
+	struct thread owner;	/* during it, as far as is known */
+	bool owner_is_presumed; /* from its wake-up, and not named by the lock */
+	bool follows_hand_over;
+	u32 releaser;  /* if it began with a release, and nothing has been seen of the lock since */
+	u64_vec woken; /* by releases, and not run yet */
+	bool awaits_waking; /* the waiter itself has blocked, and has not been woken */
+};
+
+static bool continues(const struct piece *last, const struct piece *next)
+{
+	return last->blame == next->blame && last->thread.id == next->thread.id &&
+	       last->release == next->release && last->is_lost == next->is_lost;
+}
+
+/* Ends the stretch at @until, as @piece says. */
+static void cut(struct cutter *c, u64 until, struct piece piece)
+{
+	struct piece *last = c->pieces->nr ? &c->pieces->at[c->pieces->nr - 1] : NULL;
+
+	if (until <= c->since)
+		return;
+	piece.begin = c->since;
+	piece.end = until;
+	if (last && continues(last, &piece))
+		last->end = until;
+	else
+		vec__push(c->pieces, piece);
+	c->since = until;
+}
+
+static struct piece wakeup_of(u32 waiter)
+{
+	return (struct piece){ .blame = BLAME_SCHEDULER, .thread.id = waiter };
+}
+
+static struct piece unknown(bool is_lost)
+{
+	return (struct piece){ .blame = BLAME_UNKNOWN, .is_lost = is_lost };
+}
+
+static bool self_is_woken(const struct cutter *c)
+{
+	return u64_vec__has(&c->woken, c->wait->waiter.id);
+}
+
+/* What the stretch was, if no release says better. */
+static struct piece presumed(const struct cutter *c)
+{
+	u32 self = c->wait->waiter.id;
+
+	if (c->phase == UNSURE)
+		return unknown(true);
+	if (c->phase == HAND_OVER)
+		return wakeup_of(self_is_woken(c) || !c->woken.nr ? self : c->woken.at[0]);
+	if (c->owner.id == self)
+		return c->owner_is_presumed ? wakeup_of(self) : unknown(false);
+	if (c->owner.id)
+		return (struct piece){ .blame = BLAME_HOLDER, .thread = c->owner };
+	return unknown(false);
+}
+
+static void begin_stretch(struct cutter *c, const struct fact *first, enum phase phase)
+{
+	c->follows_hand_over = c->phase == HAND_OVER;
+	c->first = first;
+	c->phase = phase;
+	c->owner = (struct thread){};
+	c->owner_is_presumed = false;
+	c->releaser = 0;
+}
+
+/* False if the thread was not among those that a release has woken. */
+static bool forget_woken(struct cutter *c, u32 id)
+{
+	for (size_t i = 0; i < c->woken.nr; i++) {
+		if (c->woken.at[i] == id) {
+			c->woken.at[i] = c->woken.at[--c->woken.nr];
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The lock is taken, and marked as wanted. A waiter that needs only a CPU does not care. */
+static void see_taken(struct cutter *c, const struct fact *fact, struct piece before)
+{
+	c->releaser = 0;
+	if (c->phase == HELD || self_is_woken(c))
+		return;
+	cut(c, fact->stamp.time, before);
+	begin_stretch(c, fact, HELD);
+}
+
+static void see_owner(struct cutter *c, const struct fact *fact)
+{
+	if (c->phase != HELD)
+		return;
+	/* Among waiters that only spin, the lock changes hands with no release to see. */
+	if (c->owner.id && !c->owner_is_presumed && c->owner.id != fact->other.id) {
+		cut(c, fact->stamp.time, presumed(c));
+		begin_stretch(c, fact, HELD);
+	}
+	c->owner = fact->other;
+	c->owner_is_presumed = false;
+}
+
+/* When the thread was last seen waiting in this stretch; 0 if it was not. */
+static u64 last_waited(const struct cutter *c, const struct fact *now, u32 id)
+{
+	while (now-- > c->first) {
+		if (now->waiter == id)
+			return now->stamp.time;
+	}
+	return 0;
+}
+
+static void on_released(struct cutter *c, const struct fact *fact)
+{
+	struct piece held = { .blame = BLAME_HOLDER,
+			      .thread = fact->other,
+			      .release = fact->stack };
+	u64 waited = last_waited(c, fact, fact->other.id);
+	bool had_other_owner =
+		c->owner.id && !c->owner_is_presumed && c->owner.id != fact->other.id;
+
+	if (self_is_woken(c) || (c->phase != HELD && !waited)) {
+		held = presumed(c);
+	} else if (waited) {
+		/* It did not hold the lock while it waited for it. */
+		bool was_woken =
+			c->phase == HAND_OVER || (c->follows_hand_over && !had_other_owner);
+
+		cut(c, waited, was_woken ? wakeup_of(fact->other.id) : unknown(c->phase == UNSURE));
+		if (c->phase == UNSURE)
+			held = unknown(true);
+	} else if (had_other_owner) {
+		held = unknown(false);
+	}
+	cut(c, fact->stamp.time, held);
+	forget_woken(c, fact->other.id);
+	/* A spinlock wakes nobody and is taken at once. Other locks show the next to take them. */
+	begin_stretch(c, fact, c->woken.nr || (c->wait->traits & ENDS_ACQUIRED) ? HAND_OVER : HELD);
+	c->releaser = fact->other.id;
+}
+
+static void on_woken(struct cutter *c, const struct fact *fact)
+{
+	if (fact->waiter == c->wait->waiter.id)
+		c->awaits_waking = false;
+	/* A timer or a signal hands nothing over. */
+	if (!c->releaser || fact->other.id != c->releaser)
+		return;
+	if (!u64_vec__has(&c->woken, fact->waiter))
+		vec__push(&c->woken, fact->waiter);
+	c->phase = HAND_OVER;
+}
+
+static void on_resumed(struct cutter *c, const struct fact *fact)
+{
+	u32 releaser = c->releaser;
+
+	/* It was woken while it was still on its way to sleep. */
+	if (fact->waiter == c->wait->waiter.id && c->awaits_waking && c->phase != UNSURE) {
+		cut(c, fact->stamp.time, wakeup_of(fact->waiter));
+		begin_stretch(c, fact, HELD);
+		c->owner = fact->other;
+		c->owner_is_presumed = true;
+	}
+	if (!forget_woken(c, fact->waiter) || c->phase != HAND_OVER)
+		return;
+	see_taken(c, fact, wakeup_of(fact->waiter));
+	/* A release may go on to wake more. */
+	c->releaser = releaser;
+	if (c->phase == HELD &&
+	    ((c->wait->traits & PASSES_TO_WOKEN) || fact->waiter == c->wait->waiter.id)) {
+		c->owner = fact->other;
+		c->owner_is_presumed = true;
+	}
+}
+
+static void on_blocked(struct cutter *c, const struct fact *fact)
+{
+	struct piece before = presumed(c);
+
+	forget_woken(c, fact->waiter);
+	if (fact->waiter == c->wait->waiter.id)
+		c->awaits_waking = true;
+	see_taken(c, fact, before);
+	if (c->owner_is_presumed && c->owner.id == fact->waiter)
+		c->owner.id = 0;
+	if (fact->other.id && (c->wait->traits & NAMES_OWNER))
+		see_owner(c, fact);
+}
+
+static void on_acquired(struct cutter *c, const struct fact *fact)
+{
+	struct piece before = presumed(c);
+
+	forget_woken(c, fact->waiter);
+	/* One more reader changes nothing. */
+	if (!fact->other.id) {
+		see_taken(c, fact, before);
+		return;
+	}
+	if (self_is_woken(c))
+		return;
+	if (c->phase == HELD && !c->owner.id && (c->follows_hand_over || c->releaser))
+		before = wakeup_of(fact->waiter);
+	/* Its own BLOCKED may come first, which tells no more than this does. */
+	if (c->phase != HELD || c->owner.id != fact->waiter) {
+		cut(c, fact->stamp.time, before);
+		begin_stretch(c, fact, HELD);
+	}
+	c->owner = fact->other;
+}
+
+static void on_lost(struct cutter *c, const struct fact *first, u64 time)
+{
+	cut(c, time, unknown(true));
+	begin_stretch(c, first, UNSURE);
+	c->woken.nr = 0;
+	c->awaits_waking = false;
+}
+
+static void take(struct cutter *c, const struct fact *fact)
+{
+	switch (fact->stamp.kind) {
+	case FACT_RELEASED:
+		on_released(c, fact);
+		break;
+	case FACT_WOKEN:
+		on_woken(c, fact);
+		break;
+	case FACT_RESUMED:
+		on_resumed(c, fact);
+		break;
+	case FACT_BLOCKED:
+		on_blocked(c, fact);
+		break;
+	case FACT_ACQUIRED:
+		if (fact->waiter != c->wait->waiter.id)
+			on_acquired(c, fact);
+		break;
+	default:
+		on_lost(c, fact, fact->stamp.time);
+	}
+}
+
+/*
+ * A program's waiter leaves the queue when it is woken, and then a release may go unseen. Returns
+ * the fact from which on that is so, or may be since its wake-up was lost; or @end.
+ */
+static const struct fact *find_leaving(const struct wait *wait, const struct fact *first,
+				       const struct fact *end)
+{
+	const struct fact *leaving = end, *fact = end;
+
+	while (!(wait->traits & STAYS_QUEUED) && fact != first) {
+		fact--;
+		if (fact->stamp.kind == FACT_LOST)
+			leaving = fact;
+		if (fact->waiter != wait->waiter.id)
+			continue;
+		if (fact->stamp.kind == FACT_WOKEN)
+			return fact;
+		if (fact->stamp.kind == FACT_BLOCKED)
+			break;
+	}
+	return leaving;
+}
+
+/* The stretch that the wait's end cuts short. */
+static struct piece last_piece(const struct cutter *c)
+{
+	/* It took the lock that was just let go. */
+	if (c->wait->outcome == OUTCOME_ACQUIRED && c->phase == HELD && c->releaser)
+		return wakeup_of(c->wait->waiter.id);
+	return presumed(c);
+}
+
+static bool has_loss(const struct fact *fact, const struct fact *end)
+{
+	while (fact != end && fact->stamp.kind != FACT_LOST)
+		fact++;
+	return fact != end;
+}
+
+void holders__cut(struct window *window, const struct wait *wait, piece_vec *pieces)
+{
+	struct fact_range facts = window__facts(window, wait->lock, wait->begin, wait->end);
+	struct cutter c = {
+		.wait = wait, .pieces = pieces, .since = wait->begin, .first = facts.at
+	};
+	const struct fact *leaving = find_leaving(wait, facts.at, facts.end);
+
+	pieces->nr = 0;
+	if (facts.cut_at >= wait->begin)
+		on_lost(&c, facts.at, MIN(facts.cut_at, wait->end));
+	for (; facts.at != leaving; facts.at++)
+		take(&c, facts.at);
+	if (leaving == facts.end) {
+		cut(&c, wait->end, last_piece(&c));
+	} else if (leaving->stamp.kind == FACT_WOKEN) {
+		cut(&c, leaving->stamp.time, last_piece(&c));
+		cut(&c, wait->end,
+		    has_loss(leaving, facts.end) ? unknown(true) : wakeup_of(wait->waiter.id));
+	} else {
+		cut(&c, wait->end, unknown(true));
+	}
+	if (!pieces->nr)
+		vec__push(pieces, (struct piece){ wait->begin, wait->end, .blame = BLAME_UNKNOWN });
+	vec__free(&c.woken);
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One BPF object that counts waits: the user-space half of bpf_skel/common/, for every source. */
+#ifndef PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
+#define PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
+
+#include "source/bpf/stream.h"
+#include "source/source.h"
+
+#include <bpf/libbpf.h>
+
+struct lock_contention;
+
+struct named_stack {
+	const struct stack *stack;
+	bool has_caller;
+	bool is_all_locking; /* a runtime's own thread, or a call that was made as a jump */
+	int kind;	     /* the source's own: what the locking code on top of it is for */
+};
+
+struct contention_ops {
+	enum lock_source source;
+	const char *job; /* for messages: "trace kernel locks" */
+	u32 features;	 /* bits of enum feature that may explain a failure to load */
+	/* Names the words of a stored stack. */
+	struct named_stack (*name_stack)(struct lock_contention *con, const u64 *words, size_t nr);
+	/*
+	 * Adds the type and the lock's name to a row. False leaves the entry out; with no type, it
+	 * is lost.
+	 */
+	bool (*describe)(struct lock_contention *con, const struct contention_key *key,
+			 const struct named_stack *stack, struct row *row);
+	/* Optional: called before entries are described, so that the source can catch up. */
+	void (*catch_up)(struct lock_contention *con);
+	/* Optional: the name of a lock that is not in the key. */
+	const char *(*name_lock)(struct lock_contention *con, u64 addr);
+	/* For holders: whether the code of this stack let go of a lock, and did not only wake. */
+	bool (*is_release)(struct lock_contention *con, const struct named_stack *stack);
+	/* Optional, for holders: the bits of enum lock_trait for a wait. */
+	u32 (*traits)(const struct contention_key *key, const struct named_stack *stack);
+};
+
+struct lock_contention {
+	/* Set by the source, through LOCK_CONTENTION_INIT(). */
+	const struct contention_ops *ops;
+	struct bpf_object *object;
+	struct bpf_object_skeleton *skeleton;
+	struct trace_config *cfg;
+	volatile u32 *tracing, *epoch;
+	volatile u64 *stack_demand;
+
+	/* Optional: each time that the kernel skips one of these, a wait is lost. */
+	const struct bpf_program *begin_probe, *end_probe;
+	u64 injected_skips;
+
+	u32 capture;
+	u64 stop_time;
+	VEC(struct bpf_link *) links;
+	volatile struct cpu_state *cpus;
+	int nr_cpus;
+
+	struct map stacks;  /* those that we have named, by id */
+	u64 cleared_demand; /* when the kernel's map of them was last cleared */
+
+	/* Where holders are asked for. */
+	struct window *window;
+	struct stream stream;
+	record_vec records;
+	struct map owners; /* their names, by id, since the last read */
+
+	/* What the kernel's running totals were when they were last reported. */
+	u64 misses_before[2], unmatched, probe_hits, probe_ns;
+	struct losses reported;
+	struct losses lost; /* that were found here, and are not reported yet */
+};
+
+/* libbpf maps the loaded globals over the addresses of the opened ones, so these pointers last. */
+#define LOCK_CONTENTION_INIT(source_ops, skel)                                         \
+	((struct lock_contention){ .ops = (source_ops),                                \
+				   .object = (skel)->obj,                              \
+				   .skeleton = (skel)->skeleton,                       \
+				   .cfg = (struct trace_config *)&(skel)->rodata->cfg, \
+				   .tracing = &(skel)->bss->tracing,                   \
+				   .epoch = &(skel)->bss->epoch,                       \
+				   .stack_demand = &(skel)->bss->stack_demand })
+
+/*
+ * Sizes the maps, loads the programs and fills the filters. Before, the source sets what is its
+ * own in con->cfg: by_lock, long_key, a least max_stack, the filters by lock. After, it attaches.
+ */
+int lock_contention_prepare(struct lock_contention *con, const struct trace_opts *opts,
+			    const struct evlist *evlist);
+void lock_contention_start(struct lock_contention *con, struct window *window);
+void lock_contention_stop(struct lock_contention *con);
+/* Adds what was counted to the profile, and what was streamed to the window. */
+int lock_contention_read(struct lock_contention *con, struct profile *into);
+/* Detaches. The skeleton is still the source's to destroy. */
+void lock_contention_finish(struct lock_contention *con);
+
+/* objects.c: the maps and programs. */
+struct bpf_program *lock_contention__program(const struct lock_contention *con, const char *name);
+struct bpf_map *lock_contention__map(const struct lock_contention *con, const char *name);
+int lock_contention__map_fd(const struct lock_contention *con, const char *name);
+/* Keeps a link until the finish. For NULL it says that @what could not be attached, by errno. */
+int lock_contention__keep_link(struct lock_contention *con, struct bpf_link *link,
+			       const char *what);
+/* Does nothing for a program that the object lacks, or that was not loaded. */
+int lock_contention__attach(struct lock_contention *con, const char *name);
+/* Runs a raw_tp program once: on @cpu, or here for -1. Only for -1 does it say why it fails. */
+int program__run(const struct bpf_program *program, int cpu);
+/* How often the kernel skipped the program because it was already running. */
+u64 program__misses(const struct bpf_program *program);
+
+/* stacks.c: the stack of that id; NULL if it was lost. */
+const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id);
+/* The same, with all zeros for one that was lost. */
+struct named_stack lock_contention__stack(struct lock_contention *con, u64 id);
+/* Names a stack that did not come by way of the kernel's map. */
+void lock_contention__add_stack(struct lock_contention *con, u64 id, const u64 *words, size_t nr);
+void lock_contention__make_room_for_stacks(struct lock_contention *con);
+
+/* rows.c: fills all of a row but its figures. False if it is to be left out. */
+bool lock_contention__describe(struct lock_contention *con, const struct contention_key *key,
+			       const struct task_name *task, struct row *row);
+/* The same for an entry that is to be counted, with what it loses noted. */
+bool lock_contention__admit(struct lock_contention *con, const struct contention_key *key,
+			    const struct contention_data *data, struct row *row);
+void lock_contention__add_entry(struct lock_contention *con, const struct contention_key *key,
+				const struct contention_data *data, struct profile *into);
+void lock_contention__add_open_holds(struct lock_contention *con, struct profile *into);
+
+/* intervals.c: moves what has been streamed into the window. */
+void lock_contention__read_stream(struct lock_contention *con);
+
+/* losses.c: the sum over all CPUs of a member of struct cpu_state. */
+#define lock_contention__sum(con, member) \
+	lock_contention__sum_at(con, offsetof(struct cpu_state, member))
+u64 lock_contention__sum_at(const struct lock_contention *con, size_t offset);
+/* Whether the kernel has skipped more end probes than stale waits have been found. */
+bool lock_contention__misses_ends(const struct lock_contention *con);
+void lock_contention__report_losses(struct lock_contention *con, struct profile *into);
+/* Adds to the profile what a running total of losses has grown by. */
+void lock_contention__report_loss(struct lock_contention *con, enum loss loss, u64 total,
+				  struct profile *into);
+/* Adds what timing holds has cost; each probe hit took @entry_ns more than it measured. */
+void lock_contention__report_cost(struct lock_contention *con, u64 entry_ns, struct profile *into);
+
+/* The number in an environment variable, or 0. */
+u64 test_setting(const char *name);
+
+#endif

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Names the stacks in the kernel's map, and keeps room there for new ones. */
+#include "source/bpf/lock_contention.h"
+
+#include <bpf/bpf.h>
+
+/* Programs come and go for as long as we run. The stacks that were used least lately give way. */
+#define MAX_NAMED_STACKS 32768
+
+void lock_contention__add_stack(struct lock_contention *con, u64 id, const u64 *words, size_t nr)
+{
+	struct named_stack *named = map__get(&con->stacks, &id, sizeof(id), sizeof(*named));
+
+	*named = con->ops->name_stack(con, words, nr);
+}
+
+const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id)
+{
+	struct named_stack *named = map__find(&con->stacks, &id, sizeof(id));
+	u64 words[MAX_STACK_WORDS + 1];
+	size_t nr = 1;
+
+	if (named)
+		map__move_to_end(&con->stacks, named);
+	if (named || !id)
+		return named;
+	words[0] = id;
+	if (!(id & STACK_IS_ADDRESS)) {
+		if (bpf_map_lookup_elem(lock_contention__map_fd(con, "stacks"), &id, words))
+			return NULL;
+		for (nr = 0; nr < con->cfg->stack_words && words[nr];)
+			nr++;
+	}
+	lock_contention__add_stack(con, id, words, nr);
+	return map__find(&con->stacks, &id, sizeof(id));
+}
+
+struct named_stack lock_contention__stack(struct lock_contention *con, u64 id)
+{
+	const struct named_stack *named = lock_contention__find_stack(con, id);
+
+	return named ? *named : (struct named_stack){};
+}
+
+/*
+ * A stack that we have named needs no room in the kernel; if it is seen again it is put back. All
+ * are named first, since a wait that is still open, or was lost, may never ask for its own.
+ */
+void lock_contention__make_room_for_stacks(struct lock_contention *con)
+{
+	const struct bpf_map *stacks = lock_contention__map(con, "stacks");
+	u64 id, *previous = NULL, demand = *con->stack_demand;
+	u64_vec ids = {};
+
+	while (map__size(&con->stacks) > MAX_NAMED_STACKS)
+		map__remove(&con->stacks, map__next(&con->stacks, NULL));
+	if (demand - con->cleared_demand <= bpf_map__max_entries(stacks) / 4)
+		return;
+	con->cleared_demand = demand;
+	for (; !bpf_map_get_next_key(bpf_map__fd(stacks), previous, &id); previous = &id)
+		vec__push(&ids, id);
+	vec__for_each(old, &ids) {
+		lock_contention__find_stack(con, *old);
+		bpf_map_delete_elem(bpf_map__fd(stacks), old);
+	}
+	vec__free(&ids);
+}

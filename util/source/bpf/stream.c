@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Empties the rings on time, whatever the main thread is busy with.
+ *
+ * A ring holds a few milliseconds of a storm, and the main thread can spend seconds on a library's
+ * symbols or on a slow output. So a thread that does nothing else moves the records to a queue.
+ * When that is full it leaves them in the rings: records are dropped only in the kernel, which
+ * counts them and marks their locks.
+ */
+#include "source/bpf/stream.h"
+#include "base/msg.h"
+#include "base/units.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define COLLECT_NS (10 * NSEC_PER_MSEC)
+#define COLLECTOR_NICE (-10)
+#define MAX_QUEUED 131072 /* records */
+
+#define MAX_RING_SIZE 16384
+#define MIN_RING_SIZE 1024
+#define ALL_RINGS 262144 /* records */
+
+/* For a writer that has lost its CPU between its claim and its last store. */
+#define PUBLISH_TIMEOUT_NS (100 * NSEC_PER_MSEC)
+
+u32 stream__ring_size(int nr_cpus)
+{
+	u32 size = MAX_RING_SIZE;
+
+	while (size > MIN_RING_SIZE && (u64)size * nr_cpus > ALL_RINGS)
+		size /= 2;
+	return size;
+}
+
+static bool await_record(const struct stream_record *record, u64 position)
+{
+	u64 deadline = 0;
+
+	while (__atomic_load_n(&record->position, __ATOMIC_ACQUIRE) != position) {
+		if (!deadline)
+			deadline = now_ns() + PUBLISH_TIMEOUT_NS;
+		else if (now_ns() > deadline)
+			return false;
+		sched_yield();
+	}
+	return true;
+}
+
+static void collect(struct stream *stream)
+{
+	for (int cpu = 0; cpu < stream->nr_cpus; cpu++) {
+		const struct stream_record *ring = stream->rings + (size_t)cpu * stream->ring_size;
+		struct stream_cursor *cursor = &stream->cursors[cpu];
+		u64 head = __atomic_load_n(&cursor->head, __ATOMIC_ACQUIRE), tail = cursor->tail;
+
+		for (; tail != head && await_record(&ring[tail % stream->ring_size], tail + 1);
+		     tail++)
+			vec__push(&stream->queue, ring[tail % stream->ring_size]);
+		__atomic_store_n(&cursor->tail, tail, __ATOMIC_RELEASE);
+	}
+}
+
+static void *run_collector(void *arg)
+{
+	struct stream *stream = arg;
+
+	if (getpriority(PRIO_PROCESS, gettid()) == 0)
+		setpriority(PRIO_PROCESS, gettid(), COLLECTOR_NICE);
+	pthread_mutex_lock(&stream->lock);
+	while (stream->is_running) {
+		u64 next = now_ns() + COLLECT_NS;
+
+		if (stream->queue.nr < MAX_QUEUED)
+			collect(stream);
+		pthread_cond_clockwait(
+			&stream->closing, &stream->lock, CLOCK_MONOTONIC,
+			&(struct timespec){ next / NSEC_PER_SEC, next % NSEC_PER_SEC });
+	}
+	pthread_mutex_unlock(&stream->lock);
+	return NULL;
+}
+
+static size_t rings_bytes(const struct stream *stream)
+{
+	return (size_t)stream->nr_cpus * stream->ring_size * sizeof(*stream->rings);
+}
+
+static void *map_shared(int fd, size_t bytes, int protection)
+{
+	void *memory = mmap(NULL, bytes, protection, MAP_SHARED, fd, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+int stream__open(struct stream *stream, int rings_fd, int cursors_fd, u32 ring_size, int nr_cpus)
+{
+	int err;
+
+	*stream = (struct stream){ .ring_size = ring_size,
+				   .nr_cpus = nr_cpus,
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .closing = PTHREAD_COND_INITIALIZER };
+	stream->rings = map_shared(rings_fd, rings_bytes(stream), PROT_READ);
+	stream->cursors =
+		map_shared(cursors_fd, nr_cpus * sizeof(*stream->cursors), PROT_READ | PROT_WRITE);
+	if (!stream->rings || !stream->cursors)
+		return fail_errno("cannot map the rings of the stream");
+	stream->is_running = true;
+	err = pthread_create(&stream->collector, NULL, run_collector, stream);
+	if (!err)
+		return 0;
+	stream->is_running = false;
+	return fail(err, "cannot start the thread that reads the stream: %s", strerror(err));
+}
+
+void stream__take(struct stream *stream, record_vec *records)
+{
+	record_vec spare = *records;
+
+	spare.nr = 0;
+	pthread_mutex_lock(&stream->lock);
+	collect(stream);
+	*records = stream->queue;
+	stream->queue = spare;
+	pthread_mutex_unlock(&stream->lock);
+}
+
+void stream__close(struct stream *stream)
+{
+	if (stream->is_running) {
+		pthread_mutex_lock(&stream->lock);
+		stream->is_running = false;
+		pthread_cond_signal(&stream->closing);
+		pthread_mutex_unlock(&stream->lock);
+		pthread_join(stream->collector, NULL);
+	}
+	if (stream->rings)
+		munmap((void *)stream->rings, rings_bytes(stream));
+	if (stream->cursors)
+		munmap(stream->cursors, stream->nr_cpus * sizeof(*stream->cursors));
+	vec__free(&stream->queue);
+}

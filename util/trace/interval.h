@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What sources report of single waits, and of the locks that those were for. */
+#ifndef PERF_LOCKS_TRACE_INTERVAL_H
+#define PERF_LOCKS_TRACE_INTERVAL_H
+
+#include "bpf_skel/common/stream_data.h"
+#include "model/profile.h"
+#include "trace/history.h"
+
+struct thread {
+	const char *comm; /* interned; NULL if it is not known */
+	u32 pid;
+	u32 id; /* see visible_id(); 0 for nobody */
+};
+
+/* One step of a lock from thread to thread. The stamp's kind is an enum fact_kind. */
+struct fact {
+	struct stamp stamp;
+	struct thread other;
+	const struct stack *stack; /* of a release */
+	u32 waiter;
+};
+
+/* What the facts about a kind of lock can be trusted to say. */
+enum lock_trait {
+	NAMES_OWNER = 1 << 0, /* the other thread of FACT_BLOCKED holds the lock */
+	/* It has one holder at a time, and a waiter that is woken takes it or blocks again. */
+	PASSES_TO_WOKEN = 1 << 1,
+	ENDS_ACQUIRED = 1 << 2, /* a wait that does not fail ends with the lock in hand */
+	ENDS_ALONE = 1 << 3,	/* and then no other thread has it */
+	STAYS_QUEUED = 1 << 4,	/* a waiter marks the lock as wanted even while it is awake */
+};
+
+struct wait {
+	u64 begin, end;
+	u64 lock; /* its id in the window */
+	struct thread waiter;
+	u32 traits; /* bits of enum lock_trait */
+	enum outcome outcome;
+	/* Of the row that it belongs in, less the holder. */
+	struct row_key key;
+	const char *backend;
+	struct longest longest;
+};
+
+#endif

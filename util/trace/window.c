@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "trace/window.h"
+
+void window__init(struct window *window, size_t max_bytes)
+{
+	*window = (struct window){ .locks = { .item_size = sizeof(struct fact),
+					      .max_bytes = max_bytes } };
+}
+
+u64 window__lock_id(enum lock_source source, u64 id)
+{
+	return id + source * 0x9e3779b97f4a7c15ULL;
+}
+
+void window__add_fact(struct window *window, u64 lock, const struct fact *fact)
+{
+	histories__add(&window->locks, histories__get(&window->locks, lock), fact);
+}
+
+void window__add_loss(struct window *window, u64 lock, u64 time)
+{
+	struct subject *subject = time ? histories__get(&window->locks, lock) : NULL;
+
+	/* Every record repeats the time of the latest loss. */
+	if (!subject || subject->lost_at == time)
+		return;
+	subject->lost_at = time;
+	histories__add(&window->locks, subject, &(struct fact){ .stamp = { time, FACT_LOST } });
+}
+
+void window__add_wait(struct window *window, const struct wait *wait)
+{
+	vec__push(&window->waits, *wait);
+}
+
+struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 until)
+{
+	struct subject *subject = histories__find(&window->locks, lock);
+	struct history *history;
+	size_t first, end;
+
+	if (!subject || !subject->history.nr)
+		return (struct fact_range){ .cut_at = window->locks.forgotten_at };
+	history = &subject->history;
+	first = history__find(history, from);
+	end = history__find(history, until + 1);
+	return (struct fact_range){ history__at(history, first), history__at(history, end),
+				    subject->cut_at };
+}
+
+void window__trim(struct window *window)
+{
+	histories__trim(&window->locks);
+}
+
+void window__release(struct window *window)
+{
+	histories__release(&window->locks);
+	vec__free(&window->waits);
+}
