@@ -20,7 +20,7 @@ struct {
 } lock_stat SEC(".maps");
 
 /*
- * Keyed by a 63-bit hash of the frames. The kernel's own stack map keeps one stack in each
+ * Keyed by a 62-bit hash of the frames. The kernel's own stack map keeps one stack in each
  * bucket, and so drops stacks long before it is full.
  */
 struct {
@@ -174,15 +174,21 @@ __noinline __u64 hash_stack(struct stack_buffer *stack, __u32 nr)
 		id = (id ^ stack->ip[i]) * 0x9e3779b97f4a7c15ULL;
 		id ^= id >> 32;
 	}
-	return (id & ~STACK_IS_ADDRESS) ?: 1;
+	return (id & ~(STACK_IS_ADDRESS | STACK_IS_USER)) ?: 1;
 }
 
-/* Returns the id of the first @nr frames, or 0 if the map has no room. @stack lies in a map. */
-static __always_inline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
+/*
+ * Returns the id of the first @nr frames, or 0 if the map has no room. @stack lies in a map, and
+ * @tag is STACK_IS_USER or 0.
+ */
+static __always_inline __u64 store_tagged_stack(struct stack_buffer *stack, __u32 nr, __u64 tag)
 {
 	__u64 id = hash_stack(stack, nr);
 
-	if (id && !bpf_map_lookup_elem(&stacks, &id)) {
+	if (!id)
+		return 0;
+	id |= tag;
+	if (!bpf_map_lookup_elem(&stacks, &id)) {
 		long err = bpf_map_update_elem(&stacks, &id, stack, BPF_NOEXIST);
 
 		__sync_fetch_and_add(&stack_demand, 1);
@@ -190,6 +196,11 @@ static __always_inline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
 			return 0;
 	}
 	return id;
+}
+
+static __always_inline __u64 store_stack(struct stack_buffer *stack, __u32 nr)
+{
+	return store_tagged_stack(stack, nr, 0);
 }
 
 #endif

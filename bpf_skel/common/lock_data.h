@@ -76,7 +76,9 @@ struct trace_config {
 	__u8 has_cpu_filter, has_task_filter;
 	__u8 children_only; /* the task filter names the parents of the tasks to trace */
 	__u8 by_lock, by_thread, by_cgroup, by_holder;
+	__u8 by_cause; /* the waits of holders outside the target are wanted too */
 	__u8 names_tasks, long_key, times_holds, events;
+	__u8 unwinder_client; /* from 1; 0 if this object walks no user stacks */
 };
 
 enum outcome {
@@ -87,6 +89,8 @@ enum outcome {
 
 /* With this bit, a stack id is the caller's own address and not a key of the stacks map. */
 #define STACK_IS_ADDRESS (1ULL << 63)
+/* Otherwise, this one tells a program's stack from the kernel's. */
+#define STACK_IS_USER (1ULL << 62)
 
 enum measure {
 	MEASURE_WAIT,
@@ -109,9 +113,10 @@ struct contention_key {
 	__u8 epoch;  /* the reader flips it, and takes away the entries of the other one */
 	__u8 unused; /* keys are compared as bytes, so there is no padding */
 	/* The map's key ends here unless cfg.long_key is set: a short one is quicker to hash. */
-	__u64 space;  /* of a user program: see user_data.h */
-	__u64 detail; /* the source's own: an init stack, or a statement */
-	__u64 label;  /* the source's own: a tranche, or a kind of lock */
+	__u64 space;		  /* of a user program: see user_data.h */
+	__u64 detail;		  /* the source's own: an init stack, or a statement */
+	__u64 label;		  /* the source's own: a tranche, or a kind of lock */
+	__u64 user_stack, object; /* of a wait in the kernel; see object_data.h */
 };
 
 #define SHORT_KEY_SIZE __builtin_offsetof(struct contention_key, space)
@@ -168,8 +173,8 @@ struct wait_slot {
 	__u64 switches; /* of the task, when it was last seen in this wait */
 	__u32 flags;	/* of the last begin */
 	__u8 outcome;
-	__u8 is_counted; /* see describe_wait() */
-	__u8 is_asleep;	 /* known only where the scheduler is probed */
+	__u8 is_counted, is_wanted; /* see describe_wait() */
+	__u8 is_asleep;		    /* known only where the scheduler is probed */
 	struct timed timed;
 } __attribute__((aligned(64)));
 
@@ -191,12 +196,12 @@ struct flush_args {
 #define SAME_LAYOUT(type, size) \
 	_Static_assert(sizeof(type) == (size), "BPF and user space must agree on " #type)
 
-SAME_LAYOUT(struct trace_config, 1840);
-SAME_LAYOUT(struct contention_key, 64);
-SAME_LAYOUT(struct timed, 96);
+SAME_LAYOUT(struct trace_config, 1848);
+SAME_LAYOUT(struct contention_key, 80);
+SAME_LAYOUT(struct timed, 112);
 SAME_LAYOUT(struct contention_data, 72);
 SAME_LAYOUT(struct cpu_state, 256);
-SAME_LAYOUT(struct open_hold, 112);
+SAME_LAYOUT(struct open_hold, 128);
 SAME_LAYOUT(struct wait_set, 1600);
 SAME_LAYOUT(struct flush_args, 32);
 

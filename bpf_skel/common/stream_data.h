@@ -78,7 +78,7 @@ struct lock_bucket {
 	__u32 period, records; /* how many were sent in that period */
 };
 
-SAME_LAYOUT(struct stream_record, 152);
+SAME_LAYOUT(struct stream_record, 168);
 SAME_LAYOUT(struct stream_cursor, 128);
 
 #endif

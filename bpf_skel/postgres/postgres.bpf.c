@@ -73,7 +73,7 @@ static __always_inline bool send_text(enum postgres_text_kind kind, __u64 id, __
 
 	if (!record)
 		return false;
-	record->head = (struct user_record){ .kind = USER_TEXT, .id = id };
+	record->head = record_head(USER_TEXT, 0, id);
 	record->space = first_space_of(bpf_get_current_task_btf());
 	record->kind = kind;
 	if (bpf_probe_read_user_str(record->text, size, (void *)addr) < 0)

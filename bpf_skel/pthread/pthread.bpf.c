@@ -109,7 +109,7 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock)
 	if (!slot)
 		return 0;
 	slot->is_asleep = true;
-	slot->timed.key.stack = syscall_stack_id(IN_SCHEDULER);
+	slot->timed.key.stack = user_stack_id(IN_SCHEDULER);
 	if (by_init_stack)
 		slot->timed.key.detail = init_stack_of(slot->timed.key.space, call->addr);
 	if (call->has_timeout && !bpf_map_lookup_elem(&timed_waiters, &address))
@@ -274,7 +274,7 @@ __noinline int note_release(__u64 lock, int wakes_many)
 		return 0;
 	if (!wakes_many || last->id != id || last->lock != lock ||
 	    fact.time - last->time > SAME_CALL_NS)
-		last->stack = syscall_stack_id(IN_SCHEDULER);
+		last->stack = user_stack_id(IN_SCHEDULER);
 	last->id = id;
 	last->lock = lock;
 	last->time = fact.time;
@@ -378,7 +378,7 @@ int futex_exit(__u64 *ctx)
 	describe(&open->timed, task, call.addr, futex_call_type(call.command, call.value));
 	open->timed.key.measure = MEASURE_UNSLEPT;
 	open->timed.key.space = current_space();
-	open->timed.key.stack = syscall_stack_id(IN_PROGRAM);
+	open->timed.key.stack = user_stack_id(IN_PROGRAM);
 	if (by_init_stack)
 		open->timed.key.detail = init_stack_of(open->timed.key.space, call.addr);
 	count_now(&open->timed, begin, end);

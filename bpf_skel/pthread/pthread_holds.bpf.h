@@ -179,7 +179,7 @@ int on_call(struct pt_regs *regs)
 
 static __always_inline void announce(struct task_struct *task)
 {
-	struct user_record record = { .kind = USER_PROCESS, .tid = pid_of(task) };
+	struct user_record record = record_head(USER_PROCESS, pid_of(task), 0);
 
 	if (is_target(bpf_get_current_task_btf()))
 		bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);

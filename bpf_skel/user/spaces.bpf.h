@@ -29,15 +29,28 @@ struct {
 /* By first_space(): the most pages of code that each process had when its stack was walked. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 32768);
+	__uint(max_entries, 1);
 	__type(key, __u64);
 	__type(value, __u64);
 } code_pages SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct unwinder_state);
+} unwinder_state SEC(".maps");
+
 /* Never written: the value of a new entry. */
 struct unloads no_unloads;
-__u64 nr_unloaders; /* that were ever added */
-bool missed_unloads;
+
+static __always_inline struct unwinder_state *unwinder(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&unwinder_state, &zero);
+}
 
 static __always_inline __u64 first_space_of(struct task_struct *task)
 {
@@ -49,8 +62,11 @@ static __always_inline __u64 first_space_of(struct task_struct *task)
 __noinline __u64 current_space(void)
 {
 	__u64 space = first_space_of(bpf_get_current_task_btf());
-	struct unloads *past = nr_unloaders ? bpf_map_lookup_elem(&unloads, &space) : NULL;
+	struct unwinder_state *state = unwinder();
+	struct unloads *past = NULL;
 
+	if (state && state->nr_unloaders)
+		past = bpf_map_lookup_elem(&unloads, &space);
 	return past ? space | past->era << ERA_SHIFT : space;
 }
 
@@ -80,14 +96,17 @@ static __always_inline struct unloaded_range *range_for(struct unloads *past, __
 
 __noinline int begin_era(__u64 space, __u64 addr, __u64 size)
 {
+	struct unwinder_state *state = unwinder();
 	struct unloaded_range *range;
 	struct unloads *past;
 
+	if (!state)
+		return 0;
 	if (!bpf_map_update_elem(&unloads, &space, &no_unloads, BPF_NOEXIST))
-		__sync_fetch_and_add(&nr_unloaders, 1);
+		__sync_fetch_and_add(&state->nr_unloaders, 1);
 	past = bpf_map_lookup_elem(&unloads, &space);
 	if (!past) {
-		missed_unloads = true;
+		state->missed_unloads = true;
 		return 0;
 	}
 	range = range_for(past, addr, addr + size);

@@ -4,8 +4,8 @@
  *
  * Code built with plain -O2 has no frame pointers, and a copy of the stack for every wait would
  * cost too much. But waits come from few places. So a stack is walked here by one rule for each
- * return address, which util/source/user/user.c takes from .eh_frame. At an address with no rule
- * yet, a copy of the stack goes to the reader, who unwinds that and adds the rules.
+ * return address, which util/source/user/unwinder.c takes from .eh_frame. At an address with no
+ * rule yet, a copy of the stack goes to the reader, who unwinds that and adds the rules.
  *
  * A rule belongs to a space (see user_data.h), so it never outlives the code that it describes.
  * A walk is either whole or given up for a copy: no stack is guessed.
@@ -26,6 +26,7 @@ struct walk {
 /* Where a walk keeps its state depends on what can interrupt it. */
 enum walk_context {
 	IN_SCHEDULER, /* nothing can, but nothing may be allocated */
+	IN_SPIN,      /* the same, and no copy may be sent: the ring's lock could be the busy one */
 	IN_PROGRAM,   /* the task holds no kernel lock, and may be preempted */
 };
 
@@ -45,7 +46,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 65536);
+	__uint(max_entries, 1);
 	__type(key, struct space_address);
 	__type(value, struct unwind_rule);
 } rules SEC(".maps");
@@ -53,14 +54,43 @@ struct {
 /* It wakes the reader by way of an interrupt, and so never with a run queue locked. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 8 * 1024 * 1024);
+	__uint(max_entries, 65536);
 } records SEC(".maps");
 
-__u64 last_record_id;
+/* A bit for each process whose threads take part in waits, wherever the target is. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} followed SEC(".maps");
+
+static __always_inline __u64 *followed_word(__u32 pid)
+{
+	__u32 index = pid / 64;
+
+	return bpf_map_lookup_elem(&followed, &index);
+}
+
+static __always_inline bool is_followed(struct task_struct *task)
+{
+	__u32 pid = cfg.by_cause ? pid_of(task) : 0;
+	__u64 *word = pid ? followed_word(pid) : NULL;
+
+	return word && (*word >> (pid % 64) & 1);
+}
 
 static __always_inline __u64 new_record_id(void)
 {
-	return __sync_add_and_fetch(&last_record_id, 1);
+	struct unwinder_state *state = unwinder();
+
+	return state ? __sync_add_and_fetch(&state->last_record_id, 1) : 0;
+}
+
+static __always_inline struct user_record record_head(enum record_kind kind, __u32 tid, __u64 id)
+{
+	return (struct user_record){ kind, cfg.unwinder_client, tid, id };
 }
 
 static __always_inline __u64 read_word(__u64 addr)
@@ -122,7 +152,7 @@ static long copy_chunk(__u32 i, struct copying *copying)
 		copying->id = 0;
 		return 1;
 	}
-	chunk->head = (struct user_record){ .kind = USER_CHUNK, .id = copying->id };
+	chunk->head = record_head(USER_CHUNK, 0, copying->id);
 	chunk->addr = copying->from + (__u64)i * CHUNK_BYTES;
 	/* A page that was never touched cannot be read, and holds no frame. */
 	if (bpf_probe_read_user(chunk->bytes, CHUNK_BYTES, (void *)chunk->addr))
@@ -136,7 +166,7 @@ static long copy_chunk(__u32 i, struct copying *copying)
 __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct copying copying = { new_record_id(), sp & ~(CHUNK_BYTES - 1ULL) };
+	struct copying copying = { new_record_id() | STACK_IS_USER, sp & ~(CHUNK_BYTES - 1ULL) };
 	/* A thread's stack ends below its thread pointer, and the main one where it began. */
 	__u64 to_thread = thread_pointer(task) - copying.from,
 	      to_main = task->mm->start_stack - copying.from;
@@ -148,7 +178,7 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	sample = copying.id ? bpf_ringbuf_reserve(&records, sizeof(*sample), 0) : NULL;
 	if (!sample)
 		return 0;
-	*sample = (struct user_sample){ { USER_SAMPLE, tid_of(task), copying.id },
+	*sample = (struct user_sample){ record_head(USER_SAMPLE, tid_of(task), copying.id),
 					current_space(),
 					ip,
 					sp,
@@ -159,12 +189,30 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	return copying.id;
 }
 
-static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp)
+/* The reader adds that one rule, so a later walk gets a frame further. */
+static __always_inline __u64 ask_for_rule(const struct walk *w, struct task_struct *task)
+{
+	struct unwinder_state *state = unwinder();
+	struct wanted_rule *wanted;
+
+	if (!state)
+		return 0;
+	wanted = &state->wanted[(w->ip ^ w->space >> 32) % WANTED_RULES];
+	if (!wanted->ip) {
+		wanted->space = w->space;
+		wanted->tid = tid_of(task);
+		store_release(&wanted->ip, w->ip);
+	}
+	return 0;
+}
+
+static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp,
+					     bool may_copy)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct walk *walk = w;
 
-	if (!w)
+	if (!cfg.unwinder_client || !w)
 		return 0;
 	note_code_size();
 	w->space = current_space();
@@ -177,32 +225,39 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 	w->bp_at = w->depth = 0;
 	w->nr = 1;
 	bpf_loop(cfg.stack_words - 1, unwind_frame, &walk, 0);
-	return w->stuck ? send_stack(ip, sp, bp, w->ip) : store_stack(&w->stack, w->nr);
+	if (!w->stuck)
+		return store_tagged_stack(&w->stack, w->nr, STACK_IS_USER);
+	return may_copy ? send_stack(ip, sp, bp, w->ip) : ask_for_rule(w, task);
 }
 
 /* In these two, @ip is like a return address: the instruction that counts is the one before. */
-__noinline __u64 walk_in_scheduler(__u64 ip, __u64 sp, __u64 bp)
+__noinline __u64 walk_in_kernel(__u64 ip, __u64 sp, __u64 bp, int may_copy)
 {
 	__u32 zero = 0;
 
-	return walk_user_stack(bpf_map_lookup_elem(&cpu_walks, &zero), ip, sp, bp);
+	return walk_user_stack(bpf_map_lookup_elem(&cpu_walks, &zero), ip, sp, bp, may_copy);
 }
 
 __noinline __u64 walk_in_program(__u64 ip, __u64 sp, __u64 bp)
 {
 	return walk_user_stack(bpf_task_storage_get(&task_walks, bpf_get_current_task_btf(), NULL,
 						    BPF_LOCAL_STORAGE_GET_F_CREATE),
-			       ip, sp, bp);
+			       ip, sp, bp, true);
 }
 
-/* The stack of the current task, which is in a system call. */
-static __always_inline __u64 syscall_stack_id(const enum walk_context context)
+/* The stack of the current task, as it entered the kernel; 0 for one that runs no program. */
+static __always_inline __u64 user_stack_id(const enum walk_context context)
 {
-	struct pt_regs *regs = user_regs(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = user_regs(task);
+	/* After a fault or an interrupt, the instruction has not run yet. */
+	__u64 ip = regs_ip(regs) + (syscall_number(regs) < 0);
 
-	if (context == IN_SCHEDULER)
-		return walk_in_scheduler(regs_ip(regs), regs_sp(regs), regs_fp(regs));
-	return walk_in_program(regs_ip(regs), regs_sp(regs), regs_fp(regs));
+	if (!task->mm || !regs_ip(regs) || (task->flags & PF_KTHREAD))
+		return 0;
+	if (context == IN_PROGRAM)
+		return walk_in_program(ip, regs_sp(regs), regs_fp(regs));
+	return walk_in_kernel(ip, regs_sp(regs), regs_fp(regs), context == IN_SCHEDULER);
 }
 
 /* The same at a uprobe, whose instruction has not run yet. */

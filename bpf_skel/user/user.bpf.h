@@ -18,7 +18,7 @@ static __always_inline void send_event(const struct timed *timed, __u64 begin, _
 			count_loss(LOSS_EVENT);
 		return;
 	}
-	event->head.kind = USER_EVENT;
+	event->head = record_head(USER_EVENT, 0, 0);
 	event->timed = *timed;
 	event->timed.key.outcome = outcome;
 	event->begin = begin;

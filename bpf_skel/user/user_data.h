@@ -78,7 +78,8 @@ enum record_kind {
 };
 
 struct user_record {
-	__u32 kind;
+	__u16 kind;
+	__u16 client; /* cfg.unwinder_client of the object that sent it */
 	__u32 tid;
 	__u64 id;
 };
@@ -103,11 +104,25 @@ struct user_event {
 	__u64 begin, end;
 };
 
+#define WANTED_RULES 64
+
+/* Every object that walks user stacks has this in common, as it has the rules. */
+struct unwinder_state {
+	__u64 nr_unloaders; /* that were ever added */
+	__u64 missed_unloads;
+	__u64 last_record_id __attribute__((aligned(64)));
+	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
+	struct wanted_rule {
+		__u64 space, ip, tid;
+	} wanted[WANTED_RULES] __attribute__((aligned(64)));
+};
+
+SAME_LAYOUT(struct unwinder_state, 1664);
 SAME_LAYOUT(struct unloads, 392);
 SAME_LAYOUT(struct unwind_rule, 8);
 SAME_LAYOUT(struct user_chunk, 1048);
 SAME_LAYOUT(struct user_sample, 64);
-SAME_LAYOUT(struct user_event, 128);
+SAME_LAYOUT(struct user_event, 144);
 
 /* A probe's cookie is one of the source's actions, and a type of lock. */
 #define PROBE_COOKIE(action, type) ((action) | (type) << 8)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
+#include "source/user/unwinder.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -64,7 +65,7 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 
 		if (!(opts->sources & BIT(i)))
 			continue;
-		err = live_sources[i]->prepare(opts, &session->evlist, &source);
+		err = live_sources[i]->prepare(opts, &session->evlist, &session->context, &source);
 		if (source) {
 			source->ops = live_sources[i];
 			vec__push(&session->sources, source);
@@ -79,6 +80,7 @@ void session__init(struct session *session, const struct trace_opts *opts)
 {
 	*session = (struct session){ .profile = trace_opts__empty_profile(opts), .signal_fd = -1 };
 	window__init(&session->window, WINDOW_BYTES);
+	session->context.window = &session->window;
 }
 
 int session__prepare(struct session *session, const struct trace_opts *opts)
@@ -241,6 +243,7 @@ void session__finish(struct session *session)
 	vec__for_each(source, &session->sources)
 		(*source)->ops->finish(*source);
 	vec__free(&session->sources);
+	unwinder__free(session->context.unwinder);
 	window__release(&session->window);
 	evlist__release(&session->evlist);
 	profile__clear(&session->profile);

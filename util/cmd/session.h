@@ -12,6 +12,7 @@ struct session {
 	VEC(struct source *) sources;
 	struct profile profile; /* since the last session__take() */
 	struct window window;
+	struct source_context context;
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */
 	u64 taken, last_read, last_check;

@@ -47,6 +47,15 @@ struct trace_opts {
 	void *event_context;
 };
 
+struct unwinder;
+
+/* What the sources of one trace have in common. */
+struct source_context {
+	struct window *window;
+	struct unwinder *unwinder;	       /* made by the first source that needs it */
+	struct kernel_symbols *kernel_symbols; /* those of the kernel source, if it has any */
+};
+
 struct source {
 	const struct source_ops *ops;
 	int wake_fd;	/* if not 0, poll() is called as soon as it can be read */
@@ -59,7 +68,7 @@ struct source_ops {
 	 * there may be none.
 	 */
 	int (*prepare)(const struct trace_opts *opts, const struct evlist *evlist,
-		       struct source **out);
+		       struct source_context *context, struct source **out);
 	/* With CAPTURE_HOLDER, single waits and the facts about their locks go to @window. */
 	void (*start)(struct source *src, struct window *window);
 	/* Called every few milliseconds: for upkeep, and to bring the window up to date. */

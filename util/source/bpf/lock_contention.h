@@ -12,6 +12,7 @@ struct lock_contention;
 
 struct named_stack {
 	const struct stack *stack;
+	const char *call; /* the outermost function of the C library above it, or NULL */
 	bool has_caller;
 	bool is_all_locking; /* a runtime's own thread, or a call that was made as a jump */
 	int kind;	     /* the source's own: what the locking code on top of it is for */
@@ -21,8 +22,10 @@ struct contention_ops {
 	enum lock_source source;
 	const char *job; /* for messages: "trace kernel locks" */
 	u32 features;	 /* bits of enum feature that may explain a failure to load */
-	/* Names the words of a stored stack. */
+	/* These name the words of a stored stack: the kernel's, and a program's. */
 	struct named_stack (*name_stack)(struct lock_contention *con, const u64 *words, size_t nr);
+	struct named_stack (*name_user_stack)(struct lock_contention *con, const u64 *words,
+					      size_t nr);
 	/*
 	 * Adds the type and the lock's name to a row. False leaves the entry out; with no type, it
 	 * is lost.

@@ -11,7 +11,10 @@ void lock_contention__add_stack(struct lock_contention *con, u64 id, const u64 *
 {
 	struct named_stack *named = map__get(&con->stacks, &id, sizeof(id), sizeof(*named));
 
-	*named = con->ops->name_stack(con, words, nr);
+	if ((id & (STACK_IS_ADDRESS | STACK_IS_USER)) == STACK_IS_USER)
+		*named = con->ops->name_user_stack(con, words, nr);
+	else
+		*named = con->ops->name_stack(con, words, nr);
 }
 
 const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id)

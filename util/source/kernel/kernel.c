@@ -143,7 +143,7 @@ static int attach(struct kernel_source *k)
 }
 
 static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
-			   struct source **out)
+			   struct source_context *context __maybe_unused, struct source **out)
 {
 	struct kernel_source *k = xzalloc(1, sizeof(*k));
 	int err = features__require(BIT(FEATURE_PRIVILEGE), contention_ops.job);

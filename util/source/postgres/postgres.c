@@ -46,7 +46,7 @@ static void on_record(struct user_source *user, const struct user_record *record
 	if (text->kind == TEXT_TRANCHE && *text->text) {
 		pg_names__learn_tranche(&pg->names, text->space, record->id, text->text);
 	} else if (text->kind == TEXT_TITLE) {
-		processes__get(&user->processes, text->space)->role = pg_backend_kind(text->text);
+		processes__get(user->processes, text->space)->role = pg_backend_kind(text->text);
 	} else if (text->kind == TEXT_QUERY && *text->text) {
 		statement = map__get(&pg->statements, &record->id, sizeof(record->id),
 				     sizeof(*statement));
@@ -55,14 +55,13 @@ static void on_record(struct user_source *user, const struct user_record *record
 }
 
 static const struct user_ops user_ops = {
-	.find_caller = pg_probes__find_caller,
-	.is_locking = pg_probes__is_locking,
+	.locking = &(struct locking_code){ pg_probes__find_caller, pg_probes__is_locking },
 	.on_record = on_record,
 };
 
 static struct pg_reader reader_of(struct postgres_source *pg, u64 space)
 {
-	const struct process *process = processes__get(&pg->user.processes, space);
+	const struct process *process = processes__get(pg->user.processes, space);
 
 	vec__for_each(object, &process->objects) {
 		if (object->is_program)
@@ -110,7 +109,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 		[PG_HEAVYWEIGHT] = KIND_POSTGRES_HEAVYWEIGHT,
 	};
 	struct postgres_source *pg = postgres_of(container_of(con, struct user_source, con));
-	const struct process *backend = processes__find(&pg->user.processes, key->space);
+	const struct process *backend = processes__find(pg->user.processes, key->space);
 
 	row->key.type = lock_kind__type(kinds[key->type % ARRAY_SIZE(kinds)]);
 	row->key.lock = lock_name(pg, key);
@@ -135,7 +134,7 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 static const struct contention_ops contention_ops = {
 	.source = SOURCE_POSTGRES,
 	.job = "trace PostgreSQL's locks",
-	.name_stack = user_source__name_stack,
+	.name_user_stack = user_source__name_stack,
 	.describe = describe,
 	.catch_up = user_source__catch_up,
 	.is_release = is_release,
@@ -148,7 +147,7 @@ static int open_server(struct postgres_source *pg, const char **label)
 	pid_t postmaster = pg->cluster.postmaster;
 
 	*label = intern(realpath(pg->cluster.binary, path) ?: pg->cluster.binary);
-	pg->server = processes__open(&pg->user.processes, pg->cluster.binary, "postgres");
+	pg->server = processes__open(pg->user.processes, pg->cluster.binary, "postgres");
 	if (!pg->server)
 		return fail(ENOEXEC, "%s cannot be read as a program", *label);
 	pg->server->pins++;
@@ -203,7 +202,7 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 	bool by_usdt = pg_probes__use_usdt(binary);
 	int err;
 
-	USER_SOURCE_INIT(&pg->user, &contention_ops, pg->skel);
+	pg->user.con = LOCK_CONTENTION_INIT(&contention_ops, pg->skel);
 	pg->user.con.cfg->children_only = true;
 	pg->skel->rodata->by_query = capture & CAPTURE_QUERY;
 	bpf_program__set_autoload(pg->skel->progs.on_wakeup, capture & CAPTURE_HOLDER);
@@ -236,7 +235,7 @@ static int explain_absence(const struct trace_opts *opts, const struct evlist *e
 }
 
 static int postgres__prepare(const struct trace_opts *opts, const struct evlist *evlist,
-			     struct source **out)
+			     struct source_context *context, struct source **out)
 {
 	struct postgres_source *pg;
 	struct cluster cluster;
@@ -250,7 +249,7 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	pg = xzalloc(1, sizeof(*pg));
 	*out = &pg->user.source;
 	pg->cluster = cluster;
-	err = user_source__init(&pg->user, &user_ops, opts, contention_ops.job);
+	err = user_source__init(&pg->user, &user_ops, opts, context, contention_ops.job);
 	err = err ?: open_server(pg, &label);
 	if (err)
 		return err;

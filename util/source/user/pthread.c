@@ -24,15 +24,6 @@ static struct pthread_source *pthread_of(struct user_source *user)
 	return container_of(user, struct pthread_source, user);
 }
 
-static size_t find_caller(const struct user_frame *const *frames, size_t nr, int *kind)
-{
-	enum primitive primitive;
-	size_t caller = runtime__find_caller(frames, nr, &primitive);
-
-	*kind = primitive;
-	return caller;
-}
-
 static void on_record(struct user_source *user, const struct user_record *record)
 {
 	pthread_probes__follow(&pthread_of(user)->probes, record->tid);
@@ -44,10 +35,7 @@ static void on_process(struct user_source *user, struct process *process)
 }
 
 static const struct user_ops user_ops = {
-	.entry_point = runtime__entry_point,
-	.is_internal = runtime__is_internal,
-	.find_caller = find_caller,
-	.is_locking = runtime__is_locking,
+	.locking = &runtime_locking_code,
 	.on_record = on_record,
 	.on_process = on_process,
 };
@@ -98,7 +86,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 		return true;
 	}
 	row->key.lock =
-		process__variable_at(processes__get(&user->processes, key->space), row->key.addr);
+		process__variable_at(processes__get(user->processes, key->space), row->key.addr);
 	if (!row->key.lock && row->key.init_stack)
 		row->key.lock = internf("init@%s", stack__caller(row->key.init_stack));
 	/* The view would do it too, but only after every address had taken a row. */
@@ -111,7 +99,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 static const struct contention_ops contention_ops = {
 	.source = SOURCE_PTHREAD,
 	.job = "trace pthread locks",
-	.name_stack = user_source__name_stack,
+	.name_user_stack = user_source__name_stack,
 	.describe = describe,
 	.catch_up = user_source__catch_up,
 	.is_release = is_release,
@@ -155,10 +143,10 @@ static int attach(struct pthread_source *p, const struct evlist *evlist)
 }
 
 static int pthread__prepare(const struct trace_opts *opts, const struct evlist *evlist,
-			    struct source **out)
+			    struct source_context *context, struct source **out)
 {
 	struct pthread_source *p = xzalloc(1, sizeof(*p));
-	int err = user_source__init(&p->user, &user_ops, opts, contention_ops.job);
+	int err = user_source__init(&p->user, &user_ops, opts, context, contention_ops.job);
 
 	*out = &p->user.source;
 	if (err)
@@ -166,7 +154,7 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 	p->skel = pthread_bpf__open();
 	if (!p->skel)
 		return fail_errno("cannot open the BPF object");
-	USER_SOURCE_INIT(&p->user, &contention_ops, p->skel);
+	p->user.con = LOCK_CONTENTION_INIT(&contention_ops, p->skel);
 	configure(p, evlist);
 	return user_source__prepare(&p->user, evlist, 1) ?: attach(p, evlist);
 }

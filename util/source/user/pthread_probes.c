@@ -161,7 +161,7 @@ static int cover_task(struct pthread_probes *probes, pid_t tid)
 	if (!space)
 		return 0;
 	return pthread_probes__cover(probes,
-				     processes__update(&probes->user->processes, space, tid));
+				     processes__update(probes->user->processes, space, tid));
 }
 
 static void note_leaderless(struct pthread_probes *probes, u64 for_ns)
@@ -219,7 +219,7 @@ static int cover_command(struct pthread_probes *probes, const struct workload *c
 		const char *candidate = *dir ? internf("%s/%s", dir, name) : name;
 
 		if (!access(candidate, X_OK))
-			file = processes__open(&probes->user->processes, candidate, basename(name));
+			file = processes__open(probes->user->processes, candidate, basename(name));
 	}
 	free(path);
 	probes->command = command->pid;
@@ -247,7 +247,7 @@ int pthread_probes__start(struct pthread_probes *probes, struct user_source *use
 	/* Reading its tables now shortens the time in which stacks must be copied. */
 	if (dladdr((void *)getpid, &libc))
 		probes->own_libc =
-			processes__open(&user->processes, libc.dli_fname, basename(libc.dli_fname));
+			processes__open(user->processes, libc.dli_fname, basename(libc.dli_fname));
 	if (probes->own_libc) {
 		probes->own_libc->pins++;
 		binary__symbols(probes->own_libc->binary, &nr_symbols);

@@ -3,20 +3,13 @@
 #ifndef PERF_LOCKS_SOURCE_USER_USER_H
 #define PERF_LOCKS_SOURCE_USER_USER_H
 
-#include "source/bpf/lock_contention.h"
+#include "source/user/unwinder.h"
 #include "source/user/uprobes.h"
-#include "symbol/user_stack.h"
 
 struct user_source;
 
 struct user_ops {
-	/* Optional: see struct user_namer. */
-	const char *(*entry_point)(const struct mapped_file *file, u64 addr);
-	/* Optional: lets a walk in the kernel stop at the caller. */
-	bool (*is_internal)(const struct user_frame *frame);
-	/* The index of the caller, or @nr. */
-	size_t (*find_caller)(const struct user_frame *const *frames, size_t nr, int *kind);
-	bool (*is_locking)(const char *function);
+	const struct locking_code *locking;
 	/* Gets the records of kinds USER_PROCESS and USER_TEXT. */
 	void (*on_record)(struct user_source *user, const struct user_record *record);
 	/* Optional: called for each stack sample's process. */
@@ -28,25 +21,12 @@ struct user_source {
 	struct lock_contention con;
 	const struct user_ops *ops;
 	const struct trace_opts *opts;
-	struct processes processes;
-	struct user_namer namer;
+	struct unwinder *unwinder;
+	struct unwinder_client client;
+	struct processes *processes; /* the unwinder's */
 	struct uprobes uprobes;
-	struct ring_buffer *ring;
-	struct map chunks; /* of stacks, by the id of their sample */
-	u64 consume_until;
-	/* Set by the source, through USER_SOURCE_INIT(). */
-	volatile u64 *nr_unloaders;
-	volatile bool *missed_unloads;
-	u64 swept_unloaders;
 	struct profile remarks; /* only its notes, which every report gets */
 };
-
-#define USER_SOURCE_INIT(user, source_ops, skel)                       \
-	do {                                                           \
-		(user)->con = LOCK_CONTENTION_INIT(source_ops, skel);  \
-		(user)->nr_unloaders = &(skel)->bss->nr_unloaders;     \
-		(user)->missed_unloads = &(skel)->bss->missed_unloads; \
-	} while (0)
 
 static inline struct user_source *user_source__of(struct source *src)
 {
@@ -55,8 +35,9 @@ static inline struct user_source *user_source__of(struct source *src)
 
 /* Before anything else: fails if this machine cannot trace user programs. */
 int user_source__init(struct user_source *user, const struct user_ops *ops,
-		      const struct trace_opts *opts, const char *job);
-/* After USER_SOURCE_INIT(). @least_depth is how many frames a walk needs to find the caller. */
+		      const struct trace_opts *opts, struct source_context *context,
+		      const char *job);
+/* After LOCK_CONTENTION_INIT(). @least_depth is how many frames a walk needs to find the caller. */
 int user_source__prepare(struct user_source *user, const struct evlist *evlist, u32 least_depth);
 void user_source__release(struct user_source *user);
 

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/user/unwinder.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/proc.h"
+#include "base/units.h"
+#include "runtime/runtime.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define READER_NICE (-10)
+#define UNLOADERS_PER_SWEEP 256
+
+static const struct {
+	const char *name;
+	u32 entries;
+} shared_maps[NR_UNWINDER_MAPS] = {
+	[MAP_RULES] = { "rules", 65536 },      [MAP_RECORDS] = { "records", 8 << 20 },
+	[MAP_UNLOADS] = { "unloads", 4096 },   [MAP_CODE_PAGES] = { "code_pages", 32768 },
+	[MAP_STATE] = { "unwinder_state", 1 }, [MAP_FOLLOWED] = { "followed", MAX_PIDS / 64 },
+};
+
+#define FOLLOWED_BYTES (MAX_PIDS / 8)
+
+struct stack_copy {
+	VEC(struct user_chunk) chunks;
+};
+
+static u64 read_copy(u64 addr, void *context)
+{
+	const struct stack_copy *copy = context;
+	u64 word = 0;
+
+	vec__for_each(chunk, &copy->chunks) {
+		if (addr - chunk->addr <= CHUNK_BYTES - sizeof(word))
+			memcpy(&word, chunk->bytes + (addr - chunk->addr), sizeof(word));
+	}
+	return word;
+}
+
+static bool is_in_program(const struct process *process, u64 ip)
+{
+	return ip >= process->code_start && ip <= process->code_end;
+}
+
+static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
+{
+	const struct user_frame *frame = user_frame__get(process, &u->namer, ip);
+	struct space_address key = { is_in_program(process, ip) ? shared_space(process->space) :
+								  process->space,
+				     ip };
+	struct unwind_rule rule = frame->rule;
+
+	/* Of a process that ended unseen we know nothing, not even that a frame is the last. */
+	if (!process->objects.nr)
+		return;
+	if (runtime__is_internal(frame))
+		rule.flags |= RULE_INTERNAL;
+	bpf_map_update_elem(u->fds[MAP_RULES], &key, &rule, BPF_ANY);
+}
+
+static void forget_chunks(struct unwinder *u, struct stack_copy *copy)
+{
+	vec__free(&copy->chunks);
+	map__remove(&u->chunks, copy);
+}
+
+static struct unloads unloads_of(const struct processes *all, u64 space)
+{
+	const struct unwinder *u = container_of(all, struct unwinder, processes);
+	struct unloads unloads = {};
+
+	if (u->ring)
+		bpf_map_lookup_elem(u->fds[MAP_UNLOADS], &space, &unloads);
+	return unloads;
+}
+
+static void note_doubts(struct unwinder *u, const struct process *process)
+{
+	struct task_stat stat;
+
+	if (!process->objects.nr && proc__stat(space_pid(process->space), &stat) &&
+	    stat.start_code && !stat.start_stack)
+		profile__note(
+			&u->remarks,
+			"another user's program cannot be read, so its locks and callers are unknown: "
+			"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+	if (process->space >> ERA_SHIFT == LAST_ERA)
+		profile__note(
+			&u->remarks,
+			"a program has unloaded libraries over 1,000 times; from then on, names in those are unknown");
+}
+
+static void take_sample(struct unwinder *u, struct unwinder_client *client,
+			const struct user_sample *sample)
+{
+	struct stack_copy *copy =
+		map__get(&u->chunks, &sample->head.id, sizeof(u64), sizeof(*copy));
+	struct process *process = processes__update(&u->processes, sample->space, sample->head.tid);
+	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
+	size_t known = map__size(&process->frames), nr;
+	u64 words[MAX_STACK_WORDS] = { sample->space };
+
+	/* It has ended already, but may be a fork of a process that has not. */
+	if (!process->objects.nr)
+		processes__get_current(&u->processes,
+				       (u64)sample->parent << 32 | shared_space(sample->space));
+	/* Or a library was loaded a moment ago. */
+	if (!process__object_at(process, sample->unknown_ip - 1) &&
+	    !map__find(&process->frames, &sample->unknown_ip, sizeof(u64))) {
+		process->read_time = 0;
+		processes__update(&u->processes, sample->space, sample->head.tid);
+	}
+	nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1,
+				client->con->cfg->stack_words - 1);
+	/* The rules for the program's own code serve its forks too, and may be all they need. */
+	process->represents_forks |= is_in_program(process, sample->ip);
+	teach_rule(u, process, sample->unknown_ip);
+	/* Most samples were taken before the first had been read, and hold nothing new. */
+	for (size_t i = 1; i <= nr && map__size(&process->frames) != known; i++)
+		teach_rule(u, process, words[i]);
+	lock_contention__add_stack(client->con, sample->head.id, words, nr + 1);
+	note_doubts(u, process);
+	forget_chunks(u, copy);
+	if (client->on_process)
+		client->on_process(client, process);
+}
+
+static void teach_wanted_rules(struct unwinder *u)
+{
+	for (size_t i = 0; i < WANTED_RULES; i++) {
+		struct wanted_rule *wanted = &u->state->wanted[i];
+		u64 ip = __atomic_load_n(&wanted->ip, __ATOMIC_ACQUIRE);
+		struct process *process;
+
+		if (!ip)
+			continue;
+		process = processes__update(&u->processes, wanted->space, wanted->tid);
+		process->represents_forks |= is_in_program(process, ip);
+		teach_rule(u, process, ip);
+		__atomic_store_n(&wanted->ip, 0, __ATOMIC_RELEASE);
+	}
+}
+
+static int take_record(void *context, void *data, size_t size __maybe_unused)
+{
+	const struct user_record *record = data;
+	struct unwinder *u = context;
+	struct unwinder_client *client = u->clients[record->client % ARRAY_SIZE(u->clients)];
+	struct stack_copy *copy;
+
+	if (!client)
+		return 0;
+	switch (record->kind) {
+	case USER_CHUNK:
+		copy = map__get(&u->chunks, &record->id, sizeof(record->id), sizeof(*copy));
+		vec__push(&copy->chunks, *(const struct user_chunk *)data);
+		return 0;
+	case USER_SAMPLE:
+		take_sample(u, client, data);
+		break;
+	default:
+		client->on_record(client, record);
+	}
+	return now_ns() < u->consume_until ? 0 : -EAGAIN;
+}
+
+static void consume(struct unwinder *u, u64 for_ns)
+{
+	struct stack_copy *oldest;
+
+	u->consume_until = now_ns() + for_ns;
+	ring_buffer__consume(u->ring);
+	/* When the buffer fills, some chunks never get their sample. */
+	while (map__size(&u->chunks) > MAX_CPUS && (oldest = map__next(&u->chunks, NULL)))
+		forget_chunks(u, oldest);
+}
+
+void unwinder__poll(struct unwinder *u)
+{
+	/* A producer that keeps up with us must not keep us from the signals and the clock. */
+	consume(u, 50 * NSEC_PER_MSEC);
+	teach_wanted_rules(u);
+}
+
+void unwinder__catch_up(struct unwinder *u)
+{
+	/* Long enough for all that a full buffer holds. */
+	consume(u, 2 * NSEC_PER_SEC);
+}
+
+static size_t find_runtime_caller(const struct user_frame *const *frames, size_t nr, int *kind)
+{
+	enum primitive primitive;
+	size_t caller = runtime__find_caller(frames, nr, &primitive);
+
+	*kind = primitive;
+	return caller;
+}
+
+const struct locking_code runtime_locking_code = { find_runtime_caller, runtime__is_locking };
+
+struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking_code *locking,
+					const u64 *words, size_t nr)
+{
+	struct process *process = processes__get(&u->processes, words[0]);
+	const struct user_frame *frames[MAX_STACK_WORDS];
+	struct named_stack named = {};
+	size_t caller;
+
+	for (size_t i = 1; i < nr; i++)
+		frames[i - 1] = user_frame__get(process, &u->namer, words[i]);
+	if (nr-- < 2 || !frames[0]->file)
+		return named;
+	caller = locking->find_caller(frames, nr, &named.kind);
+	/* A thread that the runtime started for itself has no other frames. */
+	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
+				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);
+	named.has_caller = true;
+	named.is_all_locking = caller >= nr;
+	if (caller && caller < nr)
+		named.call = frames[caller - 1]->function;
+	return named;
+}
+
+bool unwinder__follow(struct unwinder *u, u32 pid)
+{
+	u64 bit = BIT(pid % 64);
+
+	return pid && pid < MAX_PIDS && !(u->followed[pid / 64] & bit) &&
+	       !(__atomic_fetch_or(&u->followed[pid / 64], bit, __ATOMIC_RELAXED) & bit);
+}
+
+struct unwinder *unwinder__of(struct source_context *context, const struct trace_opts *opts)
+{
+	struct unwinder *u = context->unwinder;
+
+	if (u)
+		return u;
+	/* On a busy machine, stacks are copied for as long as we wait for a CPU. */
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, READER_NICE);
+	u = context->unwinder = xzalloc(1, sizeof(*u));
+	u->opts = opts;
+	u->processes.unloads_of = unloads_of;
+	u->processes.is_permanent = runtime__is_libc;
+	u->namer = (struct user_namer){ runtime__entry_point, opts->symbols.lines };
+	return u;
+}
+
+int unwinder__join(struct unwinder *u, struct unwinder_client *client)
+{
+	struct lock_contention *con = client->con;
+	u8 number = 1;
+
+	while (u->clients[number])
+		number++;
+	u->clients[number] = client;
+	con->cfg->unwinder_client = number;
+	u->mapping_prober = u->mapping_prober ?: client;
+	bpf_program__set_autoload(lock_contention__program(con, "on_new_mapping"),
+				  u->mapping_prober == client);
+	for (size_t i = 0; i < NR_UNWINDER_MAPS; i++) {
+		struct bpf_map *map = lock_contention__map(con, shared_maps[i].name);
+
+		if (u->ring ? bpf_map__reuse_fd(map, u->fds[i]) :
+			      bpf_map__set_max_entries(map, shared_maps[i].entries))
+			return fail_errno("cannot %s: cannot set up the BPF map %s", con->ops->job,
+					  shared_maps[i].name);
+	}
+	return 0;
+}
+
+static void *map_shared(int fd, size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int adopt_maps(struct unwinder *u, const struct lock_contention *con)
+{
+	for (size_t i = 0; i < NR_UNWINDER_MAPS; i++)
+		u->fds[i] = fcntl(lock_contention__map_fd(con, shared_maps[i].name),
+				  F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	u->state = map_shared(u->fds[MAP_STATE], sizeof(*u->state));
+	u->followed = map_shared(u->fds[MAP_FOLLOWED], FOLLOWED_BYTES);
+	if (u->state && u->followed)
+		u->ring = ring_buffer__new(u->fds[MAP_RECORDS], take_record, u, NULL);
+	return u->ring ? 0 :
+			 fail_errno("cannot %s: cannot map the buffer of records", con->ops->job);
+}
+
+int unwinder__attach(struct unwinder *u, struct unwinder_client *client, struct source *source)
+{
+	int err = u->ring ? 0 : adopt_maps(u, client->con);
+
+	if (err)
+		return err;
+	source->wake_fd = ring_buffer__epoll_fd(u->ring);
+	return lock_contention__attach(client->con, "on_new_mapping");
+}
+
+void unwinder__leave(struct unwinder *u, struct unwinder_client *client)
+{
+	for (size_t i = 0; u && i < ARRAY_SIZE(u->clients); i++) {
+		if (u->clients[i] == client)
+			u->clients[i] = NULL;
+	}
+	if (u && u->mapping_prober == client)
+		u->mapping_prober = NULL;
+}
+
+static void forget_ended_unloaders(struct unwinder *u, struct profile *into)
+{
+	bool has_missed = __atomic_exchange_n(&u->state->missed_unloads, 0, __ATOMIC_RELAXED);
+	u64 nr_unloaders = __atomic_load_n(&u->state->nr_unloaders, __ATOMIC_RELAXED), space;
+	int fd = u->fds[MAP_UNLOADS];
+	u64_vec ended = {};
+
+	if (has_missed)
+		profile__note(into,
+			      "too many processes load libraries to follow them all; "
+			      "a library may have the names of one that was in its place before");
+	else if (nr_unloaders - u->swept_unloaders < UNLOADERS_PER_SWEEP)
+		return;
+	u->swept_unloaders = nr_unloaders;
+	for (u64 *last = NULL; !bpf_map_get_next_key(fd, last, &space); last = &space) {
+		if (process__space(space_pid(space)) != space)
+			vec__push(&ended, space);
+	}
+	vec__for_each(key, &ended)
+		bpf_map_delete_elem(fd, key);
+	vec__free(&ended);
+}
+
+void unwinder__report(struct unwinder *u, struct profile *into)
+{
+	profile__for_each_note(note, &u->remarks)
+		profile__note(into, note);
+	processes__prune(&u->processes);
+	forget_ended_unloaders(u, into);
+}
+
+void unwinder__free(struct unwinder *u)
+{
+	struct stack_copy *copy;
+
+	if (!u)
+		return;
+	ring_buffer__free(u->ring);
+	if (u->state)
+		munmap(u->state, sizeof(*u->state));
+	if (u->followed)
+		munmap(u->followed, FOLLOWED_BYTES);
+	for (size_t i = 0; i < NR_UNWINDER_MAPS; i++) {
+		if (u->fds[i] > 0)
+			close(u->fds[i]);
+	}
+	while ((copy = map__next(&u->chunks, NULL)))
+		forget_chunks(u, copy);
+	processes__release(&u->processes);
+	profile__clear(&u->remarks);
+	free(u);
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The reader's half of bpf_skel/user/unwind.bpf.h: unwinds the copies of stacks, teaches the kernel
+ * their rules, and names them.
+ *
+ * Several BPF objects of one trace walk the stacks of the same programs. They share their maps and
+ * this reader, so that a file is read once and a rule is learned once.
+ */
+#ifndef PERF_LOCKS_SOURCE_USER_UNWINDER_H
+#define PERF_LOCKS_SOURCE_USER_UNWINDER_H
+
+#include "source/bpf/lock_contention.h"
+#include "symbol/user_stack.h"
+
+#define MAX_UNWINDER_CLIENTS 8
+
+/* A BPF object that walks user stacks. */
+struct unwinder_client {
+	struct lock_contention *con;
+	/* Gets the records that are not about stacks, if the object sends any. */
+	void (*on_record)(struct unwinder_client *client, const struct user_record *record);
+	/* Optional: called for each copied stack's process. */
+	void (*on_process)(struct unwinder_client *client, struct process *process);
+};
+
+/* Tells the frames on top of a stack from the program's own. */
+struct locking_code {
+	/* The index of the caller, or @nr. */
+	size_t (*find_caller)(const struct user_frame *const *frames, size_t nr, int *kind);
+	bool (*is_locking)(const char *function);
+};
+
+/* That of the table of runtimes. Its kinds are enum primitive. */
+extern const struct locking_code runtime_locking_code;
+
+enum unwinder_map {
+	MAP_RULES,
+	MAP_RECORDS,
+	MAP_UNLOADS,
+	MAP_CODE_PAGES,
+	MAP_STATE,
+	MAP_FOLLOWED,
+	NR_UNWINDER_MAPS,
+};
+
+struct unwinder {
+	const struct trace_opts *opts;
+	struct processes processes;
+	struct user_namer namer;
+	struct unwinder_client *clients[MAX_UNWINDER_CLIENTS]; /* by their numbers, from 1 */
+	struct unwinder_client *mapping_prober;		       /* whose on_new_mapping serves all */
+	/* These are set once the first client has been loaded. */
+	int fds[NR_UNWINDER_MAPS];
+	struct ring_buffer *ring;
+	struct unwinder_state *state;
+	u64 *followed;
+
+	struct map chunks; /* of stacks, by the id of their sample */
+	u64 consume_until, swept_unloaders;
+	struct profile remarks; /* only its notes, which every report gets */
+};
+
+/* The trace's unwinder, which the first call makes. */
+struct unwinder *unwinder__of(struct source_context *context, const struct trace_opts *opts);
+void unwinder__free(struct unwinder *u);
+
+/* Before lock_contention_prepare(), after it, and at the finish. The last takes NULL too. */
+int unwinder__join(struct unwinder *u, struct unwinder_client *client);
+int unwinder__attach(struct unwinder *u, struct unwinder_client *client, struct source *source);
+void unwinder__leave(struct unwinder *u, struct unwinder_client *client);
+
+/* Takes what has come, for a short while at most. */
+void unwinder__poll(struct unwinder *u);
+/* Takes all that has come, so that every stack id that was handed out so far is known. */
+void unwinder__catch_up(struct unwinder *u);
+/* Adds its notes, and forgets what has ended. */
+void unwinder__report(struct unwinder *u, struct profile *into);
+
+/* @words are those of a stored stack: the space, and then the addresses. */
+struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking_code *locking,
+					const u64 *words, size_t nr);
+/* Has the probes treat the process as one that takes part in waits. False if they did already. */
+bool unwinder__follow(struct unwinder *u, u32 pid);
+
+#endif
