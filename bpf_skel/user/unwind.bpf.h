@@ -115,7 +115,7 @@ static long unwind_frame(__u32 i, struct walk **walk)
 	bool in_program = w->ip - w->code_start <= w->code_size;
 	struct space_address key = { in_program ? shared_space(w->space) : w->space, w->ip };
 	struct unwind_rule *rule = bpf_map_lookup_elem(&rules, &key);
-	__u64 nr = w->nr, base;
+	__u64 nr = w->nr, from, base;
 
 	w->stuck = !rule;
 	asm volatile("" : "+r"(nr));
@@ -132,11 +132,15 @@ static long unwind_frame(__u32 i, struct walk **walk)
 	/* Few frames need the frame pointer, so it is read only then. */
 	if ((rule->flags & RULE_FROM_BP) && w->bp_at)
 		w->bp = read_word(w->bp_at);
-	base = (rule->flags & RULE_FROM_BP ? w->bp : w->sp) + rule->base_offset;
-	if (rule->bp_offset)
-		w->bp_at = base + rule->bp_offset;
-	w->sp = base;
-	w->ip = read_word(base - sizeof(__u64));
+	from = rule->flags & RULE_FROM_BP ? w->bp : w->sp;
+	base = from + rule->base_offset;
+	if (rule->flags & RULE_SAVES_BP)
+		w->bp_at = (rule->flags & RULE_INDIRECT ? from : base) + rule->bp_offset;
+	w->sp = rule->flags & RULE_INDIRECT ? read_word(base) : base;
+	if (rule->flags & RULE_SIGNAL)
+		w->ip = read_word(base + sizeof(__u64)) + 1;
+	else
+		w->ip = read_word(w->sp - sizeof(__u64));
 	return !w->ip;
 }
 
@@ -166,7 +170,8 @@ static long copy_chunk(__u32 i, struct copying *copying)
 __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct copying copying = { new_record_id() | STACK_IS_USER, sp & ~(CHUNK_BYTES - 1ULL) };
+	struct copying copying = { new_record_id() | STACK_IS_USER,
+				   (sp - RED_ZONE_BYTES) & ~(CHUNK_BYTES - 1ULL) };
 	/* A thread's stack ends below its thread pointer, and the main one where it began. */
 	__u64 to_thread = thread_pointer(task) - copying.from,
 	      to_main = task->mm->start_stack - copying.from;

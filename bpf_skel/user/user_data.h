@@ -56,14 +56,22 @@ struct space_address {
 #define RULE_FROM_BP (1U << 0)	/* the frame's base is reckoned from rbp, and not from rsp */
 #define RULE_LAST (1U << 1)	/* the outermost frame, or one that we cannot get past */
 #define RULE_INTERNAL (1U << 2) /* locking code, above the caller */
+#define RULE_CUT (1U << 3)	/* with RULE_LAST: there are more frames, out of our reach */
+/* The base is stored at that place, and bp_offset counts from the register instead. */
+#define RULE_INDIRECT (1U << 4)
+/* With RULE_INDIRECT: the interrupted instruction's address follows the stored base. */
+#define RULE_SIGNAL (1U << 5)
+#define RULE_SAVES_BP (1U << 6)
 
 /* How to get from a return address to the next. It lies in the word below the frame's base. */
 struct unwind_rule {
 	__s32 base_offset;
-	__s16 bp_offset; /* where rbp is saved, from the base; 0 if it is not */
+	__s16 bp_offset; /* where rbp is saved, from the base */
 	__u16 flags;
 };
 
+/* Below the stack pointer, where an epilogue's rule still finds what it has popped. */
+#define RED_ZONE_BYTES 128
 #define CHUNK_BYTES 1024
 #define MAX_CHUNKS 64
 #define FEW_CHUNKS 16 /* for a walk of up to FEW_FRAMES */

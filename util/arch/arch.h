@@ -21,8 +21,12 @@ struct user_registers {
 };
 
 bool arch__unwinds_user_stacks(void);
-/* Reduces a row of the unwind table to a rule; to RULE_LAST if no rule can express it. */
-struct unwind_rule arch__unwind_rule(Dwarf_Frame *row);
+#define NO_UNWIND_RULE ((struct unwind_rule){ .flags = RULE_LAST | RULE_CUT })
+
+/* Reduces the unwind table's row for @addr to a rule; to NO_UNWIND_RULE if none can express it. */
+struct unwind_rule arch__unwind_rule(Dwarf_Frame *row, u64 addr);
+/* The rule at a function's first instruction, before it has a frame. */
+struct unwind_rule arch__entry_rule(void);
 /* Moves @regs to the calling frame. @read yields 0 for a word that it cannot get. */
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		       u64 (*read)(u64 addr, void *context), void *context);

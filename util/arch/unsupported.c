@@ -9,9 +9,14 @@ bool arch__unwinds_user_stacks(void)
 	return false;
 }
 
-struct unwind_rule arch__unwind_rule(Dwarf_Frame *row __maybe_unused)
+struct unwind_rule arch__unwind_rule(Dwarf_Frame *row __maybe_unused, u64 addr __maybe_unused)
 {
-	return (struct unwind_rule){ .flags = RULE_LAST };
+	return NO_UNWIND_RULE;
+}
+
+struct unwind_rule arch__entry_rule(void)
+{
+	return NO_UNWIND_RULE;
 }
 
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule __maybe_unused,

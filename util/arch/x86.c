@@ -7,6 +7,11 @@
  *   base - 8   the return address
  *   ...        the caller's rbp, if this function uses that register
  *   rsp
+ *
+ * Three kinds of frame are described by DWARF expressions. A PLT stub's base depends on how far the
+ * stub has run, which the address tells. A function that realigns its stack stores the base in its
+ * frame. So does the kernel for a signal, among the registers of the interrupted code. Each comes
+ * down to a register plus a constant, read through at most once: a struct place.
  */
 #include "arch/arch.h"
 
@@ -29,59 +34,159 @@ bool arch__unwinds_user_stacks(void)
 	return true;
 }
 
-enum saved {
-	SAVED_NOWHERE, /* the register has not changed */
-	SAVED_IN_FRAME,
-	SAVED_OTHERWISE,
+enum origin {
+	FROM_ZERO,
+	FROM_SP,
+	FROM_BP,
+	FROM_BASE,
+	UNKNOWN,
+	UNCHANGED, /* of a register: this frame leaves it alone */
+	UNDEFINED,
 };
 
-static enum saved find_saved(Dwarf_Frame *row, int reg, s64 *offset)
-{
-	Dwarf_Op room[3], *ops;
-	size_t nr;
+struct place {
+	enum origin origin;
+	s64 offset;
+	bool is_indirect; /* the word that is stored there */
+};
 
-	*offset = 0;
-	if (dwarf_frame_register(row, reg, room, &ops, &nr))
-		return SAVED_OTHERWISE;
-	if (!nr)
-		return SAVED_NOWHERE;
-	if (nr != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
-		return SAVED_OTHERWISE;
-	*offset = ops[1].number;
-	return *offset < 0 && *offset >= -0x8000 ? SAVED_IN_FRAME : SAVED_OTHERWISE;
+static struct place from_register(u64 reg, s64 offset, u64 addr)
+{
+	if (reg == DWARF_RETURN_ADDRESS)
+		return (struct place){ .origin = FROM_ZERO, .offset = addr + offset };
+	if (reg != DWARF_RSP && reg != DWARF_RBP)
+		return (struct place){ .origin = UNKNOWN };
+	return (struct place){ .origin = reg == DWARF_RSP ? FROM_SP : FROM_BP, .offset = offset };
 }
 
-struct unwind_rule arch__unwind_rule(Dwarf_Frame *row)
+static bool is_operand(const Dwarf_Op *op, u64 addr, struct place *value)
 {
-	const struct unwind_rule last = { .flags = RULE_LAST };
-	s64 return_at, bp_at;
-	Dwarf_Op *base;
+	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+		*value = (struct place){ .origin = FROM_ZERO, .offset = op->atom - DW_OP_lit0 };
+	else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
+		*value = from_register(op->atom - DW_OP_breg0, op->number, addr);
+	else if (op->atom == DW_OP_bregx)
+		*value = from_register(op->number, op->number2, addr);
+	else if (op->atom == DW_OP_call_frame_cfa)
+		*value = (struct place){ .origin = FROM_BASE };
+	else
+		return false;
+	return true;
+}
+
+static bool apply(u8 operator, struct place * left, u64 right)
+{
+	if (left->is_indirect || (operator!= DW_OP_plus && left->origin != FROM_ZERO))
+		return false;
+	if (operator== DW_OP_plus)
+		left->offset = left->offset + right;
+	else if (operator== DW_OP_and)
+		left->offset &= right;
+	else if (operator== DW_OP_ge)
+		left->offset = left->offset >= (s64)right;
+	else if (operator== DW_OP_shl && right<64)
+		left->offset = (u64)left->offset << right;
+	else
+		return false;
+	return true;
+}
+
+static struct place evaluate(const Dwarf_Op *ops, size_t nr, u64 addr)
+{
+	struct place stack[4], *top = NULL;
+	bool is_known = true;
+
+	for (const Dwarf_Op *op = ops; is_known && op < ops + nr; op++) {
+		struct place *next = top ? top + 1 : stack;
+
+		if (next < stack + ARRAY_SIZE(stack) && is_operand(op, addr, next)) {
+			top = next;
+		} else if (top && op->atom == DW_OP_deref && !top->is_indirect) {
+			top->is_indirect = true;
+		} else if (top && op->atom == DW_OP_plus_uconst) {
+			is_known = apply(DW_OP_plus, top, op->number);
+		} else if (top && top > stack && top->origin == FROM_ZERO && !top->is_indirect) {
+			is_known = apply(op->atom, top - 1, top->offset);
+			top--;
+		} else {
+			is_known = false;
+		}
+	}
+	return is_known && top ? *top : (struct place){ .origin = UNKNOWN };
+}
+
+static struct place find_saved(Dwarf_Frame *row, int reg, u64 addr)
+{
+	Dwarf_Op room[3], *ops;
+	struct place place;
 	size_t nr;
 
-	/* The base must be rsp or rbp, plus a constant. */
-	if (dwarf_frame_cfa(row, &base, &nr) || nr != 1 || base->atom != DW_OP_bregx ||
-	    (base->number != DWARF_RSP && base->number != DWARF_RBP) ||
-	    (s64)base->number2 != (s32)base->number2)
-		return last;
-	if (find_saved(row, DWARF_RETURN_ADDRESS, &return_at) != SAVED_IN_FRAME ||
-	    return_at != -(s64)sizeof(u64))
-		return last;
-	if (find_saved(row, DWARF_RBP, &bp_at) == SAVED_OTHERWISE)
-		return last;
-	return (struct unwind_rule){ .base_offset = base->number2,
-				     .bp_offset = bp_at,
-				     .flags = base->number == DWARF_RBP ? RULE_FROM_BP : 0 };
+	if (dwarf_frame_register(row, reg, room, &ops, &nr))
+		return (struct place){ .origin = UNKNOWN };
+	if (!nr)
+		return (struct place){ .origin = ops ? UNDEFINED : UNCHANGED };
+	place = evaluate(ops, nr, addr);
+	if (place.is_indirect || place.offset != (__s16)place.offset)
+		place.origin = UNKNOWN;
+	return place;
+}
+
+struct unwind_rule arch__unwind_rule(Dwarf_Frame *row, u64 addr)
+{
+	const s64 word = sizeof(u64);
+	const struct place ip = find_saved(row, DWARF_RETURN_ADDRESS, addr),
+			   bp = find_saved(row, DWARF_RBP, addr);
+	struct unwind_rule rule;
+	struct place base;
+	Dwarf_Op *ops;
+	size_t nr;
+
+	if (ip.origin == UNDEFINED)
+		return (struct unwind_rule){ .flags = RULE_LAST };
+	if (dwarf_frame_cfa(row, &ops, &nr))
+		return NO_UNWIND_RULE;
+	base = evaluate(ops, nr, addr);
+	if ((base.origin != FROM_SP && base.origin != FROM_BP) || base.offset != (s32)base.offset)
+		return NO_UNWIND_RULE;
+	rule = (struct unwind_rule){ base.offset, bp.offset, base.is_indirect ? RULE_INDIRECT : 0 };
+	if (base.origin == FROM_BP)
+		rule.flags |= RULE_FROM_BP;
+
+	if (base.is_indirect && ip.origin == base.origin && ip.offset == base.offset + word)
+		rule.flags |= RULE_SIGNAL;
+	else if (ip.origin != FROM_BASE || ip.offset != -word)
+		return NO_UNWIND_RULE;
+
+	if (bp.origin == (base.is_indirect ? base.origin : FROM_BASE))
+		rule.flags |= RULE_SAVES_BP;
+	/* At a realigned function's return, gcc still lists the rbp that has been popped. */
+	else if (bp.origin != UNCHANGED && bp.origin != UNDEFINED &&
+		 (bp.origin != FROM_BP || base.origin != FROM_SP))
+		return NO_UNWIND_RULE;
+	return rule;
+}
+
+struct unwind_rule arch__entry_rule(void)
+{
+	return (struct unwind_rule){ .base_offset = sizeof(u64) };
 }
 
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		       u64 (*read)(u64 addr, void *context), void *context)
 {
-	u64 base = (rule.flags & RULE_FROM_BP ? regs->bp : regs->sp) + rule.base_offset;
+	u64 from = rule.flags & RULE_FROM_BP ? regs->bp : regs->sp, base = from + rule.base_offset;
 
-	if (rule.bp_offset)
-		regs->bp = read(base + rule.bp_offset, context);
-	regs->sp = base;
-	regs->ip = read(base - sizeof(u64), context);
+	if (rule.flags & RULE_SAVES_BP)
+		regs->bp =
+			read((rule.flags & RULE_INDIRECT ? from : base) + rule.bp_offset, context);
+	regs->sp = rule.flags & RULE_INDIRECT ? read(base, context) : base;
+	if (rule.flags & RULE_SIGNAL) {
+		/* That instruction has not run yet. */
+		regs->ip = read(base + sizeof(u64), context);
+		regs->ip += !!regs->ip;
+	} else {
+		regs->ip = read(regs->sp - sizeof(u64), context);
+	}
 }
 
 bool arch__walks_kernel_stacks(void)

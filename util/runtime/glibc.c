@@ -86,7 +86,7 @@ static u32 owner(const struct futex_wait *wait)
 
 const struct runtime glibc_runtime = {
 	.libc_files = NAMES("libc.so*", "libc-2.*", "libpthread*"),
-	.other_files = NAMES("ld-linux*"),
+	.other_files = NAMES("ld-linux*", VDSO_NAME),
 	.waits_in[PRIMITIVE_MUTEX] = NAMES("pthread_mutex_*", "GI___pthread_mutex_*"),
 	.waits_in[PRIMITIVE_READ_LOCK] =
 		NAMES("pthread_rwlock_rdlock*", "pthread_rwlock_timedrdlock",

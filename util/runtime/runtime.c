@@ -71,7 +71,8 @@ bool runtime__is_locking(const char *function)
 
 bool runtime__is_internal(const struct user_frame *frame)
 {
-	return runtime_of_file(frame->file) || runtime__is_locking(frame->function);
+	return frame->is_stub || runtime_of_file(frame->file) ||
+	       runtime__is_locking(frame->function);
 }
 
 const char *runtime__entry_point(const struct mapped_file *file, u64 addr)

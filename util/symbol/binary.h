@@ -65,6 +65,8 @@ bool binary__code_offset(struct binary *binary, u64 addr, u64 *offset);
 const u8 *binary__bytes(struct binary *binary, u64 addr, u64 size);
 /* Where the function around @addr starts, by the unwind table, even if it has no symbol; or 0. */
 u64 binary__function_start(struct binary *binary, u64 addr);
+/* Whether @addr is in the PLT, on the way to a function of another file. */
+bool binary__is_stub(struct binary *binary, u64 addr);
 /* How to unwind at the instruction at @addr. What a rule cannot express ends the stack. */
 struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr);
 

@@ -4,7 +4,7 @@
  *
  * For each instruction, .eh_frame or .debug_frame has a row that tells where the frame's base is
  * and where registers are saved. libdw finds the row, and arch__unwind_rule() reduces it to what
- * BPF can follow. A row that needs more, such as a signal frame's, ends the stack. The index of
+ * BPF can follow. A row that needs more, such as another register, cuts the stack. The index of
  * that table, .eh_frame_hdr, survives stripping, and so tells where nameless functions start.
  *
  * The file is a traced program's and may be damaged: all that we parse ourselves comes through
@@ -12,6 +12,7 @@
  */
 #include "base/cursor.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "symbol/binary_internal.h"
 
 #include <dwarf.h>
@@ -70,20 +71,40 @@ const struct binary_links *binary__links(struct binary *binary)
 	return &binary->links;
 }
 
-bool binary__section_has(struct binary *binary, const char *section, const char *text)
+const char *binary__next_section(struct binary *binary, Elf_Scn **at, GElf_Shdr *header)
 {
 	Elf *elf = elf_of(binary);
-	Elf_Scn *at = NULL;
-	GElf_Shdr header;
 	size_t names;
 
-	while (!elf_getshdrstrndx(elf, &names) && (at = elf_nextscn(elf, at))) {
-		const char *name =
-			gelf_getshdr(at, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-		Elf_Data *data = name && !strcmp(name, section) ? elf_rawdata(at, NULL) : NULL;
+	while (!elf_getshdrstrndx(elf, &names) && (*at = elf_nextscn(elf, *at))) {
+		if (gelf_getshdr(*at, header))
+			return elf_strptr(elf, names, header->sh_name) ?: "";
+	}
+	return NULL;
+}
+
+bool binary__section_has(struct binary *binary, const char *section, const char *text)
+{
+	Elf_Scn *at = NULL;
+	GElf_Shdr header;
+
+	for (const char *name; (name = binary__next_section(binary, &at, &header));) {
+		Elf_Data *data = strcmp(name, section) ? NULL : elf_rawdata(at, NULL);
 
 		if (data && data->d_buf)
 			return memmem(data->d_buf, data->d_size, text, strlen(text));
+	}
+	return false;
+}
+
+bool binary__is_stub(struct binary *binary, u64 addr)
+{
+	Elf_Scn *at = NULL;
+	GElf_Shdr header;
+
+	for (const char *name; (name = binary__next_section(binary, &at, &header));) {
+		if ((header.sh_flags & SHF_EXECINSTR) && addr - header.sh_addr < header.sh_size)
+			return starts_with(name, ".plt") || !strcmp(name, ".iplt");
 	}
 	return false;
 }
@@ -205,9 +226,10 @@ struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 
 		if (!cfi || dwarf_cfi_addrframe(cfi, addr - bias, &frame))
 			continue;
-		rule = arch__unwind_rule(frame);
+		rule = arch__unwind_rule(frame, addr);
 		free(frame);
 		return rule;
 	}
-	return (struct unwind_rule){ .flags = RULE_LAST };
+	/* Only GNU ld describes its stubs. Once it is bound, a stub is a single jump. */
+	return binary__is_stub(binary, addr) ? arch__entry_rule() : NO_UNWIND_RULE;
 }

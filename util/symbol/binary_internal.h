@@ -19,4 +19,7 @@ struct binary {
 	bool symbols_read, links_read;
 };
 
+/* The name of the section after *@at, which starts as NULL; NULL after the last. */
+const char *binary__next_section(struct binary *binary, Elf_Scn **at, GElf_Shdr *header);
+
 #endif

@@ -23,6 +23,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -137,15 +139,37 @@ static struct mapped_file *open_mapping(struct processes *all, pid_t tid, const 
 	return file;
 }
 
+/* It is in no file, but the kernel gives every 64-bit program the one that it gave us. */
+static struct mapped_file *open_vdso(struct processes *all, const struct mapping *map)
+{
+	struct mapped_file *file;
+
+	if (map->end <= UINT32_MAX)
+		return NULL;
+	file = map__get(&all->files, VDSO_NAME, sizeof(VDSO_NAME), sizeof(*file));
+	if (!file->name) {
+		file->name = intern(VDSO_NAME);
+		file->fd = memfd_create("vdso", MFD_CLOEXEC);
+		if (write(file->fd, (void *)getauxval(AT_SYSINFO_EHDR), map->end - map->start) > 0)
+			file->binary =
+				binary__open_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 3), VDSO_NAME);
+	}
+	return file->binary ? file : NULL;
+}
+
 static void add_mapping(struct processes *all, struct process *process, pid_t tid,
 			const struct mapping *map)
 {
 	struct loaded_object object = {};
 	u64 addr;
 
-	if (!map->is_code || *map->path != '/' || process__object_at(process, map->start))
+	if (!map->is_code || process__object_at(process, map->start))
 		return;
-	object.file = open_mapping(all, tid, map);
+	object.is_linked = !strcmp(map->path, VDSO_NAME);
+	if (object.is_linked)
+		object.file = open_vdso(all, map);
+	else if (*map->path == '/')
+		object.file = open_mapping(all, tid, map);
 	if (!object.file || !binary__code_address(object.file->binary, map->offset, &addr))
 		return;
 	object.bias = map->start - addr;

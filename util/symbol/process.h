@@ -9,6 +9,8 @@
 
 #include <sys/types.h>
 
+#define VDSO_NAME "[vdso]"
+
 struct mapped_file {
 	struct binary *binary; /* NULL if it is no ELF file */
 	const char *name;      /* without its directory */

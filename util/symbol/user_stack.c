@@ -33,6 +33,7 @@ static void describe(struct user_frame *out, const struct mapped_file *file,
 		out->frame.name = internf("%s+%#llx", out->function, addr - sym->start);
 	} else {
 		out->frame.name = internf("%s+%#llx", out->file, addr);
+		out->is_stub = binary__is_stub(binary, addr - 1);
 		if (namer->entry_point)
 			out->entry_point = namer->entry_point(file, addr - 1);
 	}
@@ -68,7 +69,7 @@ const struct user_frame *user_frame__get(struct process *process, const struct u
 		*frame = *frame_in(object->file, namer, ip - object->bias);
 	else if (!frame->frame.name)
 		*frame = (struct user_frame){ .frame.name = intern(UNMAPPED_NAME),
-					      .rule.flags = RULE_LAST };
+					      .rule = NO_UNWIND_RULE };
 	return frame;
 }
 

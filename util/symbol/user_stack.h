@@ -13,6 +13,7 @@ struct user_frame {
 	const char *file;	 /* NULL if the address is in none */
 	struct frame callee;	 /* the function that it called here, if that is a direct call */
 	struct unwind_rule rule;
+	bool is_stub; /* in the PLT */
 };
 
 struct user_namer {
