@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+# The words in which an incident states its root cause. All but the last take a finding.
+
+def link: .chain[0];
+def holder: .chain[-1].holder;
+def lock($pattern): link.lock | test($pattern);
+def kind($kind): .cause.kind == $kind;
+def crowded: kind("running") or kind("runqueue") or kind("wakeup");
+def runs($pattern): .waiters.query | test($pattern);
+
+# The compiler may add a suffix to a function's name.
+def named($function): test("^" + $function + "($|[+. ])");
+def cause_in($function): .cause.stack[0] | named($function);
+# A waiter's stack may begin inside the C library.
+def waits_in($function): any(.waiters.stack[:4][]; named($function));
+
+def summary:
+	[link.lock, holder.comm, .cause.kind, (.cause.stack[0] | values | sub("\\+0x.*"; "")),
+	 (.cause.object | values | sub(".*/"; "")), .cause.peer.comm] | map(values) | join(", ");
+
+# Of a run.
+def explained: if .waited_ns > 0 then 100 * .explained_ns / .waited_ns | floor else 0 end;
