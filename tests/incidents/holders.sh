@@ -24,8 +24,10 @@ incident_cpu_hog() {
 		cause_in("rebuild_index") and .cause.peer.pid == $hog' --argjson hog $!
 }
 
+# A backup keeps the disk busy. On an idle, fast one, a fault is as much work as waiting.
 incident_page_fault() {
 	start shop counters
+	repeatedly dd if=/dev/zero of=backup bs=16M count=8 oflag=direct status=none
 	why -p "$LOAD"
 	root_cause 'lock("^cart_lock$") and holder.comm == "counter" and kind("page_fault") and
 		cause_in("count_visits") and .cause.object == $here + "/counters"'
