@@ -74,4 +74,30 @@ test_bad_requests_and_addresses() {
 	refuses 1 '--textfile /no/such/file' perf-locks serve --textfile /no/such/file
 }
 
+test_connections_are_kept_alive() {
+	local url
+	serve a -p $$
+	url=http://$(cat a)/metrics
+	equal "$(get -w '%{num_connects} ' -o one -o two -o three "$url" "$url" "$url")" '1 0 0 '
+	has '^perf_locks_lost_total' three
+	equal "$(get -w '%{num_connects} ' -X GET -d body -o one -o two "$url" "$url")" '1 0 '
+	equal "$(get -w '%{num_connects} ' -I -o one -o two "$url" "$url")" '1 0 '
+	exits 22 get -D headers -d body "$url"
+	has '^HTTP/1.1 405' headers
+	has '^Allow: GET, HEAD' headers
+}
+
+test_silent_clients_keep_no_scrape_out() {
+	local pid fd address i
+	serve a -p $$
+	pid=$! address=$(cat a)
+	for ((i = 0; i < 400; i++)); do
+		exec {fd}<>"/dev/tcp/${address/://}"
+		((i % 2)) || printf 'GET /metrics HTTP/1.1\r\nHost' >&"$fd"
+	done
+	get "http://$address/metrics" >out
+	has '^perf_locks_lost_total' out
+	await sh -c "[ \$(find /proc/$pid/fd -lname 'socket:*' | wc -l) -le 65 ]"
+}
+
 run_tests "$@"

@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Connections are few, so silent ones could keep a scraper out. A time limit does not stop that,
+ * since they can come again at once. So a new connection is always taken, and past MAX_CONNECTIONS
+ * it ends the one that has gone longest without a request.
+ */
 #include "cmd/http.h"
 #include "base/intern.h"
+#include "base/map.h"
 #include "base/msg.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -12,27 +18,73 @@
 
 #define MAX_CONNECTIONS 64U
 #define REQUEST_BYTES ((size_t)16 * 1024)
-#define IDLE_SECONDS 10U
+/* Longer than the usual time between scrapes. */
+#define IDLE_SECONDS 150U
 
 struct http {
 	struct MHD_Daemon *daemon;
 	int (*write)(FILE *out, void *context);
 	void *context;
+	struct map clients; /* by socket, with no value; the most lately used is last */
 };
+
+static int socket_of(struct MHD_Connection *connection)
+{
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+/* NULL for one that has been ended. */
+static void *client_of(struct http *http, struct MHD_Connection *connection)
+{
+	int fd = socket_of(connection);
+
+	return map__find(&http->clients, &fd, sizeof(fd));
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection,
+			  void **state __maybe_unused, enum MHD_ConnectionNotificationCode event)
+{
+	struct http *http = context;
+	void *client = client_of(http, connection);
+	int fd = socket_of(connection);
+
+	if (client)
+		map__remove(&http->clients, client);
+	if (event != MHD_CONNECTION_NOTIFY_STARTED)
+		return;
+	if (map__size(&http->clients) == MAX_CONNECTIONS) {
+		void *oldest = map__next(&http->clients, NULL);
+
+		/* The library then sees the end of the stream, and closes the socket itself. */
+		shutdown(*(const int *)map__key(oldest), SHUT_RDWR);
+		map__remove(&http->clients, oldest);
+	}
+	map__add(&http->clients, &fd, sizeof(fd), 0);
+}
 
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
 			      const char *method, const char *version __maybe_unused,
-			      const char *body __maybe_unused, size_t *body_size __maybe_unused,
-			      void **state __maybe_unused)
+			      const char *body __maybe_unused, size_t *body_size, void **state)
 {
+	bool is_get = !strcmp(method, MHD_HTTP_METHOD_GET) || !strcmp(method, MHD_HTTP_METHOD_HEAD);
 	unsigned int status = MHD_HTTP_OK;
 	struct MHD_Response *response;
 	struct http *http = context;
 	struct text_buffer page;
 	enum MHD_Result result;
+	void *client;
 
+	/* An answer before the request's end makes the library close the connection. */
+	if (is_get && (!*state || *body_size)) {
+		*state = http;
+		*body_size = 0;
+		return MHD_YES;
+	}
+	client = client_of(http, connection);
+	if (client)
+		map__move_to_end(&http->clients, client);
 	text__open(&page);
-	if (strcmp(method, MHD_HTTP_METHOD_GET) && strcmp(method, MHD_HTTP_METHOD_HEAD))
+	if (!is_get)
 		status = MHD_HTTP_METHOD_NOT_ALLOWED;
 	else if (strcmp(url, "/metrics"))
 		status = MHD_HTTP_NOT_FOUND;
@@ -46,6 +98,8 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 		out_of_memory();
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
 				"text/plain; version=0.0.4; charset=utf-8");
+	if (!is_get)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
 	result = MHD_queue_response(connection, status, response);
 	MHD_destroy_response(response);
 	return result;
@@ -94,7 +148,7 @@ static int open_socket(const char *address)
 			    address);
 	fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)) ||
-	    bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, MAX_CONNECTIONS)) {
+	    bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, SOMAXCONN)) {
 		int err = fail_errno("--listen %s", address);
 
 		if (fd >= 0)
@@ -115,10 +169,12 @@ int http__listen(const char *address, int (*write)(FILE *out, void *context), vo
 		return fd;
 	*out = http = xzalloc(1, sizeof(*http));
 	*http = (struct http){ .write = write, .context = context };
+	/* The library's own limit leaves room for the connections that are about to be closed. */
 	http->daemon = MHD_start_daemon(
 		MHD_USE_EPOLL, 0, NULL, NULL, answer, http, MHD_OPTION_LISTEN_SOCKET, fd,
-		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-		REQUEST_BYTES, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+		MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_CONNECTION_LIMIT,
+		2 * MAX_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES,
+		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
 	if (!http->daemon)
 		return fail(EIO, "--listen %s: cannot start the HTTP server", address);
 	say_where(fd);
