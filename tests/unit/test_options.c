@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/units.h"
+#include "cmd/klockstat.h"
 #include "cmd/options.h"
 
 #include "helpers.h"
@@ -10,6 +11,26 @@ static int parse(struct options *opts, const char *args)
 	char **argv = test_argv(args, &argc);
 
 	return options__parse(opts, CMD_CONTENTION, "contention", argc, argv);
+}
+
+static u64 klockstat_map_entries(const char *args)
+{
+	struct klockstat k;
+	u64 entries;
+	int argc;
+	char **argv = test_argv(args, &argc);
+
+	assert_true(klockstat__parse(&k, argc, argv) > 0);
+	entries = k.opts.trace.map_entries;
+	options__release(&k.opts);
+	return entries;
+}
+
+TEST(klockstats_stack_storage)
+{
+	assert_int_equal(klockstat_map_entries("-d 1"), 0);
+	assert_int_equal(klockstat_map_entries("--stack-storage-size 500000"), 500000);
+	assert_true(klockstat_map_entries("--stack-storage-size=1") >= 16384);
 }
 
 TEST(perfs_spellings)

@@ -33,6 +33,9 @@ static const char *set_sort(const struct option_def *def, void *field, const cha
 	return problem;
 }
 
+#define MAX_STACK_STORAGE (4 * 1024 * 1024)
+#define LEAST_STACK_STORAGE (128 * 1024)
+
 #define AT(member) offsetof(struct klockstat, member)
 
 /* clang-format off */
@@ -49,6 +52,7 @@ static const struct option_def defs[] = {
 	{ 'i', "interval", "SECONDS", set_seconds, AT(opts.interval), 0, 0, 0, "print this often" },
 	{ 'R', "reset", NULL, set_flag, AT(reset), 0, 0, 0, "start afresh in each interval" },
 	{ 'T', "timestamp", NULL, set_flag, AT(timestamp), 0, 0, 0, "print the time before the tables" },
+	{ 'M', "stack-storage-size", "N", set_number, AT(opts.trace.map_entries), 1, MAX_STACK_STORAGE, 0, "distinct stacks to make room for" },
 	{ 'v', "verbose", NULL, set_flag, AT(verbose), 0, 0, 0, "print debug messages" },
 };
 /* clang-format on */
@@ -102,6 +106,9 @@ int klockstat__parse(struct klockstat *k, int argc, char **argv)
 		opts->view.dims |= DIM_STACK;
 	/* PREEMPT_RT reports the waits for the first two as the others. */
 	parse_list("mutex,rwsem,rt-mutex,rwlock-rt", &opts->view.filter.types);
+	/* It sizes the maps of waits, holds and rows too, which a few stacks must not starve. */
+	if (opts->trace.map_entries)
+		opts->trace.map_entries = MAX(opts->trace.map_entries, LEAST_STACK_STORAGE);
 	opts->trace.sources = BIT(SOURCE_KERNEL);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
 			     &opts->view.filter);
