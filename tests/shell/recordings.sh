@@ -81,6 +81,97 @@ test_cut_short() {
 	refuses 1 'damaged or cut short' perf-locks contention -i cut.data
 }
 
+# A recorder that is killed has mostly written whole records.
+test_pipe_cut_between_records() {
+	local name kind
+	unpack pipe zstd-pipe
+	for name in pipe:9 zstd-pipe:81; do
+		kind=${name#*:} name=${name%:*}
+		edit 'print($held), $held = "", $cut = 0 if $type == '"$kind"'; $cut = 1 if $type == 68;
+			$held .= record($type, $misc, $body), next if $cut' <"$name.data" >cut.data
+		read_json - <cut.data
+		expect "($FIVE) and (.notes | any(test(\"cut short: it ends after $(wc -c <cut.data) bytes\")))"
+		has 'cut short' err
+		edit 'exit if $type == 82' <"$name.data" >cut.data
+		read_json cut.data
+		expect '.rows == [] and (.notes | any(test("cut short")))'
+	done
+}
+
+test_a_recording_is_never_replaced() {
+	local name
+	unpack plain
+	cp plain.data original
+	ln -s plain.data symbolic
+	ln plain.data hard
+	# shellcheck disable=SC2094
+	for name in plain.data ./plain.data symbolic hard /dev/stdin; do
+		refuses 1 'would replace' perf-locks contention -i plain.data --format json --output $name <plain.data
+	done
+	refuses 1 'would replace' perf-locks contention -i - --format json --output plain.data < <(cat plain.data)
+	refuses 1 'would replace' perf-locks report -i - --output plain.data < <(cat plain.data)
+	cmp plain.data original
+}
+
+# Lines of: microseconds, thread, event, lock's number, lock's name, flags.
+lockdep_story() {
+	"$TOP/tests/shell/lib/lockdep-recording" <<-'EOF'
+		5 12 release 1 &journal->lock
+		10 11 acquire 1 &journal->lock
+		11 11 acquired 1 &journal->lock
+		20 12 acquire 1 &journal->lock
+		21 12 contended 1 &journal->lock
+		30 13 acquire 1 &journal->lock
+		31 13 contended 1 &journal->lock
+		111 11 release 1 &journal->lock
+		121 12 acquired 1 &journal->lock
+		321 12 release 1 &journal->lock
+		331 13 acquired 1 &journal->lock
+		341 13 release 1 &journal->lock
+		350 11 acquire 1 &journal->lock 1
+		360 11 release 1 &journal->lock
+		400 11 acquire 2 rcu_read_lock 2
+		401 11 acquire 2 rcu_read_lock 2
+		402 11 release 2 rcu_read_lock
+		410 11 release 2 rcu_read_lock
+		420 11 acquire 3 annotation
+		421 11 release 3 annotation
+		500 11 acquire 4 &mm->mmap_lock 2
+		501 11 contended 4 &mm->mmap_lock
+		502 12 acquire 4 &mm->mmap_lock
+		503 12 contended 4 &mm->mmap_lock
+		523 12 release 4 &mm->mmap_lock
+		551 11 acquired 4 &mm->mmap_lock
+		560 13 acquire 4 &mm->mmap_lock
+		561 13 contended 4 &mm->mmap_lock
+		600 12 acquire 5 &journal->lock 1
+		601 12 release 5 &journal->lock
+	EOF
+}
+
+test_lock_stat_kernel() {
+	local figures='[.rows[] | [.lock, .hold.count, .hold.total_ns, .wait.count, .wait.total_ns, .wait.failed, .wait.unfinished]]'
+	lockdep_story >perf.data
+	json contention -l -i perf.data
+	expect "$figures"' == [["&journal->lock", 4, 320000, 2, 400000, 0, 0], ["&mm->mmap_lock", 1, 50000, 3, 110000, 1, 1],
+		["rcu_read_lock", 2, 11000, 0, 0, 0, 0], ["&journal->lock", 1, 1000, 0, 0, 0, 0]] and
+		.unmatched_releases == 1 and .notes == null'
+	lacks warning err
+	json contention -t --hold -L '&journal->lock' -i perf.data
+	expect '[.rows[] | [.comm, .hold.count, .wait.total_ns]] == [["task13", 1, 300000], ["task12", 2, 100000], ["task11", 2, 0]]'
+	perf-locks report -c -F contended,wait_total,wait_max,wait_min -k wait_total 2>err
+	has '^ +&journal->lock +2 +400.00 us +300.00 us +100.00 us $' err
+	perf-locks script >out 2>err
+	has ' 1.000500: lock:lock_acquire: 0xffff888000000100 read &mm->mmap_lock$' out
+	perf-locks info -m 2>err
+	has '^ 0xffff888000000080: rcu_read_lock$' err
+	head -c -8 perf.data >cut.data
+	json contention -l -i cut.data
+	expect '.lost.events == 1 and .lost.causes.holds == 1 and all(.rows[]; .wait.unfinished == 0)'
+	unpack plain
+	refuses 1 '--hold needs a live trace' perf-locks contention --hold -i plain.data
+}
+
 test_lost_records() {
 	local lost
 	unpack lost

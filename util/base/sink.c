@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define RECORDING_MAGIC "PERFILE2"
+
 struct sink {
 	FILE *file;
 	char *label;
@@ -69,10 +71,31 @@ static int open_path(struct sink *sink, const char *path)
 	return fd;
 }
 
+/* Judged by content, since no name or inode tells that a pipe is being fed from this file. */
+static bool is_recording(const char *path)
+{
+	char start[sizeof(RECORDING_MAGIC)] = "";
+	struct stat st;
+	bool matches;
+	int fd;
+
+	if (stat(path, &st) || !S_ISREG(st.st_mode) || !st.st_size)
+		return false;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	matches = read(fd, start, sizeof(start) - 1) > 0 && !strcmp(start, RECORDING_MAGIC);
+	close(fd);
+	return matches;
+}
+
 int sink__open(const char *option, const char *path, int fd, struct sink **out)
 {
-	struct sink *sink = xzalloc(1, sizeof(*sink));
+	struct sink *sink;
 
+	if (path && is_recording(path))
+		return fail(EINVAL, "%s %s: the report would replace a recording", option, path);
+	sink = xzalloc(1, sizeof(*sink));
 	if (path) {
 		sink->label = xformat("%s %s", option, path);
 		fd = open_path(sink, path);

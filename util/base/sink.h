@@ -7,7 +7,7 @@
 
 struct sink;
 
-/* @path, or @fd without one. Fails at once if the place cannot be written. */
+/* @path, or @fd without one. Fails at once if the place cannot be written, or is a perf.data. */
 int sink__open(const char *option, const char *path, int fd, struct sink **out);
 /* Fails, saying why, if the file of --output is the one that is read. Either may be NULL. */
 int sink__spare(const char *output, const char *input);

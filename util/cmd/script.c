@@ -63,6 +63,12 @@ static int print_event(struct recording *rec, const struct queued_event *event,
 	} else if (event->type->format.kind == EVENT_END) {
 		fprintf(out, "lock:contention_end: %#llx (ret=%d)\n", event->lock,
 			(int)event->value);
+	} else if (event->lock_name) {
+		fprintf(out, "%s: %#llx %s%s", event_type__name(event->type), event->lock,
+			event->value & LOCKDEP_TRY ? "try " : "",
+			event->value & LOCKDEP_READ ? "read " : "");
+		text__write(out, event->lock_name, "");
+		fputc('\n', out);
 	} else {
 		text__write(out, event_type__name(event->type), "");
 		fputs(":\n", out);

@@ -309,6 +309,9 @@ static void assume_formats(struct header *header)
 
 int header__require_lock_events(struct header *header)
 {
+	const u32 waits = BIT(EVENT_BEGIN) | BIT(EVENT_END);
+	const u32 lockdep = BIT(EVENT_ACQUIRE) | BIT(EVENT_CONTENDED) | BIT(EVENT_ACQUIRED) |
+			    BIT(EVENT_RELEASE);
 	struct text_buffer names;
 	u32 kinds = 0;
 	int err;
@@ -325,7 +328,9 @@ int header__require_lock_events(struct header *header)
 				    header->label);
 		kinds |= BIT((*type)->format.kind);
 	}
-	if ((kinds & BIT(EVENT_BEGIN)) && (kinds & BIT(EVENT_END)))
+	header->has_waits = (kinds & waits) == waits;
+	header->has_lockdep = (kinds & lockdep) == lockdep;
+	if (header->has_waits || header->has_lockdep)
 		return 0;
 	text__open(&names);
 	for (size_t i = 0; i < header->types.nr && i < MAX_NAMES_SHOWN; i++)

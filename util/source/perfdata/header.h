@@ -14,12 +14,22 @@ enum event_kind {
 	EVENT_OTHER,
 	EVENT_BEGIN,
 	EVENT_END,
+	/* Of a kernel with CONFIG_LOCK_STAT. */
+	EVENT_ACQUIRE,
+	EVENT_CONTENDED,
+	EVENT_ACQUIRED,
+	EVENT_RELEASE,
+	NR_EVENT_KINDS,
 };
 
-/* Where a lock event's raw data has the lock, and the flags or result. */
+/* The flags of lock_acquire. */
+#define LOCKDEP_TRY 1
+#define LOCKDEP_READ 2
+
+/* Where a lock event's raw data has the lock; and, unless 0, the flags or result, and the name. */
 struct lock_format {
 	enum event_kind kind;
-	u32 lock_offset, lock_size, value_offset;
+	u32 lock_offset, lock_size, value_offset, name_offset;
 };
 
 struct event_type {
@@ -35,7 +45,8 @@ struct header {
 	u64 data_end; /* an offset; all ones if the file does not say */
 	VEC(struct event_type *) types;
 	struct map type_by_id;
-	bool has_formats; /* otherwise they are assumed */
+	bool has_formats;	     /* otherwise they are assumed */
+	bool has_waits, has_lockdep; /* all the events of each set */
 	struct kernel_identity kernel;
 };
 

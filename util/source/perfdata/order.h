@@ -16,6 +16,7 @@ struct queued_event {
 	u64 time;
 	u64 lock;	    /* for a fork, the parent's thread id */
 	const void *detail; /* a struct raw_stack, or an interned name */
+	const char *lock_name;
 	const struct event_type *type;
 	u64 cgroup;
 	u32 pid, tid, cpu;

@@ -11,28 +11,15 @@
  * A thread has at most one open wait for a lock. One that is still open when the file ends counts
  * as unfinished only if nothing is missing from the file; otherwise it is a loss, and adds no time.
  */
+#include "source/perfdata/pairing.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/text.h"
 #include "source/kernel/naming.h"
-#include "source/perfdata/recording.h"
 
 #include <errno.h>
 
-/* Waits nest only as deep as interrupts do; the rest have lost their ends. */
-#define MAX_OPEN_WAITS 64
 #define MAX_INTERVALS 1000000
-
-struct pairing {
-	struct recording recording;
-	struct profile profile;
-	const char *types[LCB_F_ALL + 1];
-	u64_vec cpus;
-	bool has_begun;
-	u64 start, last; /* of this profile; of the latest sample */
-	u64 nr_intervals;
-	u64 no_end, no_begin;
-};
 
 static const char *cgroup_of(const struct recording *rec, u64 id)
 {
@@ -41,7 +28,7 @@ static const char *cgroup_of(const struct recording *rec, u64 id)
 	return path ? *path : internf("cgroup:%llu", id);
 }
 
-static const struct stack *name_stack(struct pairing *p, struct raw_stack *raw)
+static const struct stack *name_stack(struct pairing *p, struct raw_stack *raw, bool is_wait)
 {
 	const struct trace_opts *opts = p->recording.replay->opts;
 
@@ -52,25 +39,30 @@ static const struct stack *name_stack(struct pairing *p, struct raw_stack *raw)
 						     raw->nr - skip, &raw->named);
 		raw->is_named = true;
 	}
-	if (!raw || !raw->has_caller)
+	if (is_wait && (!raw || !raw->has_caller))
 		p->profile.lost.count[raw ? LOSS_NO_CALLER : LOSS_NOT_RECORDED]++;
 	return raw ? raw->named : NULL;
 }
 
-static void count_wait(struct pairing *p, const struct recorded_thread *thread,
-		       const struct open_wait *wait, u64 end, enum outcome outcome)
+void pairing__count(struct pairing *p, const struct recorded_thread *thread,
+		    const struct open_wait *wait, u64 end, enum outcome outcome)
 {
 	struct row_key key = { .source = SOURCE_KERNEL, .type = p->types[wait->flags & LCB_F_ALL] };
 	u32 capture = p->recording.replay->opts->capture;
+	bool by_lockdep = p->recording.by_lockdep, is_wait = wait->state != LOCK_HELD;
+	struct timing *timing;
 	struct row *row;
 
-	if (!wait->is_target)
+	if (!wait->is_target || wait->state == LOCK_WANTED)
 		return;
+	if (by_lockdep)
+		key.type = lock_kind__type(KIND_KERNEL_UNKNOWN);
 	if (capture & CAPTURE_CALLER)
-		key.stack = name_stack(p, wait->stack);
+		key.stack = name_stack(p, wait->stack, is_wait);
 	if (capture & CAPTURE_LOCK) {
 		key.addr = wait->lock;
-		key.lock = kernel_symbols__lock_name(p->recording.symbols, wait->lock);
+		key.lock = by_lockdep ? wait->name :
+					kernel_symbols__lock_name(p->recording.symbols, wait->lock);
 	}
 	if (capture & CAPTURE_THREAD) {
 		key.pid = thread->pid;
@@ -81,9 +73,10 @@ static void count_wait(struct pairing *p, const struct recorded_thread *thread,
 	row = profile__row(&p->profile, &key);
 	if (capture & CAPTURE_THREAD)
 		row__set_comm(row, thread->comm, end);
-	timing__add(&row->wait, end - MIN(end, wait->begin));
-	row->wait.failed += outcome == OUTCOME_FAILED;
-	row->wait.unfinished += outcome == OUTCOME_UNFINISHED;
+	timing = is_wait ? &row->wait : &row->hold;
+	timing__add(timing, end - MIN(end, wait->begin));
+	timing->failed += outcome == OUTCOME_FAILED;
+	timing->unfinished += outcome == OUTCOME_UNFINISHED;
 }
 
 static bool in_cgroups(const struct recording *rec, u64 id)
@@ -100,6 +93,13 @@ static bool in_cgroups(const struct recording *rec, u64 id)
 	return !wanted->nr;
 }
 
+bool pairing__is_target(const struct pairing *p, const struct queued_event *event,
+			const struct recorded_thread *thread)
+{
+	return thread->is_target && in_cgroups(&p->recording, event->cgroup) &&
+	       (!p->cpus.nr || u64_vec__has(&p->cpus, event->cpu));
+}
+
 static struct open_wait *find_wait(struct recorded_thread *thread, u64 lock)
 {
 	vec__for_each(wait, &thread->waits) {
@@ -109,9 +109,18 @@ static struct open_wait *find_wait(struct recorded_thread *thread, u64 lock)
 	return NULL;
 }
 
-static void remove_wait(struct recorded_thread *thread, struct open_wait *wait)
+void pairing__remove(struct recorded_thread *thread, struct open_wait *wait)
 {
 	memmove(wait, wait + 1, (thread->waits.at + --thread->waits.nr - wait) * sizeof(*wait));
+}
+
+void pairing__drop(struct pairing *p, struct recorded_thread *thread, struct open_wait *wait)
+{
+	if (wait->state == LOCK_CONTENDED)
+		p->no_end += wait->is_target;
+	else if (wait->state == LOCK_HELD)
+		p->profile.lost.count[LOSS_HOLD] += wait->is_target;
+	pairing__remove(thread, wait);
 }
 
 /* Whether a thread cannot begin such a wait while it is in @open. */
@@ -127,18 +136,20 @@ static void drop_stale_waits(struct pairing *p, const struct queued_event *event
 			     struct recorded_thread *thread)
 {
 	for (size_t i = thread->waits.nr; i--;) {
-		if (rules_out(&thread->waits.at[i], event->lock, event->value)) {
-			p->no_end += thread->waits.at[i].is_target;
-			remove_wait(thread, &thread->waits.at[i]);
-		}
+		if (rules_out(&thread->waits.at[i], event->lock, event->value))
+			pairing__drop(p, thread, &thread->waits.at[i]);
 	}
 }
 
 static void begin_wait(struct pairing *p, const struct queued_event *event,
 		       struct recorded_thread *thread)
 {
-	struct open_wait wait = { event->lock,		 event->time,  event->cgroup,
-				  (void *)event->detail, event->value, false };
+	struct open_wait wait = { .lock = event->lock,
+				  .begin = event->time,
+				  .cgroup = event->cgroup,
+				  .stack = (void *)event->detail,
+				  .flags = event->value,
+				  .state = LOCK_CONTENDED };
 	struct open_wait *same;
 	bool repeats = false;
 
@@ -153,13 +164,9 @@ static void begin_wait(struct pairing *p, const struct queued_event *event,
 	}
 	vec__for_each(outer, &thread->waits)
 		repeats |= is_inner_rt_mutex(outer->lock, outer->flags, wait.lock, wait.flags);
-	wait.is_target = !repeats && thread->is_target &&
-			 in_cgroups(&p->recording, event->cgroup) &&
-			 (!p->cpus.nr || u64_vec__has(&p->cpus, event->cpu));
-	if (thread->waits.nr == MAX_OPEN_WAITS) {
-		p->no_end += thread->waits.at->is_target;
-		remove_wait(thread, thread->waits.at);
-	}
+	wait.is_target = !repeats && pairing__is_target(p, event, thread);
+	if (thread->waits.nr == MAX_OPEN_WAITS)
+		pairing__drop(p, thread, thread->waits.at);
 	vec__push(&thread->waits, wait);
 }
 
@@ -172,15 +179,15 @@ static void end_wait(struct pairing *p, const struct queued_event *event,
 		p->no_begin += thread->is_target;
 		return;
 	}
-	count_wait(p, thread, wait, event->time, event->value ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
-	remove_wait(thread, wait);
+	pairing__count(p, thread, wait, event->time,
+		       event->value ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
+	pairing__remove(thread, wait);
 }
 
 static void drop_waits(struct pairing *p, struct recorded_thread *thread)
 {
-	vec__for_each(wait, &thread->waits)
-		p->no_end += wait->is_target;
-	thread->waits.nr = 0;
+	while (thread->waits.nr)
+		pairing__drop(p, thread, &thread->waits.at[thread->waits.nr - 1]);
 }
 
 static int emit(struct pairing *p, u64 until)
@@ -189,6 +196,8 @@ static int emit(struct pairing *p, u64 until)
 	u64 next_start = p->profile.start_time + (until - p->start);
 	int err;
 
+	if (p->recording.by_lockdep)
+		p->profile.measures |= BIT(MEASURE_HOLD);
 	p->profile.duration = until - p->start;
 	err = replay->emit(&p->profile, replay->context);
 	profile__clear(&p->profile);
@@ -220,11 +229,22 @@ static int on_event(struct recording *rec, const struct queued_event *event,
 	int err;
 
 	if (event->kind == QUEUED_EXIT) {
+		/* A task holds locks while it ends, and its own events stop before their releases.
+		 */
+		for (size_t i = thread->waits.nr; i--;) {
+			if (thread->waits.at[i].state != LOCK_HELD)
+				continue;
+			pairing__count(p, thread, &thread->waits.at[i], event->time,
+				       OUTCOME_UNFINISHED);
+			pairing__remove(thread, &thread->waits.at[i]);
+		}
 		drop_waits(p, thread);
 		return 0;
 	}
 	err = advance_to(p, event->time);
-	if (event->type->format.kind == EVENT_BEGIN)
+	if (rec->by_lockdep)
+		lockdep__add(p, event, thread);
+	else if (event->type->format.kind == EVENT_BEGIN)
 		begin_wait(p, event, thread);
 	else if (event->type->format.kind == EVENT_END)
 		end_wait(p, event, thread);
@@ -243,7 +263,7 @@ static int finish(struct pairing *p)
 		if (lost || p->recording.records.damage)
 			drop_waits(p, thread);
 		vec__for_each(wait, &thread->waits)
-			count_wait(p, thread, wait, p->last, OUTCOME_UNFINISHED);
+			pairing__count(p, thread, wait, p->last, OUTCOME_UNFINISHED);
 	}
 	p->profile.lost.count[LOSS_RECORDER] = MAX(lost_ends, p->no_end) + (lost ? p->no_begin : 0);
 	recording__notes(&p->recording, &p->profile);
@@ -256,11 +276,10 @@ int perfdata__replay(struct input *in, const struct replay *replay)
 	int err;
 
 	if (replay->opts->sources != BIT(SOURCE_KERNEL) ||
-	    (replay->opts->capture &
-	     (CAPTURE_HOLDER | CAPTURE_HOLDS | CAPTURE_INIT_STACK | CAPTURE_QUERY)))
+	    (replay->opts->capture & (CAPTURE_HOLDER | CAPTURE_INIT_STACK | CAPTURE_QUERY)))
 		return fail(EINVAL,
 			    "%s: a perf.data has only the waits for kernel locks.\n"
-			    "Other sources, -o and --hold need a live trace.",
+			    "Other sources and -o need a live trace.",
 			    in->name);
 	for (u32 flags = 0; flags <= LCB_F_ALL; flags++)
 		p.types[flags] = lock_type__of_kernel_flags(flags);

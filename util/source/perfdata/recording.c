@@ -75,10 +75,15 @@ static struct raw_stack *stack_of(struct recording *rec, struct cursor chain)
 	return stack;
 }
 
+static bool begins(enum event_kind kind)
+{
+	return kind == EVENT_BEGIN || kind == EVENT_ACQUIRE;
+}
+
 static bool all_lock_events_have(const struct header *header, u64 field)
 {
 	vec__for_each(type, &header->types) {
-		if ((*type)->format.kind == EVENT_BEGIN && !((*type)->attr.sample_type & field))
+		if (begins((*type)->format.kind) && !((*type)->attr.sample_type & field))
 			return false;
 	}
 	return true;
@@ -95,6 +100,13 @@ static int check_header(struct recording *rec)
 	if (err || rec->checked)
 		return err;
 	rec->checked = true;
+	rec->by_lockdep = rec->header.has_lockdep &&
+			  (!rec->header.has_waits || (opts->capture & CAPTURE_HOLDS));
+	if ((opts->capture & CAPTURE_HOLDS) && !rec->by_lockdep)
+		return fail(EINVAL,
+			    "%s has only the waits for kernel locks.\n"
+			    "--hold needs a live trace, or the lock events of CONFIG_LOCK_STAT.",
+			    label);
 	if (((opts->capture & CAPTURE_CGROUP) || target->cgroups.nr) &&
 	    !all_lock_events_have(&rec->header, PERF_SAMPLE_CGROUP))
 		return fail(
@@ -105,10 +117,11 @@ static int check_header(struct recording *rec)
 		return fail(EINVAL,
 			    "%s has no CPU numbers, which -C needs.\nRecord with --sample-cpu.",
 			    label);
-	if (!(opts->capture & (CAPTURE_CALLER | CAPTURE_LOCK)))
+	/* lockdep's events name their locks themselves. */
+	if (!(opts->capture & (rec->by_lockdep ? CAPTURE_CALLER : CAPTURE_CALLER | CAPTURE_LOCK)))
 		return 0;
 	err = kernel_symbols__open_recorded(&opts->symbols, &rec->header.kernel, &rec->symbols);
-	return err ?: kernel__resolve_locks(rec->symbols, opts, NULL);
+	return err || rec->by_lockdep ? err : kernel__resolve_locks(rec->symbols, opts, NULL);
 }
 
 static int add_sample(struct recording *rec, struct cursor body)
@@ -133,8 +146,10 @@ static int add_sample(struct recording *rec, struct cursor body)
 		return 0;
 	}
 	if (rec->replay->opts->capture & CAPTURE_CALLER &&
-	    (sample.type->format.kind == EVENT_BEGIN || rec->replay->end_stacks))
+	    (begins(sample.type->format.kind) || rec->replay->end_stacks))
 		event.detail = stack_of(rec, sample.callchain);
+	if (sample.type->format.name_offset)
+		event.lock_name = sample__lock_name(&sample);
 	event.time = sample.time;
 	event.type = sample.type;
 	event.cgroup = sample.cgroup;
@@ -359,10 +374,12 @@ u64 recording__lost_samples(const struct recording *rec, u64 *ends)
 	*ends = 0;
 	vec__for_each(type, &rec->header.types) {
 		by_event += (*type)->lost;
-		*ends += (*type)->format.kind == EVENT_END ? (*type)->lost : 0;
+		if ((*type)->format.kind == (rec->by_lockdep ? EVENT_CONTENDED : EVENT_END))
+			*ends += (*type)->lost;
 	}
-	/* An older perf says only how many records were lost. A wait has two. */
-	if (!by_event)
+	/* An older perf says only how many records were lost. A wait has two, unless most are
+	 * holds. */
+	if (!by_event && !rec->by_lockdep)
 		*ends = rec->lost_records / 2 + rec->lost_records % 2;
 	return MAX(by_event, rec->lost_records);
 }

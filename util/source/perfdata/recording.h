@@ -15,11 +15,20 @@ struct raw_stack {
 	bool is_named, has_caller;
 };
 
+/* Only lockdep's events show more than the waiting. */
+enum lock_state {
+	LOCK_WANTED,
+	LOCK_CONTENDED,
+	LOCK_HELD,
+};
+
 struct open_wait {
 	u64 lock, begin, cgroup;
 	struct raw_stack *stack;
 	u32 flags;
 	bool is_target;
+	enum lock_state state;
+	const char *name; /* if the events give one */
 };
 
 struct recorded_thread {
@@ -46,6 +55,7 @@ struct recording {
 	struct map cgroups;		/* id to path */
 	struct kernel_symbols *symbols; /* from the first sample on, if the view needs them */
 	bool checked;			/* the header, once all of it has come */
+	bool by_lockdep;		/* its events are the ones to go by */
 	u64 lost_records, bad_samples;
 };
 

@@ -18,12 +18,36 @@ static bool stop(struct records *records, const char *damage)
 	return false;
 }
 
+static void follow_rounds(struct records *records, u32 type)
+{
+	if (type == RECORD_FINISHED_ROUND || type == RECORD_FINISHED_INIT) {
+		records->has_marks = true;
+		records->in_round = false;
+	} else if (type == PERF_RECORD_SAMPLE) {
+		records->has_samples = true;
+		records->in_round = true;
+	}
+}
+
+/*
+ * A pipe states no size, and a writer that dies has mostly written whole records. But perf ends
+ * each round of samples with a mark, so one that lacks it was cut.
+ */
+static bool ends_early(const struct records *records)
+{
+	if (records->end != ~0ULL || input__buffered(records->in) ||
+	    records->unpacked.pos > records->taken)
+		return true;
+	return records->has_marks ? records->in_round : !records->has_samples;
+}
+
 static bool accept(struct records *records, const u8 *bytes, struct record *record)
 {
 	struct perf_event_header head = head_at(bytes);
 
 	if (head.size < HEAD)
 		return stop(records, "has a record that is too short");
+	follow_rounds(records, head.type);
 	*record = (struct record){ head.type, head.misc, records->offset,
 				   cursor__over(bytes + HEAD, head.size - HEAD) };
 	return true;
@@ -65,8 +89,7 @@ static bool next_in_file(struct records *records, struct record *record)
 	bytes = input__peek(in, HEAD);
 	bytes = bytes ? input__peek(in, head_at(bytes).size) : NULL;
 	if (!bytes)
-		return stop(records,
-			    input__buffered(in) || records->end != ~0ULL ? "is cut short" : NULL);
+		return stop(records, ends_early(records) ? "is cut short" : NULL);
 	if (head_at(bytes).size > records->end - in->offset)
 		return stop(records, "has a record that is too long");
 	input__read(in, NULL, head_at(bytes).size);
@@ -79,6 +102,8 @@ static void start_unpacking(struct records *records, struct record *record)
 
 	if (record->type == RECORD_COMPRESSED2)
 		data = cursor__part(&record->body, cursor__u64(&record->body));
+	/* It may yield nothing until the next one comes. */
+	records->in_round = true;
 	if (!records->zstd) {
 		records->zstd = ZSTD_createDStream();
 		records->unpacked = (ZSTD_outBuffer){ xzalloc(UNPACKED_SIZE, 1), UNPACKED_SIZE, 0 };

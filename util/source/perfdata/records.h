@@ -17,6 +17,7 @@ enum {
 	RECORD_EVENT_UPDATE = 78,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
+	RECORD_FINISHED_INIT = 82,
 	RECORD_COMPRESSED2 = 83,
 };
 
@@ -34,7 +35,10 @@ struct records {
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer packed;
 	ZSTD_outBuffer unpacked;
-	size_t taken;	    /* of the unpacked bytes */
+	size_t taken;	/* of the unpacked bytes */
+	bool has_marks; /* the writer says where its preamble or its rounds end */
+	bool has_samples;
+	bool in_round;	    /* samples have come since the last mark */
 	const char *damage; /* why the records ended early */
 };
 

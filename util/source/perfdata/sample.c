@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/perfdata/sample.h"
+#include "base/intern.h"
 
 #define FORMAT_LOST (1U << 4)
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 #define SAMPLE_WEIGHT_STRUCT (1U << 24)
 #define MAX_ERRNO 4095
+#define LONGEST_LOCK_NAME 256
 
 #define WORDS(bits) __builtin_popcountll(bits)
 
@@ -149,9 +151,24 @@ bool sample__lock_fields(const struct sample *sample, u64 *lock, u32 *value)
 	cursor__take(&at_lock, format.lock_offset, 1);
 	cursor__take(&at_value, format.value_offset, 1);
 	*lock = format.lock_size == sizeof(u64) ? cursor__u64(&at_lock) : cursor__u32(&at_lock);
-	*value = cursor__u32(&at_value);
+	*value = format.value_offset ? cursor__u32(&at_value) : 0;
 	if (assumed && !(*lock >> 63 &&
 			 (format.kind == EVENT_BEGIN ? *value <= LCB_F_ALL : -*value <= MAX_ERRNO)))
 		return false;
 	return !at_lock.overrun && !at_value.overrun;
+}
+
+const char *sample__lock_name(const struct sample *sample)
+{
+	struct cursor field = sample->raw, text = sample->raw;
+	u32 place;
+
+	/* The field holds the string's size above its offset. */
+	cursor__take(&field, sample->type->format.name_offset, 1);
+	place = cursor__u32(&field);
+	cursor__take(&text, place & 0xffff, 1);
+	text = cursor__part(&text, place >> 16);
+	if (!sample->type->format.name_offset || text.overrun || !cursor__left(&text) || !*text.at)
+		return NULL;
+	return intern_n((const char *)text.at, MIN(cursor__left(&text), LONGEST_LOCK_NAME));
 }

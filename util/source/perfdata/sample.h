@@ -20,5 +20,7 @@ bool sample__parse(struct sample *sample, const struct header *header, struct cu
 void sample__parse_trailer(struct sample *sample, const struct header *header, struct cursor body);
 /* The lock, and the flags or result. False if they are not what such an event can hold. */
 bool sample__lock_fields(const struct sample *sample, u64 *lock, u32 *value);
+/* What lockdep calls the lock, interned; NULL if the sample does not say. */
+const char *sample__lock_name(const struct sample *sample);
 
 #endif

@@ -14,10 +14,53 @@
 /*
  * libtraceevent trusts its input, so it gets only the plain lines that a lock event's format has.
  */
-#define PLAIN_FORMAT                                                           \
-	"^name: [a-z_]+\nID: [0-9]{1,5}\nformat:\n"                            \
-	"(\tfield:(unsigned |signed )?(char|short|int|long|void \\*) [a-z_]+;" \
+#define PLAIN_FORMAT                                                                       \
+	"^name: [a-z_]+\nID: [0-9]{1,5}\nformat:\n"                                        \
+	"(\tfield:(unsigned |signed )?(char|short|int|long|void \\*|__data_loc char\\[]) " \
+	"[a-z_]+;"                                                                         \
 	"\toffset:[0-9]{1,3};\tsize:[1248];\tsigned:[01];\n\n?)+$"
+
+static const struct {
+	const char *name;
+	const char *lock, *value, *lock_name; /* its fields */
+} lock_events[NR_EVENT_KINDS] = {
+	[EVENT_BEGIN] = { "lock:contention_begin", "lock_addr", "flags", NULL },
+	[EVENT_END] = { "lock:contention_end", "lock_addr", "ret", NULL },
+	[EVENT_ACQUIRE] = { "lock:lock_acquire", "lockdep_addr", "flags", "name" },
+	[EVENT_CONTENDED] = { "lock:lock_contended", "lockdep_addr", NULL, "name" },
+	[EVENT_ACQUIRED] = { "lock:lock_acquired", "lockdep_addr", NULL, "name" },
+	[EVENT_RELEASE] = { "lock:lock_release", "lockdep_addr", NULL, "name" },
+};
+
+static enum event_kind kind_of(const char *name)
+{
+	for (enum event_kind kind = EVENT_BEGIN; kind < NR_EVENT_KINDS; kind++) {
+		if (!strcmp(name, lock_events[kind].name))
+			return kind;
+	}
+	return EVENT_OTHER;
+}
+
+/* False if the event should have a field of this name and 32 bits, and has none. */
+static bool find_word(struct tep_event *event, const char *name, u32 *offset)
+{
+	const struct tep_format_field *field = name ? tep_find_field(event, name) : NULL;
+
+	*offset = field ? field->offset : 0;
+	return !name || (*offset && field->size == sizeof(u32));
+}
+
+static bool find_fields(struct tep_event *event, struct lock_format *format)
+{
+	const struct tep_format_field *lock = tep_find_field(event, lock_events[format->kind].lock);
+
+	if (!lock || lock->size < 4)
+		return false;
+	format->lock_offset = lock->offset;
+	format->lock_size = lock->size;
+	return find_word(event, lock_events[format->kind].value, &format->value_offset) &&
+	       find_word(event, lock_events[format->kind].lock_name, &format->name_offset);
+}
 
 static bool is_plain(const char *text)
 {
@@ -33,7 +76,6 @@ static bool is_plain(const char *text)
 
 static bool parse_lock_format(char *text, struct lock_format *format)
 {
-	struct tep_format_field *lock = NULL, *value = NULL;
 	char *print = strstr(text, "print fmt:"), *whole;
 	struct tep_event *event = NULL;
 	struct tep_handle *tep;
@@ -44,14 +86,8 @@ static bool parse_lock_format(char *text, struct lock_format *format)
 	if (!is_plain(text) || !(tep = tep_alloc()))
 		return false;
 	whole = xformat("%sprint fmt: \"\"\n", text);
-	if (!tep_parse_format(tep, &event, whole, strlen(whole), "lock")) {
-		lock = tep_find_field(event, "lock_addr");
-		value = tep_find_field(event, format->kind == EVENT_BEGIN ? "flags" : "ret");
-	}
-	usable = lock && value && lock->size >= 4 && value->size == sizeof(u32);
-	if (usable)
-		*format = (struct lock_format){ format->kind, lock->offset, lock->size,
-						value->offset };
+	usable = !tep_parse_format(tep, &event, whole, strlen(whole), "lock") &&
+		 find_fields(event, format);
 	free(whole);
 	tep_free(tep);
 	return usable;
@@ -72,10 +108,7 @@ static int add_format(struct header *header, const char *system, struct cursor c
 			continue;
 		full_name = internf("%.63s:%s", system, name);
 		if (!format.kind) {
-			if (!strcmp(full_name, "lock:contention_begin"))
-				format.kind = EVENT_BEGIN;
-			else if (!strcmp(full_name, "lock:contention_end"))
-				format.kind = EVENT_END;
+			format.kind = kind_of(full_name);
 			if (format.kind && !parse_lock_format(text, &format))
 				return fail(EINVAL, "%s: the format of %s is not one that we know",
 					    header->label, full_name);
@@ -115,7 +148,8 @@ int header__add_tracing_data(struct header *header, struct cursor c)
 			return err;
 	}
 	if (c.overrun || !magic || memcmp(magic, MAGIC, strlen(MAGIC)))
-		return fail(EINVAL, "%s: this perf.data is damaged in its event formats",
+		return fail(EINVAL,
+			    "%s: this perf.data is damaged or cut short in its event formats",
 			    header->label);
 	header->has_formats = true;
 	return 0;
