@@ -152,6 +152,7 @@ int main(void)
 		cmocka_unit_test(bad_command_lines),
 		cmocka_unit_test(times),
 		cmocka_unit_test(cpu_lists),
+		cmocka_unit_test(klockstats_stack_storage),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
