@@ -61,6 +61,7 @@ struct css_set {
 
 struct mm_struct {
 	unsigned long start_code, end_code, start_stack, arg_start, exec_vm;
+	struct file *exe_file;
 };
 
 struct vm_area_struct {
@@ -122,6 +123,7 @@ struct files_struct {
 
 struct inode {
 	unsigned short i_mode;
+	unsigned long i_ino;
 	struct pipe_inode_info *i_pipe;
 };
 

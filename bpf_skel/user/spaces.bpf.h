@@ -56,7 +56,8 @@ static __always_inline __u64 first_space_of(struct task_struct *task)
 {
 	struct mm_struct *mm = task->mm;
 
-	return space_id(pid_of(task), mm->start_code, mm->end_code, mm->start_stack);
+	return space_id(pid_of(task), mm->exe_file->f_inode->i_ino, mm->start_code, mm->end_code,
+			mm->start_stack);
 }
 
 __noinline __u64 current_space(void)

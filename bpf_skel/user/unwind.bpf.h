@@ -139,6 +139,8 @@ static long unwind_frame(__u32 i, struct walk **walk)
 	w->sp = rule->flags & RULE_INDIRECT ? read_word(base) : base;
 	if (rule->flags & RULE_SIGNAL)
 		w->ip = read_word(base + sizeof(__u64)) + 1;
+	else if (rule->flags & RULE_JUMPS_BACK)
+		w->ip += rule->bp_offset;
 	else
 		w->ip = read_word(w->sp - sizeof(__u64));
 	return !w->ip;

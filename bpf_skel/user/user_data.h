@@ -5,11 +5,16 @@
 
 #include "bpf_skel/common/lock_data.h"
 
-/* Names one run of one program: the hash changes with an exec, or when the id is used again. */
-static inline __u64 space_id(__u32 pid, __u64 start_code, __u64 end_code, __u64 start_stack)
+/*
+ * Names one run of one program: the hash changes with an exec, or when the id is used again. Where
+ * addresses are not random, only the inode of its file may tell a program from another.
+ */
+static inline __u64 space_id(__u32 pid, __u64 inode, __u64 start_code, __u64 end_code,
+			     __u64 start_stack)
 {
-	__u64 hash = (start_code * 31 + end_code) * 0x9e3779b97f4a7c15ULL + start_stack;
+	__u64 hash = (start_code * 31 + end_code) * 0x9e3779b97f4a7c15ULL + inode;
 
+	hash = hash * 0x9e3779b97f4a7c15ULL + start_stack;
 	return (__u64)pid << 32 | hash * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
@@ -62,6 +67,8 @@ struct space_address {
 /* With RULE_INDIRECT: the interrupted instruction's address follows the stored base. */
 #define RULE_SIGNAL (1U << 5)
 #define RULE_SAVES_BP (1U << 6)
+/* Code that was jumped to: it returns to its own address plus bp_offset. */
+#define RULE_JUMPS_BACK (1U << 7)
 
 /* How to get from a return address to the next. It lies in the word below the frame's base. */
 struct unwind_rule {

@@ -6,6 +6,10 @@
 #include "helpers.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -20,6 +24,8 @@ static const char table[] = "\xef\xbb\xbf"
 			    "ffffffff81000200 t __alias\n"
 			    "ffffffff81000200 T pipe_read\n"
 			    "ffffffff81000300 T vfs_read\n"
+			    "ffffffff81000380 t __start_renaming\n"
+			    "ffffffff810003c0 T __init_rwsem\n"
 			    "ffffffff81000400 T do_syscall_64\n"
 			    "ffffffff81000500 T __sched_text_start\n"
 			    "ffffffff81000500 t __mutex_lock.constprop.0\n"
@@ -58,6 +64,13 @@ TEST(never_the_nearest_wrong_symbol)
 	assert_string_equal(name_of(0xffffffffc0200000), "0xffffffffc0200000");
 	assert_string_equal(kernel_symbols__lock_name(kernel, AT(0x1000000)), "jiffies");
 	assert_null(kernel_symbols__lock_name(kernel, AT(0x1000040)));
+}
+
+TEST(functions_named_like_labels_are_named)
+{
+	assert_string_equal(name_of(AT(0x390)), "__start_renaming+0x10");
+	assert_string_equal(name_of(AT(0x3d0)), "__init_rwsem+0x10");
+	assert_null(kernel_symbols__lock_name(kernel, AT(0x1001000)));
 }
 
 TEST(the_caller_is_found_without_the_end_marker)
@@ -227,10 +240,54 @@ TEST(linked_libraries_are_told_from_plugins)
 	dlclose(plugin);
 }
 
+TEST(an_old_glibc_sleeps_on_counters)
+{
+	const struct user_frame inner = { .file = "libpthread-2.17.so",
+					  .function = "__lll_lock_wait" },
+				wait = { .file = inner.file, .function = "pthread_cond_wait" },
+				write = { .file = inner.file, .function = "pthread_rwlock_wrlock" };
+	const struct user_frame *in_wait[] = { &inner, &wait }, *in_write[] = { &write };
+	enum primitive primitive;
+	u64 addr = 0x100c;
+
+	runtime__find_caller(in_write, 1, &primitive);
+	assert_int_equal(runtime__settle(primitive, futex_call_type(FUTEX_WAIT, 77), &addr),
+			 PRIMITIVE_WRITE_LOCK);
+	assert_int_equal(addr, 0x1000);
+	runtime__find_caller(in_wait + 1, 1, &primitive);
+	assert_int_equal(runtime__settle(primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
+			 PRIMITIVE_CONDVAR);
+	runtime__find_caller(in_wait, 2, &primitive);
+	assert_int_equal(runtime__settle(primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
+			 PRIMITIVE_MUTEX);
+}
+
+TEST(a_page_that_is_cut_off_reads_as_zeros)
+{
+	int from = open("/proc/self/exe", O_RDONLY), fd = memfd_create("copy", 0);
+	struct binary *copy;
+	const volatile u8 *code;
+
+	while (sendfile(fd, from, NULL, 1 << 30) > 0)
+		;
+	copy = binary__open_fd(dup(fd), "copy");
+	code = binary__bytes(copy, binary__symbol_named(copy, "main")->start, 1);
+	assert_int_not_equal(*code, 0);
+	assert_int_equal(futimens(fd, NULL), 0);
+	assert_false(binary__has_changed(copy));
+	assert_int_equal(ftruncate(fd, 0), 0);
+	assert_int_equal(*code, 0);
+	assert_true(binary__has_changed(copy));
+	binary__close(copy);
+	close(from);
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(never_the_nearest_wrong_symbol),
+		cmocka_unit_test(functions_named_like_labels_are_named),
 		cmocka_unit_test(the_caller_is_found_without_the_end_marker),
 		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
 		cmocka_unit_test(locking_code_below_the_caller_is_still_internal),
@@ -240,6 +297,8 @@ int main(void)
 #endif
 		cmocka_unit_test(the_topmost_telling_frame_gives_the_primitive),
 		cmocka_unit_test(linked_libraries_are_told_from_plugins),
+		cmocka_unit_test(an_old_glibc_sleeps_on_counters),
+		cmocka_unit_test(a_page_that_is_cut_off_reads_as_zeros),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, NULL);

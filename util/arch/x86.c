@@ -11,7 +11,8 @@
  * Three kinds of frame are described by DWARF expressions. A PLT stub's base depends on how far the
  * stub has run, which the address tells. A function that realigns its stack stores the base in its
  * frame. So does the kernel for a signal, among the registers of the interrupted code. Each comes
- * down to a register plus a constant, read through at most once: a struct place.
+ * down to a register plus a constant, read through at most once: a struct place. And an old
+ * glibc jumps to the slow path of a lock, whose way back is a constant.
  */
 #include "arch/arch.h"
 
@@ -39,6 +40,7 @@ enum origin {
 	FROM_SP,
 	FROM_BP,
 	FROM_BASE,
+	NEARBY_CODE, /* not a place, but the value itself: this far from the instruction */
 	UNKNOWN,
 	UNCHANGED, /* of a register: this frame leaves it alone */
 	UNDEFINED,
@@ -63,6 +65,8 @@ static bool is_operand(const Dwarf_Op *op, u64 addr, struct place *value)
 {
 	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
 		*value = (struct place){ .origin = FROM_ZERO, .offset = op->atom - DW_OP_lit0 };
+	else if (op->atom == DW_OP_const4s)
+		*value = (struct place){ .origin = FROM_ZERO, .offset = op->number };
 	else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
 		*value = from_register(op->atom - DW_OP_breg0, op->number, addr);
 	else if (op->atom == DW_OP_bregx)
@@ -74,17 +78,19 @@ static bool is_operand(const Dwarf_Op *op, u64 addr, struct place *value)
 	return true;
 }
 
-static bool apply(u8 operator, struct place * left, u64 right)
+static bool apply(u8 atom, struct place *left, u64 right)
 {
-	if (left->is_indirect || (operator!= DW_OP_plus && left->origin != FROM_ZERO))
+	if (left->is_indirect || (atom != DW_OP_plus && left->origin != FROM_ZERO))
 		return false;
-	if (operator== DW_OP_plus)
+	if (atom == DW_OP_plus)
 		left->offset = left->offset + right;
-	else if (operator== DW_OP_and)
+	else if (atom == DW_OP_minus)
+		left->offset = left->offset - right;
+	else if (atom == DW_OP_and)
 		left->offset &= right;
-	else if (operator== DW_OP_ge)
+	else if (atom == DW_OP_ge)
 		left->offset = left->offset >= (s64)right;
-	else if (operator== DW_OP_shl && right<64)
+	else if (atom == DW_OP_shl && right < 64)
 		left->offset = (u64)left->offset << right;
 	else
 		return false;
@@ -125,7 +131,13 @@ static struct place find_saved(Dwarf_Frame *row, int reg, u64 addr)
 		return (struct place){ .origin = UNKNOWN };
 	if (!nr)
 		return (struct place){ .origin = ops ? UNDEFINED : UNCHANGED };
-	place = evaluate(ops, nr, addr);
+	if (ops[nr - 1].atom == DW_OP_stack_value) {
+		place = evaluate(ops, nr - 1, addr);
+		place.origin = place.origin == FROM_ZERO ? NEARBY_CODE : UNKNOWN;
+		place.offset = place.offset - addr;
+	} else {
+		place = evaluate(ops, nr, addr);
+	}
 	if (place.is_indirect || place.offset != (__s16)place.offset)
 		place.origin = UNKNOWN;
 	return place;
@@ -152,6 +164,9 @@ struct unwind_rule arch__unwind_rule(Dwarf_Frame *row, u64 addr)
 	if (base.origin == FROM_BP)
 		rule.flags |= RULE_FROM_BP;
 
+	if (ip.origin == NEARBY_CODE && !base.is_indirect &&
+	    (bp.origin == UNCHANGED || bp.origin == UNDEFINED))
+		return (struct unwind_rule){ base.offset, ip.offset, rule.flags | RULE_JUMPS_BACK };
 	if (base.is_indirect && ip.origin == base.origin && ip.offset == base.offset + word)
 		rule.flags |= RULE_SIGNAL;
 	else if (ip.origin != FROM_BASE || ip.offset != -word)
@@ -184,6 +199,8 @@ void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		/* That instruction has not run yet. */
 		regs->ip = read(base + sizeof(u64), context);
 		regs->ip += !!regs->ip;
+	} else if (rule.flags & RULE_JUMPS_BACK) {
+		regs->ip += rule.bp_offset;
 	} else {
 		regs->ip = read(regs->sp - sizeof(u64), context);
 	}

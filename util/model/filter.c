@@ -89,12 +89,22 @@ static bool passes_stack(const struct filter *filter, const struct stack *stack)
 	return !filter->functions.nr;
 }
 
-bool filter__passes(const struct filter *filter, const struct row_key *key)
+static bool passes_all_but_stack(const struct filter *filter, const struct row_key *key)
 {
 	return (!filter->sources || (filter->sources & BIT(key->source))) &&
 	       filter__passes_type(filter, key->type) && filter__passes_lock(filter, key) &&
-	       passes_stack(filter, key->stack) &&
 	       (!filter->caller || starts_with(stack__caller(key->stack), filter->caller));
+}
+
+bool filter__passes(const struct filter *filter, const struct row_key *key)
+{
+	return passes_all_but_stack(filter, key) && passes_stack(filter, key->stack);
+}
+
+bool filter__cannot_decide(const struct filter *filter, const struct row_key *key)
+{
+	return key->stack && key->stack->is_cut && !passes_stack(filter, key->stack) &&
+	       passes_all_but_stack(filter, key);
 }
 
 u32 filter__dims(const struct filter *filter)

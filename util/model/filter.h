@@ -14,6 +14,8 @@ struct filter {
 };
 
 bool filter__passes(const struct filter *filter, const struct row_key *key);
+/* Whether a row fails only for want of a function that may be in what was cut off its stack. */
+bool filter__cannot_decide(const struct filter *filter, const struct row_key *key);
 bool filter__passes_lock(const struct filter *filter, const struct row_key *key);
 bool filter__passes_type(const struct filter *filter, const char *type);
 /* Whether an item of -L is an address: "0x" and hex digits, or eight hex digits or more. */

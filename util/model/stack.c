@@ -5,23 +5,39 @@
 
 #include <string.h>
 
-const struct stack *stack__intern(const struct frame *frames, size_t depth)
+static const struct stack *intern_stack(const struct frame *frames, size_t depth, bool is_cut)
 {
-	struct {
-		size_t depth;
-		struct frame frames[STACK_MAX_DEPTH];
+	union {
+		struct stack stack;
+		char room[sizeof(struct stack) + STACK_MAX_DEPTH * sizeof(struct frame)];
 	} draft;
 
 	if (!depth)
 		return NULL;
-	draft.depth = MIN(depth, STACK_MAX_DEPTH);
-	memcpy(draft.frames, frames, draft.depth * sizeof(*frames));
-	return intern_bytes(&draft, sizeof(struct stack) + draft.depth * sizeof(*frames));
+	depth = MIN(depth, STACK_MAX_DEPTH);
+	/* The padding is compared too. */
+	memset(draft.room, 0, sizeof(struct stack));
+	draft.stack.depth = depth;
+	draft.stack.is_cut = is_cut;
+	memcpy(draft.stack.frames, frames, depth * sizeof(*frames));
+	return intern_bytes(&draft, sizeof(struct stack) + depth * sizeof(*frames));
+}
+
+const struct stack *stack__intern(const struct frame *frames, size_t depth)
+{
+	return intern_stack(frames, depth, false);
+}
+
+const struct stack *stack__mark_cut(const struct stack *stack)
+{
+	return stack ? intern_stack(stack->frames, stack->depth, true) : NULL;
 }
 
 const struct stack *stack__top(const struct stack *stack, size_t depth)
 {
-	return stack && stack->depth > depth ? stack__intern(stack->frames, depth) : stack;
+	if (!stack || (stack->depth <= depth && !stack->is_cut))
+		return stack;
+	return stack__intern(stack->frames, MIN(depth, stack->depth));
 }
 
 size_t stack__depth(const struct stack *stack)
@@ -53,7 +69,7 @@ int stack__compare(const struct stack *a, const struct stack *b)
 		if (order)
 			return order;
 	}
-	return CMP(stack__depth(a), stack__depth(b));
+	return CMP(stack__depth(a), stack__depth(b)) ?: CMP(a && a->is_cut, b && b->is_cut);
 }
 
 size_t name_without_offset(const char *name)

@@ -21,11 +21,14 @@ struct frame {
 
 struct stack {
 	size_t depth;
+	bool is_cut;	       /* it may go on past its last frame */
 	struct frame frames[]; /* the caller first */
 };
 
 /* NULL, the unknown stack, if @depth is 0. */
 const struct stack *stack__intern(const struct frame *frames, size_t depth);
+const struct stack *stack__mark_cut(const struct stack *stack);
+/* Its first frames, with no mark: what all stacks that begin so have in common. */
 const struct stack *stack__top(const struct stack *stack, size_t depth);
 size_t stack__depth(const struct stack *stack);
 const char *stack__caller(const struct stack *stack);

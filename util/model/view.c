@@ -24,9 +24,24 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return row__compare_keys(a, b, &order->fields);
 }
 
+/* A note, since that is saved with the rows that passed. */
+static void note_undecided(struct view *view, u64 count, const char *noun)
+{
+	char *note;
+
+	if (!count)
+		return;
+	note = xformat(
+		"-S left out %llu %s%s that it could not decide, with a stack cut short; trace with a larger --max-stack",
+		count, noun, count == 1 ? "" : "s");
+	profile__note(&view->profile, note);
+	free(note);
+}
+
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts)
 {
 	struct row_order order = { &opts->sort, fields__in_sort_order() };
+	u64 undecided_waits = 0, undecided_holds = 0;
 	const struct row *row;
 
 	*view = (struct view){ .opts = opts };
@@ -39,6 +54,10 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 
 		if (!filter__passes(&opts->filter, &row->key)) {
 			view->profile.hidden |= HIDDEN_BY_FILTER;
+			if (filter__cannot_decide(&opts->filter, &row->key)) {
+				undecided_waits += row->wait.count;
+				undecided_holds += row->hold.count;
+			}
 			continue;
 		}
 		if (opts->within) {
@@ -54,6 +73,8 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 		key = (struct row_key){ .source = row->key.source, .type = row->key.type };
 		row__merge(profile__row(&view->by_type, &key), row);
 	}
+	note_undecided(view, undecided_waits, "wait");
+	note_undecided(view, undecided_holds, "hold");
 
 	view->rows = xzalloc(map__size(&view->profile.rows), sizeof(*view->rows));
 	profile__for_each_row(row, &view->profile)

@@ -116,6 +116,8 @@ static void set_stack(json_t *json, const struct stack *stack, bool whole)
 	if (whole) {
 		json__set(json, "stack", json_incref(names));
 		json__set(json, "stack_addrs", json_incref(addrs));
+		if (stack->is_cut)
+			json__set(json, "stack_cut", json_true());
 	}
 	if (has_lines)
 		json__set(json, "lines", json_incref(lines));

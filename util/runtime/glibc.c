@@ -3,14 +3,44 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
+#include <string.h>
+
 /* In a static program, libc's frames can be told only by name. */
 static const char *const locking_code[] = {
-	"lll_*",	  "futex_*",   "pthread_*",
-	"GI___*",	  "syscall*",  "internal_syscall_cancel",
-	"libc_cleanup_*", "mtx_*",     "cnd_*",
-	"thrd_join",	  "call_once", "IO_*",
-	"int_malloc",	  "int_free",  "int_realloc",
-	"arena_get*",	  NULL,
+	"lll_*",
+	"L_lock_*",
+	"L_unlock_*",
+	"L_cond_lock_*",
+	"L_robust_*",
+	"L_timedlock_*",
+	"futex_wait*",
+	"futex_abstimed_*",
+	"futex_wake",
+	"futex_lock_pi*",
+	"futex_unlock_pi",
+	"pthread_once*",
+	"pthread_create*",
+	"pthread_exit",
+	"pthread_rwlock_*",
+	"pthread_spin_*",
+	"pthread_cancel",
+	"pthread_kill*",
+	"pthread_tpp_*",
+	"GI___*",
+	"syscall",
+	"syscall_cancel*",
+	"internal_syscall_cancel",
+	"libc_cleanup_*",
+	"mtx_*",
+	"cnd_*",
+	"thrd_join",
+	"call_once",
+	"IO_*",
+	"int_malloc",
+	"int_free",
+	"int_realloc",
+	"arena_get*",
+	NULL,
 };
 
 static const struct lock_function lock_functions[] = {
@@ -54,6 +84,31 @@ static const char *entry_point(struct binary *library, u64 addr)
 	return NULL;
 }
 
+/*
+ * Before 2.25, rwlocks and condition variables slept on counters, and had a mutex inside. Any call
+ * that they make to sleep is for that mutex, or for the one that a condition wait takes again.
+ */
+static enum primitive refine(enum primitive primitive, const struct user_frame *frame, bool is_top)
+{
+	bool is_old = starts_with(frame->file, "libpthread-2.") &&
+		      strverscmp(frame->file, "libpthread-2.25") < 0;
+
+	/* A static program tells no version, but today's functions never sleep in their own frame.
+	 */
+	if (!is_old && !(frame->has_own_libc && is_top))
+		return primitive;
+	switch (primitive) {
+	case PRIMITIVE_READ_LOCK:
+		return is_top ? PRIMITIVE_COUNTED_READ_LOCK : PRIMITIVE_FUTEX;
+	case PRIMITIVE_WRITE_LOCK:
+		return is_top ? PRIMITIVE_COUNTED_WRITE_LOCK : PRIMITIVE_FUTEX;
+	case PRIMITIVE_CONDVAR:
+		return is_top ? PRIMITIVE_COUNTED_CONDVAR : PRIMITIVE_MUTEX;
+	default:
+		return primitive;
+	}
+}
+
 static u64 lock_address(enum primitive primitive, u32 call_type, u64 futex)
 {
 	/* All but a rare few of an rwlock's waits are on its two futex words. */
@@ -86,7 +141,7 @@ static u32 owner(const struct futex_wait *wait)
 
 const struct runtime glibc_runtime = {
 	.libc_files = NAMES("libc.so*", "libc-2.*", "libpthread*"),
-	.other_files = NAMES("ld-linux*", VDSO_NAME),
+	.other_files = NAMES("ld-linux*", "ld-2.*", VDSO_NAME),
 	.waits_in[PRIMITIVE_MUTEX] = NAMES("pthread_mutex_*", "GI___pthread_mutex_*"),
 	.waits_in[PRIMITIVE_READ_LOCK] =
 		NAMES("pthread_rwlock_rdlock*", "pthread_rwlock_timedrdlock",
@@ -95,7 +150,8 @@ const struct runtime glibc_runtime = {
 		NAMES("pthread_rwlock_wrlock*", "pthread_rwlock_timedwrlock",
 		      "pthread_rwlock_clockwrlock"),
 	.waits_in[PRIMITIVE_CONDVAR] = NAMES("pthread_cond_*", "condvar_*"),
-	.waits_in[PRIMITIVE_SEMAPHORE] = NAMES("sem_*", "new_sem_wait*", "do_futex_wait"),
+	.waits_in[PRIMITIVE_SEMAPHORE] = NAMES("sem_wait", "sem_timedwait*", "sem_clockwait*",
+					       "sem_post", "new_sem_*", "do_futex_wait"),
 	.waits_in[PRIMITIVE_BARRIER] = NAMES("pthread_barrier_*"),
 	.waits_in[PRIMITIVE_JOIN] =
 		NAMES("pthread_join", "pthread_timedjoin_np", "pthread_clockjoin_*"),
@@ -103,6 +159,7 @@ const struct runtime glibc_runtime = {
 	.marker = "pthread_mutex_unlock",
 	.lock_functions = lock_functions,
 	.entry_point = entry_point,
+	.refine = refine,
 	.lock_address = lock_address,
 	.owner = owner,
 };

@@ -27,6 +27,9 @@ const enum lock_kind primitive_kinds[NR_PRIMITIVES] = {
 	[PRIMITIVE_SEMAPHORE] = KIND_PTHREAD_SEMAPHORE,
 	[PRIMITIVE_BARRIER] = KIND_PTHREAD_BARRIER,
 	[PRIMITIVE_JOIN] = KIND_PTHREAD_JOIN,
+	[PRIMITIVE_COUNTED_READ_LOCK] = KIND_PTHREAD_RWLOCK_READ,
+	[PRIMITIVE_COUNTED_WRITE_LOCK] = KIND_PTHREAD_RWLOCK_WRITE,
+	[PRIMITIVE_COUNTED_CONDVAR] = KIND_PTHREAD_CONDVAR,
 };
 
 static bool is_listed(const char *name, const char *const *list)
@@ -59,11 +62,17 @@ bool runtime__is_libc(const char *file)
 	return runtime && is_listed(file, runtime->libc_files);
 }
 
-bool runtime__is_locking(const char *function)
+static bool can_own(const struct runtime *runtime, const struct user_frame *frame)
+{
+	return !runtime->libc_files || frame->has_own_libc || runtime_of_file(frame->file);
+}
+
+bool runtime__is_locking(const struct user_frame *frame)
 {
 	runtime__for_each(runtime) {
-		if (primitive_of(runtime, function) != PRIMITIVE_FUTEX ||
-		    is_listed(function, runtime->locking_code))
+		if ((primitive_of(runtime, frame->function) != PRIMITIVE_FUTEX ||
+		     is_listed(frame->function, runtime->locking_code)) &&
+		    can_own(runtime, frame))
 			return true;
 	}
 	return false;
@@ -71,8 +80,7 @@ bool runtime__is_locking(const char *function)
 
 bool runtime__is_internal(const struct user_frame *frame)
 {
-	return frame->is_stub || runtime_of_file(frame->file) ||
-	       runtime__is_locking(frame->function);
+	return frame->is_stub || runtime_of_file(frame->file) || runtime__is_locking(frame);
 }
 
 const char *runtime__entry_point(const struct mapped_file *file, u64 addr)
@@ -102,9 +110,13 @@ static const struct runtime *classify(const struct user_frame *const *frames, si
 		runtime__for_each(runtime) {
 			*primitive = primitive_of(runtime,
 						  frames[i]->function ?: frames[i]->entry_point);
+			if (*primitive == PRIMITIVE_FUTEX)
+				continue;
 			/* C libraries share their functions' names, but not their layouts. */
-			if (*primitive != PRIMITIVE_FUTEX)
-				return runtime_of_file(frames[i]->file) ?: runtime;
+			runtime = runtime_of_file(frames[i]->file) ?: runtime;
+			if (runtime->refine)
+				*primitive = runtime->refine(*primitive, frames[i], !i);
+			return runtime;
 		}
 	}
 	return NULL;
@@ -128,6 +140,13 @@ const struct runtime *runtime__of_stack(const struct user_frame *const *frames, 
 
 enum primitive runtime__settle(enum primitive primitive, u32 call_type, u64 *addr)
 {
+	if (primitive == PRIMITIVE_COUNTED_CONDVAR)
+		return PRIMITIVE_CONDVAR;
+	if (primitive == PRIMITIVE_COUNTED_READ_LOCK || primitive == PRIMITIVE_COUNTED_WRITE_LOCK) {
+		primitive = PRIMITIVE_READ_LOCK + (primitive - PRIMITIVE_COUNTED_READ_LOCK);
+		/* The counters lie where a newer lock has its futex words. */
+		call_type |= CALL_SMALL;
+	}
 	runtime__for_each(runtime) {
 		if (runtime->waits_in[primitive] && runtime->lock_address) {
 			*addr = runtime->lock_address(primitive, call_type, *addr);

@@ -11,7 +11,8 @@
  *   std::mutex::lock        C++'s locking_code
  *   Cache::insert           the caller
  *
- * One program mixes runtimes, so every frame is looked up in all of them.
+ * One program mixes runtimes, so every frame is looked up in all of them. But a C library's names
+ * are plain ones that any program may use, so they count only in a file that has such a library.
  */
 #ifndef PERF_LOCKS_RUNTIME_RUNTIME_H
 #define PERF_LOCKS_RUNTIME_RUNTIME_H
@@ -29,6 +30,10 @@ enum primitive {
 	PRIMITIVE_SEMAPHORE,
 	PRIMITIVE_BARRIER,
 	PRIMITIVE_JOIN,
+	/* Sleeps on a counter, whose value tells nothing. runtime__settle() gives those above. */
+	PRIMITIVE_COUNTED_READ_LOCK,
+	PRIMITIVE_COUNTED_WRITE_LOCK,
+	PRIMITIVE_COUNTED_CONDVAR,
 	NR_PRIMITIVES,
 };
 
@@ -71,6 +76,9 @@ struct runtime {
 
 	/* For code with no symbol in one of its files: the exported function that jumps to it. */
 	const char *(*entry_point)(struct binary *library, u64 addr);
+	/* Corrects what @frame tells by its name. @is_top if the system call is its own. */
+	enum primitive (*refine)(enum primitive primitive, const struct user_frame *frame,
+				 bool is_top);
 	/* The lock that a futex word is part of. @call_type is of CALL_* bits. */
 	u64 (*lock_address)(enum primitive primitive, u32 call_type, u64 futex);
 	/* The thread that is waited for, by its id in its own namespace; or 0. */
@@ -86,7 +94,7 @@ extern const struct runtime *const runtimes[];
 
 /* By its name: whether this file is a C library. */
 bool runtime__is_libc(const char *file);
-bool runtime__is_locking(const char *function);
+bool runtime__is_locking(const struct user_frame *frame);
 bool runtime__is_internal(const struct user_frame *frame);
 /* For struct user_namer. */
 const char *runtime__entry_point(const struct mapped_file *file, u64 addr);

@@ -3,8 +3,8 @@
 #include "base/vec.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "symbol/debuginfod.h"
 
-#include <dwarf.h>
 #include <fcntl.h>
 #include <libiberty/demangle.h>
 #include <string.h>
@@ -14,11 +14,24 @@
 /* How far back a symbol that encloses smaller ones is looked for. */
 #define ENCLOSING_SYMBOLS 16
 
-static const Dwfl_Callbacks callbacks = {
-	.find_elf = dwfl_build_id_find_elf,
-	.find_debuginfo = dwfl_standard_find_debuginfo,
-	.section_address = dwfl_offline_section_address,
-};
+/* libdw's own list: beside the file, in .debug beside it, and under this directory. */
+#define DEBUG_PATH ":.debug:" DEBUG_DIRECTORY
+
+static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+			   const char *path, const char *link, GElf_Word checksum, char **found)
+{
+	struct binary *binary = *user_data;
+	int fd;
+
+	debuginfod__begin_search(binary->dwfl, binary->name);
+	fd = dwfl_standard_find_debuginfo(module, user_data, name, base, path, link, checksum,
+					  found);
+	debuginfod__end_search();
+	/* A second call is for the part that dwz has moved to a common file. */
+	if (fd >= 0 && !binary->debug_guard.elf)
+		file_guard__init(&binary->debug_guard, fd);
+	return fd;
+}
 
 void build_id__format(const void *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE])
 {
@@ -51,18 +64,29 @@ struct binary *binary__open_fd(int fd, const char *path)
 	struct binary *binary = xzalloc(1, sizeof(*binary));
 	const unsigned char *id;
 	GElf_Addr unused;
+	void **user_data;
 	struct stat st;
 	int size;
 
-	binary->dwfl = dwfl_begin(&callbacks);
-	if (binary->dwfl && !fstat(fd, &st) && S_ISREG(st.st_mode))
+	binary->name = intern(basename(path));
+	binary->debug_path = xstrcopy(DEBUG_PATH);
+	binary->callbacks = (Dwfl_Callbacks){ .find_elf = dwfl_build_id_find_elf,
+					      .find_debuginfo = find_debug_file,
+					      .section_address = dwfl_offline_section_address,
+					      .debuginfo_path = &binary->debug_path };
+	binary->dwfl = dwfl_begin(&binary->callbacks);
+	if (binary->dwfl && !fstat(fd, &st) && S_ISREG(st.st_mode)) {
+		file_guard__init(&binary->guard, fd);
 		binary->module = dwfl_report_elf(binary->dwfl, path, path, fd, 0, true);
+	}
 	if (!binary->module) {
 		close(fd);
 		binary__close(binary);
 		return NULL;
 	}
 	dwfl_report_end(binary->dwfl, NULL, NULL);
+	dwfl_module_info(binary->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
+	*user_data = binary;
 	size = dwfl_module_build_id(binary->module, &id, &unused);
 	if (size > 0)
 		build_id__format(id, size, binary->build_id);
@@ -76,11 +100,29 @@ struct binary *binary__open(const char *path)
 	return fd < 0 ? NULL : binary__open_fd(fd, path);
 }
 
+void binary__add_root(struct binary *binary, const char *root)
+{
+	char *longer = xformat("%s:%s" DEBUG_DIRECTORY, binary->debug_path, root);
+
+	free(binary->debug_path);
+	binary->debug_path = longer;
+}
+
+bool binary__has_changed(const struct binary *binary)
+{
+	return file_guard__has_changed(&binary->guard) ||
+	       file_guard__has_changed(&binary->debug_guard);
+}
+
 void binary__close(struct binary *binary)
 {
 	if (!binary)
 		return;
 	dwfl_end(binary->dwfl);
+	file_guard__release(&binary->guard);
+	file_guard__release(&binary->debug_guard);
+	binary_lines__release(&binary->lines);
+	free(binary->debug_path);
 	vec__for_each(symbol, &binary->symbols)
 		free((void *)symbol->name);
 	vec__free(&binary->symbols);
@@ -117,7 +159,7 @@ static int compare_symbols(const void *left, const void *right)
 
 static void read_symbols(struct binary *binary)
 {
-	int nr = dwfl_module_getsymtab(binary->module);
+	int nr = binary__has_changed(binary) ? 0 : dwfl_module_getsymtab(binary->module);
 
 	for (int i = 1; i < nr; i++) {
 		GElf_Word section;
@@ -194,89 +236,4 @@ const struct binary_symbol *binary__next_function(struct binary *binary, const c
 			return &at[i];
 	}
 	return NULL;
-}
-
-bool binary__has_lines(struct binary *binary)
-{
-	Dwarf_Addr bias;
-
-	return dwfl_module_getdwarf(binary->module, &bias) != NULL;
-}
-
-/* clang writes no .debug_aranges by default, and libdw looks nowhere else. */
-static Dwarf_Die *unit_at(struct binary *binary, u64 addr, Dwarf_Addr *bias)
-{
-	Dwarf_Die *unit = dwfl_module_addrdie(binary->module, addr, bias);
-
-	if (unit && dwarf_haspc(unit, addr - *bias) > 0)
-		return unit;
-	for (unit = NULL; (unit = dwfl_module_nextcu(binary->module, unit, bias));) {
-		if (dwarf_haspc(unit, addr - *bias) > 0)
-			break;
-	}
-	return unit;
-}
-
-static const char *relative_to_unit(Dwarf_Die *unit, const char *file)
-{
-	Dwarf_Attribute attr;
-	const char *dir = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attr));
-
-	if (!file)
-		return "?";
-	if (dir && starts_with(file, dir) && file[strlen(dir)] == '/')
-		file += strlen(dir) + 1;
-	return starts_with(file, "./") ? file + 2 : file;
-}
-
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attr;
-	Dwarf_Word value;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attr), &value) ? 0 : value;
-}
-
-static void write_place(FILE *out, const char *function, const char *file, u64 line)
-{
-	if (function) {
-		text__write(out, function, "");
-		fputs(" at ", out);
-	}
-	text__write(out, file, "");
-	fprintf(out, ":%llu%s", line, function ? "\n" : "");
-}
-
-const char *binary__lines(struct binary *binary, u64 addr)
-{
-	Dwarf_Addr bias;
-	Dwarf_Die *unit = unit_at(binary, addr, &bias), *innermost = NULL, *scopes = NULL;
-	Dwarf_Line *place = unit ? dwarf_getsrc_die(unit, addr - bias) : NULL;
-	struct text_buffer buffer;
-	const char *file, *lines;
-	Dwarf_Files *files;
-	int line, nr = 0;
-	FILE *out;
-
-	if (!place || dwarf_lineno(place, &line) || dwarf_getsrcfiles(unit, &files, NULL))
-		return NULL;
-	file = dwarf_linesrc(place, NULL, NULL);
-	/* Past an inlined call, dwarf_getscopes() lists the scopes of its definition instead. */
-	if (dwarf_getscopes(unit, addr - bias, &innermost) > 0)
-		nr = dwarf_getscopes_die(innermost, &scopes);
-	out = text__open(&buffer);
-	for (int i = 0; i < nr && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
-		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
-			continue;
-		write_place(out, dwarf_diename(&scopes[i]) ?: "?", relative_to_unit(unit, file),
-			    line);
-		file = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
-		line = number_of(&scopes[i], DW_AT_call_line);
-	}
-	write_place(out, NULL, relative_to_unit(unit, file), line);
-	lines = intern(text__close(&buffer));
-	free(buffer.data);
-	free(innermost);
-	free(scopes);
-	return lines;
 }

@@ -7,6 +7,7 @@
 #include "base/vec.h"
 
 #define BUILD_ID_TEXT_SIZE 65
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 
 struct binary;
 
@@ -23,12 +24,17 @@ struct binary_symbol {
 struct binary_links {
 	const char *soname; /* may be NULL */
 	str_vec needed;
+	bool is_pie;
 };
 
 /* Takes over @fd. NULL, with nothing said, if it is not an ELF file. */
 struct binary *binary__open_fd(int fd, const char *path);
 struct binary *binary__open(const char *path);
 void binary__close(struct binary *binary);
+/* Has its debug file looked for in the tree at @root too, as well as in ours. */
+void binary__add_root(struct binary *binary, const char *root);
+/* Whether it or its debug file was overwritten. It then tells only what it has read before. */
+bool binary__has_changed(const struct binary *binary);
 
 /* In hex; empty if it has none. */
 const char *binary__build_id(const struct binary *binary);
@@ -49,7 +55,9 @@ const struct binary_symbol *binary__symbol_named(struct binary *binary, const ch
 const struct binary_symbol *binary__next_function(struct binary *binary, const char *name,
 						  const struct binary_symbol *last);
 
-/* Whether a program needs no dynamic linker. */
+/* As opposed to a library, or the dynamic linker, even if those can be run. */
+bool binary__is_program(struct binary *binary);
+/* Whether it is a program that needs no dynamic linker. */
 bool binary__is_static(struct binary *binary);
 const struct binary_links *binary__links(struct binary *binary);
 /* Whether the section of that name has this string in it. */

@@ -35,12 +35,27 @@ static bool next_segment(struct binary *binary, u32 type, int *index, GElf_Phdr 
 	return false;
 }
 
-bool binary__is_static(struct binary *binary)
+static bool has_interpreter(struct binary *binary)
 {
 	GElf_Phdr segment;
 	int i = 0;
 
-	return !next_segment(binary, PT_INTERP, &i, &segment);
+	return next_segment(binary, PT_INTERP, &i, &segment);
+}
+
+bool binary__is_program(struct binary *binary)
+{
+	const struct binary_links *links = binary__links(binary);
+	GElf_Ehdr header;
+
+	/* Old linkers do not mark a PIE. libc has an interpreter too. */
+	return (gelf_getehdr(elf_of(binary), &header) && header.e_type == ET_EXEC) ||
+	       links->is_pie || (has_interpreter(binary) && !links->soname);
+}
+
+bool binary__is_static(struct binary *binary)
+{
+	return !has_interpreter(binary) && binary__is_program(binary);
 }
 
 static void read_links(Elf *elf, Elf_Data *table, size_t strings, struct binary_links *links)
@@ -50,7 +65,9 @@ static void read_links(Elf *elf, Elf_Data *table, size_t strings, struct binary_
 	for (int i = 0; gelf_getdyn(table, i, &entry) && entry.d_tag != DT_NULL; i++) {
 		const char *name = elf_strptr(elf, strings, entry.d_un.d_val);
 
-		if (name && entry.d_tag == DT_SONAME)
+		if (entry.d_tag == DT_FLAGS_1)
+			links->is_pie = entry.d_un.d_val & DF_1_PIE;
+		else if (name && entry.d_tag == DT_SONAME)
 			links->soname = intern(name);
 		else if (name && entry.d_tag == DT_NEEDED)
 			vec__push(&links->needed, intern(basename(name)));
@@ -213,23 +230,32 @@ u64 binary__function_start(struct binary *binary, u64 addr)
 	return start;
 }
 
+static bool find_rule(Dwarf_CFI *table, u64 addr, struct unwind_rule *rule)
+{
+	Dwarf_Frame *row;
+
+	if (!table || dwarf_cfi_addrframe(table, addr, &row))
+		return false;
+	*rule = arch__unwind_rule(row, addr);
+	free(row);
+	return true;
+}
+
 struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 {
-	Dwarf_CFI *(*const tables[])(Dwfl_Module *, Dwarf_Addr *) = { dwfl_module_eh_cfi,
-								      dwfl_module_dwarf_cfi };
+	struct unwind_rule rule = NO_UNWIND_RULE;
+	Dwarf_Addr bias = 0;
+	Dwarf_CFI *table;
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		Dwarf_Addr bias;
-		Dwarf_CFI *cfi = tables[i](binary->module, &bias);
-		struct unwind_rule rule;
-		Dwarf_Frame *frame;
-
-		if (!cfi || dwarf_cfi_addrframe(cfi, addr - bias, &frame))
-			continue;
-		rule = arch__unwind_rule(frame, addr);
-		free(frame);
+	if (file_guard__has_changed(&binary->guard))
 		return rule;
-	}
+	table = dwfl_module_eh_cfi(binary->module, &bias);
+	if (find_rule(table, addr - bias, &rule))
+		return rule;
 	/* Only GNU ld describes its stubs. Once it is bound, a stub is a single jump. */
-	return binary__is_stub(binary, addr) ? arch__entry_rule() : NO_UNWIND_RULE;
+	if (binary__is_stub(binary, addr))
+		return arch__entry_rule();
+	table = binary__has_changed(binary) ? NULL : dwfl_module_dwarf_cfi(binary->module, &bias);
+	find_rule(table, addr - bias, &rule);
+	return rule;
 }

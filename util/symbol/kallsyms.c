@@ -205,10 +205,15 @@ static bool is_marker(const char *name)
 			return true;
 	}
 	return starts_with(name, "__") &&
-	       (starts_with(name, "__start_") || starts_with(name, "__stop_") ||
-		starts_with(name, "__end_") || starts_with(name, "__bss_") ||
-		starts_with(name, "__init_") || ends_with(name, "_text_start") ||
-		ends_with(name, "_text_end"));
+	       (ends_with(name, "_text_start") || ends_with(name, "_text_end"));
+}
+
+/* Among data these are labels too, but code has functions such as __start_tty and __init_rwsem. */
+static bool looks_like_marker(const char *name)
+{
+	return starts_with(name, "__start_") || starts_with(name, "__stop_") ||
+	       starts_with(name, "__end_") || starts_with(name, "__bss_") ||
+	       starts_with(name, "__init_");
 }
 
 /* Of aliases, the name that a programmer would know: global, and with few underscores in front. */
@@ -218,6 +223,8 @@ static int rank(const struct kallsyms *syms, const struct entry *entry)
 
 	if (is_marker(name))
 		return 0;
+	if (looks_like_marker(name))
+		return tolower(entry->type) == 't';
 	return 1000 + (isupper(entry->type) && entry->type != 'W' ? 100 : 0) -
 	       (int)MIN(strspn(name, "_"), 99);
 }

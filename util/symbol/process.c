@@ -6,7 +6,7 @@
  * process may have run another program, or a new library may lie where an old one did. So the cache
  * is keyed by a "space", which BPF records with each stack (see user_data.h):
  *
- *   era | pid | hash of the program's layout
+ *   era | pid | hash of the program's file and layout
  *         └──────── first_space() ─────────┘    one run of one program
  *               └───── shared_space() ─────┘    the same for all of its forks
  *
@@ -21,22 +21,39 @@
 #include "base/units.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #define FRESH_NS (20 * NSEC_PER_MSEC)
 
+/* The number that BPF sees in the inode. On an overlay, stat() may give another. */
+static u64 inode_of_program(pid_t tid)
+{
+	char path[64], text[256] = "";
+	const char *field;
+	int program, info;
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
+	program = open(path, O_PATH | O_CLOEXEC);
+	if (program < 0)
+		return 0;
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", program);
+	info = open(path, O_RDONLY | O_CLOEXEC);
+	field = info >= 0 && read(info, text, sizeof(text) - 1) > 0 ? strstr(text, "\nino:") : NULL;
+	if (info >= 0)
+		close(info);
+	close(program);
+	return field ? strtoull(strchr(field, ':') + 1, NULL, 10) : 0;
+}
+
 /* 0 if the thread has no memory left, or we may not read it. */
 static u64 space_of_thread(pid_t pid, pid_t tid, struct task_stat *stat)
 {
-	if (!proc__stat(tid, stat) || !stat->start_stack)
-		return 0;
-	return space_id(pid, stat->start_code, stat->end_code, stat->start_stack);
+	u64 inode = proc__stat(tid, stat) && stat->start_stack ? inode_of_program(tid) : 0;
+
+	return inode ? space_id(pid, inode, stat->start_code, stat->end_code, stat->start_stack) :
+		       0;
 }
 
 /* A process outlives a main thread that called pthread_exit(). Returns 0 if no thread is left. */
@@ -88,112 +105,6 @@ struct process *processes__find(const struct processes *all, u64 space)
 	return map__find(&all->by_space, &space, sizeof(space));
 }
 
-static struct mapped_file *open_file(struct processes *all, const char *path, const char *real_path,
-				     const char *name)
-{
-	struct mapped_file *file;
-	struct stat st;
-	u64 identity[4];
-
-	if (stat(path, &st) || !S_ISREG(st.st_mode))
-		return NULL;
-	identity[0] = st.st_dev;
-	identity[1] = st.st_ino;
-	identity[2] = st.st_mtim.tv_sec * NSEC_PER_SEC + st.st_mtim.tv_nsec;
-	identity[3] = st.st_size;
-	file = map__find(&all->files, identity, sizeof(identity));
-	if (!file) {
-		int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-		if (fd < 0)
-			return NULL;
-		file = map__add(&all->files, identity, sizeof(identity), sizeof(*file));
-		file->fd = fd;
-		file->name = intern(name);
-		file->binary = binary__open_fd(fcntl(fd, F_DUPFD_CLOEXEC, 3), real_path);
-	}
-	return file->binary ? file : NULL;
-}
-
-struct mapped_file *processes__open(struct processes *all, const char *path, const char *name)
-{
-	return open_file(all, path, path, name);
-}
-
-/* map_files reaches a deleted file too, but needs more privilege. */
-static struct mapped_file *open_mapping(struct processes *all, pid_t tid, const struct mapping *map)
-{
-	char by_address[64], by_name[PATH_MAX + 32];
-	const char *name = basename(map->path);
-	struct mapped_file *file;
-	struct stat st;
-	bool in_our_tree = !stat(map->path, &st) && st.st_ino == map->inode;
-
-	snprintf(by_address, sizeof(by_address), "/proc/%d/map_files/%llx-%llx", tid, map->start,
-		 map->end);
-	snprintf(by_name, sizeof(by_name), "/proc/%d/root%s", tid, map->path);
-	/* Debug files are looked for beside this name, maybe after the process has ended. */
-	file = open_file(all, by_address, in_our_tree ? map->path : by_name, name);
-	if (!file && !stat(by_name, &st) && st.st_ino == map->inode)
-		file = open_file(all, by_name, by_name, name);
-	return file;
-}
-
-/* It is in no file, but the kernel gives every 64-bit program the one that it gave us. */
-static struct mapped_file *open_vdso(struct processes *all, const struct mapping *map)
-{
-	struct mapped_file *file;
-
-	if (map->end <= UINT32_MAX)
-		return NULL;
-	file = map__get(&all->files, VDSO_NAME, sizeof(VDSO_NAME), sizeof(*file));
-	if (!file->name) {
-		file->name = intern(VDSO_NAME);
-		file->fd = memfd_create("vdso", MFD_CLOEXEC);
-		if (write(file->fd, (void *)getauxval(AT_SYSINFO_EHDR), map->end - map->start) > 0)
-			file->binary =
-				binary__open_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 3), VDSO_NAME);
-	}
-	return file->binary ? file : NULL;
-}
-
-static void add_mapping(struct processes *all, struct process *process, pid_t tid,
-			const struct mapping *map)
-{
-	struct loaded_object object = {};
-	u64 addr;
-
-	if (!map->is_code || process__object_at(process, map->start))
-		return;
-	object.is_linked = !strcmp(map->path, VDSO_NAME);
-	if (object.is_linked)
-		object.file = open_vdso(all, map);
-	else if (*map->path == '/')
-		object.file = open_mapping(all, tid, map);
-	if (!object.file || !binary__code_address(object.file->binary, map->offset, &addr))
-		return;
-	object.bias = map->start - addr;
-	binary__extent(object.file->binary, &object.start, &object.end);
-	object.start += object.bias;
-	object.end += object.bias;
-	object.is_program = process->code_start >= object.start && process->code_start < object.end;
-	vec__push(&process->objects, object);
-}
-
-static void mark_linked(struct process *process, struct loaded_object *object)
-{
-	if (object->is_linked)
-		return;
-	object->is_linked = true;
-	vec__for_each(name, &binary__links(object->file->binary)->needed) {
-		vec__for_each(other, &process->objects) {
-			if (*name ==
-			    (binary__links(other->file->binary)->soname ?: other->file->name))
-				mark_linked(process, other);
-		}
-	}
-}
-
 struct unloads processes__unloads(const struct processes *all, u64 space)
 {
 	return all->unloads_of ? all->unloads_of(all, first_space(space)) : (struct unloads){};
@@ -233,34 +144,32 @@ static void drop_unloaded(const struct processes *all, struct process *process, 
 static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
 {
 	pid_t pid = space_pid(fresh->space);
-	char path[64], *line = NULL;
 	struct task_stat stat;
-	struct mapping map;
-	size_t room = 0;
-	FILE *maps;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	maps = space_of_thread(pid, tid, &stat) ? fopen(path, "re") : NULL;
-	if (!maps)
+	if (!space_of_thread(pid, tid, &stat))
 		return false;
 	fresh->code_start = stat.start_code;
 	fresh->code_end = stat.end_code;
-	while (getline(&line, &room, maps) > 0) {
-		if (mapping__parse(&map, line))
-			add_mapping(all, fresh, tid, &map);
-	}
-	free(line);
-	fclose(maps);
-	vec__for_each(object, &fresh->objects) {
-		if (object->is_program ||
-		    (all->is_permanent && all->is_permanent(object->file->name)))
-			mark_linked(fresh, object);
-	}
+	if (!process__read_objects(fresh, all, tid))
+		return false;
 	/* If it has ended or run another program meanwhile, this is not what we were asked for. */
 	if (space_of_thread(pid, tid, &stat) == first_space(fresh->space))
 		return true;
 	vec__free(&fresh->objects);
 	return false;
+}
+
+void processes__offer(struct processes *all, struct process *process)
+{
+	u64 shared = shared_space(process->space);
+	struct process **lender;
+
+	if (!process->objects.nr)
+		return;
+	lender = map__get(&all->lenders, &shared, sizeof(shared), sizeof(*lender));
+	/* Best a living one, whose memory can be read. */
+	if (!*lender || (*lender)->end_time || !(*lender)->objects.nr)
+		*lender = process;
 }
 
 /*
@@ -269,18 +178,11 @@ static bool read_maps(struct processes *all, struct process *fresh, pid_t tid)
  */
 static void borrow_objects(const struct processes *all, struct process *process)
 {
-	const struct process *other, *relative = NULL;
+	u64 shared = shared_space(process->space);
+	struct process *const *lender = map__find(&all->lenders, &shared, sizeof(shared));
+	const struct process *relative = lender ? *lender : NULL;
 
-	/* Best a living one, whose memory can be read. */
-	map__for_each(other, &all->by_space) {
-		if (shared_space(other->space) != shared_space(process->space) ||
-		    !other->objects.nr)
-			continue;
-		relative = other;
-		if (!relative->end_time)
-			break;
-	}
-	if (!relative)
+	if (!relative || relative == process)
 		return;
 	vec__for_each(object, &relative->objects) {
 		if (object->is_linked)
@@ -291,9 +193,18 @@ static void borrow_objects(const struct processes *all, struct process *process)
 	process->pid = relative->pid;
 }
 
+static int compare_objects(const void *left, const void *right)
+{
+	const struct loaded_object *a = left, *b = right;
+
+	return CMP(a->start, b->start);
+}
+
 static void take_objects(const struct processes *all, struct process *process,
 			 struct process *fresh)
 {
+	VEC(struct loaded_object) unloaded = {};
+
 	if (process->objects.nr && processes__era_is_past(all, process->space)) {
 		vec__free(&fresh->objects);
 		return;
@@ -304,10 +215,14 @@ static void take_objects(const struct processes *all, struct process *process,
 
 		/* It has been unloaded, but its addresses are its own until the era ends. */
 		if (!now && !process__object_at(fresh, old->end - 1))
-			vec__push(&fresh->objects, *old);
+			vec__push(&unloaded, *old);
 		else if (!now || now->file != old->file || now->bias != old->bias)
 			map__clear(&process->frames);
 	}
+	vec__for_each(old, &unloaded)
+		vec__push(&fresh->objects, *old);
+	vec__sort(&fresh->objects, compare_objects);
+	vec__free(&unloaded);
 	vec__free(&process->objects);
 	process->objects = fresh->objects;
 	process->code_start = fresh->code_start;
@@ -328,6 +243,7 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid)
 	if (read_maps(all, &fresh, tid) ||
 	    read_maps(all, &fresh, living_thread(space_pid(space), &current))) {
 		take_objects(all, process, &fresh);
+		processes__offer(all, process);
 	} else if (!process->objects.nr) {
 		borrow_objects(all, process);
 	}
@@ -343,15 +259,6 @@ struct process *processes__get(struct processes *all, u64 space)
 struct process *processes__get_current(struct processes *all, u64 space)
 {
 	return processes__get(all, space | processes__unloads(all, space).era << ERA_SHIFT);
-}
-
-const struct loaded_object *process__object_at(const struct process *process, u64 addr)
-{
-	vec__for_each(object, &process->objects) {
-		if (addr >= object->start && addr < object->end)
-			return object;
-	}
-	return NULL;
 }
 
 const char *process__variable_at(const struct process *process, u64 addr)

@@ -15,7 +15,8 @@ struct mapped_file {
 	struct binary *binary; /* NULL if it is no ELF file */
 	const char *name;      /* without its directory */
 	int fd;
-	u32 pins; /* while there are any, it is kept even if no process maps it */
+	int root_fd; /* of the container that it was found in; or 0 */
+	u32 pins;    /* while there are any, it is kept even if no process maps it */
 	bool in_use;
 	/* For the owner's use. */
 	bool is_seen, has_no_probe_sites;
@@ -32,10 +33,10 @@ struct loaded_object {
 };
 
 struct process {
-	u64 space; /* see space_id() */
-	VEC(struct loaded_object) objects;
-	u64 code_start, code_end; /* of the program itself */
-	pid_t pid;		  /* whose maps these are */
+	u64 space;			   /* see space_id() */
+	VEC(struct loaded_object) objects; /* by address */
+	u64 code_start, code_end;	   /* of the program itself */
+	pid_t pid;			   /* whose maps these are */
 	u64 read_time;
 	u64 end_time; /* when it was first found to have ended */
 	/* Its forks may need it for their names: see process_prune.c. */
@@ -47,8 +48,9 @@ struct process {
 /* All zeros is an empty one. */
 struct processes {
 	struct map by_space;
-	struct map files; /* by device, inode and time of change */
-	size_t kept;	  /* by the last pruning */
+	struct map files;   /* by device, inode and time of change */
+	struct map lenders; /* by shared space: the struct process * that its forks borrow from */
+	size_t kept;	    /* by the last pruning */
 	u64 prune_time;
 	/* Optional: what code the process of that first space has unloaded. */
 	struct unloads (*unloads_of)(const struct processes *all, u64 space);
@@ -75,10 +77,14 @@ struct unloads processes__unloads(const struct processes *all, u64 space);
 bool processes__era_is_past(const struct processes *all, u64 space);
 /* The process that has this first space, in its present era. */
 struct process *processes__get_current(struct processes *all, u64 space);
+/* Offers its objects to the forks of its run that end before they are read. */
+void processes__offer(struct processes *all, struct process *process);
 /* Now and then, forgets the processes that have ended, and closes the files that only they had. */
 void processes__prune(struct processes *all);
 void processes__release(struct processes *all);
 
+/* Adds what /proc/@tid/maps shows to a process whose code_start is set. */
+bool process__read_objects(struct process *process, struct processes *all, pid_t tid);
 const struct loaded_object *process__object_at(const struct process *process, u64 addr);
 /* "name" or "name+0x40" of the variable at @addr, interned; or NULL. */
 const char *process__variable_at(const struct process *process, u64 addr);

@@ -77,10 +77,12 @@ static void forget(struct processes *all, bool everything)
 	struct process *process, *next;
 	struct mapped_file *file, *next_file;
 
+	map__clear(&all->lenders);
 	map__for_each_safe(process, next, &all->by_space) {
 		if (!everything && (!process->end_time || now_ns() - process->end_time < KEEP_NS)) {
 			vec__for_each(object, &process->objects)
 				object->file->in_use = true;
+			processes__offer(all, process);
 			continue;
 		}
 		vec__free(&process->objects);
@@ -95,6 +97,8 @@ static void forget(struct processes *all, bool everything)
 		map__clear(&file->frames);
 		binary__close(file->binary);
 		close(file->fd);
+		if (file->root_fd > 0)
+			close(file->root_fd);
 		map__remove(&all->files, file);
 	}
 }

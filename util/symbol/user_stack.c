@@ -24,9 +24,12 @@ static void describe(struct user_frame *out, const struct mapped_file *file,
 {
 	struct binary *binary = file->binary;
 	const struct binary_symbol *sym = binary__symbol_at(binary, addr - 1),
-				   *callee = binary__callee(binary, addr);
+				   *callee = binary__has_changed(binary) ?
+						     NULL :
+						     binary__callee(binary, addr);
 
 	out->file = file->name;
+	out->has_own_libc = !binary__links(binary)->needed.nr;
 	out->frame.addr = addr;
 	if (sym) {
 		out->function = demangle(sym->name);
@@ -90,18 +93,36 @@ size_t user_stack__unwind(struct process *process, const struct user_namer *name
 	return nr;
 }
 
+/* A direct call stays in its file. */
+static struct user_frame callee_of(const struct user_frame *caller)
+{
+	return (struct user_frame){ .frame = caller->callee,
+				    .function = caller->callee.name,
+				    .file = caller->file,
+				    .has_own_libc = caller->has_own_libc };
+}
+
 const struct stack *user_stack__from(const struct user_frame *const *frames, size_t nr,
 				     size_t caller, size_t depth,
-				     bool (*is_locking)(const char *function))
+				     bool (*is_locking)(const struct user_frame *frame))
 {
-	const struct frame *callee = caller && caller < nr ? &frames[caller]->callee : NULL;
-	struct frame named[STACK_MAX_DEPTH];
+	struct frame named[STACK_MAX_DEPTH] = {};
+	const struct stack *stack;
 	size_t count = 0;
 
-	if (callee && callee->name && callee->name != frames[caller - 1]->function &&
-	    !is_locking(callee->name))
-		named[count++] = *callee;
-	for (size_t i = caller; i < nr && count < STACK_MAX_DEPTH; i++)
-		named[count++] = frames[i]->frame;
-	return stack__intern(named, MIN(count, depth));
+	if (caller >= nr)
+		return NULL;
+	if (caller) {
+		const struct user_frame callee = callee_of(frames[caller]);
+
+		if (callee.function && callee.function != frames[caller - 1]->function &&
+		    !is_locking(&callee))
+			named[count++] = callee.frame;
+	}
+	while (caller < nr && count < MIN(depth, STACK_MAX_DEPTH))
+		named[count++] = frames[caller++]->frame;
+	stack = stack__intern(named, count);
+	if (caller < nr || (frames[nr - 1]->rule.flags & (RULE_LAST | RULE_CUT)) != RULE_LAST)
+		return stack__mark_cut(stack);
+	return stack;
 }

@@ -13,7 +13,8 @@ struct user_frame {
 	const char *file;	 /* NULL if the address is in none */
 	struct frame callee;	 /* the function that it called here, if that is a direct call */
 	struct unwind_rule rule;
-	bool is_stub; /* in the PLT */
+	bool is_stub;	   /* in the PLT */
+	bool has_own_libc; /* its file needs no other: a static program, or a C library */
 };
 
 struct user_namer {
@@ -32,9 +33,10 @@ size_t user_stack__unwind(struct process *process, const struct user_namer *name
 /*
  * The stack from frames[@caller] on. A function that ends by jumping into the locking code has no
  * frame; it is put back on top if the caller called it directly and @is_locking denies it.
+ * The stack is marked as cut unless it ends with the thread's outermost frame.
  */
 const struct stack *user_stack__from(const struct user_frame *const *frames, size_t nr,
 				     size_t caller, size_t depth,
-				     bool (*is_locking)(const char *function));
+				     bool (*is_locking)(const struct user_frame *frame));
 
 #endif

@@ -15,6 +15,9 @@ bool kernel__name_stack(struct kernel_symbols *kernel, const struct trace_opts *
 	if (caller < nr) {
 		*stack = kernel_symbols__stack(kernel, ips + caller,
 					       MIN(nr - caller, trace_opts__depth(opts) ?: 1));
+		/* A walk stops at that depth, and does not look whether more would follow. */
+		if ((opts->capture & CAPTURE_STACK) && nr - caller >= trace_opts__depth(opts))
+			*stack = stack__mark_cut(*stack);
 		return true;
 	}
 	raw = opts->capture & CAPTURE_STACK ?

@@ -139,9 +139,10 @@ static const char *const lock_code[] = {
 	"ProcWakeup",	"ProcLockWakeup", "CleanUpLock", "ProcReleaseLocks", NULL
 };
 
-bool pg_probes__is_locking(const char *function)
+bool pg_probes__is_locking(const struct user_frame *frame)
 {
-	return function_is_listed(function, lwlock_code) || function_is_listed(function, lock_code);
+	return function_is_listed(frame->function, lwlock_code) ||
+	       function_is_listed(frame->function, lock_code);
 }
 
 /* The code for heavyweight locks is itself a caller of LWLocks. Static functions have no names. */

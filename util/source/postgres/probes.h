@@ -20,7 +20,7 @@ int pg_probes__check(struct binary *binary, const char *label);
 
 #define PG_LOCKING_FRAMES 8
 
-bool pg_probes__is_locking(const char *function);
+bool pg_probes__is_locking(const struct user_frame *frame);
 size_t pg_probes__find_caller(const struct user_frame *const *frames, size_t nr, int *kind);
 /* Whether this code wakes others because it leaves or reorders their queue. */
 bool pg_probes__wakes_as_waiter(const struct stack *release);

@@ -90,6 +90,8 @@ static const struct stack *read_stack(struct reader *r, const json_t *object)
 			address(r, json_string_value(json_array_get(addrs, i)), "stack_addrs");
 		frames[i].lines = read_lines(json_array_get(json_object_get(object, "lines"), i));
 	}
+	if (json_is_true(json_object_get(object, "stack_cut")))
+		return stack__mark_cut(stack__intern(frames, depth));
 	return stack__intern(frames, depth);
 }
 

@@ -51,7 +51,9 @@ static enum primitive primitive_of(const struct contention_key *key,
 /* A fellow waiter wakes others too, as when it gives up. */
 static bool is_release(struct lock_contention *con __maybe_unused, const struct named_stack *stack)
 {
-	return stack->kind != PRIMITIVE_READ_LOCK && stack->kind != PRIMITIVE_WRITE_LOCK;
+	enum lock_kind kind = primitive_kinds[stack->kind];
+
+	return kind != KIND_PTHREAD_RWLOCK_READ && kind != KIND_PTHREAD_RWLOCK_WRITE;
 }
 
 static u32 traits(const struct contention_key *key, const struct named_stack *stack)

@@ -30,6 +30,7 @@ static const struct {
 
 struct stack_copy {
 	VEC(struct user_chunk) chunks;
+	pid_t tid;
 };
 
 static u64 read_copy(u64 addr, void *context)
@@ -42,6 +43,13 @@ static u64 read_copy(u64 addr, void *context)
 			memcpy(&word, chunk->bytes + (addr - chunk->addr), sizeof(word));
 	}
 	return word;
+}
+
+static u64 read_copy_or_thread(u64 addr, void *context)
+{
+	const struct stack_copy *copy = context;
+
+	return read_copy(addr, context) ?: process__read_number(copy->tid, addr, sizeof(u64));
 }
 
 static bool is_in_program(const struct process *process, u64 ip)
@@ -63,6 +71,22 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 	if (runtime__is_internal(frame))
 		rule.flags |= RULE_INTERNAL;
 	bpf_map_update_elem(u->fds[MAP_RULES], &key, &rule, BPF_ANY);
+}
+
+/*
+ * A copy has a limit, but a walk has none. The thread may have moved on, so what its memory holds
+ * now is not this stack; but the rule for an address is right wherever that was found.
+ */
+static void teach_rules_past_copy(struct unwinder *u, struct process *process,
+				  struct user_registers regs, struct stack_copy *copy, size_t known,
+				  size_t most)
+{
+	u64 ips[MAX_STACK_WORDS];
+	size_t nr =
+		user_stack__unwind(process, &u->namer, regs, read_copy_or_thread, copy, ips, most);
+
+	for (size_t i = known; i < nr; i++)
+		teach_rule(u, process, ips[i]);
 }
 
 static void forget_chunks(struct unwinder *u, struct stack_copy *copy)
@@ -104,7 +128,7 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 		map__get(&u->chunks, &sample->head.id, sizeof(u64), sizeof(*copy));
 	struct process *process = processes__update(&u->processes, sample->space, sample->head.tid);
 	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
-	size_t known = map__size(&process->frames), nr;
+	size_t known = map__size(&process->frames), most = client->con->cfg->stack_words - 1, nr;
 	u64 words[MAX_STACK_WORDS] = { sample->space };
 
 	/* It has ended already, but may be a fork of a process that has not. */
@@ -117,14 +141,17 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 		process->read_time = 0;
 		processes__update(&u->processes, sample->space, sample->head.tid);
 	}
-	nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1,
-				client->con->cfg->stack_words - 1);
+	nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1, most);
 	/* The rules for the program's own code serve its forks too, and may be all they need. */
 	process->represents_forks |= is_in_program(process, sample->ip);
 	teach_rule(u, process, sample->unknown_ip);
 	/* Most samples were taken before the first had been read, and hold nothing new. */
 	for (size_t i = 1; i <= nr && map__size(&process->frames) != known; i++)
 		teach_rule(u, process, words[i]);
+	copy->tid = sample->head.tid;
+	if (nr && nr < most &&
+	    !(user_frame__get(process, &u->namer, words[nr])->rule.flags & RULE_LAST))
+		teach_rules_past_copy(u, process, regs, copy, nr, most);
 	lock_contention__add_stack(client->con, sample->head.id, words, nr + 1);
 	note_doubts(u, process);
 	forget_chunks(u, copy);
@@ -222,6 +249,11 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	/* A thread that the runtime started for itself has no other frames. */
 	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
 				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);
+	if ((u->opts->capture & CAPTURE_STACK) && named.stack->is_cut &&
+	    named.stack->depth < trace_opts__depth(u->opts))
+		profile__note(
+			&u->remarks,
+			"some stacks are cut short, at code with no unwind table or at the first sight of a very large frame");
 	named.has_caller = true;
 	named.is_all_locking = caller >= nr;
 	if (caller && caller < nr)

@@ -27,7 +27,7 @@ struct unwinder_client {
 struct locking_code {
 	/* The index of the caller, or @nr. */
 	size_t (*find_caller)(const struct user_frame *const *frames, size_t nr, int *kind);
-	bool (*is_locking)(const char *function);
+	bool (*is_locking)(const struct user_frame *frame);
 };
 
 /* That of the table of runtimes. Its kinds are enum primitive. */
