@@ -62,12 +62,11 @@ FRAME void signalled(void)
 	char variable[variable_size];
 
 	keep(variable);
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
 	keep(variable);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
 FRAME void descend(int levels)
 {
 	if (levels)
