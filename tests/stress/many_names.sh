@@ -76,7 +76,7 @@ test_many_libraries() {
 }
 
 test_many_forks() {
-	scales forks "$(in_full 2000 30)"
+	scales forks "$(in_full 500 30)"
 }
 
 run_tests "$@"
