@@ -6,7 +6,7 @@
  *   SYS_*                the numbers of the system calls that we look at
  *   FOR_EACH_SAVED(regs) the registers that a call keeps
  *   regs_ip, _sp, _fp    the instruction, stack and frame pointers
- *   call_arg             an argument at a function's entry, from 0
+ *   call_arg             an argument at a function's entry, from 0 to 2
  *   call_result          the value at its return
  *   syscall_number       -1 outside a system call, and for a 32-bit one
  *   syscall_arg          from 0

@@ -43,6 +43,8 @@ static __always_inline __u64 regs_fp(const struct pt_regs *regs)
 
 static __always_inline __u64 call_arg(const struct pt_regs *regs, const int index)
 {
+	if (index == 2)
+		return regs->dx;
 	return index ? regs->si : regs->di;
 }
 

@@ -13,6 +13,7 @@
 
 #define WAIT_CLASS_LWLOCK 0x01
 #define MAX_BACKENDS 0x3ffff
+#define LWLOCK_PADDED_SIZE 128
 #define LOCKTAG_TYPE_OFFSET 14
 #define LOCALLOCK_MODE_OFFSET 16
 /* Of PGPROC, the part in which its members for LWLock waits lie. */
@@ -42,6 +43,8 @@ struct {
 
 const volatile struct postgres_variables variables = {};
 const volatile bool by_query = false;
+/* See pg_probes__tries_in_sleep(). */
+const volatile bool tries_in_sleep = false;
 
 /* Of PGPROC's lwWaitMode, once it has been found. */
 __u32 wait_mode_offset;
@@ -99,10 +102,15 @@ static __always_inline struct backend *backend(void)
 	return t;
 }
 
-/* A process number, or -1. */
+/* What ends a list of processes: INT_MAX up to PostgreSQL 16, and -1 since. */
+static __always_inline bool is_end(__u32 number)
+{
+	return (number << 1) == ~1U;
+}
+
 static __always_inline bool is_link(__u32 number)
 {
-	return number + 1 <= MAX_BACKENDS;
+	return number < MAX_BACKENDS || is_end(number);
 }
 
 __noinline int is_lwlock(__u64 addr, __u32 tranche)
@@ -115,12 +123,25 @@ __noinline int is_lwlock(__u64 addr, __u32 tranche)
 	return addr % sizeof(__u32) == 0 &&
 	       !bpf_probe_read_user(&lock, sizeof(lock), (void *)addr) && lock.tranche == tranche &&
 	       lock.state && is_link(lock.head) && is_link(lock.tail) &&
-	       (lock.head == ~0U) == (lock.tail == ~0U);
+	       is_end(lock.head) == is_end(lock.tail);
 }
 
 /*
- * No probe is given the lock, but it is needed after the sleep, so it is in a register that calls
- * keep. Returns 0 unless exactly one address there holds a busy lock of that tranche.
+ * The main array begins with the locks that have a tranche to themselves, each at that index. The
+ * rest of it is runs of one tranche, so the next lock tells the two apart.
+ */
+__noinline __u64 individual_lwlock(__u32 tranche)
+{
+	__u64 addr = variable(variables.main_lwlock_array) + (__u64)tranche * LWLOCK_PADDED_SIZE;
+
+	if (!is_lwlock(addr, tranche) || (read_int(addr + LWLOCK_PADDED_SIZE) & 0xffff) == tranche)
+		return 0;
+	return addr;
+}
+
+/*
+ * No probe is given the lock, but mostly it is needed after the sleep, so it is in a register that
+ * calls keep. Returns 0 unless exactly one address there holds a busy lock of that tranche.
  */
 static __always_inline __u64 find_lwlock(struct pt_regs *regs, __u32 tranche)
 {
@@ -145,8 +166,7 @@ __noinline int looks_like_wait_members(__u64 addr)
 
 	return !bpf_probe_read_user(words, sizeof(words), (void *)addr) &&
 	       (words[0] & 0xfcfffefe) == 0x10000 && is_link(words[1]) && is_link(words[2]) &&
-	       (words[1] == ~0U || words[2] == ~0U || words[1] != words[2]) && !words[3] &&
-	       !words[4];
+	       (is_end(words[1]) || words[1] != words[2]) && !words[3] && !words[4];
 }
 
 __noinline int wait_mode(void)
@@ -216,7 +236,7 @@ static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct backe
 	if (name && !bpf_map_lookup_elem(&named_tranches, &named) &&
 	    send_text(TEXT_TRANCHE, tranche, name, NAME_BYTES))
 		bpf_map_update_elem(&named_tranches, &named, &yes, BPF_ANY);
-	lock = find_lwlock(regs, tranche);
+	lock = individual_lwlock(tranche) ?: find_lwlock(regs, tranche);
 	t->lwlock = lock ?: UNKNOWN_LOCK;
 	if (cfg.times_holds)
 		mark_waiting(lock, 1);
@@ -359,6 +379,8 @@ int on_call(struct pt_regs *regs)
 	/* After a deadlock or a cancel, an error jumps past the end of the wait. */
 	if (action == PG_LOCK_GIVE_UP)
 		return first == variable(variables.my_proc) ? end_wait(FOR_HEAVYWEIGHT, 1) : 0;
+	if (action == PG_LOCK_SLEEP && tries_in_sleep && (__u8)call_arg(regs, 2))
+		return 0;
 	t = backend();
 	if (!t)
 		return 0;
@@ -369,7 +391,7 @@ int on_call(struct pt_regs *regs)
 				read_word(first + sizeof(__u64)) & 0xffffffffffff,
 				read_int(first + LOCKTAG_TYPE_OFFSET),
 				read_int(first + LOCALLOCK_MODE_OFFSET));
-	if (cfg.by_holder && action == PG_SEMAPHORE_LOCK &&
+	if (cfg.by_holder && (action == PG_SEMAPHORE_LOCK || action == PG_LWLOCK_SLEEP) &&
 	    read_int(variable(variables.my_wait_event_info)) >> 24 == WAIT_CLASS_LWLOCK)
 		bpf_map_update_elem(&sleepers, &first, &t->lwlock, BPF_ANY);
 	if (cfg.by_holder && action == PG_WAKE)

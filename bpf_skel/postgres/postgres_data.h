@@ -31,7 +31,7 @@ enum postgres_action {
 
 /* Where the server's variables lie, from the start of its code. */
 struct postgres_variables {
-	__u64 my_wait_event_info, my_proc, my_latch, debug_query_string;
+	__u64 my_wait_event_info, my_proc, my_latch, debug_query_string, main_lwlock_array;
 };
 
 enum postgres_text_kind {

@@ -65,6 +65,33 @@ test_cancelled_wait_fails() {
 	both_ways timeout_fails
 }
 
+tries_are_no_waits() {
+	json postgres --pgdata db -- sh tries
+	equal "$(cat out)" 0
+	expect "($ROW_LOCK) and ([.rows[] | select(.type == \"heavyweight\")] | count == 1)"
+}
+
+test_a_try_lock_is_no_wait() {
+	one_row
+	background psql -qc 'select pg_advisory_lock(1)' -c 'select pg_sleep(300)' >/dev/null 2>&1
+	await sh -c "psql -Atc 'select locktype from pg_locks' | grep -q advisory"
+	cat >tries <<-'EOF'
+		psql -Atc 'select count(*) filter (where pg_try_advisory_lock(1)) from generate_series(1, 50)'
+		sh row-lock
+	EOF
+	both_ways tries_are_no_waits
+}
+
+# The duplicate is refused with the lock held, and its backend lives on.
+test_an_error_ends_holds() {
+	start_cluster "$PWD/db" 0
+	psql -qc "select pg_create_physical_replication_slot('s')" >/dev/null
+	gated psql -qc "select pg_create_physical_replication_slot('s')" -c '\! touch refused' -c 'select pg_sleep(300)' 2>psql.err
+	json postgres --pgdata db --hold -- sh -c 'touch go; until [ -e refused ]; do sleep 0.02; done'
+	has 'already exists' psql.err
+	expect '[.rows[] | select(.lock == "ReplicationSlotAllocation").hold | [.count, .unfinished]] == [[1, 0]]'
+}
+
 # A reader holds the table. One backend queues to drop it, and gives up; that frees the reader behind it.
 quitter_is_no_holder() {
 	json postgres --pgdata db -o -v -- sh queue
@@ -126,6 +153,23 @@ test_a_name_under_proc_may_go() {
 		pg stop; sleep 2.5; pg start; sh row-lock'
 	expect "$ROW_LOCK"
 	lacks 'has been replaced' err
+}
+
+# As systemd runs it: root, with only the unit's capabilities, and none of the server's files its own.
+test_the_units_capabilities_are_enough() {
+	local caps unit
+	caps=$(sed -n '/^CapabilityBoundingSet=/{s/.*=//; s/CAP_/+/g; s/ /,/g; p}' "$TOP/contrib/perf-locks.service")
+	unit=(setpriv --no-new-privs --inh-caps -all --bounding-set "-all,${caps,,}")
+	one_row
+	install -o 65534 -m 700 "$WORKLOADS/threads" db/private
+	background "${unit[@]}" perf-locks serve -a --source all --pgdata "$PWD/db/." --textfile locks.prom -I 0.1 -vv 2>err
+	await grep -qE 'debug: tracing|cannot' err
+	sh row-lock
+	as_nobody db/private mutex 2 100
+	await grep -q '^perf_locks_waits_total{.*lock="transactionid".*} 1$' locks.prom
+	has '^perf_locks_waits_total\{.*caller="XactLockTableWait"' locks.prom
+	await grep -q '^perf_locks_waits_total{.*caller="take_lock"' locks.prom
+	lacks 'denied|not permitted|CAP_' err
 }
 
 test_capabilities_are_enough() {
@@ -194,7 +238,7 @@ test_agrees_with_pg_stat_activity() {
 
 lwlock_modes() {
 	json postgres --pgdata db -o -- pgbench -n -c 24 -j 2 -T 3
-	expect '[.rows[] | select(.type | test("lwlock"))] | (map(select(.type == "lwlock")) | count) < 0.25 * count and
+	expect '[.rows[] | select(.type | test("lwlock"))] | (map(select(.type == "lwlock")) | count) < 0.01 * count and
 		any(.type == "lwlock:R") and (map(select(.lock == "WALWrite")) | length > 0 and all(.type == "lwlock:W" or .type == "lwlock")) and
 		(map(select(.holder.kind == "unknown")) | total) < 0.1 * total'
 	expect '[.rows[] | select(.lock == "WALWrite" and .holder.kind == "thread")][0] |

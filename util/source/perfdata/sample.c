@@ -168,7 +168,7 @@ const char *sample__lock_name(const struct sample *sample)
 	place = cursor__u32(&field);
 	cursor__take(&text, place & 0xffff, 1);
 	text = cursor__part(&text, place >> 16);
-	if (!sample->type->format.name_offset || text.overrun || !cursor__left(&text) || !*text.at)
+	if (!text.at || !cursor__left(&text) || !*text.at)
 		return NULL;
 	return intern_n((const char *)text.at, MIN(cursor__left(&text), LONGEST_LOCK_NAME));
 }

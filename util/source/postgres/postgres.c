@@ -30,6 +30,7 @@ struct postgres_source {
 	struct pg_names names;
 	struct map statements; /* by record id */
 	u64 nr_reads;
+	bool lacks_modes; /* some wait has had none */
 };
 
 static struct postgres_source *postgres_of(struct user_source *user)
@@ -113,6 +114,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 
 	row->key.type = lock_kind__type(kinds[key->type % ARRAY_SIZE(kinds)]);
 	row->key.lock = lock_name(pg, key);
+	pg->lacks_modes |= key->type == PG_EITHER && key->measure == MEASURE_WAIT;
 	row->backend = backend ? backend->role : NULL;
 	if (key->type == PG_HEAVYWEIGHT)
 		row->key.mode = pg_lock_mode_name(key->label & 0xff);
@@ -178,13 +180,15 @@ static int attach(struct postgres_source *pg, const struct probe_sites *sites)
 			    strerror(-err),
 			    features__is_admin() ? "" :
 						   ".\nThis kernel may ask for CAP_SYS_ADMIN.");
-	for (size_t i = 0;
-	     !err && i < ARRAY_SIZE(probes) && bpf_program__autoload(probes[i].program); i++)
+	for (size_t i = 0; !err && i < ARRAY_SIZE(probes); i++) {
+		if (!bpf_program__autoload(probes[i].program))
+			continue;
 		err = lock_contention__keep_link(&pg->user.con,
 						 bpf_program__attach_usdt(probes[i].program, -1,
 									  path, "postgresql",
 									  probes[i].name, NULL),
 						 probes[i].name);
+	}
 	return err;
 }
 
@@ -212,6 +216,9 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 		if (!strcmp(bpf_program__section_name(program), "usdt"))
 			bpf_program__set_autoload(program, by_usdt);
 	}
+	pg->skel->rodata->tries_in_sleep = pg_probes__tries_in_sleep(binary);
+	if (pg->skel->rodata->tries_in_sleep)
+		bpf_program__set_autoload(pg->skel->progs.lock_wait_start, false);
 	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables);
 	err = err ?: pg_probes__find_sites(binary, label, by_usdt, capture, &sites);
 	/* Buffers' locks are many, so they are told apart only when that is asked for. */
@@ -292,6 +299,10 @@ static int postgres__read(struct source *src, struct profile *into)
 			map__remove(&pg->statements, statement);
 	}
 	pg->nr_reads++;
+	if (pg->lacks_modes && !pg->skel->bss->wait_mode_offset)
+		profile__note(
+			into,
+			"the modes of LWLock waits were not found in this server's memory, so their type is plain lwlock; a build with --enable-dtrace tells them");
 	if (pg->cluster.whole_binary) {
 		src->has_ended |= !follows_binary(pg, into);
 	} else if (process__space(postmaster) != pg->postmaster_space) {

@@ -9,6 +9,11 @@
 
 /* The one caller of ProcSleep() has no symbol, but is in the same file as LockAcquireExtended(). */
 #define SAME_FILE_BYTES (32 * 1024)
+/* Room for a jump, or for a call and its frame. */
+#define WRAPPER_BYTES 24
+
+static const char *const lwlock_sleepers[] = { "LWLockAcquire", "LWLockAcquireOrWait",
+					       "LWLockWaitForVar" };
 
 static int lacks(const char *label, const char *name)
 {
@@ -26,6 +31,7 @@ int pg_probes__find_variables(struct binary *binary, const char *label,
 		{ "MyProc", &variables->my_proc },
 		{ "MyLatch", &variables->my_latch },
 		{ "debug_query_string", &variables->debug_query_string },
+		{ "MainLWLockArray", &variables->main_lwlock_array },
 		{ "my_wait_event_info", &variables->my_wait_event_info },
 	};
 
@@ -51,47 +57,150 @@ bool pg_probes__use_usdt(struct binary *binary)
 	       (features__is_admin() || !uprobes__have_sets());
 }
 
-static size_t surround_calls(struct binary *binary, u64 start, u64 end, const char *callee,
-			     enum postgres_action before, struct probe_sites *sites)
+bool pg_probes__tries_in_sleep(struct binary *binary)
 {
-	const struct binary_symbol *target = binary__symbol_named(binary, callee);
-	insn_vec calls = {};
-	size_t nr;
+	return binary__section_has(binary, ".rodata", "(PostgreSQL) 17");
+}
 
-	if (target)
-		binary__find_calls(binary, start, end, target->start, &calls);
-	vec__for_each(call, &calls) {
+static void find_calls_in(struct binary *binary, const char *function, u64 target, insn_vec *calls)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, function);
+
+	if (sym && target)
+		binary__find_calls(binary, sym->start, sym->start + sym->size, target, calls);
+}
+
+static u64 address_of(struct binary *binary, const char *name)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, name);
+
+	return sym ? sym->start : 0;
+}
+
+/* Where the function's first call, or first jump, goes; or 0. */
+static u64 first_target(struct binary *binary, const struct binary_symbol *function,
+			enum insn_kind kind)
+{
+	struct code code = binary__code(binary, function->start, function->size);
+	struct insn insn;
+
+	while (arch__decode(&code, &insn)) {
+		if (insn.kind == kind)
+			return insn.operand;
+	}
+	return 0;
+}
+
+/* LTO inlines PGSemaphoreLock(), so its callers make its first call, of sem_wait(), themselves. */
+static void find_inlined_sleeps(struct binary *binary, const char *function, insn_vec *calls)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, "PGSemaphoreLock");
+	u64 sem_wait = sym ? first_target(binary, sym, INSN_CALL) : 0;
+
+	if (binary__is_stub(binary, sem_wait))
+		find_calls_in(binary, function, sem_wait, calls);
+}
+
+/* The action after each call is the one that follows @before. Frees @calls. */
+static void surround(struct binary *binary, insn_vec *calls, enum postgres_action before,
+		     struct probe_sites *sites)
+{
+	vec__for_each(call, calls) {
 		probe_sites__add(sites, binary, call->addr, before);
 		probe_sites__add(sites, binary, call->addr + call->size, before + 1);
 	}
-	nr = calls.nr;
-	vec__free(&calls);
-	return nr;
+	vec__free(calls);
 }
 
 static int find_sleeps(struct binary *binary, const char *label, struct probe_sites *sites)
 {
-	static const char *const sleepers[] = { "LWLockAcquire", "LWLockAcquireOrWait",
-						"LWLockWaitForVar" };
 	const char *lack = has_usdt_probes(binary) ? "needs CAP_SYS_ADMIN for its" : "has no";
-	const struct binary_symbol *sym;
+	u64 acquire = address_of(binary, "LockAcquireExtended");
+	insn_vec calls = {};
+	size_t nr;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sleepers); i++) {
-		sym = binary__symbol_named(binary, sleepers[i]);
-		if (!sym || !surround_calls(binary, sym->start, sym->start + sym->size,
-					    "PGSemaphoreLock", PG_LWLOCK_SLEEP, sites))
+	for (size_t i = 0; i < ARRAY_SIZE(lwlock_sleepers); i++) {
+		find_calls_in(binary, lwlock_sleepers[i], address_of(binary, "PGSemaphoreLock"),
+			      &calls);
+		find_inlined_sleeps(binary, lwlock_sleepers[i], &calls);
+		if (!calls.nr)
 			return fail(ENOTSUP,
 				    "%s %s USDT probes, and we cannot find where its %s sleeps",
-				    label, lack, sleepers[i]);
+				    label, lack, lwlock_sleepers[i]);
+		surround(binary, &calls, PG_LWLOCK_SLEEP, sites);
 	}
+	if (acquire)
+		binary__find_calls(binary, acquire - SAME_FILE_BYTES, acquire + SAME_FILE_BYTES,
+				   address_of(binary, "ProcSleep"), &calls);
+	nr = calls.nr;
+	surround(binary, &calls, PG_LOCK_SLEEP, sites);
 	/* The versions that we know have just one such call. */
-	sym = binary__symbol_named(binary, "LockAcquireExtended");
-	if (!sym ||
-	    surround_calls(binary, sym->start - SAME_FILE_BYTES, sym->start + SAME_FILE_BYTES,
-			   "ProcSleep", PG_LOCK_SLEEP, sites) != 1)
+	if (nr != 1)
 		return fail(ENOTSUP,
 			    "%s %s USDT probes, and we cannot find where it calls ProcSleep", label,
 			    lack);
+	return 0;
+}
+
+/* Those that the probe on PGSemaphoreLock() itself does not see. */
+static void find_inlined_semaphores(struct binary *binary, struct probe_sites *sites)
+{
+	insn_vec calls = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lwlock_sleepers); i++)
+		find_inlined_sleeps(binary, lwlock_sleepers[i], &calls);
+	vec__for_each(call, &calls)
+		probe_sites__add(sites, binary, call->addr, PG_SEMAPHORE_LOCK);
+	vec__free(&calls);
+}
+
+/* Whether the function of that name calls @target, or jumps to it. */
+static bool goes_to(struct binary *binary, const char *name, u64 target)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, name);
+	insn_vec calls = {};
+	bool found;
+
+	if (!sym || !target)
+		return false;
+	find_calls_in(binary, name, target, &calls);
+	found = calls.nr || binary__jumps_to(binary, sym, target);
+	vec__free(&calls);
+	return found;
+}
+
+/* Where a function goes that does nothing but pass its arguments on; or 0. */
+static u64 wrapped_by(struct binary *binary, const char *name)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, name);
+
+	if (!sym || sym->size > WRAPPER_BYTES)
+		return 0;
+	return first_target(binary, sym, INSN_CALL) ?: first_target(binary, sym, INSN_JUMP);
+}
+
+/*
+ * Since PostgreSQL 18, LWLockRelease() is small enough to be inlined, as it is into the function
+ * that cleans up after an error. Every copy then calls one static function, which is known by an
+ * exported wrapper.
+ */
+static int find_release(struct binary *binary, const char *label, struct probe_sites *sites)
+{
+	const struct binary_symbol *release = binary__symbol_named(binary, "LWLockRelease");
+	u64 inner = wrapped_by(binary, "LWLockReleaseDisowned");
+
+	if (!release)
+		return lacks(label, "LWLockRelease");
+	if (goes_to(binary, "LWLockRelease", inner)) {
+		probe_sites__add(sites, binary, inner, PG_RELEASE);
+		return 0;
+	}
+	if (!goes_to(binary, "LWLockReleaseAll", release->start))
+		return fail(
+			ENOTSUP,
+			"--hold: %s has LWLockRelease inlined, so the ends of holds cannot be seen",
+			label);
+	probe_sites__add_function(sites, binary, "LWLockRelease", PG_RELEASE);
 	return 0;
 }
 
@@ -110,16 +219,25 @@ int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt
 		{ "LWLockAcquire", PG_ACQUIRE, CAPTURE_HOLDS },
 		{ "LWLockAcquireOrWait", PG_TRY, CAPTURE_HOLDS },
 		{ "LWLockConditionalAcquire", PG_TRY, CAPTURE_HOLDS },
-		{ "LWLockRelease", PG_RELEASE, CAPTURE_HOLDS },
 	};
+	int err = capture & CAPTURE_HOLDS ? find_release(binary, label, sites) : 0;
 
+	if (err)
+		return err;
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		if ((functions[i].capture & ~capture) == 0 &&
 		    !probe_sites__add_function(sites, binary, functions[i].name,
 					       functions[i].action))
 			return lacks(label, functions[i].name);
 	}
-	return by_usdt ? 0 : find_sleeps(binary, label, sites);
+	if (!by_usdt)
+		return find_sleeps(binary, label, sites);
+	if (capture & CAPTURE_HOLDER)
+		find_inlined_semaphores(binary, sites);
+	if (pg_probes__tries_in_sleep(binary) &&
+	    !probe_sites__add_function(sites, binary, "ProcSleep", PG_LOCK_SLEEP))
+		return lacks(label, "ProcSleep");
+	return 0;
 }
 
 int pg_probes__check(struct binary *binary, const char *label)

@@ -11,6 +11,12 @@ int pg_probes__find_variables(struct binary *binary, const char *label,
 			      struct postgres_variables *variables);
 /* Whether the file has USDT probes, and they are the way that is open to us. */
 bool pg_probes__use_usdt(struct binary *binary);
+/*
+ * PostgreSQL 17 alone sends a try-lock that finds a conflict past the wait probes and into
+ * ProcSleep(), with a third argument that says not to wait. So there the begin of a wait is taken
+ * from that call, even if the build has USDT probes.
+ */
+bool pg_probes__tries_in_sleep(struct binary *binary);
 /* The uprobes that @capture needs, beside the USDT probes or in place of them. */
 int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 capture,
 			  struct probe_sites *sites);
