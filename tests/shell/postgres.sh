@@ -92,6 +92,19 @@ test_an_error_ends_holds() {
 	expect '[.rows[] | select(.lock == "ReplicationSlotAllocation").hold | [.count, .unfinished]] == [[1, 0]]'
 }
 
+test_traits_of_other_builds() {
+	cp "$WORKLOADS/odd_server" .
+	json postgres --binary odd_server --hold -- ./odd_server
+	expect '[.rows[] | select(.type == "heavyweight")] | known(1; 100; "heavyweight")'
+	expect '[.rows[] | select(.type == "lwlock:R")] | known(1; 100; "lwlock")'
+	expect '[.rows[] | select(.type == "lwlock:W").hold] | length == 1 and
+		all(.count == 1 and .unfinished == 0 and (.total_ns | at_least(100)))'
+	json postgres --binary odd_server -o -- ./odd_server
+	expect 'any(.rows[]; .type == "lwlock:R" and .holder.kind == "thread" and (.wait.total_ns | at_least(100)))'
+	objcopy --strip-symbol LWLockReleaseDisowned odd_server
+	refuses 1 'has LWLockRelease inlined' perf-locks postgres --binary odd_server --hold -- true
+}
+
 # A reader holds the table. One backend queues to drop it, and gives up; that frees the reader behind it.
 quitter_is_no_holder() {
 	json postgres --pgdata db -o -v -- sh queue

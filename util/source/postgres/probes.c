@@ -7,8 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* The one caller of ProcSleep() has no symbol, but is in the same file as LockAcquireExtended(). */
-#define SAME_FILE_BYTES (32 * 1024)
+/* More than the size of WaitOnLock(). */
+#define SMALL_FUNCTION_BYTES 2048
 /* Room for a jump, or for a call and its frame. */
 #define WRAPPER_BYTES 24
 
@@ -101,6 +101,39 @@ static void find_inlined_sleeps(struct binary *binary, const char *function, ins
 		find_calls_in(binary, function, sem_wait, calls);
 }
 
+/*
+ * ProcSleep() is called by WaitOnLock(), which has no symbol and may lie anywhere. It is among the
+ * functions that LockAcquireExtended() calls, or is inlined there.
+ */
+static void find_lock_sleeps(struct binary *binary, insn_vec *calls)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, "LockAcquireExtended");
+	u64 target = address_of(binary, "ProcSleep");
+	u64_vec seen = {};
+	struct code code;
+	struct insn insn;
+
+	if (!sym || !target)
+		return;
+	find_calls_in(binary, sym->name, target, calls);
+	code = binary__code(binary, sym->start, sym->size);
+	while (arch__decode(&code, &insn)) {
+		insn_vec near = {};
+
+		if (insn.kind != INSN_CALL || u64_vec__has(&seen, insn.operand))
+			continue;
+		vec__push(&seen, insn.operand);
+		binary__find_calls(binary, insn.operand, insn.operand + SMALL_FUNCTION_BYTES,
+				   target, &near);
+		vec__for_each(call, &near) {
+			if (binary__function_start(binary, call->addr) == insn.operand)
+				vec__push(calls, *call);
+		}
+		vec__free(&near);
+	}
+	vec__free(&seen);
+}
+
 /* The action after each call is the one that follows @before. Frees @calls. */
 static void surround(struct binary *binary, insn_vec *calls, enum postgres_action before,
 		     struct probe_sites *sites)
@@ -115,7 +148,6 @@ static void surround(struct binary *binary, insn_vec *calls, enum postgres_actio
 static int find_sleeps(struct binary *binary, const char *label, struct probe_sites *sites)
 {
 	const char *lack = has_usdt_probes(binary) ? "needs CAP_SYS_ADMIN for its" : "has no";
-	u64 acquire = address_of(binary, "LockAcquireExtended");
 	insn_vec calls = {};
 	size_t nr;
 
@@ -129,9 +161,7 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 				    label, lack, lwlock_sleepers[i]);
 		surround(binary, &calls, PG_LWLOCK_SLEEP, sites);
 	}
-	if (acquire)
-		binary__find_calls(binary, acquire - SAME_FILE_BYTES, acquire + SAME_FILE_BYTES,
-				   address_of(binary, "ProcSleep"), &calls);
+	find_lock_sleeps(binary, &calls);
 	nr = calls.nr;
 	surround(binary, &calls, PG_LOCK_SLEEP, sites);
 	/* The versions that we know have just one such call. */
