@@ -66,7 +66,8 @@ const char *debug_query_string;
 
 static PROBED void PGSemaphoreLock(sem_t *sem)
 {
-	KEEP(sem_wait(sem));
+	while (sem_wait(sem) < 0 && errno == EINTR)
+		;
 }
 
 static PROBED void PGSemaphoreUnlock(sem_t *sem)

@@ -77,16 +77,25 @@ static u64 address_of(struct binary *binary, const char *name)
 	return sym ? sym->start : 0;
 }
 
-/* Where the function's first call, or first jump, goes; or 0. */
-static u64 first_target(struct binary *binary, const struct binary_symbol *function,
-			enum insn_kind kind)
+/*
+ * The first function that this one calls or jumps to when it runs; or 0. It must not branch before
+ * that. A loop is often entered in its middle, so the call that comes first in the file will not
+ * do.
+ */
+static u64 first_callee(struct binary *binary, const struct binary_symbol *function)
 {
 	struct code code = binary__code(binary, function->start, function->size);
+	u64 end = function->start + function->size;
 	struct insn insn;
 
 	while (arch__decode(&code, &insn)) {
-		if (insn.kind == kind)
+		if (insn.kind != INSN_CALL && insn.kind != INSN_JUMP)
+			continue;
+		if (insn.operand < function->start || insn.operand >= end)
 			return insn.operand;
+		if (insn.operand <= insn.addr)
+			return 0;
+		code = binary__code(binary, insn.operand, end - insn.operand);
 	}
 	return 0;
 }
@@ -95,7 +104,7 @@ static u64 first_target(struct binary *binary, const struct binary_symbol *funct
 static void find_inlined_sleeps(struct binary *binary, const char *function, insn_vec *calls)
 {
 	const struct binary_symbol *sym = binary__symbol_named(binary, "PGSemaphoreLock");
-	u64 sem_wait = sym ? first_target(binary, sym, INSN_CALL) : 0;
+	u64 sem_wait = sym ? first_callee(binary, sym) : 0;
 
 	if (binary__is_stub(binary, sem_wait))
 		find_calls_in(binary, function, sem_wait, calls);
@@ -206,7 +215,7 @@ static u64 wrapped_by(struct binary *binary, const char *name)
 
 	if (!sym || sym->size > WRAPPER_BYTES)
 		return 0;
-	return first_target(binary, sym, INSN_CALL) ?: first_target(binary, sym, INSN_JUMP);
+	return first_callee(binary, sym);
 }
 
 /*
