@@ -6,6 +6,7 @@
 #include "cmd/klockstat.h"
 #include "cmd/parse.h"
 #include "cmd/reporter.h"
+#include "cmd/scope.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,7 @@
  */
 static int trace_live(struct reporter *reporter)
 {
-	const struct options *opts = reporter->opts;
+	struct options *opts = reporter->opts;
 	struct profile latest = {};
 	struct session session;
 	int err;
@@ -27,6 +28,8 @@ static int trace_live(struct reporter *reporter)
 
 	/* The CPUs, tasks and cgroups to filter by. A command is forked, and waits. */
 	err = evlist__create_maps(&session.evlist, &opts->target);
+	if (!err && opts->command == CMD_WHY)
+		err = scope__settle(&session, opts);
 	/* lock_contention_prepare() */
 	err = err ?: session__prepare(&session, &opts->trace);
 	/* lock_contention_start(), and the command runs. */
@@ -62,6 +65,16 @@ static int cmd_contention(int argc, char **argv)
 	struct options opts;
 	int rest = options__parse(&opts, CMD_CONTENTION, "contention [OPTIONS] [-- COMMAND]", argc,
 				  argv);
+
+	if (rest < 0)
+		return parse_exit_status(rest);
+	return run_report(&opts, options__output(&opts), reporter__print);
+}
+
+static int cmd_why(int argc, char **argv)
+{
+	struct options opts;
+	int rest = options__parse(&opts, CMD_WHY, "why [OPTIONS] [-- COMMAND]", argc, argv);
 
 	if (rest < 0)
 		return parse_exit_status(rest);
@@ -104,6 +117,8 @@ static const struct command {
 	bool may_be_cut; /* to three letters, as in perf */
 	const char *help;
 } commands[] = {
+	{ "why", cmd_why, false,
+	  "what the locks cost, who held them, and why the holder was slow" },
 	{ "contention", cmd_contention, true, "who waits for which lock, and for how long" },
 	{ "pthread", cmd_contention, false, "the same for the pthread locks of running programs" },
 	{ "postgres", cmd_contention, false, "the same for a running PostgreSQL server" },
@@ -128,7 +143,7 @@ static void usage(FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "    %-12s %s\n", commands[i].name, commands[i].help);
 	fprintf(out,
-		"\n Start with 'perf locks contention -a -- sleep 5'. SUBCOMMAND -h lists its options.\n\n");
+		"\n Start with 'perf locks why -a --duration 5'. SUBCOMMAND -h lists its options.\n\n");
 }
 
 static const struct command *find_command(const char *word)

@@ -11,6 +11,7 @@
  *   syscall_number       -1 outside a system call, and for a 32-bit one
  *   syscall_arg          from 0
  *   syscall_result       once the call's own work is over
+ *   interrupts_were_on   when the registers were saved
  *   thread_pointer       where a thread's own data lies, just above its stack
  *   store_release        a store that the writes before it cannot pass
  */

@@ -8,6 +8,7 @@
 #define SYS_MMAP 222
 
 #define PSTATE_32_BIT 0x10
+#define PSTATE_IRQ_MASKED 0x80
 
 /* libbpf's headers know the registers by this name. */
 struct user_pt_regs {
@@ -75,6 +76,11 @@ static __always_inline __u64 syscall_arg(const struct pt_regs *regs, const int i
 static __always_inline long syscall_result(const struct pt_regs *regs)
 {
 	return regs->regs[0];
+}
+
+static __always_inline bool interrupts_were_on(const struct pt_regs *regs)
+{
+	return !(regs->pstate & PSTATE_IRQ_MASKED);
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)

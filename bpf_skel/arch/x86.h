@@ -8,6 +8,7 @@
 #define SYS_RESTART 219
 
 #define USER_CS_64 0x33
+#define INTERRUPT_FLAG 0x200
 
 struct pt_regs {
 	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip,
@@ -77,6 +78,11 @@ static __always_inline __u64 syscall_arg(const struct pt_regs *regs, const int i
 static __always_inline long syscall_result(const struct pt_regs *regs)
 {
 	return regs->ax;
+}
+
+static __always_inline bool interrupts_were_on(const struct pt_regs *regs)
+{
+	return regs->flags & INTERRUPT_FLAG;
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)

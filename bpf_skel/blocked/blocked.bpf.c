@@ -5,15 +5,6 @@
 
 #define BLOCKER_TYPE 3 /* 0 for a mutex */
 
-struct bpf_iter_meta {
-	struct seq_file *seq;
-} __attribute__((preserve_access_index));
-
-struct bpf_iter__task {
-	struct bpf_iter_meta *meta;
-	struct task_struct *task;
-} __attribute__((preserve_access_index));
-
 struct task_struct___blocked_on {
 	struct mutex *blocked_on;
 } __attribute__((preserve_access_index));

@@ -77,7 +77,7 @@ struct trace_config {
 	__u8 children_only; /* the task filter names the parents of the tasks to trace */
 	__u8 by_lock, by_thread, by_cgroup, by_holder;
 	__u8 by_cause; /* the waits of holders outside the target are wanted too */
-	__u8 names_tasks, long_key, times_holds, events;
+	__u8 names_tasks, names_objects, long_key, times_holds, events;
 	__u8 unwinder_client; /* from 1; 0 if this object walks no user stacks */
 };
 
@@ -179,6 +179,14 @@ struct wait_slot {
 } __attribute__((aligned(64)));
 
 #define SET_WAYS 8
+
+/* See slots.bpf.h. */
+enum slot_state {
+	SLOT_FREE,
+	SLOT_DONE, /* ended, and not counted yet */
+	SLOT_BUSY, /* claimed: being filled or counted */
+	SLOT_OPEN,
+};
 
 /* A thread's id picks the set; each of its open waits takes one way. */
 struct wait_set {

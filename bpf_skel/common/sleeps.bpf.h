@@ -20,7 +20,7 @@ int on_switch(__u64 *ctx)
 
 	if (slot) {
 		slot->is_asleep = true;
-		note_waiter(slot->lock, FACT_BLOCKED, stream_id(prev), owner_for(slot));
+		note_blocking(slot->lock, owner_for(slot), slot->is_counted);
 	}
 	slot = sleep_of(next->pid);
 	if (slot && slot->is_asleep) {

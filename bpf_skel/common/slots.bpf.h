@@ -16,13 +16,6 @@
 
 #include "bpf_skel/common/count.bpf.h"
 
-enum slot_state {
-	SLOT_FREE,
-	SLOT_DONE, /* ended, and not counted yet */
-	SLOT_BUSY, /* claimed: being filled or counted */
-	SLOT_OPEN,
-};
-
 /* Mappable only to have its values aligned to cache lines. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -195,6 +195,21 @@ __noinline int note_waiter(__u64 lock, __u32 kind, __u32 waiter, __u64 other)
 	return send_fact(&fact, lock);
 }
 
+/* The current thread finds the lock taken: by the task at @owner, if not 0. */
+__noinline int note_blocking(__u64 lock, __u64 owner, int is_counted)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct fact_record fact;
+
+	if (!begin_fact(&fact, lock, FACT_BLOCKED))
+		return 0;
+	fact.waiter = stream_id(task);
+	fact.waiter_pid = pid_of(task);
+	fact.flags = is_counted ? FACT_IS_COUNTED : 0;
+	name_task(&fact.other, owner);
+	return send_fact(&fact, lock);
+}
+
 /* After begin_fact(), in the thread that lets go. */
 static __always_inline void send_release(struct fact_record *fact, __u64 lock, __u64 stack)
 {

@@ -26,24 +26,58 @@ static inline __u32 visible_id(__u32 id)
 	return id < MAX_PIDS ? id : 0;
 }
 
+enum fact_flag {
+	FACT_IS_COUNTED = 1 << 0, /* the waiter is in the target */
+	FACT_HAS_OWN_ID = 1 << 1, /* the other thread's id is in the waiter's own pid namespace */
+};
+
 struct fact_record {
 	__u64 time;
-	__u64 stack; /* of a release */
+	__u64 stack; /* of a release, or of a program's waiter that blocks */
 	struct task_name other;
 	__u32 waiter;
 	__u32 kind;
+	__u32 waiter_pid, flags; /* only of FACT_BLOCKED */
 };
 
 struct wait_record {
 	__u64 begin, end;
 	struct timed timed;
 	__u32 waiter;
-	__u32 is_counted; /* if not, the filters leave it out, and it only tells of the lock */
+	__u16 is_counted; /* if not, the filters leave it out */
+	__u16 is_wanted;  /* if not, it only tells of the lock */
+};
+
+enum cycle_flag {
+	CYCLE_TIMED_OUT = 1 << 0,
+	CYCLE_WAS_CALLED = 1 << 1, /* a task woke it from a poll, and not an interrupt */
+	CYCLE_HAS_FAULTED = 1 << 2,
+	CYCLE_NAMES_MAPPING = 1 << 3, /* its object is the file that it faulted in */
+	CYCLE_IS_OPEN = 1 << 4,	      /* set in user space: it still sleeps */
+};
+
+/* See struct cycle. */
+struct cycle_record {
+	__u64 since, left, woken, end;
+	__u64 summed, throttled;
+	__u64 user_stack, kernel_stack;
+	__u64 object, cgroup;
+	struct task_name task, waker, rival;
+	__s16 call; /* the number of the system call that it slept in, or -1 */
+	__u8 activity, flags;
+};
+
+struct sample_record {
+	__u64 time;
+	__u64 user_stack, kernel_stack;
+	__u32 id;
 };
 
 enum stream_kind {
 	STREAM_FACT,
 	STREAM_WAIT,
+	STREAM_CYCLE,
+	STREAM_SAMPLE,
 };
 
 struct stream_record {
@@ -54,6 +88,8 @@ struct stream_record {
 	union {
 		struct fact_record fact;
 		struct wait_record wait;
+		struct cycle_record cycle;
+		struct sample_record sample;
 	};
 };
 
@@ -73,12 +109,12 @@ struct stream_cursor {
 
 /* What the locks that hash to it have in common. */
 struct lock_bucket {
-	__u64 waiters; /* open waits that are counted; with none, no fact is of use */
+	__u64 waiters; /* open waits that are wanted; with none, no fact is of use */
 	__u64 lost_at;
 	__u32 period, records; /* how many were sent in that period */
 };
 
-SAME_LAYOUT(struct stream_record, 168);
+SAME_LAYOUT(struct stream_record, 192);
 SAME_LAYOUT(struct stream_cursor, 128);
 
 #endif

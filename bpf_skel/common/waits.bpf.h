@@ -30,12 +30,12 @@ static __always_inline void drop_stale_wait(struct wait_set *set, __u64 way, __u
 {
 	struct cpu_state *state = this_cpu();
 	__u64 lock = set->slot[way].lock;
-	bool is_counted = !cfg.by_holder || set->slot[way].is_counted;
+	bool is_wanted = set->slot[way].is_wanted;
 
 	if (!state || __sync_val_compare_and_swap(&set->owner[way], owner, 0) != owner)
 		return;
 	__sync_fetch_and_add(&state->stale, 1);
-	if (cfg.by_holder && is_counted)
+	if (cfg.by_holder && is_wanted)
 		count_waiters(lock, -1);
 }
 
@@ -50,7 +50,7 @@ __noinline int stream_wait(__u32 id, __u64 way)
 	if (!set)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
-	if (slot->is_counted)
+	if (slot->is_wanted)
 		count_waiters(slot->lock, -1);
 	else if (!is_watched(slot->lock))
 		return 1;
@@ -66,6 +66,7 @@ __noinline int stream_wait(__u32 id, __u64 way)
 	record->wait.timed.key.outcome = slot->outcome;
 	record->wait.waiter = slot->timed.task.tid ?: MAX_PIDS + id;
 	record->wait.is_counted = slot->is_counted;
+	record->wait.is_wanted = slot->is_wanted;
 	stream_publish(record, position);
 	return 1;
 }
@@ -118,7 +119,8 @@ static __always_inline __u64 switches_of(struct task_struct *task)
 
 /*
  * A wait that the filters leave out is not @is_counted. It is followed all the same where holders
- * are asked for, since the lock may pass through that thread on its way to a traced one.
+ * are asked for, since the lock may pass through that thread on its way to a traced one. Where
+ * causes are, it may be a link in a chain, so its own holders are wanted too.
  */
 static __always_inline void describe_wait(struct wait_slot *slot, struct task_struct *task,
 					  __u64 lock, __u8 type, bool is_counted)
@@ -127,13 +129,14 @@ static __always_inline void describe_wait(struct wait_slot *slot, struct task_st
 	slot->task = (__u64)task;
 	slot->outcome = OUTCOME_ACQUIRED;
 	slot->is_counted = is_counted;
+	slot->is_wanted = is_counted || cfg.by_cause;
 	describe(&slot->timed, task, lock, type);
 }
 
 /* Call it last: the time that we took until here is not the lock's. */
 static __always_inline void open_wait(struct wait_set *set, __u64 way, __u32 id)
 {
-	if (cfg.by_holder && set->slot[way].is_counted)
+	if (cfg.by_holder && set->slot[way].is_wanted)
 		count_waiters(set->slot[way].lock, 1);
 	set->slot[way].begin = bpf_ktime_get_ns();
 	publish(set, way, owner_word(id, SLOT_OPEN));

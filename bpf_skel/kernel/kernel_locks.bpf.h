@@ -3,14 +3,11 @@
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_LOCKS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_LOCKS_BPF_H
 
-#include "bpf_skel/common/count.bpf.h"
+#include "bpf_skel/common/object.bpf.h"
 #include "bpf_skel/kernel/kernel_data.h"
 
 #define PAGE_SHIFT 12
 #define ORDER_SHIFT 16
-#define FILE_TYPE 0170000
-#define TYPE_FIFO 0010000
-#define TYPE_SOCKET 0140000
 #define OWNER_FLAGS 7
 #define READER_OWNED 1
 
@@ -44,13 +41,11 @@ struct {
 /* @fd may be no descriptor at all. An object that holds the lock is right even so. */
 __noinline __u32 label_in_file(__u64 lock, __u64 files, __u32 fd)
 {
-	struct fdtable *table = BPF_CORE_READ((struct files_struct *)files, fdt);
+	struct file *file = file_of(files, fd);
 	struct inode *inode;
-	struct file *file;
 
-	if (fd >= BPF_CORE_READ(table, max_fds))
+	if (!file)
 		return 0;
-	bpf_probe_read_kernel(&file, sizeof(__u64), BPF_CORE_READ(table, fd) + fd);
 	TRY_OBJECT(IN_FILE, file);
 	inode = BPF_CORE_READ(file, f_inode);
 	TRY_OBJECT(IN_INODE, inode);
@@ -62,6 +57,25 @@ __noinline __u32 label_in_file(__u64 lock, __u64 files, __u32 fd)
 		TRY_OBJECT(IN_SOCKET, socket);
 		TRY_OBJECT(IN_SOCK, BPF_CORE_READ(socket, sk));
 	}
+	return 0;
+}
+
+static __always_inline __u64 inode_around(__u64 lock)
+{
+	return lock - bpf_core_field_offset(struct inode___more, i_rwsem);
+}
+
+/* Another task's memory, or a file by its path, is out of reach. But these point to themselves. */
+__noinline __u32 label_of_rwsem(__u64 lock)
+{
+	__u64 offset = bpf_core_field_offset(struct mm_struct___more, mmap_lock);
+	struct mm_struct___more *mm = (void *)(lock - offset);
+	struct inode___more *inode = (void *)inode_around(lock);
+
+	if ((void *)BPF_CORE_READ(inode, i_mapping, host) == inode)
+		TRY_OBJECT(IN_INODE, inode);
+	if (bpf_core_field_exists(mm->owner) && (void *)BPF_CORE_READ(mm, owner, mm) == mm)
+		TRY_OBJECT(IN_MM, mm);
 	return 0;
 }
 
@@ -105,22 +119,28 @@ __noinline __u64 slab_place_of(__u64 lock)
 }
 
 /* False if -L does not want the lock. */
-static __always_inline bool find_place(struct lock_place *place, __u64 lock)
+static __always_inline bool find_place(struct lock_place *place, __u64 lock, __u32 flags)
 {
 	*place = (struct lock_place){};
 	if (!naming.wanted)
 		return true;
 	place->label = label_of(lock);
+	if (!place->label && !(flags & (LCB_F_SPIN | LCB_F_MUTEX)))
+		place->label = label_of_rwsem(lock);
 	place->detail = slab_place_of(lock);
 	return !naming.filters || !bpf_map_lookup_elem(&unwanted, place);
 }
 
-static __always_inline void set_place(struct contention_key *key, const struct lock_place *place)
+static __always_inline void set_place(struct contention_key *key, const struct lock_place *place,
+				      __u64 lock)
 {
 	if (naming.wanted) {
 		key->label = place->label;
 		key->detail = place->detail;
 	}
+	if (cfg.names_objects &&
+	    place->label == (IN_INODE << LABEL_OFFSET_BITS | (lock - inode_around(lock))))
+		key->object = object_of_inode(inode_around(lock), FOR_PROBE);
 }
 
 /* The task that the lock says is its owner; 0 if it has none, or readers. */

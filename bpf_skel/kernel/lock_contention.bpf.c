@@ -3,6 +3,7 @@
 #include "bpf_skel/kernel/kernel_locks.bpf.h"
 #include "bpf_skel/kernel/kernel_stack.bpf.h"
 #include "bpf_skel/common/sleeps.bpf.h"
+#include "bpf_skel/user/unwind.bpf.h"
 
 /* Longer than any spin on a machine that is not locked up. */
 #define SPIN_GRACE_NS 1000000000ULL
@@ -90,13 +91,21 @@ static __always_inline __u64 owner_for(const struct wait_slot *slot)
 	return owner_of(slot->lock, slot->flags);
 }
 
+/* An interrupt runs on a stack of its own, and has nothing to do with the program. */
+static __always_inline __u64 waiter_user_stack(void *ctx, struct task_struct *task, __u32 flags)
+{
+	if (address_of(ctx) - (__u64)BPF_CORE_READ(task, stack) >= MAX_KERNEL_STACK)
+		return 0;
+	return can_nest(flags) ? user_stack_id(IN_SPIN) : user_stack_id(IN_SCHEDULER);
+}
+
 SEC("tp_btf/contention_begin")
 int contention_begin(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 flags = ctx[1] & LCB_F_ALL, id;
 	/* The hand-overs of a lock that sleeps are seen by way of all its waiters' slots. */
-	bool is_followed = cfg.by_holder && tracing && !only_spins(flags);
+	bool is_watchable = cfg.by_holder && tracing && !only_spins(flags);
 	bool is_counted = is_target(task);
 	struct lock_place place = {};
 	struct wait_slot *slot;
@@ -104,30 +113,34 @@ int contention_begin(__u64 *ctx)
 	__u64 lock = ctx[0];
 	int way;
 
-	if (!is_counted && !is_followed)
+	if (!is_counted && !is_watchable)
 		return 0;
 	id = waiter_id(task);
 	set = set_of(id);
 	if (!set || is_part_of_open_wait(set, id, lock, flags))
 		return 0;
-	is_counted = is_counted && is_target_lock(lock, flags) && find_place(&place, lock);
-	if (!is_counted && !is_followed)
+	is_counted = is_counted && is_target_lock(lock, flags) && find_place(&place, lock, flags);
+	if (!is_counted && !is_watchable)
 		return 0;
+	if (!is_counted && cfg.by_cause)
+		find_place(&place, lock, flags);
 	way = claim_way(set, id);
 	if (way < 0)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
 	describe_wait(slot, task, lock, flags, is_counted);
-	set_place(&slot->timed.key, &place);
+	set_place(&slot->timed.key, &place, lock);
 	slot->flags = flags;
 	slot->switches = switches_of(task);
 	slot->is_asleep = false;
-	if (cfg.max_stack && is_counted)
+	if (cfg.max_stack && slot->is_wanted)
 		slot->timed.key.stack = kernel_stack_id(ctx, task);
+	if (cfg.unwinder_client && (is_counted || is_followed(task)))
+		slot->timed.key.user_stack = waiter_user_stack(ctx, task, flags);
 	open_wait(set, bounded_way(way), id);
 	/* A mutex's waiter spins first, and may never sleep. */
-	if (is_followed && (flags & (LCB_F_MUTEX | LCB_F_RT)))
-		note_waiter(lock, FACT_BLOCKED, stream_id(task), owner_of(lock, flags));
+	if (is_watchable && (flags & (LCB_F_MUTEX | LCB_F_RT)))
+		note_blocking(lock, owner_of(lock, flags), is_counted);
 	return 0;
 }
 

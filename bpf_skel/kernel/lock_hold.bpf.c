@@ -30,7 +30,7 @@ static __always_inline bool is_wanted(struct task_struct *task, __u64 lock, __u3
 				      struct lock_place *place)
 {
 	return is_target(task) && (__u32)task->tgid != profiler_pid && is_target_lock(lock, type) &&
-	       find_place(place, lock);
+	       find_place(place, lock, type);
 }
 
 static __always_inline __u64 stack_id(void *ctx, struct taking *taking)
@@ -47,7 +47,7 @@ __noinline int begin_hold(__u64 lock, __u32 type, __u64 stack, const struct lock
 	struct open_hold *hold = place ? new_hold(bpf_get_current_task_btf(), lock, type) : NULL;
 
 	if (hold) {
-		set_place(&hold->timed.key, place);
+		set_place(&hold->timed.key, place, lock);
 		hold->timed.key.stack = stack;
 		hold->begin = bpf_ktime_get_ns();
 	}
@@ -160,7 +160,7 @@ int probe_return(void *ctx)
 	lock = taking->lock[index];
 	taking->lock[index] = 0;
 	if (lock && tracing && got_it(&functions[index], call_result(ctx)) &&
-	    find_place(&place, lock)) {
+	    find_place(&place, lock, functions[index].type)) {
 		begin_hold(lock, functions[index].type, taking->stack_id[index], &place);
 		count_probe(entered);
 	}

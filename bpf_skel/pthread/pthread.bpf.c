@@ -77,23 +77,38 @@ static __always_inline bool is_being_stopped(struct task_struct *task)
 	return (task->jobctl & JOBCTL_STOPS) || (pending & STOP_SIGNALS);
 }
 
-/* The current thread goes to sleep. The reader believes the owner only if this is a mutex. */
-__noinline int note_blocked(__u64 lock, __u64 addr)
+/* An rwlock's waiter expects that value only while a writer has it. */
+static __always_inline __u64 owner_address(const struct futex_call *call)
+{
+	if (call->command == FUTEX_WAIT_BITSET && call->value == RWLOCK_WRITTEN)
+		return ((call->addr - RWLOCK_FUTEX_OFFSET) & ~7ULL) + RWLOCK_WRITER_OFFSET;
+	return call->addr + MUTEX_OWNER_OFFSET;
+}
+
+/* The current thread goes to sleep. The reader believes the owner only of a lock that has one. */
+__noinline int note_blocked(const struct futex_call *call, __u64 lock)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct fact_record fact;
+	struct wait_slot *slot;
 
-	if (!begin_fact(&fact, lock, FACT_BLOCKED))
+	if (!call || !begin_fact(&fact, lock, FACT_BLOCKED))
 		return 0;
+	slot = sleep_of(task->pid);
+	if (slot) {
+		fact.stack = slot->timed.key.stack;
+		fact.flags = slot->is_counted ? FACT_IS_COUNTED : 0;
+	}
 	fact.waiter = stream_id(task);
-	/* The lock has the owner's id in the program's own pid namespace. */
-	if (own_tid() == fact.waiter)
-		fact.other.tid = read_int(addr + MUTEX_OWNER_OFFSET) % MAX_PIDS;
+	fact.waiter_pid = pid_of(task);
+	fact.other.tid = read_int(owner_address(call)) % MAX_PIDS;
+	if (own_tid() != fact.waiter)
+		fact.flags |= FACT_HAS_OWN_ID;
 	return send_fact(&fact, lock);
 }
 
-/* Of the current thread, which is a target. */
-__noinline int begin_wait(const struct futex_call *call, __u64 lock)
+/* Of the current thread. */
+__noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_counted)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_set *set = set_of(task->pid);
@@ -105,7 +120,7 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock)
 	if (!set || !call)
 		return 0;
 	slot = claim_user_wait(set, task, lock, call->addr,
-			       futex_call_type(call->command, call->value), true, &way);
+			       futex_call_type(call->command, call->value), is_counted, &way);
 	if (!slot)
 		return 0;
 	slot->is_asleep = true;
@@ -151,7 +166,7 @@ __noinline int survives_stop(__u64 way, __u64 lock, int sleeps)
 static __always_inline void switch_out(struct task_struct *task, __u32 state)
 {
 	struct futex_call call;
-	bool sleeps, is_counted;
+	bool sleeps, is_counted, is_wanted;
 	__u64 lock;
 	int way;
 
@@ -160,14 +175,15 @@ static __always_inline void switch_out(struct task_struct *task, __u32 state)
 	/* A page fault inside the call cannot be interrupted, and the freezer comes after it. */
 	sleeps = (state & TASK_INTERRUPTIBLE) && !call_is_interrupted(task);
 	way = find_sleep(task->pid);
-	is_counted = way >= 0 || (sleeps && is_target(task));
-	if (!is_counted && !(sleeps && cfg.by_holder))
+	is_counted = sleeps && is_target(task);
+	is_wanted = is_counted || (sleeps && tracing && is_followed(task));
+	if (way < 0 && !is_wanted && !(sleeps && cfg.by_holder))
 		return;
-	lock = identify_futex(task, &call, is_counted);
-	if (!(way >= 0 && survives_stop(way, lock, sleeps)) && sleeps && is_target(task))
-		begin_wait(&call, lock);
+	lock = identify_futex(task, &call, way >= 0 || is_wanted);
+	if (!(way >= 0 && survives_stop(way, lock, sleeps)) && is_wanted)
+		begin_wait(&call, lock, is_counted);
 	if (cfg.by_holder && sleeps)
-		note_blocked(lock, call.addr);
+		note_blocked(&call, lock);
 }
 
 static __always_inline void switch_in(struct task_struct *task)

@@ -52,6 +52,7 @@ enum pthread_action {
 #define MUTEX_RECURSIVE 1
 #define RWLOCK_FUTEX_OFFSET 8 /* and a second one follows */
 #define RWLOCK_WRITER_OFFSET 24
+#define RWLOCK_WRITTEN 3 /* in either futex: a writer has it, and others sleep */
 #define COND_SIZE 48
 
 #endif

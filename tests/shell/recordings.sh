@@ -161,6 +161,8 @@ test_lock_stat_kernel() {
 	expect '[.rows[] | [.comm, .hold.count, .wait.total_ns]] == [["task13", 1, 300000], ["task12", 2, 100000], ["task11", 2, 0]]'
 	perf-locks report -c -F contended,wait_total,wait_max,wait_min -k wait_total 2>err
 	has '^ +&journal->lock +2 +400.00 us +300.00 us +100.00 us $' err
+	perf-locks report -q -E 2 2>err
+	equal "$(grep -E '^ ' err | awk '{ print $1, $2, $3 }')" $'&journal->lock 4 2\nrcu_read_lock 2 0'
 	perf-locks script >out 2>err
 	has ' 1.000500: lock:lock_acquire: 0xffff888000000100 read &mm->mmap_lock$' out
 	perf-locks info -m 2>err

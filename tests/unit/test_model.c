@@ -126,9 +126,9 @@ TEST(each_entry_suits_its_member)
 	fields__for_each(field) {
 		assert_int_equal(field->size, sizes[field->kind]);
 		assert_non_null(field->kind == FIELD_STACK ? field->stack_header : field->name);
-		/* The row itself has room for one stack. */
+		/* Only one stack can have the plain names in the row itself. */
 		if (field->kind == FIELD_STACK && field != FIELD(key.stack))
-			assert_non_null(field->object);
+			assert_true(field->object || field->prefix);
 	}
 	assert_int_equal(fields__in_label_order().nr, nr_row_fields);
 	assert_int_equal(fields__in_sort_order().nr, nr_row_fields);

@@ -64,6 +64,12 @@ void blame__add_wait(struct profile *profile, const struct wait *wait, piece_vec
 	profile->nr_waits++;
 }
 
+void blame__add_whole_wait(struct profile *profile, const struct wait *wait)
+{
+	add_share(profile, wait, &(struct piece){}, wait->end - wait->begin, wait->outcome);
+	profile->nr_waits++;
+}
+
 void blame__settle(struct window *window, u64 until, struct profile *into)
 {
 	piece_vec pieces = {};

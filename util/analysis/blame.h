@@ -7,6 +7,8 @@
 
 /* Adds a wait to one row for each holder in @pieces, which it uses up. */
 void blame__add_wait(struct profile *profile, const struct wait *wait, piece_vec *pieces);
+/* Adds a wait to its row, whoever held the lock. */
+void blame__add_whole_wait(struct profile *profile, const struct wait *wait);
 /* Takes the waits that ended by @until out of the window, whose facts are all in up to then. */
 void blame__settle(struct window *window, u64 until, struct profile *into);
 

@@ -86,8 +86,11 @@ static struct piece presumed(const struct cutter *c)
 		return unknown(true);
 	if (c->phase == HAND_OVER)
 		return wakeup_of(self_is_woken(c) || !c->woken.nr ? self : c->woken.at[0]);
-	if (c->owner.id == self)
-		return c->owner_is_presumed ? wakeup_of(self) : unknown(false);
+	if (c->owner.id == self && c->owner_is_presumed)
+		return wakeup_of(self);
+	/* A thread that waits for its own lock never gets it. */
+	if (c->owner.id == self && c->wait->outcome == OUTCOME_ACQUIRED)
+		return unknown(false);
 	if (c->owner.id)
 		return (struct piece){ .blame = BLAME_HOLDER, .thread = c->owner };
 	return unknown(false);

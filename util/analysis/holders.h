@@ -13,6 +13,7 @@ struct piece {
 	struct thread thread;
 	const struct stack *release; /* where the holder let go; NULL if that was not seen */
 	bool is_lost;		     /* it is unknown because facts are missing */
+	bool is_shared;		     /* it is unknown because readers took turns */
 };
 
 typedef VEC(struct piece) piece_vec;

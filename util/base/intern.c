@@ -7,11 +7,24 @@
 #include <stdio.h>
 #include <string.h>
 
+#define ENTRY_BYTES 96 /* of the table, and of malloc() */
+
 static struct map pool;
+static size_t pool_bytes;
 
 const void *intern_bytes(const void *bytes, size_t size)
 {
-	return map__key(map__get(&pool, bytes, size, 0));
+	const void *entry = map__find(&pool, bytes, size);
+
+	if (entry)
+		return map__key(entry);
+	pool_bytes += size + ENTRY_BYTES;
+	return map__key(map__add(&pool, bytes, size, 0));
+}
+
+size_t intern__bytes(void)
+{
+	return pool_bytes;
 }
 
 const char *intern(const char *s)

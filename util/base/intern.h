@@ -11,5 +11,7 @@ const char *intern(const char *s);
 /* Up to the first NUL, or @max bytes. */
 const char *intern_n(const char *s, size_t max);
 const char *internf(const char *fmt, ...) __printf(1, 2);
+/* About how much memory they all take. */
+size_t intern__bytes(void);
 
 #endif

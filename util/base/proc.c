@@ -149,6 +149,42 @@ const char *proc__mount_point(const char *type)
 	return found;
 }
 
+/* The kernel writes a space, a tab, a newline and a backslash in octal. */
+static const char *unescape(char *path)
+{
+	char *to = path;
+
+	for (const char *from = path; *from; to++) {
+		bool is_escape = *from == '\\' && strspn(from + 1, "01234567") >= 3;
+
+		*to = is_escape ? (from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0') :
+				  *from;
+		from += is_escape ? 4 : 1;
+	}
+	return intern_n(path, to - path);
+}
+
+void proc__mounts_of(pid_t id, u32 major, u32 minor, mount_vec *mounts)
+{
+	FILE *in = id ? open_task_file(id, "mountinfo") : fopen("/proc/self/mountinfo", "re");
+	char *line = NULL, device[32];
+	size_t room = 0;
+
+	snprintf(device, sizeof(device), "%u:%u", major, minor);
+	while (in && getline(&line, &room, in) > 0) {
+		char *rest = line, *fields[5];
+
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			fields[i] = strsep(&rest, " ");
+		if (fields[4] && !strcmp(fields[2], device))
+			vec__push(mounts,
+				  (struct mount){ unescape(fields[3]), unescape(fields[4]) });
+	}
+	free(line);
+	if (in)
+		fclose(in);
+}
+
 bool mapping__parse(struct mapping *mapping, char *line)
 {
 	char perms[5] = "";

@@ -46,6 +46,16 @@ void proc__list(pid_t pid, u64_vec *ids);
 /* Where a file system of that type is mounted, interned; or NULL. */
 const char *proc__mount_point(const char *type);
 
+struct mount {
+	const char *root,
+		*point; /* interned: a directory of the file system, and where it is seen */
+};
+
+typedef VEC(struct mount) mount_vec;
+
+/* Appends the mounts of a device that the task @id sees; for 0, those that we see. */
+void proc__mounts_of(pid_t id, u32 major, u32 minor, mount_vec *mounts);
+
 /* For /proc/ID/stat, /proc/ID/status and a line of /proc/ID/maps. */
 bool task_stat__parse(struct task_stat *stat, const char *text);
 bool task_status__parse(struct task_status *status, FILE *in);

@@ -89,6 +89,21 @@ static void print_help(const struct option_table *table)
 	printf("\n 'man perf-locks' has more.\n\n");
 }
 
+/* An option may be listed once for each subcommand in which it means something else. */
+static size_t entry_for(const struct option_table *table, size_t index)
+{
+	size_t first = index;
+
+	for (size_t i = 0; i < table->nr; i++) {
+		if (strcmp(table->defs[i].name, table->defs[index].name) != 0)
+			continue;
+		if (applies(table, &table->defs[i]))
+			return i;
+		first = MIN(first, i);
+	}
+	return first;
+}
+
 /* getopt's view of the table. Options of other subcommands stay in it, to be refused by name. */
 static void describe(const struct option_table *table, struct option *longs, char *shorts)
 {
@@ -98,7 +113,7 @@ static void describe(const struct option_table *table, struct option *longs, cha
 		const struct option_def *def = &table->defs[i];
 
 		longs[i] = (struct option){ def->name, def->arg ? required_argument : no_argument,
-					    NULL, FIRST_LONG + i };
+					    NULL, FIRST_LONG + entry_for(table, i) };
 		if (def->letter && applies(table, def))
 			shorts += sprintf(shorts, "%c%s", def->letter, def->arg ? ":" : "");
 	}

@@ -14,7 +14,13 @@ const struct output_ops *options__output(const struct options *opts)
 {
 	if (opts->view.separator)
 		return &separated_output;
-	return opts->format ?: &table_output;
+	if (opts->command != CMD_WHY)
+		return opts->format ?: &table_output;
+	if (opts->format == &folded_output)
+		return &why_folded_output;
+	if (opts->format == &pprof_output)
+		return &why_pprof_output;
+	return !opts->format || opts->format == &table_output ? &why_output : opts->format;
 }
 
 static bool is_live(const struct options *opts)
@@ -90,6 +96,8 @@ static u32 default_dimensions(const struct options *opts, enum command_bit comma
 		return opts->combine_locks ? DIM_LOCK : DIM_LOCK | DIM_ADDR;
 	case CMD_INFO:
 		return DIM_THREAD | DIM_LOCK | DIM_ADDR;
+	case CMD_WHY:
+		return DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_USER_STACK;
 	default:
 		return DIM_CALLER;
 	}
@@ -99,6 +107,9 @@ static void choose_input(struct options *opts)
 {
 	if ((opts->command & (CMD_TOP | CMD_SERVE)) && !target__is_set(&opts->target) &&
 	    !opts->target.command)
+		opts->target.system_wide = true;
+	if (opts->command == CMD_WHY && !opts->input && !target__is_set(&opts->target) &&
+	    !opts->target.command && !opts->trace.pgdata && !opts->trace.binary)
 		opts->target.system_wide = true;
 	if ((opts->command & CMD_FILES) && !opts->input &&
 	    !(opts->trace.sources & ~BIT(SOURCE_KERNEL)) && !opts->use_bpf &&
@@ -119,7 +130,7 @@ static void choose_dimensions(struct options *opts, u32 sources)
 	u32 *dims = &opts->view.dims;
 
 	*dims = opts->typed.dims;
-	if (!(*dims & ~(DIM_HOLDER | DIM_INIT)))
+	if (!(*dims & ~(DIM_HOLDER | DIM_INIT | DIM_USER_STACK)))
 		*dims |= default_dimensions(opts, command);
 	if ((opts->verbose && (command & SHOWS_STACKS)) || options__output(opts)->whole_run)
 		*dims |= DIM_CALLER | DIM_STACK;
@@ -136,11 +147,17 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	opts->typed = opts->view;
 	choose_input(opts);
 	opts->names_source = opts->trace.sources != 0;
-	opts->trace.sources = opts->trace.sources ?: BIT(SOURCE_KERNEL);
+	if (!opts->names_source)
+		opts->trace.sources = command == CMD_WHY ? ALL_SOURCES : BIT(SOURCE_KERNEL);
 	choose_dimensions(opts, opts->trace.sources);
 	choose_columns(opts);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
 			     &opts->view.filter);
+	opts->view.is_why = command == CMD_WHY;
+	opts->view.verbose = opts->verbose;
+	opts->view.filters_findings = opts->input;
+	if (command == CMD_WHY)
+		trace_opts__ask_why(&opts->trace, opts->names_source);
 	return resolve_types(opts) ?: options__find_conflict(opts);
 }
 
@@ -197,10 +214,28 @@ static bool defaults_to_saved_view(const struct options *opts, const struct prof
 	return options__output(opts)->whole_run || !(run->dims & DIM_CALLER);
 }
 
+static int adapt_why(struct options *opts, const struct profile *run)
+{
+	if (!run->diagnosis)
+		return fail(EINVAL,
+			    "%s has no findings: only 'why --format json' saves them.\n"
+			    "'perf locks contention -i' shows its waits.",
+			    opts->input);
+	opts->view.dims = run->dims;
+	opts->view.filter.sources = opts->names_source ? opts->trace.sources : 0;
+	return options__require(opts, run, 0, opts->input);
+}
+
 int options__adapt(struct options *opts, const struct profile *run)
 {
 	u32 *dims = &opts->view.dims, asked = opts->typed.dims;
 
+	if (opts->command == CMD_WHY)
+		return adapt_why(opts, run);
+	if (opts->command == CMD_REPORT && (run->measures & BIT(MEASURE_HOLD))) {
+		column_list__count_holds(&opts->view.fields);
+		column_list__count_holds(&opts->view.sort);
+	}
 	if (opts->command != CMD_CONTENTION)
 		return options__require(opts, run, *dims, opts->input);
 	if (opts->verbose)

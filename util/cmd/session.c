@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/session.h"
 #include "analysis/blame.h"
+#include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -49,9 +50,26 @@ static int catch_signals(struct session *session)
 	return session->signal_fd < 0 ? fail_errno("cannot catch signals") : 0;
 }
 
+static int add_source(struct session *session, const struct source_ops *ops,
+		      const struct trace_opts *opts)
+{
+	struct source *source = NULL;
+	int err = ops->prepare(opts, &session->evlist, &session->context, &source);
+
+	if (!source)
+		return err;
+	source->ops = ops;
+	if (err)
+		ops->finish(source);
+	else
+		vec__push(&session->sources, source);
+	return err;
+}
+
 static int prepare_sources(struct session *session, const struct trace_opts *opts)
 {
 	struct rlimit files;
+	int err = 0;
 
 	/* Each probe and each traced program's library takes a descriptor. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
@@ -59,27 +77,43 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
 	features__quiet_libbpf();
-	for (int i = 0; i < NR_SOURCES; i++) {
-		struct source *source = NULL;
-		int err;
-
-		if (!(opts->sources & BIT(i)))
+	if (session->finds_causes)
+		err = features__require(BPF_FEATURES, "trace locks");
+	for (int i = 0; !err && i < NR_SOURCES; i++) {
+		if (opts->sources & BIT(i))
+			err = add_source(session, live_sources[i], opts);
+		if (!err || !(opts->optional_sources & BIT(i)))
 			continue;
-		err = live_sources[i]->prepare(opts, &session->evlist, &session->context, &source);
-		if (source) {
-			source->ops = live_sources[i];
-			vec__push(&session->sources, source);
-		}
-		if (err)
-			return err;
+		session->profile.sources &= ~BIT(i);
+		profile__note(
+			&session->profile,
+			internf("%s locks could not be traced, and are left out", source_names[i]));
+		err = session->profile.sources ? 0 : err;
 	}
-	return 0;
+	if (!err && session->finds_causes)
+		err = add_source(session, &threads_source, opts);
+	return err;
+}
+
+/* The source of cycles is the last, and the others need what it tells. */
+static void peek(struct window *window, u32 id, struct present *present)
+{
+	struct session *session = container_of(window, struct session, window);
+
+	for (size_t i = session->sources.nr; i--;)
+		session->sources.at[i]->ops->peek(session->sources.at[i], id, present);
+	vec__for_each(source, &session->sources)
+		(*source)->ops->poll(*source);
 }
 
 void session__init(struct session *session, const struct trace_opts *opts)
 {
-	*session = (struct session){ .profile = trace_opts__empty_profile(opts), .signal_fd = -1 };
-	window__init(&session->window, WINDOW_BYTES);
+	*session = (struct session){ .profile = trace_opts__empty_profile(opts),
+				     .finds_causes = opts->capture & CAPTURE_CAUSES,
+				     .chains.filter = opts->filter,
+				     .signal_fd = -1 };
+	window__init(&session->window, session->finds_causes ? WINDOW_BYTES / 2 : WINDOW_BYTES);
+	session->window.peek = peek;
 	session->context.window = &session->window;
 }
 
@@ -90,8 +124,9 @@ int session__prepare(struct session *session, const struct trace_opts *opts)
 
 int session__start(struct session *session, u64 duration)
 {
-	vec__for_each(source, &session->sources)
-		(*source)->ops->start(*source, &session->window);
+	/* What threads do is known from before the first wait until after the last. */
+	for (size_t i = session->sources.nr; i--;)
+		session->sources.at[i]->ops->start(session->sources.at[i], &session->window);
 	session->start = session->taken = session->last_read = now_ns();
 	session->end = duration ? session->start + duration : 0;
 	pr_debug("tracing");
@@ -109,13 +144,21 @@ int session__open(struct session *session, const struct trace_opts *opts,
 	return err ?: session__start(session, duration);
 }
 
+static void settle(struct session *session, u64 until)
+{
+	if (session->finds_causes)
+		chains__settle(&session->chains, &session->window, until, &session->profile);
+	else
+		blame__settle(&session->window, until, &session->profile);
+}
+
 static void poll_sources(struct session *session)
 {
 	u64 now = now_ns();
 
 	vec__for_each(source, &session->sources)
 		(*source)->ops->poll(*source);
-	blame__settle(&session->window, now, &session->profile);
+	settle(session, now);
 }
 
 static int read_sources(struct session *session)
@@ -128,7 +171,7 @@ static int read_sources(struct session *session)
 		if (err)
 			return err;
 	}
-	blame__settle(&session->window, until, &session->profile);
+	settle(session, until);
 	session->last_read = now_ns();
 	return 0;
 }
@@ -179,7 +222,7 @@ static void stop(struct session *session)
 /* True if @fd can be read. */
 static bool sleep_until(const struct session *session, u64 now, u64 deadline, int fd)
 {
-	struct pollfd fds[2 + 2 * NR_SOURCES] = { { session->signal_fd, POLLIN, 0 },
+	struct pollfd fds[2 + NR_SOURCES + 1] = { { session->signal_fd, POLLIN, 0 },
 						  { fd, POLLIN, 0 } };
 	nfds_t nr = 2;
 	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL),
@@ -225,12 +268,17 @@ int session__take(struct session *session, struct profile *into)
 
 	clock_gettime(CLOCK_REALTIME, &wall);
 	profile__clear(into);
+	if (session->profile.diagnosis) {
+		findings__take(&session->chains.findings, session->profile.diagnosis);
+		session->profile.diagnosis->target = session->target;
+	}
 	*into = session->profile;
 	into->start_time = wall.tv_sec * NSEC_PER_SEC + wall.tv_nsec - (now_ns() - session->taken);
 	into->duration = until - session->taken;
 	session->profile = (struct profile){ .sources = into->sources,
 					     .dims = into->dims,
-					     .measures = into->measures };
+					     .measures = into->measures,
+					     .max_rows = into->max_rows };
 	session->taken = until;
 	session->nr_waits += into->nr_waits;
 	session->nr_lost += losses__events(&into->lost);
@@ -244,6 +292,7 @@ void session__finish(struct session *session)
 		(*source)->ops->finish(*source);
 	vec__free(&session->sources);
 	unwinder__free(session->context.unwinder);
+	chains__release(&session->chains);
 	window__release(&session->window);
 	evlist__release(&session->evlist);
 	profile__clear(&session->profile);

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_CMD_SESSION_H
 #define PERF_LOCKS_CMD_SESSION_H
 
+#include "analysis/chains.h"
 #include "source/source.h"
 
 #include <poll.h>
@@ -13,6 +14,9 @@ struct session {
 	struct profile profile; /* since the last session__take() */
 	struct window window;
 	struct source_context context;
+	bool finds_causes;
+	struct chains chains;
+	const char *target; /* in words, for the diagnosis */
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */
 	u64 taken, last_read, last_check;

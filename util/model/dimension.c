@@ -11,4 +11,5 @@ const struct dimension_info dimensions[NR_DIMENSIONS] = {
 	{ .name = "holder", .field = "holder", .option = "-o" },
 	{ .name = "init_stack", .field = "init", .option = "--init-stacks" },
 	{ .name = "query", .field = "query", .option = "--queries" },
+	{ .name = "user_stack", .field = "user_stack", .option = "--user-stacks" },
 };

@@ -13,9 +13,10 @@ enum dimension {
 	DIM_HOLDER = 1 << 6, /* its thread; with DIM_CALLER or DIM_STACK, that too */
 	DIM_INIT = 1 << 7,   /* where the lock was initialised */
 	DIM_QUERY = 1 << 8,
+	DIM_USER_STACK = 1 << 9, /* of a wait in the kernel */
 };
 
-#define NR_DIMENSIONS 9
+#define NR_DIMENSIONS 10
 
 struct dimension_info {
 	const char *name;   /* in a saved run's "grouped_by" */

@@ -40,6 +40,8 @@ struct field {
 	/* JSON. A stack has no name: it is "caller", "stack" and so on, in an object of its own. */
 	const char *object; /* NULL for the row itself */
 	const char *name;
+	const char
+		*prefix; /* or else, for a stack in the row itself, what those names begin with */
 	/* Optional: false if the field means nothing in this row. */
 	bool (*applies)(const struct row *row);
 	/* Optional: a FIELD_TEXT's value, where that is more than the member. */

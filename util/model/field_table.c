@@ -129,6 +129,11 @@ const struct field row_fields[] = {
 
 	{ MEMBER(key.init_stack), FIELD_STACK, .dims = DIM_INIT, .object = "init",
 	  .stack_header = "init stacktrace", .stack_title = "initialised in" },
+
+	{ MEMBER(key.user_stack), FIELD_STACK, .dims = DIM_USER_STACK, .prefix = "user_",
+	  .stack_header = "user stacktrace", .stack_title = "in the program" },
+
+	{ MEMBER(key.object), FIELD_TEXT, .dims = DIM_LOCK, .name = "object" },
 };
 /* clang-format on */
 

@@ -17,6 +17,8 @@ enum lock_source {
 	NR_SOURCES,
 };
 
+#define ALL_SOURCES (BIT(NR_SOURCES) - 1)
+
 extern const char *const source_names[NR_SOURCES];
 
 /* -1 if there is none of that name. */

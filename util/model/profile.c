@@ -12,14 +12,33 @@ const char *const blame_names[NR_BLAMES] = {
 	[BLAME_SCHEDULER] = "scheduling_delay",
 };
 
+static struct row_key coarser_key(const struct profile *profile, const struct row_key *key)
+{
+	struct row_key coarse = *key;
+
+	coarse.addr = 0;
+	coarse.object = NULL;
+	if (map__size(&profile->rows) >= profile->max_rows) {
+		coarse.stack = stack__top(key->stack, 1);
+		coarse.user_stack = NULL;
+		coarse.query = NULL;
+	}
+	return coarse;
+}
+
 struct row *profile__row(struct profile *profile, const struct row_key *key)
 {
 	struct row *row = map__find(&profile->rows, key, sizeof(*key));
+	struct row_key coarse;
 
-	if (!row) {
-		row = map__add(&profile->rows, key, sizeof(*key), sizeof(*row));
-		row->key = *key;
+	if (row)
+		return row;
+	if (profile->max_rows && map__size(&profile->rows) >= profile->max_rows / 2) {
+		coarse = coarser_key(profile, key);
+		key = &coarse;
 	}
+	row = map__get(&profile->rows, key, sizeof(*key), sizeof(*row));
+	row->key = *key;
 	return row;
 }
 
@@ -134,6 +153,8 @@ void profile__merge(struct profile *into, const struct profile *from)
 	const struct row *row;
 
 	profile__merge_totals(into, from);
+	if (from->diagnosis)
+		diagnosis__merge(&into->diagnosis, from->diagnosis);
 	profile__for_each_row(row, from)
 		row__merge(profile__row(into, &row->key), row);
 }
@@ -146,6 +167,7 @@ void profile__clear(struct profile *profile)
 		row__release(row);
 	map__clear(&profile->rows);
 	map__clear(&profile->notes);
+	diagnosis__free(profile->diagnosis);
 	*profile = (struct profile){ .sources = profile->sources,
 				     .dims = profile->dims,
 				     .measures = profile->measures };

@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "model/dimension.h"
-#include "model/lock_type.h"
+#include "model/finding.h"
 #include "model/loss.h"
 #include "model/measure.h"
 #include "model/stack.h"
@@ -40,6 +40,8 @@ struct row_key {
 	const char *query;
 	const struct stack *init_stack;
 	const struct stack *holder_stack;
+	const struct stack *user_stack; /* of a wait in the kernel */
+	const char *object;		/* what the lock guards: a file's path */
 	u32 holder_tid;
 	u16 blame;  /* enum blame */
 	u16 source; /* enum lock_source */
@@ -83,7 +85,9 @@ struct profile {
 	u32 hidden;		  /* bits of enum hidden */
 	const char *filters;	  /* that its rows have passed, as options; interned, or NULL */
 	struct losses lost;
-	struct map notes; /* what else a reader must know to trust the figures */
+	struct diagnosis *diagnosis; /* NULL unless causes were asked for */
+	size_t max_rows;	     /* if not 0, rows lose detail as their number comes near it */
+	struct map notes;	     /* what else a reader must know to trust the figures */
 };
 
 #define profile__for_each_row(row, profile) map__for_each(row, &(profile)->rows)

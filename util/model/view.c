@@ -80,8 +80,12 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 	profile__for_each_row(row, &view->profile)
 		view->rows[view->nr_rows++] = row;
 	qsort_r(view->rows, view->nr_rows, sizeof(*view->rows), compare_rows, &order);
-	if (opts->max_rows)
+	if (opts->max_rows && !opts->is_why)
 		view->nr_rows = MIN(view->nr_rows, opts->max_rows);
+	/* A finding has just one of its waiters' stacks. */
+	if (!opts->filters_findings || !opts->filter.functions.nr)
+		verdict__build(&view->verdict, profile->diagnosis,
+			       opts->filters_findings ? &opts->filter : NULL);
 }
 
 void view__release(struct view *view)
@@ -89,5 +93,6 @@ void view__release(struct view *view)
 	profile__clear(&view->profile);
 	profile__clear(&view->by_type);
 	row__release(&view->sum);
+	verdict__release(&view->verdict);
 	free(view->rows);
 }

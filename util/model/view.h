@@ -5,7 +5,7 @@
 
 #include "model/column.h"
 #include "model/field.h"
-#include "model/filter.h"
+#include "model/verdict.h"
 
 struct moment {
 	u64 duration, count, total;
@@ -23,6 +23,9 @@ struct view_opts {
 	u64 interval; /* this report's place in a series, from 1; or 0 */
 	bool cumulative;
 	bool events; /* single waits and holds come before the report */
+	bool is_why; /* findings come first, and max_rows is for them */
+	bool verbose;
+	bool filters_findings; /* a live trace has filtered the waits instead */
 	const char *separator;
 	VEC(struct moment) timeline; /* the intervals of a run that is shown whole */
 	/* If set, only what makes up this row of a view by within_dims. */
@@ -37,7 +40,8 @@ struct view {
 	size_t nr_rows;
 	struct row sum;		/* of all that passed, shown or not */
 	struct profile by_type; /* the same, with a row for each type */
-	bool blames_sharers;	/* it names one holder where there may have been several */
+	struct verdict_view verdict;
+	bool blames_sharers; /* it names one holder where there may have been several */
 };
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts);

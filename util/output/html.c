@@ -31,6 +31,10 @@ static void html__write(const struct view *view, FILE *out)
 	fputs(page_html, out);
 	output__remarks(view, "", text__open(&data));
 	write_data("id=\"remarks-text\" type=\"text/plain\"", &data, "\\x3c", out);
+	if (view->verdict.diagnosis) {
+		why__write_answer(view, text__open(&data));
+		write_data("id=\"answer-text\" type=\"text/plain\"", &data, "\\x3c", out);
+	}
 	json_output.write(view, text__open(&data));
 	write_data("id=\"run\" type=\"application/json\"", &data, "\\u003c", out);
 	fprintf(out, "<script>\n%s</script>\n</html>\n", page_js);

@@ -28,7 +28,7 @@ void json__append(json_t *array, json_t *value)
 		out_of_memory();
 }
 
-static json_t *number(u64 value)
+json_t *json__number(u64 value)
 {
 	return json_integer(MIN(value, (u64)LLONG_MAX));
 }
@@ -39,7 +39,7 @@ void json__set_text(json_t *object, const char *name, const char *s)
 		json__set(object, name, text(s));
 }
 
-static json_t *address(u64 addr)
+json_t *json__address(u64 addr)
 {
 	return json_sprintf("0x%llx", addr);
 }
@@ -52,11 +52,11 @@ static json_t *longest_json(const struct longest *longest, enum lock_source sour
 	char lock[ADDRESS_TEXT_SIZE];
 	json_t *json = json_object();
 
-	json__set(json, "pid", number(longest->pid));
-	json__set(json, "tid", number(longest->tid));
+	json__set(json, "pid", json__number(longest->pid));
+	json__set(json, "tid", json__number(longest->tid));
 	json__set_text(json, "comm", longest->comm);
 	json__set_text(json, "lock", row_key__lock(&key, lock));
-	json__set(json, "addr", address(longest->addr));
+	json__set(json, "addr", json__address(longest->addr));
 	return json;
 }
 
@@ -65,20 +65,21 @@ static json_t *timing_json(const struct timing *timing, const struct longest *lo
 {
 	json_t *json = json_object(), *histogram = json_array();
 
-	json__set(json, "count", number(timing->count));
-	json__set(json, "total_ns", number(timing->total));
-	json__set(json, "min_ns", number(timing->min));
-	json__set(json, "max_ns", number(timing->max));
-	json__set(json, "p50_ns", number(timing__percentile(timing, 500)));
-	json__set(json, "p99_ns", number(timing__percentile(timing, 990)));
-	json__set(json, "p999_ns", number(timing__percentile(timing, 999)));
-	json__set(json, "failed", number(timing->failed));
-	json__set(json, "unfinished", number(timing->unfinished));
+	json__set(json, "count", json__number(timing->count));
+	json__set(json, "total_ns", json__number(timing->total));
+	json__set(json, "min_ns", json__number(timing->min));
+	json__set(json, "max_ns", json__number(timing->max));
+	json__set(json, "p50_ns", json__number(timing__percentile(timing, 500)));
+	json__set(json, "p99_ns", json__number(timing__percentile(timing, 990)));
+	json__set(json, "p999_ns", json__number(timing__percentile(timing, 999)));
+	json__set(json, "failed", json__number(timing->failed));
+	json__set(json, "unfinished", json__number(timing->unfinished));
 	for (u32 i = 0; i < timing->nr_buckets; i++) {
 		if (timing->buckets[i])
 			json__append(histogram,
-				     json_pack("[oo]", number(bucket_low(timing->first_bucket + i)),
-					       number(timing->buckets[i])));
+				     json_pack("[oo]",
+					       json__number(bucket_low(timing->first_bucket + i)),
+					       json__number(timing->buckets[i])));
 	}
 	if (longest && longest->comm)
 		json__set(json, "longest", longest_json(longest, source));
@@ -97,33 +98,56 @@ static json_t *lines_json(const struct frame *frame)
 	return json;
 }
 
+static void set_prefixed(json_t *json, const char *prefix, const char *name, json_t *value)
+{
+	char full[32];
+
+	snprintf(full, sizeof(full), "%s%s", prefix, name);
+	json__set(json, full, value);
+}
+
+static void set_lines(json_t *json, const char *prefix, const struct stack *stack)
+{
+	bool has_lines = false;
+	json_t *lines;
+
+	for (size_t i = 0; i < stack->depth; i++)
+		has_lines |= stack->frames[i].lines != NULL;
+	if (!has_lines)
+		return;
+	lines = json_array();
+	for (size_t i = 0; i < stack->depth; i++)
+		json__append(lines, lines_json(&stack->frames[i]));
+	set_prefixed(json, prefix, "lines", lines);
+}
+
+void json__set_frames(json_t *json, const char *prefix, const struct stack *stack)
+{
+	json_t *names, *addrs;
+
+	if (!stack)
+		return;
+	names = json_array();
+	addrs = json_array();
+	for (size_t i = 0; i < stack->depth; i++) {
+		json__append(names, text(stack->frames[i].name));
+		json__append(addrs, json__address(stack->frames[i].addr));
+	}
+	set_prefixed(json, prefix, "stack", names);
+	set_prefixed(json, prefix, "stack_addrs", addrs);
+	if (stack->is_cut)
+		set_prefixed(json, prefix, "stack_cut", json_true());
+	set_lines(json, prefix, stack);
+}
+
 /* Without @whole, the stack has only its first frame. */
 static void set_stack(json_t *json, const struct stack *stack, bool whole)
 {
-	json_t *names, *addrs, *lines;
-	bool has_lines = false;
-
 	json__set_text(json, "caller", stack__caller(stack));
-	names = json_array();
-	addrs = json_array();
-	lines = json_array();
-	for (size_t i = 0; i < stack->depth; i++) {
-		json__append(names, text(stack->frames[i].name));
-		json__append(addrs, address(stack->frames[i].addr));
-		json__append(lines, lines_json(&stack->frames[i]));
-		has_lines |= stack->frames[i].lines != NULL;
-	}
-	if (whole) {
-		json__set(json, "stack", json_incref(names));
-		json__set(json, "stack_addrs", json_incref(addrs));
-		if (stack->is_cut)
-			json__set(json, "stack_cut", json_true());
-	}
-	if (has_lines)
-		json__set(json, "lines", json_incref(lines));
-	json_decref(names);
-	json_decref(addrs);
-	json_decref(lines);
+	if (whole)
+		json__set_frames(json, "", stack);
+	else
+		set_lines(json, "", stack);
 }
 
 static bool has_value(const struct field *field, const struct row *row, u32 dims)
@@ -170,15 +194,19 @@ static void set_field(json_t *parent, const struct field *field, const struct ro
 		json__set_text(parent, field->name, field__text(field, row, buffer));
 		break;
 	case FIELD_STACK:
+		if (field->prefix) {
+			json__set_frames(parent, field->prefix, field__stack(field, row));
+			break;
+		}
 		/* In an object of its own, even a stack of one frame is listed. */
 		set_stack(parent, field__stack(field, row),
 			  field->object || (dims & field->whole_with));
 		break;
 	case FIELD_ID:
-		json__set(parent, field->name, number(field__number(field, row)));
+		json__set(parent, field->name, json__number(field__number(field, row)));
 		break;
 	case FIELD_ADDRESS:
-		json__set(parent, field->name, address(field__number(field, row)));
+		json__set(parent, field->name, json__address(field__number(field, row)));
 		break;
 	}
 }
@@ -236,11 +264,11 @@ static json_t *losses_json(const struct losses *lost)
 {
 	json_t *json = json_object(), *causes = json_object();
 
-	json__set(json, "events", number(losses__events(lost)));
-	json__set(json, "stacks", number(losses__stacks(lost)));
+	json__set(json, "events", json__number(losses__events(lost)));
+	json__set(json, "stacks", json__number(losses__stacks(lost)));
 	for (int i = 0; i < NR_LOSSES; i++) {
 		if (lost->count[i])
-			json__set(causes, loss_info[i].name, number(lost->count[i]));
+			json__set(causes, loss_info[i].name, json__number(lost->count[i]));
 	}
 	if (json_object_size(causes))
 		json__set(json, "causes", json_incref(causes));
@@ -254,10 +282,10 @@ static json_t *head_json(const struct view *view)
 	size_t omitted = map__size(&profile->rows) - view->nr_rows;
 	json_t *json = json_object();
 
-	json__set(json, "version", number(SAVED_VERSION));
+	json__set(json, "version", json__number(SAVED_VERSION));
 	if (profile->start_time)
-		json__set(json, "start_time_ns", number(profile->start_time));
-	json__set(json, "duration_ns", number(profile->duration));
+		json__set(json, "start_time_ns", json__number(profile->start_time));
+	json__set(json, "duration_ns", json__number(profile->duration));
 	if (view->opts->cumulative)
 		json__set(json, "cumulative", json_true());
 	json__set(json, "sources", sources_json(profile->sources));
@@ -265,23 +293,25 @@ static json_t *head_json(const struct view *view)
 	json__set_text(json, "filters", profile->filters);
 	json__set(json, "lost", losses_json(&profile->lost));
 	if (profile->measures & BIT(MEASURE_HOLD))
-		json__set(json, "unmatched_releases", number(profile->unmatched));
+		json__set(json, "unmatched_releases", json__number(profile->unmatched));
 	if (profile->probe_hits)
 		json__set(json, "probe_cost",
-			  json_pack("{soso}", "hits", number(profile->probe_hits), "total_ns",
-				    number(profile->probe_ns)));
+			  json_pack("{soso}", "hits", json__number(profile->probe_hits), "total_ns",
+				    json__number(profile->probe_ns)));
 	if (view->opts->timeline.nr > 1) {
 		json_t *timeline = json_array();
 
 		vec__for_each(moment, &view->opts->timeline)
-			json__append(timeline,
-				     json_pack("{sososo}", "duration_ns", number(moment->duration),
-					       "count", number(moment->count), "total_ns",
-					       number(moment->total)));
+			json__append(timeline, json_pack("{sososo}", "duration_ns",
+							 json__number(moment->duration), "count",
+							 json__number(moment->count), "total_ns",
+							 json__number(moment->total)));
 		json__set(json, "timeline", timeline);
 	}
 	if (omitted)
-		json__set(json, "omitted_rows", number(omitted));
+		json__set(json, "omitted_rows", json__number(omitted));
+	if (view->verdict.diagnosis)
+		json__set_verdict(json, &view->verdict);
 	if (map__size(&profile->notes)) {
 		json_t *notes = json_array();
 
@@ -298,6 +328,22 @@ void json__dump(json_t *json, size_t flags, FILE *out)
 	json_decref(json);
 }
 
+static void write_findings(const struct view *view, const char *start, FILE *out)
+{
+	const struct verdict_view *verdict = &view->verdict;
+	size_t nr = verdict->ranked.nr;
+
+	if (view->opts->is_why && view->opts->max_rows)
+		nr = MIN(nr, view->opts->max_rows);
+	fputs(", \"findings\": [", out);
+	for (size_t i = 0; i < nr; i++) {
+		fprintf(out, "%s%s", i ? "," : "", start);
+		json__dump(json__of_finding(verdict->ranked.at[i], verdict->waited_ns),
+			   JSON_REAL_PRECISION(9), out);
+	}
+	fputs(*start && nr ? "\n]" : "]", out);
+}
+
 /* Row by row, so that a large report is never in memory a second time. */
 static void json__write(const struct view *view, FILE *out)
 {
@@ -306,6 +352,8 @@ static void json__write(const struct view *view, FILE *out)
 
 	fputc('{', out);
 	json__dump(head_json(view), JSON_EMBED, out);
+	if (view->verdict.diagnosis)
+		write_findings(view, row_start, out);
 	fputs(", \"rows\": [", out);
 	for (size_t i = 0; i < view->nr_rows; i++) {
 		fprintf(out, "%s%s", i ? "," : "", row_start);
@@ -319,9 +367,9 @@ static void json__write_event(const struct lock_event *event, u32 dims, FILE *ou
 	json_t *json = json__of_key(&event->row, dims | DIM_THREAD | DIM_ADDR);
 
 	json__set_text(json, "event", measure_info[event->measure].name);
-	json__set(json, "time_ns", number(event->time));
+	json__set(json, "time_ns", json__number(event->time));
 	if (event->measure != MEASURE_UNMATCHED)
-		json__set(json, "duration_ns", number(event->duration));
+		json__set(json, "duration_ns", json__number(event->duration));
 	if (event->failed)
 		json__set(json, "failed", json_true());
 	json__dump(json, 0, out);

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_OUTPUT_JSON_H
 #define PERF_LOCKS_OUTPUT_JSON_H
 
-#include "model/profile.h"
+#include "model/verdict.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -12,8 +12,17 @@ void json__set(json_t *object, const char *name, json_t *value);
 /* Does nothing for NULL. */
 void json__set_text(json_t *object, const char *name, const char *s);
 void json__append(json_t *array, json_t *value);
+json_t *json__number(u64 value);
+json_t *json__address(u64 addr);
+/* Sets "stack", "stack_addrs" and "lines", each after @prefix. Does nothing for NULL. */
+void json__set_frames(json_t *json, const char *prefix, const struct stack *stack);
 void json__dump(json_t *json, size_t flags, FILE *out);
 /* The fields that say which row this is. */
 json_t *json__of_key(const struct row *row, u32 dims);
+
+/* finding_json.c */
+json_t *json__of_finding(const struct finding *finding, u64 waited_ns);
+/* All that a run has of its diagnosis, but the findings. */
+void json__set_verdict(json_t *head, const struct verdict_view *verdict);
 
 #endif

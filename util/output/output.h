@@ -22,6 +22,7 @@ struct output_ops {
 
 extern const struct output_ops table_output, separated_output, csv_output, json_output;
 extern const struct output_ops folded_output, pprof_output, html_output;
+extern const struct output_ops why_output, why_folded_output, why_pprof_output;
 extern const struct output_ops report_output, info_output, klockstat_waits_output,
 	klockstat_holds_output;
 
@@ -30,6 +31,8 @@ const struct output_ops *output__by_name(const char *name);
 char *output__names(void);
 /* Prints each remark on a line of its own, after @prefix. */
 void output__remarks(const struct view *view, const char *prefix, FILE *out);
+/* The verdict and the findings, with no remarks under them. */
+void why__write_answer(const struct view *view, FILE *out);
 /* A row's cells under the chosen columns; for NULL, the columns' headers. */
 void table__write_figures(const struct view *view, const struct row *row, FILE *out);
 /* The table with its header, and nothing under it. */

@@ -161,6 +161,8 @@ function showFlame(side) {
 function finding() {
 	if (!total)
 		return "No thread waited for a lock.";
+	if (run.findings?.length)
+		return `${Math.round(100 * run.findings[0].share)}% of the waiting: ${run.findings[0].summary}.`;
 	const { first, total: time_ns, count } = groups[0];
 	return `${Math.round(100 * time_ns / total)}% of the waiting (${time(time_ns)} in ${count} wait${count === 1 ? "" : "s"}) ` +
 		`was for ${first.lock ?? `a ${first.source} ${first.type ?? "lock"}`}` +
@@ -175,6 +177,8 @@ for (const remark of byId("remarks-text").textContent.split("\n").filter(Boolean
 	add(byId("remarks"), "li", remark);
 	byId("remarks").hidden = false;
 }
+if (run.findings)
+	Object.assign(byId("answer"), { textContent: byId("answer-text").textContent.replaceAll("\\x3c", "<"), hidden: false });
 if (run.timeline) {
 	byId("timeline").hidden = false;
 	drawBars(byId("timeline"), run.timeline.map(part => part.total_ns / (part.duration_ns || 1)),

@@ -142,6 +142,10 @@ static void write_row(const struct view *view, const struct layout *layout, cons
 		write_label(layout, i, text, out);
 		free(text);
 	}
+	if (row->key.object) {
+		fputs("   ", out);
+		text__write(out, row->key.object, "");
+	}
 	fputc('\n', out);
 	write_stacks(row, view->profile.dims, out);
 	if (view->opts->hist) {

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/source.h"
+#include "base/intern.h"
+
+#define MAX_ROWS_WITH_CAUSES 20000
+/* Of all names and stacks so far. Past it, a trace for causes keeps only the callers. */
+#define MAX_INTERNED_BYTES (32 << 20)
 
 const struct source_ops *const live_sources[NR_SOURCES] = {
 	[SOURCE_KERNEL] = &kernel_source,
@@ -20,6 +25,7 @@ static const struct {
 	{ .capture = CAPTURE_HOLDER, .dims = DIM_HOLDER },
 	{ .capture = CAPTURE_INIT_STACK, .dims = DIM_INIT },
 	{ .capture = CAPTURE_QUERY, .dims = DIM_QUERY },
+	{ .capture = CAPTURE_USER_STACK, .dims = DIM_USER_STACK },
 	{ .capture = CAPTURE_HOLDS, .measures = BIT(MEASURE_HOLD) },
 	{ .capture = CAPTURE_UNSLEPT, .measures = BIT(MEASURE_UNSLEPT) },
 };
@@ -36,6 +42,14 @@ void trace_opts__set_view(struct trace_opts *opts, u32 dims, u32 measures,
 	}
 }
 
+void trace_opts__ask_why(struct trace_opts *opts, bool names_sources)
+{
+	opts->capture |= CAPTURE_HOLDER | CAPTURE_CAUSES;
+	opts->optional_sources = names_sources ? 0 : opts->sources;
+	if (opts->pgdata || opts->binary)
+		opts->optional_sources &= ~BIT(SOURCE_POSTGRES);
+}
+
 struct profile trace_opts__empty_profile(const struct trace_opts *opts)
 {
 	struct profile profile = { .sources = opts->sources };
@@ -46,12 +60,19 @@ struct profile trace_opts__empty_profile(const struct trace_opts *opts)
 			profile.measures |= needs[i].measures;
 		}
 	}
+	/* The holders are in the findings then. */
+	if (opts->capture & CAPTURE_CAUSES) {
+		profile.dims &= ~DIM_HOLDER;
+		profile.max_rows = MAX_ROWS_WITH_CAUSES;
+	}
 	return profile;
 }
 
 u32 trace_opts__depth(const struct trace_opts *opts)
 {
-	if (opts->capture & (CAPTURE_STACK | CAPTURE_INIT_STACK))
+	if ((opts->capture & CAPTURE_CAUSES) && intern__bytes() > MAX_INTERNED_BYTES)
+		return 1;
+	if (opts->capture & (CAPTURE_STACK | CAPTURE_INIT_STACK | CAPTURE_USER_STACK))
 		return opts->max_stack ?: DEFAULT_MAX_STACK;
 	return opts->capture & CAPTURE_CALLER ? 1 : 0;
 }

@@ -27,13 +27,16 @@ enum capture {
 	CAPTURE_HOLDER = 1 << 6,
 	CAPTURE_INIT_STACK = 1 << 7,
 	CAPTURE_QUERY = 1 << 8,
-	CAPTURE_HOLDS = 1 << 9,	   /* every acquisition and release */
-	CAPTURE_UNSLEPT = 1 << 10, /* futex calls that return without sleeping */
+	CAPTURE_HOLDS = 1 << 9,	      /* every acquisition and release */
+	CAPTURE_UNSLEPT = 1 << 10,    /* futex calls that return without sleeping */
+	CAPTURE_USER_STACK = 1 << 11, /* of a wait in the kernel */
+	CAPTURE_CAUSES = 1 << 12,     /* what the holders did; always with CAPTURE_HOLDER */
 };
 
 struct trace_opts {
 	u32 sources;
-	u32 capture;		     /* bits of enum capture; see trace_opts__set_view() */
+	u32 optional_sources; /* those of them that are left out, with a note, if they fail */
+	u32 capture;	      /* bits of enum capture; see trace_opts__set_view() */
 	const struct filter *filter; /* the view applies it anyway; a source may, to save work */
 	struct symbol_opts symbols;
 	u64 map_entries; /* 0 for the default */
@@ -42,6 +45,7 @@ struct trace_opts {
 	bool idle;
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;
+	pid_t postmaster; /* if the cluster has been chosen already */
 	/* With --events, gets each wait and hold. */
 	void (*on_event)(const struct lock_event *event, void *context);
 	void *event_context;
@@ -75,16 +79,22 @@ struct source_ops {
 	void (*poll)(struct source *src);
 	/* Adds what was counted since the last read; after stop(), the unfinished waits too. */
 	int (*read)(struct source *src, struct profile *into);
+	/* With CAPTURE_CAUSES: adds what it knows of that thread's present. */
+	void (*peek)(struct source *src, u32 id, struct present *present);
 	void (*stop)(struct source *src);
 	void (*finish)(struct source *src);
 };
 
 extern const struct source_ops *const live_sources[NR_SOURCES];
 extern const struct source_ops kernel_source, pthread_source, postgres_source;
+/* With CAPTURE_CAUSES, it comes after the others. It has no locks, but tells what threads do. */
+extern const struct source_ops threads_source;
 
 /* Asks for all that it takes to apply @filter, and then to show @measures grouped by @dims. */
 void trace_opts__set_view(struct trace_opts *opts, u32 dims, u32 measures,
 			  const struct filter *filter);
+/* After that, asks for causes too. */
+void trace_opts__ask_why(struct trace_opts *opts, bool names_sources);
 /* A profile with no rows, of the dimensions and measures that are captured. */
 struct profile trace_opts__empty_profile(const struct trace_opts *opts);
 /* How many frames to keep from the caller on: none, the caller alone, or --max-stack. */

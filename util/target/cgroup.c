@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/msg.h"
 #include "base/proc.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -108,4 +109,20 @@ const char *cgroup__path(u64 id)
 		cgroup = map__get(&known, &id, sizeof(id), sizeof(*cgroup));
 	}
 	return cgroup && cgroup->path ? intern(cgroup->path) : internf("cgroup:%llu", id);
+}
+
+const char *cgroup__of_task(u32 pid)
+{
+	FILE *in = fopen(internf("/proc/%u/cgroup", pid), "re");
+	char line[LINE_MAX_BYTES];
+	const char *path = NULL;
+
+	if (!in)
+		return NULL;
+	while (text__read_line(in, line) > 0) {
+		if (starts_with(line, "0::"))
+			path = intern(line + strlen("0::"));
+	}
+	fclose(in);
+	return path;
 }

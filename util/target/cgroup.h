@@ -13,5 +13,7 @@ int cgroup__require(const char *option);
 int cgroup__id(const char *name, u64 *id);
 /* The interned path from the root; "cgroup:ID" for one that is gone or out of our sight. */
 const char *cgroup__path(u64 id);
+/* The same of the cgroup that a process is in; NULL if that cannot be read. */
+const char *cgroup__of_task(u32 pid);
 
 #endif

@@ -26,9 +26,12 @@ enum lock_trait {
 	NAMES_OWNER = 1 << 0, /* the other thread of FACT_BLOCKED holds the lock */
 	/* It has one holder at a time, and a waiter that is woken takes it or blocks again. */
 	PASSES_TO_WOKEN = 1 << 1,
-	ENDS_ACQUIRED = 1 << 2, /* a wait that does not fail ends with the lock in hand */
-	ENDS_ALONE = 1 << 3,	/* and then no other thread has it */
-	STAYS_QUEUED = 1 << 4,	/* a waiter marks the lock as wanted even while it is awake */
+	ENDS_ACQUIRED = 1 << 2,	   /* a wait that does not fail ends with the lock in hand */
+	ENDS_ALONE = 1 << 3,	   /* and then no other thread has it */
+	STAYS_QUEUED = 1 << 4,	   /* a waiter marks the lock as wanted even while it is awake */
+	READERS_OVERTAKE = 1 << 5, /* new readers may come in while this waiter waits */
+	IS_PRIVATE = 1 << 6,	   /* only threads of the waiter's process can hold it */
+	ONLY_SPINS = 1 << 7,
 };
 
 struct wait {
@@ -37,10 +40,19 @@ struct wait {
 	struct thread waiter;
 	u32 traits; /* bits of enum lock_trait */
 	enum outcome outcome;
+	bool is_counted; /* if not, it is outside the target, and only a link in a chain */
 	/* Of the row that it belongs in, less the holder. */
 	struct row_key key;
 	const char *backend;
 	struct longest longest;
+};
+
+typedef VEC(struct wait) wait_vec;
+
+/* Waits that found no room in the stream. */
+struct wait_sum {
+	struct row_key key;
+	u64 count, total, max;
 };
 
 #endif

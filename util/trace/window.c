@@ -3,8 +3,13 @@
 
 void window__init(struct window *window, size_t max_bytes)
 {
-	*window = (struct window){ .locks = { .item_size = sizeof(struct fact),
-					      .max_bytes = max_bytes } };
+	*window = (struct window){
+		.locks = { .item_size = sizeof(struct fact), .max_bytes = max_bytes },
+		.cycles = { .item_size = sizeof(struct cycle), .max_bytes = max_bytes },
+		.samples = { .item_size = sizeof(struct cpu_sample), .max_bytes = max_bytes / 8 },
+		.past_waits = { .item_size = sizeof(struct past_wait),
+				.max_bytes = max_bytes / 8 * 3 },
+	};
 }
 
 u64 window__lock_id(enum lock_source source, u64 id)
@@ -48,13 +53,31 @@ struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 u
 				    subject->cut_at };
 }
 
+void window__follow(struct window *window, u32 pid)
+{
+	u64_vec *asked = &window->to_follow;
+
+	if (pid && (!asked->nr || asked->at[asked->nr - 1] != pid))
+		vec__push(asked, pid);
+}
+
 void window__trim(struct window *window)
 {
 	histories__trim(&window->locks);
+	histories__trim(&window->cycles);
+	histories__trim(&window->samples);
+	histories__trim(&window->past_waits);
+	map__clear(&window->presents);
 }
 
 void window__release(struct window *window)
 {
 	histories__release(&window->locks);
+	histories__release(&window->cycles);
+	histories__release(&window->samples);
+	histories__release(&window->past_waits);
+	map__clear(&window->presents);
 	vec__free(&window->waits);
+	vec__free(&window->sums);
+	vec__free(&window->to_follow);
 }

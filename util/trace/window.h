@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The recent past: what happened to each lock, and the waits that are still to be explained.
+ * The recent past: what happened to each lock, what each thread did, and the waits that are still
+ * to be explained.
  *
  * Sources add to it in any order, and the analysis reads it in order of time. Its memory is
  * bounded. Wherever facts are missing, because the kernel dropped them or the window gave them up,
@@ -9,14 +10,27 @@
 #ifndef PERF_LOCKS_TRACE_WINDOW_H
 #define PERF_LOCKS_TRACE_WINDOW_H
 
+#include "trace/cycle.h"
 #include "trace/histories.h"
-#include "trace/interval.h"
 
 #define WINDOW_BYTES (32 << 20)
 
+struct past_wait {
+	struct stamp stamp; /* its end */
+	struct wait wait;
+};
+
 struct window {
 	struct histories locks; /* of struct fact */
-	VEC(struct wait) waits;
+	wait_vec waits;
+
+	/* The rest is filled only where causes are asked for. These are by thread. */
+	struct histories cycles, samples, past_waits;
+	VEC(struct wait_sum) sums;
+	u64_vec to_follow; /* processes, for the source of cycles to take */
+	/* Optional: fills @present, and then adds all records that have come by now. */
+	void (*peek)(struct window *window, u32 id, struct present *present);
+	struct map presents; /* since the last trim */
 };
 
 /* The facts of one lock between two times, both included. They last until the window is changed. */
@@ -25,6 +39,11 @@ struct fact_range {
 	u64 cut_at; /* up to this time, the window has given facts up */
 };
 
+struct sample_range {
+	const struct cpu_sample *at, *end;
+};
+
+/* @max_bytes is for the locks. The threads get half as much again. */
 void window__init(struct window *window, size_t max_bytes);
 /* One id for each lock of each source, from the source's own. */
 u64 window__lock_id(enum lock_source source, u64 id);
@@ -33,8 +52,25 @@ void window__add_fact(struct window *window, u64 lock, const struct fact *fact);
 void window__add_loss(struct window *window, u64 lock, u64 time);
 void window__add_wait(struct window *window, const struct wait *wait);
 struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 until);
+/* Asks for the stacks and waits of a process from now on, wherever the target is. */
+void window__follow(struct window *window, u32 pid);
 /* Gets back under the limit on memory. */
 void window__trim(struct window *window);
 void window__release(struct window *window);
+
+/* threads.c */
+void window__add_cycle(struct window *window, u32 id, const struct cycle *cycle);
+void window__add_sample(struct window *window, u32 id, const struct cpu_sample *sample);
+void window__add_past_wait(struct window *window, const struct wait *wait);
+/* The thread's first cycle that ends after @time. If records are missing, it begins later. */
+bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *cycle);
+/* From @from up to just before @until. They last until the next call on the window. */
+struct sample_range window__samples(struct window *window, u32 id, u64 from, u64 until);
+/*
+ * Replaces @waits by the thread's waits that reach into that stretch, by their begins. Returns the
+ * time up to which some may have been given up for room.
+ */
+u64 window__waits_of(struct window *window, u32 id, u64 from, u64 until, bool with_open,
+		     wait_vec *waits);
 
 #endif

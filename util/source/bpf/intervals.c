@@ -1,26 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Gives names to the records of the stream, and puts them in the window. */
 #include "base/intern.h"
-#include "base/proc.h"
+#include "base/units.h"
 #include "source/bpf/lock_contention.h"
+
+#include <bpf/bpf.h>
 
 static struct thread thread_of(const struct task_name *task, u32 id)
 {
 	return (struct thread){ intern_n(task->comm, COMM_LEN), task->pid, id };
 }
 
-/* A program's lock has only the id of its owner. */
-static struct thread look_up_owner(struct lock_contention *con, u32 id)
+static bool is_idle(struct lock_contention *con, const struct fact_record *record)
 {
-	struct thread *owner = map__get(&con->owners, &id, sizeof(id), sizeof(*owner));
-	struct task_stat stat;
+	const struct named_stack *stack = lock_contention__find_stack(con, record->stack);
 
-	if (!owner->id) {
-		owner->id = id;
-		owner->pid = proc__process_of(id);
-		owner->comm = proc__stat(id, &stat) ? intern(stat.comm) : NULL;
-	}
-	return *owner;
+	return con->ops->is_idle && (!stack || con->ops->is_idle(stack));
 }
 
 static void add_fact(struct lock_contention *con, u64 lock, const struct fact_record *record)
@@ -44,9 +39,44 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 		fact.other = thread_of(&record->other, record->other.tid);
 	} else if (record->kind != FACT_WOKEN && record->other.tid) {
 		fact.other = record->other.pid ? thread_of(&record->other, record->other.tid) :
-						 look_up_owner(con, record->other.tid);
+						 lock_contention__owner(con, record);
+	}
+	if (con->cfg->by_cause && (record->flags & FACT_IS_COUNTED) && !is_idle(con, record)) {
+		window__follow(con->window, record->waiter_pid);
+		window__follow(con->window, fact.other.pid);
 	}
 	window__add_fact(con->window, lock, &fact);
+}
+
+/* All but its row. */
+static struct wait wait_of(struct lock_contention *con, u64 lock, const struct wait_record *record)
+{
+	const struct timed *timed = &record->timed;
+	struct named_stack stack = lock_contention__stack(con, timed->key.stack);
+	struct wait wait = {
+		.begin = record->begin,
+		.end = MAX(record->begin, record->end),
+		.lock = window__lock_id(con->ops->source, lock),
+		.waiter = thread_of(&timed->task, record->waiter),
+		.traits = con->ops->traits ? con->ops->traits(&timed->key, &stack) : 0,
+		.outcome = timed->key.outcome,
+		.is_counted = record->is_counted,
+	};
+
+	if (lock & LOCK_IS_SHARED)
+		wait.traits &= ~IS_PRIVATE;
+	return wait;
+}
+
+/* For a wait that is only a link in the chains of others. False if it is for no lock. */
+static bool describe_link(struct lock_contention *con, const struct timed *timed, struct wait *wait)
+{
+	struct row row;
+
+	if (!lock_contention__describe(con, &timed->key, &timed->task, &row) || !row.key.type)
+		return false;
+	wait->key = row.key;
+	return true;
 }
 
 static void add_wait(struct lock_contention *con, u64 lock, const struct wait_record *record)
@@ -55,15 +85,7 @@ static void add_wait(struct lock_contention *con, u64 lock, const struct wait_re
 	const struct contention_data data = { .count = 1,
 					      .lock = timed->lock,
 					      .task = timed->task };
-	struct named_stack stack = lock_contention__stack(con, timed->key.stack);
-	struct wait wait = {
-		.begin = record->begin,
-		.end = MAX(record->begin, record->end),
-		.lock = lock,
-		.waiter = thread_of(&timed->task, record->waiter),
-		.traits = con->ops->traits ? con->ops->traits(&timed->key, &stack) : 0,
-		.outcome = timed->key.outcome,
-	};
+	struct wait wait = wait_of(con, lock, record);
 	struct row row;
 
 	if ((wait.traits & ENDS_ACQUIRED) && wait.outcome == OUTCOME_ACQUIRED) {
@@ -72,14 +94,44 @@ static void add_wait(struct lock_contention *con, u64 lock, const struct wait_re
 
 		if (wait.traits & ENDS_ALONE)
 			fact.other = wait.waiter;
-		window__add_fact(con->window, lock, &fact);
+		window__add_fact(con->window, wait.lock, &fact);
 	}
-	if (!record->is_counted || !lock_contention__admit(con, &timed->key, &data, &row))
+	if (record->is_counted && lock_contention__admit(con, &timed->key, &data, &row)) {
+		wait.key = row.key;
+		wait.backend = row.backend;
+		wait.longest = row.longest_wait;
+		window__add_wait(con->window, &wait);
+	} else if (record->is_counted || !record->is_wanted || !describe_link(con, timed, &wait)) {
 		return;
-	wait.key = row.key;
-	wait.backend = row.backend;
-	wait.longest = row.longest_wait;
-	window__add_wait(con->window, &wait);
+	}
+	if (con->cfg->by_cause)
+		window__add_past_wait(con->window, &wait);
+}
+
+void lock_contention__peek(struct lock_contention *con, struct present *present)
+{
+	u32 index = present->kernel_id & con->cfg->set_mask;
+	struct wait_set set;
+
+	if (!present->kernel_id || con->stop_time ||
+	    bpf_map_lookup_elem(lock_contention__map_fd(con, "tstamp"), &index, &set))
+		return;
+	for (int way = 0; way < SET_WAYS; way++) {
+		const struct wait_slot *slot = &set.slot[way];
+		struct wait_record record = { slot->begin,	    now_ns(), slot->timed,
+					      slot->timed.task.tid, false,    true };
+		struct wait wait;
+
+		if (set.owner[way] != ((u64)present->kernel_id << 32 | SLOT_OPEN) ||
+		    !slot->is_wanted || (present->wait.end && present->wait.begin < slot->begin))
+			continue;
+		if (con->ops->catch_up)
+			con->ops->catch_up(con);
+		record.timed.key.outcome = OUTCOME_UNFINISHED;
+		wait = wait_of(con, slot->lock, &record);
+		if (describe_link(con, &slot->timed, &wait))
+			present->wait = wait;
+	}
 }
 
 void lock_contention__read_stream(struct lock_contention *con)
@@ -94,10 +146,14 @@ void lock_contention__read_stream(struct lock_contention *con)
 		bool is_wait = record->kind == STREAM_WAIT;
 		u64 time = is_wait ? record->wait.end : record->fact.time;
 
+		if (con->ops->take_record) {
+			con->ops->take_record(con, record);
+			continue;
+		}
 		/* A loss that is later than the record hides whether there was one before it. */
 		window__add_loss(con->window, lock, MIN(record->lost_at, time));
 		if (is_wait)
-			add_wait(con, lock, &record->wait);
+			add_wait(con, record->lock, &record->wait);
 		else if (record->lock != UNKNOWN_LOCK)
 			add_fact(con, lock, &record->fact);
 	}

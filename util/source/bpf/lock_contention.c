@@ -47,7 +47,9 @@ static void choose_what_to_record(struct lock_contention *con, const struct trac
 	cfg->events = opts->on_event != NULL;
 	cfg->by_thread = (opts->capture & CAPTURE_THREAD) || cfg->events;
 	cfg->by_cgroup = !!(opts->capture & CAPTURE_CGROUP);
-	cfg->by_holder = (opts->capture & CAPTURE_HOLDER) && con->ops->is_release;
+	cfg->by_holder =
+		(opts->capture & CAPTURE_HOLDER) && (con->ops->is_release || con->ops->take_record);
+	cfg->by_cause = !!(opts->capture & CAPTURE_CAUSES);
 	cfg->times_holds = !!(opts->capture & CAPTURE_HOLDS);
 	cfg->names_tasks = cfg->by_thread || cfg->by_holder || cfg->times_holds;
 	cfg->max_stack = MAX(cfg->max_stack, trace_opts__depth(opts));
@@ -90,8 +92,9 @@ static int size_maps(const struct lock_contention *con, u64 entries)
 		u64 entries;
 	} sizes[] = {
 		{ "tstamp", true, cfg->set_mask + 1 },
-		{ "lock_stat", true, entries ?: stats },
+		{ "lock_stat", con->ops->describe, entries ?: stats },
 		{ "stacks", cfg->max_stack, entries ?: DEFAULT_STACKS },
+		{ "objects", cfg->names_objects, MAX(MAX_OBJECTS, LEAST_HOLDS_PER_CPU * cpus) },
 		{ "task_filter", cfg->has_task_filter, MAX_PIDS / 64 },
 		{ "cpu_states", true, cpus },
 		{ "holds", cfg->times_holds, holds },
@@ -317,5 +320,7 @@ void lock_contention_finish(struct lock_contention *con)
 	if (con->cpus)
 		munmap((void *)con->cpus, con->nr_cpus * sizeof(struct cpu_state));
 	map__clear(&con->stacks);
+	map__clear(&con->own_ids);
+	object_names__release(&con->objects);
 	map__clear(&con->owners);
 }

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
 #define PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
 
+#include "source/bpf/object_names.h"
 #include "source/bpf/stream.h"
 #include "source/source.h"
 
@@ -40,6 +41,10 @@ struct contention_ops {
 	bool (*is_release)(struct lock_contention *con, const struct named_stack *stack);
 	/* Optional, for holders: the bits of enum lock_trait for a wait. */
 	u32 (*traits)(const struct contention_key *key, const struct named_stack *stack);
+	/* Optional: whether a thread that blocks there waits for work, and for no holder. */
+	bool (*is_idle)(const struct named_stack *stack);
+	/* In place of all the above but the stacks' names, for an object that has no waits. */
+	void (*take_record)(struct lock_contention *con, const struct stream_record *record);
 };
 
 struct lock_contention {
@@ -68,7 +73,9 @@ struct lock_contention {
 	struct window *window;
 	struct stream stream;
 	record_vec records;
-	struct map owners; /* their names, by id, since the last read */
+	struct map owners;  /* their names, by id, since the last read */
+	struct map own_ids; /* our ids of the threads in other pid namespaces */
+	struct object_names objects;
 
 	/* What the kernel's running totals were when they were last reported. */
 	u64 misses_before[2], unmatched, probe_hits, probe_ns;
@@ -121,6 +128,9 @@ struct named_stack lock_contention__stack(struct lock_contention *con, u64 id);
 void lock_contention__add_stack(struct lock_contention *con, u64 id, const u64 *words, size_t nr);
 void lock_contention__make_room_for_stacks(struct lock_contention *con);
 
+/* The name of what an id of object.bpf.h stands for, or NULL. @user may help to find its path. */
+const char *lock_contention__object(struct lock_contention *con, u64 id, u32 user);
+
 /* rows.c: fills all of a row but its figures. False if it is to be left out. */
 bool lock_contention__describe(struct lock_contention *con, const struct contention_key *key,
 			       const struct task_name *task, struct row *row);
@@ -133,6 +143,11 @@ void lock_contention__add_open_holds(struct lock_contention *con, struct profile
 
 /* intervals.c: moves what has been streamed into the window. */
 void lock_contention__read_stream(struct lock_contention *con);
+/* Sets the wait of @present, if its thread has one open here. */
+void lock_contention__peek(struct lock_contention *con, struct present *present);
+
+/* owners.c: the thread that a FACT_BLOCKED names by its id alone. */
+struct thread lock_contention__owner(struct lock_contention *con, const struct fact_record *fact);
 
 /* losses.c: the sum over all CPUs of a member of struct cpu_state. */
 #define lock_contention__sum(con, member) \

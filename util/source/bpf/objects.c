@@ -23,6 +23,13 @@ int lock_contention__map_fd(const struct lock_contention *con, const char *name)
 	return bpf_object__find_map_fd_by_name(con->object, name);
 }
 
+const char *lock_contention__object(struct lock_contention *con, u64 id, u32 user)
+{
+	return id ? object_names__get(&con->objects, lock_contention__map_fd(con, "objects"), id,
+				      user) :
+		    NULL;
+}
+
 int lock_contention__keep_link(struct lock_contention *con, struct bpf_link *link, const char *what)
 {
 	if (!link && errno == EACCES && !features__is_admin())

@@ -15,6 +15,8 @@ bool lock_contention__describe(struct lock_contention *con, const struct content
 	*row = (struct row){
 		.key = { .source = con->ops->source,
 			 .stack = stack.stack,
+			 .user_stack = lock_contention__stack(con, key->user_stack).stack,
+			 .object = lock_contention__object(con, key->object, task->pid),
 			 .addr = key->lock,
 			 .pid = key->pid,
 			 .tid = key->tid },
@@ -77,7 +79,11 @@ void lock_contention__add_entry(struct lock_contention *con, const struct conten
 	/* Where holders are asked for, only the waits that found no room in the stream come here.
 	 */
 	if (con->cfg->by_holder && part.wait.count) {
-		part.key.blame = BLAME_UNKNOWN;
+		if (con->cfg->by_cause)
+			vec__push(&con->window->sums, (struct wait_sum){ part.key, data->count,
+									 data->total, data->max });
+		else
+			part.key.blame = BLAME_UNKNOWN;
 		con->lost.count[LOSS_SUMMED] += data->count;
 	}
 	into->nr_waits += part.wait.count;

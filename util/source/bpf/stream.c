@@ -19,7 +19,7 @@
 
 #define COLLECT_NS (10 * NSEC_PER_MSEC)
 #define COLLECTOR_NICE (-10)
-#define MAX_QUEUED 131072 /* records */
+#define MAX_QUEUED 65536 /* records */
 
 #define MAX_RING_SIZE 16384
 #define MIN_RING_SIZE 1024

@@ -74,7 +74,7 @@ void kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *n
 
 	kc->names = names;
 	*config = names->config;
-	cfg->long_key = config->wanted;
+	cfg->long_key = config->wanted || (names->opts->capture & CAPTURE_USER_STACK);
 	for (u32 flags = 0; flags <= LCB_F_ALL; flags++) {
 		if (!filter__passes_type(names->opts->filter, lock_type__of_kernel_flags(flags)))
 			cfg->type_filter |= BIT(flags);

@@ -7,6 +7,7 @@
 #include "source/kernel/frames.h"
 #include "source/kernel/holds.h"
 #include "source/kernel/naming.h"
+#include "source/user/unwinder.h"
 #include "symbol/members.h"
 
 #include "lock_contention.skel.h"
@@ -23,6 +24,8 @@ struct kernel_source {
 	int symbols_error;
 	struct frame_learner learner;
 	struct kernel_holds holds;
+	struct unwinder *unwinder; /* NULL without user stacks */
+	struct unwinder_client client;
 };
 
 static struct kernel_source *kernel_of(struct source *src)
@@ -43,9 +46,23 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 {
 	/* A spinlock's waiters outside the target are not seen, and a semaphore has no owner. */
 	if (only_spins(key->type) || !key->type)
-		return STAYS_QUEUED;
+		return STAYS_QUEUED | (key->type ? ONLY_SPINS : 0);
 	return STAYS_QUEUED | NAMES_OWNER | ENDS_ACQUIRED |
 	       (key->type & LCB_F_READ ? 0 : ENDS_ALONE);
+}
+
+static struct named_stack name_user_stack(struct lock_contention *con, const u64 *words, size_t nr)
+{
+	return unwinder__name_stack(container_of(con, struct kernel_source, kc.con)->unwinder,
+				    &runtime_locking_code, words, nr);
+}
+
+static void catch_up(struct lock_contention *con)
+{
+	struct kernel_source *k = container_of(con, struct kernel_source, kc.con);
+
+	if (k->unwinder)
+		unwinder__catch_up(k->unwinder);
 }
 
 static const struct contention_ops contention_ops = {
@@ -53,6 +70,8 @@ static const struct contention_ops contention_ops = {
 	.job = "trace kernel locks",
 	.features = BIT(FEATURE_LOCK_TRACEPOINTS),
 	.name_stack = kernel_counter__name_stack,
+	.name_user_stack = name_user_stack,
+	.catch_up = catch_up,
 	.describe = kernel_counter__describe,
 	.name_lock = kernel_counter__name_lock,
 	.is_release = is_release,
@@ -83,6 +102,9 @@ static void configure(struct kernel_source *k)
 	/* Only its stack tells whether a wake-up was a release. */
 	k->kc.con.cfg->max_stack = holders;
 	kernel_counter__configure(&k->kc, &k->names, (void *)&rodata->naming);
+	k->kc.con.cfg->names_objects = k->names.config.wanted;
+	bpf_program__set_autoload(k->skel->progs.on_new_mapping, false);
+	k->client.con = &k->kc.con;
 }
 
 static void *open_symbols(void *arg)
@@ -143,7 +165,7 @@ static int attach(struct kernel_source *k)
 }
 
 static int kernel__prepare(const struct trace_opts *opts, const struct evlist *evlist,
-			   struct source_context *context __maybe_unused, struct source **out)
+			   struct source_context *context, struct source **out)
 {
 	struct kernel_source *k = xzalloc(1, sizeof(*k));
 	int err = features__require(BIT(FEATURE_PRIVILEGE), contention_ops.job);
@@ -158,7 +180,13 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 	if (!k->skel)
 		return fail_errno("cannot open the BPF object");
 	configure(k);
-	err = load(k, evlist);
+	if (opts->capture & CAPTURE_USER_STACK) {
+		k->unwinder = unwinder__of(context, opts);
+		err = unwinder__join(k->unwinder, &k->client);
+	}
+	err = err ?: load(k, evlist);
+	if (!err && k->unwinder)
+		err = unwinder__attach(k->unwinder, &k->client, &k->source);
 	if (err)
 		return err;
 	k->learner = (struct frame_learner){ .table = &k->skel->bss->frame_table,
@@ -167,7 +195,9 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 		find_run_queues(k);
 	if (opts->capture & CAPTURE_HOLDS)
 		err = kernel_holds__prepare(&k->holds, &k->names, k->kc.con.cfg, evlist);
-	return err ?: attach(k);
+	err = err ?: attach(k);
+	context->kernel_symbols = err ? NULL : k->names.symbols;
+	return err;
 }
 
 static void kernel__start(struct source *src, struct window *window)
@@ -191,7 +221,14 @@ static void kernel__poll(struct source *src)
 		frame_learner__learn(&k->learner, sample);
 		__atomic_store_n(&sample->state, SAMPLE_FREE, __ATOMIC_RELEASE);
 	}
+	if (k->unwinder)
+		unwinder__poll(k->unwinder);
 	lock_contention__read_stream(&k->kc.con);
+}
+
+static void kernel__peek(struct source *src, u32 id __maybe_unused, struct present *present)
+{
+	lock_contention__peek(&kernel_of(src)->kc.con, present);
 }
 
 static void report_walks(struct kernel_source *k, struct profile *into)
@@ -232,6 +269,8 @@ static int kernel__read(struct source *src, struct profile *into)
 			      k->skel->bss->ends_seen >= k->skel->rodata->skip_nth_end;
 #endif
 	err = lock_contention_read(con, into);
+	if (k->unwinder)
+		unwinder__report(k->unwinder, into);
 	if (con->stop_time || k->learner.table->off)
 		report_walks(k, into);
 	if (!err && k->holds.skel)
@@ -254,6 +293,7 @@ static void kernel__finish(struct source *src)
 
 	kernel_holds__release(&k->holds);
 	lock_contention_finish(&k->kc.con);
+	unwinder__leave(k->unwinder, &k->client);
 	lock_contention_bpf__destroy(k->skel);
 	kernel_names__release(&k->names);
 	free(k);
@@ -264,6 +304,7 @@ const struct source_ops kernel_source = {
 	.start = kernel__start,
 	.poll = kernel__poll,
 	.read = kernel__read,
+	.peek = kernel__peek,
 	.stop = kernel__stop,
 	.finish = kernel__finish,
 };

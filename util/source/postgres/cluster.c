@@ -57,6 +57,20 @@ void cluster__list(u64_vec *postmasters)
 	vec__free(&all);
 }
 
+void cluster__list_processes(pid_t postmaster, u64_vec *pids)
+{
+	struct task_stat stat;
+	u64_vec all = {};
+
+	proc__list(0, &all);
+	vec__for_each(pid, &all) {
+		if ((pid_t)*pid == postmaster ||
+		    (proc__stat(*pid, &stat) && (pid_t)stat.parent == postmaster))
+			vec__push(pids, *pid);
+	}
+	vec__free(&all);
+}
+
 static pid_t find_by_link(const char *link, const struct stat *file)
 {
 	u64_vec running = {};
@@ -138,7 +152,7 @@ static int choose_by_binary(struct cluster *cluster, const char *path)
 int cluster__find(struct cluster *cluster, const struct trace_opts *opts,
 		  const struct evlist *evlist)
 {
-	int err;
+	int err = 0;
 
 	*cluster = (struct cluster){ .whole_binary = opts->binary != NULL };
 	vec__for_each(task, &evlist->watched) {
@@ -150,7 +164,9 @@ int cluster__find(struct cluster *cluster, const struct trace_opts *opts,
 				    task->id);
 		cluster->postmaster = postmaster_of(task->id);
 	}
-	if (opts->pgdata)
+	if (opts->postmaster)
+		cluster->postmaster = opts->postmaster;
+	else if (opts->pgdata)
 		err = choose_by_directory(cluster, opts->pgdata);
 	else if (opts->binary)
 		err = choose_by_binary(cluster, opts->binary);

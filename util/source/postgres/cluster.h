@@ -15,6 +15,8 @@ struct cluster {
 
 /* Appends the id of each running cluster's first process. */
 void cluster__list(u64_vec *postmasters);
+/* Appends the ids of a cluster's processes. */
+void cluster__list_processes(pid_t postmaster, u64_vec *pids);
 /* The postmaster of a cluster that runs from this file, or 0. */
 pid_t cluster__run_from(const struct stat *file);
 /* By -p, --pgdata or --binary; without those, the one that runs. -ESRCH, unsaid, if none does. */

@@ -130,7 +130,9 @@ static bool is_release(struct lock_contention *con __maybe_unused, const struct 
 
 static u32 traits(const struct contention_key *key, const struct named_stack *stack __maybe_unused)
 {
-	return key->type == PG_HEAVYWEIGHT ? STAYS_QUEUED : 0;
+	if (key->type == PG_HEAVYWEIGHT)
+		return STAYS_QUEUED;
+	return key->type == PG_SHARED ? 0 : READERS_OVERTAKE;
 }
 
 static const struct contention_ops contention_ops = {
@@ -256,6 +258,9 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	pg = xzalloc(1, sizeof(*pg));
 	*out = &pg->user.source;
 	pg->cluster = cluster;
+	/* A backend that never waits may hold what the others wait for. */
+	if ((opts->capture & CAPTURE_CAUSES) && cluster.postmaster)
+		cluster__list_processes(cluster.postmaster, &context->window->to_follow);
 	err = user_source__init(&pg->user, &user_ops, opts, context, contention_ops.job);
 	err = err ?: open_server(pg, &label);
 	if (err)
@@ -328,6 +333,7 @@ const struct source_ops postgres_source = {
 	.start = user_source__start,
 	.poll = user_source__poll,
 	.read = postgres__read,
+	.peek = user_source__peek,
 	.stop = user_source__stop,
 	.finish = postgres__finish,
 };

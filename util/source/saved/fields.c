@@ -1,108 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The fields of a saved run: see Documentation/json.md. */
-#include "base/intern.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "model/field.h"
+#include "source/saved/reader.h"
 #include "source/saved/saved.h"
 
 #include <string.h>
-
-/* Remembers the first field that is not what it should be. */
-struct reader {
-	const char *wrong;
-};
-
-static void reject(struct reader *r, const char *name)
-{
-	if (!r->wrong)
-		r->wrong = name;
-}
-
-static const json_t *member(struct reader *r, const json_t *object, const char *name,
-			    json_type type, bool required)
-{
-	const json_t *value = json_object_get(object, name);
-
-	if (value ? json_typeof(value) == type : !required)
-		return value;
-	reject(r, name);
-	return NULL;
-}
-
-static u64 number_in(struct reader *r, const json_t *object, const char *name, bool required)
-{
-	json_int_t value = json_integer_value(member(r, object, name, JSON_INTEGER, required));
-
-	if (value < 0)
-		reject(r, name);
-	return value;
-}
-
-static u64 number(struct reader *r, const json_t *object, const char *name)
-{
-	return number_in(r, object, name, false);
-}
-
-static const char *text(struct reader *r, const json_t *object, const char *name)
-{
-	return intern(json_string_value(member(r, object, name, JSON_STRING, false)));
-}
-
-static u64 address(struct reader *r, const char *hex, const char *name)
-{
-	u64 addr = 0;
-
-	if (hex && !parse_hex(hex, &addr))
-		reject(r, name);
-	return addr;
-}
-
-static const char *read_lines(const json_t *list)
-{
-	const char *lines = NULL;
-
-	for (size_t i = 0; i < json_array_size(list) && i < STACK_MAX_DEPTH; i++) {
-		char *line = text__escape(json_string_value(json_array_get(list, i)) ?: "?", "");
-
-		lines = lines ? internf("%s\n%.512s", lines, line) : internf("%.512s", line);
-		free(line);
-	}
-	return lines;
-}
-
-static const struct stack *read_stack(struct reader *r, const json_t *object)
-{
-	const json_t *names = member(r, object, "stack", JSON_ARRAY, false),
-		     *addrs = json_object_get(object, "stack_addrs");
-	struct frame frames[STACK_MAX_DEPTH] = { { .name = text(r, object, "caller") } };
-	size_t depth =
-		names ? MIN(json_array_size(names), STACK_MAX_DEPTH) : frames[0].name != NULL;
-
-	for (size_t i = 0; i < depth; i++) {
-		if (names)
-			frames[i].name = intern(json_string_value(json_array_get(names, i)));
-		if (!frames[i].name) {
-			reject(r, "stack");
-			return NULL;
-		}
-		frames[i].addr =
-			address(r, json_string_value(json_array_get(addrs, i)), "stack_addrs");
-		frames[i].lines = read_lines(json_array_get(json_object_get(object, "lines"), i));
-	}
-	if (json_is_true(json_object_get(object, "stack_cut")))
-		return stack__mark_cut(stack__intern(frames, depth));
-	return stack__intern(frames, depth);
-}
 
 /* A file that another program wrote may have only percentiles. */
 static void estimate_histogram(struct reader *r, const json_t *json, struct timing *timing)
 {
 	u64 half = (timing->count + 1) / 2, most = timing->count - timing->count / 100;
 
-	timing__count_in_bucket(timing, bucket_of(number(r, json, "p50_ns") ?: timing__avg(timing)),
-				half);
-	timing__count_in_bucket(timing, bucket_of(number(r, json, "p99_ns") ?: timing->max),
+	timing__count_in_bucket(
+		timing, bucket_of(reader__number(r, json, "p50_ns") ?: timing__avg(timing)), half);
+	timing__count_in_bucket(timing, bucket_of(reader__number(r, json, "p99_ns") ?: timing->max),
 				most - half);
 	timing__count_in_bucket(timing, bucket_of(timing->max), timing->count - most);
 }
@@ -110,31 +21,33 @@ static void estimate_histogram(struct reader *r, const json_t *json, struct timi
 static void read_timing(struct reader *r, const json_t *json, struct timing *timing,
 			struct longest *longest, struct profile *profile)
 {
-	const json_t *histogram = member(r, json, "histogram", JSON_ARRAY, false),
-		     *of = member(r, json, "longest", JSON_OBJECT, false);
+	const json_t *histogram = reader__member(r, json, "histogram", JSON_ARRAY, false),
+		     *of = reader__member(r, json, "longest", JSON_OBJECT, false);
 
 	if (!json)
 		return;
-	*timing = (struct timing){ .count = number_in(r, json, "count", true),
-				   .total = number_in(r, json, "total_ns", true),
-				   .min = number(r, json, "min_ns"),
-				   .max = number(r, json, "max_ns"),
-				   .failed = number(r, json, "failed"),
-				   .unfinished = number(r, json, "unfinished") };
+	*timing = (struct timing){ .count = reader__required_number(r, json, "count"),
+				   .total = reader__required_number(r, json, "total_ns"),
+				   .min = reader__number(r, json, "min_ns"),
+				   .max = reader__number(r, json, "max_ns"),
+				   .failed = reader__number(r, json, "failed"),
+				   .unfinished = reader__number(r, json, "unfinished") };
 	if (longest)
-		*longest = (struct longest){ text(r, of, "comm"), text(r, of, "lock"),
-					     address(r, text(r, of, "addr"), "addr"),
-					     number(r, of, "pid"), number(r, of, "tid") };
+		*longest =
+			(struct longest){ reader__text(r, of, "comm"), reader__text(r, of, "lock"),
+					  reader__address(r, reader__text(r, of, "addr"), "addr"),
+					  reader__number(r, of, "pid"),
+					  reader__number(r, of, "tid") };
 	if (timing->min > timing->max)
-		reject(r, "max_ns");
+		reader__reject(r, "max_ns");
 	if (timing->failed + timing->unfinished > timing->count)
-		reject(r, "count");
+		reader__reject(r, "count");
 	for (size_t i = 0; i < json_array_size(histogram); i++) {
 		json_int_t low, count;
 
 		if (json_unpack(json_array_get(histogram, i), "[II]", &low, &count) || low < 0 ||
 		    count < 0)
-			reject(r, "histogram");
+			reader__reject(r, "histogram");
 		else
 			timing__count_in_bucket(timing, bucket_of(low), count);
 	}
@@ -162,22 +75,23 @@ static void read_field(struct reader *r, const json_t *json, const struct field 
 	const char *name = field->name;
 
 	if (field->object)
-		json = member(r, json, field->object, JSON_OBJECT, false);
+		json = reader__member(r, json, field->object, JSON_OBJECT, false);
 	switch (field->kind) {
 	case FIELD_TEXT:
-		field__set_text(field, row, text(r, json, name));
+		field__set_text(field, row, reader__text(r, json, name));
 		break;
 	case FIELD_STACK:
-		field__set_stack(field, row, read_stack(r, json));
+		field__set_stack(field, row, reader__stack(r, json, field->prefix ?: ""));
 		break;
 	case FIELD_ID:
-		field__set_number(field, row, number(r, json, name));
+		field__set_number(field, row, reader__number(r, json, name));
 		break;
 	case FIELD_ADDRESS:
-		field__set_number(field, row, address(r, text(r, json, name), name));
+		field__set_number(field, row,
+				  reader__address(r, reader__text(r, json, name), name));
 		break;
 	case FIELD_ENUM:
-		field__set_number(field, row, value_named(field, text(r, json, name)));
+		field__set_number(field, row, value_named(field, reader__text(r, json, name)));
 		break;
 	}
 }
@@ -185,7 +99,7 @@ static void read_field(struct reader *r, const json_t *json, const struct field 
 const char *saved__add_row(struct profile *profile, const json_t *json)
 {
 	struct reader reader = {}, *r = &reader;
-	int source = source__by_name(text(r, json, "source") ?: "");
+	int source = source__by_name(reader__text(r, json, "source") ?: "");
 	struct row row = {};
 
 	if (source < 0)
@@ -198,7 +112,7 @@ const char *saved__add_row(struct profile *profile, const json_t *json)
 	measures__for_each(measure, ALL_MEASURES) {
 		bool is_wait = measure == MEASURE_WAIT;
 		const json_t *figures =
-			member(r, json, measure_info[measure].name, JSON_OBJECT, is_wait);
+			reader__member(r, json, measure_info[measure].name, JSON_OBJECT, is_wait);
 
 		read_timing(r, figures, row__timing(&row, measure), row__longest(&row, measure),
 			    profile);
@@ -226,8 +140,8 @@ static bool is_listed(const json_t *list, const char *name)
 /* Without these lists, the rows' own fields tell. */
 static void read_grouping(struct reader *r, const json_t *head, struct profile *profile)
 {
-	const json_t *sources = member(r, head, "sources", JSON_ARRAY, false);
-	const json_t *dims = member(r, head, "grouped_by", JSON_ARRAY, false);
+	const json_t *sources = reader__member(r, head, "sources", JSON_ARRAY, false);
+	const json_t *dims = reader__member(r, head, "grouped_by", JSON_ARRAY, false);
 
 	for (int i = 0; i < NR_SOURCES; i++)
 		profile->sources |= is_listed(sources, source_names[i]) ? BIT(i) : 0;
@@ -248,36 +162,36 @@ static void read_grouping(struct reader *r, const json_t *head, struct profile *
 
 static void read_losses(struct reader *r, const json_t *lost, struct losses *into)
 {
-	const json_t *causes = member(r, lost, "causes", JSON_OBJECT, false);
+	const json_t *causes = reader__member(r, lost, "causes", JSON_OBJECT, false);
 
 	for (int i = 0; i < NR_LOSSES; i++)
-		into->count[i] = number(r, causes, loss_info[i].name);
-	into->count[LOSS_UNSAID] +=
-		number(r, lost, "events") - MIN(losses__events(into), number(r, lost, "events"));
-	into->count[LOSS_NO_STACK] +=
-		number(r, lost, "stacks") - MIN(losses__stacks(into), number(r, lost, "stacks"));
+		into->count[i] = reader__number(r, causes, loss_info[i].name);
+	into->count[LOSS_UNSAID] += reader__number(r, lost, "events") -
+				    MIN(losses__events(into), reader__number(r, lost, "events"));
+	into->count[LOSS_NO_STACK] += reader__number(r, lost, "stacks") -
+				      MIN(losses__stacks(into), reader__number(r, lost, "stacks"));
 }
 
 const char *saved__add_head(struct profile *profile, const json_t *head)
 {
 	struct reader reader = {}, *r = &reader;
-	const json_t *notes = member(r, head, "notes", JSON_ARRAY, false);
-	const json_t *cost = member(r, head, "probe_cost", JSON_OBJECT, false);
+	const json_t *notes = reader__member(r, head, "notes", JSON_ARRAY, false);
+	const json_t *cost = reader__member(r, head, "probe_cost", JSON_OBJECT, false);
 
-	if (!number_in(r, head, "version", true))
+	if (!reader__required_number(r, head, "version"))
 		return "version";
-	member(r, head, "rows", JSON_TRUE, true);
-	profile->duration = number_in(r, head, "duration_ns", true);
-	profile->start_time = number(r, head, "start_time_ns");
-	profile->unmatched = number(r, head, "unmatched_releases");
-	profile->probe_hits = number(r, cost, "hits");
-	profile->probe_ns = number(r, cost, "total_ns");
-	profile->filters = text(r, head, "filters");
+	reader__member(r, head, "rows", JSON_TRUE, true);
+	profile->duration = reader__required_number(r, head, "duration_ns");
+	profile->start_time = reader__number(r, head, "start_time_ns");
+	profile->unmatched = reader__number(r, head, "unmatched_releases");
+	profile->probe_hits = reader__number(r, cost, "hits");
+	profile->probe_ns = reader__number(r, cost, "total_ns");
+	profile->filters = reader__text(r, head, "filters");
 	read_grouping(r, head, profile);
-	read_losses(r, member(r, head, "lost", JSON_OBJECT, false), &profile->lost);
+	read_losses(r, reader__member(r, head, "lost", JSON_OBJECT, false), &profile->lost);
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		profile__note(profile, json_string_value(json_array_get(notes, i)) ?: "?");
-	if (number(r, head, "omitted_rows"))
+	if (reader__number(r, head, "omitted_rows"))
 		profile__note(profile, "the run was saved with -E, so it lacks some rows");
 	return r->wrong;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Takes a saved run apart a row at a time, so that its size does not matter. */
+#include "base/intern.h"
 #include "base/msg.h"
 #include "source/saved/saved.h"
 
@@ -72,25 +73,44 @@ static int read_value(struct input *in, json_t **value)
 	return *value ? 0 : malformed(in, error.text);
 }
 
-static int read_rows(struct input *in, struct profile *profile)
+/* The lists that may be of any length. */
+static const struct list {
+	const char *name, *item;
+	const char *(*add)(struct profile *profile, const json_t *item);
+} lists[] = {
+	{ "rows", "row", saved__add_row },
+	{ "findings", "finding", saved__add_finding },
+};
+
+static int read_list(struct input *in, const struct list *list, struct profile *profile)
 {
 	if (!accept(in, '['))
-		return malformed(in, "\"rows\" is no list");
+		return malformed(in, internf("\"%s\" is no list", list->name));
 	for (u64 nr = 1; !accept(in, ']'); nr++) {
 		const char *wrong;
-		json_t *row = NULL;
-		int err = nr == 1 || accept(in, ',') ? read_value(in, &row) :
+		json_t *item = NULL;
+		int err = nr == 1 || accept(in, ',') ? read_value(in, &item) :
 						       malformed(in, "a comma is missing");
 
 		if (err)
 			return err;
-		wrong = saved__add_row(profile, row);
-		json_decref(row);
+		wrong = list->add(profile, item);
+		json_decref(item);
 		if (wrong)
-			return fail(EINVAL, "%s: row %llu has a missing or bad \"%s\"", in->name,
-				    nr, wrong);
+			return fail(EINVAL, "%s: %s %llu has a missing or bad \"%s\"", in->name,
+				    list->item, nr, wrong);
 	}
 	return 0;
+}
+
+/* A list goes straight into @profile, and leaves *@value as it is. */
+static int read_named(struct input *in, const char *name, json_t **value, struct profile *profile)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		if (!strcmp(name, lists[i].name))
+			return read_list(in, &lists[i], profile);
+	}
+	return read_value(in, value);
 }
 
 static int read_field(struct input *in, json_t *head, struct profile *profile)
@@ -105,8 +125,7 @@ static int read_field(struct input *in, json_t *head, struct profile *profile)
 	else if (json_object_size(head) == MAX_FIELDS)
 		err = fail(E2BIG, "%s: a run has more than %d fields", in->name, MAX_FIELDS);
 	else
-		err = strcmp(json_string_value(name), "rows") ? read_value(in, &value) :
-								read_rows(in, profile);
+		err = read_named(in, json_string_value(name), &value, profile);
 	if (!err)
 		json_object_set_new(head, json_string_value(name), value);
 	json_decref(name);
@@ -133,7 +152,7 @@ static int read_part(struct input *in, struct profile *profile)
 		result = first || accept(in, ',') ? read_field(in, head, profile) :
 						    malformed(in, "a comma is missing");
 	if (!result && !json_object_get(head, "event")) {
-		wrong = saved__add_head(profile, head);
+		wrong = saved__add_head(profile, head) ?: saved__add_verdict(profile, head);
 		if (wrong)
 			result = fail(EINVAL,
 				      "%s is not a saved run: it has a missing or bad \"%s\"",

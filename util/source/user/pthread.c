@@ -60,10 +60,21 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 {
 	u64 addr = key->lock;
 
-	/* Only a mutex has its owner where the probe reads it. */
-	if (primitive_of(key, stack, &addr) == PRIMITIVE_MUTEX)
-		return NAMES_OWNER | PASSES_TO_WOKEN;
-	return 0;
+	switch (primitive_of(key, stack, &addr)) {
+	case PRIMITIVE_MUTEX:
+		return IS_PRIVATE | NAMES_OWNER | PASSES_TO_WOKEN;
+	case PRIMITIVE_READ_LOCK:
+		return IS_PRIVATE | NAMES_OWNER;
+	case PRIMITIVE_WRITE_LOCK:
+		return IS_PRIVATE | NAMES_OWNER | READERS_OVERTAKE;
+	default:
+		return 0;
+	}
+}
+
+static bool is_idle(const struct named_stack *stack)
+{
+	return lock_kind__is_idle(primitive_kinds[stack->kind]);
 }
 
 static bool describe(struct lock_contention *con, const struct contention_key *key,
@@ -92,7 +103,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	if (!row->key.lock && row->key.init_stack)
 		row->key.lock = internf("init@%s", stack__caller(row->key.init_stack));
 	/* The view would do it too, but only after every address had taken a row. */
-	if (filter__passes_lock(user->opts->filter, &row->key))
+	if (con->cfg->by_cause || filter__passes_lock(user->opts->filter, &row->key))
 		return true;
 	pthread_of(user)->hidden |= HIDDEN_BY_FILTER;
 	return false;
@@ -106,6 +117,7 @@ static const struct contention_ops contention_ops = {
 	.catch_up = user_source__catch_up,
 	.is_release = is_release,
 	.traits = traits,
+	.is_idle = is_idle,
 };
 
 static void configure(struct pthread_source *p, const struct evlist *evlist)
@@ -187,6 +199,7 @@ const struct source_ops pthread_source = {
 	.start = user_source__start,
 	.poll = user_source__poll,
 	.read = pthread__read,
+	.peek = user_source__peek,
 	.stop = user_source__stop,
 	.finish = pthread__finish,
 };

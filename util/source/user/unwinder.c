@@ -249,8 +249,9 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	/* A thread that the runtime started for itself has no other frames. */
 	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
 				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);
-	if ((u->opts->capture & CAPTURE_STACK) && named.stack->is_cut &&
-	    named.stack->depth < trace_opts__depth(u->opts))
+	/* Of all the stacks that are taken for causes, few are ever shown. */
+	if ((u->opts->capture & (CAPTURE_STACK | CAPTURE_CAUSES)) == CAPTURE_STACK &&
+	    named.stack->is_cut && named.stack->depth < trace_opts__depth(u->opts))
 		profile__note(
 			&u->remarks,
 			"some stacks are cut short, at code with no unwind table or at the first sight of a very large frame");

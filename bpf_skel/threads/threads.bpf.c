@@ -1,0 +1,517 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What every thread does: when it runs, what it sleeps on, and who has its CPU meanwhile.
+ *
+ * Nobody knows that a thread holds a lock until another waits for it, and by then it is in the
+ * middle of whatever makes it slow. So each thread has a state, which the scheduler's probes keep,
+ * and one record is sent for each of its cycles (see util/trace/cycle.h), when it gets a CPU again.
+ *
+ * Threads in the target and followed ones get user stacks, and all their cycles are sent. Of other
+ * threads, only long cycles are. A cycle that is not sent is summed into the running part of the
+ * next, so a thread's records cover its time with no gap, even when the stream is full.
+ */
+#include "bpf_skel/common/arrival.bpf.h"
+#include "bpf_skel/common/stream.bpf.h"
+#include "bpf_skel/threads/quota.bpf.h"
+#include "bpf_skel/threads/sleep.bpf.h"
+#include "bpf_skel/user/unwind.bpf.h"
+
+#define LONG_CYCLE_NS 1000000
+/* The longest stretch over which short cycles are summed, if the stream has room. */
+#define LONGEST_SUM_NS 20000000
+/* A kernel stack takes microseconds, so only these sleeps get one: blocked ones, and any. */
+#define LONG_BLOCK_NS 50000
+#define LONG_SLEEP_NS 10000000
+/* A wake-up may overtake the switch that it ends. */
+#define EARLY_WAKE_NS 20000
+
+/* With -a or -G, the target is too large for all of it to be followed. */
+const volatile bool follows_target = false;
+
+/* While the reader has the iterator make the states of the threads that exist already. */
+volatile bool is_seeding;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct thread_state);
+} thread_states SEC(".maps");
+
+/* What is only of use until this CPU's next switch or wake-up. */
+struct cpu_notes {
+	__u64 timed_out; /* the task whose timer is expiring */
+	__u64 fault_address, fault_ip;
+	__u32 faulter;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_notes);
+} cpu_notes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct activity_totals);
+} totals SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, NR_DRAFTS);
+	__type(key, __u32);
+	__type(value, struct stack_buffer);
+} stack_drafts SEC(".maps");
+
+/* Never written: the value of a new entry. */
+struct thread_state no_state;
+
+static __always_inline void *per_cpu(void *map)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(map, &zero);
+}
+
+static __always_inline struct thread_state *state_of(struct task_struct *task)
+{
+	__u32 id = task->pid;
+
+	return bpf_map_lookup_elem(&thread_states, &id);
+}
+
+static __always_inline void name_thread(struct task_name *name, struct task_struct *task)
+{
+	name->pid = pid_of(task);
+	name->tid = stream_id(task);
+	bpf_core_read(name->comm, COMM_LEN, &task->comm);
+}
+
+static __always_inline bool wants_stacks(struct task_struct *task, bool is_target)
+{
+	return (follows_target && is_target) || is_followed(task);
+}
+
+/* A task can be renamed, moved into the target, or named as a holder at any time. */
+static __always_inline void update_identity(struct thread_state *t, struct task_struct *task)
+{
+	bool is_target = passes_task_filter(task) && (!cfg.nr_cgroups || in_target_cgroup(task));
+	struct activity_totals *sums = is_target && !t->is_target ? per_cpu(&totals) : NULL;
+
+	if (sums)
+		__sync_fetch_and_add(&sums->nr_threads, 1);
+	t->is_target = is_target;
+	t->is_followed = wants_stacks(task, is_target);
+	/* At the very end, a task has no id left in our namespace. */
+	if (!t->cycle.task.tid || tid_of(task))
+		name_thread(&t->cycle.task, task);
+}
+
+/* NULL if it has one already. */
+static __always_inline struct thread_state *new_state(struct task_struct *task, __u64 now)
+{
+	__u32 id = task->pid;
+	struct thread_state *t;
+
+	if (bpf_map_update_elem(&thread_states, &id, &no_state, BPF_NOEXIST))
+		return NULL;
+	t = state_of(task);
+	if (t) {
+		t->cycle.since = t->arrived = now;
+		update_identity(t, task);
+	}
+	return t;
+}
+
+__noinline int account(const struct thread_state *t, __u32 activity, __u64 from, __u64 until)
+{
+	struct activity_totals *sums = t && t->is_target ? per_cpu(&totals) : NULL;
+
+	if (sums && activity < NR_ACTIVITIES && until > from)
+		sums->time_in[activity] += until - from;
+	return 0;
+}
+
+static __always_inline struct stream_record *
+claim_record(enum stream_kind kind, __u32 id, __u64 time, bool is_urgent, __u64 *position)
+{
+	/* Busy threads are held back as busy locks are. */
+	__u64 subject = (__u64)id << 1;
+
+	return stream_has_room(subject, time, is_urgent) ? stream_claim(kind, subject, position) :
+							   NULL;
+}
+
+static __always_inline bool send_cycle(struct thread_state *t, bool is_urgent)
+{
+	__u64 position;
+	struct stream_record *record =
+		claim_record(STREAM_CYCLE, t->cycle.task.tid, t->cycle.end, is_urgent, &position);
+
+	if (!record)
+		return false;
+	bpf_probe_read_kernel(&record->cycle, sizeof(record->cycle), &t->cycle);
+	stream_publish(record, position);
+	return true;
+}
+
+/* The task at @address has a CPU again. @rival had it before, if not 0. */
+__noinline int end_cycle(struct thread_state *t, __u64 address, __u64 rival, __u64 now)
+{
+	struct cycle_record *cycle;
+	bool is_long, is_sent;
+
+	if (!t)
+		return 0;
+	cycle = &t->cycle;
+	now = now > cycle->left ? now : cycle->left;
+	if (cycle->woken + EARLY_WAKE_NS < cycle->left || cycle->woken > now)
+		cycle->woken = now;
+	else if (cycle->woken < cycle->left)
+		cycle->woken = cycle->left;
+	cycle->end = now;
+	account(t, cycle->activity, cycle->left, cycle->woken);
+	account(t, ACTIVITY_RUNNABLE, cycle->woken, now);
+	is_long = now - cycle->left >= LONG_CYCLE_NS;
+	is_sent = t->is_followed || is_long || now - cycle->since >= LONGEST_SUM_NS;
+	if (is_sent) {
+		name_task(&cycle->rival, rival);
+		if (t->throttled_before[0])
+			look_at_quotas(t, address, true);
+		is_sent = send_cycle(t, is_long);
+	}
+	cycle->since = is_sent ? now : cycle->since;
+	cycle->summed = is_sent ? 0 : cycle->summed + now - cycle->left;
+	cycle->left = cycle->woken = cycle->throttled = 0;
+	cycle->user_stack = cycle->kernel_stack = cycle->object = cycle->cgroup = 0;
+	cycle->waker.tid = cycle->rival.tid = cycle->flags = 0;
+	t->throttled_before[0] = t->throttled_before[1] = 0;
+	t->arrived = now;
+	return 0;
+}
+
+static __always_inline void take_fault(struct thread_state *t, struct task_struct *task)
+{
+	struct cpu_notes *notes = per_cpu(&cpu_notes);
+
+	if (notes && notes->faulter == (__u32)task->pid) {
+		t->fault_address = notes->fault_address;
+		t->fault_ip = notes->fault_ip;
+		notes->faulter = 0;
+	}
+}
+
+/* The current thread gives its CPU to the task at @next, if not 0. @state is 0 if it could go on.
+ */
+__noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *t = state_of(task) ?: new_state(task, now);
+	__u32 id = task->pid;
+
+	if (!t)
+		return 0;
+	/* See arrival.bpf.h. */
+	if (t->cycle.left)
+		end_cycle(t, bpf_get_current_task(), 0,
+			  arrival_time(bpf_get_current_task()) ?: now);
+	now = now > t->arrived ? now : t->arrived;
+	update_identity(t, task);
+	account(t, ACTIVITY_RUNNING, t->arrived, now);
+	t->switches = task->nvcsw + task->nivcsw;
+	t->cycle.activity = ACTIVITY_RUNNABLE;
+	t->cycle.call = -1;
+	t->cycle.left = now;
+	take_fault(t, task);
+	if (state & TASK_DEAD) {
+		t->cycle.woken = t->cycle.end = now;
+		send_cycle(t, true);
+		bpf_map_delete_elem(&thread_states, &id);
+		return 0;
+	}
+	if (state) {
+		classify_sleep(t, task, state, true);
+		find_faulted_file(t, task);
+	} else {
+		t->cycle.woken = now;
+		name_task(&t->cycle.rival, next);
+		look_at_quotas(t, bpf_get_current_task(), false);
+	}
+	if (t->is_followed)
+		t->cycle.user_stack = user_stack_id(IN_SCHEDULER);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
+	__u64 now = bpf_ktime_get_ns(), address = next->pid ? address_of(next) : 0;
+	struct thread_state *t;
+
+	if (!tracing)
+		return 0;
+	if (prev->pid)
+		leave_cpu((bool)ctx[0] ? 0 : ctx[3], address, now);
+	if (!address)
+		return 0;
+	t = state_of(next);
+	if (!t)
+		new_state(next, now);
+	else if (t->cycle.left)
+		end_cycle(t, address, prev->pid ? bpf_get_current_task() : 0, now);
+	return 0;
+}
+
+/* The thread is still asleep, so its files and its stack stand still. */
+static __always_inline void describe_sleep(struct thread_state *t, struct task_struct *task,
+					   __u64 slept, enum draft draft)
+{
+	struct cycle_record *cycle = &t->cycle;
+	bool is_blocked = (cycle->flags & CYCLE_HAS_FAULTED) ||
+			  cycle->activity < FIRST_IDLE_ACTIVITY || cycle->activity == ACTIVITY_IDLE;
+	struct stack_buffer *stack;
+	long bytes;
+
+	if (t->file)
+		cycle->object = object_of_file((void *)t->file, draft);
+	if (cycle->activity == ACTIVITY_IDLE && !task->mm && !t->is_followed)
+		return;
+	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) ||
+	    (!is_blocked && !t->is_followed))
+		return;
+	stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ draft });
+	bytes = stack ? bpf_get_task_stack(task, stack, cfg.stack_words * sizeof(__u64), 0) : 0;
+	if (bytes > 0)
+		cycle->kernel_stack = store_stack(stack, (__u64)bytes / sizeof(__u64));
+}
+
+/* The file that the current task's system call is about, or NULL. */
+static __always_inline struct file *file_in_use(struct task_struct *task)
+{
+	const struct pt_regs *regs = user_regs(task);
+
+	if (!task->mm || class_of_call(syscall_number(regs)) != CALL_IO)
+		return NULL;
+	return file_of((__u64)BPF_CORE_READ(task, files), syscall_arg(regs, 0));
+}
+
+/*
+ * In an interrupt, the current task just happens to be there. The exception is a local connection:
+ * its packets are delivered on the way out of the sender's call.
+ */
+__noinline int note_waker(struct thread_state *t, int is_in_interrupt)
+{
+	struct task_struct *waker = bpf_get_current_task_btf();
+	struct file *file;
+	__u32 activity, ports;
+
+	if (!t || !waker->pid)
+		return 0;
+	file = file_in_use(waker);
+	activity = file ? activity_on_file((__u64)file) : ACTIVITY_IDLE;
+	if (is_in_interrupt) {
+		if (activity != ACTIVITY_SOCKET)
+			return 0;
+		ports = ports_of(sock_of_file(file));
+		if (t->cycle.activity == ACTIVITY_POLL)
+			t->cycle.activity = ACTIVITY_SOCKET;
+		if (t->cycle.activity != ACTIVITY_SOCKET || !ports ||
+		    ports_of(sock_of_file((void *)t->file)) != (ports << 16 | ports >> 16))
+			return 0;
+	} else if (t->cycle.activity == ACTIVITY_POLL) {
+		t->cycle.flags |= CYCLE_WAS_CALLED;
+		if (activity == ACTIVITY_SOCKET || activity == ACTIVITY_PIPE)
+			t->cycle.activity = activity;
+	}
+	name_thread(&t->cycle.waker, waker);
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_wakeup(__u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0], *current = bpf_get_current_task_btf();
+	struct thread_state *t = tracing ? state_of(task) : NULL;
+	struct cpu_notes *notes = per_cpu(&cpu_notes);
+	__u64 now, left, address;
+
+	if (!t || !notes || (t->cycle.left && t->cycle.woken >= t->cycle.left))
+		return 0;
+	now = bpf_ktime_get_ns();
+	left = t->cycle.left;
+	t->cycle.woken = now;
+	if (!left)
+		return 0;
+	address = address_of(task);
+	look_at_quotas(t, address, false);
+	if (!t->is_followed && now - left < LONG_CYCLE_NS)
+		return 0;
+	if (notes->timed_out == address)
+		t->cycle.flags |= CYCLE_TIMED_OUT;
+	else
+		note_waker(t, address_of(ctx) - (__u64)BPF_CORE_READ(current, stack) >=
+				      MAX_KERNEL_STACK);
+	notes->timed_out = 0;
+	describe_sleep(t, task, now - left, FOR_PROBE);
+	return 0;
+}
+
+/* A sleeper's timer is followed by the address of its task. Other timers give no task's address. */
+SEC("tp_btf/hrtimer_expire_entry")
+int on_timer(__u64 *ctx)
+{
+	struct hrtimer_sleeper *sleeper = (void *)address_of((void *)ctx[0]);
+	struct cpu_notes *notes = per_cpu(&cpu_notes);
+
+	if (notes)
+		notes->timed_out = (__u64)BPF_CORE_READ(sleeper, task);
+	return 0;
+}
+
+static __always_inline int note_fault(__u64 address)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct cpu_notes *notes = per_cpu(&cpu_notes);
+
+	if (notes) {
+		notes->faulter = task->pid;
+		notes->fault_address = address;
+		notes->fault_ip = regs_ip(user_regs(task));
+	}
+	return 0;
+}
+
+SEC("tp_btf/page_fault_user")
+int on_user_fault(__u64 *ctx)
+{
+	return note_fault(ctx[0]);
+}
+
+SEC("tp_btf/page_fault_kernel")
+int on_kernel_fault(__u64 *ctx)
+{
+	/* Our own reads of memory that is not there come with interrupts off. */
+	return interrupts_were_on((void *)ctx[1]) ? note_fault(ctx[0]) : 0;
+}
+
+/* It runs in an interrupt, and so never at once with another probe of this object. */
+SEC("perf_event")
+int on_sample(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *t = tracing && task->pid ? state_of(task) : NULL;
+	struct stack_buffer *stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ FOR_PROBE });
+	struct sample_record sample = { .time = bpf_ktime_get_ns() };
+	struct stream_record *record;
+	__u64 position;
+	long bytes;
+
+	if (!t || !stack)
+		return 0;
+	bytes = bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0);
+	if (bytes > 0)
+		sample.kernel_stack = store_stack(stack, (__u64)bytes / sizeof(__u64));
+	if (wants_stacks(task, t->is_target))
+		sample.user_stack = user_stack_id(IN_SCHEDULER);
+	sample.id = t->cycle.task.tid;
+	if (!sample.kernel_stack && !sample.user_stack)
+		return 0;
+	record = claim_record(STREAM_SAMPLE, sample.id, sample.time, true, &position);
+	if (record) {
+		record->sample = sample;
+		stream_publish(record, position);
+	}
+	return 0;
+}
+
+/* A fork shares the locks of its parent. */
+static __always_inline void set_followed(struct task_struct *task, bool value)
+{
+	__u32 pid = pid_of(task);
+	__u64 *word = followed_word(pid);
+
+	if (word && pid)
+		set_bit_to(word, pid, value);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *ctx)
+{
+	struct task_struct *parent = (void *)ctx[0], *child = (void *)ctx[1];
+	__u64 now = bpf_ktime_get_ns();
+	__u32 id = child->pid;
+	struct thread_state *t;
+
+	if (child->pid == child->tgid)
+		set_followed(child, is_followed(parent));
+	bpf_map_delete_elem(&thread_states, &id);
+	t = tracing ? new_state(child, now) : NULL;
+	if (t) {
+		t->cycle.activity = ACTIVITY_RUNNABLE;
+		t->cycle.call = -1;
+		t->cycle.left = t->cycle.woken = now;
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *ctx)
+{
+	__u32 old_id = ctx[1];
+
+	/* A thread that runs a program takes its leader's id. */
+	if (old_id != (__u32)bpf_get_current_pid_tgid())
+		bpf_map_delete_elem(&thread_states, &old_id);
+	return 0;
+}
+
+static __always_inline void seed(struct task_struct *task)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__u32 state = task->__state;
+	struct thread_state *t = state & TASK_DEAD ? NULL : new_state(task, now);
+
+	if (!t || is_on_cpu(task))
+		return;
+	t->switches = task->nvcsw + task->nivcsw;
+	t->cycle.activity = ACTIVITY_RUNNABLE;
+	t->cycle.call = -1;
+	t->cycle.left = now;
+	if (state)
+		classify_sleep(t, task, state, false);
+	else
+		t->cycle.woken = now;
+}
+
+SEC("iter/task")
+int report_threads(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct thread_state *t;
+	struct {
+		__u64 ip, sp, bp, kernel_id;
+	} rest = {};
+
+	if (task && is_seeding)
+		seed(task);
+	t = task && !is_seeding ? state_of(task) : NULL;
+	if (!t)
+		return 0;
+	if (t->cycle.left && t->switches == task->nvcsw + task->nivcsw && !is_on_cpu(task)) {
+		const struct pt_regs *regs = user_regs(task);
+
+		if (task->__state && !t->cycle.kernel_stack)
+			describe_sleep(t, task, LONG_SLEEP_NS, FOR_READER);
+		rest.ip = task->mm ? regs_ip(regs) + (syscall_number(regs) < 0) : 0;
+		rest.sp = regs_sp(regs);
+		rest.bp = regs_fp(regs);
+	}
+	rest.kernel_id = task->pid;
+	bpf_seq_write(ctx->meta->seq, t, sizeof(*t));
+	bpf_seq_write(ctx->meta->seq, &rest, sizeof(rest));
+	return 0;
+}

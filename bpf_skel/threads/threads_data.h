@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What threads.bpf.c shares with user space, beside the records of the stream. */
+#ifndef PERF_LOCKS_BPF_SKEL_THREADS_DATA_H
+#define PERF_LOCKS_BPF_SKEL_THREADS_DATA_H
+
+#include "bpf_skel/common/activity.h"
+#include "bpf_skel/common/stream_data.h"
+
+#define MAX_CALLS 512
+
+/* What a sleep in a system call is for. */
+enum call_class {
+	CALL_OTHER,
+	CALL_IO,       /* on the descriptor that is its first argument */
+	CALL_NAMES_FD, /* the same, but it may sleep for any reason */
+	CALL_PATH,     /* on the path that is its first argument */
+	CALL_PATH_AT,  /* or its second */
+	CALL_DISK,
+	CALL_POLL,
+	CALL_SELECT,
+	CALL_EPOLL,
+	CALL_TIMER,
+	CALL_FUTEX,
+	CALL_EVENT,
+};
+
+#define QUOTA_LEVELS 2
+
+struct thread_state {
+	struct cycle_record cycle;     /* so far; its left is 0 while the thread is on a CPU */
+	__u64 arrived;		       /* when it last got one */
+	__u64 switches;		       /* of the task, when it left */
+	__u64 file;		       /* that it sleeps on */
+	__u64 fault_address, fault_ip; /* its latest fault, and where its program stood then */
+	__u64 throttled_before[QUOTA_LEVELS]; /* of its cgroups, when it became runnable */
+	__u8 is_target, is_followed;
+};
+
+/* What the iterator gives for each thread. */
+struct thread_report {
+	struct thread_state state;
+	__u64 ip, sp, bp; /* in its program; 0 if it has run since it was seen to leave */
+	__u32 kernel_id;
+};
+
+struct activity_totals {
+	__u64 time_in[NR_ACTIVITIES];
+	__u64 nr_threads;
+};
+
+SAME_LAYOUT(struct thread_state, 224);
+SAME_LAYOUT(struct thread_report, 256);
+
+#endif

@@ -1,0 +1,249 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# How "why" gets from the waiters to the cause, and how it says so. why_causes.sh has each cause.
+# shellcheck source=tests/shell/lib/harness.sh
+. "$(dirname "$0")/lib/harness.sh"
+# shellcheck source=tests/shell/lib/why.sh
+. "$(dirname "$0")/lib/why.sh"
+
+tear_down() {
+	remove_cgroups
+}
+
+HOLDER_NAPS='mostly(is("sleep"; "holder"; "take_nap") and locks == ["front_lock"])'
+HOLDER_HIBERNATES='mostly(is("sleep"; "holder"; "hibernate"))'
+
+# Its characters are counted, not its bytes. None may be a control character, or not UTF-8.
+fits() {
+	[ -s "$1" ] || fail "$1 is empty"
+	lacks '^.{101}' "$1"
+	lacks '[[:cntrl:]]' "$1"
+	iconv -f UTF-8 -t UTF-8 "$1" >/dev/null
+}
+
+test_three_links() {
+	explain -- tangles three-links
+	expect 'mostly(is("sleep"; "third"; "take_nap"))'
+	expect '.findings[0] | locks == ["front_lock", "table_lock", "back_lock"] and holders == ["first", "second", "third"] and
+		[.chain[].type] == ["mutex", "rwlock:W", "mutex"] and .waiters.threads == 24 and
+		(.waiters.stack | starts_in("take_front")) and (.chain[0].holder.stack | starts_in("write_table")) and
+		(.chain[1].holder.stack | starts_in("take_back"))'
+	# The waits of the two in between have the same cause, by shorter chains.
+	expect '[.findings[] | select(is("sleep"; "third")) | locks | length] | sort == [1, 2, 3]'
+	expect 'spares("first") and spares("second")'
+}
+
+test_two_sources() {
+	explain -- tangles two-sources
+	expect 'mostly(is("page_fault"; "appender"; "append_entry") and .cause.peer.comm == "pager")'
+	expect '.findings[0] | locks == ["front_lock", "inode.i_rwsem"] and holders == ["sealer", "appender"] and
+		[.chain[].source] == ["pthread", "kernel"] and (.chain[0].holder.stack | starts_in("seal_ledger"))'
+	expect ".findings[0].chain[1].object == \"$(pwd -P)/ledger\""
+	expect '[.findings[] | select(locks == ["inode.i_rwsem"])][0].waiters | .comm == "sealer" and
+		(.stack | starts_in("seal_ledger")) and (.kernel_stack | passes("chmod_common"))'
+}
+
+# The holder was forked before the trace began, so -p leaves it out.
+test_holder_outside_the_target() {
+	explain_gated slow_holder sleep-process 8 100
+	expect "mostly(is(\"sleep\"; \"holder\"; \"take_nap\") and holder.pid == $(id_of holder actors) and .waiters.pid != holder.pid)"
+}
+
+test_holder_asleep_before_the_trace() {
+	explain_gated tangles early-holder
+	expect "$HOLDER_HIBERNATES"
+}
+
+test_slow_reader_among_quick_ones() {
+	explain -- tangles slow-reader 150
+	expect 'mostly(is("sleep"; "slow_reader"; "take_nap") and .waiters.comm == "writer") and spares("quick_reader")'
+}
+
+# The slow reader may neither wait nor wake anybody, and then nothing proves that it was inside.
+# A quick one that loses its CPU inside does hold the lock, and its own clock takes that for a wait.
+test_slow_reader_among_tight_loops() {
+	json why -- tangles tight-readers 200
+	expect 'adds_up and (.findings | map(select(.waiters.comm == "writer")) | time | near(waits("write_table"); 0.05))'
+	expect '.findings[0] | is("sleep"; "slow_reader"; "take_nap") or .cause.kind == "unknown"'
+	expect 'part(holder.comm == "quick_reader") < 0.2'
+}
+
+test_300_waiters() {
+	explain -- tangles crowd 800
+	expect "$HOLDER_NAPS and .findings[0].waiters.threads == 300 and spares(\"waiter\")"
+}
+
+test_slow_bystander() {
+	explain -- tangles bystander 250
+	expect "$HOLDER_NAPS and spares(\"bystander\")"
+}
+
+test_passing_the_lock_on_is_no_cause() {
+	explain -- tangles courier 250
+	expect "$HOLDER_NAPS and .findings[0].waiters.threads == 2 and spares(\"courier\")"
+}
+
+test_a_hold_is_split_in_proportion() {
+	explain -- slow_holder half 3 100
+	expect '.findings | map(select(is("running"; "holder"; "crunch_numbers"))) | time | near(holds("running"); 0.1)'
+	expect '.findings | map(select(is("sleep"; "holder"; "take_nap"))) | time | near(holds("sleep"); 0.1)'
+}
+
+test_no_contention() {
+	json why -- tangles no-contention
+	expect '.waited_ns < 0.02 * .thread_time_ns and (.thread_time_ns | at_least(800))'
+	report perf-locks why -i run.json --output answer
+	head -n 5 answer >verdict
+	has 'not the problem' verdict
+	has running verdict
+	fits answer
+}
+
+# standing COMMAND...: its wait is 300 ms old, and still open, when the trace ends.
+standing() {
+	json_unfinished why -- "$@"
+	expect 'adds_up and (.duration_ns as $run | .findings[0].wait_ns | at_least(300) and at_most([$run]))'
+}
+
+test_standing_wait_for_a_mutex() {
+	standing tangles standing-mutex 300
+	expect "$HOLDER_HIBERNATES and (.findings[0] | locks == [\"front_lock\"])"
+}
+
+test_standing_wait_for_an_rwlock() {
+	standing tangles standing-rwlock 300
+	expect "$HOLDER_HIBERNATES and (.findings[0] | locks == [\"table_lock\"])"
+}
+
+test_standing_wait_in_the_kernel() {
+	standing known_waits pipe 1 300
+	expect 'mostly(is("network"; "holder"; "pipe_hold") and locks == ["pipe_inode_info.mutex"])'
+}
+
+test_timed_out_wait() {
+	explain -- tangles timed-out
+	expect "$HOLDER_HIBERNATES"
+}
+
+test_target_exits_midway() {
+	explain -- tangles standing-mutex
+	expect "$HOLDER_HIBERNATES"
+}
+
+test_target_execs_midway() {
+	explain -- tangles exec-midway 300
+	expect '.findings[0] | is("sleep"; "holder"; "hibernate") and locks == ["front_lock"]'
+	expect '.findings[1] | is("running"; "holder"; "crunch_numbers") and locks == ["order_lock"]'
+	expect '(.findings[:2] | time) >= 0.8 * .waited_ns'
+}
+
+# The two locks have one address.
+test_target_forks_midway() {
+	explain -- tangles fork-midway 300
+	expect 'part(.waiters.comm == "waiter" and is("sleep"; "holder"; "take_nap")) >= 0.4'
+	expect "part(.waiters.pid == $(id_of child) and is(\"running\"; \"child_holder\"; \"crunch_numbers\")) >= 0.4"
+	expect 'all(.findings[] | select(locks == ["front_lock"] and holder); .waiters.pid == holder.pid)'
+}
+
+test_cgroup_as_target() {
+	local root name=perf-locks-test.$$
+	root=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
+	[ -n "$root" ] || skip "no cgroup v2 hierarchy"
+	mkdir "$root/$name"
+	CGROUPS+=("$root/$name")
+	explain -G $name -- sh -c "env -u MEASURED tangles courier 100; echo \$\$ >$root/$name/cgroup.procs; exec slow_holder sleep"
+	expect 'mostly(is("sleep"; "holder"; "take_nap") and locks == ["order_lock"]) and part(locks | any(. == "front_lock")) == 0'
+}
+
+test_text() {
+	report perf-locks why -- tangles three-links
+	fits err
+	lacks 'not the problem' err
+	lacks front_lock out
+	# The first finding names all on the way, in order.
+	sed -n '/^1\. /,/^2\. /p' err | tr '\n' ' ' >first
+	has 'waiter.*front_lock.*take_front.*first.*table_lock.*second.*back_lock.*third.*take_nap' first
+}
+
+test_text_with_hard_names() {
+	local directory
+	directory=$(printf 'a-directory-with-a-long-name-%d/' 1 2 3 4 5)
+	mkdir -p "$directory"
+	json why -- tangles hard-names 300 "$directory"$'led\e[2Jger\n'
+	expect 'mostly(.cause.kind == "page_fault" and (holder.comm | startswith("odd")) and (.cause.stack[0] | length > 100))'
+	report perf-locks why -i run.json
+	fits err
+	has odd err
+	report perf-locks why -i run.json -v
+	fits err
+}
+
+test_formats() {
+	local format
+	explain -- tangles three-links
+	for format in html pprof folded; do
+		perf-locks why -i run.json --format $format --output "run.$format"
+	done
+	# No row has take_nap, which only a cause names.
+	has take_nap run.html
+	go tool pprof -raw run.pprof >raw 2>err
+	has take_nap raw
+	has take_front raw
+	grep take_front run.folded >chains
+	has 'take_nap.* [0-9]+$' chains
+}
+
+test_saved_run() {
+	explain -- tangles two-sources
+	report perf-locks why -i run.json
+	mv err answer
+	has 'appender.*inode\.i_rwsem|inode\.i_rwsem.*appender' answer
+	# Nothing but the file is needed: no privilege, and no traced program.
+	cp "$TOP/perf-locks" .
+	rm ledger
+	chmod a+r run.json
+	report setpriv --reuid 65534 ./perf-locks why -i run.json --format table
+	diff answer out
+	perf-locks why -i run.json --format json --output again.json
+	diff <(jq -S . run.json) <(jq -S . again.json)
+	perf-locks contention -i run.json --format json --output rows.json
+	expect '(rows("^take_front\\+") | count >= 24) and (.rows | total | near(waits(""); 0.05))' rows.json
+}
+
+test_saved_run_without_findings() {
+	refuses 1 'no findings' perf-locks why -i "$TOP/tests/data/run-v1.json"
+}
+
+test_no_privilege() {
+	cp "$TOP/perf-locks" .
+	refuses 1 'lacks CAP_BPF and CAP_PERFMON' setpriv --reuid 65534 ./perf-locks why -a
+	refuses 1 'lacks CAP_BPF and CAP_PERFMON' setpriv --reuid 65534 ./perf-locks why -- true
+}
+
+test_user_stacks_of_kernel_waits() {
+	json contention --user-stacks -- tangles two-sources 100
+	expect 'rows("^chmod_common\\+") | known(1; 100; "seal_ledger") and
+		(.[0].user_stack | passes("seal_ledger") and passes("front_then_ledger"))'
+	json contention -- tangles two-sources 100
+	expect 'all(.rows[]; has("user_stack") | not)'
+}
+
+test_path_of_an_inode_lock() {
+	json contention -l -Y rwsem -- tangles two-sources 100
+	expect "[.rows[] | select(.lock == \"inode.i_rwsem\")][0].object == \"$(pwd -P)/ledger\""
+}
+
+# Only the reader is traced, so that no wait of the owner's lends the lock its name.
+test_mmap_lock_has_one_name() {
+	background storm rwsem 60
+	local pid=$! addr
+	await sh -c "[ \$(ls /proc/$pid/task | wc -l) = 5 ]"
+	json contention -l -k contended -Y rwsem -p $pid --duration 0.3
+	expect '.rows[0].lock == "mm_struct.mmap_lock"'
+	addr=$(jq .rows[0].addr run.json)
+	# Newer kernels read smaps without this lock, but not environ.
+	json contention -l -Y rwsem -- timeout 0.5 sh -c "yes /proc/$pid/smaps /proc/$pid/environ | xargs cat >/dev/null"
+	expect "all(.rows[] | select(.addr == $addr); .lock == \"mm_struct.mmap_lock\")"
+}
+
+run_tests "$@"

@@ -1,0 +1,435 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Why a thread waited.
+ *
+ * A wait is cut by holders (holders.c), and each piece is laid over what that holder did at the
+ * time. Where the holder was itself waiting for a lock, the same is done for that part of its wait,
+ * one link further down. Anything else that it did is the cause.
+ *
+ *   worker    ├──────────── waits for A ─────────────┤
+ *   checkout  ├─ runs ─┼───── waits for B ─────┼ runs ┤      holds A
+ *   flusher            ├─ runs ─┼─ fdatasync ──┤             holds B
+ *
+ * So a thread is blamed only for what it did while it held what was wanted, and one that only
+ * passed the delay on is a link and no cause. The parts of a wait never overlap, and add up to its
+ * length less the waits inside it. What the window lacks is CAUSE_UNKNOWN, with the reason.
+ */
+#include "analysis/chains.h"
+#include "analysis/blame.h"
+#include "base/intern.h"
+
+#define MAX_DEPTH 64
+/* About a second of work. Past it, the other waits of a batch are not explained. */
+#define MAX_STEPS 3000000
+/* A holder that costs others this much is worth its user stacks from now on. */
+#define FOLLOW_NS (200 * NSEC_PER_USEC)
+
+#define TOO_FAST "the lock changed hands too fast to follow; narrow the target, or use -Y or -L"
+#define NO_RECORD "there was no room to record what it did"
+#define SHORT_SLEEPS "its many short sleeps were not told apart"
+#define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
+#define NO_OWNER "no release was seen, and the lock names no owner"
+#define SPINLOCK "the kernel did not tell who held this spinning lock"
+#define READERS "readers took turns in the lock, and none was seen to stay"
+#define CONTRADICTS "the records of its holders contradict each other"
+#define TOO_LONG "the chain is too long to follow"
+
+struct step {
+	struct link link;
+	const struct wait *wait;
+};
+
+struct walk {
+	struct chains *chains;
+	struct window *window;
+	struct step path[MAX_DEPTH];
+	size_t depth;
+	struct finding part;
+	struct map pieces; /* of the holders' waits, by their threads and begins */
+	u64 steps;
+};
+
+static struct place place_of(const struct row_key *key)
+{
+	if (key->source == SOURCE_KERNEL)
+		return (struct place){ .stack = key->user_stack, .kernel_stack = key->stack };
+	return (struct place){ .stack = key->stack };
+}
+
+static struct link link_of(const struct row_key *key)
+{
+	return (struct link){ .source = key->source,
+			      .type = key->type,
+			      .lock = key->lock,
+			      .mode = key->mode,
+			      .object = key->object,
+			      .addr = key->addr };
+}
+
+static struct party party_of(struct thread thread)
+{
+	return (struct party){ .comm = thread.comm,
+			       .pid = thread.pid,
+			       .tid = visible_id(thread.id) };
+}
+
+/* A writer that queues behind another has no lock of its own to wait for. */
+static bool is_same_lock(const struct step *a, const struct step *b)
+{
+	return a->link.addr && a->link.addr == b->link.addr && a->link.source == b->link.source &&
+	       a->wait->waiter.pid == b->wait->waiter.pid;
+}
+
+static void build_chain(struct walk *w, enum cause_kind kind)
+{
+	struct finding *part = &w->part;
+
+	part->nr_links = part->nr_omitted = 0;
+	for (size_t i = 0; i < w->depth; i++) {
+		struct link link = w->path[i].link;
+
+		if (i && kind != CAUSE_DEADLOCK && is_same_lock(&w->path[i - 1], &w->path[i])) {
+			link.type = part->chain[--part->nr_links].type;
+		} else if (part->nr_links == MAX_LINKS) {
+			part->nr_links--;
+			part->nr_omitted++;
+		}
+		part->chain[part->nr_links++] = link;
+	}
+}
+
+static void conclude_with(struct walk *w, u64 ns, const struct cause *cause,
+			  struct sample_range samples)
+{
+	if (!ns)
+		return;
+	w->steps++;
+	w->part.wait_ns = ns;
+	w->part.cause = *cause;
+	build_chain(w, cause->kind);
+	findings__add(&w->chains->findings, &w->part, samples);
+}
+
+static void conclude(struct walk *w, u64 ns, struct cause cause)
+{
+	conclude_with(w, ns, &cause, (struct sample_range){});
+}
+
+static void give_up(struct walk *w, u64 ns, const char *reason)
+{
+	if (ns)
+		conclude(w, ns, (struct cause){ .kind = CAUSE_UNKNOWN, .reason = intern(reason) });
+}
+
+static u64 overlap(u64 begin, u64 end, u64 from, u64 until)
+{
+	return MIN(end, until) > MAX(begin, from) ? MIN(end, until) - MAX(begin, from) : 0;
+}
+
+static void explain_running(struct walk *w, u32 id, const struct cycle *cycle, u64 from, u64 until)
+{
+	u64 ns = overlap(cycle->since, cycle->left, from, until), off_cpu;
+
+	if (!ns)
+		return;
+	off_cpu = (unsigned __int128)ns * cycle->summed / (cycle->left - cycle->since);
+	off_cpu = MIN(off_cpu, ns);
+	give_up(w, off_cpu, SHORT_SLEEPS);
+	conclude_with(
+		w, ns - off_cpu, &(struct cause){ .kind = CAUSE_RUNNING },
+		window__samples(w->window, id, MAX(cycle->since, from), MIN(cycle->left, until)));
+}
+
+static void explain_sleep(struct walk *w, const struct cycle *cycle, u64 ns)
+{
+	if (cycle->stamp.kind == CAUSE_UNKNOWN) {
+		conclude(w, ns,
+			 (struct cause){ .place = cycle->place, .reason = intern(UNSEEN_WAIT) });
+		return;
+	}
+	conclude(w, ns,
+		 (struct cause){ .kind = cycle->stamp.kind,
+				 .place = cycle->place,
+				 .object = cycle->object,
+				 .peer = party_of(cycle->waker) });
+}
+
+/* Returns how much of the stretch the thread had to wait for a CPU in this cycle. */
+static u64 explain_runnable(struct walk *w, const struct cycle *cycle, u64 from, u64 until,
+			    enum cause_kind kind)
+{
+	u64 released = MIN(cycle->woken + cycle->throttled, cycle->stamp.time);
+	u64 throttled = overlap(cycle->woken, released, from, until);
+	u64 queued = overlap(released, cycle->stamp.time, from, until);
+	struct place place = {};
+
+	/* Where a waiter stands says nothing of why it has no CPU. */
+	if (kind == CAUSE_RUNQUEUE)
+		place.stack = cycle->place.stack;
+	conclude(
+		w, throttled,
+		(struct cause){ .kind = CAUSE_THROTTLED, .place = place, .object = cycle->cgroup });
+	conclude(w, queued,
+		 (struct cause){ .kind = kind, .place = place, .peer = party_of(cycle->rival) });
+	return throttled + queued;
+}
+
+static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
+{
+	struct party *holder = &w->path[w->depth - 1].link.holder;
+	struct cycle cycle;
+
+	while (from < until && w->steps < MAX_STEPS &&
+	       window__cycle_after(w->window, id, from, &cycle)) {
+		holder->comm = holder->comm ?: cycle.comm;
+		give_up(w, overlap(from, cycle.since, from, until), NO_RECORD);
+		explain_running(w, id, &cycle, from, until);
+		explain_sleep(w, &cycle, overlap(cycle.left, cycle.woken, from, until));
+		explain_runnable(w, &cycle, from, until, CAUSE_RUNQUEUE);
+		from = MIN(cycle.stamp.time, until);
+	}
+	give_up(w, until - from, w->steps < MAX_STEPS ? NO_RECORD : TOO_FAST);
+}
+
+static void explain_wakeup(struct walk *w, u32 id, u64 from, u64 until)
+{
+	u64 rest = until - from;
+	struct cycle cycle;
+
+	/* With no record of the waiter, it is a wake-up all the same. */
+	if (window__cycle_after(w->window, id, from, &cycle))
+		rest -= explain_runnable(w, &cycle, from, until, CAUSE_WAKEUP);
+	conclude(w, rest, (struct cause){ .kind = CAUSE_WAKEUP });
+}
+
+static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 until);
+
+/* Whether a wait on the path, from that step on, did not end with its lock. */
+static bool has_failed_since(const struct walk *w, size_t first)
+{
+	for (size_t i = first; i < w->depth; i++) {
+		if (w->path[i].wait->outcome != OUTCOME_ACQUIRED)
+			return true;
+	}
+	return false;
+}
+
+/* False if the holder is not waiting, in the end, for itself. */
+static bool explain_cycle(struct walk *w, u32 holder, u64 ns)
+{
+	for (size_t i = 0; i < w->depth; i++) {
+		const struct wait *wait = w->path[i].wait;
+
+		if (wait->waiter.id != holder)
+			continue;
+		if (has_failed_since(w, i))
+			conclude(w, ns,
+				 (struct cause){ .kind = CAUSE_DEADLOCK,
+						 .place = place_of(&wait->key) });
+		else
+			give_up(w, ns, CONTRADICTS);
+		return true;
+	}
+	return false;
+}
+
+static void explain_holder(struct walk *w, struct thread thread, u64 from, u64 until)
+{
+	struct party *holder = &w->path[w->depth - 1].link.holder;
+	const struct wait *wait = w->path[w->depth - 1].wait;
+	wait_vec waits = {};
+	u64 cut_at;
+
+	/* The lock was copied by a fork, and its owner was not. */
+	if ((wait->traits & IS_PRIVATE) && thread.pid && thread.pid != wait->waiter.pid) {
+		conclude(w, until - from, (struct cause){ .kind = CAUSE_GONE });
+		return;
+	}
+	if (explain_cycle(w, thread.id, until - from))
+		return;
+	if (until - from >= FOLLOW_NS)
+		window__follow(w->window, thread.pid);
+	/* A holder that has let go is past any wait that it had meanwhile. */
+	cut_at =
+		window__waits_of(w->window, thread.id, from, until, has_failed_since(w, 0), &waits);
+	give_up(w, overlap(from, cut_at, from, until), NO_RECORD);
+	from = MAX(from, MIN(cut_at, until));
+	vec__for_each(inner, &waits) {
+		u64 begin = MAX(inner->begin, from), end = MIN(inner->end, until);
+
+		if (begin >= end)
+			continue;
+		explain_activity(w, thread.id, from, begin);
+		holder->place = place_of(&inner->key);
+		holder->query = inner->key.query;
+		explain_wait(w, inner, begin, end);
+		holder->place = (struct place){};
+		holder->query = NULL;
+		from = end;
+	}
+	explain_activity(w, thread.id, from, until);
+	vec__free(&waits);
+}
+
+static const char *why_unknown(const struct wait *wait, const struct piece *piece)
+{
+	if (piece->is_lost)
+		return TOO_FAST;
+	if (piece->is_shared)
+		return READERS;
+	return wait->traits & ONLY_SPINS ? SPINLOCK : NO_OWNER;
+}
+
+static void explain_piece(struct walk *w, const struct piece *piece, u64 from, u64 until)
+{
+	struct step *step = &w->path[w->depth - 1];
+
+	step->link.has_holder = piece->blame == BLAME_HOLDER;
+	step->link.holder = step->link.has_holder ? party_of(piece->thread) : (struct party){};
+	step->link.release = piece->release;
+	if (piece->blame == BLAME_HOLDER)
+		explain_holder(w, piece->thread, from, until);
+	else if (piece->blame == BLAME_SCHEDULER)
+		explain_wakeup(w, piece->thread.id, from, until);
+	else
+		give_up(w, until - from, why_unknown(step->wait, piece));
+}
+
+/* Every waiter behind a holder meets that holder's wait again. */
+static const piece_vec *pieces_of(struct walk *w, const struct wait *wait)
+{
+	const u64 key[] = { wait->waiter.id, wait->begin, wait->end };
+	piece_vec *pieces = map__get(&w->pieces, key, sizeof(key), sizeof(*pieces));
+
+	if (!pieces->nr) {
+		holders__cut(w->window, wait, pieces);
+		readers__refine(&w->chains->readers, w->window, wait, pieces);
+		w->steps += pieces->nr;
+	}
+	return pieces;
+}
+
+static void forget_pieces(struct walk *w, piece_vec *pieces)
+{
+	vec__free(pieces);
+	map__remove(&w->pieces, pieces);
+}
+
+static const struct piece *first_piece_after(const piece_vec *pieces, u64 time)
+{
+	size_t low = 0, high = pieces->nr;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (pieces->at[middle].end <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return pieces->at + low;
+}
+
+static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 until)
+{
+	const piece_vec *pieces;
+
+	if (from >= until)
+		return;
+	if (w->depth == MAX_DEPTH) {
+		give_up(w, until - from, TOO_LONG);
+		return;
+	}
+	w->path[w->depth++] = (struct step){ link_of(&wait->key), wait };
+	pieces = w->steps < MAX_STEPS ? pieces_of(w, wait) : NULL;
+	if (!pieces)
+		give_up(w, until - from, TOO_FAST);
+	for (const struct piece *piece = pieces ? first_piece_after(pieces, from) : NULL;
+	     piece && piece < pieces->at + pieces->nr && piece->begin < until; piece++)
+		explain_piece(w, piece, MAX(piece->begin, from), MIN(piece->end, until));
+	w->depth--;
+}
+
+static bool is_wanted(const struct chains *chains, const struct row_key *key)
+{
+	return !chains->filter || filter__passes(chains->filter, key);
+}
+
+/* A wait inside this one, as for the spinlock of its queue, has that time as its own. */
+static void explain(struct walk *w, const struct wait *wait)
+{
+	const u64 key[] = { wait->waiter.id, wait->begin, wait->end };
+	u64 from = wait->begin;
+	wait_vec waits = {};
+	piece_vec *pieces;
+
+	findings__begin_wait(&w->chains->findings, wait->waiter.id);
+	w->part.waiters = party_of(wait->waiter);
+	w->part.waiters.place = place_of(&wait->key);
+	w->part.waiters.query = wait->key.query;
+	window__waits_of(w->window, wait->waiter.id, wait->begin, wait->end, false, &waits);
+	vec__for_each(inner, &waits) {
+		if (inner->begin <= wait->begin || inner->end > wait->end || !inner->is_counted ||
+		    !is_wanted(w->chains, &inner->key))
+			continue;
+		explain_wait(w, wait, from, inner->begin);
+		from = MAX(from, inner->end);
+	}
+	explain_wait(w, wait, from, wait->end);
+	vec__free(&waits);
+	pieces = map__find(&w->pieces, key, sizeof(key));
+	if (pieces)
+		forget_pieces(w, pieces);
+}
+
+static void add_sum(struct chains *chains, const struct wait_sum *sum)
+{
+	const struct finding part = {
+		.wait_ns = sum->total,
+		.max_ns = sum->max,
+		.count = sum->count,
+		.waiters.place = place_of(&sum->key),
+		.nr_links = 1,
+		.chain[0] = link_of(&sum->key),
+		.cause.reason = intern(TOO_FAST),
+	};
+
+	findings__begin_wait(&chains->findings, 0);
+	if (sum->total && is_wanted(chains, &sum->key))
+		findings__add(&chains->findings, &part, (struct sample_range){});
+}
+
+void chains__settle(struct chains *chains, struct window *window, u64 until, struct profile *into)
+{
+	struct walk *w = xzalloc(1, sizeof(*w));
+	/* A look at a thread's present may bring more waits. */
+	wait_vec batch = window->waits;
+	piece_vec *pieces;
+
+	w->chains = chains;
+	w->window = window;
+	window->waits = (wait_vec){};
+	vec__for_each(wait, &batch) {
+		if (wait->end > until) {
+			vec__push(&window->waits, *wait);
+			continue;
+		}
+		blame__add_whole_wait(into, wait);
+		if (is_wanted(chains, &wait->key))
+			explain(w, wait);
+	}
+	vec__for_each(sum, &window->sums)
+		add_sum(chains, sum);
+	window->sums.nr = 0;
+	while ((pieces = map__next(&w->pieces, NULL)))
+		forget_pieces(w, pieces);
+	vec__free(&batch);
+	free(w);
+	window__trim(window);
+}
+
+void chains__release(struct chains *chains)
+{
+	findings__take(&chains->findings, NULL);
+	readers__release(&chains->readers);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Adds the explained parts of waits up to findings, in bounded memory. */
+#ifndef PERF_LOCKS_ANALYSIS_FINDINGS_H
+#define PERF_LOCKS_ANALYSIS_FINDINGS_H
+
+#include "trace/window.h"
+
+/* All zeros is an empty one. */
+struct findings {
+	struct map pools;   /* by struct finding_key */
+	struct map members; /* pairs of a pool and a thread that waited in it */
+	struct map waiters;
+	size_t nr_spots;
+	u64 serial; /* of the wait that is being added */
+};
+
+/* Call it before the parts of each wait. */
+void findings__begin_wait(struct findings *findings, u32 waiter);
+/*
+ * @part has its wait_ns, and a count and max_ns only if it is a sum of many waits. For a holder
+ * that ran, @samples tell where.
+ */
+void findings__add(struct findings *findings, const struct finding *part,
+		   struct sample_range samples);
+/* Moves everything into @diagnosis, which may be NULL, and leaves @findings empty. */
+void findings__take(struct findings *findings, struct diagnosis *diagnosis);
+
+#endif

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "model/finding.h"
+#include "base/alloc.h"
+
+#include <string.h>
+
+/* clang-format off */
+const struct cause_info cause_info[NR_CAUSE_KINDS] = {
+	[CAUSE_UNKNOWN] = { .name = "unknown" },
+	[CAUSE_RUNNING] = { "running", "running", NULL,
+		"Make that code faster, or move it out from under the lock." },
+	[CAUSE_RUNQUEUE] = { "runqueue", "waiting for a CPU", "ran instead",
+		"The holder needs a CPU: run fewer threads on its CPUs, or raise its priority." },
+	[CAUSE_THROTTLED] = { "throttled", "throttled by a CPU quota", NULL,
+		"Raise that cgroup's CPU quota, or run fewer busy threads in it." },
+	[CAUSE_DISK] = { "disk", "waiting for the disk", NULL,
+		"Look at that file system's latency, or do the I/O without the lock." },
+	[CAUSE_PAGE_FAULT] = { "page_fault", "waiting in a page fault", "ended the fault",
+		"Keep those pages in memory, or touch them before the lock is taken." },
+	[CAUSE_MEMORY] = { "memory", "reclaiming memory", NULL,
+		"Memory is short: look at the holder's cgroup limit, and at the machine's free memory." },
+	[CAUSE_NETWORK] = { "network", "waiting for a socket", "is at the other end",
+		"Find out why the other end is slow, or use the socket without the lock." },
+	[CAUSE_PIPE] = { "pipe", "waiting for a pipe", "is at the other end",
+		"Find out why the other end is slow, or use the pipe without the lock." },
+	[CAUSE_SLEEP] = { "sleep", "sleeping", NULL,
+		"Let go of the lock before the sleep." },
+	[CAUSE_CONDITION] = { "condition", "waiting for another thread", "woke it",
+		"Find out what that other thread does, or let go of the lock before waiting for it." },
+	[CAUSE_STOPPED] = { "stopped", "stopped", NULL,
+		"A signal, a debugger or the freezer has stopped the holder: let it go on." },
+	[CAUSE_CLIENT] = { "client", "idle in a transaction", NULL,
+		"Have that client commit, or set idle_in_transaction_session_timeout." },
+	[CAUSE_GONE] = { "gone", "gone", NULL,
+		"Nobody will release the lock: its holder has ended, or stayed behind at a fork." },
+	[CAUSE_DEADLOCK] = { "deadlock", "deadlocked", NULL,
+		"It will not end by itself. All threads must take these locks in one order." },
+	[CAUSE_WAKEUP] = { "wakeup", "waiting for a CPU", "ran instead",
+		"No holder is slow. Run fewer threads than there are CPUs, or take the lock less often." },
+	[CAUSE_OTHER] = { "other", "blocked in the kernel", "woke it", NULL },
+};
+
+const struct activity_info activity_info[NR_ACTIVITIES] = {
+	[ACTIVITY_RUNNING] = { "running", "running" },
+	[ACTIVITY_RUNNABLE] = { "runqueue", "waiting for a CPU" },
+	[ACTIVITY_DISK] = { "disk", "waiting for the disk" },
+	[ACTIVITY_FAULT] = { "page_fault", "waiting in page faults" },
+	[ACTIVITY_KERNEL] = { "kernel", "blocked in the kernel" },
+	[ACTIVITY_STOPPED] = { "stopped", "stopped" },
+	[ACTIVITY_SOCKET] = { "network", "idle, or waiting for a socket" },
+	[ACTIVITY_PIPE] = { "pipe", "idle, or waiting for a pipe or terminal" },
+	[ACTIVITY_POLL] = { "poll", "idle in poll or epoll" },
+	[ACTIVITY_TIMER] = { "sleep", "sleeping on a timer" },
+	[ACTIVITY_FUTEX] = { "futex", "idle, or waiting for another thread" },
+	[ACTIVITY_EVENT] = { "event", "idle until a child ends or a signal comes" },
+	[ACTIVITY_IDLE] = { "idle", "idle" },
+};
+/* clang-format on */
+
+struct link_key link__key(const struct link *link)
+{
+	return (struct link_key){ .lock = link->lock,
+				  .family = link->type ? lock_type__family(link->type) : NULL,
+				  .holder = link->holder.comm,
+				  .source = link->source };
+}
+
+const char *place__function(const struct place *place)
+{
+	return place->stack ? function_of(stack__caller(place->stack)) : NULL;
+}
+
+static int compare_link_keys(const void *left, const void *right)
+{
+	return memcmp(left, right, sizeof(struct link_key));
+}
+
+/* Each thread in a deadlock, or behind it, comes to the same cycle at a link of its own. */
+static void reduce_to_cycle(const struct finding *finding, struct finding_key *key)
+{
+	u32 last_holder = finding__last_link(finding)->holder.tid, first = 0;
+
+	for (u32 i = 0; i + 1 < finding->nr_links; i++) {
+		if (finding->chain[i].holder.tid == last_holder)
+			first = i + 1;
+	}
+	key->nr_links -= first;
+	key->function = NULL;
+	memmove(key->links, key->links + first, key->nr_links * sizeof(*key->links));
+	qsort(key->links, key->nr_links, sizeof(*key->links), compare_link_keys);
+}
+
+void finding__key(const struct finding *finding, struct finding_key *key)
+{
+	key->kind = finding->cause.kind;
+	key->nr_links = finding->nr_links;
+	key->function = finding->cause.reason ?: place__function(&finding->cause.place);
+	for (u32 i = 0; i < finding->nr_links; i++)
+		key->links[i] = link__key(&finding->chain[i]);
+	if (key->kind == CAUSE_DEADLOCK)
+		reduce_to_cycle(finding, key);
+}
+
+size_t finding_key__size(const struct finding_key *key)
+{
+	return offsetof(struct finding_key, links) + key->nr_links * sizeof(*key->links);
+}
+
+const struct link *finding__last_link(const struct finding *finding)
+{
+	return &finding->chain[finding->nr_links - 1];
+}
+
+void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
+{
+	struct finding *sum, before;
+	struct finding_key key;
+
+	finding__key(finding, &key);
+	sum = map__get(&diagnosis->findings, &key, finding_key__size(&key), sizeof(*sum));
+	before = *sum;
+	if (finding->wait_ns >= before.wait_ns)
+		*sum = *finding;
+	sum->wait_ns = before.wait_ns + finding->wait_ns;
+	sum->count = before.count + finding->count;
+	sum->max_ns = MAX(before.max_ns, finding->max_ns);
+	/* They may be the same threads. */
+	sum->nr_threads = MAX(before.nr_threads, finding->nr_threads);
+}
+
+void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from)
+{
+	struct diagnosis *sum = *into = *into ?: xzalloc(1, sizeof(*sum));
+	const struct finding *finding;
+
+	map__for_each(finding, &from->findings)
+		diagnosis__add(sum, finding);
+	sum->target = sum->target ?: from->target;
+	sum->omitted_ns += from->omitted_ns;
+	sum->omitted_unknown_ns += from->omitted_unknown_ns;
+	for (int i = 0; i < NR_ACTIVITIES; i++)
+		sum->time_in[i] += from->time_in[i];
+	sum->nr_threads = MAX(sum->nr_threads, from->nr_threads);
+	sum->nr_waiters = MAX(sum->nr_waiters, from->nr_waiters);
+}
+
+u64 diagnosis__thread_time(const struct diagnosis *diagnosis)
+{
+	u64 total = 0;
+
+	for (int i = 0; i < NR_ACTIVITIES; i++)
+		total += diagnosis->time_in[i];
+	return total;
+}
+
+void diagnosis__free(struct diagnosis *diagnosis)
+{
+	if (diagnosis)
+		map__clear(&diagnosis->findings);
+	free(diagnosis);
+}

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Findings: chains from the threads that waited to the reason why the last holder was slow. */
+#ifndef PERF_LOCKS_MODEL_FINDING_H
+#define PERF_LOCKS_MODEL_FINDING_H
+
+#include "base/map.h"
+#include "bpf_skel/common/activity.h"
+#include "model/lock_type.h"
+#include "model/stack.h"
+
+#define MAX_LINKS 8
+
+enum cause_kind {
+	CAUSE_UNKNOWN,
+	CAUSE_RUNNING,
+	CAUSE_RUNQUEUE,
+	CAUSE_THROTTLED,
+	CAUSE_DISK,
+	CAUSE_PAGE_FAULT,
+	CAUSE_MEMORY,
+	CAUSE_NETWORK,
+	CAUSE_PIPE,
+	CAUSE_SLEEP,
+	CAUSE_CONDITION,
+	CAUSE_STOPPED,
+	CAUSE_CLIENT,
+	CAUSE_GONE,
+	CAUSE_DEADLOCK,
+	CAUSE_WAKEUP,
+	CAUSE_OTHER,
+	NR_CAUSE_KINDS,
+};
+
+struct cause_info {
+	const char *name;  /* in JSON */
+	const char *doing; /* completes "the holder was ..." */
+	const char *peer;  /* what the peer did, after its name */
+	const char *advice;
+};
+
+extern const struct cause_info cause_info[NR_CAUSE_KINDS];
+
+struct activity_info {
+	const char *name, *label;
+};
+
+extern const struct activity_info activity_info[NR_ACTIVITIES];
+
+/* The structures below are compared as bytes: no padding, interned pointers, zero for unknown. */
+
+/* Where in its code a thread is. */
+struct place {
+	const struct stack *stack; /* in its program, from the program's own frame on */
+	const struct stack *kernel_stack;
+	const char *call; /* the C library's function, or the system call, that it is in */
+};
+
+struct party {
+	const char *comm;
+	u32 pid, tid;
+	struct place place;
+	const char *query, *state; /* of a PostgreSQL backend */
+};
+
+struct link {
+	const char *type, *lock, *mode, *object;
+	u64 addr;
+	u32 source; /* enum lock_source */
+	u32 has_holder;
+	struct party holder;	     /* its place is where it waits for the next lock */
+	const struct stack *release; /* where it let go */
+};
+
+struct cause {
+	struct place place;
+	const char *object;
+	const char *reason; /* why it is unknown */
+	struct party peer;  /* none if it has no name */
+	u64 kind;	    /* enum cause_kind */
+};
+
+struct finding {
+	u64 wait_ns, max_ns;
+	u64 count; /* of the waits that have a part in it */
+	u32 nr_threads;
+	u32 nr_links;
+	u32 nr_omitted; /* links of a longer chain that lay before the last one */
+	struct party waiters;
+	struct cause cause;
+	struct link chain[MAX_LINKS];
+};
+
+/* What makes waits one finding. Only the first finding_key__size() bytes count. */
+struct finding_key {
+	u32 kind, nr_links;
+	const char *function;
+	struct link_key {
+		const char *lock, *family, *holder;
+		u64 source;
+	} links[MAX_LINKS];
+};
+
+/* The answer of "why". */
+struct diagnosis {
+	struct map findings; /* by their keys */
+	const char *target;  /* what was traced, in words */
+	u64 omitted_ns;	     /* of the findings that a saved run left out */
+	u64 omitted_unknown_ns;
+	u64 time_in[NR_ACTIVITIES]; /* of the traced threads; their waits are a part of it */
+	u32 nr_threads, nr_waiters;
+};
+
+struct link_key link__key(const struct link *link);
+/* The function by which findings of one kind differ; NULL if none is known. */
+const char *place__function(const struct place *place);
+void finding__key(const struct finding *finding, struct finding_key *key);
+size_t finding_key__size(const struct finding_key *key);
+const struct link *finding__last_link(const struct finding *finding);
+
+/* A finding with the same key is joined with it, and the larger one gives the details. */
+void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding);
+/* Makes *@into if it is NULL. */
+void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from);
+u64 diagnosis__thread_time(const struct diagnosis *diagnosis);
+void diagnosis__free(struct diagnosis *diagnosis);
+
+#endif

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Findings in JSON: see Documentation/json.md. */
+#include "output/finding_text.h"
+#include "output/json.h"
+
+static void set_number(json_t *json, const char *name, u64 value)
+{
+	if (value)
+		json__set(json, name, json__number(value));
+}
+
+static void set_place(json_t *json, const struct place *place)
+{
+	json__set_frames(json, "", place->stack);
+	json__set_frames(json, "kernel_", place->kernel_stack);
+	json__set_text(json, "call", place->call);
+}
+
+static json_t *set_party(json_t *json, const struct party *party)
+{
+	set_number(json, "pid", party->pid);
+	set_number(json, "tid", party->tid);
+	json__set_text(json, "comm", party->comm);
+	json__set_text(json, "state", party->state);
+	json__set_text(json, "query", party->query);
+	set_place(json, &party->place);
+	return json;
+}
+
+static json_t *link_json(const struct link *link)
+{
+	const struct row_key key = link__row_key(link);
+	char lock[ADDRESS_TEXT_SIZE];
+	json_t *json = json_object();
+
+	json__set_text(json, "source", source_names[link->source]);
+	json__set_text(json, "type", link->type);
+	json__set_text(json, "mode", link->mode);
+	json__set_text(json, "lock", row_key__lock(&key, lock));
+	if (link->addr)
+		json__set(json, "addr", json__address(link->addr));
+	json__set_text(json, "object", link->object);
+	if (link->has_holder)
+		json__set(json, "holder", set_party(json_object(), &link->holder));
+	json__set_frames(json, "release_", link->release);
+	return json;
+}
+
+static json_t *cause_json(const struct cause *cause)
+{
+	json_t *json = json_object();
+
+	json__set_text(json, "kind", cause_info[cause->kind].name);
+	json__set_text(json, "reason", cause->reason);
+	json__set_text(json, "object", cause->object);
+	if (cause->peer.comm)
+		json__set(json, "peer", set_party(json_object(), &cause->peer));
+	set_place(json, &cause->place);
+	return json;
+}
+
+json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
+{
+	json_t *json = json_object(), *waiters = json_object(), *chain = json_array();
+	char *summary = finding__summary(finding);
+
+	json__set_text(json, "summary", summary);
+	free(summary);
+	json__set(json, "wait_ns", json__number(finding->wait_ns));
+	json__set(json, "max_ns", json__number(finding->max_ns));
+	json__set(json, "share", json_real((double)finding->wait_ns / (double)(waited_ns ?: 1)));
+	set_number(json, "count", finding->count);
+	set_number(waiters, "threads", finding->nr_threads);
+	json__set(json, "waiters", set_party(waiters, &finding->waiters));
+	for (u32 i = 0; i < finding->nr_links; i++)
+		json__append(chain, link_json(&finding->chain[i]));
+	json__set(json, "chain", chain);
+	set_number(json, "omitted_links", finding->nr_omitted);
+	json__set(json, "cause", cause_json(&finding->cause));
+	return json;
+}
+
+void json__set_verdict(json_t *head, const struct verdict_view *verdict)
+{
+	const struct diagnosis *diagnosis = verdict->diagnosis;
+	json_t *times = json_object();
+
+	json__set_text(head, "target", diagnosis->target);
+	json__set(head, "threads", json__number(diagnosis->nr_threads));
+	json__set(head, "waiting_threads", json__number(diagnosis->nr_waiters));
+	json__set(head, "waited_ns", json__number(verdict->waited_ns));
+	json__set(head, "explained_ns", json__number(verdict->explained_ns));
+	json__set(head, "thread_time_ns", json__number(diagnosis__thread_time(diagnosis)));
+	for (int i = 0; i < NR_ACTIVITIES; i++)
+		set_number(times, activity_info[i].name, diagnosis->time_in[i]);
+	json__set(head, "activity_ns", times);
+}

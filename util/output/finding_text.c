@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/finding_text.h"
+#include "base/alloc.h"
+#include "base/text.h"
+#include "output/wrap.h"
+
+#include <string.h>
+
+/* Without -v. */
+#define FEW_FRAMES 3
+#define FEW_KERNEL_FRAMES 4
+#define LONGEST_FUNCTION 60
+
+#define LONGEST_NAME 32
+#define DEEPEST_INDENT 4 /* links */
+
+struct writer {
+	const struct finding *finding;
+	bool verbose;
+	size_t lead_columns;
+	FILE *out;
+};
+
+char *link__lock_name(const struct link *link)
+{
+	const char *type = link->type ? lock_type__family(link->type) : "lock";
+
+	if (link->lock && link->object)
+		return xformat("%s of %s", link->lock, link->object);
+	if (link->lock)
+		return xstrcopy(link->lock);
+	if (link->addr)
+		return xformat("the %s%s at %#llx", link->source == SOURCE_KERNEL ? "kernel " : "",
+			       type, link->addr);
+	return xformat("a %s%s", link->source == SOURCE_KERNEL ? "kernel " : "", type);
+}
+
+static void put_lock(FILE *text, const struct link *link, bool with_type)
+{
+	char *name = link__lock_name(link);
+	const char *mode = link->type ? strchr(link->type, ':') : NULL;
+
+	fputs(name, text);
+	free(name);
+	if (!with_type || !link->type || (!link->lock && !mode))
+		return;
+	fprintf(text, " (%s%s%s%s)", link->lock && link->source == SOURCE_KERNEL ? "kernel " : "",
+		link->type, link->mode ? ", " : "", link->mode ?: "");
+}
+
+static void put_party(FILE *text, const struct party *party)
+{
+	fputs(party->comm ?: "thread", text);
+	if (party->tid)
+		fprintf(text, "[%u]", party->tid);
+}
+
+/* A frame with no symbol is its file and its address there, of which neither can go. */
+static size_t frame_name_length(const struct frame *frame)
+{
+	size_t length = name_without_offset(frame->name);
+
+	if (frame->name[length] && strtoull(frame->name + length + 1, NULL, 0) == frame->addr)
+		return strlen(frame->name);
+	return length;
+}
+
+static void put_frame(FILE *text, const struct frame *frame, bool verbose)
+{
+	size_t length = verbose ? strlen(frame->name) : frame_name_length(frame);
+	const char *line = frame__line(frame);
+
+	if (!verbose && length > LONGEST_FUNCTION)
+		fprintf(text, "%.*s…%.*s", LONGEST_FUNCTION / 2, frame->name, LONGEST_FUNCTION / 2,
+			frame->name + length - LONGEST_FUNCTION / 2);
+	else
+		fprintf(text, "%.*s", (int)length, frame->name);
+	if (line)
+		fprintf(text, " (%s)", verbose ? line : basename(line));
+}
+
+/* Every thread has these at the bottom. */
+static bool is_startup(const struct frame *frame)
+{
+	static const char *const names[] = {
+		"start_thread", "clone",	 "clone3",	   "libc_start_*", "start",
+		"libc.so*",	"do_syscall_64", "entry_SYSCALL*", "x64_sys_call", "ret_from_fork*",
+		NULL,
+	};
+
+	return function_is_listed(function_of(frame->name), names);
+}
+
+static void put_stack(FILE *text, const struct stack *stack, size_t few, bool verbose)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (i && !verbose && (i == few || is_startup(&stack->frames[i])))
+			break;
+		fputs(i ? " ← " : "", text);
+		put_frame(text, &stack->frames[i], verbose);
+	}
+}
+
+static void put_summary_of_holder(FILE *text, const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+	const struct cause *cause = &finding->cause;
+
+	fprintf(text, "%s was %s", last->holder.comm ?: "a thread", cause_info[cause->kind].doing);
+	if (cause->kind == CAUSE_RUNNING && cause->place.stack) {
+		fputs(" in ", text);
+		put_frame(text, cause->place.stack->frames, false);
+	}
+	fputs(" while it held ", text);
+	put_lock(text, last, false);
+}
+
+char *finding__summary(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+	enum cause_kind kind = finding->cause.kind;
+	struct text_buffer buffer;
+	FILE *text = text__open(&buffer);
+
+	if (kind == CAUSE_DEADLOCK) {
+		fputs("a deadlock on ", text);
+		for (u32 i = 0; i < finding->nr_links; i++) {
+			fputs(i ? " and " : "", text);
+			put_lock(text, &finding->chain[i], false);
+		}
+	} else if (kind == CAUSE_GONE) {
+		put_lock(text, last, false);
+		fputs(" is held by a thread that is gone", text);
+	} else if (kind == CAUSE_UNKNOWN && last->has_holder) {
+		fprintf(text, "%s held ", last->holder.comm ?: "a thread");
+		put_lock(text, last, false);
+		fputs(", and what it did is not known", text);
+	} else if (kind == CAUSE_UNKNOWN) {
+		fputs("it is not known who held ", text);
+		put_lock(text, last, false);
+	} else if (last->has_holder) {
+		put_summary_of_holder(text, finding);
+	} else {
+		put_lock(text, last, false);
+		fprintf(text, " was free, but the next waiter was %s", cause_info[kind].doing);
+	}
+	return text__close(&buffer);
+}
+
+/* The left column: who, at that depth of the chain. The caller frees it. */
+static char *lead_of(const struct finding *finding, u32 depth)
+{
+	const struct link *link = depth ? &finding->chain[depth - 1] : NULL;
+	struct text_buffer buffer;
+	FILE *text = text__open(&buffer);
+	char *plain;
+
+	if (!link && finding->nr_threads > 1)
+		fprintf(text, "%s ×%u", finding->waiters.comm ?: "thread", finding->nr_threads);
+	else if (!link && !finding->waiters.comm)
+		fputs("threads", text);
+	else if (!link)
+		put_party(text, &finding->waiters);
+	else if (link->has_holder)
+		put_party(text, &link->holder);
+	else
+		fputs(finding->cause.kind == CAUSE_UNKNOWN ? "unknown" : "nobody", text);
+	plain = text__escape(text__close(&buffer), "");
+	free(buffer.data);
+	/* The escapes of a name can make it four times as long. */
+	text = text__open(&buffer);
+	fprintf(text, "   %*s%s%.*s", depth ? 2 * (int)MIN(depth - 1, DEEPEST_INDENT) : 0, "",
+		depth ? "└ " : "", LONGEST_NAME, plain);
+	free(plain);
+	plain = text__valid_utf8(text__close(&buffer));
+	free(buffer.data);
+	return plain;
+}
+
+/* Ends @buffer, and writes it to the right of @lead. */
+static void write_line(const struct writer *w, const char *lead, struct text_buffer *buffer)
+{
+	char *padded = xformat("%s%*s", lead, (int)(w->lead_columns - wrap__columns(lead)), "");
+
+	wrap__write(w->out, padded, text__close(buffer));
+	free(buffer->data);
+	free(padded);
+}
+
+static void write_stack(const struct writer *w, const char *words, const struct stack *stack,
+			size_t few)
+{
+	struct text_buffer line;
+
+	if (!stack)
+		return;
+	fputs(words, text__open(&line));
+	put_stack(line.file, stack, few, w->verbose);
+	write_line(w, "", &line);
+}
+
+static void write_labelled(const struct writer *w, const char *words, const char *text)
+{
+	struct text_buffer line;
+
+	if (!text)
+		return;
+	fprintf(text__open(&line), "%s%s", words, text);
+	write_line(w, "", &line);
+}
+
+static void write_waiter(const struct writer *w, u32 depth)
+{
+	const struct finding *finding = w->finding;
+	const struct party *party = depth ? &finding->chain[depth - 1].holder : &finding->waiters;
+	char *lead = lead_of(finding, depth);
+	struct text_buffer line;
+	FILE *text = text__open(&line);
+
+	if (depth)
+		fputs("holds it, and waits ", text);
+	else
+		fputs(finding->nr_threads > 1 || !party->comm ? "wait " : "waits ", text);
+	if (finding->nr_omitted && depth == finding->nr_links - 1)
+		fprintf(text, "through %u more locks ", finding->nr_omitted);
+	fputs("for ", text);
+	put_lock(text, &finding->chain[depth], true);
+	write_line(w, lead, &line);
+	write_stack(w, "in ", party->place.stack, FEW_FRAMES);
+	write_stack(w, "in the kernel's ", party->place.kernel_stack, FEW_FRAMES);
+	write_labelled(w, "running ", party->query);
+	free(lead);
+}
+
+static void put_doing(FILE *text, const struct cause *cause, const struct link *last)
+{
+	const char *call = cause->place.call;
+
+	if (cause->kind == CAUSE_UNKNOWN) {
+		fprintf(text, "%s: %s", last->has_holder ? "holds it" : "holder",
+			cause->reason ?: "what it did is not known");
+		return;
+	}
+	if (cause->kind == CAUSE_DEADLOCK) {
+		fputs("holds it, and is the thread that waits above", text);
+		return;
+	}
+	fputs(last->has_holder ? "holds it, and is " : "holds it: the waiter that was woken is ",
+	      text);
+	fputs(cause_info[cause->kind].doing, text);
+	if (cause->kind == CAUSE_THROTTLED && cause->object)
+		fprintf(text, " of the cgroup %s", cause->object);
+	else if (cause->kind == CAUSE_CLIENT && cause->object)
+		fprintf(text, ", waiting for its client at %s", cause->object);
+	else if (call && cause->object && cause->kind != CAUSE_PAGE_FAULT)
+		fprintf(text, ": %s on %s", call, cause->object);
+	else if (cause->object || call)
+		fprintf(text, ": %s", cause->object ?: call);
+}
+
+static bool kernel_stack_tells(enum cause_kind kind)
+{
+	return kind == CAUSE_RUNNING || kind == CAUSE_OTHER || kind == CAUSE_MEMORY ||
+	       kind == CAUSE_UNKNOWN;
+}
+
+static void write_cause(const struct writer *w)
+{
+	const struct link *last = finding__last_link(w->finding);
+	const struct cause *cause = &w->finding->cause;
+	char *lead = lead_of(w->finding, w->finding->nr_links);
+	struct text_buffer line;
+
+	put_doing(text__open(&line), cause, last);
+	write_line(w, lead, &line);
+	free(lead);
+	if (cause->kind == CAUSE_DEADLOCK)
+		return;
+	write_stack(w, "in ", cause->place.stack, FEW_FRAMES);
+	if (w->verbose || kernel_stack_tells(cause->kind) || !cause->place.stack)
+		write_stack(w, "in the kernel's ", cause->place.kernel_stack, FEW_KERNEL_FRAMES);
+	if (w->verbose || !cause->place.stack)
+		write_stack(w, "and lets go in ", last->release, FEW_FRAMES);
+	write_labelled(w, cause->kind == CAUSE_CLIENT ? "after " : "running ", last->holder.query);
+	if (cause->peer.comm) {
+		put_party(text__open(&line), &cause->peer);
+		fprintf(line.file, " %s", cause_info[cause->kind].peer ?: "took part");
+		write_line(w, "", &line);
+	}
+}
+
+void finding__write_chain(const struct finding *finding, bool verbose, FILE *out)
+{
+	struct writer w = { .finding = finding, .verbose = verbose, .out = out };
+
+	for (u32 depth = 0; depth <= finding->nr_links; depth++) {
+		char *lead = lead_of(finding, depth);
+
+		w.lead_columns = MAX(w.lead_columns, wrap__columns(lead) + 2);
+		free(lead);
+	}
+	for (u32 depth = 0; depth < finding->nr_links; depth++)
+		write_waiter(&w, depth);
+	write_cause(&w);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A backend's client. */
+#ifndef PERF_LOCKS_SOURCE_POSTGRES_CLIENT_H
+#define PERF_LOCKS_SOURCE_POSTGRES_CLIENT_H
+
+#include "model/stack.h"
+
+/* Whether a backend with this stack waits for its next statement. */
+bool pg_client__is_awaited(const struct stack *stack);
+/* As its process title has it, such as "10.0.0.7(51234)" or "[local]". Interned, or NULL. */
+const char *pg_client__address(u32 pid);
+
+#endif

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The findings of a saved run: see Documentation/json.md. */
+#include "base/alloc.h"
+#include "source/saved/reader.h"
+#include "source/saved/saved.h"
+
+#include <string.h>
+
+static struct place read_place(struct reader *r, const json_t *json)
+{
+	return (struct place){ .stack = reader__stack(r, json, ""),
+			       .kernel_stack = reader__stack(r, json, "kernel_"),
+			       .call = reader__text(r, json, "call") };
+}
+
+static struct party read_party(struct reader *r, const json_t *json)
+{
+	return (struct party){ .comm = reader__text(r, json, "comm"),
+			       .pid = reader__number(r, json, "pid"),
+			       .tid = reader__number(r, json, "tid"),
+			       .place = read_place(r, json),
+			       .query = reader__text(r, json, "query"),
+			       .state = reader__text(r, json, "state") };
+}
+
+static struct link read_link(struct reader *r, const json_t *json)
+{
+	const json_t *holder = reader__member(r, json, "holder", JSON_OBJECT, false);
+	int source = source__by_name(reader__text(r, json, "source") ?: "");
+	struct link link = {
+		.type = reader__text(r, json, "type"),
+		.lock = reader__text(r, json, "lock"),
+		.mode = reader__text(r, json, "mode"),
+		.object = reader__text(r, json, "object"),
+		.addr = reader__address(r, reader__text(r, json, "addr"), "addr"),
+		.source = MAX(source, 0),
+		.has_holder = holder != NULL,
+		.holder = read_party(r, holder),
+		.release = reader__stack(r, json, "release_"),
+	};
+
+	if (source < 0)
+		reader__reject(r, "source");
+	/* That is how a program's lock with no name is written. */
+	if (link.lock == reader__text(r, json, "addr"))
+		link.lock = NULL;
+	return link;
+}
+
+static struct cause read_cause(struct reader *r, const json_t *json)
+{
+	const char *kind = json_string_value(reader__member(r, json, "kind", JSON_STRING, true));
+	struct cause cause = {
+		.place = read_place(r, json),
+		.object = reader__text(r, json, "object"),
+		.reason = reader__text(r, json, "reason"),
+		.peer = read_party(r, reader__member(r, json, "peer", JSON_OBJECT, false)),
+		/* For a kind that a later release has added. */
+		.kind = CAUSE_OTHER,
+	};
+
+	for (int i = 0; kind && i < NR_CAUSE_KINDS; i++) {
+		if (!strcmp(kind, cause_info[i].name))
+			cause.kind = i;
+	}
+	return cause;
+}
+
+static struct diagnosis *diagnosis_of(struct profile *profile)
+{
+	profile->diagnosis = profile->diagnosis ?: xzalloc(1, sizeof(*profile->diagnosis));
+	return profile->diagnosis;
+}
+
+const char *saved__add_finding(struct profile *profile, const json_t *json)
+{
+	struct reader reader = {}, *r = &reader;
+	const json_t *chain = reader__member(r, json, "chain", JSON_ARRAY, true);
+	const json_t *waiters = reader__member(r, json, "waiters", JSON_OBJECT, false);
+	size_t length = json_array_size(chain);
+	struct finding finding = {
+		.wait_ns = reader__required_number(r, json, "wait_ns"),
+		.max_ns = reader__number(r, json, "max_ns"),
+		.count = reader__number(r, json, "count"),
+		.nr_threads = reader__number(r, waiters, "threads"),
+		.nr_links = MIN(length, MAX_LINKS),
+		.nr_omitted =
+			reader__number(r, json, "omitted_links") + length - MIN(length, MAX_LINKS),
+		.waiters = read_party(r, waiters),
+		.cause = read_cause(r, reader__member(r, json, "cause", JSON_OBJECT, true)),
+	};
+
+	if (!length)
+		return "chain";
+	for (u32 i = 0; i < finding.nr_links; i++)
+		finding.chain[i] = read_link(
+			r, json_array_get(chain, i + 1 < finding.nr_links ? i : length - 1));
+	if (!r->wrong)
+		diagnosis__add(diagnosis_of(profile), &finding);
+	return r->wrong;
+}
+
+const char *saved__add_verdict(struct profile *profile, const json_t *head)
+{
+	struct reader reader = {}, *r = &reader;
+	const json_t *times = reader__member(r, head, "activity_ns", JSON_OBJECT, false);
+	u64 waited = reader__number(r, head, "waited_ns"), listed, total;
+	u64 unknown = waited - MIN(reader__number(r, head, "explained_ns"), waited);
+	const struct finding *finding;
+	struct diagnosis *diagnosis;
+
+	if (!json_object_get(head, "findings"))
+		return NULL;
+	diagnosis = diagnosis_of(profile);
+	diagnosis->target = reader__text(r, head, "target");
+	diagnosis->nr_threads = reader__number(r, head, "threads");
+	diagnosis->nr_waiters = reader__number(r, head, "waiting_threads");
+	for (int i = 0; i < NR_ACTIVITIES; i++)
+		diagnosis->time_in[i] = reader__number(r, times, activity_info[i].name);
+	listed = diagnosis__thread_time(diagnosis);
+	total = reader__number(r, head, "thread_time_ns");
+	diagnosis->time_in[ACTIVITY_IDLE] += total - MIN(listed, total);
+	map__for_each(finding, &diagnosis->findings) {
+		waited -= MIN(finding->wait_ns, waited);
+		if (finding->cause.kind == CAUSE_UNKNOWN)
+			unknown -= MIN(finding->wait_ns, unknown);
+	}
+	diagnosis->omitted_ns = waited;
+	diagnosis->omitted_unknown_ns = MIN(unknown, waited);
+	if (waited)
+		profile__note(profile, "the run was saved with -E, so it lacks some findings");
+	return r->wrong;
+}

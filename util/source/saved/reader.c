@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "source/saved/reader.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <stdlib.h>
+
+void reader__reject(struct reader *r, const char *name)
+{
+	if (!r->wrong)
+		r->wrong = name;
+}
+
+const json_t *reader__member(struct reader *r, const json_t *object, const char *name,
+			     json_type type, bool required)
+{
+	const json_t *value = json_object_get(object, name);
+
+	if (value ? json_typeof(value) == type : !required)
+		return value;
+	reader__reject(r, name);
+	return NULL;
+}
+
+static u64 number_in(struct reader *r, const json_t *object, const char *name, bool required)
+{
+	json_int_t value =
+		json_integer_value(reader__member(r, object, name, JSON_INTEGER, required));
+
+	if (value < 0)
+		reader__reject(r, name);
+	return value;
+}
+
+u64 reader__number(struct reader *r, const json_t *object, const char *name)
+{
+	return number_in(r, object, name, false);
+}
+
+u64 reader__required_number(struct reader *r, const json_t *object, const char *name)
+{
+	return number_in(r, object, name, true);
+}
+
+const char *reader__text(struct reader *r, const json_t *object, const char *name)
+{
+	return intern(json_string_value(reader__member(r, object, name, JSON_STRING, false)));
+}
+
+u64 reader__address(struct reader *r, const char *hex, const char *name)
+{
+	u64 addr = 0;
+
+	if (hex && !parse_hex(hex, &addr))
+		reader__reject(r, name);
+	return addr;
+}
+
+static const char *read_lines(const json_t *list)
+{
+	const char *lines = NULL;
+
+	for (size_t i = 0; i < json_array_size(list) && i < STACK_MAX_DEPTH; i++) {
+		char *line = text__escape(json_string_value(json_array_get(list, i)) ?: "?", "");
+
+		lines = lines ? internf("%s\n%.512s", lines, line) : internf("%.512s", line);
+		free(line);
+	}
+	return lines;
+}
+
+const struct stack *reader__stack(struct reader *r, const json_t *object, const char *prefix)
+{
+	const char *name = internf("%sstack", prefix);
+	const json_t *names = reader__member(r, object, name, JSON_ARRAY, false);
+	const json_t *addrs = json_object_get(object, internf("%s_addrs", name));
+	const json_t *lines = json_object_get(object, internf("%slines", prefix));
+	struct frame frames[STACK_MAX_DEPTH] = {
+		{ .name = *prefix ? NULL : reader__text(r, object, "caller") }
+	};
+	size_t depth =
+		names ? MIN(json_array_size(names), STACK_MAX_DEPTH) : frames[0].name != NULL;
+
+	for (size_t i = 0; i < depth; i++) {
+		if (names)
+			frames[i].name = intern(json_string_value(json_array_get(names, i)));
+		if (!frames[i].name) {
+			reader__reject(r, name);
+			return NULL;
+		}
+		frames[i].addr = reader__address(r, json_string_value(json_array_get(addrs, i)),
+						 "stack_addrs");
+		frames[i].lines = read_lines(json_array_get(lines, i));
+	}
+	if (json_is_true(json_object_get(object, internf("%s_cut", name))))
+		return stack__mark_cut(stack__intern(frames, depth));
+	return stack__intern(frames, depth);
+}

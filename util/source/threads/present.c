@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Threads as they are now.
+ *
+ * A cycle is sent at its end, and the worst holders never get there. So when the analysis runs out
+ * of a thread's records, it gets the open cycle from the thread's state in the kernel.
+ *
+ * A thread that fell asleep before it was followed has no user stack. But a sleeper's stack stands
+ * still, so it is unwound from outside, and kept if the thread has not run in the meantime.
+ */
+#include "base/msg.h"
+#include "base/proc.h"
+#include "base/units.h"
+#include "source/threads/threads.h"
+
+#include "threads.skel.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#define MAX_SNAPSHOTS 4096
+
+struct snapshot {
+	u64 left;
+	struct named_stack stack;
+};
+
+/* Of the process @pid, or of the thread @tid, or with neither of all. */
+static int report_threads(struct threads_source *ts, u32 pid, u32 tid, report_vec *reports)
+{
+	union bpf_iter_link_info scope = { .task = { .tid = tid, .pid = pid } };
+	LIBBPF_OPTS(bpf_iter_attach_opts, opts, .link_info = &scope,
+		    .link_info_len = sizeof(scope));
+	struct bpf_link *link =
+		bpf_program__attach_iter(ts->skel->progs.report_threads, pid || tid ? &opts : NULL);
+	FILE *in = link ? fdopen(bpf_iter_create(bpf_link__fd(link)), "r") : NULL;
+	int err = in ? 0 : -errno;
+	struct thread_report report;
+
+	while (in) {
+		if (fread(&report, sizeof(report), 1, in) == 1) {
+			vec__push(reports, report);
+		} else if (ferror(in) && errno == EAGAIN) {
+			clearerr(in);
+		} else {
+			fclose(in);
+			in = NULL;
+		}
+	}
+	bpf_link__destroy(link);
+	return err;
+}
+
+int threads__seed(struct threads_source *ts)
+{
+	report_vec none = {};
+	int err;
+
+	ts->skel->bss->is_seeding = true;
+	err = report_threads(ts, 0, 0, &none);
+	ts->skel->bss->is_seeding = false;
+	vec__free(&none);
+	return err;
+}
+
+static bool look_up(const struct threads_source *ts, u32 kernel_id, struct thread_state *state)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(ts->skel->maps.thread_states), &kernel_id, state);
+}
+
+static u64 read_word(u64 addr, void *tid)
+{
+	return process__read_number(*(u32 *)tid, addr, sizeof(u64));
+}
+
+static void take_snapshot(struct threads_source *ts, const struct thread_report *report)
+{
+	const struct cycle_record *cycle = &report->state.cycle;
+	struct user_registers regs = { report->ip, report->sp, report->bp };
+	struct unwinder *u = ts->unwinder;
+	u32 tid = cycle->task.tid;
+	u64 words[MAX_STACK_WORDS];
+	struct thread_state after;
+	struct process *process;
+	size_t nr;
+
+	if (!report->ip || lock_contention__stack(&ts->con, cycle->user_stack).stack ||
+	    threads__snapshot_of(ts, cycle).stack)
+		return;
+	words[0] = process__space(cycle->task.pid);
+	if (!words[0])
+		return;
+	process = processes__get_current(&u->processes, words[0]);
+	words[0] = process->space;
+	nr = user_stack__unwind(process, &u->namer, regs, read_word, &tid, words + 1,
+				ts->con.cfg->stack_words - 1);
+	if (!look_up(ts, report->kernel_id, &after) || after.cycle.left != cycle->left)
+		return;
+	if (map__size(&ts->snapshots) >= MAX_SNAPSHOTS)
+		map__remove(&ts->snapshots, map__next(&ts->snapshots, NULL));
+	*(struct snapshot *)map__get(&ts->snapshots, &tid, sizeof(tid), sizeof(struct snapshot)) =
+		(struct snapshot){ cycle->left,
+				   unwinder__name_stack(u, &runtime_locking_code, words, nr + 1) };
+}
+
+struct named_stack threads__snapshot_of(struct threads_source *ts,
+					const struct cycle_record *record)
+{
+	const struct snapshot *snapshot = map__find(&ts->snapshots, &record->task.tid, sizeof(u32));
+
+	return snapshot && snapshot->left == record->left ? snapshot->stack :
+							    (struct named_stack){};
+}
+
+void threads__follow(struct threads_source *ts, u32 pid)
+{
+	report_vec reports = {};
+
+	if (!unwinder__follow(ts->unwinder, pid) || ts->con.stop_time)
+		return;
+	report_threads(ts, pid, 0, &reports);
+	reports.nr = MIN(reports.nr, MAX_SNAPSHOTS / 2);
+	vec__for_each(report, &reports)
+		take_snapshot(ts, report);
+	vec__free(&reports);
+}
+
+/* Whether the kernel has a state for the thread. That of one that is off its CPU is filled in. */
+static bool find_state(struct threads_source *ts, u32 id, struct thread_report *found)
+{
+	bool knows_id = !ts->con.cfg->pid_ns || !visible_id(id), is_found = false;
+	report_vec reports = {};
+
+	found->kernel_id = id % MAX_PIDS;
+	if (knows_id) {
+		is_found = look_up(ts, found->kernel_id, &found->state);
+		/* A sleep that has only just begun comes after any wait that has ended. */
+		if (!is_found || !found->state.cycle.left || found->state.cycle.woken ||
+		    !visible_id(id) || now_ns() - found->state.cycle.left < NSEC_PER_MSEC)
+			return is_found;
+	}
+	report_threads(ts, 0, id, &reports);
+	if (reports.nr) {
+		*found = reports.at[0];
+		take_snapshot(ts, found);
+		is_found = true;
+	}
+	vec__free(&reports);
+	return is_found;
+}
+
+static bool has_ended(u32 id)
+{
+	struct task_stat stat;
+
+	return visible_id(id) && (!proc__stat(id, &stat) || stat.state == 'Z');
+}
+
+void threads__peek(struct source *src, u32 id, struct present *present)
+{
+	struct threads_source *ts = container_of(src, struct threads_source, source);
+	u64 now = ts->con.stop_time ?: now_ns();
+	struct thread_report report = {};
+	struct cycle_record *cycle = &report.state.cycle;
+
+	if (!find_state(ts, id, &report)) {
+		if (has_ended(id))
+			present->cycle =
+				(struct cycle){ .stamp = { now, CAUSE_GONE }, .woken = now };
+		return;
+	}
+	present->kernel_id = report.kernel_id;
+	cycle->end = MAX(now, MAX(cycle->left, cycle->woken));
+	if (!cycle->left)
+		cycle->left = cycle->woken = cycle->end;
+	if (cycle->woken < cycle->left) {
+		cycle->woken = cycle->end;
+		cycle->flags |= CYCLE_IS_OPEN;
+	}
+	unwinder__catch_up(ts->unwinder);
+	present->cycle = threads__name_cycle(ts, cycle);
+	if (cycle->flags & CYCLE_IS_OPEN)
+		present->cycle.waker = threads__find_peer(ts, cycle);
+}
