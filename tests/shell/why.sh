@@ -33,6 +33,21 @@ test_three_links() {
 	expect 'spares("first") and spares("second")'
 }
 
+# BPF programs read the host's clock. Ours may be ahead of it, or behind.
+test_in_a_time_namespace() {
+	local shifted=(unshare --time --fork --monotonic) before
+	"${shifted[@]}" 1 true || skip "no time namespaces"
+	report "${shifted[@]}" -5 perf-locks why --format json --output run.json -- slow_holder sleep 4 100
+	expect 'adds_up and as_measured and mostly(is("sleep"; "holder"; "take_nap"))'
+	report "${shifted[@]}" 100000 perf-locks why --format json --output run.json --duration 1 -- threads deadlock
+	expect '.duration_ns as $run | adds_up and all(.findings[]; .max_ns <= $run) and all(.rows[]; .wait.max_ns <= $run) and
+		any(.rows[]; .wait.unfinished > 0)'
+	before=$(perl -MTime::HiRes=clock_gettime -e 'print clock_gettime(1)')
+	report "${shifted[@]}" 100000 perf-locks pthread -o --events --format json --output run.json -- slow_holder sleep 2 50
+	expect "all(.[] | select(.event); .time_ns - ($before + 100000) * 1e9 | . > 0 and at_most(elapsed + [60e9]))"
+	expect 'last.rows[0].holder.comm == "holder"'
+}
+
 test_two_sources() {
 	explain -- tangles two-sources
 	expect 'mostly(is("page_fault"; "appender"; "append_entry") and .cause.peer.comm == "pager")'

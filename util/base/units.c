@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/units.h"
 #include "base/intern.h"
+#include "base/proc.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 static const struct {
@@ -15,12 +18,39 @@ static const struct {
 	{ "ms", NSEC_PER_MSEC },      { "us", NSEC_PER_USEC },	  { "ns", 1 },
 };
 
+static u64 clock_offset; /* modulo 2^64: it may be negative */
+
+static void read_clock_offset(void)
+{
+	FILE *in = fopen("/proc/self/timens_offsets", "re");
+	struct stat own, childrens;
+	long long seconds, ns;
+
+	if (!in)
+		return;
+	/* The file is about the namespace of our children. Its first line is the monotonic clock's.
+	 */
+	if (!stat("/proc/self/ns/time", &own) &&
+	    !stat("/proc/self/ns/time_for_children", &childrens) && same_file(&own, &childrens) &&
+	    fscanf(in, "%*s %lld %lld", &seconds, &ns) == 2)
+		clock_offset = (u64)seconds * NSEC_PER_SEC + ns;
+	fclose(in);
+}
+
+u64 to_own_clock(u64 ns)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_clock_offset);
+	return ns + clock_offset;
+}
+
 u64 now_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec - to_own_clock(0);
 }
 
 static const char *format(char *buf, u64 ns, int decimals, int unit_width)

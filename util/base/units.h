@@ -8,7 +8,10 @@
 #define TIME_TEXT_SIZE 32
 #define LIST_MAX_ITEMS 4096
 
+/* The host's monotonic clock, which BPF programs read, whatever our time namespace. */
 u64 now_ns(void);
+/* Such a time as CLOCK_MONOTONIC has it in our namespace. */
+u64 to_own_clock(u64 ns);
 /* perf's form: the largest unit reached, which is always two characters wide. */
 const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns);
 /* The same without the padding, for use in a sentence. */

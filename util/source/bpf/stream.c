@@ -73,7 +73,7 @@ static void *run_collector(void *arg)
 		setpriority(PRIO_PROCESS, gettid(), COLLECTOR_NICE);
 	pthread_mutex_lock(&stream->lock);
 	while (stream->is_running) {
-		u64 next = now_ns() + COLLECT_NS;
+		u64 next = to_own_clock(now_ns()) + COLLECT_NS;
 
 		if (stream->queue.nr < MAX_QUEUED)
 			collect(stream);

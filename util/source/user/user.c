@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/user/user.h"
+#include "base/units.h"
 #include "source/bpf/features.h"
 
 static void take_event(struct user_source *user, const struct user_event *event)
 {
 	struct lock_event out = {
 		.measure = event->timed.key.measure,
-		.time = event->end,
+		.time = to_own_clock(event->end),
 		.duration = event->end - event->begin,
 		.failed = event->timed.key.outcome == OUTCOME_FAILED,
 	};
