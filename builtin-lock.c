@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perf runs this program as "perf locks". */
 #include "base/msg.h"
+#include "base/spool.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/klockstat.h"
@@ -170,7 +171,7 @@ static bool takes_value(const char *option)
 	return false;
 }
 
-int main(int argc, char **argv)
+static int run_command(int argc, char **argv)
 {
 	const struct command *command;
 	char *name;
@@ -200,4 +201,11 @@ int main(int argc, char **argv)
 	memmove(argv + 2, argv + 1, (at - 1) * sizeof(*argv));
 	argv[1] = name;
 	return command->run(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+	int status = run_command(argc, argv), err = spool__drain();
+
+	return status ?: exit_status(err);
 }

@@ -69,6 +69,16 @@ test_losses_stay_in_sight() {
 	await on_screen 'waits lost: .*raise -M'
 }
 
+test_a_stopped_terminal_does_not_keep_it() {
+	terminal new-session -d -x 150 -y 20 \
+		'stty -g >before; sh -c "echo \$\$ >pid; exec perf-locks top -I 0.1"; stty -g >after; sleep 300'
+	await on_screen 'sorted by'
+	terminal send-keys C-s
+	await grep -q wait_woken "/proc/$(cat pid)/wchan"
+	kill "$(cat pid)"
+	await cmp before after
+}
+
 test_needs_a_terminal() {
 	refuses 1 'top needs a terminal' perf-locks top
 }

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/msg.h"
 #include "base/proc.h"
+#include "base/spool.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -110,6 +111,7 @@ int sink__open(const char *option, const char *path, int fd, struct sink **out)
 		sink__close(sink);
 		return err;
 	}
+	spool__watch(fd);
 	*out = sink;
 	return 0;
 }
@@ -173,6 +175,7 @@ void sink__close(struct sink *sink)
 		fflush(sink->file);
 		if (sink->in_place && ftruncate(fileno(sink->file), sink->whole))
 			pr_errno("%s: cannot remove the incomplete last report", sink->label);
+		spool__forget(fileno(sink->file));
 		fclose(sink->file);
 	}
 	if (sink->temp && !sink->in_place)

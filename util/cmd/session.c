@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
+#include "base/spool.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
@@ -30,6 +31,15 @@ static void end_with_perf(void)
 		prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
+/* Asked by another thread, while this one may be blocked in a write. */
+static bool must_end(const void *context)
+{
+	const struct session *session = context;
+	u64 end = __atomic_load_n(&session->end, __ATOMIC_RELAXED);
+
+	return (end && now_ns() >= end) || evlist__is_gone(&session->evlist);
+}
+
 static int catch_signals(struct session *session)
 {
 	struct sigaction hangup;
@@ -47,7 +57,10 @@ static int catch_signals(struct session *session)
 	signal(SIGXFSZ, SIG_IGN);
 	end_with_perf();
 	session->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	return session->signal_fd < 0 ? fail_errno("cannot catch signals") : 0;
+	if (session->signal_fd < 0)
+		return fail_errno("cannot catch signals");
+	spool__set_condition(must_end, session);
+	return spool__start();
 }
 
 static int add_source(struct session *session, const struct source_ops *ops,
@@ -191,9 +204,15 @@ static bool is_over(struct session *session, u64 now)
 	bool check = now - session->last_check >= CHECK_NS;
 
 	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (signal.ssi_signo != SIGCHLD)
-			return true;
-		check = true;
+		if (signal.ssi_signo == SIGCHLD) {
+			check = true;
+			continue;
+		}
+		/* Who typed Ctrl-C may be reading in a pager, and can type it again. */
+		session->by_keyboard = signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
+		if (!session->by_keyboard)
+			spool__hurry();
+		return true;
 	}
 	vec__for_each(source, &session->sources) {
 		if ((*source)->has_ended)
@@ -287,6 +306,9 @@ int session__take(struct session *session, struct profile *into)
 
 void session__finish(struct session *session)
 {
+	struct signalfd_siginfo signal;
+
+	session->end = now_ns();
 	status__clear();
 	vec__for_each(source, &session->sources)
 		(*source)->ops->finish(*source);
@@ -294,8 +316,13 @@ void session__finish(struct session *session)
 	unwinder__free(session->context.unwinder);
 	chains__release(&session->chains);
 	window__release(&session->window);
+	workload__finish(&session->evlist.workload);
+	spool__set_condition(NULL, NULL);
 	evlist__release(&session->evlist);
 	profile__clear(&session->profile);
+	/* The same Ctrl-C has ended perf, whose death is not a second signal. */
+	while (session->by_keyboard && read(session->signal_fd, &signal, sizeof(signal)) > 0)
+		;
 	if (session->signal_fd >= 0)
 		close(session->signal_fd);
 }

@@ -22,6 +22,7 @@ struct session {
 	u64 taken, last_read, last_check;
 	u64 nr_waits, nr_lost; /* in profiles already taken */
 	bool stopped;
+	bool by_keyboard; /* Ctrl-C ended it */
 	bool show_status;
 };
 

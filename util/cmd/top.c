@@ -50,8 +50,8 @@ static int group_by(struct top *top, const char *name, u32 dims)
 	view->dims = dims | (dims & DIM_CALLER ? DIM_LOCK : 0);
 	if (!restart)
 		return 0;
-	screen__close();
 	session__finish(&top->session);
+	screen__close();
 	return start(top);
 }
 
@@ -168,8 +168,9 @@ int cmd_top(int argc, char **argv)
 	else
 		err = fail(ENOTTY,
 			   "top needs a terminal; 'contention -a -I 1' prints the same to a pipe");
-	screen__close();
+	/* The probes go first: the terminal may be stopped. */
 	session__finish(&top.session);
+	screen__close();
 	profile__clear(&top.latest);
 	profile__clear(&top.sum);
 	options__release(&top.opts);

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <locale.h>
 #include <string.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define ESCAPE 27
@@ -31,10 +32,12 @@ static const char key_summary[] =
 	"c/l/t/o view   s sort   / filter   Enter open   p pause   ? help   q quit";
 
 static SCREEN *terminal;
+static struct termios modes_before;
 
 int screen__open(void)
 {
 	setlocale(LC_CTYPE, "");
+	tcgetattr(STDIN_FILENO, &modes_before);
 	terminal = newterm(NULL, stdout, stdin);
 	if (!terminal)
 		return fail(EINVAL, "top does not know the terminal '%s'; set TERM",
@@ -53,6 +56,8 @@ void screen__close(void)
 	if (!terminal)
 		return;
 	endwin();
+	/* curses does this through standard output, which may have been put aside: see spool.c. */
+	tcsetattr(STDIN_FILENO, TCSANOW, &modes_before);
 	delscreen(terminal);
 	terminal = NULL;
 }

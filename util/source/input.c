@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/input.h"
 #include "base/msg.h"
+#include "base/spool.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -17,9 +18,12 @@
 
 static volatile sig_atomic_t interrupted;
 
-static void on_signal(int number __maybe_unused)
+static void on_signal(int number __maybe_unused, siginfo_t *info, void *context __maybe_unused)
 {
 	interrupted = 1;
+	/* Who typed Ctrl-C may be reading in a pager, and can type it again. */
+	if (info->si_code != SI_KERNEL)
+		spool__hurry();
 }
 
 bool input__was_interrupted(void)
@@ -41,8 +45,8 @@ void input__open_fd(struct input *in, int fd, const char *name)
 
 int input__open(struct input *in, const char *path)
 {
-	const struct sigaction action = { .sa_handler = on_signal,
-					  .sa_flags = SA_RESTART | SA_RESETHAND };
+	const struct sigaction action = { .sa_sigaction = on_signal,
+					  .sa_flags = SA_SIGINFO | SA_RESTART | SA_RESETHAND };
 	bool is_stdin = !strcmp(path, "-");
 	int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	struct stat st;
@@ -67,7 +71,7 @@ int input__open(struct input *in, const char *path)
 	sigaction(SIGTERM, &action, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	return 0;
+	return spool__start();
 }
 
 void input__close(struct input *in)

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define INITIAL_PID_NS 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
@@ -112,15 +113,35 @@ int evlist__create_maps(struct evlist *evlist, const struct target *target)
 	return err;
 }
 
+static bool is_alive(const struct watched_task *task)
+{
+	u64 start_time;
+
+	return task->id && read_start_time(task->id, task->is_thread, &start_time) &&
+	       start_time == task->start_time;
+}
+
+bool evlist__is_gone(const struct evlist *evlist)
+{
+	siginfo_t child = {};
+
+	if (evlist->workload.name &&
+	    (waitid(P_PID, evlist->workload.pid, &child, WEXITED | WNOHANG | WNOWAIT) ||
+	     child.si_pid))
+		return true;
+	vec__for_each(task, &evlist->watched) {
+		if (is_alive(task))
+			return false;
+	}
+	return evlist->watched.nr > 0;
+}
+
 bool evlist__has_ended(struct evlist *evlist)
 {
 	if (evlist->workload.name && workload__has_exited(&evlist->workload))
 		return true;
 	vec__for_each(task, &evlist->watched) {
-		u64 start_time;
-
-		if (task->id && read_start_time(task->id, task->is_thread, &start_time) &&
-		    start_time == task->start_time)
+		if (is_alive(task))
 			return false;
 		task->id = 0;
 	}

@@ -26,6 +26,8 @@ struct evlist {
 int evlist__create_maps(struct evlist *evlist, const struct target *target);
 /* Whether the command has exited, or every task named with -p and --tid. */
 bool evlist__has_ended(struct evlist *evlist);
+/* The same, but it changes nothing, so another thread may ask. */
+bool evlist__is_gone(const struct evlist *evlist);
 void evlist__release(struct evlist *evlist);
 
 #endif
