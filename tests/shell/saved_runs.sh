@@ -43,6 +43,55 @@ test_intervals_are_joined() {
 	done
 }
 
+# sums START COUNT: the sample, as a run of that many seconds saved with -I 1 --cumulative.
+sums() {
+	jq -c --argjson start "$1" --argjson count "$2" 'range(1; $count + 1) as $n | .cumulative = true |
+		.start_time_ns = $start | .duration_ns = $n * 1000000000 | .rows[].wait |= (.count *= $n | .total_ns *= $n)' "$SAMPLE"
+}
+
+test_the_last_sum_of_each_run_counts() {
+	jq -c '.duration_ns = 1000000000' "$SAMPLE" >second
+	{ sums 7 1 && sums 9 3 && cat second && sums 0 2 && sums 0 2; } >runs
+	json contention -i runs
+	expect '.duration_ns == 9e9 and (pipe | count == 45) and (has("cumulative") | not)'
+	json contention -i runs -I 1
+	expect 'map(pipe | count) == [5, 15, 5, 10, 10]'
+	json contention -i runs -I 100
+	expect 'pipe | count == 45'
+	perf-locks diff second runs --format json >run.json
+	expect '.total | .new.count_per_s == .old.count_per_s and (.change_percent | fabs < 0.001)'
+
+	xzcat "$TOP/tests/data/plain.data.xz" >perf.data
+	perf-locks contention -i perf.data --kallsyms "$TOP/tests/data/kallsyms" -I 0.1 --cumulative --format json >once
+	expect 'length > 2 and all(has("start_time_ns") | not)' once
+	cat once once >twice
+	json contention -i twice
+	expect 'pipe | count == 10'
+}
+
+test_unlike_runs_are_not_joined() {
+	local other
+	for other in '-t:in another view' '-v -t -l -g -Y mutex:with -Y mutex instead of no filter'; do
+		{ cat "$SAMPLE" && perf-locks contention -i "$SAMPLE" ${other%:*} --format json; } >runs
+		refuses 1 "report 2 was saved ${other#*:}" perf-locks contention -i runs
+		refuses 1 "report 2 was saved ${other#*:}" perf-locks diff "$SAMPLE" runs
+	done
+	jq '., (.grouped_by += ["hold"])' "$SAMPLE" >runs
+	refuses 1 'with other measures' perf-locks contention -i runs
+	jq '., (.findings = [])' "$SAMPLE" >runs
+	refuses 1 'by another subcommand' perf-locks contention -i runs
+	jq '., (.sources += ["pthread"])' "$SAMPLE" >runs
+	json contention -i runs
+	expect 'any(.notes[]; test("unlike sources"))'
+}
+
+test_each_saving_adds_its_filters() {
+	jq '.sources += ["pthread"]' "$SAMPLE" | perf-locks contention -i - -v -l -Y mutex --format json |
+		perf-locks contention -i - -v -l -S pipe_read --source kernel --format json >both
+	json contention -i both -L pipe_inode_info.mutex
+	expect '.filters == "-Y mutex -S pipe_read --source kernel -L pipe_inode_info.mutex" and .sources == ["kernel"]'
+}
+
 test_intervals_are_regrouped_as_they_come() {
 	jq -c '.duration_ns = 1000000000' "$SAMPLE" >second
 	mkfifo pipe
@@ -137,6 +186,11 @@ test_only_a_saved_run_replaces_the_input() {
 	cmp "$SAMPLE" run.json
 	json contention -i run.json -Y mutex
 	expect '.filters == "-Y mutex" and (pipe | count == 5)'
+	has 'which is kept as .*/run.json.old$' err
+	cp run.json filtered
+	perf-locks contention -i - -E 1 --format json --output link <run.json
+	cmp "$SAMPLE" run.json.old
+	cmp filtered run.json.old.1
 }
 
 test_diff() {

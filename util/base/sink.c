@@ -20,7 +20,8 @@ struct sink {
 	char *path;    /* NULL for a stream */
 	char *temp;    /* the draft's name, once it has one */
 	bool in_place; /* a first report has taken the file's place */
-	off_t whole;   /* where the last complete report ends */
+	bool keeps_old;
+	off_t whole; /* where the last complete report ends */
 };
 
 /* A draft with no name leaves nothing behind if we are killed. */
@@ -116,13 +117,18 @@ int sink__open(const char *option, const char *path, int fd, struct sink **out)
 	return 0;
 }
 
-int sink__spare(const char *output, const char *input)
+static bool is_read(const char *output, const char *input)
 {
 	struct stat out, in;
 
-	if (!output || !input || stat(output, &out) || !S_ISREG(out.st_mode) ||
-	    (strcmp(input, "-") ? stat(input, &in) : fstat(STDIN_FILENO, &in)) ||
-	    !same_file(&out, &in))
+	return output && input && !stat(output, &out) && S_ISREG(out.st_mode) &&
+	       !(strcmp(input, "-") ? stat(input, &in) : fstat(STDIN_FILENO, &in)) &&
+	       same_file(&out, &in);
+}
+
+int sink__spare(const char *output, const char *input)
+{
+	if (!is_read(output, input))
 		return 0;
 	return fail(EINVAL, "--output %s: the report would replace the file that is read", output);
 }
@@ -131,6 +137,29 @@ FILE *sink__file(struct sink *sink)
 {
 	status__clear();
 	return sink->file;
+}
+
+void sink__keep_if_read(struct sink *sink, const char *input)
+{
+	sink->keeps_old = is_read(sink->path, input);
+}
+
+/* No earlier copy is replaced: it may be the only one that is whole. */
+static int keep_old(const struct sink *sink)
+{
+	for (unsigned int nr = 0;; nr++) {
+		char *copy =
+			nr ? xformat("%s.old.%u", sink->path, nr) : xformat("%s.old", sink->path);
+		int err = link(sink->path, copy) ? errno : 0;
+
+		if (!err)
+			pr_warn("%s replaces the run that was read, which is kept as %s",
+				sink->label, copy);
+		free(copy);
+		errno = err;
+		if (err != EEXIST)
+			return err ? -1 : 0;
+	}
 }
 
 static int put_in_place(struct sink *sink)
@@ -147,7 +176,7 @@ static int put_in_place(struct sink *sink)
 		}
 		sink->temp = temp;
 	}
-	if (rename(sink->temp, sink->path))
+	if ((sink->keeps_old && keep_old(sink)) || rename(sink->temp, sink->path))
 		return -1;
 	sink->in_place = true;
 	return 0;

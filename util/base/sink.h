@@ -12,6 +12,8 @@ int sink__open(const char *option, const char *path, int fd, struct sink **out);
 /* Fails, saying why, if the file of --output is the one that is read. Either may be NULL. */
 int sink__spare(const char *output, const char *input);
 FILE *sink__file(struct sink *sink);
+/* If the sink replaces @input, which may be NULL, that lives on as FILE.old. */
+void sink__keep_if_read(struct sink *sink, const char *input);
 /* Ends a report. The first replaces the file's old content; later ones add to it. */
 int sink__commit(struct sink *sink);
 /* What was not committed is dropped. */

@@ -41,6 +41,8 @@ static void warn_if_unlike(const struct profile runs[2], const struct diff *diff
 	if (runs[0].filters != runs[1].filters)
 		pr_warn("the old run records %s, and the new one %s",
 			runs[0].filters ?: "no filter", runs[1].filters ?: "no filter");
+	if (runs[0].sources != runs[1].sources)
+		pr_warn("the runs traced different sources");
 	if (!diff->dims)
 		pr_warn("the runs were saved in different views, so only their totals can be compared");
 }

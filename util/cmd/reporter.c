@@ -148,6 +148,9 @@ int reporter__open(struct reporter *reporter, struct options *opts, const struct
 	opts->trace.on_event = opts->view.events ? print_event : NULL;
 	opts->trace.event_context = reporter;
 	err = err ?: sink__open("--output", opts->output, fd, &reporter->sink);
+	/* A filter, -E or a coarser view leaves out what may exist nowhere else. */
+	if (!err)
+		sink__keep_if_read(reporter->sink, opts->input);
 	if (!err && output->is_binary && isatty(fileno(sink__file(reporter->sink))))
 		return fail(EINVAL, "--format %s is not text; give --output FILE, or a pipe",
 			    output->name);

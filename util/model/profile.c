@@ -135,7 +135,8 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->sources |= from->sources;
 	into->dims = from->dims;
 	into->measures = from->measures;
-	into->start_time = into->start_time ?: from->start_time;
+	if (!into->duration)
+		into->start_time = from->start_time;
 	into->duration += from->duration;
 	into->nr_waits += from->nr_waits;
 	into->unmatched += from->unmatched;

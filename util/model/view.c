@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/view.h"
+#include "base/intern.h"
 
 #include <string.h>
 
@@ -38,6 +39,19 @@ static void note_undecided(struct view *view, u64 count, const char *noun)
 	free(note);
 }
 
+static void keep_sources(struct profile *profile, u32 sources)
+{
+	const char *lead = profile->filters ? " --source " : "--source ";
+
+	profile->sources &= sources;
+	for (int i = 0; i < NR_SOURCES; i++) {
+		if (!(profile->sources & BIT(i)))
+			continue;
+		profile->filters = internf("%s%s%s", profile->filters ?: "", lead, source_names[i]);
+		lead = ",";
+	}
+}
+
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts)
 {
 	struct row_order order = { &opts->sort, fields__in_sort_order() };
@@ -49,6 +63,8 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 	view->profile.dims = opts->dims;
 	view->profile.measures = opts->measures;
 	view->profile.filters = filter__describe(&opts->filter, profile->filters);
+	if (opts->filter.sources && (profile->sources & ~opts->filter.sources))
+		keep_sources(&view->profile, opts->filter.sources);
 	profile__for_each_row(row, profile) {
 		struct row_key key;
 

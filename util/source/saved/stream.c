@@ -177,11 +177,124 @@ static bool has_lines(const struct profile *profile)
 	return !map__size(&profile->rows);
 }
 
+/*
+ * A file may hold several runs, each of one or more reports. Intervals are added up. A cumulative
+ * report includes those before it in its run, so only the last counts, once that run is over.
+ */
+struct joiner {
+	const struct replay *replay;
+	const char *name;
+	struct profile first;	   /* what the first report was of; it has no rows */
+	struct profile cumulative; /* the latest */
+	struct profile pending;	   /* added up, and not emitted yet */
+	u64 nr_reports;
+	bool has_findings;
+};
+
+static const char *find_difference(const struct joiner *j, const struct profile *part)
+{
+	const struct profile *first = &j->first;
+
+	if (part->dims != first->dims)
+		return "in another view";
+	if (part->measures != first->measures)
+		return "with other measures (--hold, --futex-calls)";
+	if (!part->diagnosis == j->has_findings)
+		return "by another subcommand";
+	if (part->filters != first->filters)
+		return internf("with %s instead of %s", part->filters ?: "no filter",
+			       first->filters ?: "no filter");
+	return NULL;
+}
+
+static int require_alike(struct joiner *j, struct profile *part)
+{
+	const char *difference;
+
+	j->nr_reports++;
+	/* It adds nothing but time, and if another program wrote it, may not name its view. */
+	if (j->first.sources && !map__size(&part->rows) && part->dims == DIM_CALLER) {
+		part->dims = j->first.dims;
+		part->measures = j->first.measures;
+	}
+	if (!j->first.sources) {
+		j->first = (struct profile){ .sources = part->sources,
+					     .dims = part->dims,
+					     .measures = part->measures,
+					     .filters = part->filters };
+		j->has_findings = part->diagnosis;
+	}
+	if (part->sources != j->first.sources)
+		profile__note(part, "the file joins runs of unlike sources: "
+				    "not all were traced for the whole time");
+	difference = find_difference(j, part);
+	if (!difference)
+		return 0;
+	return fail(EINVAL,
+		    "%s: report %llu was saved %s, so it cannot be joined with the first.\n"
+		    "Keep unlike runs in files of their own.",
+		    j->name, j->nr_reports, difference);
+}
+
+static int emit_pending(struct joiner *j)
+{
+	int err = j->pending.sources ? j->replay->emit(&j->pending, j->replay->context) : 0;
+
+	profile__clear(&j->pending);
+	j->pending.sources = 0;
+	return err;
+}
+
+/* Saved intervals are joined until they are about as long as those asked for. */
+static int add_interval(struct joiner *j, const struct profile *part)
+{
+	profile__merge(&j->pending, part);
+	if (j->pending.duration + part->duration / 2 < j->replay->interval)
+		return 0;
+	return emit_pending(j);
+}
+
+static int end_cumulative_run(struct joiner *j)
+{
+	int err = j->cumulative.sources ? add_interval(j, &j->cumulative) : 0;
+
+	profile__clear(&j->cumulative);
+	j->cumulative.sources = 0;
+	return err;
+}
+
+/* A recording's sums start at 0; early releases gave the later ones the start of the second. */
+static bool is_same_run(const struct profile *before, const struct profile *part)
+{
+	return part->duration >= before->duration &&
+	       (part->start_time == before->start_time ||
+		(!before->start_time && part->start_time == before->duration));
+}
+
+/* It may take @part over, and leave an empty one. */
+static int add_report(struct joiner *j, struct profile *part, bool is_cumulative)
+{
+	const struct replay *replay = j->replay;
+	int err = require_alike(j, part);
+
+	if (replay->interval && (is_cumulative || part->duration / 2 > replay->interval))
+		profile__note(part, "the run was not saved in intervals as short as -I asks for");
+	if (replay->opts->symbols.lines && !has_lines(part))
+		profile__note(part, "the run was saved without source lines");
+	if (!err && (!is_cumulative || !is_same_run(&j->cumulative, part)))
+		err = end_cumulative_run(j);
+	if (err || !is_cumulative)
+		return err ?: add_interval(j, part);
+	profile__clear(&j->cumulative);
+	j->cumulative = *part;
+	*part = (struct profile){};
+	return 0;
+}
+
 int saved__replay(struct input *in, const struct replay *replay)
 {
 	const struct trace_opts *opts = replay->opts;
-	struct profile pending = {};
-	bool has_run = false;
+	struct joiner joiner = { .replay = replay, .name = in->name };
 	int err = 0;
 
 	if (target__is_set(replay->target) || replay->dump || opts->max_stack || opts->stack_skip ||
@@ -194,33 +307,17 @@ int saved__replay(struct input *in, const struct replay *replay)
 	while (!err && next_byte(in) != EOF) {
 		struct profile part = {};
 		int kind = read_part(in, &part);
-		u64 length = part.duration;
 
-		if (replay->interval && (kind == PART_CUMULATIVE || length / 2 > replay->interval))
-			profile__note(&part,
-				      "the run was not saved in intervals as short as -I asks for");
-		if (opts->symbols.lines && kind > PART_EVENT && !has_lines(&part))
-			profile__note(&part, "the run was saved without source lines");
-
-		if (kind == PART_CUMULATIVE)
-			profile__clear(&pending);
-		if (kind > PART_EVENT)
-			profile__merge(&pending, &part);
+		err = kind > PART_EVENT ? add_report(&joiner, &part, kind == PART_CUMULATIVE) :
+					  kind;
 		profile__clear(&part);
-		has_run |= kind > PART_EVENT;
-		err = MIN(kind, 0);
-		/* Saved intervals are joined until they are about as long as those asked for. */
-		if (kind == PART_INTERVAL && pending.duration + length / 2 >= replay->interval) {
-			err = replay->emit(&pending, replay->context);
-			profile__clear(&pending);
-			pending.sources = 0;
-		}
 	}
-	if (!err && pending.sources)
-		err = replay->emit(&pending, replay->context);
-	profile__clear(&pending);
+	err = err ?: end_cumulative_run(&joiner);
+	err = err ?: emit_pending(&joiner);
+	profile__clear(&joiner.cumulative);
+	profile__clear(&joiner.pending);
 	err = err ?: in->error;
-	if (!err && !has_run)
+	if (!err && !joiner.nr_reports)
 		err = fail(EINVAL, "%s has events, but no report", in->name);
 	return err;
 }
