@@ -105,6 +105,9 @@ test_intervals_are_regrouped_as_they_come() {
 test_as_other_programs_save_it() {
 	perf-locks contention -i "$SAMPLE" -v 2>expected
 	{ printf '\xef\xbb\xbf\r\n' && jq -S . "$SAMPLE" | sed 's/$/\r\n\r/'; } | perf-locks contention -i - -v 2>&1 | diff expected -
+	jq '.filters = null | .rows[].holder = null' "$SAMPLE" | sed -E 's/^( *("[a-z_0-9]+": )?[0-9]+)(,?)$/\1.0\3/' >floats.json
+	has '"count": 1\.0' floats.json
+	perf-locks contention -i floats.json -v 2>&1 | diff expected -
 	echo '{"version": 1, "duration_ns": 9, "rows": [{"source": "kernel", "type": "mutex", "caller": "f+0x1",
 		"wait": {"count": 2, "total_ns": 8, "min_ns": 4, "max_ns": 4}}], "lost": {"events": 3, "stacks": 0}}' >bare.json
 	json contention -i bare.json
@@ -118,6 +121,10 @@ test_bad_files() {
 	refuses 1 'later release' perf-locks contention -i bad.json
 	jq '.rows[1].wait.count = "5"' "$SAMPLE" >bad.json
 	refuses 1 'row 2 has a missing or bad "count"' perf-locks contention -i bad.json
+	sed -E 's/"count": 1/&.5/' "$SAMPLE" >bad.json
+	refuses 1 'bad "count"' perf-locks contention -i bad.json
+	jq -s . "$SAMPLE" >bad.json
+	refuses 1 'it is a list' perf-locks contention -i bad.json
 	echo '{"name": "x"}' >bad.json
 	refuses 1 'not a saved run' perf-locks contention -i bad.json
 }

@@ -222,7 +222,8 @@ static void write_waiter(const struct writer *w, u32 depth)
 	else
 		fputs(finding->nr_threads > 1 || !party->comm ? "wait " : "waits ", text);
 	if (finding->nr_omitted && depth == finding->nr_links - 1)
-		fprintf(text, "through %u more locks ", finding->nr_omitted);
+		fprintf(text, "through %u more lock%s ", finding->nr_omitted,
+			finding->nr_omitted == 1 ? "" : "s");
 	fputs("for ", text);
 	put_lock(text, &finding->chain[depth], true);
 	write_line(w, lead, &line);

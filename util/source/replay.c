@@ -18,6 +18,7 @@ static const char *describe(const u8 *start, size_t size)
 		{ "\177ELF", "an ELF file" },
 		{ "\377\376", "text in UTF-16" },
 		{ "\376\377", "text in UTF-16" },
+		{ "[", "a list, perhaps of runs, which jq '.[]' takes apart" },
 		{ "PERFFILE", "in perf's first format, from before 2012" },
 	};
 

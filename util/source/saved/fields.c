@@ -43,13 +43,11 @@ static void read_timing(struct reader *r, const json_t *json, struct timing *tim
 	if (timing->failed + timing->unfinished > timing->count)
 		reader__reject(r, "count");
 	for (size_t i = 0; i < json_array_size(histogram); i++) {
-		json_int_t low, count;
+		const json_t *pair = json_array_get(histogram, i);
+		u64 low = reader__whole(r, json_array_get(pair, 0), "histogram");
 
-		if (json_unpack(json_array_get(histogram, i), "[II]", &low, &count) || low < 0 ||
-		    count < 0)
-			reader__reject(r, "histogram");
-		else
-			timing__count_in_bucket(timing, bucket_of(low), count);
+		timing__count_in_bucket(timing, bucket_of(low),
+					reader__whole(r, json_array_get(pair, 1), "histogram"));
 	}
 	if (!histogram && timing->count) {
 		estimate_histogram(r, json, timing);
@@ -107,7 +105,7 @@ const char *saved__add_row(struct profile *profile, const json_t *json)
 	fields__for_each(field)
 		read_field(r, json, field, &row);
 	/* Another program's holder may have no kind, or one that we do not know. */
-	if (json_object_get(json, "holder") && row.key.blame == BLAME_NONE)
+	if (reader__get(json, "holder") && row.key.blame == BLAME_NONE)
 		row.key.blame = row.key.holder_tid ? BLAME_HOLDER : BLAME_UNKNOWN;
 	measures__for_each(measure, ALL_MEASURES) {
 		bool is_wait = measure == MEASURE_WAIT;
@@ -120,7 +118,7 @@ const char *saved__add_row(struct profile *profile, const json_t *json)
 			profile->measures |= BIT(measure);
 	}
 	for (int i = 0; i < NR_DIMENSIONS; i++)
-		profile->dims |= json_object_get(json, dimensions[i].field) ? BIT(i) : 0;
+		profile->dims |= reader__get(json, dimensions[i].field) ? BIT(i) : 0;
 	profile->sources |= BIT(source);
 	if (!r->wrong)
 		row__merge(profile__row(profile, &row.key), &row);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 void reader__reject(struct reader *r, const char *name)
@@ -12,10 +13,17 @@ void reader__reject(struct reader *r, const char *name)
 		r->wrong = name;
 }
 
+const json_t *reader__get(const json_t *object, const char *name)
+{
+	const json_t *value = json_object_get(object, name);
+
+	return json_is_null(value) ? NULL : value;
+}
+
 const json_t *reader__member(struct reader *r, const json_t *object, const char *name,
 			     json_type type, bool required)
 {
-	const json_t *value = json_object_get(object, name);
+	const json_t *value = reader__get(object, name);
 
 	if (value ? json_typeof(value) == type : !required)
 		return value;
@@ -23,24 +31,27 @@ const json_t *reader__member(struct reader *r, const json_t *object, const char 
 	return NULL;
 }
 
-static u64 number_in(struct reader *r, const json_t *object, const char *name, bool required)
+/* Programs that compute in floating point write 5.0, or 1.8e+18. */
+u64 reader__whole(struct reader *r, const json_t *value, const char *name)
 {
-	json_int_t value =
-		json_integer_value(reader__member(r, object, name, JSON_INTEGER, required));
+	double real = json_number_value(value);
 
-	if (value < 0)
-		reader__reject(r, name);
-	return value;
+	if (json_is_integer(value) && real >= 0)
+		return json_integer_value(value);
+	if (json_is_real(value) && real >= 0 && real < 0x1p63 && real == trunc(real))
+		return (u64)real;
+	reader__reject(r, name);
+	return 0;
 }
 
 u64 reader__number(struct reader *r, const json_t *object, const char *name)
 {
-	return number_in(r, object, name, false);
+	return reader__get(object, name) ? reader__required_number(r, object, name) : 0;
 }
 
 u64 reader__required_number(struct reader *r, const json_t *object, const char *name)
 {
-	return number_in(r, object, name, true);
+	return reader__whole(r, json_object_get(object, name), name);
 }
 
 const char *reader__text(struct reader *r, const json_t *object, const char *name)

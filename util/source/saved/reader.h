@@ -13,8 +13,11 @@ struct reader {
 };
 
 void reader__reject(struct reader *r, const char *name);
+/* A null counts as absent. */
+const json_t *reader__get(const json_t *object, const char *name);
 const json_t *reader__member(struct reader *r, const json_t *object, const char *name,
 			     json_type type, bool required);
+u64 reader__whole(struct reader *r, const json_t *value, const char *name);
 u64 reader__number(struct reader *r, const json_t *object, const char *name);
 u64 reader__required_number(struct reader *r, const json_t *object, const char *name);
 const char *reader__text(struct reader *r, const json_t *object, const char *name);

@@ -129,7 +129,7 @@ static int read_field(struct input *in, json_t *head, struct profile *profile)
 	if (!err)
 		json_object_set_new(head, json_string_value(name), value);
 	json_decref(name);
-	if (!err && json_integer_value(json_object_get(head, "version")) > SAVED_VERSION)
+	if (!err && json_number_value(json_object_get(head, "version")) > SAVED_VERSION)
 		err = fail(EINVAL, "%s was saved by a later release, in a format newer than %d",
 			   in->name, SAVED_VERSION);
 	return err;
