@@ -1,9 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Any file that -i is given, through to every output. */
 #include "output/output.h"
+#include "source/perfdata/header.h"
 #include "source/replay.h"
 
 #include "target.h"
+
+static void print_findings(struct view *view, struct view_opts *opts, FILE *out)
+{
+	opts->is_why = true;
+	why_output.write(view, out);
+	opts->verbose = true;
+	opts->max_rows = view->verdict.ranked.nr;
+	why_output.write(view, out);
+	why_folded_output.write(view, out);
+	why_pprof_output.write(view, out);
+}
 
 static int print_all(const struct profile *profile, void *out)
 {
@@ -19,6 +31,8 @@ static int print_all(const struct profile *profile, void *out)
 	view__build(&view, profile, &opts);
 	for (size_t i = 0; i < ARRAY_SIZE(outputs); i++)
 		outputs[i]->write(&view, out);
+	if (profile->diagnosis)
+		print_findings(&view, &opts, out);
 	view__release(&view);
 	return 0;
 }
@@ -27,12 +41,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	static const struct filter filter;
 	static const struct target target;
-	static const struct trace_opts opts = {
+	struct trace_opts opts = {
 		.sources = BIT(SOURCE_KERNEL),
 		.capture = CAPTURE_CALLER | CAPTURE_STACK | CAPTURE_LOCK | CAPTURE_ADDR |
 			   CAPTURE_THREAD,
 		.filter = &filter,
-		.symbols = { .kallsyms = "tests/data/kallsyms" },
 	};
 	static FILE *nowhere;
 	struct replay replay = { .opts = &opts, .target = &target, .emit = print_all };
@@ -40,6 +53,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	replay.context = nowhere = nowhere ?: fopen("/dev/null", "w");
 	input__open_fd(&in, file_of(data, size), "input");
+	/* A saved run would be refused with it. */
+	if (header__has_magic(&in))
+		opts.symbols.kallsyms = "tests/data/kallsyms";
 	replay__input(&in, &replay);
 	input__close(&in);
 	return 0;
