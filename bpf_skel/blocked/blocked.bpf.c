@@ -3,29 +3,18 @@
 #include "bpf_skel/blocked/blocked_data.h"
 #include "bpf_skel/kernel/kernel_locks.bpf.h"
 
-#define BLOCKER_TYPE 3 /* 0 for a mutex */
+/* Set in what is no mutex: the kernel's tags for semaphores, and its mark of a woken waiter. */
+#define NO_MUTEX 3
 
-struct task_struct___blocked_on {
-	struct mutex *blocked_on;
-} __attribute__((preserve_access_index));
-
-struct task_struct___blocker {
-	unsigned long blocker;
-} __attribute__((preserve_access_index));
+const volatile __u32 blocker_offset; /* in a task; 0 if the kernel does not keep it */
 
 static __always_inline __u64 awaited_mutex(void *task)
 {
-	struct task_struct___blocked_on *first = task;
-	struct task_struct___blocker *second = task;
-	__u64 blocker;
+	__u64 blocker = 0;
 
-	if (bpf_core_field_exists(second->blocker)) {
-		blocker = BPF_CORE_READ(second, blocker);
-		return blocker & BLOCKER_TYPE ? 0 : blocker;
-	}
-	/* Older debug kernels have a member of this name that points to something else. */
-	return bpf_core_field_exists(first->blocked_on) ? (__u64)BPF_CORE_READ(first, blocked_on) :
-							  0;
+	if (blocker_offset)
+		bpf_probe_read_kernel(&blocker, sizeof(blocker), task + blocker_offset);
+	return blocker & NO_MUTEX ? 0 : blocker;
 }
 
 SEC("iter/task")

@@ -63,6 +63,25 @@ test_no_privilege() {
 	has '^no   privilege' out
 }
 
+# with_lockdown MODES COMMAND...: the command sees this as the kernel's state of lockdown.
+with_lockdown() {
+	unshare -m sh -c 'mount -t tmpfs none /sys/kernel/security && echo "$0" >/sys/kernel/security/lockdown &&
+		umount -al -t tracefs,debugfs; exec "$@"' "$@"
+}
+
+test_lockdown_is_named() {
+	local locked='none integrity [confidentiality]' command
+	cp "$TOP/perf-locks" .
+	for command in contention pthread why record; do
+		exits 1 with_lockdown "$locked" setpriv --reuid 65534 ./perf-locks $command -- true 2>err
+		has 'kernel lockdown is in confidentiality mode' err
+		lacks 'CAP_|as root' err
+	done
+	exits 1 with_lockdown "$locked" perf-locks check >out 2>err
+	has '^no   reading kernel memory: kernel lockdown' out
+	with_lockdown 'none [integrity] confidentiality' perf-locks contention -- true
+}
+
 test_failed_attach() {
 	refuses 1 'cannot attach to .*contention_end' no_attach perf-locks contention -a
 }
@@ -94,6 +113,29 @@ test_failed_run_keeps_the_old_output() {
 	refuses 1 'cannot run' perf-locks contention --output report -- no-such-command
 	equal "$(cat report)" precious
 	equal "$(ls)" $'err\nout\nreport'
+}
+
+test_no_file_that_is_read_is_replaced() {
+	local command option name
+	xzcat "$TOP/tests/data/plain.data.xz" >perf.data
+	# Its content does not give this one away.
+	{ echo && cat "$TOP/tests/data/kallsyms"; } >symbols
+	cp "$TOP/tests/data/kallsyms" "$WORKLOADS/threads" .
+	printf '#!/bin/sh\n' >script
+	ln -s symbols symbolic
+	ln symbols hard
+	sha1sum symbols kallsyms threads script >sums
+	for command in {contention,'contention --format json',report,info,script,'why -a','diff perf.data perf.data'}' --output' 'serve --textfile'; do
+		for option in --kallsyms --vmlinux; do
+			for name in ./symbols symbolic hard; do
+				refuses 1 "$name: the report would replace the file that is read" perf-locks $command $name $option symbols
+			done
+		done
+		refuses 1 'would replace a table of kernel symbols' perf-locks $command kallsyms
+		refuses 1 'would replace an ELF file' perf-locks $command threads
+	done
+	refuses 1 'would replace' perf-locks contention --output script -- ./script
+	sha1sum --quiet -c sums
 }
 
 test_manual_has_every_option() {

@@ -138,6 +138,22 @@ test_folded() {
 	has 'vfs_read;</script><img src=x onerror=alert\(1\)>\\x3b"\\\\x0a\\x1b\[2J [0-9]+$' out
 }
 
+# Flame graph tools take a number before the count for a second count.
+test_folded_name_is_no_count() {
+	local name
+	for name in 'boss 7' 'boss 7.5' 'boss 7 '; do
+		jq --arg name "$name" '.rows[].stack[0] = $name' "$SAMPLE" >run.json
+		perf-locks contention -i run.json --format folded >out
+		has ';boss\\x207(\.5|\\x20)?;' out
+	done
+	cp "$WORKLOADS/threads" 'boss 7'
+	perf-locks pthread -o --format folded -- './boss 7' mutex 1 20 >out
+	has ';boss\\x207 [0-9]+$' out
+	perf-locks why --format folded -- known_waits pipe 1 100 'boss 7' >out
+	has '^boss\\x207;' out
+	lacks ' [0-9.]+ +[0-9]+$' out
+}
+
 test_pprof() {
 	perf-locks contention --format pprof --output locks.pb.gz -- known_waits pipe 5 100
 	go tool pprof -top -unit=ms locks.pb.gz >out 2>err

@@ -68,6 +68,13 @@ test_blocked_in_the_kernel() {
 	stuck 0 -p $!
 	has 'pipe_read\+0x[0-9a-f]+ \[kernel\]' out
 	has '\(\\x1b\[2J<b>\)' out
+	if bpftool btf dump file /sys/kernel/btf/vmlinux format c | grep -E 'mutex \*(blocked_on|blocker_mutex);|long blocker;'; then
+		has 'waits for kernel mutex' out
+		has 'splice_file_to_pipe|pipe_write|splice' out
+		lacks 'are unknown' err
+	else
+		has 'holders of kernel mutexes are unknown: this kernel does not note' err
+	fi
 }
 
 test_idle_and_absent() {

@@ -38,6 +38,20 @@ test_cpus() {
 	expect 'pipe == []'
 }
 
+# with_online LIST COMMAND...: the command sees only these CPUs as online.
+with_online() {
+	echo "$1" >online
+	unshare -m sh -c 'mount --bind online /sys/devices/system/cpu/online && exec "$@"' sh "${@:2}"
+}
+
+test_offline_cpu() {
+	exits 1 with_online 0 perf-locks contention -C 1 -- true 2>err
+	has 'CPU 1 is offline; online are 0$' err
+	with_online 0 perf-locks contention -C 0-1 --format json -- taskset -c 0 known_waits pipe 2 20 >run.json 2>err
+	has 'warning: -C 0-1: CPU 1 is offline' err
+	expect 'pipe | count == 2'
+}
+
 tear_down() {
 	[ -z "${group:-}" ] || await rmdir "$group/inner" "$group"
 }

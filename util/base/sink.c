@@ -6,6 +6,7 @@
 #include "base/spool.h"
 #include "base/text.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -73,30 +74,47 @@ static int open_path(struct sink *sink, const char *path)
 	return fd;
 }
 
-/* Judged by content, since no name or inode tells that a pipe is being fed from this file. */
-static bool is_recording(const char *path)
+/* "ffffffff81000000 T _text" */
+static bool is_symbol_table(const char *start)
 {
-	char start[sizeof(RECORDING_MAGIC)] = "";
+	return strspn(start, "0123456789abcdef") == 16 && start[16] == ' ' && start[17] &&
+	       start[18] == ' ';
+}
+
+/*
+ * What @path is, if it is of a kind that we read and never write; or NULL. Judged by content, since
+ * no name tells that a pipe is fed from this file, or that a traced program will map it.
+ */
+static const char *kind_of_input(const char *path)
+{
+	char start[32] = "";
 	struct stat st;
-	bool matches;
+	bool has_start;
 	int fd;
 
 	if (stat(path, &st) || !S_ISREG(st.st_mode) || !st.st_size)
-		return false;
+		return NULL;
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return false;
-	matches = read(fd, start, sizeof(start) - 1) > 0 && !strcmp(start, RECORDING_MAGIC);
+		return NULL;
+	has_start = read(fd, start, sizeof(start) - 1) > 0;
 	close(fd);
-	return matches;
+	if (!has_start)
+		return NULL;
+	if (starts_with(start, RECORDING_MAGIC))
+		return "a recording";
+	if (starts_with(start, ELFMAG))
+		return "an ELF file";
+	return is_symbol_table(start) ? "a table of kernel symbols" : NULL;
 }
 
 int sink__open(const char *option, const char *path, int fd, struct sink **out)
 {
+	const char *kind = path ? kind_of_input(path) : NULL;
 	struct sink *sink;
 
-	if (path && is_recording(path))
-		return fail(EINVAL, "%s %s: the report would replace a recording", option, path);
+	if (kind)
+		return fail(EINVAL, "%s %s: the report would replace %s", option, path, kind);
 	sink = xzalloc(1, sizeof(*sink));
 	if (path) {
 		sink->label = xformat("%s %s", option, path);
@@ -126,11 +144,12 @@ static bool is_read(const char *output, const char *input)
 	       same_file(&out, &in);
 }
 
-int sink__spare(const char *output, const char *input)
+int sink__spare(const char *option, const char *output, const char *input)
 {
 	if (!is_read(output, input))
 		return 0;
-	return fail(EINVAL, "--output %s: the report would replace the file that is read", output);
+	return fail(EINVAL, "%s %s: the report would replace the file that is read", option,
+		    output);
 }
 
 FILE *sink__file(struct sink *sink)

@@ -7,10 +7,11 @@
 
 struct sink;
 
-/* @path, or @fd without one. Fails at once if the place cannot be written, or is a perf.data. */
+/* @path, or @fd without one. Fails at once if the place cannot be written, or holds a perf.data, an
+ * ELF file or kallsyms. */
 int sink__open(const char *option, const char *path, int fd, struct sink **out);
-/* Fails, saying why, if the file of --output is the one that is read. Either may be NULL. */
-int sink__spare(const char *output, const char *input);
+/* Fails, saying why, if the file of @option is the one that is read. Either may be NULL. */
+int sink__spare(const char *option, const char *output, const char *input);
 FILE *sink__file(struct sink *sink);
 /* If the sink replaces @input, which may be NULL, that lives on as FILE.old. */
 void sink__keep_if_read(struct sink *sink, const char *input);

@@ -21,7 +21,7 @@ static int read_run(const struct options *opts, const char *path, struct profile
 	const struct replay replay = {
 		.opts = &opts->trace, .target = &opts->target, .emit = collect, .context = run
 	};
-	int err = sink__spare(opts->output, path);
+	int err = sink__spare("--output", opts->output, path);
 
 	err = err ?: replay__file(path, &replay);
 	err = err ?: options__require(opts, run, filter__dims(&opts->view.filter), path);

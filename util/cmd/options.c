@@ -2,6 +2,7 @@
 #include "cmd/options.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/sink.h"
 #include "base/units.h"
 #include "bpf_skel/kernel/kernel_data.h"
 
@@ -211,6 +212,22 @@ static const struct option_def defs[] = {
 };
 /* clang-format on */
 
+/* Recordings and saved runs are spared where they are opened. */
+static int spare_named_files(const struct options *opts)
+{
+	const struct trace_opts *trace = &opts->trace;
+	const char *command = opts->target.command ? opts->target.command[0] : "";
+	const char *read[] = { trace->symbols.kallsyms, trace->symbols.vmlinux, trace->binary,
+			       strchr(command, '/') ? command : NULL };
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(read); i++) {
+		err = sink__spare("--output", opts->output, read[i]);
+		err = err ?: sink__spare("--textfile", opts->textfile, read[i]);
+	}
+	return err;
+}
+
 int options__parse(struct options *opts, enum command_bit command, const char *usage, int argc,
 		   char **argv)
 {
@@ -235,11 +252,12 @@ int options__parse(struct options *opts, enum command_bit command, const char *u
 	if (source__by_name(argv[0]) > 0)
 		opts->trace.sources |= BIT(source__by_name(argv[0]));
 	problem = options__settle(opts, command);
-	if (!problem)
+	if (problem)
+		pr_err("%s", problem);
+	else if (!spare_named_files(opts))
 		return rest;
-	pr_err("%s", problem);
 	options__release(opts);
-	return PARSE_ERROR;
+	return problem ? PARSE_ERROR : PARSE_FAILURE;
 }
 
 void options__release(struct options *opts)

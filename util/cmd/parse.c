@@ -190,5 +190,7 @@ int exit_status(int err)
 
 int parse_exit_status(int result)
 {
+	if (result == PARSE_FAILURE)
+		return EXIT_FAILURE;
 	return result == PARSE_HELP ? EXIT_SUCCESS : EXIT_USAGE;
 }

@@ -42,8 +42,9 @@ option_setter set_list;	   /* str_vec */
 option_setter set_ids;	   /* u64_vec of task ids */
 
 enum {
-	PARSE_HELP = -1,  /* the help was printed */
-	PARSE_ERROR = -2, /* the reason was */
+	PARSE_HELP = -1,    /* the help was printed */
+	PARSE_ERROR = -2,   /* the reason was */
+	PARSE_FAILURE = -3, /* the same, but the usage was right */
 };
 
 /* Returns the index of the first argument that is no option, or one of the above. */

@@ -5,6 +5,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "cmd/commands.h"
+#include "source/bpf/features.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -42,13 +43,18 @@ static const char *find_tracefs(void)
 static int require_events(void)
 {
 	const char *tracefs = find_tracefs();
+	int cause;
 
+	if (tracefs && !access(internf("%s/events/lock/contention_begin/format", tracefs), R_OK))
+		return 0;
+	cause = errno;
+	/* A kernel that boots in lockdown leaves tracefs empty. */
+	if (features__require(BIT(FEATURE_NO_LOCKDOWN), "record"))
+		return -ENOTSUP;
 	if (!tracefs)
 		return fail(ENOENT, "cannot record: tracefs is not mounted.\n"
 				    "Mount it: mount -t tracefs none /sys/kernel/tracing");
-	if (!access(internf("%s/events/lock/contention_begin/format", tracefs), R_OK))
-		return 0;
-	if (errno == ENOENT)
+	if (cause == ENOENT)
 		return fail(ENOENT,
 			    "cannot record: the kernel has no lock:contention_begin tracepoint.\n"
 			    "It came with Linux 5.19.");

@@ -142,7 +142,7 @@ int reporter__open(struct reporter *reporter, struct options *opts, const struct
 {
 	int fd = opts->format ? STDOUT_FILENO : STDERR_FILENO;
 	/* A saved run may take its own place, since it can be read again. */
-	int err = output == &json_output ? 0 : sink__spare(opts->output, opts->input);
+	int err = output == &json_output ? 0 : sink__spare("--output", opts->output, opts->input);
 
 	*reporter = (struct reporter){ .opts = opts, .output = output, .print = print };
 	opts->trace.on_event = opts->view.events ? print_event : NULL;

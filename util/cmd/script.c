@@ -86,7 +86,7 @@ static int print_events(const struct options *opts, struct input *in)
 				       .end_stacks = true };
 	struct script script = {};
 	struct profile about = {};
-	int err = sink__spare(opts->output, opts->input);
+	int err = sink__spare("--output", opts->output, opts->input);
 
 	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &script.sink);
 	err = err ?: recording__read(&script.recording, in, &replay, print_event);

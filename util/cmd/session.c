@@ -82,7 +82,7 @@ static int add_source(struct session *session, const struct source_ops *ops,
 static int prepare_sources(struct session *session, const struct trace_opts *opts)
 {
 	struct rlimit files;
-	int err = 0;
+	int err;
 
 	/* Each probe and each traced program's library takes a descriptor. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
@@ -90,8 +90,8 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
 	features__quiet_libbpf();
-	if (session->finds_causes)
-		err = features__require(BPF_FEATURES, "trace locks");
+	err = features__require(session->finds_causes ? BPF_FEATURES : BIT(FEATURE_NO_LOCKDOWN),
+				"trace locks");
 	for (int i = 0; !err && i < NR_SOURCES; i++) {
 		if (opts->sources & BIT(i))
 			err = add_source(session, live_sources[i], opts);

@@ -36,6 +36,8 @@ int cmd_stuck(int argc, char **argv)
 		err = snapshot__take(&now, &evlist, &opts.trace);
 	}
 	if (!err) {
+		if (now.no_owners)
+			pr_warn("the holders of kernel mutexes are unknown: %s", now.no_owners);
 		deadlocks = snapshot__find_deadlocks(&now, &before);
 		if (opts.format == &json_output)
 			snapshot__write_json(&now, sink__file(sink));

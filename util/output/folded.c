@@ -4,10 +4,21 @@
 #include "base/text.h"
 #include "output/output.h"
 
+#include <string.h>
+
+/*
+ * Flame graph tools read "boss 7 100" as the stack "boss" with two counts, so the blanks in a
+ * name's tail of digits are escaped. Some take a line that begins with # for a comment.
+ */
 static void write_frame(const char *name, bool *first, FILE *out)
 {
+	size_t head = strlen(name);
+
+	while (head && strchr("0123456789. ", name[head - 1]))
+		head--;
 	fputs(*first ? "" : ";", out);
-	text__write(out, name, ";");
+	text__write(out, intern_n(name, head), *first && *name == '#' ? ";#" : ";");
+	text__write(out, name + head, " ");
 	*first = false;
 }
 

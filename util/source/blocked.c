@@ -8,12 +8,14 @@
 #include "bpf_skel/kernel/kernel_data.h"
 #include "runtime/runtime.h"
 #include "source/bpf/features.h"
+#include "source/kernel/blocker.h"
 
 #include <bpf/libbpf.h>
 
 #include "blocked.skel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,20 +23,44 @@
 struct inspection {
 	const struct trace_opts *opts;
 	bool is_contained;
+	const char *no_owners; /* why kernel mutexes cannot be followed, or NULL */
 	struct processes processes;
 	struct map sleepers;  /* by thread id */
 	struct map by_own_id; /* a container's thread ids, to ours */
 };
 
-/* Without BPF, a stack ends at the first frame that is found by the frame pointer. */
-static void list_sleepers(struct map *sleepers, u32 pid_ns)
+static u32 find_blocker(void)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	u32 offset = btf ? blocker__offset(btf) : 0;
+
+	btf__free(btf);
+	return offset;
+}
+
+static const char *explain_no_bpf(void)
+{
+	for (enum feature i = 0; i < NR_FEATURES; i++) {
+		if ((BPF_FEATURES & BIT(i)) && !feature__present(i))
+			return features[i].lack;
+	}
+	return "the kernel refused the BPF program";
+}
+
+/*
+ * Without BPF, a stack ends at the first frame that is found by the frame pointer. Returns NULL, or
+ * why the sleepers have no mutexes.
+ */
+static const char *list_sleepers(struct map *sleepers, u32 pid_ns)
 {
 	struct blocked_bpf *skel = blocked_bpf__open();
+	u32 blocker = find_blocker();
 	struct sleeper sleeper;
 	FILE *in = NULL;
 
 	if (skel) {
 		skel->rodata->cfg.pid_ns = pid_ns;
+		skel->rodata->blocker_offset = blocker;
 		bpf_program__set_autoload(skel->progs.follow_fork, false);
 	}
 	if (skel && !blocked_bpf__load(skel) && !blocked_bpf__attach(skel))
@@ -42,11 +68,24 @@ static void list_sleepers(struct map *sleepers, u32 pid_ns)
 	while (in && fread(&sleeper, sizeof(sleeper), 1, in) == 1)
 		*(struct sleeper *)map__get(sleepers, &sleeper.tid, sizeof(u32), sizeof(sleeper)) =
 			sleeper;
-	if (in)
-		fclose(in);
-	else
-		pr_debug("cannot list sleeping threads with BPF");
 	blocked_bpf__destroy(skel);
+	if (!in) {
+		pr_debug("cannot list sleeping threads with BPF");
+		return explain_no_bpf();
+	}
+	fclose(in);
+	return blocker ? NULL : "this kernel does not note which mutex a task waits for";
+}
+
+static bool is_in_mutex_lock(const struct stack *stack)
+{
+	static const char *const sleepers[] = { "mutex_lock*", NULL };
+
+	for (size_t i = 0; i < stack__depth(stack); i++) {
+		if (function_is_listed(stack->frames[i].name, sleepers))
+			return true;
+	}
+	return false;
 }
 
 static u64 read_word(u64 addr, void *tid)
@@ -114,7 +153,8 @@ static void explain_futex(struct inspection *in, struct thread_snapshot *thread,
 	thread->holder = holder_of(in, runtime, &wait);
 }
 
-static void inspect(struct inspection *in, struct thread_snapshot *thread)
+static void inspect(struct inspection *in, struct snapshot *snapshot,
+		    struct thread_snapshot *thread)
 {
 	const struct sleeper *sleeper =
 		map__find(&in->sleepers, &thread->tid, sizeof(u32)) ?: &(struct sleeper){};
@@ -134,6 +174,8 @@ static void inspect(struct inspection *in, struct thread_snapshot *thread)
 		thread->addr = sleeper->mutex;
 		thread->holder = sleeper->owner;
 	}
+	if (in->no_owners && is_in_mutex_lock(thread->kernel_stack))
+		snapshot->no_owners = in->no_owners;
 	/* The call's number and arguments, if it is in one; then sp and ip. */
 	if (!text__read_file(line, "/proc/%u/syscall", thread->tid) || !strcmp(line, "running"))
 		return;
@@ -204,11 +246,12 @@ int snapshot__take(struct snapshot *snapshot, const struct evlist *evlist,
 	}
 	vec__free(&tids);
 	snapshot->nr_own = snapshot->threads.nr;
-	list_sleepers(&in.sleepers, evlist->pid_ns);
+	features__quiet_libbpf();
+	in.no_owners = list_sleepers(&in.sleepers, evlist->pid_ns);
 	for (size_t i = 0; i < snapshot->threads.nr; i++) {
 		struct thread_snapshot *thread = &snapshot->threads.at[i];
 
-		inspect(&in, thread);
+		inspect(&in, snapshot, thread);
 		if (thread->holder && !snapshot__thread(snapshot, thread->holder))
 			add_thread(snapshot, thread->holder);
 	}

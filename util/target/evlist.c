@@ -57,23 +57,46 @@ static int add_tasks(struct evlist *evlist, const u64_vec *ids, bool is_thread)
 	return 0;
 }
 
+/* Those of @cpus that the kernel's list of that @name lacks go to @missing. The list is left in
+ * @text. */
+static int find_unlisted(const u64_vec *cpus, const char *name, char text[LINE_MAX_BYTES],
+			 u64_vec *missing)
+{
+	u64_vec listed = {};
+	int err = 0;
+
+	if (!text__read_file(text, "/sys/devices/system/cpu/%s", name) ||
+	    !cpu_map__parse(text, MAX_CPUS, &listed))
+		err = fail(EINVAL, "-C: cannot read /sys/devices/system/cpu/%s", name);
+	vec__for_each(cpu, cpus) {
+		if (!u64_vec__has(&listed, *cpu))
+			vec__push(missing, *cpu);
+	}
+	vec__free(&listed);
+	return err;
+}
+
 static int add_cpus(struct evlist *evlist, const char *list)
 {
-	char present[LINE_MAX_BYTES];
-	u64_vec known = {};
-	int err = 0;
+	char present[LINE_MAX_BYTES], online[LINE_MAX_BYTES];
+	u64_vec absent = {}, offline = {};
+	int err;
 
 	if (!cpu_map__parse(list, MAX_CPUS, &evlist->cpus))
 		return fail(EINVAL, "-C %s: not a list of CPUs", list);
-	if (!text__read_file(present, "/sys/devices/system/cpu/present") ||
-	    !cpu_map__parse(present, MAX_CPUS, &known))
-		err = fail(EINVAL, "-C %s: cannot read /sys/devices/system/cpu/present", list);
-	vec__for_each(cpu, &evlist->cpus) {
-		if (!err && !u64_vec__has(&known, *cpu))
-			err = fail(EINVAL, "-C %s: there is no CPU %llu; this machine has %s", list,
-				   *cpu, present);
-	}
-	vec__free(&known);
+	err = find_unlisted(&evlist->cpus, "present", present, &absent);
+	if (!err && absent.nr)
+		err = fail(EINVAL, "-C %s: there is no CPU %llu; this machine has %s", list,
+			   absent.at[0], present);
+	err = err ?: find_unlisted(&evlist->cpus, "online", online, &offline);
+	if (!err && offline.nr && offline.nr == evlist->cpus.nr)
+		err = fail(EINVAL, "-C %s: CPU %llu is offline; online are %s", list, offline.at[0],
+			   online);
+	else if (!err && offline.nr)
+		pr_warn("-C %s: CPU %llu is offline, so no wait begins there; online are %s", list,
+			offline.at[0], online);
+	vec__free(&absent);
+	vec__free(&offline);
 	return err;
 }
 

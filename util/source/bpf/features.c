@@ -2,12 +2,14 @@
 #include "source/bpf/features.h"
 #include "arch/arch.h"
 #include "base/msg.h"
+#include "base/text.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -48,6 +50,41 @@ static bool probe_btf(void)
 static bool probe_bpf(void)
 {
 	return libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) > 0;
+}
+
+/* Whether a program may read no bytes, with one of the helpers for reading memory. */
+static bool may_read_with(enum bpf_func_id helper)
+{
+	const struct bpf_insn read[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X,
+		  .dst_reg = BPF_REG_1,
+		  .src_reg = BPF_REG_10 },
+		{ .code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = helper },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", read,
+				    ARRAY_SIZE(read), NULL);
+
+	if (program >= 0)
+		close(program);
+	return program >= 0;
+}
+
+/*
+ * Only the mode "confidentiality" is in our way. Where securityfs is not mounted, as in most
+ * containers, it shows in that programs may read users' memory but not the kernel's.
+ */
+static bool probe_no_lockdown(void)
+{
+	char modes[LINE_MAX_BYTES];
+
+	if (text__read_file(modes, "/sys/kernel/security/lockdown"))
+		return !strstr(modes, "[confidentiality]");
+	return may_read_with(BPF_FUNC_probe_read_kernel) ||
+	       !may_read_with(BPF_FUNC_probe_read_user);
 }
 
 static bool probe_lock_tracepoints(void)
@@ -98,6 +135,9 @@ static bool probe_uprobes(void)
 }
 
 const struct feature_info features[NR_FEATURES] = {
+	[FEATURE_NO_LOCKDOWN] = { "reading kernel memory", probe_no_lockdown,
+				  "kernel lockdown is in confidentiality mode, which forbids tracing even to root",
+				  "Boot with lockdown=integrity, or without lockdown." },
 	[FEATURE_PRIVILEGE] = { "privilege", probe_privilege,
 				"this process lacks CAP_BPF and CAP_PERFMON",
 				"Run it as root, or grant those capabilities." },

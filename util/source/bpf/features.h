@@ -8,6 +8,7 @@
 #include <linux/bpf.h>
 
 enum feature {
+	FEATURE_NO_LOCKDOWN, /* first, since no privilege makes up for it */
 	FEATURE_PRIVILEGE,
 	FEATURE_BTF,
 	FEATURE_BPF,
@@ -33,7 +34,8 @@ bool feature__present(enum feature feature);
 /* Says that @job cannot be done, by the first of the @needed bits that is missing; or returns 0. */
 int features__require(u32 needed, const char *job);
 
-#define BPF_FEATURES (BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_BTF) | BIT(FEATURE_BPF))
+#define BPF_FEATURES \
+	(BIT(FEATURE_NO_LOCKDOWN) | BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_BTF) | BIT(FEATURE_BPF))
 
 /* For probing: the descriptor of a program that does nothing, or a negative errno. */
 int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 btf_id);
