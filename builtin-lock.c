@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perf runs this program as "perf locks". */
+#include "base/intern.h"
 #include "base/msg.h"
 #include "base/spool.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/klockstat.h"
 #include "cmd/parse.h"
+#include "cmd/perf_lock.h"
 #include "cmd/reporter.h"
 #include "cmd/scope.h"
 
@@ -64,8 +66,9 @@ static int run_report(struct options *opts, const struct output_ops *output, rep
 static int cmd_contention(int argc, char **argv)
 {
 	struct options opts;
-	int rest = options__parse(&opts, CMD_CONTENTION, "contention [OPTIONS] [-- COMMAND]", argc,
-				  argv);
+	const char *name = source__by_name(argv[0]) > 0 ? argv[0] : "contention";
+	int rest = options__parse(&opts, CMD_CONTENTION, internf("%s [OPTIONS] [-- COMMAND]", name),
+				  argc, argv);
 
 	if (rest < 0)
 		return parse_exit_status(rest);
@@ -158,27 +161,17 @@ static const struct command *find_command(const char *word)
 	return NULL;
 }
 
-/* perf lock takes its common options before the subcommand too. These have a value. */
-static bool takes_value(const char *option)
-{
-	static const char *const names[] = { "-i", "--input", "--output", "--vmlinux",
-					     "--kallsyms" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (!strcmp(option, names[i]))
-			return true;
-	}
-	return false;
-}
-
 static int run_command(int argc, char **argv)
 {
 	const struct command *command;
-	char *name;
-	int at = 1;
 
 	if (argc && !strcmp(basename(argv[0]), "klockstat"))
 		return cmd_klockstat(argc, argv);
+	if (argc > 1 && !strcmp(argv[1], "lock")) {
+		perf_lock__imitate();
+		argc--;
+		argv++;
+	}
 	if (argc > 1 && (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))) {
 		puts("perf-locks version " VERSION);
 		return EXIT_SUCCESS;
@@ -188,19 +181,14 @@ static int run_command(int argc, char **argv)
 		usage(stdout);
 		return EXIT_SUCCESS;
 	}
-	while (at < argc && argv[at][0] == '-')
-		at += takes_value(argv[at]) ? 2 : 1;
-	command = at < argc ? find_command(argv[at]) : NULL;
-	if (!command) {
-		if (at < argc)
-			pr_err("'%s' is not a subcommand", argv[at]);
-		usage(stderr);
-		return EXIT_USAGE;
-	}
-	name = argv[at];
-	memmove(argv + 2, argv + 1, (at - 1) * sizeof(*argv));
-	argv[1] = name;
-	return command->run(argc - 1, argv + 1);
+	argv = perf_lock__reorder(&argc, argv);
+	command = argv ? find_command(argv[0]) : NULL;
+	if (command)
+		return command->run(argc, argv);
+	if (argv)
+		pr_err("'%s' is not a subcommand", argv[0]);
+	usage(stderr);
+	return EXIT_USAGE;
 }
 
 int main(int argc, char **argv)

@@ -31,7 +31,7 @@ test_bad_values() {
 	done <<-EOF
 		1 -C 99
 		129 -C 1-0
-		129 -E 0
+		129 -E -1
 		129 -x
 		1 -L bogus
 		1 -G nosuch

@@ -223,6 +223,16 @@ test_readers_are_not_told_apart() {
 	has 'where readers shared a lock' err
 	plain_libc perf-locks pthread -o -t -- threads mutex 1 20 2>err
 	lacks 'readers' err
+	plain_libc perf-locks pthread -o -- threads behind_writer 1 20 2>err
+	has 'rwlock:W' err
+	lacks readers err
+	perf-locks contention -o -Y rwsem -S chmod -- known_waits rwsem 1 20 2>err
+	has 'rwsem:W' err
+	lacks readers err
+	# No reader waits here, so no row tells of one.
+	pthread -o -- threads behind_reader 1 20
+	perf-locks contention -i run.json 2>err
+	has 'where readers shared a lock' err
 }
 
 test_a_release_with_no_frame() {

@@ -57,6 +57,15 @@ test_holders_outside_the_filter() {
 		(victim | (held_by("first") | at_least(100)) and (held_by("second") | at_least(300)))'
 }
 
+test_holders_on_another_cpu() {
+	background taskset -c 0 hand_overs relay 1 100 >tid
+	await test -s tid
+	taskset -pc 1 "$(cat tid)"
+	json pthread -o -C 1 -p $! -- "${OPEN_GATE[@]}"
+	expect "$BLAME"'(.rows | length) == (victim | length) and
+		(victim | (held_by("first") | at_least(100)) and (held_by("second") | at_least(300)))'
+}
+
 test_a_standing_wait_follows_the_lock() {
 	touch go
 	json_unfinished pthread -o -- hand_overs relay 0 100

@@ -29,6 +29,7 @@ static u64 klockstat_map_entries(const char *args)
 TEST(klockstats_stack_storage)
 {
 	assert_int_equal(klockstat_map_entries("-d 1"), 0);
+	assert_int_equal(klockstat_map_entries("--stack 1000"), 0);
 	assert_int_equal(klockstat_map_entries("--stack-storage-size 500000"), 500000);
 	assert_true(klockstat_map_entries("--stack-storage-size=1") >= 16384);
 }
@@ -47,6 +48,40 @@ TEST(perfs_spellings)
 	assert_int_equal(opts.view.dims, DIM_LOCK | DIM_ADDR);
 	assert_string_equal(opts.view.fields.at[4]->name, "wait_min");
 	assert_string_equal(opts.target.command[1], "-t");
+	options__release(&opts);
+}
+
+TEST(no_takes_an_option_back)
+{
+	struct options opts;
+
+	assert_true(
+		parse(&opts,
+		      "-t -l -vv -E 3 -Y mutex -x, -i x -p 1 --no-threads --no-verb --no-entries "
+		      "--no-type-filter --no-field-separator --no-input --no-pid -q --no-quiet -v") >
+		0);
+	assert_int_equal(opts.typed.dims, DIM_LOCK | DIM_ADDR);
+	assert_int_equal(opts.verbose, 1);
+	assert_string_equal(opts.input, "perf.data");
+	assert_false(opts.view.max_rows || opts.types.nr || opts.view.separator ||
+		     opts.target.pids.nr || opts.view.quiet);
+	options__release(&opts);
+}
+
+/* Each of these fits one of our own options too. */
+TEST(abbreviations_are_perfs)
+{
+	struct options opts;
+
+	assert_true(parse(&opts, "--in x --fo --du --ca read --e=2 --k wait_max --s 1 --map 8") >
+		    0);
+	assert_string_equal(opts.input, "x");
+	assert_true(opts.dump);
+	assert_string_equal(opts.view.filter.functions.at[0], "read");
+	assert_int_equal(opts.view.max_rows, 2);
+	assert_string_equal(opts.view.sort.at[0]->name, "wait_max");
+	assert_int_equal(opts.trace.stack_skip, 1);
+	assert_int_equal(opts.trace.map_entries, 8);
 	options__release(&opts);
 }
 
@@ -86,7 +121,12 @@ TEST(bad_command_lines)
 		"-C 1-",
 		"-C 0-99999",
 		"-x :",
-		"-x a",
+		"-x a.",
+		"--no-threads=1",
+		"--no-such",
+		"--l",
+		"--entries",
+		"--=1",
 		"-I 0",
 		"-I 1e3",
 		"-I nan",
@@ -147,6 +187,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(perfs_spellings),
+		cmocka_unit_test(no_takes_an_option_back),
+		cmocka_unit_test(abbreviations_are_perfs),
 		cmocka_unit_test(filters_add_to_what_is_captured),
 		cmocka_unit_test(measures_add_columns_and_no_grouping),
 		cmocka_unit_test(bad_command_lines),

@@ -45,6 +45,10 @@ TEST(separated_and_csv)
 	assert_string_equal(test_report(&profile, "-x, -E 1"),
 			    "# output: contended, total wait, max wait, avg wait, type, caller\n"
 			    "2, 2100000000, 2000000000, 1050000000, mutex, pipe_read+0x4a\n");
+	assert_string_equal(test_report(&profile, "-q -x_@_ -E 1 -F wait_total"),
+			    "2100000000_@_ mutex_@_ pipe_read+0x4a\n");
+	assert_string_equal(test_report(&profile, "-q -x_ -E 1 -F wait_total"),
+			    "2100000000_ mutex_ pipe\\x5fread+0x4a\n");
 	test_wait(&profile, "mutex", "-f<a,\"b\">", 1, 1, 9 * NSEC_PER_SEC);
 	assert_string_equal(test_report(&profile, "--format csv -E 1 -F failed"),
 			    "failed,wait_total,type,caller\n"

@@ -226,6 +226,29 @@ static void scene_rwlock(void)
 	}
 }
 
+static void writers_behind(int (*lock)(pthread_rwlock_t *))
+{
+	EACH_ROUND
+	{
+		pthread_t thread;
+
+		lock(&table.lock);
+		thread = blocked_in(writer);
+		pthread_rwlock_unlock(&table.lock);
+		pthread_join(thread, NULL);
+	}
+}
+
+static void scene_behind_writer(void)
+{
+	writers_behind(pthread_rwlock_wrlock);
+}
+
+static void scene_behind_reader(void)
+{
+	writers_behind(pthread_rwlock_rdlock);
+}
+
 static FRAME void quitter(void)
 {
 	struct timespec limit = in_ms(3 * ms);
@@ -584,11 +607,12 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenes[] = {
-		SCENE(mutex),	 SCENE(paths),	  SCENE(timed),	    SCENE(kinds),
-		SCENE(shared),	 SCENE(rwlock),	  SCENE(idle),	    SCENE(requeue),
-		SCENE(victims),	 SCENE(overlap),  SCENE(recursive), SCENE(trylock),
-		SCENE(reuse),	 SCENE(seccomp),  SCENE(storm),	    SCENE(syscalls),
-		SCENE(deadlock), SCENE(headless), SCENE(quitter),   SCENE(frameless),
+		SCENE(mutex),	  SCENE(paths),	    SCENE(timed),	  SCENE(kinds),
+		SCENE(shared),	  SCENE(rwlock),    SCENE(behind_writer), SCENE(behind_reader),
+		SCENE(idle),	  SCENE(requeue),   SCENE(victims),	  SCENE(overlap),
+		SCENE(recursive), SCENE(trylock),   SCENE(reuse),	  SCENE(seccomp),
+		SCENE(storm),	  SCENE(syscalls),  SCENE(deadlock),	  SCENE(headless),
+		SCENE(quitter),	  SCENE(frameless),
 	};
 
 	count = number_arg(argc, argv, 2, 5);

@@ -89,8 +89,6 @@ static const char *find_live_option(const struct options *opts)
 		return "--duration";
 	if (opts->target.command)
 		return "a command";
-	if (opts->trace.map_entries)
-		return "-M";
 	return NULL;
 }
 

@@ -45,7 +45,7 @@ static const struct option_def defs[] = {
 	{ 'c', "caller", "PREFIX", set_string, AT(opts.view.filter.caller), 0, 0, 0, "only callers whose name starts so" },
 	{ 'L', "lock", "LOCK", set_list, AT(opts.view.filter.locks), 0, 0, 0, "only this lock, by name or address" },
 	{ 'n', "locks", "N", set_number, AT(opts.view.max_rows), 1, 0x7fffffff, 0, "rows in each table" },
-	{ 's', "stacks", "N", set_number, AT(opts.trace.max_stack), 1, STACK_MAX_DEPTH, 0, "frames of each stack" },
+	{ 's', "stacks", "N", set_number, AT(opts.trace.max_stack), 1, 0x7fffffff, 0, "frames of each stack" },
 	{ 'S', "sort", "LIST", set_sort, AT(sort), 0, 0, 0, "{acq,hld}_{max,total,count}; default max" },
 	{ 'P', "per-thread", NULL, set_flag, AT(per_thread), 0, 0, 0, "a row for each thread" },
 	{ 'd', "duration", "SECONDS", set_seconds, AT(opts.duration), 0, 0, 0, "stop after this long" },
@@ -54,6 +54,8 @@ static const struct option_def defs[] = {
 	{ 'T', "timestamp", NULL, set_flag, AT(timestamp), 0, 0, 0, "print the time before the tables" },
 	{ 'M', "stack-storage-size", "N", set_number, AT(opts.trace.map_entries), 1, MAX_STACK_STORAGE, 0, "distinct stacks to make room for" },
 	{ 'v', "verbose", NULL, set_flag, AT(verbose), 0, 0, 0, "print debug messages" },
+	{ 'V', "version", NULL, set_flag, AT(wants_version), 0, 0, 0, "print the version" },
+	{ '?', "usage", NULL, NULL, 0, 0, 0, 0, "print this help" },
 };
 /* clang-format on */
 
@@ -80,14 +82,21 @@ int klockstat__print(struct reporter *reporter, const struct profile *profile)
 
 int klockstat__parse(struct klockstat *k, int argc, char **argv)
 {
-	const struct option_table table = { defs, ARRAY_SIZE(defs), 0, "klockstat [OPTIONS]",
-					    false };
+	const struct option_table table = { .defs = defs,
+					    .nr = ARRAY_SIZE(defs),
+					    .usage = "klockstat [OPTIONS]",
+					    .favoured = { " stacks verbose " } };
 	struct options *opts = &k->opts;
 	int rest;
 
 	*k = (struct klockstat){ .sort = { column__by_name("wait_max"),
 					   column__by_name("hold_max") } };
 	rest = parse_options(&table, argc, argv, k);
+	if (rest >= 0 && k->wants_version) {
+		puts("klockstat of perf-locks version " VERSION);
+		rest = PARSE_HELP;
+	}
+	opts->trace.max_stack = MIN(opts->trace.max_stack, STACK_MAX_DEPTH);
 	if (rest >= 0 && (rest < argc || (k->per_thread && opts->trace.max_stack > 1))) {
 		pr_err("%s", rest < argc ? internf("klockstat takes no argument: %s", argv[rest]) :
 					   "-P has no stacks, so it cannot go with -s");

@@ -8,7 +8,7 @@
 struct klockstat {
 	struct options opts;
 	const struct column *sort[2]; /* of the waits, and of the holds */
-	bool per_thread, reset, timestamp, verbose;
+	bool per_thread, reset, timestamp, verbose, wants_version;
 };
 
 /* Returns as options__parse() does. */

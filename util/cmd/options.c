@@ -5,6 +5,7 @@
 #include "base/sink.h"
 #include "base/units.h"
 #include "bpf_skel/kernel/kernel_data.h"
+#include "cmd/perf_lock.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -74,10 +75,8 @@ static const char *set_separator(const struct option_def *def, void *field, cons
 {
 	if (!strcmp(arg, "\\t"))
 		arg = "\t";
-	for (const char *c = arg; *c; c++) {
-		if (!(ispunct((u8)*c) || *c == '\t') || strchr(":+._\\", *c))
-			return "the cells themselves use that; try a comma, a semicolon, | or a tab";
-	}
+	if (strpbrk(arg, ":+."))
+		return "the cells themselves use that; try a comma, a semicolon, | or a tab";
 	return set_string(def, field, arg);
 }
 
@@ -114,10 +113,13 @@ static const char *add_one(const struct option_def *def __maybe_unused, void *fi
 	return NULL;
 }
 
-static const char *set_nothing(const struct option_def *def __maybe_unused,
-			       void *field __maybe_unused, const char *arg __maybe_unused)
+/* perf looks at the limit only once it has printed a row. */
+static const char *set_entries(const struct option_def *def, void *field, const char *arg)
 {
-	return NULL;
+	const char *problem = set_number(def, field, arg);
+
+	*(u64 *)field = MAX(*(u64 *)field, 1);
+	return problem;
 }
 
 #define AT(member) offsetof(struct options, member)
@@ -128,6 +130,10 @@ static const char *set_nothing(const struct option_def *def __maybe_unused,
 #define OPT_NUMBER(letter, name, member, least, most, commands, help)                  \
 	{                                                                              \
 		letter, name, "N", set_number, AT(member), least, most, commands, help \
+	}
+#define OPT_ENTRIES(commands, help)                                                                \
+	{                                                                                          \
+		'E', "entries", "N", set_entries, AT(view.max_rows), 0, 0x7fffffff, commands, help \
 	}
 #define OPT_DIM(letter, name, bits, commands, help)                                  \
 	{                                                                            \
@@ -144,26 +150,33 @@ static const char *set_nothing(const struct option_def *def __maybe_unused,
 #define TABLE (ROWS | CMD_REPORT)
 #define FILTERS (CMD_LIVE | CMD_DIFF)
 #define FILES CMD_FILES
+/* Beside the subcommands' bits: what is of no use to the pthread subcommand, or to postgres. */
+#define NOT_PTHREAD (1U << 30)
+#define NOT_POSTGRES (1U << 31)
+#define KERNELS (NOT_PTHREAD | NOT_POSTGRES)
 
 /* clang-format off */
 static const struct option_def defs[] = {
 	OPT('a', "all-cpus", NULL, set_flag, target.system_wide, LIVE, "trace the whole machine"),
 	OPT('C', "cpu", "LIST", set_cpus, target.cpu_list, LIVE, "waits that begin on these CPUs"),
 	OPT('p', "pid", "LIST", set_ids, target.pids, LIVE | CMD_STUCK, "these processes, and what they start"),
-	OPT(0, "tid", "LIST", set_ids, target.tids, LIVE, "these threads, and what they start"),
+	OPT(0, "tid", "LIST", set_ids, target.tids, LIVE | NOT_POSTGRES, "these threads, and what they start"),
 	OPT('G', "cgroup-filter", "LIST", set_list, target.cgroups, LIVE, "these cgroups, and those below"),
-	OPT('b', "use-bpf", NULL, set_flag, use_bpf, LIVE, "trace live; any target implies it"),
+	OPT('b', "use-bpf", NULL, set_flag, use_bpf, VIEW, "trace live; any target implies it"),
+	OPT('b', "use-bpf", NULL, set_flag, use_bpf, LIVE & ~VIEW, NULL),
 	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE & ~CMD_WHY, "kernel (default), pthread, postgres or all"),
 	OPT(0, "source", "LIST", set_sources, trace.sources, CMD_WHY, "kernel, pthread or postgres (default: all that apply)"),
-	OPT(0, "pgdata", "DIR", set_string, trace.pgdata, LIVE, "postgres: the cluster with this data directory"),
-	OPT(0, "binary", "PATH", set_string, trace.binary, LIVE, "postgres: every server that runs from this file"),
+	OPT(0, "pgdata", "DIR", set_string, trace.pgdata, LIVE | NOT_PTHREAD, "postgres: the cluster with this data directory"),
+	OPT(0, "binary", "PATH", set_string, trace.binary, LIVE | NOT_PTHREAD, "postgres: every server that runs from this file"),
 	OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
-	OPT('I', "interval", "SECONDS", set_seconds, interval, LIVE & ~CMD_WHY, "report each interval by itself"),
+	OPT('I', "interval", "SECONDS", set_seconds, interval, VIEW, "report each interval by itself"),
+	OPT('I', "interval", "SECONDS", set_seconds, interval, CMD_TOP, "refresh this often (default 1)"),
+	OPT('I', "interval", "SECONDS", set_seconds, interval, CMD_SERVE, "write --textfile this often (default 5)"),
 	OPT(0, "cumulative", NULL, set_flag, view.cumulative, VIEW, "with -I, keep adding"),
 
 	OPT('i', "input", "FILE", set_string, input, FILES, "read this file (default perf.data); - for a pipe"),
 	OPT('i', "input", "FILE", set_string, input, CMD_WHY, "read a run that why --format json saved; - for a pipe"),
-	OPT('D', "dump-raw-trace", NULL, set_flag, dump, FILES, "print each record of the file"),
+	OPT('D', "dump-raw-trace", NULL, set_flag, dump, FILES | KERNELS, "print each record of the file"),
 
 	OPT_DIM('t', "threads", DIM_THREAD, TABLE | CMD_INFO, "a row for each thread"),
 	OPT_DIM('l', "lock-addr", DIM_LOCK | DIM_ADDR, ROWS, "a row for each lock"),
@@ -173,13 +186,15 @@ static const struct option_def defs[] = {
 	OPT_DIM(0, "caller", DIM_CALLER, VIEW, "a row for each caller, also with -t, -l or -g"),
 	OPT_DIM('o', "lock-owner", DIM_HOLDER, ROWS, "charge each wait to the lock's holders"),
 	OPT_MEASURE("hold", MEASURE_HOLD, ROWS, "also time every acquisition and hold; costly"),
-	OPT_MEASURE("futex-calls", MEASURE_UNSLEPT, ROWS, "pthread: also count futex calls that did not sleep"),
-	OPT_DIM(0, "init-stacks", DIM_INIT, VIEW, "pthread: where each lock was initialised"),
-	OPT_DIM(0, "user-stacks", DIM_USER_STACK, VIEW, "kernel: also the stack of the program that waited"),
-	OPT_DIM(0, "queries", DIM_QUERY, ROWS, "postgres: a row for each statement, without its literals"),
-	OPT(0, "idle", NULL, set_flag, trace.idle, LIVE & ~CMD_WHY, "pthread: also condition, semaphore, barrier and join waits"),
+	OPT_MEASURE("futex-calls", MEASURE_UNSLEPT, ROWS | NOT_POSTGRES, "pthread: also count futex calls that did not sleep"),
+	OPT_DIM(0, "init-stacks", DIM_INIT, VIEW | NOT_POSTGRES, "pthread: where each lock was initialised"),
+	OPT_DIM(0, "user-stacks", DIM_USER_STACK, VIEW | KERNELS, "kernel: also the stack of the program that waited"),
+	OPT_DIM(0, "queries", DIM_QUERY, ROWS | NOT_PTHREAD, "postgres: a row for each statement, without its literals"),
+	OPT(0, "idle", NULL, set_flag, trace.idle, (LIVE & ~CMD_WHY) | NOT_POSTGRES, "pthread: also condition, semaphore, barrier and join waits"),
 	OPT(0, "events", NULL, set_flag, view.events, CMD_CONTENTION, "print each wait and hold as it happens"),
-	OPT('v', "verbose", NULL, add_one, verbose, 0, "show call stacks; twice, debug messages too"),
+	OPT('v', "verbose", NULL, add_one, verbose, ROWS | CMD_WHY, "show call stacks; twice, debug messages too"),
+	OPT('v', "verbose", NULL, add_one, verbose, CMD_SERVE | CMD_STUCK, "twice, print debug messages"),
+	OPT('v', "verbose", NULL, add_one, verbose, (FILES & ~VIEW) | CMD_DIFF, NULL),
 	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, ROWS | CMD_STUCK | CMD_WHY, "show source lines and inlined calls"),
 	OPT(0, "hist", NULL, set_flag, view.hist, VIEW, "show a histogram for each row"),
 
@@ -189,28 +204,60 @@ static const struct option_def defs[] = {
 
 	OPT('k', "key", "LIST", set_columns, view.sort, TABLE, "sort by these columns"),
 	OPT('F', "field", "LIST", set_columns, view.fields, TABLE, "show these columns"),
-	OPT_NUMBER('E', "entries", view.max_rows, 1, 0x7fffffff, TABLE | CMD_DIFF, "show only the first rows"),
-	OPT_NUMBER('E', "entries", view.max_rows, 1, 0x7fffffff, CMD_WHY, "show this many findings"),
+	OPT_ENTRIES(TABLE | CMD_DIFF, "show only the first rows"),
+	OPT_ENTRIES(CMD_WHY, "show this many findings"),
 	OPT('x', "field-separator", "TEXT", set_separator, view.separator, VIEW, "print cells with this between them"),
-	OPT(0, "format", "NAME", set_format, format, VIEW | CMD_DIFF | CMD_STUCK, "table, csv, json, folded, pprof or html, to standard output"),
+	OPT(0, "format", "NAME", set_format, format, VIEW, "table, csv, json, folded, pprof or html, to standard output"),
+	OPT(0, "format", "NAME", set_format, format, CMD_DIFF | CMD_STUCK, "table or json"),
 	OPT(0, "format", "NAME", set_format, format, CMD_WHY, "table, json, folded, pprof or html, to standard output"),
 	OPT(0, "output", "FILE", set_string, output, FILES | CMD_DIFF | CMD_STUCK | CMD_WHY, "write the report to this file"),
-	OPT('q', "quiet", NULL, set_flag, view.quiet, FILES | CMD_SERVE, "print only the rows"),
+	OPT('q', "quiet", NULL, set_flag, view.quiet, VIEW | CMD_REPORT, "print only the rows"),
+	OPT('q', "quiet", NULL, set_flag, view.quiet, CMD_INFO | CMD_SCRIPT | CMD_SERVE, "print no warnings"),
 	OPT('q', "quiet", NULL, set_flag, view.quiet, CMD_WHY, "print no advice and no notes"),
 
 	OPT(0, "fail-above", "PERCENT", set_threshold, fail_above, CMD_DIFF, "exit 1 if wait time grew by more"),
 	OPT(0, "listen", "[ADDRESS:]PORT", set_string, listen, CMD_SERVE, "default 127.0.0.1:9747"),
 	OPT(0, "textfile", "PATH", set_string, textfile, CMD_SERVE, "write the metrics here, every -I seconds (default 5)"),
 	OPT_NUMBER(0, "max-callers", max_callers, 1, 100000, CMD_SERVE, "most label sets with series of their own (default 200)"),
-	OPT('J', "inject-delay", "TIME@LOCK", set_delay, trace, CMD_CONTENTION, "hold this kernel lock longer after each wait for it"),
+	OPT('J', "inject-delay", "TIME@LOCK", set_delay, trace, CMD_CONTENTION | KERNELS, "hold this kernel lock longer after each wait for it"),
 	OPT_NUMBER('M', "map-nr-entries", trace.map_entries, 1, MAX_MAP_ENTRIES, LIVE, "size of the BPF maps"),
-	OPT_NUMBER(0, "max-stack", trace.max_stack, 1, STACK_MAX_DEPTH, LIVE | CMD_STUCK, "frames to keep, from the caller on (default 32)"),
-	OPT_NUMBER(0, "stack-skip", trace.stack_skip, 0, STACK_MAX_DEPTH, VIEW, "raw frames to drop before looking for the caller"),
-	OPT(0, "kallsyms", "FILE", set_string, trace.symbols.kallsyms, LIVE | FILES | CMD_DIFF, "read the kernel's symbols from here"),
-	OPT(0, "vmlinux", "FILE", set_string, trace.symbols.vmlinux, LIVE | FILES | CMD_DIFF, "the kernel's ELF file, for variables and lines"),
-	OPT('f', "force", NULL, set_nothing, input, FILES, "for scripts written for perf; a file is read whoever owns it"),
+	OPT_NUMBER(0, "max-stack", trace.max_stack, 1, STACK_MAX_DEPTH, (LIVE & ~CMD_SERVE) | CMD_STUCK, "frames to keep, from the caller on (default 32)"),
+	OPT_NUMBER(0, "max-stack", trace.max_stack, 1, STACK_MAX_DEPTH, CMD_SERVE, "frames that -S searches (default 32)"),
+	OPT_NUMBER(0, "stack-skip", trace.stack_skip, 0, STACK_MAX_DEPTH, VIEW | KERNELS, "raw frames to drop before looking for the caller"),
+	OPT(0, "kallsyms", "FILE", set_string, trace.symbols.kallsyms, LIVE | FILES | CMD_DIFF | KERNELS, "read the kernel's symbols from here"),
+	OPT(0, "vmlinux", "FILE", set_string, trace.symbols.vmlinux, LIVE | FILES | CMD_DIFF | KERNELS, "the kernel's ELF file, for variables and lines"),
+	OPT('f', "force", NULL, set_nothing, input, FILES, NULL),
 };
 /* clang-format on */
+
+/* @source is the one that the subcommand is named after, if any. */
+static struct option_table table_for(enum command_bit command, const char *usage, int source)
+{
+	struct option_table table = { .defs = defs,
+				      .nr = ARRAY_SIZE(defs),
+				      .command = command,
+				      .usage = usage,
+				      .mixed = command == CMD_DIFF };
+
+	if (source == SOURCE_PTHREAD || source == SOURCE_POSTGRES) {
+		table.unlisted = source == SOURCE_PTHREAD ? NOT_PTHREAD : NOT_POSTGRES;
+		table.postscript =
+			"A source that --source adds brings its options: see 'contention -h'.";
+	}
+	perf_lock__adapt(&table);
+	return table;
+}
+
+/* What we refuse as contradictory, perf settles by passing over one of the two. */
+static void drop_what_perf_ignores(struct options *opts)
+{
+	if (opts->use_bpf) {
+		opts->input = NULL;
+		opts->dump = false;
+	}
+	if (opts->view.dims & DIM_THREAD)
+		opts->combine_locks = false;
+}
 
 /* Recordings and saved runs are spared where they are opened. */
 static int spare_named_files(const struct options *opts)
@@ -231,8 +278,7 @@ static int spare_named_files(const struct options *opts)
 int options__parse(struct options *opts, enum command_bit command, const char *usage, int argc,
 		   char **argv)
 {
-	const struct option_table table = { defs, ARRAY_SIZE(defs), command, usage,
-					    command == CMD_DIFF };
+	const struct option_table table = table_for(command, usage, source__by_name(argv[0]));
 	const char *problem;
 	int rest;
 
@@ -251,6 +297,8 @@ int options__parse(struct options *opts, enum command_bit command, const char *u
 	/* A source's name is short for "contention --source NAME". */
 	if (source__by_name(argv[0]) > 0)
 		opts->trace.sources |= BIT(source__by_name(argv[0]));
+	if (perf_lock__is_imitated())
+		drop_what_perf_ignores(opts);
 	problem = options__settle(opts, command);
 	if (problem)
 		pr_err("%s", problem);

@@ -17,20 +17,27 @@ typedef const char *option_setter(const struct option_def *def, void *field, con
 struct option_def {
 	char letter; /* or 0 */
 	const char *name;
-	const char *arg; /* its name in the help; NULL for a flag */
-	option_setter *set;
-	size_t offset;	 /* of the field that set() is given */
-	u64 least, most; /* for set_number; set_bits takes least */
-	u32 commands;	 /* bits for the subcommands that take it; 0 for all */
-	const char *help;
+	const char *arg;    /* its name in the help; NULL for a flag */
+	option_setter *set; /* NULL for one that prints the help */
+	size_t offset;	    /* of the field that set() is given */
+	u64 least, most;    /* for set_number; set_bits takes least */
+	u32 commands;	    /* bits for the subcommands that take it; 0 for all */
+	const char *help;   /* NULL if it is taken for the sake of old scripts, and does nothing */
 };
 
 struct option_table {
 	const struct option_def *defs;
 	size_t nr;
-	u32 command;	   /* this subcommand's bit */
-	const char *usage; /* after "perf locks " */
-	bool mixed;	   /* options may follow the arguments */
+	u32 command;		/* this subcommand's bit */
+	const char *usage;	/* after "perf locks " */
+	bool mixed;		/* options may follow the arguments */
+	u32 unlisted;		/* the help leaves out what has one of these bits in its commands */
+	const char *postscript; /* to the help, or NULL */
+	/* Lists of names, each with a blank on both sides, that win an abbreviation, best first. */
+	const char *favoured[2];
+	const char *last_wins; /* such a list, of options that replace their earlier values */
+	/* If set: the value to take in place of @arg; NULL to take the option back. */
+	const char *(*respell)(const struct option_def *def, const char *arg);
 };
 
 option_setter set_flag;	   /* bool */
@@ -40,6 +47,7 @@ option_setter set_number;  /* u64 */
 option_setter set_seconds; /* u64, in nanoseconds */
 option_setter set_list;	   /* str_vec */
 option_setter set_ids;	   /* u64_vec of task ids */
+option_setter set_nothing;
 
 enum {
 	PARSE_HELP = -1,    /* the help was printed */
@@ -47,7 +55,10 @@ enum {
 	PARSE_FAILURE = -3, /* the same, but the usage was right */
 };
 
-/* Returns the index of the first argument that is no option, or one of the above. */
+/*
+ * Returns the index of the first argument that is no option, or one of the above. A long option may
+ * be abbreviated, and --no-NAME takes back what --NAME has said before.
+ */
 int parse_options(const struct option_table *table, int argc, char **argv, void *values);
 /* The exit status for a negative result of the above. */
 int parse_exit_status(int result);

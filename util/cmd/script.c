@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
+#include "cmd/perf_lock.h"
 #include "source/perfdata/recording.h"
 #include "source/perfdata/sample.h"
 #include "source/replay.h"
@@ -105,8 +106,11 @@ int cmd_script(int argc, char **argv)
 {
 	struct options opts;
 	struct input in;
-	int err = options__parse(&opts, CMD_SCRIPT, "script [OPTIONS]", argc, argv);
+	int err;
 
+	if (perf_lock__pass_script_on(argc, argv))
+		return EXIT_FAILURE;
+	err = options__parse(&opts, CMD_SCRIPT, "script [OPTIONS]", argc, argv);
 	if (err < 0)
 		return parse_exit_status(err);
 	err = input__open(&in, opts.input);

@@ -157,12 +157,23 @@ int session__open(struct session *session, const struct trace_opts *opts,
 	return err ?: session__start(session, duration);
 }
 
+static void blame_holders(struct session *session, u64 until)
+{
+	struct profile *profile = &session->profile;
+
+	vec__for_each(wait, &session->window.waits) {
+		if (!profile->had_readers && wait->end <= until)
+			profile->had_readers = window__met_readers(&session->window, wait);
+	}
+	blame__settle(&session->window, until, profile);
+}
+
 static void settle(struct session *session, u64 until)
 {
 	if (session->finds_causes)
 		chains__settle(&session->chains, &session->window, until, &session->profile);
 	else
-		blame__settle(&session->window, until, &session->profile);
+		blame_holders(session, until);
 }
 
 static void poll_sources(struct session *session)

@@ -143,6 +143,7 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->probe_hits += from->probe_hits;
 	into->probe_ns += from->probe_ns;
 	into->hidden |= from->hidden;
+	into->had_readers |= from->had_readers;
 	into->filters = from->filters;
 	losses__add(&into->lost, &from->lost);
 	profile__for_each_note(note, from)

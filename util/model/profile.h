@@ -83,6 +83,7 @@ struct profile {
 	u64 unmatched;		  /* releases of locks that were not seen taken */
 	u64 probe_hits, probe_ns; /* the cost of timing holds */
 	u32 hidden;		  /* bits of enum hidden */
+	bool had_readers;	  /* at some lock, whether or not the rows show them */
 	const char *filters;	  /* that its rows have passed, as options; interned, or NULL */
 	struct losses lost;
 	struct diagnosis *diagnosis; /* NULL unless causes were asked for */

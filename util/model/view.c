@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/view.h"
+#include "base/text.h"
 #include "base/intern.h"
 
 #include <string.h>
@@ -52,10 +53,21 @@ static void keep_sources(struct profile *profile, u32 sources)
 	}
 }
 
+/* To wait for AccessExclusiveLock is mostly to wait for readers; ShareLock is a wait for a writer.
+ */
+static bool tells_of_readers(const struct row_key *key)
+{
+	if (key->mode)
+		return strcmp(key->mode, "ExclusiveLock") != 0 &&
+		       strcmp(key->mode, "ShareLock") != 0;
+	return key->type && ends_with(key->type, ":R");
+}
+
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts)
 {
 	struct row_order order = { &opts->sort, fields__in_sort_order() };
 	u64 undecided_waits = 0, undecided_holds = 0;
+	bool had_readers = profile->had_readers;
 	const struct row *row;
 
 	*view = (struct view){ .opts = opts };
@@ -68,6 +80,7 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 	profile__for_each_row(row, profile) {
 		struct row_key key;
 
+		had_readers |= tells_of_readers(&row->key);
 		if (!filter__passes(&opts->filter, &row->key)) {
 			view->profile.hidden |= HIDDEN_BY_FILTER;
 			if (filter__cannot_decide(&opts->filter, &row->key)) {
@@ -89,6 +102,9 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 		key = (struct row_key){ .source = row->key.source, .type = row->key.type };
 		row__merge(profile__row(&view->by_type, &key), row);
 	}
+	view->blames_sharers &= had_readers;
+	/* Regrouped rows may no longer tell. */
+	view->profile.had_readers = view->blames_sharers;
 	note_undecided(view, undecided_waits, "wait");
 	note_undecided(view, undecided_holds, "hold");
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "output/output.h"
 
+#include <ctype.h>
 #include <string.h>
 
 struct writer {
@@ -34,10 +35,21 @@ static void write_number(struct writer *w, u64 value)
 	fprintf(w->out, "%llu", value);
 }
 
+/* A name that lacks one byte of the separator cannot hold it. Letters are escaped the least gladly.
+ */
+static char telling_byte(const char *separator)
+{
+	for (const char *c = separator; *c; c++) {
+		if (!isalnum((u8)*c) && !strchr(" _\\", *c) && !((u8)*c & 0x80))
+			return *c;
+	}
+	return *separator;
+}
+
 /* Readers of -x split at the separator and know no quoting, so there it is escaped instead. */
 static void write_text(struct writer *w, const char *text)
 {
-	char *special = xformat("\"%s", w->separator ?: "");
+	const char special[] = { '"', telling_byte(w->separator ?: ""), 0 };
 	bool quoted = !w->separator && strchr(text, ',');
 
 	next_cell(w);
@@ -49,7 +61,6 @@ static void write_text(struct writer *w, const char *text)
 	text__write(w->out, text, special);
 	if (quoted)
 		fputc('"', w->out);
-	free(special);
 }
 
 static void write_stack(struct writer *w, const struct stack *stack)

@@ -294,6 +294,8 @@ static json_t *head_json(const struct view *view)
 	json__set(json, "lost", losses_json(&profile->lost));
 	if (profile->measures & BIT(MEASURE_HOLD))
 		json__set(json, "unmatched_releases", json__number(profile->unmatched));
+	if (profile->had_readers)
+		json__set(json, "had_readers", json_true());
 	if (profile->probe_hits)
 		json__set(json, "probe_cost",
 			  json_pack("{soso}", "hits", json__number(profile->probe_hits), "total_ns",

@@ -53,6 +53,20 @@ struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 u
 				    subject->cut_at };
 }
 
+bool window__met_readers(struct window *window, const struct wait *wait)
+{
+	struct fact_range facts;
+
+	if (!(wait->traits & NAMES_OWNER) || !lock_type__can_be_shared(wait->key.type))
+		return false;
+	facts = window__facts(window, wait->lock, wait->begin, wait->end);
+	for (; facts.at != facts.end; facts.at++) {
+		if (facts.at->stamp.kind == FACT_BLOCKED && facts.at->waiter == wait->waiter.id)
+			return !facts.at->other.id;
+	}
+	return false;
+}
+
 void window__follow(struct window *window, u32 pid)
 {
 	u64_vec *asked = &window->to_follow;

@@ -52,6 +52,8 @@ void window__add_fact(struct window *window, u64 lock, const struct fact *fact);
 void window__add_loss(struct window *window, u64 lock, u64 time);
 void window__add_wait(struct window *window, const struct wait *wait);
 struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 until);
+/* Whether the lock named no owner when the waiter blocked, as it does not while readers hold it. */
+bool window__met_readers(struct window *window, const struct wait *wait);
 /* Asks for the stacks and waits of a process from now on, wherever the target is. */
 void window__follow(struct window *window, u32 pid);
 /* Gets back under the limit on memory. */

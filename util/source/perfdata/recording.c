@@ -107,6 +107,9 @@ static int check_header(struct recording *rec)
 			    "%s has only the waits for kernel locks.\n"
 			    "--hold needs a live trace, or the lock events of CONFIG_LOCK_STAT.",
 			    label);
+	if (opts->capture & CAPTURE_USER_STACK)
+		return fail(EINVAL, "%s is a recording, and --user-stacks needs a live trace",
+			    label);
 	if (((opts->capture & CAPTURE_CGROUP) || target->cgroups.nr) &&
 	    !all_lock_events_have(&rec->header, PERF_SAMPLE_CGROUP))
 		return fail(
