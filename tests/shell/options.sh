@@ -15,7 +15,8 @@ unpack() {
 alike() {
 	eval "\"\$TOP/shim/perf\" lock \"\${SYMBOLS[@]}\" $1" >theirs 2>&1 || fail "$1: $(cat theirs)"
 	eval "perf-locks \"\${SYMBOLS[@]}\" $2" >ours 2>&1
-	[ -s ours ] && diff theirs ours || fail "$1 is not $2"
+	[ -s ours ]
+	diff theirs ours || fail "$1 is not $2"
 }
 
 test_perfs_values() {

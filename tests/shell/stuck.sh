@@ -75,6 +75,8 @@ test_blocked_in_the_kernel() {
 	else
 		has 'holders of kernel mutexes are unknown: this kernel does not note' err
 	fi
+	setpriv --bounding-set -bpf,-sys_admin perf-locks stuck -p $! >out 2>err
+	has 'holders of kernel mutexes are unknown: this process lacks CAP_BPF' err
 }
 
 test_idle_and_absent() {

@@ -67,6 +67,17 @@ test_cgroups() {
 	expect "(pipe | known(3; 100)) and all(.rows[]; .cgroup == \"/$name/inner\")"
 }
 
+test_the_freezer_does_not_cut_a_wait() {
+	local root
+	root=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
+	[ -n "$root" ] || skip "no cgroup v2 hierarchy"
+	group=$root/perf-locks-test.$$
+	mkdir -p "$group/inner"
+	ln -s "$group/inner" cgroup
+	json pthread -- hand_overs frozen 1 100
+	expect 'rows("^victim") | known(1; 300; "victim") and .[0].wait.failed == 0'
+}
+
 test_pid_namespace() {
 	unshare -pf --mount-proc sh -c '
 		sh -c "until [ -e go ]; do sleep 0.02; done; exec known_waits pipe 3 100" &

@@ -309,6 +309,28 @@ static void scene_stopped(void)
 	}
 }
 
+static void write_number(const char *path, int number)
+{
+	FILE *file = fopen(path, "w");
+
+	must(file && fprintf(file, "%d", number) > 0 && !fclose(file));
+}
+
+/* A timed wait of 3 * MS, frozen for the middle third in the cgroup that "./cgroup" leads to. */
+static void scene_frozen(void)
+{
+	int timed = 1;
+	pid_t child = blocked_child(&timed);
+
+	write_number("cgroup/cgroup.procs", child);
+	for (int frozen = 1; frozen >= 0; frozen--) {
+		write_number("cgroup/cgroup.freeze", frozen);
+		sleep_ms(ms);
+	}
+	tids[1] = 1;
+	waitpid(child, NULL, 0);
+}
+
 static void descend(long path);
 
 static FRAME void turn_left(long path)
@@ -374,6 +396,7 @@ int main(int argc, char **argv)
 		{ "crowd", scene_crowd },
 		{ "killed", scene_killed },
 		{ "stopped", scene_stopped },
+		{ "frozen", scene_frozen },
 		{ "stacks", scene_stacks },
 	};
 

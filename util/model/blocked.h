@@ -24,8 +24,9 @@ struct thread_snapshot {
 
 struct snapshot {
 	u32 pid;
-	size_t nr_own;	       /* the rest are holders in other processes */
-	const char *no_owners; /* if a thread waits for a kernel mutex: why its holder is unknown */
+	size_t nr_own; /* the rest are holders in other processes */
+	const char
+		*no_owners; /* if a thread may wait for a kernel mutex: why its holder is unknown */
 	VEC(struct thread_snapshot) threads;
 	struct map by_tid; /* to the index in threads */
 };

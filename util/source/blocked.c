@@ -77,17 +77,6 @@ static const char *list_sleepers(struct map *sleepers, u32 pid_ns)
 	return blocker ? NULL : "this kernel does not note which mutex a task waits for";
 }
 
-static bool is_in_mutex_lock(const struct stack *stack)
-{
-	static const char *const sleepers[] = { "mutex_lock*", NULL };
-
-	for (size_t i = 0; i < stack__depth(stack); i++) {
-		if (function_is_listed(stack->frames[i].name, sleepers))
-			return true;
-	}
-	return false;
-}
-
 static u64 read_word(u64 addr, void *tid)
 {
 	return process__read_number(*(u32 *)tid, addr, sizeof(u64));
@@ -174,7 +163,8 @@ static void inspect(struct inspection *in, struct snapshot *snapshot,
 		thread->addr = sleeper->mutex;
 		thread->holder = sleeper->owner;
 	}
-	if (in->no_owners && is_in_mutex_lock(thread->kernel_stack))
+	/* /proc leaves the locking code out of a stack, so any such sleep may be for a mutex. */
+	if (thread->state == 'D')
 		snapshot->no_owners = in->no_owners;
 	/* The call's number and arguments, if it is in one; then sp and ip. */
 	if (!text__read_file(line, "/proc/%u/syscall", thread->tid) || !strcmp(line, "running"))
