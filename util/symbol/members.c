@@ -39,16 +39,9 @@ static const struct btf_type *resolved(const struct btf *btf, int id)
 	return id > 0 && (id = btf__resolve_type(btf, id)) > 0 ? btf__type_by_id(btf, id) : NULL;
 }
 
-static const struct btf_type *structure_named(const struct btf *btf, const char *name)
+const struct btf_type *members__structure(const struct btf *btf, const char *name)
 {
 	return resolved(btf, btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT));
-}
-
-u32 members__size_of(const struct btf *btf, const char *structure)
-{
-	const struct btf_type *type = structure_named(btf, structure);
-
-	return type ? type->size : 0;
 }
 
 /* @path names the object of @type; empty if it is the outermost. */
@@ -88,9 +81,9 @@ static const char *lock_within(const struct btf *btf, const struct btf_type *typ
 	return found;
 }
 
-const char *members__lock_at(const struct btf *btf, const char *structure, u32 offset)
+const char *members__lock_at(const struct btf *btf, const struct btf_type *structure, u32 offset)
 {
-	return lock_within(btf, structure_named(btf, structure), offset, "");
+	return lock_within(btf, structure, offset, "");
 }
 
 static const char *only_fit(const struct btf *btf, const char *stem, u32 object_size, u32 offset)
@@ -147,6 +140,6 @@ bool members__exists(const struct btf *btf, const char *name)
 {
 	const char *member = strchr(name, '.');
 
-	return member && has_member(btf, structure_named(btf, intern_n(name, member - name)),
+	return member && has_member(btf, members__structure(btf, intern_n(name, member - name)),
 				    intern_n(member + 1, strcspn(member + 1, ".")));
 }

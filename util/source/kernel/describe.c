@@ -33,9 +33,11 @@ int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts
 		return fail_errno("cannot read the kernel's BTF");
 	if (!names->btf)
 		return features__require(BIT(FEATURE_BTF), "name kernel locks");
-	for (int i = IN_TASK; i < NR_REACHABLE; i++)
-		names->config.size[i] =
-			MIN(members__size_of(names->btf, structures[i]), OFFSET_MASK);
+	for (int i = IN_TASK; i < NR_REACHABLE; i++) {
+		names->types[i] = members__structure(names->btf, structures[i]);
+		if (names->types[i])
+			names->config.size[i] = MIN(names->types[i]->size, OFFSET_MASK);
+	}
 	names->config.wanted = true;
 	names->config.has_slab_lookup =
 		btf__find_by_name_kind(names->btf, "bpf_get_kmem_cache", BTF_KIND_FUNC) > 0;
@@ -65,6 +67,7 @@ void kernel_names__release(struct kernel_names *names)
 	btf__free(names->btf);
 	vec__free(&names->run_queues);
 	map__clear(&names->places);
+	map__clear(&names->in_run_queue);
 }
 
 void kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
@@ -108,7 +111,7 @@ static void name_place(struct lock_contention *con, const struct lock_place *pla
 
 	if (place->label)
 		found->member = members__lock_at(
-			names->btf, structures[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
+			names->btf, names->types[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
 			place->label & OFFSET_MASK);
 	if (!id || bpf_map_lookup_elem(lock_contention__map_fd(con, "slab_caches"), &id, &cache))
 		return;
@@ -119,13 +122,24 @@ static void name_place(struct lock_contention *con, const struct lock_place *pla
 			members__lock_in_cache(names->btf, found->cache, cache.object_size, offset);
 }
 
+static const char *name_in_run_queue(struct kernel_names *names, u32 offset)
+{
+	const char **name = map__find(&names->in_run_queue, &offset, sizeof(offset));
+
+	if (!name) {
+		name = map__add(&names->in_run_queue, &offset, sizeof(offset), sizeof(*name));
+		*name = members__lock_at(names->btf, names->run_queue, offset);
+	}
+	return *name;
+}
+
 const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr)
 {
 	struct kernel_names *names = names_of(con);
 
 	vec__for_each(rq, &names->run_queues) {
-		if (addr - *rq < names->run_queue_size)
-			return members__lock_at(names->btf, "rq", addr - *rq);
+		if (names->run_queue && addr - *rq < names->run_queue->size)
+			return name_in_run_queue(names, addr - *rq);
 	}
 	return names->symbols ? kernel_symbols__lock_name(names->symbols, addr) : NULL;
 }

@@ -12,7 +12,8 @@ struct kernel_names {
 	struct btf *btf; /* with -l or -L */
 	struct naming_config config;
 	u64_vec run_queues;
-	u32 run_queue_size;
+	const struct btf_type *run_queue, *types[NR_REACHABLE];
+	struct map in_run_queue; /* names, by offset */
 	struct map places; /* to struct place_names */
 };
 

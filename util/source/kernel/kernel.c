@@ -146,7 +146,7 @@ static int load(struct kernel_source *k, const struct evlist *evlist)
 
 static void find_run_queues(struct kernel_source *k)
 {
-	k->names.run_queue_size = members__size_of(k->names.btf, "rq");
+	k->names.run_queue = members__structure(k->names.btf, "rq");
 	for (int cpu = 0; cpu < k->kc.con.nr_cpus; cpu++) {
 		if (!program__run(k->skel->progs.find_run_queue, cpu) && k->skel->bss->run_queue)
 			vec__push(&k->names.run_queues, k->skel->bss->run_queue);

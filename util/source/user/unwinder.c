@@ -121,16 +121,25 @@ static void note_doubts(struct unwinder *u, const struct process *process)
 			"a program has unloaded libraries over 1,000 times; from then on, names in those are unknown");
 }
 
-static void take_sample(struct unwinder *u, struct unwinder_client *client,
-			const struct user_sample *sample)
+static bool ends_in_a_file(const struct process *process, const u64 *ips, size_t nr)
 {
-	struct stack_copy *copy =
-		map__get(&u->chunks, &sample->head.id, sizeof(u64), sizeof(*copy));
-	struct process *process = processes__update(&u->processes, sample->space, sample->head.tid);
-	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
-	size_t known = map__size(&process->frames), most = client->con->cfg->stack_words - 1, nr;
-	u64 words[MAX_STACK_WORDS] = { sample->space };
+	return nr && process__object_at(process, ips[nr - 1] - 1);
+}
 
+/* Reading a process's mappings takes a hundred times as long as unwinding its stack. */
+static struct process *process_of(struct unwinder *u, const struct unwinder_client *client,
+				  const struct user_sample *sample, struct stack_copy *copy)
+{
+	struct process *process = processes__find(&u->processes, sample->space);
+	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
+	u64 ips[MAX_STACK_WORDS];
+
+	if (process && process__object_at(process, sample->unknown_ip - 1) &&
+	    ends_in_a_file(process, ips,
+			   user_stack__unwind(process, &u->namer, regs, read_copy, copy, ips,
+					      client->con->cfg->stack_words - 1)))
+		return process;
+	process = processes__update(&u->processes, sample->space, sample->head.tid);
 	/* It has ended already, but may be a fork of a process that has not. */
 	if (!process->objects.nr)
 		processes__get_current(&u->processes,
@@ -141,6 +150,21 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 		process->read_time = 0;
 		processes__update(&u->processes, sample->space, sample->head.tid);
 	}
+	return process;
+}
+
+static void take_sample(struct unwinder *u, struct unwinder_client *client,
+			const struct user_sample *sample)
+{
+	struct stack_copy *copy =
+		map__get(&u->chunks, &sample->head.id, sizeof(u64), sizeof(*copy));
+	const struct process *before = processes__find(&u->processes, sample->space);
+	size_t known = before ? map__size(&before->frames) : 0;
+	struct process *process = process_of(u, client, sample, copy);
+	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
+	size_t most = client->con->cfg->stack_words - 1, nr;
+	u64 words[MAX_STACK_WORDS] = { sample->space };
+
 	nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1, most);
 	/* The rules for the program's own code serve its forks too, and may be all they need. */
 	process->represents_forks |= is_in_program(process, sample->ip);
@@ -168,7 +192,9 @@ static void teach_wanted_rules(struct unwinder *u)
 
 		if (!ip)
 			continue;
-		process = processes__update(&u->processes, wanted->space, wanted->tid);
+		process = processes__find(&u->processes, wanted->space);
+		if (!process || !process__object_at(process, ip - 1))
+			process = processes__update(&u->processes, wanted->space, wanted->tid);
 		process->represents_forks |= is_in_program(process, ip);
 		teach_rule(u, process, ip);
 		__atomic_store_n(&wanted->ip, 0, __ATOMIC_RELEASE);
