@@ -54,23 +54,27 @@ enum cycle_flag {
 	CYCLE_HAS_FAULTED = 1 << 2,
 	CYCLE_NAMES_MAPPING = 1 << 3, /* its object is the file that it faulted in */
 	CYCLE_IS_OPEN = 1 << 4,	      /* set in user space: it still sleeps */
+	CYCLE_IS_CHOSEN = 1 << 5,     /* see choice.bpf.h */
+	CYCLE_HAS_ONLY_TOP = 1 << 6,  /* the rest of its user stack may be another's */
 };
 
 /* See struct cycle. */
 struct cycle_record {
-	__u64 since, left, woken, end;
-	__u64 summed, throttled;
+	__u64 since, arrived, left, woken, end;
+	__u64 throttled;
 	__u64 user_stack, kernel_stack;
 	__u64 object, cgroup;
 	struct task_name task, waker, rival;
 	__s16 call; /* the number of the system call that it slept in, or -1 */
 	__u8 activity, flags;
+	__u8 shift; /* it had one chance in 2^shift to be chosen */
 };
 
 struct sample_record {
 	__u64 time;
 	__u64 user_stack, kernel_stack;
 	__u32 id;
+	__u32 weight; /* the ticks that it stands for */
 };
 
 enum stream_kind {

@@ -54,7 +54,7 @@ static __always_inline bool is_frozen(struct task_struct *task)
 {
 	struct task_struct___more *more = (void *)task;
 
-	return bpf_core_field_exists(more->frozen) && BPF_CORE_READ_BITFIELD_PROBED(more, frozen);
+	return bpf_core_field_exists(more->frozen) && BPF_CORE_READ_BITFIELD(more, frozen);
 }
 
 /* The descriptor that the call is about, or -1. Only the current task's memory can be read. */
@@ -120,7 +120,7 @@ static __always_inline void classify_sleep(struct thread_state *t, struct task_s
 		t->file = 0;
 	} else if (is_program && number < 0 && t->fault_ip == regs_ip(regs)) {
 		activity = ACTIVITY_FAULT;
-	} else if (BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___more *)task, in_iowait) &&
+	} else if (BPF_CORE_READ_BITFIELD((struct task_struct___more *)task, in_iowait) &&
 		   activity != ACTIVITY_POLL) {
 		activity = ACTIVITY_DISK;
 	} else if (is_blocked && (activity != ACTIVITY_DISK || !is_current)) {

@@ -6,24 +6,24 @@
  * middle of whatever makes it slow. So each thread has a state, which the scheduler's probes keep,
  * and one record is sent for each of its cycles (see util/trace/cycle.h), when it gets a CPU again.
  *
- * Threads in the target and followed ones get user stacks, and all their cycles are sent. Of other
- * threads, only long cycles are. A cycle that is not sent is summed into the running part of the
- * next, so a thread's records cover its time with no gap, even when the stream is full.
+ * Threads in the target and followed ones get user stacks. On a busy CPU not all cycles are sent
+ * (see choice.bpf.h), but a record says since when none was, so that nothing is missing unnoticed.
  */
 #include "bpf_skel/common/arrival.bpf.h"
 #include "bpf_skel/common/stream.bpf.h"
+#include "bpf_skel/threads/choice.bpf.h"
 #include "bpf_skel/threads/quota.bpf.h"
 #include "bpf_skel/threads/sleep.bpf.h"
 #include "bpf_skel/user/unwind.bpf.h"
 
-#define LONG_CYCLE_NS 1000000
-/* The longest stretch over which short cycles are summed, if the stream has room. */
-#define LONGEST_SUM_NS 20000000
 /* A kernel stack takes microseconds, so only these sleeps get one: blocked ones, and any. */
 #define LONG_BLOCK_NS 50000
 #define LONG_SLEEP_NS 10000000
 /* A wake-up may overtake the switch that it ends. */
 #define EARLY_WAKE_NS 20000
+/* A CPU may copy so many samples' stacks at once. Past that, each copy costs this many ticks. */
+#define COPIES_AT_ONCE 48
+#define TICKS_FOR_A_COPY 16
 
 /* With -a or -G, the target is too large for all of it to be followed. */
 const volatile bool follows_target = false;
@@ -38,11 +38,16 @@ struct {
 	__type(value, struct thread_state);
 } thread_states SEC(".maps");
 
-/* What is only of use until this CPU's next switch or wake-up. */
+/* What one probe leaves for the next on its CPU. */
 struct cpu_notes {
 	__u64 timed_out; /* the task whose timer is expiring */
 	__u64 fault_address, fault_ip;
 	__u32 faulter;
+	__u32 debt, skipped; /* in ticks of the sampler */
+	/* The longest run of late. The thread that was on the CPU last may have had only a moment.
+	 */
+	struct task_name runner;
+	__u64 run_ns, run_end;
 };
 
 struct {
@@ -120,7 +125,7 @@ static __always_inline struct thread_state *new_state(struct task_struct *task, 
 		return NULL;
 	t = state_of(task);
 	if (t) {
-		t->cycle.since = t->arrived = now;
+		t->cycle.since = t->cycle.arrived = now;
 		update_identity(t, task);
 	}
 	return t;
@@ -158,11 +163,39 @@ static __always_inline bool send_cycle(struct thread_state *t, bool is_urgent)
 	return true;
 }
 
+static __always_inline bool is_worth_telling(const struct cycle_record *cycle, __u64 woken)
+{
+	return (cycle->flags & CYCLE_IS_CHOSEN) || woken - cycle->arrived >= LONG_CYCLE_NS;
+}
+
+static __always_inline void note_run(const struct cycle_record *cycle)
+{
+	struct cpu_notes *notes = per_cpu(&cpu_notes);
+	__u64 ns = cycle->left - cycle->arrived;
+
+	if (notes && ns + (cycle->left - notes->run_end) / 2 >= notes->run_ns) {
+		notes->runner = cycle->task;
+		notes->run_ns = ns;
+		notes->run_end = cycle->left;
+	}
+}
+
+/* @last is the task that had this CPU just now, if not 0. */
+static __always_inline void name_rival(struct cycle_record *cycle, __u64 last)
+{
+	struct cpu_notes *notes = per_cpu(&cpu_notes);
+
+	if (notes && notes->run_end > cycle->woken && notes->runner.tid != cycle->task.tid)
+		cycle->rival = notes->runner;
+	else
+		name_task(&cycle->rival, last);
+}
+
 /* The task at @address has a CPU again. @rival had it before, if not 0. */
 __noinline int end_cycle(struct thread_state *t, __u64 address, __u64 rival, __u64 now)
 {
 	struct cycle_record *cycle;
-	bool is_long, is_sent;
+	bool is_told, is_long;
 
 	if (!t)
 		return 0;
@@ -175,21 +208,22 @@ __noinline int end_cycle(struct thread_state *t, __u64 address, __u64 rival, __u
 	cycle->end = now;
 	account(t, cycle->activity, cycle->left, cycle->woken);
 	account(t, ACTIVITY_RUNNABLE, cycle->woken, now);
-	is_long = now - cycle->left >= LONG_CYCLE_NS;
-	is_sent = t->is_followed || is_long || now - cycle->since >= LONGEST_SUM_NS;
-	if (is_sent) {
-		name_task(&cycle->rival, rival);
+	is_long = now - cycle->woken >= LONG_CYCLE_NS;
+	is_told = is_worth_telling(cycle, cycle->woken);
+	if (is_told || is_long) {
+		if (!is_told)
+			cycle->arrived = cycle->left = cycle->woken;
+		name_rival(cycle, rival);
 		if (t->throttled_before[0])
 			look_at_quotas(t, address, true);
-		is_sent = send_cycle(t, is_long);
+		send_cycle(t, is_long || !cycle->shift);
+		cycle->since = now;
 	}
-	cycle->since = is_sent ? now : cycle->since;
-	cycle->summed = is_sent ? 0 : cycle->summed + now - cycle->left;
 	cycle->left = cycle->woken = cycle->throttled = 0;
 	cycle->user_stack = cycle->kernel_stack = cycle->object = cycle->cgroup = 0;
-	cycle->waker.tid = cycle->rival.tid = cycle->flags = 0;
+	cycle->waker.tid = cycle->rival.tid = cycle->flags = cycle->shift = 0;
 	t->throttled_before[0] = t->throttled_before[1] = 0;
-	t->arrived = now;
+	cycle->arrived = now;
 	return 0;
 }
 
@@ -218,13 +252,14 @@ __noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
 	if (t->cycle.left)
 		end_cycle(t, bpf_get_current_task(), 0,
 			  arrival_time(bpf_get_current_task()) ?: now);
-	now = now > t->arrived ? now : t->arrived;
+	now = now > t->cycle.arrived ? now : t->cycle.arrived;
 	update_identity(t, task);
-	account(t, ACTIVITY_RUNNING, t->arrived, now);
+	account(t, ACTIVITY_RUNNING, t->cycle.arrived, now);
 	t->switches = task->nvcsw + task->nivcsw;
 	t->cycle.activity = ACTIVITY_RUNNABLE;
 	t->cycle.call = -1;
 	t->cycle.left = now;
+	note_run(&t->cycle);
 	take_fault(t, task);
 	if (state & TASK_DEAD) {
 		t->cycle.woken = t->cycle.end = now;
@@ -232,16 +267,16 @@ __noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
 		bpf_map_delete_elem(&thread_states, &id);
 		return 0;
 	}
+	choose_cycle(t, !state);
 	if (state) {
 		classify_sleep(t, task, state, true);
 		find_faulted_file(t, task);
 	} else {
 		t->cycle.woken = now;
-		name_task(&t->cycle.rival, next);
+		if (is_worth_telling(&t->cycle, now))
+			name_task(&t->cycle.rival, next);
 		look_at_quotas(t, bpf_get_current_task(), false);
 	}
-	if (t->is_followed)
-		t->cycle.user_stack = user_stack_id(IN_SCHEDULER);
 	return 0;
 }
 
@@ -281,7 +316,7 @@ static __always_inline void describe_sleep(struct thread_state *t, struct task_s
 	if (cycle->activity == ACTIVITY_IDLE && !task->mm && !t->is_followed)
 		return;
 	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) ||
-	    (!is_blocked && !t->is_followed))
+	    (!is_blocked && (!t->is_followed || (cycle->flags & CYCLE_HAS_ONLY_TOP))))
 		return;
 	stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ draft });
 	bytes = stack ? bpf_get_task_stack(task, stack, cfg.stack_words * sizeof(__u64), 0) : 0;
@@ -348,7 +383,7 @@ int on_wakeup(__u64 *ctx)
 		return 0;
 	address = address_of(task);
 	look_at_quotas(t, address, false);
-	if (!t->is_followed && now - left < LONG_CYCLE_NS)
+	if (!is_worth_telling(&t->cycle, now))
 		return 0;
 	if (notes->timed_out == address)
 		t->cycle.flags |= CYCLE_TIMED_OUT;
@@ -398,25 +433,44 @@ int on_kernel_fault(__u64 *ctx)
 	return interrupts_were_on((void *)ctx[1]) ? note_fault(ctx[0]) : 0;
 }
 
+/*
+ * In a large program most samples are at a new address, and need a copy of the stack. So there they
+ * are thinned out. Returns the ticks that this one stands for, or 0 to skip it.
+ */
+static __always_inline __u32 weigh_tick(struct cpu_notes *notes)
+{
+	__u32 weight = ++notes->skipped;
+
+	if (notes->debt && --notes->debt > COPIES_AT_ONCE * TICKS_FOR_A_COPY)
+		return 0;
+	notes->skipped = 0;
+	return weight;
+}
+
 /* It runs in an interrupt, and so never at once with another probe of this object. */
 SEC("perf_event")
 int on_sample(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *t = tracing && task->pid ? state_of(task) : NULL;
+	struct cpu_notes *notes = per_cpu(&cpu_notes);
+	struct sample_record sample = { .weight = notes ? weigh_tick(notes) : 0 };
+	struct thread_state *t = tracing && task->pid && sample.weight ? state_of(task) : NULL;
 	struct stack_buffer *stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ FOR_PROBE });
-	struct sample_record sample = { .time = bpf_ktime_get_ns() };
+	struct walk *walk = per_cpu(&cpu_walks);
 	struct stream_record *record;
 	__u64 position;
 	long bytes;
 
-	if (!t || !stack)
+	if (!t || !stack || !walk || !notes)
 		return 0;
+	sample.time = bpf_ktime_get_ns();
 	bytes = bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0);
 	if (bytes > 0)
 		sample.kernel_stack = store_stack(stack, (__u64)bytes / sizeof(__u64));
 	if (wants_stacks(task, t->is_target))
 		sample.user_stack = user_stack_id(IN_SCHEDULER);
+	if (sample.user_stack && walk->stuck)
+		notes->debt += TICKS_FOR_A_COPY;
 	sample.id = t->cycle.task.tid;
 	if (!sample.kernel_stack && !sample.user_stack)
 		return 0;
@@ -453,6 +507,7 @@ int on_fork(__u64 *ctx)
 	if (t) {
 		t->cycle.activity = ACTIVITY_RUNNABLE;
 		t->cycle.call = -1;
+		t->cycle.flags = CYCLE_IS_CHOSEN;
 		t->cycle.left = t->cycle.woken = now;
 	}
 	return 0;
@@ -480,6 +535,7 @@ static __always_inline void seed(struct task_struct *task)
 	t->switches = task->nvcsw + task->nivcsw;
 	t->cycle.activity = ACTIVITY_RUNNABLE;
 	t->cycle.call = -1;
+	t->cycle.flags = CYCLE_IS_CHOSEN;
 	t->cycle.left = now;
 	if (state)
 		classify_sleep(t, task, state, false);

@@ -26,9 +26,11 @@ enum call_class {
 
 #define QUOTA_LEVELS 2
 
+/* A cycle is sent, chosen or not, if it takes this long up to its wake-up, or from there on. */
+#define LONG_CYCLE_NS 5000000
+
 struct thread_state {
 	struct cycle_record cycle;     /* so far; its left is 0 while the thread is on a CPU */
-	__u64 arrived;		       /* when it last got one */
 	__u64 switches;		       /* of the task, when it left */
 	__u64 file;		       /* that it sleeps on */
 	__u64 fault_address, fault_ip; /* its latest fault, and where its program stood then */
@@ -48,7 +50,7 @@ struct activity_totals {
 	__u64 nr_threads;
 };
 
-SAME_LAYOUT(struct thread_state, 224);
-SAME_LAYOUT(struct thread_report, 256);
+SAME_LAYOUT(struct thread_state, 216);
+SAME_LAYOUT(struct thread_report, 248);
 
 #endif

@@ -19,7 +19,8 @@ struct walk {
 	struct stack_buffer stack; /* the space, and then the addresses */
 	__u64 space, code_start, code_size;
 	__u64 ip, sp, bp, bp_at;
-	__u32 nr, depth;
+	__u64 top_words[TOP_WORDS]; /* where the top's return addresses lie; 0 for nowhere */
+	__u32 nr, depth, nr_top_words;
 	bool stuck;
 };
 
@@ -115,7 +116,7 @@ static long unwind_frame(__u32 i, struct walk **walk)
 	bool in_program = w->ip - w->code_start <= w->code_size;
 	struct space_address key = { in_program ? shared_space(w->space) : w->space, w->ip };
 	struct unwind_rule *rule = bpf_map_lookup_elem(&rules, &key);
-	__u64 nr = w->nr, from, base;
+	__u64 nr = w->nr, from, base, at;
 
 	w->stuck = !rule;
 	asm volatile("" : "+r"(nr));
@@ -127,6 +128,8 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		w->stack.ip[0] = w->space;
 	if (w->depth || !(rule->flags & RULE_INTERNAL))
 		w->depth++;
+	if (w->depth <= TOP_FRAMES)
+		w->nr_top_words = nr - 1;
 	if (w->depth >= cfg.max_stack || (rule->flags & RULE_LAST))
 		return 1;
 	/* Few frames need the frame pointer, so it is read only then. */
@@ -143,6 +146,11 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		w->ip += rule->bp_offset;
 	else
 		w->ip = read_word(w->sp - sizeof(__u64));
+	at = nr - 1;
+	asm volatile("" : "+r"(at));
+	if (at < TOP_WORDS)
+		w->top_words[at] =
+			rule->flags & (RULE_SIGNAL | RULE_JUMPS_BACK) ? 0 : w->sp - sizeof(__u64);
 	return !w->ip;
 }
 

@@ -84,6 +84,10 @@ struct unwind_rule {
 #define FEW_CHUNKS 16 /* for a walk of up to FEW_FRAMES */
 #define FEW_FRAMES 8
 
+/* The top of a stack: so many of the program's own frames, and the library's above them. */
+#define TOP_FRAMES 3
+#define TOP_WORDS 10
+
 enum record_kind {
 	USER_CHUNK,  /* of the stack, for the sample that follows */
 	USER_SAMPLE, /* a stack that the rules so far do not cover */

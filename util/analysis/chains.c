@@ -26,7 +26,7 @@
 
 #define TOO_FAST "the lock changed hands too fast to follow; narrow the target, or use -Y or -L"
 #define NO_RECORD "there was no room to record what it did"
-#define SHORT_SLEEPS "its many short sleeps were not told apart"
+#define SKIPPED "it switched too often for all that it did to be recorded"
 #define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
 #define SPINLOCK "the kernel did not tell who held this spinning lock"
@@ -98,21 +98,20 @@ static void build_chain(struct walk *w, enum cause_kind kind)
 	}
 }
 
-static void conclude_with(struct walk *w, u64 ns, const struct cause *cause,
-			  struct sample_range samples)
+static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct basis basis)
 {
-	if (!ns)
+	if (!ns && basis.samples.at == basis.samples.end)
 		return;
 	w->steps++;
 	w->part.wait_ns = ns;
-	w->part.cause = *cause;
-	build_chain(w, cause->kind);
-	findings__add(&w->chains->findings, &w->part, samples);
+	w->part.cause = cause;
+	build_chain(w, cause.kind);
+	findings__add(&w->chains->findings, &w->part, basis);
 }
 
 static void conclude(struct walk *w, u64 ns, struct cause cause)
 {
-	conclude_with(w, ns, &cause, (struct sample_range){});
+	conclude_with(w, ns, cause, (struct basis){});
 }
 
 static void give_up(struct walk *w, u64 ns, const char *reason)
@@ -128,30 +127,38 @@ static u64 overlap(u64 begin, u64 end, u64 from, u64 until)
 
 static void explain_running(struct walk *w, u32 id, const struct cycle *cycle, u64 from, u64 until)
 {
-	u64 ns = overlap(cycle->since, cycle->left, from, until), off_cpu;
+	u64 skipped = overlap(cycle->since, cycle->arrived, from, until);
+	u64 ns = overlap(cycle->arrived, cycle->left, from, until);
+	struct basis basis = { .weight = cycle->weight };
 
-	if (!ns)
+	if (!ns && !skipped)
 		return;
-	off_cpu = (unsigned __int128)ns * cycle->summed / (cycle->left - cycle->since);
-	off_cpu = MIN(off_cpu, ns);
-	give_up(w, off_cpu, SHORT_SLEEPS);
-	conclude_with(
-		w, ns - off_cpu, &(struct cause){ .kind = CAUSE_RUNNING },
-		window__samples(w->window, id, MAX(cycle->since, from), MIN(cycle->left, until)));
+	/* Nobody sleeps with a spinlock. */
+	if (w->path[w->depth - 1].wait->traits & ONLY_SPINS) {
+		ns += skipped;
+		skipped = basis.weight = 0;
+	}
+	if (skipped)
+		conclude_with(w, skipped, (struct cause){ .reason = intern(SKIPPED) },
+			      (struct basis){ .is_skipped = true });
+	basis.samples =
+		window__samples(w->window, id, MAX(cycle->since, from), MIN(cycle->left, until));
+	conclude_with(w, ns, (struct cause){ .kind = CAUSE_RUNNING }, basis);
 }
 
 static void explain_sleep(struct walk *w, const struct cycle *cycle, u64 ns)
 {
-	if (cycle->stamp.kind == CAUSE_UNKNOWN) {
-		conclude(w, ns,
-			 (struct cause){ .place = cycle->place, .reason = intern(UNSEEN_WAIT) });
+	struct cause cause = { .kind = cycle->stamp.kind, .place = cycle->place };
+
+	if (!ns)
 		return;
+	if (cause.kind == CAUSE_UNKNOWN) {
+		cause.reason = intern(UNSEEN_WAIT);
+	} else {
+		cause.object = cycle->object;
+		cause.peer = party_of(cycle->waker);
 	}
-	conclude(w, ns,
-		 (struct cause){ .kind = cycle->stamp.kind,
-				 .place = cycle->place,
-				 .object = cycle->object,
-				 .peer = party_of(cycle->waker) });
+	conclude_with(w, ns, cause, (struct basis){ .weight = cycle->weight });
 }
 
 /* Returns how much of the stretch the thread had to wait for a CPU in this cycle. */
@@ -161,16 +168,20 @@ static u64 explain_runnable(struct walk *w, const struct cycle *cycle, u64 from,
 	u64 released = MIN(cycle->woken + cycle->throttled, cycle->stamp.time);
 	u64 throttled = overlap(cycle->woken, released, from, until);
 	u64 queued = overlap(released, cycle->stamp.time, from, until);
+	struct basis basis = { .weight = cycle->runnable_weight };
 	struct place place = {};
 
 	/* Where a waiter stands says nothing of why it has no CPU. */
 	if (kind == CAUSE_RUNQUEUE)
 		place.stack = cycle->place.stack;
-	conclude(
+	conclude_with(
 		w, throttled,
-		(struct cause){ .kind = CAUSE_THROTTLED, .place = place, .object = cycle->cgroup });
-	conclude(w, queued,
-		 (struct cause){ .kind = kind, .place = place, .peer = party_of(cycle->rival) });
+		(struct cause){ .kind = CAUSE_THROTTLED, .place = place, .object = cycle->cgroup },
+		basis);
+	conclude_with(
+		w, queued,
+		(struct cause){ .kind = kind, .place = place, .peer = party_of(cycle->rival) },
+		basis);
 	return throttled + queued;
 }
 
@@ -199,7 +210,8 @@ static void explain_wakeup(struct walk *w, u32 id, u64 from, u64 until)
 	/* With no record of the waiter, it is a wake-up all the same. */
 	if (window__cycle_after(w->window, id, from, &cycle))
 		rest -= explain_runnable(w, &cycle, from, until, CAUSE_WAKEUP);
-	conclude(w, rest, (struct cause){ .kind = CAUSE_WAKEUP });
+	conclude_with(w, rest, (struct cause){ .kind = CAUSE_WAKEUP },
+		      (struct basis){ .is_skipped = true });
 }
 
 static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 until);
@@ -396,7 +408,7 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 
 	findings__begin_wait(&chains->findings, 0);
 	if (sum->total && is_wanted(chains, &sum->key))
-		findings__add(&chains->findings, &part, (struct sample_range){});
+		findings__add(&chains->findings, &part, (struct basis){});
 }
 
 void chains__settle(struct chains *chains, struct window *window, u64 until, struct profile *into)

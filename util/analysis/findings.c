@@ -6,6 +6,9 @@
  * Most holds are too short for a sample of their own. So running time is pooled for each chain,
  * with the samples that fell into it, and is shared out among their functions at the end. A holder
  * loses its CPU at a random place, so those places are treated as samples too.
+ *
+ * The time for which a holder's cycles were skipped is pooled for each chain as well. It is shared
+ * out among that chain's causes, by how much their recorded cycles stand for.
  */
 #include "analysis/findings.h"
 #include "analysis/hot_spots.h"
@@ -16,12 +19,16 @@
 #define MAX_MEMBERS 131072
 #define MAX_WAITERS 131072
 #define MAX_SPOTS 65536
+/* Skipped time of over this many times what the recorded cycles stand for is not theirs. */
+#define MAX_STRETCH 3
 
 struct pool {
 	struct finding sum; /* with the details of its first part, until the votes are counted */
 	struct tally waiters, place, object, peer, links[MAX_LINKS];
 	struct map spots;
 	u64 serial, part_ns; /* of the latest wait that had a part in it */
+	u64 stands_for_ns;
+	bool is_skipped;
 };
 
 void findings__begin_wait(struct findings *findings, u32 waiter)
@@ -131,7 +138,8 @@ static bool is_preempted(const struct finding *part)
 	return part->cause.kind == CAUSE_RUNQUEUE || part->cause.kind == CAUSE_THROTTLED;
 }
 
-static struct pool *pool_of(struct findings *findings, const struct finding *part, bool may_fail)
+static struct pool *pool_of(struct findings *findings, const struct finding *part, bool is_skipped,
+			    bool may_fail)
 {
 	struct finding_key key;
 	struct pool *pool;
@@ -139,11 +147,14 @@ static struct pool *pool_of(struct findings *findings, const struct finding *par
 	finding__key(part, &key);
 	if (is_preempted(part))
 		key.function = NULL;
+	if (is_skipped)
+		key.kind = NR_CAUSE_KINDS;
 	pool = map__find(&findings->pools, &key, finding_key__size(&key));
 	if (pool || (may_fail && map__size(&findings->pools) >= MAX_POOLS))
 		return pool;
 	pool = map__add(&findings->pools, &key, finding_key__size(&key), sizeof(*pool));
 	take_details(&pool->sum, part);
+	pool->is_skipped = is_skipped;
 	return pool;
 }
 
@@ -156,26 +167,85 @@ static void add_overflow(struct findings *findings, const struct finding *part)
 			intern("there were too many different causes to keep; narrow the target"),
 	};
 
-	add_time(findings, pool_of(findings, &rest, false), part);
+	add_time(findings, pool_of(findings, &rest, false, false), part);
 }
 
-void findings__add(struct findings *findings, const struct finding *part,
-		   struct sample_range samples)
+void findings__add(struct findings *findings, const struct finding *part, struct basis basis)
 {
-	struct pool *pool = pool_of(findings, part, true);
+	struct pool *pool = pool_of(findings, part, basis.is_skipped, true);
 
 	if (!pool) {
 		add_overflow(findings, part);
 		return;
 	}
-	add_time(findings, pool, part);
-	vote(pool, part);
-	for (; samples.at != samples.end; samples.at++)
+	if (part->wait_ns) {
+		add_time(findings, pool, part);
+		vote(pool, part);
+	}
+	pool->stands_for_ns += part->wait_ns * basis.weight;
+	for (const struct cpu_sample *at = basis.samples.at; at != basis.samples.end; at++)
+		add_spot(findings, pool, (struct spot){ at->place, at->stamp.kind, at->weight });
+	if (is_preempted(part) && part->cause.place.stack)
 		add_spot(findings, pool,
-			 (struct spot){ samples.at->place, samples.at->stamp.kind, 1 });
-	if (is_preempted(part))
-		add_spot(findings, pool,
-			 (struct spot){ part->cause.place, part->cause.kind, part->wait_ns });
+			 (struct spot){ part->cause.place, part->cause.kind,
+					part->wait_ns * (basis.weight + 1) });
+}
+
+static u64 scale(u64 value, u64 part, u64 whole)
+{
+	return (unsigned __int128)value * part / whole;
+}
+
+struct chain_sum {
+	struct pool *skipped;
+	u64 stands_for_ns; /* of the pools that have not had their share yet */
+};
+
+static struct chain_sum *chain_of(struct map *chains, const struct pool *pool)
+{
+	struct finding_key key;
+
+	finding__key(&pool->sum, &key);
+	key.kind = 0;
+	key.function = NULL;
+	return map__get(chains, &key, finding_key__size(&key), sizeof(struct chain_sum));
+}
+
+static void give_share(struct pool *pool, struct chain_sum *chain)
+{
+	struct finding *rest = &chain->skipped->sum, *sum = &pool->sum;
+	u64 ns = MIN(scale(rest->wait_ns, pool->stands_for_ns, chain->stands_for_ns),
+		     pool->stands_for_ns * MAX_STRETCH);
+	u64 count = ns ? scale(rest->count, ns, rest->wait_ns) : 0;
+
+	chain->stands_for_ns -= pool->stands_for_ns;
+	sum->wait_ns += ns;
+	sum->estimated_ns = ns;
+	sum->count += count;
+	sum->nr_threads = MAX(sum->nr_threads, rest->nr_threads);
+	rest->wait_ns -= ns;
+	rest->count -= count;
+	rest->max_ns = MIN(rest->max_ns, rest->wait_ns);
+}
+
+static void share_out_skipped(struct findings *findings)
+{
+	struct map chains = {};
+	struct pool *pool;
+
+	map__for_each(pool, &findings->pools) {
+		if (pool->is_skipped)
+			chain_of(&chains, pool)->skipped = pool;
+		else if (pool->stands_for_ns)
+			chain_of(&chains, pool)->stands_for_ns += pool->stands_for_ns;
+	}
+	map__for_each(pool, &findings->pools) {
+		struct chain_sum *chain = pool->stands_for_ns ? chain_of(&chains, pool) : NULL;
+
+		if (chain && chain->skipped)
+			give_share(pool, chain);
+	}
+	map__clear(&chains);
 }
 
 static void share_out(const struct pool *pool, struct diagnosis *diagnosis)
@@ -191,7 +261,9 @@ static void share_out(const struct pool *pool, struct diagnosis *diagnosis)
 		struct finding share = pool->sum;
 
 		/* Of what is left, so that no nanosecond is lost to rounding. */
-		share.wait_ns = (unsigned __int128)left_ns * spot->weight / weight;
+		share.wait_ns = scale(left_ns, spot->weight, weight);
+		share.estimated_ns =
+			scale(pool->sum.estimated_ns, share.wait_ns, pool->sum.wait_ns);
 		share.max_ns = MIN(share.max_ns, share.wait_ns);
 		share.cause.kind = spot->kind;
 		share.cause.place = spot->place;
@@ -207,11 +279,12 @@ void findings__take(struct findings *findings, struct diagnosis *diagnosis)
 {
 	struct pool *pool;
 
+	share_out_skipped(findings);
 	map__for_each(pool, &findings->pools) {
 		count_votes(pool);
-		if (diagnosis && map__size(&pool->spots))
+		if (diagnosis && pool->sum.wait_ns && map__size(&pool->spots))
 			share_out(pool, diagnosis);
-		else if (diagnosis)
+		else if (diagnosis && pool->sum.wait_ns)
 			diagnosis__add(diagnosis, &pool->sum);
 		map__clear(&pool->spots);
 	}

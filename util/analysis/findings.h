@@ -16,12 +16,16 @@ struct findings {
 
 /* Call it before the parts of each wait. */
 void findings__begin_wait(struct findings *findings, u32 waiter);
-/*
- * @part has its wait_ns, and a count and max_ns only if it is a sum of many waits. For a holder
- * that ran, @samples tell where.
- */
-void findings__add(struct findings *findings, const struct finding *part,
-		   struct sample_range samples);
+
+/* What is known of a part beside its cause. */
+struct basis {
+	struct sample_range samples; /* where a holder that ran was */
+	u32 weight;		     /* how many skipped parts like it it stands for */
+	bool is_skipped;	     /* its cause is only what to say if nothing stands for it */
+};
+
+/* @part has its wait_ns, and a count and max_ns only if it is a sum of many waits. */
+void findings__add(struct findings *findings, const struct finding *part, struct basis basis);
 /* Moves everything into @diagnosis, which may be NULL, and leaves @findings empty. */
 void findings__take(struct findings *findings, struct diagnosis *diagnosis);
 

@@ -122,6 +122,7 @@ void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 	if (finding->wait_ns >= before.wait_ns)
 		*sum = *finding;
 	sum->wait_ns = before.wait_ns + finding->wait_ns;
+	sum->estimated_ns = before.estimated_ns + finding->estimated_ns;
 	sum->count = before.count + finding->count;
 	sum->max_ns = MAX(before.max_ns, finding->max_ns);
 	/* They may be the same threads. */

@@ -81,7 +81,8 @@ struct cause {
 
 struct finding {
 	u64 wait_ns, max_ns;
-	u64 count; /* of the waits that have a part in it */
+	u64 estimated_ns; /* of wait_ns, what was not seen but is its share by a sample */
+	u64 count;	  /* of the waits that have a part in it */
 	u32 nr_threads;
 	u32 nr_links;
 	u32 nr_omitted; /* links of a longer chain that lay before the last one */

@@ -106,7 +106,8 @@ static void write_finding(const struct view *view, size_t index, u32 *advised, F
 	struct text_buffer line;
 
 	fputc('\n', out);
-	fprintf(text__open(&line), "%s (%s), longest %s: %s",
+	fprintf(text__open(&line), "%s%s (%s), longest %s: %s",
+		finding->estimated_ns > finding->wait_ns / 10 ? "About " : "",
 		format_time_bare(total, finding->wait_ns),
 		format_percent(percent, finding->wait_ns, view->verdict.waited_ns),
 		format_time_bare(longest, finding->max_ns), summary);

@@ -6,18 +6,20 @@
 #include "trace/interval.h"
 
 /*
- * A thread runs, leaves its CPU, may sleep, and waits for a CPU again. Its cycles follow each other
- * with no gap.
+ * A thread runs, leaves its CPU, may sleep, and waits for a CPU again. Where it does that very
+ * often, some short cycles are skipped, and the rest stand for them. Unless records were lost, a
+ * thread's cycles follow each other with no gap.
  *
- *   since          left           woken          stamp.time
- *     ├── running ──┼─── asleep ───┼── runnable ──┤
+ *   since         arrived         left           woken          stamp.time
+ *     ├─ skipped ───┼── running ───┼─── asleep ───┼── runnable ──┤
  *
  * The stamp's kind is the enum cause_kind of the sleep.
  */
 struct cycle {
 	struct stamp stamp;
-	u64 since, left, woken;
-	u64 summed;	    /* of the running part, the time off the CPU that was not told apart */
+	u64 since, arrived, left, woken;
+	/* How many skipped ones it stands for: up to its wake-up, and from there on. */
+	u32 weight, runnable_weight;
 	u64 throttled;	    /* of the runnable part, from its start */
 	struct place place; /* where it left */
 	const char *object, *cgroup;
@@ -30,6 +32,7 @@ struct cycle {
 struct cpu_sample {
 	struct stamp stamp;
 	struct place place;
+	u32 weight; /* the ticks of the clock that it stands for */
 	bool takes_read_lock;
 };
 

@@ -67,7 +67,7 @@ bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *
 	/* It has been gone since it was last seen, or else for all of the trace. */
 	last = last_cycle(window, id);
 	cycle->since = last ? last->stamp.time : window->cycles.forgotten_at;
-	cycle->left = cycle->since;
+	cycle->arrived = cycle->left = cycle->since;
 	cycle->comm = last ? last->comm : NULL;
 	return cycle->stamp.time > time;
 }

@@ -111,7 +111,8 @@ static void name_place(struct lock_contention *con, const struct lock_place *pla
 
 	if (place->label)
 		found->member = members__lock_at(
-			names->btf, names->types[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
+			names->btf,
+			names->types[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
 			place->label & OFFSET_MASK);
 	if (!id || bpf_map_lookup_elem(lock_contention__map_fd(con, "slab_caches"), &id, &cache))
 		return;

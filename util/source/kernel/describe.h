@@ -14,7 +14,7 @@ struct kernel_names {
 	u64_vec run_queues;
 	const struct btf_type *run_queue, *types[NR_REACHABLE];
 	struct map in_run_queue; /* names, by offset */
-	struct map places; /* to struct place_names */
+	struct map places;	 /* to struct place_names */
 };
 
 struct kernel_counter {

@@ -131,23 +131,36 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 	cycle->place.call = call_of(user, record->call);
 }
 
+/* A long part would have been sent in any case, and so stands for no other. */
+static void weigh(const struct cycle_record *record, struct cycle *cycle)
+{
+	if (!(record->flags & CYCLE_IS_CHOSEN) || record->woken - record->arrived >= LONG_CYCLE_NS)
+		return;
+	cycle->weight = BIT(record->shift) - 1;
+	if (record->end - record->woken < LONG_CYCLE_NS)
+		cycle->runnable_weight = cycle->weight;
+}
+
 struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_record *record)
 {
 	struct named_stack user = lock_contention__stack(&ts->con, record->user_stack);
 	struct cycle cycle = {
 		.stamp.time = record->end,
 		.since = record->since,
+		.arrived = record->arrived,
 		.left = record->left,
 		.woken = record->woken,
-		.summed = record->summed,
 		.throttled = record->throttled,
 		.cgroup = lock_contention__object(&ts->con, record->cgroup, 0),
 		.comm = intern_n(record->task.comm, COMM_LEN),
 		.rival = thread_of(&record->rival),
 	};
 
+	if (user.stack && (record->flags & CYCLE_HAS_ONLY_TOP))
+		user.stack = stack__mark_cut(stack__top(user.stack, TOP_FRAMES));
 	if (!user.stack)
 		user = threads__snapshot_of(ts, record);
+	weigh(record, &cycle);
 	cycle.place.stack = user.stack;
 	cycle.takes_read_lock = primitive_kinds[user.kind] == KIND_PTHREAD_RWLOCK_READ;
 	if (record->woken > record->left)
@@ -163,6 +176,7 @@ static void take_sample(struct threads_source *ts, const struct sample_record *r
 		.stamp = { record->time,
 			   kernel.kind == CAUSE_MEMORY ? CAUSE_MEMORY : CAUSE_RUNNING },
 		.place = { user.stack, kernel.stack, call_of(&user, -1) },
+		.weight = record->weight,
 		.takes_read_lock = primitive_kinds[user.kind] == KIND_PTHREAD_RWLOCK_READ,
 	};
 

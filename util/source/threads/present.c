@@ -136,7 +136,7 @@ static bool find_state(struct threads_source *ts, u32 id, struct thread_report *
 		is_found = look_up(ts, found->kernel_id, &found->state);
 		/* A sleep that has only just begun comes after any wait that has ended. */
 		if (!is_found || !found->state.cycle.left || found->state.cycle.woken ||
-		    !visible_id(id) || now_ns() - found->state.cycle.left < NSEC_PER_MSEC)
+		    !visible_id(id) || now_ns() - found->state.cycle.left < LONG_CYCLE_NS)
 			return is_found;
 	}
 	report_threads(ts, 0, id, &reports);
@@ -177,6 +177,10 @@ void threads__peek(struct source *src, u32 id, struct present *present)
 		cycle->woken = cycle->end;
 		cycle->flags |= CYCLE_IS_OPEN;
 	}
+	/* Nothing was noted of the wake-up of a short cycle that was not chosen. */
+	if (!(cycle->flags & (CYCLE_IS_CHOSEN | CYCLE_IS_OPEN)) &&
+	    cycle->woken - cycle->arrived < LONG_CYCLE_NS)
+		cycle->arrived = cycle->left = cycle->woken;
 	unwinder__catch_up(ts->unwinder);
 	present->cycle = threads__name_cycle(ts, cycle);
 	if (cycle->flags & CYCLE_IS_OPEN)

@@ -160,7 +160,7 @@ static void add_open_cycle(const struct thread_state *state, u64 end, u64 *time_
 	u64 woken = cycle->woken >= cycle->left ? MIN(cycle->woken, end) : end;
 
 	if (!cycle->left) {
-		time_in[ACTIVITY_RUNNING] += end - MIN(state->arrived, end);
+		time_in[ACTIVITY_RUNNING] += end - MIN(cycle->arrived, end);
 		return;
 	}
 	time_in[cycle->activity % NR_ACTIVITIES] += woken - MIN(cycle->left, woken);
