@@ -47,6 +47,14 @@ static __always_inline __u64 address_of(const void *pointer)
 	return address;
 }
 
+/* An interrupt has a stack of its own, and a tracepoint's arguments @ctx lie on the current one. */
+static __always_inline bool is_in_interrupt(const void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return address_of(ctx) - (__u64)BPF_CORE_READ(task, stack) >= MAX_KERNEL_STACK;
+}
+
 static __always_inline __u32 tid_of(struct task_struct *task)
 {
 	return cfg.pid_ns ? id_in_our_ns(address_of(task)) : (__u32)task->pid;

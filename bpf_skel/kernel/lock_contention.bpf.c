@@ -91,10 +91,10 @@ static __always_inline __u64 owner_for(const struct wait_slot *slot)
 	return owner_of(slot->lock, slot->flags);
 }
 
-/* An interrupt runs on a stack of its own, and has nothing to do with the program. */
-static __always_inline __u64 waiter_user_stack(void *ctx, struct task_struct *task, __u32 flags)
+/* An interrupt has nothing to do with the program. */
+static __always_inline __u64 waiter_user_stack(void *ctx, __u32 flags)
 {
-	if (address_of(ctx) - (__u64)BPF_CORE_READ(task, stack) >= MAX_KERNEL_STACK)
+	if (is_in_interrupt(ctx))
 		return 0;
 	return can_nest(flags) ? user_stack_id(IN_SPIN) : user_stack_id(IN_SCHEDULER);
 }
@@ -136,7 +136,7 @@ int contention_begin(__u64 *ctx)
 	if (cfg.max_stack && slot->is_wanted)
 		slot->timed.key.stack = kernel_stack_id(ctx, task);
 	if (cfg.unwinder_client && (is_counted || is_followed(task)))
-		slot->timed.key.user_stack = waiter_user_stack(ctx, task, flags);
+		slot->timed.key.user_stack = waiter_user_stack(ctx, flags);
 	open_wait(set, bounded_way(way), id);
 	/* A mutex's waiter spins first, and may never sleep. */
 	if (is_watchable && (flags & (LCB_F_MUTEX | LCB_F_RT)))
@@ -208,13 +208,15 @@ int on_wakeup(__u64 *ctx)
 {
 	struct task_struct *waiter = (void *)ctx[0];
 	struct wait_slot *slot = sleep_of(waiter->pid);
+	bool by_task;
 
 	if (!slot)
 		return 0;
+	by_task = !is_in_interrupt(ctx);
 	/* Without the tracepoint above, a sleeping lock's holder still shows itself here. */
-	if (!has_release_event)
+	if (!has_release_event && by_task)
 		note_release(ctx, 1, slot->lock);
-	note_wakeup(slot->lock, waiter, true);
+	note_wakeup(slot->lock, waiter, by_task);
 	return 0;
 }
 

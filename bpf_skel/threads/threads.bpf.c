@@ -338,7 +338,7 @@ static __always_inline struct file *file_in_use(struct task_struct *task)
  * In an interrupt, the current task just happens to be there. The exception is a local connection:
  * its packets are delivered on the way out of the sender's call.
  */
-__noinline int note_waker(struct thread_state *t, int is_in_interrupt)
+__noinline int note_waker(struct thread_state *t, int by_interrupt)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
 	struct file *file;
@@ -348,7 +348,7 @@ __noinline int note_waker(struct thread_state *t, int is_in_interrupt)
 		return 0;
 	file = file_in_use(waker);
 	activity = file ? activity_on_file((__u64)file) : ACTIVITY_IDLE;
-	if (is_in_interrupt) {
+	if (by_interrupt) {
 		if (activity != ACTIVITY_SOCKET)
 			return 0;
 		ports = ports_of(sock_of_file(file));
@@ -369,7 +369,7 @@ __noinline int note_waker(struct thread_state *t, int is_in_interrupt)
 SEC("tp_btf/sched_waking")
 int on_wakeup(__u64 *ctx)
 {
-	struct task_struct *task = (void *)ctx[0], *current = bpf_get_current_task_btf();
+	struct task_struct *task = (void *)ctx[0];
 	struct thread_state *t = tracing ? state_of(task) : NULL;
 	struct cpu_notes *notes = per_cpu(&cpu_notes);
 	__u64 now, left, address;
@@ -388,8 +388,7 @@ int on_wakeup(__u64 *ctx)
 	if (notes->timed_out == address)
 		t->cycle.flags |= CYCLE_TIMED_OUT;
 	else
-		note_waker(t, address_of(ctx) - (__u64)BPF_CORE_READ(current, stack) >=
-				      MAX_KERNEL_STACK);
+		note_waker(t, is_in_interrupt(ctx));
 	notes->timed_out = 0;
 	describe_sleep(t, task, now - left, FOR_PROBE);
 	return 0;

@@ -105,6 +105,21 @@ test_saved_run() {
 	read_views 'queries|futex-calls' -i run.json
 }
 
+# "why" has no views, but each of its sources and formats, live and from the run that it saved.
+test_why() {
+	local sources format
+	for sources in kernel pthread kernel,pthread; do
+		json why --source $sources -- sh -c "$KERNEL_LOAD && $PTHREAD_LOAD"
+		expect '.findings | length > 0'
+		for format in table json folded pprof html; do
+			report perf-locks why -i run.json -v --format $format
+			[ -s out ] || fail "an empty report: $sources, $format"
+		done
+		every_format -i run.json
+	done
+	refuses 129 'do not fit in cells' perf-locks why -i run.json --format csv
+}
+
 test_recording() {
 	xzcat "$TOP/tests/data/plain.data.xz" >perf.data
 	read_views '-g|-o|hold|init-stacks|queries|futex-calls' -i perf.data --kallsyms "$TOP/tests/data/kallsyms"

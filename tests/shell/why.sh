@@ -48,6 +48,12 @@ test_in_a_time_namespace() {
 	expect 'last.rows[0].holder.comm == "holder"'
 }
 
+test_demo() {
+	json why -- shopd 1
+	expect 'adds_up and (.findings[0] | is("pipe"; "flusher"; "flush_journal") and .cause.peer.comm == "archiver" and
+		locks == ["cart_lock", "journal_lock"] and holders == ["checkout", "flusher"])'
+}
+
 test_two_sources() {
 	explain -- tangles two-sources
 	expect 'mostly(is("page_fault"; "appender"; "append_entry") and .cause.peer.comm == "pager")'

@@ -65,7 +65,8 @@ test_throttled() {
 	limit cpu.cfs_quota_us 4000 cpu.max 4000
 	# When it may run, it should not have to queue.
 	limit cpu.shares 262144 cpu.weight 10000
-	finds throttled crunch_numbers running-process 1 600
+	# An emulated guest spends whole periods on its way to the work.
+	finds throttled crunch_numbers running-process 1 "$([ -z "${GUEST_KERNEL:-}" ] && echo 600 || echo 3000)"
 	expect ".findings[0].cause.object | endswith(\"/${CGROUP##*/}\")"
 }
 

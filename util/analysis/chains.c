@@ -125,6 +125,12 @@ static u64 overlap(u64 begin, u64 end, u64 from, u64 until)
 	return MIN(end, until) > MAX(begin, from) ? MIN(end, until) - MAX(begin, from) : 0;
 }
 
+/* Nobody sleeps with a spinlock. */
+static bool holder_only_runs(const struct walk *w)
+{
+	return w->path[w->depth - 1].wait->traits & ONLY_SPINS;
+}
+
 static void explain_running(struct walk *w, u32 id, const struct cycle *cycle, u64 from, u64 until)
 {
 	u64 skipped = overlap(cycle->since, cycle->arrived, from, until);
@@ -133,8 +139,7 @@ static void explain_running(struct walk *w, u32 id, const struct cycle *cycle, u
 
 	if (!ns && !skipped)
 		return;
-	/* Nobody sleeps with a spinlock. */
-	if (w->path[w->depth - 1].wait->traits & ONLY_SPINS) {
+	if (holder_only_runs(w)) {
 		ns += skipped;
 		skipped = basis.weight = 0;
 	}
@@ -199,7 +204,11 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 		explain_runnable(w, &cycle, from, until, CAUSE_RUNQUEUE);
 		from = MIN(cycle.stamp.time, until);
 	}
-	give_up(w, until - from, w->steps < MAX_STEPS ? NO_RECORD : TOO_FAST);
+	/* The idle task has no cycles, but an interrupt on its CPU may hold a spinlock. */
+	if (holder_only_runs(w))
+		conclude(w, until - from, (struct cause){ .kind = CAUSE_RUNNING });
+	else
+		give_up(w, until - from, w->steps < MAX_STEPS ? NO_RECORD : TOO_FAST);
 }
 
 static void explain_wakeup(struct walk *w, u32 id, u64 from, u64 until)

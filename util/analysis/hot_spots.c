@@ -67,7 +67,8 @@ static void gather(spot_vec *spots, struct map *groups, u64 total)
 			group->stands_out = group->weight * STANDS_OUT >= total;
 		vec__for_each(spot, spots) {
 			if (stack__depth(spot->place.stack) == depth &&
-			    !group_of(groups, spot)->stands_out)
+			    !group_of(groups, spot)->stands_out &&
+			    !frame__is_startup(&spot->place.stack->frames[1]))
 				move_to_caller(groups, spot);
 		}
 	}

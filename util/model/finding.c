@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/finding.h"
 #include "base/alloc.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -63,6 +64,17 @@ struct link_key link__key(const struct link *link)
 				  .family = link->type ? lock_type__family(link->type) : NULL,
 				  .holder = link->holder.comm,
 				  .source = link->source };
+}
+
+bool frame__is_startup(const struct frame *frame)
+{
+	static const char *const names[] = {
+		"start_thread", "clone",	 "clone3",	   "libc_start_*", "start",
+		"libc.so*",	"do_syscall_64", "entry_SYSCALL*", "x64_sys_call", "ret_from_fork*",
+		NULL,
+	};
+
+	return function_is_listed(function_of(frame->name), names);
 }
 
 const char *place__function(const struct place *place)

@@ -112,6 +112,8 @@ struct diagnosis {
 };
 
 struct link_key link__key(const struct link *link);
+/* Every thread has these at the bottom of its stacks. */
+bool frame__is_startup(const struct frame *frame);
 /* The function by which findings of one kind differ; NULL if none is known. */
 const char *place__function(const struct place *place);
 void finding__key(const struct finding *finding, struct finding_key *key);

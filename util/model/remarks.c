@@ -19,25 +19,26 @@ static void explain_emptiness(const struct view *view, str_vec *remarks)
 	else if (view->profile.hidden & HIDDEN_IDLE)
 		vec__push(
 			remarks,
-			xstrcopy("threads waited only for conditions, semaphores and the like, "
-				 "of which Python and Java make their locks; --idle shows those"));
+			xstrcopy(
+				"threads waited only for conditions, semaphores and the like, "
+				"of which Python and Java make their locks; pthread --idle shows those"));
 }
 
 void view__remarks(const struct view *view, str_vec *remarks)
 {
 	const struct timing *wait = &view->sum.wait;
 	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
+	bool has_columns = !view->opts->is_why;
 
 	if (!map__size(&view->profile.rows) && !losses__events(&view->profile.lost))
 		explain_emptiness(view, remarks);
 	if (wait->failed)
-		vec__push(remarks, xformat("%llu %s failed: ended without the lock (-F failed)",
-					   wait->failed, waits(wait->failed)));
+		vec__push(remarks, xformat("%llu %s failed: ended without the lock%s", wait->failed,
+					   waits(wait->failed), has_columns ? " (-F failed)" : ""));
 	if (wait->unfinished)
-		vec__push(
-			remarks,
-			xformat("%llu %s unfinished: timed up to the end of the trace (-F unfinished)",
-				wait->unfinished, waits(wait->unfinished)));
+		vec__push(remarks, xformat("%llu %s unfinished: timed up to the end of the trace%s",
+					   wait->unfinished, waits(wait->unfinished),
+					   has_columns ? " (-F unfinished)" : ""));
 	if (view->sum.hold.unfinished)
 		vec__push(
 			remarks,

@@ -79,22 +79,10 @@ static void put_frame(FILE *text, const struct frame *frame, bool verbose)
 		fprintf(text, " (%s)", verbose ? line : basename(line));
 }
 
-/* Every thread has these at the bottom. */
-static bool is_startup(const struct frame *frame)
-{
-	static const char *const names[] = {
-		"start_thread", "clone",	 "clone3",	   "libc_start_*", "start",
-		"libc.so*",	"do_syscall_64", "entry_SYSCALL*", "x64_sys_call", "ret_from_fork*",
-		NULL,
-	};
-
-	return function_is_listed(function_of(frame->name), names);
-}
-
 static void put_stack(FILE *text, const struct stack *stack, size_t few, bool verbose)
 {
 	for (size_t i = 0; i < stack->depth; i++) {
-		if (i && !verbose && (i == few || is_startup(&stack->frames[i])))
+		if (i && !verbose && (i == few || frame__is_startup(&stack->frames[i])))
 			break;
 		fputs(i ? " ← " : "", text);
 		put_frame(text, &stack->frames[i], verbose);

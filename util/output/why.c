@@ -49,9 +49,6 @@ static void put_waiting(FILE *text, const struct view *view)
 	fprintf(text, "%u thread%s waited %s for locks in %s, %s of their time.", nr_threads,
 		nr_threads == 1 ? "" : "s", format_time_bare(waited, verdict->waited_ns), length,
 		format_percent(percent, verdict->waited_ns, diagnosis__thread_time(diagnosis)));
-	if (!verdict__is_little(verdict))
-		fprintf(text, " %s is explained.",
-			format_percent(percent, verdict->explained_ns, verdict->waited_ns));
 }
 
 static void write_activities(const struct diagnosis *diagnosis, FILE *out)
@@ -80,6 +77,22 @@ static void write_activities(const struct diagnosis *diagnosis, FILE *out)
 	}
 }
 
+/* After @waiting, on its line if there is room. */
+static void write_explained(const struct verdict_view *verdict, const char *waiting, FILE *out)
+{
+	char percent[PERCENT_TEXT_SIZE];
+	const char *part = format_percent(percent, verdict->explained_ns, verdict->waited_ns);
+	char *line = xformat("%s %s is explained.", waiting, part);
+
+	if (wrap__columns(line) <= SCREEN_COLUMNS) {
+		wrap__write(out, "", line);
+	} else {
+		wrap__write(out, "", waiting);
+		fprintf(out, "The findings explain %s of that waiting.\n", part);
+	}
+	free(line);
+}
+
 static void write_verdict(const struct view *view, FILE *out)
 {
 	const struct diagnosis *diagnosis = view->verdict.diagnosis;
@@ -89,8 +102,13 @@ static void write_verdict(const struct view *view, FILE *out)
 
 	fprintf(text__open(&line), "%s: ", diagnosis->target ?: "The run");
 	put_waiting(line.file, view);
+	if (!verdict__is_little(&view->verdict)) {
+		write_explained(&view->verdict, text__close(&line), out);
+		free(line.data);
+		return;
+	}
 	write_paragraph(out, "", &line);
-	if (!verdict__is_little(&view->verdict) || !diagnosis__thread_time(diagnosis))
+	if (!diagnosis__thread_time(diagnosis))
 		return;
 	fprintf(out, "%s not the problem. The threads' time went to:\n\n",
 		has_doubt ? "The locks that were traced are" : "Locks are");

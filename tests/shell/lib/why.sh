@@ -32,7 +32,8 @@ JQ_FUNCTIONS+='
 explain() {
 	json why "$@"
 	expect adds_up
-	expect as_measured
+	# In an emulated guest, even to start threads takes long waits for the kernel's locks.
+	if [ -z "${GUEST_KERNEL:-}" ]; then expect as_measured; else expect '.waited_ns >= 0.95 * (waits("") | add)'; fi
 }
 
 # explain_gated COMMAND...: as explain, with -p, of a workload that has come to its pass_gate().
