@@ -22,6 +22,9 @@
 /* A release is seen a little after the lock was free. */
 #define RELEASE_LAG_NS (20 * NSEC_PER_USEC)
 
+/* Where samples are thinned out, fewer than these may all miss a reader's way in. */
+#define FEW_SAMPLES 16
+
 struct reader {
 	struct thread thread;
 	const struct stack *release;
@@ -40,6 +43,7 @@ struct evidence {
 	u64 outside_until; /* the end of the last one that was outside; 0 if there is none */
 	u64 inside_since;  /* from when on all were inside; 0 if the last one was not */
 	u32 nr_pauses, nr_entries;
+	u32 nr_samples, nr_ticks; /* since it was last outside */
 };
 
 /* A holder may well read its disk under the lock, and the same code may hold another lock. */
@@ -115,8 +119,10 @@ static void weigh(struct evidence *e, const struct sighting *seen, const char *f
 		return;
 	e->nr_entries += enters;
 	e->nr_pauses += seen->is_outside_pause;
-	if (enters || seen->is_outside_pause)
+	if (enters || seen->is_outside_pause) {
 		e->outside_until = seen->end;
+		e->nr_samples = e->nr_ticks = 0;
+	}
 	if (enters || seen->is_outside_pause ||
 	    !has_function(seen->stack, STACK_MAX_DEPTH, function)) {
 		*last_doubt = seen->end;
@@ -147,6 +153,8 @@ static struct evidence examine(const struct shared_lock *lock, struct window *wi
 		for (; at < cycle.left && samples.at != samples.end; samples.at++) {
 			const struct cpu_sample *s = samples.at;
 
+			e.nr_samples++;
+			e.nr_ticks += s->weight;
 			weigh(&e,
 			      &(struct sighting){ s->stamp.time, s->stamp.time, s->place.stack,
 						  false, s->takes_read_lock },
@@ -193,6 +201,10 @@ static void refine(const struct shared_lock *lock, struct window *window, struct
 	if (last.nr_entries && window__cycle_after(window, piece.thread.id, piece.end, &cycle) &&
 	    cycle.since <= last.outside_until)
 		last.outside_until = piece.end;
+	if (last.nr_ticks > 2 * last.nr_samples && last.nr_samples < FEW_SAMPLES) {
+		last.outside_until = piece.end;
+		last.nr_entries++;
+	}
 	if (last.outside_until)
 		slow = find_slow_reader(lock, window, &piece, last.outside_until);
 	/* A single pause may have been under another lock of the same code. */
