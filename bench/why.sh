@@ -52,14 +52,14 @@ mv "$DATA/rocksdb" "$DATA/rocksdb.filled"
 traced=()
 compare rocksdb $((ROUNDS * 3)) '^readwhilewriting .* \K[0-9]+(?= ops/sec)' \
 	sh -c 'rm -rf "$0" && cp -r "$0.filled" "$0" && exec "$@"' "$DATA/rocksdb" \
-	db_bench "${rocksdb[@]}" --use_existing_db --benchmarks readwhilewriting --threads 8 --duration 2
+	db_bench "${rocksdb[@]}" --use_existing_db --benchmarks readwhilewriting --threads 8 --duration 4
 
 # It picks a free port, and writes that to the file.
 install -d -o nobody "$DATA/memcached"
 MEMCACHED_PORT_FILENAME=$DATA/memcached/port memcached -u nobody -l 127.0.0.1 -p -1 -U 0 -t 4 -m 256 &
 started+=($!)
 timeout 30 sh -c 'until [ -s "$0" ]; do sleep 0.05; done' "$DATA/memcached/port"
-load=(memcaslap -s "127.0.0.1:$(awk '/^TCP INET:/ { print $3 }' "$DATA/memcached/port")" -B -T 2 -c 32 -X 100 -t 2s)
+load=(memcaslap -s "127.0.0.1:$(awk '/^TCP INET:/ { print $3 }' "$DATA/memcached/port")" -B -T 2 -c 32 -X 100 -t 4s)
 "${load[@]}" >/dev/null
 traced=(-p "${started[0]}")
 compare memcached $((ROUNDS * 2)) '^Run time: .* TPS: \K[0-9]+' "${load[@]}"
@@ -70,7 +70,7 @@ start_cluster "$DATA/db" 10 'fsync = off' 'autovacuum = off' 'shared_buffers = 5
 pgbench -n -S -c 4 -T 2 >/dev/null
 traced=(--pgdata "$PGHOST")
 for script in select-only tpcb-like; do
-	compare $script $((ROUNDS * 4)) '^tps = \K[0-9]+' pgbench -n -b $script -c 16 -j 2 -T 1
+	compare $script $((ROUNDS * 3)) '^tps = \K[0-9]+' pgbench -n -b $script -c 16 -j 2 -T 4
 done
 stop_clusters
 CLUSTERS=()

@@ -50,6 +50,8 @@ __noinline int stream_wait(__u32 id, __u64 way)
 	if (!set)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
+	if (slot->timed.key.is_trifle)
+		return 0;
 	if (slot->is_wanted)
 		count_waiters(slot->lock, -1);
 	else if (!is_watched(slot->lock))

@@ -22,13 +22,15 @@
 #define PLACE_BITS 8
 /*
  * In a period of 67 ms, a CPU records all of so many cycles: at one place, at one of a thread that
- * is not followed, and at all together. Past that it records about a quarter as many.
+ * is not followed, and at all together. Past that it records about a quarter as many, or if it is
+ * frugal a thirtieth.
  */
 #define CHOICE_PERIOD_SHIFT 26
 #define CYCLES_AT_A_PLACE 32
 #define UNFOLLOWED_CYCLES 8
 #define CYCLES_ON_A_CPU 256
 #define MAX_SHIFT 15
+#define NEAR_WORDS 64
 /* The threads of a pool have their stacks at the same offsets in a page. */
 #define PAGE_OFFSET_MASK 0xfff
 
@@ -38,13 +40,14 @@ struct rate {
 
 struct busy_place {
 	struct rate rate;
-	__u32 nr_words;
+	__u16 nr_words, near_bytes;
 	__u64 key, stack, sum_of_words;
 	__u16 offsets[TOP_WORDS]; /* from the stack pointer */
 };
 
 struct choices {
 	struct rate chosen;
+	__u64 top[NEAR_WORDS];
 	/* A key has two: the second is for the stacks that differ from the first's. */
 	struct busy_place places[1 << PLACE_BITS];
 	struct rate preempted[2]; /* of other threads, and of followed ones */
@@ -87,7 +90,7 @@ static __always_inline bool choose(struct thread_state *t, struct choices *all, 
 
 	times_over += rate_at(&all->chosen, cycle->left) / CYCLES_ON_A_CPU * (times_over + 1);
 	rate->now++;
-	cycle->shift = bits_in(times_over * 2);
+	cycle->shift = times_over ? bits_in(times_over * (is_frugal() ? 16 : 2)) : 0;
 	if (cycle->shift && bpf_get_prandom_u32() << (32 - cycle->shift))
 		return false;
 	all->chosen.now++;
@@ -100,14 +103,25 @@ static __always_inline __u64 mix(__u64 sum, __u64 word)
 	return (sum ^ word ^ sum >> 32) * 0x9e3779b97f4a7c15ULL;
 }
 
-__noinline int has_same_top(const struct busy_place *place, __u64 key, __u64 sp)
+__noinline int has_same_top(struct choices *all, const struct busy_place *place, __u64 key,
+			    __u64 sp)
 {
-	__u64 sum = 0;
+	__u64 sum = 0, size;
 
-	if (!place || place->key != key)
+	if (!all || !place || place->key != key)
 		return 0;
-	for (__u32 i = 0; i < TOP_WORDS && i < place->nr_words; i++)
-		sum = mix(sum, read_word(sp + place->offsets[i]));
+	/* Each read of a program's memory costs as much as all the rest of this. */
+	size = place->near_bytes;
+	asm volatile("" : "+r"(size));
+	if (size > sizeof(all->top) || bpf_probe_read_user(all->top, size, (void *)sp))
+		return 0;
+	for (__u32 i = 0; i < TOP_WORDS && i < place->nr_words; i++) {
+		__u64 word = place->offsets[i] / sizeof(__u64);
+
+		asm volatile("" : "+r"(word));
+		sum = mix(sum,
+			  word < NEAR_WORDS ? all->top[word] : read_word(sp + place->offsets[i]));
+	}
 	return sum == place->sum_of_words;
 }
 
@@ -119,11 +133,13 @@ __noinline int keep_top(struct busy_place *place, __u64 key, __u64 sp, __u64 sta
 
 	if (!place || !w || !stack || w->stuck || w->nr_top_words > TOP_WORDS)
 		return 0;
-	place->key = place->sum_of_words = 0;
+	place->key = place->sum_of_words = place->near_bytes = 0;
 	for (__u32 i = 0; i < TOP_WORDS && i < w->nr_top_words; i++) {
 		if (w->top_words[i] - sp > 0xffff)
 			return 0;
 		place->offsets[i] = w->top_words[i] - sp;
+		if (place->offsets[i] < NEAR_WORDS * sizeof(__u64))
+			place->near_bytes = place->offsets[i] + sizeof(__u64);
 		/* The space and the first address come before. */
 		place->sum_of_words = mix(place->sum_of_words, w->stack.ip[i + 2]);
 	}
@@ -158,10 +174,10 @@ __noinline int choose_cycle(struct thread_state *t, int is_preempted)
 	index = key >> (64 - PLACE_BITS);
 	place = &all->places[index];
 	if (t->is_followed && place->key && rate_at(&place->rate, t->cycle.left)) {
-		is_same = has_same_top(place, key, sp);
+		is_same = has_same_top(all, place, key, sp);
 		if (!is_same) {
 			place = &all->places[index ^ 1];
-			is_same = has_same_top(place, key, sp);
+			is_same = has_same_top(all, place, key, sp);
 		}
 	}
 	if (choose(t, all, &place->rate) && t->is_followed) {

@@ -33,6 +33,15 @@ __noinline __u64 group_with_quota(__u64 address)
 	return 0;
 }
 
+static __always_inline bool has_quota(struct task_struct *task)
+{
+	struct task_group *group = NULL;
+
+	return bpf_core_field_exists(group->cfs_bandwidth.quota) &&
+	       group_with_quota(
+		       (__u64)BPF_CORE_READ((struct task_struct___more *)task, sched_task_group));
+}
+
 /* With @has_arrived it sets the cycle's throttled time and cgroup; before, it notes the sums. */
 __noinline int look_at_quotas(struct thread_state *t, __u64 task, int has_arrived)
 {

@@ -21,9 +21,14 @@
 #define LONG_SLEEP_NS 10000000
 /* A wake-up may overtake the switch that it ends. */
 #define EARLY_WAKE_NS 20000
-/* A CPU may copy so many samples' stacks at once. Past that, each copy costs this many ticks. */
+/*
+ * A CPU may copy so many samples' stacks at once, and then one in so many ticks. While it is frugal
+ * it does with less, which also keeps most of them for the next stall.
+ */
 #define COPIES_AT_ONCE 48
 #define TICKS_FOR_A_COPY 16
+#define FRUGALITY 8
+#define PRICE_OF_A_COPY (TICKS_FOR_A_COPY * FRUGALITY)
 
 /* With -a or -G, the target is too large for all of it to be followed. */
 const volatile bool follows_target = false;
@@ -43,7 +48,7 @@ struct cpu_notes {
 	__u64 timed_out; /* the task whose timer is expiring */
 	__u64 fault_address, fault_ip;
 	__u32 faulter;
-	__u32 debt, skipped; /* in ticks of the sampler */
+	__u32 debt, skipped; /* of the sampler: see weigh_tick() */
 	/* The longest run of late. The thread that was on the CPU last may have had only a moment.
 	 */
 	struct task_name runner;
@@ -100,8 +105,12 @@ static __always_inline bool wants_stacks(struct task_struct *task, bool is_targe
 	return (follows_target && is_target) || is_followed(task);
 }
 
-/* A task can be renamed, moved into the target, or named as a holder at any time. */
-static __always_inline void update_identity(struct thread_state *t, struct task_struct *task)
+/*
+ * A task can be renamed, moved into the target, or named as a holder at any time. So this is done
+ * after each cycle that was sent, and once in a period.
+ */
+static __always_inline void update_identity(struct thread_state *t, struct task_struct *task,
+					    __u64 now)
 {
 	bool is_target = passes_task_filter(task) && (!cfg.nr_cgroups || in_target_cgroup(task));
 	struct activity_totals *sums = is_target && !t->is_target ? per_cpu(&totals) : NULL;
@@ -109,6 +118,8 @@ static __always_inline void update_identity(struct thread_state *t, struct task_
 	if (sums)
 		__sync_fetch_and_add(&sums->nr_threads, 1);
 	t->is_target = is_target;
+	t->has_quota = has_quota(task);
+	t->looked_up = now >> CHOICE_PERIOD_SHIFT;
 	t->is_followed = wants_stacks(task, is_target);
 	/* At the very end, a task has no id left in our namespace. */
 	if (!t->cycle.task.tid || tid_of(task))
@@ -126,7 +137,7 @@ static __always_inline struct thread_state *new_state(struct task_struct *task, 
 	t = state_of(task);
 	if (t) {
 		t->cycle.since = t->cycle.arrived = now;
-		update_identity(t, task);
+		update_identity(t, task, now);
 	}
 	return t;
 }
@@ -253,7 +264,9 @@ __noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
 		end_cycle(t, bpf_get_current_task(), 0,
 			  arrival_time(bpf_get_current_task()) ?: now);
 	now = now > t->cycle.arrived ? now : t->cycle.arrived;
-	update_identity(t, task);
+	if (t->cycle.since == t->cycle.arrived ||
+	    t->looked_up != (__u32)(now >> CHOICE_PERIOD_SHIFT))
+		update_identity(t, task, now);
 	account(t, ACTIVITY_RUNNING, t->cycle.arrived, now);
 	t->switches = task->nvcsw + task->nivcsw;
 	t->cycle.activity = ACTIVITY_RUNNABLE;
@@ -275,7 +288,8 @@ __noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
 		t->cycle.woken = now;
 		if (is_worth_telling(&t->cycle, now))
 			name_task(&t->cycle.rival, next);
-		look_at_quotas(t, bpf_get_current_task(), false);
+		if (t->has_quota)
+			look_at_quotas(t, bpf_get_current_task(), false);
 	}
 	return 0;
 }
@@ -371,21 +385,22 @@ int on_wakeup(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	struct thread_state *t = tracing ? state_of(task) : NULL;
-	struct cpu_notes *notes = per_cpu(&cpu_notes);
-	__u64 now, left, address;
+	struct cpu_notes *notes;
+	__u64 now, left;
 
-	if (!t || !notes || (t->cycle.left && t->cycle.woken >= t->cycle.left))
+	if (!t || (t->cycle.left && t->cycle.woken >= t->cycle.left))
 		return 0;
 	now = bpf_ktime_get_ns();
 	left = t->cycle.left;
 	t->cycle.woken = now;
 	if (!left)
 		return 0;
-	address = address_of(task);
-	look_at_quotas(t, address, false);
-	if (!is_worth_telling(&t->cycle, now))
+	if (t->has_quota)
+		look_at_quotas(t, address_of(task), false);
+	notes = is_worth_telling(&t->cycle, now) ? per_cpu(&cpu_notes) : NULL;
+	if (!notes)
 		return 0;
-	if (notes->timed_out == address)
+	if (notes->timed_out == address_of(task))
 		t->cycle.flags |= CYCLE_TIMED_OUT;
 	else
 		note_waker(t, is_in_interrupt(ctx));
@@ -438,9 +453,10 @@ int on_kernel_fault(__u64 *ctx)
  */
 static __always_inline __u32 weigh_tick(struct cpu_notes *notes)
 {
-	__u32 weight = ++notes->skipped;
+	__u32 weight = ++notes->skipped, income = is_frugal() ? 1 : FRUGALITY;
 
-	if (notes->debt && --notes->debt > COPIES_AT_ONCE * TICKS_FOR_A_COPY)
+	notes->debt = notes->debt > income ? notes->debt - income : 0;
+	if (notes->debt > COPIES_AT_ONCE * TICKS_FOR_A_COPY * income)
 		return 0;
 	notes->skipped = 0;
 	return weight;
@@ -469,7 +485,7 @@ int on_sample(void *ctx)
 	if (wants_stacks(task, t->is_target))
 		sample.user_stack = user_stack_id(IN_SCHEDULER);
 	if (sample.user_stack && walk->stuck)
-		notes->debt += TICKS_FOR_A_COPY;
+		notes->debt += PRICE_OF_A_COPY;
 	sample.id = t->cycle.task.tid;
 	if (!sample.kernel_stack && !sample.user_stack)
 		return 0;

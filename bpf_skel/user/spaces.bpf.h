@@ -52,6 +52,13 @@ static __always_inline struct unwinder_state *unwinder(void)
 	return bpf_map_lookup_elem(&unwinder_state, &zero);
 }
 
+static __always_inline bool is_frugal(void)
+{
+	struct unwinder_state *state = unwinder();
+
+	return state && state->is_frugal;
+}
+
 static __always_inline __u64 first_space_of(struct task_struct *task)
 {
 	struct mm_struct *mm = task->mm;

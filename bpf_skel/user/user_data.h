@@ -129,6 +129,7 @@ struct user_event {
 struct unwinder_state {
 	__u64 nr_unloaders; /* that were ever added */
 	__u64 missed_unloads;
+	__u64 is_frugal; /* set by the reader, while there is hardly any waiting to explain */
 	__u64 last_record_id __attribute__((aligned(64)));
 	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
 	struct wanted_rule {

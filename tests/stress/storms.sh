@@ -55,7 +55,9 @@ test_kernel() {
 
 # sleeps_add_up LABEL MOST-LOST OPTIONS MS: the workload counts its own sleeps.
 sleeps_add_up() {
-	perf-locks pthread $3 -S hot --format json --output run.json -- hand_overs hot 64 $4 >counted 2>err
+	perf-locks pthread $3 -S hot --format json --output all.json -- hand_overs hot 64 $4 >counted 2>err
+	# -S also lets in the main thread's waits in scene_hot().
+	jq '.rows |= map(select(.caller // "" | startswith("scene_hot") | not))' all.json >run.json
 	adds_up "$1" $2
 }
 

@@ -30,6 +30,7 @@
 #define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
 #define SPINLOCK "the kernel did not tell who held this spinning lock"
+#define TRIFLES "these spins were too short to look into; 'perf locks contention' has their callers"
 #define READERS "readers took turns in the lock, and none was seen to stay"
 #define CONTRADICTS "the records of its holders contradict each other"
 #define TOO_LONG "the chain is too long to follow"
@@ -412,7 +413,7 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 		.waiters.place = place_of(&sum->key),
 		.nr_links = 1,
 		.chain[0] = link_of(&sum->key),
-		.cause.reason = intern(TOO_FAST),
+		.cause.reason = intern(sum->are_trifles ? TRIFLES : TOO_FAST),
 	};
 
 	findings__begin_wait(&chains->findings, 0);
@@ -439,8 +440,10 @@ void chains__settle(struct chains *chains, struct window *window, u64 until, str
 		if (is_wanted(chains, &wait->key))
 			explain(w, wait);
 	}
-	vec__for_each(sum, &window->sums)
+	vec__for_each(sum, &window->sums) {
+		window->pressure.waited_ns += sum->total;
 		add_sum(chains, sum);
+	}
 	window->sums.nr = 0;
 	while ((pieces = map__next(&w->pieces, NULL)))
 		forget_pieces(w, pieces);

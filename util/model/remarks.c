@@ -58,7 +58,8 @@ void view__remarks(const struct view *view, str_vec *remarks)
 	for (int i = 0; i < NR_LOSSES; i++) {
 		u64 count = view->profile.lost.count[i];
 
-		if (count)
+		/* A finding says it. */
+		if (count && !(i == LOSS_TRIFLE && view->opts->is_why))
 			vec__push(remarks, xformat("%llu %s%s %s: %s", count, loss_info[i].noun,
 						   count == 1 ? "" : "s", loss_info[i].fate,
 						   loss_info[i].reason));

@@ -61,8 +61,7 @@ static const struct user_frame *frame_in(struct mapped_file *file, const struct 
 	return frame;
 }
 
-const struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer,
-					 u64 ip)
+struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer, u64 ip)
 {
 	struct user_frame *frame = map__get(&process->frames, &ip, sizeof(ip), sizeof(*frame));
 	const struct loaded_object *object =

@@ -15,6 +15,7 @@ struct user_frame {
 	struct unwind_rule rule;
 	bool is_stub;	   /* in the PLT */
 	bool has_own_libc; /* its file needs no other: a static program, or a C library */
+	bool is_taught;	   /* its rule has been given to the kernel, for this process */
 };
 
 struct user_namer {
@@ -24,8 +25,7 @@ struct user_namer {
 };
 
 /* @ip is like a return address: the instruction that counts is the one before. */
-const struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer,
-					 u64 ip);
+struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer, u64 ip);
 /* Returns how many addresses it put in @ips. @read yields 0 for a word that it cannot get. */
 size_t user_stack__unwind(struct process *process, const struct user_namer *namer,
 			  struct user_registers regs, u64 (*read)(u64 addr, void *context),

@@ -49,10 +49,11 @@ struct wait {
 
 typedef VEC(struct wait) wait_vec;
 
-/* Waits that found no room in the stream. */
+/* Waits that found no room in the stream, or were not worth any. */
 struct wait_sum {
 	struct row_key key;
 	u64 count, total, max;
+	bool are_trifles;
 };
 
 #endif

@@ -92,6 +92,7 @@ void window__release(struct window *window)
 	histories__release(&window->past_waits);
 	map__clear(&window->presents);
 	vec__free(&window->waits);
+	pressure__release(&window->pressure);
 	vec__free(&window->sums);
 	vec__free(&window->to_follow);
 }

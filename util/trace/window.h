@@ -12,6 +12,7 @@
 
 #include "trace/cycle.h"
 #include "trace/histories.h"
+#include "trace/pressure.h"
 
 #define WINDOW_BYTES (32 << 20)
 
@@ -27,6 +28,7 @@ struct window {
 	/* The rest is filled only where causes are asked for. These are by thread. */
 	struct histories cycles, samples, past_waits;
 	VEC(struct wait_sum) sums;
+	struct pressure pressure;
 	u64_vec to_follow; /* processes, for the source of cycles to take */
 	/* Optional: fills @present, and then adds all records that have come by now. */
 	void (*peek)(struct window *window, u32 id, struct present *present);

@@ -42,6 +42,7 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 						 lock_contention__owner(con, record);
 	}
 	if (con->cfg->by_cause && (record->flags & FACT_IS_COUNTED) && !is_idle(con, record)) {
+		pressure__block(&con->window->pressure, record->waiter, record->time);
 		window__follow(con->window, record->waiter_pid);
 		window__follow(con->window, fact.other.pid);
 	}
@@ -88,6 +89,8 @@ static void add_wait(struct lock_contention *con, u64 lock, const struct wait_re
 	struct wait wait = wait_of(con, lock, record);
 	struct row row;
 
+	if (!(wait.traits & ONLY_SPINS))
+		pressure__end_wait(&con->window->pressure, wait.waiter.id, wait.end);
 	if ((wait.traits & ENDS_ACQUIRED) && wait.outcome == OUTCOME_ACQUIRED) {
 		struct fact fact = { .stamp = { wait.end, FACT_ACQUIRED },
 				     .waiter = wait.waiter.id };
@@ -101,6 +104,7 @@ static void add_wait(struct lock_contention *con, u64 lock, const struct wait_re
 		wait.backend = row.backend;
 		wait.longest = row.longest_wait;
 		window__add_wait(con->window, &wait);
+		con->window->pressure.waited_ns += wait.end - wait.begin;
 	} else if (record->is_counted || !record->is_wanted || !describe_link(con, timed, &wait)) {
 		return;
 	}

@@ -56,7 +56,9 @@ bool lock_contention__admit(struct lock_contention *con, const struct contention
 		return false;
 	}
 	stack = lock_contention__find_stack(con, key->stack);
-	if ((con->capture & CAPTURE_CALLER) && is_wait && !(stack && stack->has_caller))
+	if (key->is_trifle)
+		con->lost.count[LOSS_TRIFLE] += data->count;
+	else if ((con->capture & CAPTURE_CALLER) && is_wait && !(stack && stack->has_caller))
 		con->lost.count[stack ? LOSS_NO_CALLER : LOSS_NO_STACK] += data->count;
 	row->comm_time = data->time;
 	if ((con->capture & CAPTURE_HOLDS) && row__longest(row, key->measure))
@@ -76,15 +78,15 @@ void lock_contention__add_entry(struct lock_contention *con, const struct conten
 	timing__add_bucket(timing, data->count, data->total, data->min, data->max);
 	timing->failed = key->outcome == OUTCOME_FAILED ? data->count : 0;
 	timing->unfinished = key->outcome == OUTCOME_UNFINISHED ? data->count : 0;
-	/* Where holders are asked for, only the waits that found no room in the stream come here.
-	 */
+	/* Where holders are asked for, only the waits that were not streamed come here. */
 	if (con->cfg->by_holder && part.wait.count) {
 		if (con->cfg->by_cause)
-			vec__push(&con->window->sums, (struct wait_sum){ part.key, data->count,
-									 data->total, data->max });
+			vec__push(&con->window->sums,
+				  (struct wait_sum){ part.key, data->count, data->total, data->max,
+						     key->is_trifle });
 		else
 			part.key.blame = BLAME_UNKNOWN;
-		con->lost.count[LOSS_SUMMED] += data->count;
+		con->lost.count[LOSS_SUMMED] += key->is_trifle ? 0 : data->count;
 	}
 	into->nr_waits += part.wait.count;
 	row__merge(profile__row(into, &part.key), &part);

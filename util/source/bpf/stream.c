@@ -11,6 +11,7 @@
 #include "base/msg.h"
 #include "base/units.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -27,6 +28,15 @@
 
 /* For a writer that has lost its CPU between its claim and its last store. */
 #define PUBLISH_TIMEOUT_NS (100 * NSEC_PER_MSEC)
+
+/* One for all streams: each time that a thread wakes costs a busy machine more than its work does.
+ */
+static struct {
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t closing;
+	VEC(struct stream *) streams; /* it runs for as long as there are any */
+} collector = { .lock = PTHREAD_MUTEX_INITIALIZER, .closing = PTHREAD_COND_INITIALIZER };
 
 u32 stream__ring_size(int nr_cpus)
 {
@@ -65,24 +75,58 @@ static void collect(struct stream *stream)
 	}
 }
 
-static void *run_collector(void *arg)
+static void *run_collector(void *unused)
 {
-	struct stream *stream = arg;
-
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), COLLECTOR_NICE);
-	pthread_mutex_lock(&stream->lock);
-	while (stream->is_running) {
-		u64 next = to_own_clock(now_ns()) + COLLECT_NS;
+	pthread_mutex_lock(&collector.lock);
+	while (collector.streams.nr) {
+		struct timespec next;
 
-		if (stream->queue.nr < MAX_QUEUED)
-			collect(stream);
-		pthread_cond_clockwait(
-			&stream->closing, &stream->lock, CLOCK_MONOTONIC,
-			&(struct timespec){ next / NSEC_PER_SEC, next % NSEC_PER_SEC });
+		clock_gettime(CLOCK_MONOTONIC, &next);
+		next.tv_sec += (next.tv_nsec + COLLECT_NS) / NSEC_PER_SEC;
+		next.tv_nsec = (next.tv_nsec + COLLECT_NS) % NSEC_PER_SEC;
+		vec__for_each(stream, &collector.streams) {
+			if ((*stream)->queue.nr < MAX_QUEUED)
+				collect(*stream);
+		}
+		pthread_cond_clockwait(&collector.closing, &collector.lock, CLOCK_MONOTONIC, &next);
 	}
-	pthread_mutex_unlock(&stream->lock);
-	return NULL;
+	pthread_mutex_unlock(&collector.lock);
+	return unused;
+}
+
+static int join_collector(struct stream *stream)
+{
+	int err = 0;
+
+	pthread_mutex_lock(&collector.lock);
+	if (!collector.streams.nr)
+		err = pthread_create(&collector.thread, NULL, run_collector, NULL);
+	if (!err)
+		vec__push(&collector.streams, stream);
+	pthread_mutex_unlock(&collector.lock);
+	return err ? fail(err, "cannot start the thread that reads the stream: %s", strerror(err)) :
+		     0;
+}
+
+static void leave_collector(const struct stream *stream)
+{
+	bool was_last = false;
+
+	pthread_mutex_lock(&collector.lock);
+	for (size_t i = 0; i < collector.streams.nr; i++) {
+		if (collector.streams.at[i] == stream) {
+			collector.streams.at[i] = collector.streams.at[--collector.streams.nr];
+			was_last = !collector.streams.nr;
+		}
+	}
+	pthread_cond_signal(&collector.closing);
+	pthread_mutex_unlock(&collector.lock);
+	if (was_last) {
+		pthread_join(collector.thread, NULL);
+		vec__free(&collector.streams);
+	}
 }
 
 static size_t rings_bytes(const struct stream *stream)
@@ -99,23 +143,13 @@ static void *map_shared(int fd, size_t bytes, int protection)
 
 int stream__open(struct stream *stream, int rings_fd, int cursors_fd, u32 ring_size, int nr_cpus)
 {
-	int err;
-
-	*stream = (struct stream){ .ring_size = ring_size,
-				   .nr_cpus = nr_cpus,
-				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .closing = PTHREAD_COND_INITIALIZER };
+	*stream = (struct stream){ .ring_size = ring_size, .nr_cpus = nr_cpus };
 	stream->rings = map_shared(rings_fd, rings_bytes(stream), PROT_READ);
 	stream->cursors =
 		map_shared(cursors_fd, nr_cpus * sizeof(*stream->cursors), PROT_READ | PROT_WRITE);
 	if (!stream->rings || !stream->cursors)
 		return fail_errno("cannot map the rings of the stream");
-	stream->is_running = true;
-	err = pthread_create(&stream->collector, NULL, run_collector, stream);
-	if (!err)
-		return 0;
-	stream->is_running = false;
-	return fail(err, "cannot start the thread that reads the stream: %s", strerror(err));
+	return join_collector(stream);
 }
 
 void stream__take(struct stream *stream, record_vec *records)
@@ -123,22 +157,16 @@ void stream__take(struct stream *stream, record_vec *records)
 	record_vec spare = *records;
 
 	spare.nr = 0;
-	pthread_mutex_lock(&stream->lock);
+	pthread_mutex_lock(&collector.lock);
 	collect(stream);
 	*records = stream->queue;
 	stream->queue = spare;
-	pthread_mutex_unlock(&stream->lock);
+	pthread_mutex_unlock(&collector.lock);
 }
 
 void stream__close(struct stream *stream)
 {
-	if (stream->is_running) {
-		pthread_mutex_lock(&stream->lock);
-		stream->is_running = false;
-		pthread_cond_signal(&stream->closing);
-		pthread_mutex_unlock(&stream->lock);
-		pthread_join(stream->collector, NULL);
-	}
+	leave_collector(stream);
 	if (stream->rings)
 		munmap((void *)stream->rings, rings_bytes(stream));
 	if (stream->cursors)

@@ -6,8 +6,6 @@
 #include "base/vec.h"
 #include "bpf_skel/common/stream_data.h"
 
-#include <pthread.h>
-
 typedef VEC(struct stream_record) record_vec;
 
 /* All zeros is one that is not open. */
@@ -16,11 +14,7 @@ struct stream {
 	struct stream_cursor *cursors;
 	u32 ring_size;
 	int nr_cpus;
-	pthread_t collector;
-	pthread_mutex_t lock; /* for the tails, and all below */
-	pthread_cond_t closing;
-	bool is_running;
-	record_vec queue;
+	record_vec queue; /* it and the tails are under the collector's lock */
 };
 
 /* How many records each CPU's ring should have. */

@@ -4,6 +4,7 @@
 #include "arch/arch.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/units.h"
 #include "source/threads/calls.h"
 
 #include "threads.skel.h"
@@ -152,6 +153,8 @@ static void threads__poll(struct source *src)
 	unwinder__poll(ts->unwinder);
 	follow_those_asked_for(ts);
 	lock_contention__read_stream(&ts->con);
+	unwinder__be_frugal(ts->unwinder,
+			    pressure__is_low(&ts->con.window->pressure, now_ns(), ts->con.nr_cpus));
 }
 
 static void add_open_cycle(const struct thread_state *state, u64 end, u64 *time_in)

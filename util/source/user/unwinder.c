@@ -59,7 +59,7 @@ static bool is_in_program(const struct process *process, u64 ip)
 
 static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 {
-	const struct user_frame *frame = user_frame__get(process, &u->namer, ip);
+	struct user_frame *frame = user_frame__get(process, &u->namer, ip);
 	struct space_address key = { is_in_program(process, ip) ? shared_space(process->space) :
 								  process->space,
 				     ip };
@@ -71,6 +71,15 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 	if (runtime__is_internal(frame))
 		rule.flags |= RULE_INTERNAL;
 	bpf_map_update_elem(u->fds[MAP_RULES], &key, &rule, BPF_ANY);
+	frame->is_taught = true;
+}
+
+static void teach_new_rules(struct unwinder *u, struct process *process, const u64 *ips, size_t nr)
+{
+	for (size_t i = 0; i < nr; i++) {
+		if (!user_frame__get(process, &u->namer, ips[i])->is_taught)
+			teach_rule(u, process, ips[i]);
+	}
 }
 
 /*
@@ -78,15 +87,13 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
  * now is not this stack; but the rule for an address is right wherever that was found.
  */
 static void teach_rules_past_copy(struct unwinder *u, struct process *process,
-				  struct user_registers regs, struct stack_copy *copy, size_t known,
-				  size_t most)
+				  struct user_registers regs, struct stack_copy *copy, size_t most)
 {
 	u64 ips[MAX_STACK_WORDS];
 	size_t nr =
 		user_stack__unwind(process, &u->namer, regs, read_copy_or_thread, copy, ips, most);
 
-	for (size_t i = known; i < nr; i++)
-		teach_rule(u, process, ips[i]);
+	teach_new_rules(u, process, ips, nr);
 }
 
 static void forget_chunks(struct unwinder *u, struct stack_copy *copy)
@@ -121,25 +128,10 @@ static void note_doubts(struct unwinder *u, const struct process *process)
 			"a program has unloaded libraries over 1,000 times; from then on, names in those are unknown");
 }
 
-static bool ends_in_a_file(const struct process *process, const u64 *ips, size_t nr)
+static struct process *read_process(struct unwinder *u, const struct user_sample *sample)
 {
-	return nr && process__object_at(process, ips[nr - 1] - 1);
-}
+	struct process *process = processes__update(&u->processes, sample->space, sample->head.tid);
 
-/* Reading a process's mappings takes a hundred times as long as unwinding its stack. */
-static struct process *process_of(struct unwinder *u, const struct unwinder_client *client,
-				  const struct user_sample *sample, struct stack_copy *copy)
-{
-	struct process *process = processes__find(&u->processes, sample->space);
-	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
-	u64 ips[MAX_STACK_WORDS];
-
-	if (process && process__object_at(process, sample->unknown_ip - 1) &&
-	    ends_in_a_file(process, ips,
-			   user_stack__unwind(process, &u->namer, regs, read_copy, copy, ips,
-					      client->con->cfg->stack_words - 1)))
-		return process;
-	process = processes__update(&u->processes, sample->space, sample->head.tid);
 	/* It has ended already, but may be a fork of a process that has not. */
 	if (!process->objects.nr)
 		processes__get_current(&u->processes,
@@ -158,24 +150,26 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 {
 	struct stack_copy *copy =
 		map__get(&u->chunks, &sample->head.id, sizeof(u64), sizeof(*copy));
-	const struct process *before = processes__find(&u->processes, sample->space);
-	size_t known = before ? map__size(&before->frames) : 0;
-	struct process *process = process_of(u, client, sample, copy);
+	struct process *process = processes__find(&u->processes, sample->space);
 	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
-	size_t most = client->con->cfg->stack_words - 1, nr;
+	size_t most = client->con->cfg->stack_words - 1, nr = 0;
 	u64 words[MAX_STACK_WORDS] = { sample->space };
 
-	nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1, most);
+	/* To read a process's mappings takes a hundred times as long as to unwind its stack. */
+	if (process && process__object_at(process, sample->unknown_ip - 1))
+		nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1, most);
+	if (!nr || !process__object_at(process, words[nr] - 1)) {
+		process = read_process(u, sample);
+		nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1, most);
+	}
 	/* The rules for the program's own code serve its forks too, and may be all they need. */
 	process->represents_forks |= is_in_program(process, sample->ip);
 	teach_rule(u, process, sample->unknown_ip);
-	/* Most samples were taken before the first had been read, and hold nothing new. */
-	for (size_t i = 1; i <= nr && map__size(&process->frames) != known; i++)
-		teach_rule(u, process, words[i]);
+	teach_new_rules(u, process, words + 1, nr);
 	copy->tid = sample->head.tid;
 	if (nr && nr < most &&
 	    !(user_frame__get(process, &u->namer, words[nr])->rule.flags & RULE_LAST))
-		teach_rules_past_copy(u, process, regs, copy, nr, most);
+		teach_rules_past_copy(u, process, regs, copy, most);
 	lock_contention__add_stack(client->con, sample->head.id, words, nr + 1);
 	note_doubts(u, process);
 	forget_chunks(u, copy);
@@ -294,6 +288,13 @@ bool unwinder__follow(struct unwinder *u, u32 pid)
 
 	return pid && pid < MAX_PIDS && !(u->followed[pid / 64] & bit) &&
 	       !(__atomic_fetch_or(&u->followed[pid / 64], bit, __ATOMIC_RELAXED) & bit);
+}
+
+void unwinder__be_frugal(struct unwinder *u, bool is_frugal)
+{
+	/* Every CPU reads it, so it is written only to change it. */
+	if (u->state->is_frugal != is_frugal)
+		u->state->is_frugal = is_frugal;
 }
 
 struct unwinder *unwinder__of(struct source_context *context, const struct trace_opts *opts)

@@ -81,5 +81,7 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 					const u64 *words, size_t nr);
 /* Has the probes treat the process as one that takes part in waits. False if they did already. */
 bool unwinder__follow(struct unwinder *u, u32 pid);
+/* Has the probes take fewer of the stacks that are only samples. */
+void unwinder__be_frugal(struct unwinder *u, bool is_frugal);
 
 #endif
