@@ -32,7 +32,7 @@ static int trace_live(struct reporter *reporter)
 	/* The CPUs, tasks and cgroups to filter by. A command is forked, and waits. */
 	err = evlist__create_maps(&session.evlist, &opts->target);
 	if (!err && opts->command == CMD_WHY)
-		err = scope__settle(&session, opts);
+		err = scope__settle(&session.evlist, opts, &session.profile, &session.target);
 	/* lock_contention_prepare() */
 	err = err ?: session__prepare(&session, &opts->trace);
 	/* lock_contention_start(), and the command runs. */
@@ -127,7 +127,7 @@ static const struct command {
 	{ "pthread", cmd_contention, false, "the same for the pthread locks of running programs" },
 	{ "postgres", cmd_contention, false, "the same for a running PostgreSQL server" },
 	{ "top", cmd_top, false, "a live view that can be sorted and opened" },
-	{ "stuck", cmd_stuck, false, "who is blocked right now, behind whom; deadlocks" },
+	{ "stuck", cmd_stuck, false, "what is hung right now, and behind whom; deadlocks" },
 	{ "diff", cmd_diff, false, "what got better or worse between two saved runs" },
 	{ "serve", cmd_serve, false, "metrics for Prometheus" },
 	{ "record", cmd_record, true,

@@ -1,36 +1,141 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reads sleeping threads without waking them, as ptrace would. */
-#include "bpf_skel/blocked/blocked_data.h"
-#include "bpf_skel/kernel/kernel_locks.bpf.h"
+/*
+ * Lists all threads as they are now, without waking them as ptrace would. For a trace, it then
+ * tells when the sleeps of some of them end.
+ */
+#include "bpf_skel/blocked/kernel_wait.bpf.h"
+#include "bpf_skel/common/sleeper.bpf.h"
 
-/* Set in what is no mutex: the kernel's tags for semaphores, and its mark of a woken waiter. */
-#define NO_MUTEX 3
+/* The reader adds the sleepers, by the kernel's ids, and empties an entry to hear of it again. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 131072);
+	__type(key, __u32);
+	__type(value, struct wake_record);
+} wakes SEC(".maps");
 
-const volatile __u32 blocker_offset; /* in a task; 0 if the kernel does not keep it */
+__u64 nr_resumed;
 
-static __always_inline __u64 awaited_mutex(void *task)
+static __always_inline char state_of(struct task_struct *task)
 {
-	__u64 blocker = 0;
+	__u32 state = task->__state;
 
-	if (blocker_offset)
-		bpf_probe_read_kernel(&blocker, sizeof(blocker), task + blocker_offset);
-	return blocker & NO_MUTEX ? 0 : blocker;
+	if (state & TASK_DEAD)
+		return 'Z';
+	if (state & TASK_STOPPED)
+		return 'T';
+	if (state & TASK_TRACED)
+		return 't';
+	if (state & TASK_NOLOAD)
+		return 'I';
+	if (state & TASK_INTERRUPTIBLE)
+		return 'S';
+	return state ? 'D' : 'R';
+}
+
+/*
+ * The scheduler notes when a task last ran, by a clock of its CPU that leaves out interrupts and
+ * stolen time. That CPU may be idle, with its clocks standing still, but ours is not.
+ */
+static __always_inline __u64 last_ran(struct task_struct *task)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	__u64 now = bpf_ktime_get_ns(), then, age;
+	struct rq *rq;
+
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	rq = BPF_CORE_READ(task, se.cfs_rq, rq);
+	then = task->se.exec_start + BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task);
+	age = BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then;
+	return age < now ? now - age : now;
+}
+
+static __always_inline void name_thread(struct task_name *name, struct task_struct *task)
+{
+	name->pid = pid_of(task);
+	name->tid = tid_of(task);
+	bpf_core_read(name->comm, COMM_LEN, &task->comm);
+}
+
+static __always_inline void read_registers(struct task_record *record, const struct pt_regs *regs)
+{
+	record->call = syscall_number(regs);
+	/* After a fault or an interrupt, the instruction has not run yet. */
+	record->ip = regs_ip(regs) + (record->call < 0);
+	record->sp = regs_sp(regs);
+	record->bp = regs_fp(regs);
+	for (int i = 0; i < CALL_ARGS; i++)
+		record->args[i] = syscall_arg(regs, i);
 }
 
 SEC("iter/task")
-int list_sleepers(struct bpf_iter__task *ctx)
+int list_threads(struct bpf_iter__task *ctx)
 {
-	struct task_struct *task = ctx->task, *owner;
-	struct sleeper sleeper = {};
+	struct task_struct *task = ctx->task;
+	struct task_record record = { .call = -1 };
 
-	if (!task || !task->__state)
+	if (!task)
 		return 0;
-	sleeper.tid = tid_of(task);
-	sleeper.bp = regs_fp(user_regs(task));
-	sleeper.mutex = awaited_mutex(task);
-	owner = (void *)owner_of(sleeper.mutex, LCB_F_MUTEX);
-	if (owner)
-		sleeper.owner = tid_at(owner);
-	bpf_seq_write(ctx->meta->seq, &sleeper, sizeof(sleeper));
+	name_thread(&record.name, task);
+	record.own_id = own_id_at(address_of(task));
+	record.kernel_id = task->pid;
+	record.parent = pid_of(task->real_parent);
+	record.started = task->start_time;
+	record.switches = task->nvcsw + task->nivcsw;
+	record.state = state_of(task);
+	if (is_on_cpu(task))
+		record.flags |= TASK_IS_ON_CPU;
+	if (!cfg.nr_cgroups || in_target_cgroup(task))
+		record.flags |= TASK_IS_IN_CGROUPS;
+	if (awaits_io(task))
+		record.flags |= TASK_AWAITS_IO;
+	if (has_locked_memory(task))
+		record.flags |= TASK_HAS_LOCKED_MEMORY;
+	if (record.state != 'R' && record.state != 'Z' && !(record.flags & TASK_IS_ON_CPU)) {
+		record.since = last_ran(task);
+		if (task->mm && !(task->flags & PF_KTHREAD))
+			read_registers(&record, user_regs(task));
+		find_kernel_wait(&record.kernel, task);
+	}
+	bpf_seq_write(ctx->meta->seq, &record, sizeof(record));
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_wakeup(__u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	__u32 id = task->pid;
+	struct wake_record *wake = bpf_map_lookup_elem(&wakes, &id);
+
+	if (!wake || wake->woken)
+		return 0;
+	if (!is_in_interrupt(ctx))
+		name_thread(&wake->waker, bpf_get_current_task_btf());
+	wake->has_signal =
+		task->pending.signal.sig[0] || task->signal->shared_pending.signal.sig[0];
+	wake->woken = bpf_ktime_get_ns();
+	return 0;
+}
+
+static __always_inline void note_run(struct task_struct *task)
+{
+	__u32 id = task->pid;
+	struct wake_record *wake = bpf_map_lookup_elem(&wakes, &id);
+
+	if (wake && !wake->resumed) {
+		wake->resumed = bpf_ktime_get_ns();
+		__sync_fetch_and_add(&nr_resumed, 1);
+	}
+}
+
+/* The one that leaves too, since its arrival may not have been seen: see arrival.bpf.h. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *ctx)
+{
+	note_run((void *)ctx[1]);
+	note_run((void *)ctx[2]);
 	return 0;
 }

@@ -1,14 +1,51 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What /proc does not tell of a sleeping thread. */
+/* What blocked.bpf.c shares with user space. */
 #ifndef PERF_LOCKS_BPF_SKEL_BLOCKED_DATA_H
 #define PERF_LOCKS_BPF_SKEL_BLOCKED_DATA_H
 
-#include <linux/types.h>
+#include "bpf_skel/common/lock_data.h"
 
-struct sleeper {
-	__u64 bp;
-	__u64 mutex; /* the kernel mutex that it waits for, where the kernel records that */
-	__u32 tid, owner;
+#define CALL_ARGS 4
+
+enum task_flag {
+	TASK_IS_ON_CPU = 1 << 0,
+	TASK_IS_IN_CGROUPS = 1 << 1, /* of the target, or there are none */
+	TASK_AWAITS_IO = 1 << 2,
+	/* To read its memory or its mappings may block for as long as a writer does. */
+	TASK_HAS_LOCKED_MEMORY = 1 << 3,
 };
+
+/* The kernel's lock that a thread sleeps on. */
+struct kernel_wait {
+	__u64 lock; /* 0 if there is none */
+	__u32 owner;
+	__u32 flags; /* as contention_begin gives them */
+};
+
+/* One thread at one moment. */
+struct task_record {
+	struct task_name name;
+	__u32 own_id; /* in its own pid namespace */
+	__u32 kernel_id;
+	__u32 parent; /* its process */
+	__u64 started, switches;
+	__u64 since;	  /* when it last ran, or a little later; 0 if that is not known */
+	__u64 ip, sp, bp; /* in its program; 0 if it has none */
+	__u64 args[CALL_ARGS];
+	__s32 call; /* the number of its system call, or -1 */
+	__u16 flags;
+	char state; /* as in ps */
+	struct kernel_wait kernel;
+};
+
+/* How a sleep from before the trace has ended. */
+struct wake_record {
+	__u64 woken, resumed;
+	struct task_name waker; /* none for an interrupt */
+	__u32 has_signal;
+};
+
+SAME_LAYOUT(struct task_record, 144);
+SAME_LAYOUT(struct wake_record, 48);
 
 #endif

@@ -97,7 +97,7 @@ struct restart_block {
 };
 
 struct rq {
-	__u64 clock;
+	__u64 clock, clock_task;
 };
 
 struct sched_info {
@@ -110,6 +110,7 @@ struct cfs_rq {
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
+	__u64 exec_start;
 };
 
 struct fdtable {
@@ -189,6 +190,7 @@ struct task_struct {
 	unsigned int __state, flags;
 	int pid, tgid;
 	unsigned long nvcsw, nivcsw;
+	__u64 start_time;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct css_set *cgroups;

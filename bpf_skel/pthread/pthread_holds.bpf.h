@@ -9,6 +9,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_PTHREAD_HOLDS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_PTHREAD_HOLDS_BPF_H
 
+#include "bpf_skel/common/sleeper.bpf.h"
 #include "bpf_skel/pthread/pthread_data.h"
 #include "bpf_skel/user/user.bpf.h"
 
@@ -35,13 +36,9 @@ struct {
 } init_stacks SEC(".maps");
 
 /* The id that the task knows itself by, and writes into the locks that it owns. */
-__noinline __u32 own_tid(void)
+static __always_inline __u32 own_tid(void)
 {
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
-	struct upid *upid = (void *)address_of(pid) + bpf_core_field_offset(struct pid, numbers) +
-			    pid->level * bpf_core_type_size(struct upid);
-
-	return BPF_CORE_READ(upid, nr);
+	return own_id_at(bpf_get_current_task());
 }
 
 __noinline __u64 init_stack_of(__u64 space, __u64 addr)

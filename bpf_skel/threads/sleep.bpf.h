@@ -4,11 +4,8 @@
 #define PERF_LOCKS_BPF_SKEL_SLEEP_BPF_H
 
 #include "bpf_skel/common/object.bpf.h"
+#include "bpf_skel/common/sleeper.bpf.h"
 #include "bpf_skel/threads/threads_data.h"
-
-#define TASK_STOPPED_OR_TRACED 0xc
-#define TASK_NOLOAD 0x400 /* with TASK_UNINTERRUPTIBLE, a kernel thread that has no work */
-#define TASK_FROZEN 0x8000
 
 #define DEVICE_MINOR_BITS 20
 #define TTY_MAJOR 4
@@ -115,13 +112,12 @@ static __always_inline void classify_sleep(struct thread_state *t, struct task_s
 	t->cycle.call = number;
 	t->file = fd == ~0U ? 0 : (__u64)file_of((__u64)BPF_CORE_READ(task, files), fd);
 	activity = activity_in_call(regs, class, t->file);
-	if ((state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) || is_frozen(task)) {
+	if ((state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN)) || is_frozen(task)) {
 		activity = ACTIVITY_STOPPED;
 		t->file = 0;
 	} else if (is_program && number < 0 && t->fault_ip == regs_ip(regs)) {
 		activity = ACTIVITY_FAULT;
-	} else if (BPF_CORE_READ_BITFIELD((struct task_struct___more *)task, in_iowait) &&
-		   activity != ACTIVITY_POLL) {
+	} else if (awaits_io(task) && activity != ACTIVITY_POLL) {
 		activity = ACTIVITY_DISK;
 	} else if (is_blocked && (activity != ACTIVITY_DISK || !is_current)) {
 		/* From before the trace, it may as well be a wait for a lock. */

@@ -564,7 +564,8 @@ int report_threads(struct bpf_iter__task *ctx)
 	struct task_struct *task = ctx->task;
 	struct thread_state *t;
 	struct {
-		__u64 ip, sp, bp, kernel_id;
+		__u64 ip, sp, bp;
+		__u32 kernel_id, has_locked_memory;
 	} rest = {};
 
 	if (task && is_seeding)
@@ -582,6 +583,7 @@ int report_threads(struct bpf_iter__task *ctx)
 		rest.bp = regs_fp(regs);
 	}
 	rest.kernel_id = task->pid;
+	rest.has_locked_memory = has_locked_memory(task);
 	bpf_seq_write(ctx->meta->seq, t, sizeof(*t));
 	bpf_seq_write(ctx->meta->seq, &rest, sizeof(rest));
 	return 0;

@@ -44,6 +44,7 @@ struct thread_report {
 	struct thread_state state;
 	__u64 ip, sp, bp; /* in its program; 0 if it has run since it was seen to leave */
 	__u32 kernel_id;
+	__u32 has_locked_memory;
 };
 
 struct activity_totals {

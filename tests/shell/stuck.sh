@@ -27,14 +27,17 @@ test_deadlock() {
 		await all_asleep $!
 		before=$(switches $!)
 		stuck 3 -p $!
-		has '^DEADLOCK: thread ([0-9]+) \(waiter\) -> other_lock -> thread [0-9]+ \(waiter\) -> big_lock -> thread \1 ' out
-		has '^ +left_then_right\+0x' out
-		has '^ +right_then_left\+0x' out
-		equal "$(grep -c '^ *waiter_main+0x' out)" 3
+		has '^ +DEADLOCK: waiter\[([0-9]+)\] -> other_lock -> waiter\[[0-9]+\] -> big_lock -> waiter\[\1\]' out
+		has 'in left_then_right ← waiter_main' out
+		has 'in right_then_left ← waiter_main' out
 		stuck 3 -p $! --format json
 		expect '.deadlocks as [$cycle] | ($cycle | length == 2) and
 			(.threads | map(select(.caller // "" | test("^take_lock")))[0] | .lock == "big_lock" and .holder == $cycle[0])' out
+		expect '.findings | length == 1 and (.[0] | .cause.kind == "deadlock" and .waiters.threads == 3)' out
+		stuck 3 --format json
+		expect "any(.findings[]; .waiters.pid == $! and .cause.kind == \"deadlock\")" out
 		equal "$(switches $!)" "$before"
+		kill $!
 	done
 }
 
@@ -42,8 +45,8 @@ test_root_blocker() {
 	lingering threads mutex 1 0
 	await all_asleep $!
 	stuck 0 -p $!
-	has "held by the root blocker, thread $! \(threads\) is asleep" out
-	has '^ +hold_against\+0x' out
+	has "threads\[$!\], the root blocker, is asleep" out
+	has 'in hold_against' out
 	lacks DEADLOCK out
 }
 
@@ -52,8 +55,8 @@ test_nameless_holder_with_no_main_thread() {
 	await grep -q zombie /proc/$!/status
 	await all_asleep $!
 	stuck 0 -p $!
-	has 'waits for mutex big_lock' out
-	has 'held by the root blocker, thread [0-9]+ \(\) is asleep' out
+	has 'for big_lock \(mutex\)' out
+	has ' \[[0-9]+\], the root blocker, is asleep' out
 }
 
 test_in_a_container() {
@@ -66,17 +69,19 @@ test_in_a_container() {
 test_blocked_in_the_kernel() {
 	lingering known_waits pipe 1 0 $'\e[2J<b>'
 	stuck 0 -p $!
-	has 'pipe_read\+0x[0-9a-f]+ \[kernel\]' out
-	has '\(\\x1b\[2J<b>\)' out
+	has "in the kernel's (anon_)?pipe_read" out
+	has '\\x1b\[2J<b>\[' out
 	if bpftool btf dump file /sys/kernel/btf/vmlinux format c | grep -E 'mutex \*(blocked_on|blocker_mutex);|long blocker;'; then
-		has 'waits for kernel mutex' out
-		has 'splice_file_to_pipe|pipe_write|splice' out
+		has 'the root blocker, is waiting for a socket: splice' out
+		stuck 0 -p $! --format json
+		expect 'any(.threads[]; .type == "kernel mutex" and .blocked and .holder)' out
 		lacks 'are unknown' err
 	else
 		has 'holders of kernel mutexes are unknown: this kernel does not note' err
 	fi
 	setpriv --bounding-set -bpf,-sys_admin perf-locks stuck -p $! >out 2>err
 	has 'holders of kernel mutexes are unknown: this process lacks CAP_BPF' err
+	has 'blocked in the kernel, on no lock that is known' out
 }
 
 test_idle_and_absent() {
@@ -84,10 +89,10 @@ test_idle_and_absent() {
 	await grep -qx sleep /proc/$!/comm
 	await all_asleep $!
 	stuck 0 -p $!
-	has '0 of 1 threads blocked' out
-	has 'nanosleep.* \[kernel\]' out
+	has 'no hang among 1 thread' out
+	has "in the kernel's .*nanosleep" out
 	refuses 1 'no such process' perf-locks stuck -p 4194303
-	refuses 129 'give -p PID' perf-locks stuck
+	refuses 129 'one process' perf-locks stuck -p 1,$$
 }
 
 run_tests "$@"

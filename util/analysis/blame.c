@@ -43,6 +43,8 @@ static void add_share(struct profile *profile, const struct wait *wait, const st
 	timing__add(&row->wait, ns);
 	row->wait.failed += outcome == OUTCOME_FAILED;
 	row->wait.unfinished += outcome == OUTCOME_UNFINISHED;
+	row->wait.older += wait->before_ns > 0;
+	row->wait.oldest = MAX(row->wait.oldest, wait->before_ns);
 }
 
 void blame__add_wait(struct profile *profile, const struct wait *wait, piece_vec *pieces)

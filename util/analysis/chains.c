@@ -17,6 +17,7 @@
 #include "analysis/chains.h"
 #include "analysis/blame.h"
 #include "base/intern.h"
+#include "model/verdict.h"
 
 #define MAX_DEPTH 64
 /* About a second of work. Past it, the other waits of a batch are not explained. */
@@ -31,6 +32,7 @@
 #define NO_OWNER "no release was seen, and the lock names no owner"
 #define SPINLOCK "the kernel did not tell who held this spinning lock"
 #define TRIFLES "these spins were too short to look into; 'perf locks contention' has their callers"
+#define NO_LOCK "this is not a wait for any lock that is known"
 #define READERS "readers took turns in the lock, and none was seen to stay"
 #define CONTRADICTS "the records of its holders contradict each other"
 #define TOO_LONG "the chain is too long to follow"
@@ -55,16 +57,6 @@ static struct place place_of(const struct row_key *key)
 	if (key->source == SOURCE_KERNEL)
 		return (struct place){ .stack = key->user_stack, .kernel_stack = key->stack };
 	return (struct place){ .stack = key->stack };
-}
-
-static struct link link_of(const struct row_key *key)
-{
-	return (struct link){ .source = key->source,
-			      .type = key->type,
-			      .lock = key->lock,
-			      .mode = key->mode,
-			      .object = key->object,
-			      .addr = key->addr };
 }
 
 static struct party party_of(struct thread thread)
@@ -101,10 +93,15 @@ static void build_chain(struct walk *w, enum cause_kind kind)
 
 static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct basis basis)
 {
+	const struct wait *first = w->path[0].wait;
+
 	if (!ns && basis.samples.at == basis.samples.end)
 		return;
 	w->steps++;
+	if (first->stands_for_ns)
+		ns = (unsigned __int128)ns * first->stands_for_ns / (first->end - first->begin);
 	w->part.wait_ns = ns;
+	w->part.before_ns = first->before_ns;
 	w->part.cause = cause;
 	build_chain(w, cause.kind);
 	findings__add(&w->chains->findings, &w->part, basis);
@@ -297,6 +294,8 @@ static const char *why_unknown(const struct wait *wait, const struct piece *piec
 {
 	if (piece->is_lost)
 		return TOO_FAST;
+	if (wait->traits & IS_UNEXPLAINED)
+		return NO_LOCK;
 	if (piece->is_shared)
 		return READERS;
 	return wait->traits & ONLY_SPINS ? SPINLOCK : NO_OWNER;
@@ -313,6 +312,10 @@ static void explain_piece(struct walk *w, const struct piece *piece, u64 from, u
 		explain_holder(w, piece->thread, from, until);
 	else if (piece->blame == BLAME_SCHEDULER)
 		explain_wakeup(w, piece->thread.id, from, until);
+	else if (step->wait->cause && !piece->is_lost)
+		conclude(w, until - from,
+			 (struct cause){ .kind = step->wait->cause,
+					 .object = step->wait->key.object });
 	else
 		give_up(w, until - from, why_unknown(step->wait, piece));
 }
@@ -362,7 +365,7 @@ static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 
 		give_up(w, until - from, TOO_LONG);
 		return;
 	}
-	w->path[w->depth++] = (struct step){ link_of(&wait->key), wait };
+	w->path[w->depth++] = (struct step){ link__of_key(&wait->key), wait };
 	pieces = w->steps < MAX_STEPS ? pieces_of(w, wait) : NULL;
 	if (!pieces)
 		give_up(w, until - from, TOO_FAST);
@@ -412,7 +415,7 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 		.count = sum->count,
 		.waiters.place = place_of(&sum->key),
 		.nr_links = 1,
-		.chain[0] = link_of(&sum->key),
+		.chain[0] = link__of_key(&sum->key),
 		.cause.reason = intern(sum->are_trifles ? TRIFLES : TOO_FAST),
 	};
 

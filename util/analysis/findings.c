@@ -57,6 +57,7 @@ static void add_time(struct findings *findings, struct pool *pool, const struct 
 		pool->sum.count += part->count ?: 1;
 		add_member(findings, pool, part->waiters.tid);
 	}
+	pool->sum.before_ns = MAX(pool->sum.before_ns, part->before_ns);
 	pool->part_ns += part->wait_ns;
 	pool->sum.wait_ns += part->wait_ns;
 	pool->sum.max_ns = MAX(pool->sum.max_ns, part->count ? part->max_ns : pool->part_ns);

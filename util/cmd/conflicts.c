@@ -43,7 +43,7 @@ static const char *find_source_conflict(const struct options *opts)
 
 	if (!opts->input && (opts->view.dims & DIM_INIT) && !(sources & BIT(SOURCE_PTHREAD)))
 		return "--init-stacks is for pthread locks; use the pthread subcommand";
-	if (!opts->input && opts->command != CMD_WHY && (opts->view.dims & DIM_USER_STACK) &&
+	if (!opts->input && !(opts->command & CMD_CAUSES) && (opts->view.dims & DIM_USER_STACK) &&
 	    !(sources & BIT(SOURCE_KERNEL)))
 		return "--user-stacks is for kernel locks; -v shows the stacks of a program's own";
 	if ((opts->trace.pgdata || opts->trace.binary ||
@@ -106,8 +106,8 @@ static const char *find_input_conflict(const struct options *opts)
 		return "-S: a saved finding has just one of its waiters' stacks; filter while tracing";
 	if (opts->target.command && !(command & (CMD_CONTENTION | CMD_SERVE | CMD_WHY)))
 		return internf("'%s': this subcommand takes no argument", opts->target.command[0]);
-	if (!opts->input && (opts->trace.sources & BIT(SOURCE_PTHREAD)) && command != CMD_WHY &&
-	    !target__is_set(&opts->target) && !opts->target.command)
+	if (!opts->input && (opts->trace.sources & BIT(SOURCE_PTHREAD)) &&
+	    !(command & CMD_CAUSES) && !target__is_set(&opts->target) && !opts->target.command)
 		return "name what to trace: -p PID, -a, or -- COMMAND";
 	if (!opts->input)
 		return opts->dump ? "-D prints a file's records, and a live trace has none" : NULL;

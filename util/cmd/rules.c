@@ -97,6 +97,7 @@ static u32 default_dimensions(const struct options *opts, enum command_bit comma
 	case CMD_INFO:
 		return DIM_THREAD | DIM_LOCK | DIM_ADDR;
 	case CMD_WHY:
+	case CMD_STUCK:
 		return DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_USER_STACK;
 	default:
 		return DIM_CALLER;
@@ -108,7 +109,7 @@ static void choose_input(struct options *opts)
 	if ((opts->command & (CMD_TOP | CMD_SERVE)) && !target__is_set(&opts->target) &&
 	    !opts->target.command)
 		opts->target.system_wide = true;
-	if (opts->command == CMD_WHY && !opts->input && !target__is_set(&opts->target) &&
+	if ((opts->command & CMD_CAUSES) && !opts->input && !target__is_set(&opts->target) &&
 	    !opts->target.command && !opts->trace.pgdata && !opts->trace.binary)
 		opts->target.system_wide = true;
 	if ((opts->command & CMD_FILES) && !opts->input &&
@@ -148,7 +149,7 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	choose_input(opts);
 	opts->names_source = opts->trace.sources != 0;
 	if (!opts->names_source)
-		opts->trace.sources = command == CMD_WHY ? ALL_SOURCES : BIT(SOURCE_KERNEL);
+		opts->trace.sources = command & CMD_CAUSES ? ALL_SOURCES : BIT(SOURCE_KERNEL);
 	choose_dimensions(opts, opts->trace.sources);
 	choose_columns(opts);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
@@ -156,7 +157,7 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	opts->view.is_why = command == CMD_WHY;
 	opts->view.verbose = opts->verbose;
 	opts->view.filters_findings = opts->input;
-	if (command == CMD_WHY)
+	if (command & CMD_CAUSES)
 		trace_opts__ask_why(&opts->trace, opts->names_source);
 	return resolve_types(opts) ?: options__find_conflict(opts);
 }

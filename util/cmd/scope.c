@@ -34,21 +34,8 @@ static const char *describe(const struct target *target, const struct evlist *ev
 	return "This machine";
 }
 
-static bool is_in_cgroups(pid_t pid, const u64_vec *ids)
-{
-	const char *own = ids->nr ? cgroup__of_task(pid) : NULL;
-
-	vec__for_each(id, ids) {
-		const char *path = cgroup__path(*id);
-
-		if (own && (own == path || !path[1] || starts_with(own, internf("%s/", path))))
-			return true;
-	}
-	return !ids->nr;
-}
-
 /* For a target that is not a list of tasks: the one cluster in it, or 0. */
-static pid_t find_only_cluster(struct session *session)
+static pid_t find_only_cluster(const struct evlist *evlist, struct profile *profile)
 {
 	u64_vec running = {};
 	size_t nr = 0;
@@ -56,7 +43,7 @@ static pid_t find_only_cluster(struct session *session)
 
 	cluster__list(&running);
 	vec__for_each(pid, &running) {
-		if (is_in_cgroups(*pid, &session->evlist.cgroups)) {
+		if (cgroup__has_task(&evlist->cgroups, *pid)) {
 			found = *pid;
 			nr++;
 		}
@@ -64,48 +51,49 @@ static pid_t find_only_cluster(struct session *session)
 	vec__free(&running);
 	if (nr > 1)
 		profile__note(
-			&session->profile,
+			profile,
 			"several PostgreSQL clusters are running, and their own locks are left "
 			"out; choose one with --pgdata");
 	return nr == 1 ? found : 0;
 }
 
-static void target_cluster(struct session *session, const struct options *opts, pid_t postmaster)
+/* False if the target stays as it is. */
+static bool target_cluster(struct evlist *evlist, const struct options *opts, pid_t postmaster)
 {
-	struct evlist *evlist = &session->evlist;
-
-	if (opts->target.system_wide || evlist->cgroups.nr)
-		return;
+	if (opts->target.system_wide || evlist->cgroups.nr ||
+	    (opts->command == CMD_STUCK && opts->target.pids.nr))
+		return false;
 	/* A command only sets how long. */
 	if (!opts->target.pids.nr)
 		evlist->pids.nr = 0;
 	cluster__list_processes(postmaster, &evlist->pids);
-	session->target = name_task(postmaster);
+	return true;
 }
 
-int scope__settle(struct session *session, struct options *opts)
+int scope__settle(struct evlist *evlist, struct options *opts, struct profile *profile,
+		  const char **words)
 {
 	const struct target *target = &opts->target;
 	struct trace_opts *trace = &opts->trace;
 	struct cluster cluster = {};
 	int err = 0;
 
-	session->target = describe(target, &session->evlist);
+	*words = describe(target, evlist);
 	if (!(trace->sources & BIT(SOURCE_POSTGRES)))
 		return 0;
 	if (trace->pgdata || trace->binary || target->pids.nr) {
-		err = cluster__find(&cluster, trace, &session->evlist);
-		if (!err && cluster.postmaster)
-			target_cluster(session, opts, cluster.postmaster);
+		err = cluster__find(&cluster, trace, evlist);
+		if (!err && cluster.postmaster && target_cluster(evlist, opts, cluster.postmaster))
+			*words = name_task(cluster.postmaster);
 	} else if (!target->tids.nr && (target__is_set(target) || opts->names_source)) {
-		cluster.postmaster = find_only_cluster(session);
+		cluster.postmaster = find_only_cluster(evlist, profile);
 	}
 	if (err && err != -ESRCH)
 		return err;
 	trace->postmaster = cluster.postmaster;
 	if (!cluster.postmaster && (trace->optional_sources & BIT(SOURCE_POSTGRES))) {
 		trace->sources &= ~BIT(SOURCE_POSTGRES);
-		session->profile.sources = trace->sources;
+		profile->sources = trace->sources;
 	}
 	return 0;
 }

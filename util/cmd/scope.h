@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What "why" looks at, given no more than a target. */
+/* What "why" and "stuck" look at, given no more than a target. */
 #ifndef PERF_LOCKS_CMD_SCOPE_H
 #define PERF_LOCKS_CMD_SCOPE_H
 
@@ -8,8 +8,9 @@
 
 /*
  * After evlist__create_maps(). A PostgreSQL process stands for its whole cluster, and that source
- * is dropped if the target has none. It also puts the target in words.
+ * is dropped if the target has none. It also puts the target in @words.
  */
-int scope__settle(struct session *session, struct options *opts);
+int scope__settle(struct evlist *evlist, struct options *opts, struct profile *profile,
+		  const char **words);
 
 #endif

@@ -1,56 +1,183 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Who is blocked right now, and by whom. */
+/*
+ * Who is hung right now, and behind whom.
+ *
+ * It looks again and again, until each wait of the first look has ended or is old enough to be a
+ * hang. If there is any such wait, the threads are traced meanwhile, to tell what the holders do.
+ */
+#include "analysis/hangs.h"
+#include "base/intern.h"
 #include "base/msg.h"
 #include "base/sink.h"
+#include "base/text.h"
 #include "cmd/commands.h"
-#include "cmd/options.h"
+#include "cmd/scope.h"
 #include "output/blocked.h"
-#include "source/blocked.h"
+#include "source/blocked/inspector.h"
+#include "source/bpf/features.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define EXIT_DEADLOCK 3
-#define SECOND_LOOK_US 100000
+#define BETWEEN_LOOKS_NS (100 * NSEC_PER_MSEC)
 
-int cmd_stuck(int argc, char **argv)
+struct examination {
+	struct session session;
+	struct trace_opts trace; /* of the threads alone */
+	struct inspector inspector;
+	struct hangs hangs;
+	u64 first_look, traced_from;
+};
+
+static int check_process(u32 pid)
 {
-	struct snapshot before = {}, now = {};
+	char line[LINE_MAX_BYTES];
+
+	errno = 0;
+	if (!pid || text__read_file(line, "/proc/%u/syscall", pid) ||
+	    (errno != EPERM && errno != EACCES))
+		return 0;
+	return fail(EPERM,
+		    "-p %u: we may not read this process.\nRun it as root, or with CAP_SYS_PTRACE.",
+		    pid);
+}
+
+/* A wait that began after the first look would keep a busy machine's answer off for ever. */
+static bool is_undecided(const struct examination *e, const struct thread_snapshot *thread)
+{
+	const struct snapshot *snapshot = &e->inspector.snapshot;
+
+	if (!hangs__is_suspect(&e->hangs, thread) || thread->wait.since > e->first_look)
+		return false;
+	return !thread->is_steady || snapshot->time - thread->wait.since < HANG_NS;
+}
+
+static bool needs_another_look(const struct examination *e)
+{
+	const struct snapshot *snapshot = &e->inspector.snapshot;
+	u64 elapsed = snapshot->time - e->first_look;
+
+	if (!elapsed || elapsed < inspector__watch_ns(&e->inspector))
+		return true;
+	vec__for_each(thread, &snapshot->threads) {
+		if (elapsed < HANG_NS && is_undecided(e, thread))
+			return true;
+	}
+	return false;
+}
+
+/* Starts the trace for the first suspect that has a holder. */
+static int follow_holders(struct examination *e)
+{
+	const struct snapshot *snapshot = &e->inspector.snapshot;
+	struct session *session = &e->session;
+	int err;
+
+	vec__for_each(thread, &snapshot->threads) {
+		const struct thread_snapshot *holder =
+			snapshot__thread(snapshot, thread->wait.holder);
+
+		if (holder && thread__is_blocked(thread) && !holder->wait.holder)
+			window__follow(&session->window, holder->party.pid);
+	}
+	if (e->traced_from || !session->window.to_follow.nr || !e->inspector.skel)
+		return 0;
+	err = session__prepare(session, &e->trace) ?: session__start(session, 0);
+	e->traced_from = now_ns();
+	return err;
+}
+
+static int pause_until(struct examination *e, u64 time)
+{
+	u64 now = now_ns();
+	int event;
+
+	if (!e->traced_from) {
+		usleep((time - MIN(now, time)) / NSEC_PER_USEC);
+		return 0;
+	}
+	event = session__run(&e->session, MAX(time, e->traced_from + BETWEEN_LOOKS_NS / 2), -1);
+	return event == SESSION_ENDED ? fail(EINTR, "interrupted") : MIN(event, 0);
+}
+
+static int examine(struct examination *e)
+{
+	struct snapshot *snapshot = &e->inspector.snapshot;
+	int err = 0;
+
+	inspector__look(&e->inspector);
+	e->first_look = snapshot->time;
+	while (!err && needs_another_look(e)) {
+		err = follow_holders(e);
+		err = err ?: pause_until(e, snapshot->time + BETWEEN_LOOKS_NS);
+		if (!err)
+			inspector__look(&e->inspector);
+	}
+	if (err)
+		return err;
+	inspector__verify(&e->inspector);
+	e->hangs.nr_deadlocks = snapshot__find_deadlocks(snapshot);
+	hangs__find(&e->hangs, &e->session.window, e->traced_from ?: e->first_look, snapshot->time);
+	return 0;
+}
+
+static int run(struct examination *e, struct options *opts)
+{
 	struct evlist evlist = {};
 	struct sink *sink = NULL;
-	struct options opts;
-	size_t deadlocks = 0;
-	int err = options__parse(&opts, CMD_STUCK, "stuck -p PID [OPTIONS]", argc, argv);
+	int err = features__require(BIT(FEATURE_USER_STACKS), "inspect a process");
 
-	if (err < 0)
-		return parse_exit_status(err);
-	if (opts.target.pids.nr != 1) {
-		pr_err("stuck looks at one process: give -p PID");
-		options__release(&opts);
-		return EXIT_USAGE;
-	}
-	err = evlist__create_maps(&evlist, &opts.target);
-	err = err ?: sink__open("--output", opts.output, STDOUT_FILENO, &sink);
-	err = err ?: snapshot__take(&before, &evlist, &opts.trace);
+	err = err ?: evlist__create_maps(&evlist, &opts->target);
+	e->hangs.pid = evlist.pids.nr ? evlist.pids.at[0] : 0;
+	err = err ?: check_process(e->hangs.pid);
+	err = err ?: scope__settle(&evlist, opts, &e->session.profile, &e->hangs.target);
+	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &sink);
+	inspector__init(&e->inspector, &opts->trace, &evlist);
+	e->inspector.wants_all_stacks = e->hangs.pid;
+	e->hangs.snapshot = &e->inspector.snapshot;
+	err = err ?: examine(e);
+	if (!err && e->hangs.pid && !snapshot__thread(e->hangs.snapshot, e->hangs.pid))
+		err = fail(ESRCH, "-p %u: the process has ended", e->hangs.pid);
+	profile__for_each_note(note, &e->session.profile)
+		snapshot__note(&e->inspector.snapshot, note);
+	/* Its probes go before anything is written. */
+	session__finish(&e->session);
 	if (!err) {
-		usleep(SECOND_LOOK_US);
-		err = snapshot__take(&now, &evlist, &opts.trace);
-	}
-	if (!err) {
-		if (now.no_owners)
-			pr_warn("the holders of kernel mutexes are unknown: %s", now.no_owners);
-		deadlocks = snapshot__find_deadlocks(&now, &before);
-		if (opts.format == &json_output)
-			snapshot__write_json(&now, sink__file(sink));
+		vec__for_each(note, &e->inspector.snapshot.notes)
+			pr_warn("%s", *note);
+		if (opts->format == &json_output)
+			hangs__write_json(&e->hangs, sink__file(sink));
 		else
-			snapshot__write_text(&now, sink__file(sink));
+			hangs__write_text(&e->hangs, opts->verbose, sink__file(sink));
 		err = sink__commit(sink);
 	}
 	sink__close(sink);
-	snapshot__release(&before);
-	snapshot__release(&now);
+	inspector__release(&e->inspector);
 	evlist__release(&evlist);
+	return err;
+}
+
+int cmd_stuck(int argc, char **argv)
+{
+	struct examination e = {};
+	struct options opts;
+	int err = options__parse(&opts, CMD_STUCK, "stuck [OPTIONS]", argc, argv);
+
+	if (err < 0)
+		return parse_exit_status(err);
+	if (opts.target.pids.nr > 1) {
+		pr_err("stuck looks at one process, or with no -p at all");
+		options__release(&opts);
+		return EXIT_USAGE;
+	}
+	e.trace = opts.trace;
+	e.trace.sources = 0;
+	session__init(&e.session, &e.trace);
+	err = run(&e, &opts);
+	hangs__release(&e.hangs);
 	options__release(&opts);
 	if (exit_status(err) != EXIT_SUCCESS)
 		return exit_status(err);
-	return deadlocks ? EXIT_DEADLOCK : EXIT_SUCCESS;
+	return e.hangs.nr_deadlocks ? EXIT_DEADLOCK : EXIT_SUCCESS;
 }

@@ -1,17 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/blocked.h"
+#include "base/intern.h"
 
-void snapshot__add(struct snapshot *snapshot, const struct thread_snapshot *thread)
+struct thread_snapshot *snapshot__add(struct snapshot *snapshot, u32 tid)
 {
-	size_t *index = map__get(&snapshot->by_tid, &thread->tid, sizeof(u32), sizeof(*index));
+	size_t *index = map__get(&snapshot->by_tid, &tid, sizeof(tid), sizeof(*index));
 
 	*index = snapshot->threads.nr;
-	vec__push(&snapshot->threads, *thread);
+	vec__push(&snapshot->threads, (struct thread_snapshot){ .party.tid = tid });
+	return &snapshot->threads.at[*index];
+}
+
+void snapshot__note(struct snapshot *snapshot, const char *note)
+{
+	note = intern(note);
+	vec__for_each(known, &snapshot->notes) {
+		if (*known == note)
+			return;
+	}
+	vec__push(&snapshot->notes, note);
 }
 
 void snapshot__release(struct snapshot *snapshot)
 {
 	vec__free(&snapshot->threads);
+	vec__free(&snapshot->notes);
 	map__clear(&snapshot->by_tid);
 }
 
@@ -22,37 +35,52 @@ struct thread_snapshot *snapshot__thread(const struct snapshot *snapshot, u32 ti
 	return index ? &snapshot->threads.at[*index] : NULL;
 }
 
-size_t snapshot__find_deadlocks(struct snapshot *snapshot, const struct snapshot *before)
+bool thread__is_blocked(const struct thread_snapshot *thread)
+{
+	return thread->wait.key.type && !(thread->wait.flags & WAIT_IS_IDLE);
+}
+
+bool standing_wait__has_same_lock(const struct standing_wait *a, const struct standing_wait *b)
+{
+	return a->key.type && a->key.type == b->key.type && a->key.addr == b->key.addr &&
+	       a->key.lock == b->key.lock && a->key.object == b->key.object;
+}
+
+size_t snapshot__find_deadlocks(struct snapshot *snapshot)
 {
 	size_t nr = snapshot->threads.nr, found = 0, *walk = xzalloc(nr, sizeof(*walk));
 
-	/* Each thread waits for one other, so a walk that comes back to a thread that it has
-	 * visited has found a cycle. */
+	/* Each thread waits for one other, so a walk that meets its own track has found a cycle. */
 	for (size_t start = 0; start < nr; start++) {
 		struct thread_snapshot *at = &snapshot->threads.at[start], *member;
-		bool lasting = true;
+		bool is_lasting = true;
 		u32 lowest = ~0U;
 
 		for (; at && !walk[at - snapshot->threads.at];
-		     at = snapshot__thread(snapshot, at->holder))
+		     at = snapshot__thread(snapshot, at->wait.holder))
 			walk[at - snapshot->threads.at] = start + 1;
 		if (!at || walk[at - snapshot->threads.at] != start + 1)
 			continue;
 		member = at;
 		do {
-			const struct thread_snapshot *earlier =
-				snapshot__thread(before, member->tid);
-
-			lasting &= earlier && earlier->switches == member->switches &&
-				   earlier->holder == member->holder && !member->has_timeout;
-			lowest = MIN(lowest, member->tid);
-			member = snapshot__thread(snapshot, member->holder);
+			is_lasting &= member->is_steady && !(member->wait.flags & WAIT_HAS_TIMEOUT);
+			lowest = MIN(lowest, member->party.tid);
+			member = snapshot__thread(snapshot, member->wait.holder);
 		} while (member && member != at);
-		for (; lasting && member && !member->cycle;
-		     member = snapshot__thread(snapshot, member->holder))
+		for (; is_lasting && member && !member->cycle;
+		     member = snapshot__thread(snapshot, member->wait.holder))
 			member->cycle = lowest;
-		found += lasting;
+		found += is_lasting;
 	}
 	free(walk);
 	return found;
+}
+
+void hangs__release(struct hangs *hangs)
+{
+	vec__for_each(hang, &hangs->ranked) {
+		vec__free(&hang->waiters);
+		vec__free(&hang->findings);
+	}
+	vec__free(&hangs->ranked);
 }

@@ -1,46 +1,82 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The threads of a process at one moment, and which waits for which. */
+/* The threads of a machine at one moment, and which waits for which. */
 #ifndef PERF_LOCKS_MODEL_BLOCKED_H
 #define PERF_LOCKS_MODEL_BLOCKED_H
 
-#include "base/map.h"
-#include "base/vec.h"
-#include "model/stack.h"
+#include "model/profile.h"
+
+enum wait_flag {
+	WAIT_HAS_TIMEOUT = 1 << 0,
+	WAIT_IS_IDLE = 1 << 1,	     /* for work, or for a thread to end */
+	WAIT_MAY_BE_IDLE = 1 << 2,   /* a bare futex, on which a runtime may park its threads */
+	WAIT_IS_PRIVATE = 1 << 3,    /* only a thread of the waiter's process can hold the lock */
+	WAIT_SPANS_SLEEPS = 1 << 4,  /* it goes on when its thread wakes and sleeps again */
+	WAIT_IS_UNEXPLAINED = 1 << 5 /* in the kernel, on nothing that we know */
+};
+
+/* What a thread is in the middle of waiting for. */
+struct standing_wait {
+	struct row_key key; /* of the lock alone. Its type is NULL if there is no such wait */
+	u64 since;	    /* at the latest, on the monotonic clock */
+	u32 holder;	    /* a thread's id; 0 if unknown */
+	u16 flags;
+	u16 cause; /* enum cause_kind, where no thread holds the lock; else CAUSE_UNKNOWN */
+};
 
 struct thread_snapshot {
-	u32 tid;
-	const char *comm;
-	char state;	 /* as in ps */
-	bool is_blocked; /* on a lock, or in the kernel; and not merely idle */
-	bool has_timeout;
-	/* Of what it waits for; type is NULL if that is nothing that we know. */
-	const char *type, *lock;
-	u64 addr;
-	u32 holder; /* 0 if unknown */
-	const struct stack *stack, *kernel_stack;
-	u64 switches; /* to tell whether it has run since */
-	u32 cycle;    /* the lowest id in the cycle that it is part of, or 0 */
+	struct party party; /* who it is, and where it sleeps */
+	char state;	    /* as in ps */
+	bool is_target;
+	bool is_wanted; /* it is in the target, or holds up one that is wanted */
+	bool is_steady; /* it has been in this wait, or this sleep, since the look before */
+	struct standing_wait wait;
+	u64 switches;
+	u32 cycle; /* the lowest id in the deadlock that it is part of, or 0 */
 };
 
 struct snapshot {
-	u32 pid;
-	size_t nr_own; /* the rest are holders in other processes */
-	const char
-		*no_owners; /* if a thread may wait for a kernel mutex: why its holder is unknown */
+	u64 time;
 	VEC(struct thread_snapshot) threads;
 	struct map by_tid; /* to the index in threads */
+	str_vec notes;	   /* what could not be seen; interned */
 };
 
 /* It may move the threads that are there. */
-void snapshot__add(struct snapshot *snapshot, const struct thread_snapshot *thread);
+struct thread_snapshot *snapshot__add(struct snapshot *snapshot, u32 tid);
+void snapshot__note(struct snapshot *snapshot, const char *note);
 void snapshot__release(struct snapshot *snapshot);
 
 /* NULL for 0, and for a thread that is gone. */
 struct thread_snapshot *snapshot__thread(const struct snapshot *snapshot, u32 tid);
+/* On a lock or in the kernel, and not merely idle. */
+bool thread__is_blocked(const struct thread_snapshot *thread);
+/* Whether two waits are for one lock. */
+bool standing_wait__has_same_lock(const struct standing_wait *a, const struct standing_wait *b);
 /*
  * Marks the deadlocks, and returns how many there are. The threads were read one after another, so
- * a cycle counts only if none of them has run since the snapshot @before, and none can time out.
+ * a cycle counts only if all of them are steady, and none can time out.
  */
-size_t snapshot__find_deadlocks(struct snapshot *snapshot, const struct snapshot *before);
+size_t snapshot__find_deadlocks(struct snapshot *snapshot);
+
+/* Threads that wait, in the end, for one thread, for one lock with no known holder, or in one
+ * cycle. */
+struct hang {
+	u32 root;	 /* that thread, or the lowest of the cycle; 0 for none */
+	u64_vec waiters; /* their indices in the snapshot */
+	size_t nr_targets;
+	u64 wait_ns, longest_ns;      /* of those in the target */
+	VEC(struct finding) findings; /* largest first; there is at least one */
+};
+
+/* The answer of "stuck". */
+struct hangs {
+	const struct snapshot *snapshot;
+	VEC(struct hang) ranked;
+	const char *target; /* in words */
+	u32 pid;	    /* with -p */
+	size_t nr_deadlocks;
+};
+
+void hangs__release(struct hangs *hangs);
 
 #endif

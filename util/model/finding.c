@@ -38,7 +38,7 @@ const struct cause_info cause_info[NR_CAUSE_KINDS] = {
 		"It will not end by itself. All threads must take these locks in one order." },
 	[CAUSE_WAKEUP] = { "wakeup", "waiting for a CPU", "ran instead",
 		"No holder is slow. Run fewer threads than there are CPUs, or take the lock less often." },
-	[CAUSE_OTHER] = { "other", "blocked in the kernel", "woke it", NULL },
+	[CAUSE_OTHER] = { "other", "asleep in the kernel", "woke it", NULL },
 };
 
 const struct activity_info activity_info[NR_ACTIVITIES] = {
@@ -135,6 +135,7 @@ void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 		*sum = *finding;
 	sum->wait_ns = before.wait_ns + finding->wait_ns;
 	sum->estimated_ns = before.estimated_ns + finding->estimated_ns;
+	sum->before_ns = MAX(before.before_ns, finding->before_ns);
 	sum->count = before.count + finding->count;
 	sum->max_ns = MAX(before.max_ns, finding->max_ns);
 	/* They may be the same threads. */

@@ -81,6 +81,7 @@ struct cause {
 
 struct finding {
 	u64 wait_ns, max_ns;
+	u64 before_ns;	  /* how long before the trace its oldest wait began, or 0 */
 	u64 estimated_ns; /* of wait_ns, what was not seen but is its share by a sample */
 	u64 count;	  /* of the waits that have a part in it */
 	u32 nr_threads;

@@ -107,6 +107,15 @@ bool lock_type__can_be_shared(const char *type)
 	return strchr(type, ':');
 }
 
+bool lock_type__only_spins(const char *type, enum lock_source source)
+{
+	for (enum lock_kind kind = 0; type && kind < NR_LOCK_KINDS; kind++) {
+		if (lock_kinds[kind].source == source && !strcmp(type, lock_kinds[kind].name))
+			return lock_kinds[kind].kernel_flags & LCB_F_SPIN;
+	}
+	return false;
+}
+
 bool lock_type__matches(const char *type, const char *wanted)
 {
 	size_t len = strlen(wanted);

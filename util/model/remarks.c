@@ -1,11 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a reader of a view must be told beside its rows. */
+#include "base/text.h"
 #include "base/units.h"
 #include "model/view.h"
 
 static const char *waits(u64 count)
 {
 	return count == 1 ? "wait" : "waits";
+}
+
+static char *describe_search(const struct profile *profile)
+{
+	char length[TIME_TEXT_SIZE];
+	struct text_buffer buffer;
+	FILE *text = text__open(&buffer);
+	const char *joint = "";
+
+	fputs("no waits for ", text);
+	for (int i = 0; i < NR_SOURCES; i++) {
+		if (profile->sources & BIT(i)) {
+			fprintf(text, "%s%s", joint, source_names[i]);
+			joint = " or ";
+		}
+	}
+	fprintf(text,
+		" locks in %s; 'perf locks why' looks at all kinds, and says where the time went",
+		format_time_bare(length, profile->duration));
+	return text__close(&buffer);
 }
 
 /* So that an empty table is not taken for the absence of contention. */
@@ -22,6 +43,8 @@ static void explain_emptiness(const struct view *view, str_vec *remarks)
 			xstrcopy(
 				"threads waited only for conditions, semaphores and the like, "
 				"of which Python and Java make their locks; pthread --idle shows those"));
+	else if (!view->opts->is_why && !view->opts->interval)
+		vec__push(remarks, describe_search(&view->profile));
 }
 
 void view__remarks(const struct view *view, str_vec *remarks)
@@ -39,6 +62,11 @@ void view__remarks(const struct view *view, str_vec *remarks)
 		vec__push(remarks, xformat("%llu %s unfinished: timed up to the end of the trace%s",
 					   wait->unfinished, waits(wait->unfinished),
 					   has_columns ? " (-F unfinished)" : ""));
+	if (wait->older)
+		vec__push(remarks,
+			  xformat("%llu %s began up to %s before the trace: timed from its start",
+				  wait->older, waits(wait->older),
+				  format_time_bare(cost, wait->oldest)));
 	if (view->sum.hold.unfinished)
 		vec__push(
 			remarks,

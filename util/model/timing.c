@@ -58,6 +58,8 @@ void timing__merge(struct timing *into, const struct timing *from)
 	add_sums(into, from->count, from->total, from->min, from->max);
 	into->failed += from->failed;
 	into->unfinished += from->unfinished;
+	into->older += from->older;
+	into->oldest = MAX(into->oldest, from->oldest);
 	if (!from->nr_buckets)
 		return;
 	/* The top bucket first, so that the span is widened twice at most. */

@@ -11,6 +11,7 @@ struct timing {
 	u64 count; /* with the failed and the unfinished */
 	u64 total, min, max;
 	u64 failed, unfinished;
+	u64 older, oldest; /* how many began before the trace, and by how much the first did */
 	/* The histogram keeps only the span of buckets in use: most rows have few. */
 	u64 *buckets;
 	u32 first_bucket, nr_buckets;

@@ -9,6 +9,16 @@
 /* A program that hardly runs is not slow for less than this part of the trace. */
 #define TRIFLE_NS NSEC_PER_MSEC
 
+struct link link__of_key(const struct row_key *key)
+{
+	return (struct link){ .source = key->source,
+			      .type = key->type,
+			      .lock = key->lock,
+			      .mode = key->mode,
+			      .object = key->object,
+			      .addr = key->addr };
+}
+
 struct row_key link__row_key(const struct link *link)
 {
 	return (struct row_key){ .source = link->source,

@@ -14,6 +14,7 @@ struct verdict_view {
 
 /* The key of a row for the waits at that link. */
 struct row_key link__row_key(const struct link *link);
+struct link link__of_key(const struct row_key *key);
 
 void verdict__build(struct verdict_view *verdict, const struct diagnosis *diagnosis,
 		    const struct filter *filter);

@@ -1,221 +1,299 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Hangs for people: each root blocker, what it does, and the tree of those behind it. */
 #include "output/blocked.h"
-#include "base/intern.h"
 #include "base/text.h"
-#include "output/json.h"
+#include "base/units.h"
+#include "model/verdict.h"
+#include "output/finding_text.h"
+#include "output/wrap.h"
 
 #include <string.h>
 
-static bool is_joining(const struct thread_snapshot *thread)
+#define MOST_HANGS 10 /* without -v */
+#define MOST_BRANCHES 8
+#define DEEPEST_INDENT 8
+#define LEAD_SIZE (2 * DEEPEST_INDENT + 16)
+
+/* Waiters behind one holder that share a line. One that holds up others has its own. */
+struct branch {
+	const struct thread_snapshot *oldest;
+	size_t nr;
+};
+
+typedef VEC(struct branch) branch_vec;
+
+struct tree {
+	const struct snapshot *snapshot;
+	struct map branches; /* of branch_vec, by the holder's id; 0 for the top */
+	bool verbose;
+	FILE *out;
+};
+
+static void write_line(const struct tree *tree, const char *lead, struct text_buffer *line)
 {
-	return !strcmp(thread->type, lock_kinds[KIND_PTHREAD_JOIN].name);
+	wrap__write(tree->out, lead, text__close(line));
+	free(line->data);
 }
 
-static const char *lock_of(const struct thread_snapshot *thread)
+static void make_lead(char lead[LEAD_SIZE], size_t depth, const char *mark)
 {
-	return thread->lock ?: internf("%#llx", thread->addr);
+	snprintf(lead, LEAD_SIZE, "   %*s%s", 2 * (int)MIN(depth, DEEPEST_INDENT), "", mark);
 }
 
-static void write_thread(const struct thread_snapshot *thread, FILE *out)
+static void add_to_branch(branch_vec *branches, size_t *number,
+			  const struct thread_snapshot *thread)
 {
-	fprintf(out, "thread %u (", thread->tid);
-	text__write(out, thread->comm, "");
-	fputc(')', out);
-}
+	struct branch *branch;
 
-static void write_wait(const struct thread_snapshot *thread, FILE *out)
-{
-	if (is_joining(thread)) {
-		fputs(" waits for a thread to end", out);
-		return;
+	if (!*number) {
+		vec__push(branches, (struct branch){ thread, 0 });
+		*number = branches->nr;
 	}
-	fprintf(out, " waits%s for %s ", thread->has_timeout ? ", with a time limit," : "",
-		thread->type);
-	text__write(out, lock_of(thread), "");
+	branch = &branches->at[*number - 1];
+	branch->nr++;
+	if (thread->wait.since < branch->oldest->wait.since)
+		branch->oldest = thread;
 }
 
-static void write_stack(const struct stack *stack, const char *suffix, FILE *out)
+static void plant(struct tree *tree, const struct hang *hang)
 {
-	for (size_t i = 0; i < stack__depth(stack); i++) {
-		fputs("        ", out);
-		text__write(out, stack->frames[i].name, "");
-		if (stack->frames[i].lines)
-			text__write(out, internf(" (%s)", frame__line(&stack->frames[i])), "");
-		fprintf(out, "%s\n", suffix);
+	const struct thread_snapshot *threads = tree->snapshot->threads.at;
+	struct map alike = {};
+
+	vec__for_each(index, &hang->waiters)
+		map__get(&tree->branches, &threads[*index].wait.holder, sizeof(u32),
+			 sizeof(branch_vec));
+	vec__for_each(index, &hang->waiters) {
+		const struct thread_snapshot *thread = &threads[*index];
+		const struct row_key *lock = &thread->wait.key;
+		bool is_holder = map__find(&tree->branches, &thread->party.tid, sizeof(u32));
+		const u64 key[] = { thread->wait.holder,
+				    is_holder ? thread->party.tid : 0,
+				    (u64)thread->party.comm,
+				    (u64)place__function(&thread->party.place),
+				    (u64)lock->type,
+				    (u64)lock->mode,
+				    (u64)lock->lock,
+				    (u64)lock->object,
+				    lock->addr };
+
+		add_to_branch(map__find(&tree->branches, &thread->wait.holder, sizeof(u32)),
+			      map__get(&alike, key, sizeof(key), sizeof(size_t)), thread);
 	}
+	map__clear(&alike);
 }
 
-static const char *describe_state(char state)
+static void put_waiting(FILE *text, const struct tree *tree, const struct branch *branch)
 {
-	switch (state) {
-	case 'R':
-		return "running";
-	case 'D':
-		return "blocked in the kernel";
-	case 'S':
-		return "asleep in the kernel";
-	default:
-		return "stopped, or has ended";
+	const struct thread_snapshot *thread = branch->oldest;
+	const struct link link = link__of_key(&thread->wait.key);
+	char age[TIME_TEXT_SIZE];
+
+	format_time_bare(age, tree->snapshot->time - MIN(thread->wait.since, tree->snapshot->time));
+	if (branch->nr > 1) {
+		fprintf(text, "%s ×%zu have waited up to %s", thread->party.comm, branch->nr, age);
+	} else {
+		party__put(text, &thread->party);
+		fprintf(text, " has waited %s", age);
 	}
+	if (thread->wait.flags & WAIT_IS_UNEXPLAINED) {
+		fputs(" in the kernel", text);
+	} else if (thread->wait.flags & WAIT_IS_IDLE) {
+		fputs(" for that thread to end", text);
+	} else {
+		fputs(" for ", text);
+		link__put_lock(text, &link, true);
+	}
+	if (thread->wait.flags & WAIT_HAS_TIMEOUT)
+		fputs(", with a time limit", text);
 }
 
-static void write_link(const struct thread_snapshot *thread, FILE *out)
+static int compare_branches(const void *left, const void *right)
 {
-	write_thread(thread, out);
-	if (thread->type)
-		write_wait(thread, out);
-	else
-		fprintf(out, " is %s", describe_state(thread->state));
-	fputc('\n', out);
-	if (!thread->type || starts_with(thread->type, "kernel"))
-		write_stack(thread->kernel_stack, " [kernel]", out);
-	write_stack(thread->stack, "", out);
+	const struct branch *a = left, *b = right;
+
+	return CMP(a->oldest->wait.since, b->oldest->wait.since);
 }
 
-/* Down to the root blocker, or to a thread that an earlier chain has shown. */
-static void write_chain(const struct snapshot *snapshot, const struct thread_snapshot *thread,
-			bool *shown, FILE *out)
+/* It takes the holder's branches away, so that a cycle is gone round once. */
+static void write_branches(struct tree *tree, u32 holder, size_t depth)
 {
-	fputc('\n', out);
-	for (;;) {
-		const struct thread_snapshot *holder = snapshot__thread(snapshot, thread->holder);
+	branch_vec *entry = map__find(&tree->branches, &holder, sizeof(holder)), branches = {};
+	char lead[LEAD_SIZE];
+	size_t more = 0;
 
-		shown[thread - snapshot->threads.at] = true;
-		write_link(thread, out);
-		if (thread->holder && !holder)
-			fprintf(out, "  held by thread %u, which has ended\n", thread->holder);
-		else if (!holder && thread->type && thread->is_blocked)
-			fputs("  the lock does not tell who holds it\n", out);
-		if (!holder)
-			return;
-		if (is_joining(thread))
-			fputs("  that is ", out);
-		else if (holder->holder)
-			fputs("  held by ", out);
-		else
-			fputs("  held by the root blocker, ", out);
-		if (shown[holder - snapshot->threads.at]) {
-			write_thread(holder, out);
-			fputs(": see above\n", out);
-			return;
+	if (entry) {
+		branches = *entry;
+		map__remove(&tree->branches, entry);
+	}
+	vec__sort(&branches, compare_branches);
+	vec__for_each(branch, &branches) {
+		const struct thread_snapshot *thread = branch->oldest;
+		struct party party = thread->party;
+		struct text_buffer line;
+
+		if (!tree->verbose && branch - branches.at >= MOST_BRANCHES &&
+		    !map__find(&tree->branches, &party.tid, sizeof(u32))) {
+			more += branch->nr;
+			continue;
 		}
-		thread = holder;
+		put_waiting(text__open(&line), tree, branch);
+		make_lead(lead, depth, "└ ");
+		write_line(tree, lead, &line);
+		make_lead(lead, depth + 2, "");
+		if (thread->wait.key.source != SOURCE_KERNEL && !tree->verbose)
+			party.place.kernel_stack = NULL;
+		party__write_place(&party, lead, tree->verbose, tree->out);
+		write_branches(tree, party.tid, depth + 1);
 	}
+	make_lead(lead, depth, "└ ");
+	if (more)
+		fprintf(tree->out, "%sand %zu more threads; -v shows all\n", lead, more);
+	vec__free(&branches);
 }
 
-static void write_cycle(const struct snapshot *snapshot, const struct thread_snapshot *first,
-			FILE *out)
+static void write_cycle(const struct tree *tree, const struct thread_snapshot *first)
 {
 	const struct thread_snapshot *thread = first;
+	struct text_buffer line;
+	FILE *text = text__open(&line);
 
-	fputs("DEADLOCK: ", out);
+	fputs("DEADLOCK: ", text);
 	do {
-		write_thread(thread, out);
-		fputs(" -> ", out);
-		text__write(out, is_joining(thread) ? thread->type : lock_of(thread), "");
-		fputs(" -> ", out);
-		thread = snapshot__thread(snapshot, thread->holder);
+		const struct link link = link__of_key(&thread->wait.key);
+
+		party__put(text, &thread->party);
+		fputs(" -> ", text);
+		if (thread->wait.flags & WAIT_IS_IDLE)
+			fputs(link.type, text);
+		else
+			link__put_lock(text, &link, false);
+		fputs(" -> ", text);
+		thread = snapshot__thread(tree->snapshot, thread->wait.holder);
 	} while (thread != first);
-	write_thread(first, out);
-	fputc('\n', out);
+	party__put(text, &first->party);
+	write_line(tree, "   ", &line);
+}
+
+static void write_hang(struct tree *tree, const struct hang *hang, size_t number, u32 *advised)
+{
+	const struct thread_snapshot *root = snapshot__thread(tree->snapshot, hang->root);
+	const struct finding *finding = hang->findings.at;
+	const char *advice = cause_info[finding->cause.kind].advice;
+	char *summary = finding__summary(finding, true), lead[LEAD_SIZE], age[TIME_TEXT_SIZE];
+	struct text_buffer line;
+
+	fputc('\n', tree->out);
+	snprintf(lead, sizeof(lead), "%zu. ", number);
+	fprintf(text__open(&line), "%zu thread%s, for %s: %s", hang->nr_targets,
+		hang->nr_targets == 1 ? "" : "s", format_time_bare(age, hang->longest_ns), summary);
+	write_line(tree, lead, &line);
+	fputc('\n', tree->out);
+	if (root && root->cycle)
+		write_cycle(tree, root);
+	else
+		finding__write_root(finding, tree->verbose, tree->out);
+	plant(tree, hang);
+	write_branches(tree, hang->root, 0);
+	if (advice && !(*advised & BIT(finding->cause.kind))) {
+		fputc('\n', tree->out);
+		wrap__write(tree->out, "   ", advice);
+	}
+	*advised |= BIT(finding->cause.kind);
+	free(summary);
 }
 
 /* A runtime's own locks, such as Python's, look like idleness. Equal stacks share a line. */
-static void write_sleepers(const struct snapshot *snapshot, FILE *out)
+static void write_sleepers(const struct tree *tree)
 {
-	struct alike {
-		const struct thread_snapshot *first;
-		size_t more;
-	} * alike;
-	struct map by_stack = {};
+	branch_vec branches = {};
+	struct map alike = {};
 
-	vec__for_each(thread, &snapshot->threads) {
-		const struct stack *key[] = { thread->stack, thread->kernel_stack };
+	vec__for_each(thread, &tree->snapshot->threads) {
+		if (thread->is_target && thread->state != 'R' && thread->state != 'Z')
+			add_to_branch(&branches,
+				      map__get(&alike, &thread->party.place, sizeof(struct place),
+					       sizeof(size_t)),
+				      thread);
+	}
+	if (branches.nr)
+		fputs("These are asleep:\n", tree->out);
+	vec__for_each(branch, &branches) {
+		const struct thread_snapshot *thread = branch->oldest;
+		struct text_buffer line;
 
-		if (thread->state != 'S')
+		fputc('\n', tree->out);
+		party__put(text__open(&line), &thread->party);
+		if (branch->nr > 1)
+			fprintf(line.file, " and %zu more", branch->nr - 1);
+		if (thread->state == 'T' || thread->state == 't')
+			fputs(", stopped", line.file);
+		write_line(tree, "   ", &line);
+		party__write_place(&thread->party, "       ", tree->verbose, tree->out);
+	}
+	map__clear(&alike);
+	vec__free(&branches);
+}
+
+struct census {
+	size_t all, hung, briefly, parked;
+};
+
+static struct census count_threads(const struct hangs *hangs)
+{
+	struct census census = {};
+
+	vec__for_each(thread, &hangs->snapshot->threads) {
+		census.all += thread->is_target;
+		if (!thread->is_target || !thread__is_blocked(thread))
 			continue;
-		alike = map__get(&by_stack, key, sizeof(key), sizeof(*alike));
-		alike->more += alike->first != NULL;
-		alike->first = alike->first ?: thread;
+		if (!hangs->pid && (thread->wait.flags & WAIT_MAY_BE_IDLE))
+			census.parked++;
+		else
+			census.briefly++;
 	}
-	if (map__size(&by_stack))
-		fputs("None waits for a lock that we know. These are asleep:\n", out);
-	map__for_each(alike, &by_stack) {
-		fputc('\n', out);
-		write_link(alike->first, out);
-		if (alike->more)
-			fprintf(out, "  and %zu more in the same place\n", alike->more);
-	}
-	map__clear(&by_stack);
+	vec__for_each(hang, &hangs->ranked)
+		census.hung += hang->nr_targets;
+	return census;
 }
 
-void snapshot__write_text(const struct snapshot *snapshot, FILE *out)
+static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 {
-	bool *shown = xzalloc(snapshot->threads.nr, sizeof(*shown));
-	size_t blocked = 0;
+	struct census census = count_threads(hangs);
+	struct text_buffer line;
+	FILE *text = text__open(&line);
 
-	for (size_t i = 0; i < snapshot->nr_own; i++)
-		blocked += snapshot->threads.at[i].is_blocked;
-	fprintf(out, "Process %u: %zu of %zu threads blocked.\n", snapshot->pid, blocked,
-		snapshot->nr_own);
-	vec__for_each(thread, &snapshot->threads) {
-		if (thread->cycle == thread->tid)
-			write_cycle(snapshot, thread, out);
-	}
-	/* Deadlocks first. */
-	for (int pass = 0; pass < 2; pass++) {
-		vec__for_each(thread, &snapshot->threads) {
-			if ((pass ? thread->is_blocked : thread->cycle) &&
-			    !shown[thread - snapshot->threads.at])
-				write_chain(snapshot, thread, shown, out);
-		}
-	}
-	if (!blocked && !memchr(shown, true, snapshot->threads.nr))
-		write_sleepers(snapshot, out);
-	free(shown);
+	fprintf(text, "%s: ", hangs->target);
+	if (census.hung)
+		fprintf(text, "%zu of %zu threads %s hung.", census.hung, census.all,
+			census.hung == 1 ? "is" : "are");
+	else
+		fprintf(text, "no hang%s among %zu thread%s.",
+			hangs->snapshot->notes.nr ? " that can be seen" : "", census.all,
+			census.all == 1 ? "" : "s");
+	write_line(tree, "", &line);
+	if (!census.hung && census.briefly)
+		fprintf(tree->out,
+			"%zu of them had just begun to wait. For slowness, try 'perf locks why'.\n",
+			census.briefly);
+	if (census.parked)
+		fprintf(tree->out,
+			"%zu sleep on bare futexes, as idle runtimes do too. With -p those are shown.\n",
+			census.parked);
 }
 
-static json_t *thread_json(const struct thread_snapshot *thread)
+void hangs__write_text(const struct hangs *hangs, bool verbose, FILE *out)
 {
-	struct row user = { .key = { .type = thread->type,
-				     .lock = thread->lock,
-				     .addr = thread->addr,
-				     .stack = thread->stack } };
-	json_t *json = json__of_key(&user, DIM_STACK | DIM_ADDR), *kernel = json_array();
+	struct tree tree = { .snapshot = hangs->snapshot, .verbose = verbose, .out = out };
+	size_t shown = verbose ? hangs->ranked.nr : MIN(hangs->ranked.nr, MOST_HANGS);
+	u32 advised = 0;
 
-	json_object_del(json, "source");
-	json__set(json, "tid", json_integer(thread->tid));
-	json__set_text(json, "comm", thread->comm);
-	json__set_text(json, "state", (char[]){ thread->state, '\0' });
-	json__set(json, "blocked", json_boolean(thread->is_blocked));
-	if (thread->holder)
-		json__set(json, "holder", json_integer(thread->holder));
-	for (size_t i = 0; i < stack__depth(thread->kernel_stack); i++)
-		json__append(kernel, json_string(thread->kernel_stack->frames[i].name));
-	json__set(json, "kernel_stack", kernel);
-	return json;
-}
-
-void snapshot__write_json(const struct snapshot *snapshot, FILE *out)
-{
-	json_t *threads = json_array(), *deadlocks = json_array();
-
-	vec__for_each(thread, &snapshot->threads) {
-		const struct thread_snapshot *member = thread;
-		json_t *cycle;
-
-		json__append(threads, thread_json(thread));
-		if (thread->cycle != thread->tid)
-			continue;
-		cycle = json_array();
-		do {
-			json__append(cycle, json_integer(member->tid));
-			member = snapshot__thread(snapshot, member->holder);
-		} while (member != thread);
-		json__append(deadlocks, cycle);
-	}
-	json__dump(json_pack("{sisisoso}", "version", 1, "pid", snapshot->pid, "deadlocks",
-			     deadlocks, "threads", threads),
-		   0, out);
-	fputc('\n', out);
+	write_verdict(&tree, hangs);
+	for (size_t i = 0; i < shown; i++)
+		write_hang(&tree, &hangs->ranked.at[i], i + 1, &advised);
+	if (shown < hangs->ranked.nr)
+		fprintf(out, "\nNot shown: %zu smaller hangs. -v shows all.\n",
+			hangs->ranked.nr - shown);
+	if (!shown && hangs->pid)
+		write_sleepers(&tree);
 }

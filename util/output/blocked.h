@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The answer of "stuck". */
 #ifndef PERF_LOCKS_OUTPUT_BLOCKED_H
 #define PERF_LOCKS_OUTPUT_BLOCKED_H
 
@@ -6,7 +7,7 @@
 
 #include <stdio.h>
 
-void snapshot__write_text(const struct snapshot *snapshot, FILE *out);
-void snapshot__write_json(const struct snapshot *snapshot, FILE *out);
+void hangs__write_text(const struct hangs *hangs, bool verbose, FILE *out);
+void hangs__write_json(const struct hangs *hangs, FILE *out);
 
 #endif

@@ -62,7 +62,7 @@ static json_t *cause_json(const struct cause *cause)
 json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 {
 	json_t *json = json_object(), *waiters = json_object(), *chain = json_array();
-	char *summary = finding__summary(finding);
+	char *summary = finding__summary(finding, false);
 
 	json__set_text(json, "summary", summary);
 	free(summary);
@@ -70,6 +70,7 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 	json__set(json, "max_ns", json__number(finding->max_ns));
 	json__set(json, "share", json_real((double)finding->wait_ns / (double)(waited_ns ?: 1)));
 	set_number(json, "estimated_ns", finding->estimated_ns);
+	set_number(json, "oldest_ns", finding->before_ns);
 	set_number(json, "count", finding->count);
 	set_number(waiters, "threads", finding->nr_threads);
 	json__set(json, "waiters", set_party(waiters, &finding->waiters));

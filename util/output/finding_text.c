@@ -35,7 +35,7 @@ char *link__lock_name(const struct link *link)
 	return xformat("a %s%s", link->source == SOURCE_KERNEL ? "kernel " : "", type);
 }
 
-static void put_lock(FILE *text, const struct link *link, bool with_type)
+void link__put_lock(FILE *text, const struct link *link, bool with_type)
 {
 	char *name = link__lock_name(link);
 	const char *mode = link->type ? strchr(link->type, ':') : NULL;
@@ -48,7 +48,7 @@ static void put_lock(FILE *text, const struct link *link, bool with_type)
 		link->type, link->mode ? ", " : "", link->mode ?: "");
 }
 
-static void put_party(FILE *text, const struct party *party)
+void party__put(FILE *text, const struct party *party)
 {
 	fputs(party->comm ?: "thread", text);
 	if (party->tid)
@@ -89,21 +89,34 @@ static void put_stack(FILE *text, const struct stack *stack, size_t few, bool ve
 	}
 }
 
-static void put_summary_of_holder(FILE *text, const struct finding *finding)
+static void put_summary_of_holder(FILE *text, const struct finding *finding, bool is_now)
 {
 	const struct link *last = finding__last_link(finding);
 	const struct cause *cause = &finding->cause;
 
-	fprintf(text, "%s was %s", last->holder.comm ?: "a thread", cause_info[cause->kind].doing);
+	fprintf(text, "%s %s %s", last->holder.comm ?: "a thread", is_now ? "is" : "was",
+		cause_info[cause->kind].doing);
 	if (cause->kind == CAUSE_RUNNING && cause->place.stack) {
 		fputs(" in ", text);
 		put_frame(text, cause->place.stack->frames, false);
 	}
-	fputs(" while it held ", text);
-	put_lock(text, last, false);
+	fputs(is_now ? " while it holds " : " while it held ", text);
+	link__put_lock(text, last, false);
 }
 
-char *finding__summary(const struct finding *finding)
+/* Completes "the lock is ...", where no thread holds it. */
+static const char *state_of_lock(enum cause_kind kind)
+{
+	return kind == CAUSE_STOPPED ? "frozen" : cause_info[kind].doing;
+}
+
+/* Whether the waiters' own sleep is all that is known. */
+static bool has_no_lock(const struct link *link)
+{
+	return link->type == lock_kind__type(KIND_KERNEL_UNKNOWN) && !link->addr;
+}
+
+char *finding__summary(const struct finding *finding, bool is_now)
 {
 	const struct link *last = finding__last_link(finding);
 	enum cause_kind kind = finding->cause.kind;
@@ -114,22 +127,31 @@ char *finding__summary(const struct finding *finding)
 		fputs("a deadlock on ", text);
 		for (u32 i = 0; i < finding->nr_links; i++) {
 			fputs(i ? " and " : "", text);
-			put_lock(text, &finding->chain[i], false);
+			link__put_lock(text, &finding->chain[i], false);
 		}
 	} else if (kind == CAUSE_GONE) {
-		put_lock(text, last, false);
+		link__put_lock(text, last, false);
 		fputs(" is held by a thread that is gone", text);
+	} else if (has_no_lock(last)) {
+		fputs(cause_info[kind].doing ?: "blocked in the kernel, on no lock that is known",
+		      text);
 	} else if (kind == CAUSE_UNKNOWN && last->has_holder) {
-		fprintf(text, "%s held ", last->holder.comm ?: "a thread");
-		put_lock(text, last, false);
-		fputs(", and what it did is not known", text);
+		fprintf(text, "%s %s ", last->holder.comm ?: "a thread", is_now ? "holds" : "held");
+		link__put_lock(text, last, false);
+		fprintf(text, ", and what it %s is not known", is_now ? "does" : "did");
 	} else if (kind == CAUSE_UNKNOWN) {
-		fputs("it is not known who held ", text);
-		put_lock(text, last, false);
+		fprintf(text, "it is not known who %s ", is_now ? "holds" : "held");
+		link__put_lock(text, last, false);
 	} else if (last->has_holder) {
-		put_summary_of_holder(text, finding);
+		put_summary_of_holder(text, finding, is_now);
+	} else if (kind != CAUSE_WAKEUP) {
+		link__put_lock(text, last, false);
+		fprintf(text, " %s %s", is_now ? "is" : "was", state_of_lock(kind));
+	} else if (lock_type__only_spins(last->type, last->source)) {
+		link__put_lock(text, last, false);
+		fputs(" was passing from one CPU to the next", text);
 	} else {
-		put_lock(text, last, false);
+		link__put_lock(text, last, false);
 		fprintf(text, " was free, but the next waiter was %s", cause_info[kind].doing);
 	}
 	return text__close(&buffer);
@@ -148,9 +170,9 @@ static char *lead_of(const struct finding *finding, u32 depth)
 	else if (!link && !finding->waiters.comm)
 		fputs("threads", text);
 	else if (!link)
-		put_party(text, &finding->waiters);
+		party__put(text, &finding->waiters);
 	else if (link->has_holder)
-		put_party(text, &link->holder);
+		party__put(text, &link->holder);
 	else
 		fputs(finding->cause.kind == CAUSE_UNKNOWN ? "unknown" : "nobody", text);
 	plain = text__escape(text__close(&buffer), "");
@@ -197,6 +219,18 @@ static void write_labelled(const struct writer *w, const char *words, const char
 	write_line(w, "", &line);
 }
 
+static void write_place(const struct writer *w, const struct party *party)
+{
+	write_stack(w, "in ", party->place.stack, FEW_FRAMES);
+	write_stack(w, "in the kernel's ", party->place.kernel_stack, FEW_FRAMES);
+	write_labelled(w, "running ", party->query);
+}
+
+void party__write_place(const struct party *party, const char *lead, bool verbose, FILE *out)
+{
+	write_place(&(struct writer){ NULL, verbose, wrap__columns(lead), out }, party);
+}
+
 static void write_waiter(const struct writer *w, u32 depth)
 {
 	const struct finding *finding = w->finding;
@@ -213,29 +247,16 @@ static void write_waiter(const struct writer *w, u32 depth)
 		fprintf(text, "through %u more lock%s ", finding->nr_omitted,
 			finding->nr_omitted == 1 ? "" : "s");
 	fputs("for ", text);
-	put_lock(text, &finding->chain[depth], true);
+	link__put_lock(text, &finding->chain[depth], true);
 	write_line(w, lead, &line);
-	write_stack(w, "in ", party->place.stack, FEW_FRAMES);
-	write_stack(w, "in the kernel's ", party->place.kernel_stack, FEW_FRAMES);
-	write_labelled(w, "running ", party->query);
+	write_place(w, party);
 	free(lead);
 }
 
-static void put_doing(FILE *text, const struct cause *cause, const struct link *last)
+static void put_activity(FILE *text, const struct cause *cause)
 {
 	const char *call = cause->place.call;
 
-	if (cause->kind == CAUSE_UNKNOWN) {
-		fprintf(text, "%s: %s", last->has_holder ? "holds it" : "holder",
-			cause->reason ?: "what it did is not known");
-		return;
-	}
-	if (cause->kind == CAUSE_DEADLOCK) {
-		fputs("holds it, and is the thread that waits above", text);
-		return;
-	}
-	fputs(last->has_holder ? "holds it, and is " : "holds it: the waiter that was woken is ",
-	      text);
 	fputs(cause_info[cause->kind].doing, text);
 	if (cause->kind == CAUSE_THROTTLED && cause->object)
 		fprintf(text, " of the cgroup %s", cause->object);
@@ -247,24 +268,42 @@ static void put_doing(FILE *text, const struct cause *cause, const struct link *
 		fprintf(text, ": %s", cause->object ?: call);
 }
 
+static void put_doing(FILE *text, const struct cause *cause, const struct link *last)
+{
+	if (cause->kind == CAUSE_UNKNOWN) {
+		fprintf(text, "%s: %s", last->has_holder ? "holds it" : "holder",
+			cause->reason ?: "what it did is not known");
+		return;
+	}
+	if (cause->kind == CAUSE_DEADLOCK) {
+		fputs("holds it, and is the thread that waits above", text);
+		return;
+	}
+	if (!last->has_holder && cause->kind != CAUSE_WAKEUP) {
+		fprintf(text, "holds it: it is %s", state_of_lock(cause->kind));
+		return;
+	}
+	if (!last->has_holder && lock_type__only_spins(last->type, last->source)) {
+		fputs("holds it: it is on its way to the next waiter", text);
+		return;
+	}
+	fputs(last->has_holder ? "holds it, and is " : "holds it: the waiter that was woken is ",
+	      text);
+	put_activity(text, cause);
+}
+
 static bool kernel_stack_tells(enum cause_kind kind)
 {
 	return kind == CAUSE_RUNNING || kind == CAUSE_OTHER || kind == CAUSE_MEMORY ||
 	       kind == CAUSE_UNKNOWN;
 }
 
-static void write_cause(const struct writer *w)
+static void write_details(const struct writer *w)
 {
 	const struct link *last = finding__last_link(w->finding);
 	const struct cause *cause = &w->finding->cause;
-	char *lead = lead_of(w->finding, w->finding->nr_links);
 	struct text_buffer line;
 
-	put_doing(text__open(&line), cause, last);
-	write_line(w, lead, &line);
-	free(lead);
-	if (cause->kind == CAUSE_DEADLOCK)
-		return;
 	write_stack(w, "in ", cause->place.stack, FEW_FRAMES);
 	if (w->verbose || kernel_stack_tells(cause->kind) || !cause->place.stack)
 		write_stack(w, "in the kernel's ", cause->place.kernel_stack, FEW_KERNEL_FRAMES);
@@ -272,10 +311,47 @@ static void write_cause(const struct writer *w)
 		write_stack(w, "and lets go in ", last->release, FEW_FRAMES);
 	write_labelled(w, cause->kind == CAUSE_CLIENT ? "after " : "running ", last->holder.query);
 	if (cause->peer.comm) {
-		put_party(text__open(&line), &cause->peer);
+		party__put(text__open(&line), &cause->peer);
 		fprintf(line.file, " %s", cause_info[cause->kind].peer ?: "took part");
 		write_line(w, "", &line);
 	}
+}
+
+static void write_cause(const struct writer *w)
+{
+	char *lead = lead_of(w->finding, w->finding->nr_links);
+	struct text_buffer line;
+
+	put_doing(text__open(&line), &w->finding->cause, finding__last_link(w->finding));
+	write_line(w, lead, &line);
+	free(lead);
+	if (w->finding->cause.kind != CAUSE_DEADLOCK)
+		write_details(w);
+}
+
+void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
+{
+	const struct writer w = { finding, verbose, strlen("       "), out };
+	const struct link *last = finding__last_link(finding);
+	const struct cause *cause = &finding->cause;
+	struct text_buffer line;
+	FILE *text = text__open(&line);
+
+	if (last->has_holder)
+		party__put(text, &last->holder);
+	if (cause->kind == CAUSE_DEADLOCK) {
+		fputs(" waits, in the end, for itself; a time limit may end that", text);
+	} else if (cause->kind == CAUSE_UNKNOWN) {
+		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);
+	} else if (last->has_holder) {
+		fputs(", the root blocker, is ", text);
+		put_activity(text, cause);
+	} else {
+		fputs("no thread holds it", text);
+	}
+	wrap__write(out, "   ", text__close(&line));
+	free(line.data);
+	write_details(&w);
 }
 
 void finding__write_chain(const struct finding *finding, bool verbose, FILE *out)

@@ -7,10 +7,17 @@
 
 #include <stdio.h>
 
-/* One sentence, not escaped, which the caller frees. */
-char *finding__summary(const struct finding *finding);
+/* One sentence, not escaped, which the caller frees. With @is_now it is in the present tense. */
+char *finding__summary(const struct finding *finding, bool is_now);
 /* The chain, from the waiters down to the cause. */
 void finding__write_chain(const struct finding *finding, bool verbose, FILE *out);
+/* Only the last holder, and what it does. */
+void finding__write_root(const struct finding *finding, bool verbose, FILE *out);
+/* Its stacks and its statement, on lines that are indented by the width of @lead. */
+void party__write_place(const struct party *party, const char *lead, bool verbose, FILE *out);
+/* These two do not escape. */
+void party__put(FILE *text, const struct party *party);
+void link__put_lock(FILE *text, const struct link *link, bool with_type);
 /* What to call the lock of a link; the caller frees it. */
 char *link__lock_name(const struct link *link);
 

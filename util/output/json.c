@@ -74,6 +74,10 @@ static json_t *timing_json(const struct timing *timing, const struct longest *lo
 	json__set(json, "p999_ns", json__number(timing__percentile(timing, 999)));
 	json__set(json, "failed", json__number(timing->failed));
 	json__set(json, "unfinished", json__number(timing->unfinished));
+	if (timing->older) {
+		json__set(json, "older", json__number(timing->older));
+		json__set(json, "oldest_ns", json__number(timing->oldest));
+	}
 	for (u32 i = 0; i < timing->nr_buckets; i++) {
 		if (timing->buckets[i])
 			json__append(histogram,

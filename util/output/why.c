@@ -115,12 +115,20 @@ static void write_verdict(const struct view *view, FILE *out)
 	write_activities(diagnosis, out);
 }
 
+static bool is_spin_hand_over(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+
+	return finding->cause.kind == CAUSE_WAKEUP &&
+	       lock_type__only_spins(last->type, last->source);
+}
+
 static void write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
 {
 	const struct finding *finding = view->verdict.ranked.at[index];
 	const char *advice = cause_info[finding->cause.kind].advice;
 	char total[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
-	char *summary = finding__summary(finding), *number = xformat("%zu. ", index + 1);
+	char *summary = finding__summary(finding, false), *number = xformat("%zu. ", index + 1);
 	struct text_buffer line;
 
 	fputc('\n', out);
@@ -132,7 +140,11 @@ static void write_finding(const struct view *view, size_t index, u32 *advised, F
 	write_paragraph(out, number, &line);
 	fputc('\n', out);
 	finding__write_chain(finding, view->opts->verbose, out);
-	if (advice && !view->opts->quiet && !(*advised & BIT(finding->cause.kind))) {
+	if (finding->before_ns)
+		fprintf(out, "\n   This began %s before the trace.\n",
+			format_time_bare(total, finding->before_ns));
+	if (advice && !is_spin_hand_over(finding) && !view->opts->quiet &&
+	    !(*advised & BIT(finding->cause.kind))) {
 		fputc('\n', out);
 		wrap__write(out, "   ", advice);
 	}

@@ -126,3 +126,16 @@ const char *cgroup__of_task(u32 pid)
 	fclose(in);
 	return path;
 }
+
+bool cgroup__has_task(const u64_vec *ids, u32 pid)
+{
+	const char *own = ids->nr ? cgroup__of_task(pid) : NULL;
+
+	vec__for_each(id, ids) {
+		const char *path = cgroup__path(*id);
+
+		if (own && (own == path || !path[1] || starts_with(own, internf("%s/", path))))
+			return true;
+	}
+	return !ids->nr;
+}

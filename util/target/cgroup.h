@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_TARGET_CGROUP_H
 #define PERF_LOCKS_TARGET_CGROUP_H
 
-#include "base/types.h"
+#include "base/vec.h"
 
 /* NULL if it is not mounted. */
 const char *cgroup__mount_point(void);
@@ -15,5 +15,7 @@ int cgroup__id(const char *name, u64 *id);
 const char *cgroup__path(u64 id);
 /* The same of the cgroup that a process is in; NULL if that cannot be read. */
 const char *cgroup__of_task(u32 pid);
+/* Whether the task is in one of these cgroups or below it; true if there are none. */
+bool cgroup__has_task(const u64_vec *ids, u32 pid);
 
 #endif

@@ -32,15 +32,19 @@ enum lock_trait {
 	READERS_OVERTAKE = 1 << 5, /* new readers may come in while this waiter waits */
 	IS_PRIVATE = 1 << 6,	   /* only threads of the waiter's process can hold it */
 	ONLY_SPINS = 1 << 7,
+	IS_UNEXPLAINED = 1 << 8, /* it may be no lock at all */
 };
 
 struct wait {
 	u64 begin, end;
-	u64 lock; /* its id in the window */
+	u64 before_ns;	   /* for how long it had lasted when the trace began, or 0 */
+	u64 stands_for_ns; /* if not 0, it is only a sample of a wait of this length */
+	u64 lock;	   /* its id in the window */
 	struct thread waiter;
 	u32 traits; /* bits of enum lock_trait */
 	enum outcome outcome;
-	bool is_counted; /* if not, it is outside the target, and only a link in a chain */
+	enum cause_kind cause; /* where no thread holds the lock: see struct standing_wait */
+	bool is_counted;       /* if not, it is outside the target, and only a link in a chain */
 	/* Of the row that it belongs in, less the holder. */
 	struct row_key key;
 	const char *backend;

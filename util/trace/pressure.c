@@ -50,9 +50,10 @@ static bool has_stall(struct pressure *pressure, u64 now)
 
 bool pressure__is_low(struct pressure *pressure, u64 now, int nr_cpus)
 {
-	if (!pressure->period_start || has_stall(pressure, now) ||
+	if (!pressure->period_start || pressure->has_standing_wait || has_stall(pressure, now) ||
 	    pressure->waited_ns > PERIOD_NS / 100 * HIGH_PERCENT * nr_cpus)
 		pressure->high_until = now + PERIOD_NS;
+	pressure->has_standing_wait = false;
 	if (now - pressure->period_start >= PERIOD_NS) {
 		pressure->period_start = now;
 		pressure->waited_ns = 0;

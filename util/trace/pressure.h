@@ -7,8 +7,9 @@
 
 /* All zeros is one at the start of a trace. */
 struct pressure {
-	struct map threads; /* when each last blocked, and last ended a wait */
-	u64 waited_ns;	    /* add to it for each wait that has ended */
+	struct map threads;	/* when each last blocked, and last ended a wait */
+	u64 waited_ns;		/* add to it for each wait that has ended */
+	bool has_standing_wait; /* set it before each look, while there is one */
 	u64 period_start, high_until;
 };
 

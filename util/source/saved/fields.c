@@ -31,7 +31,9 @@ static void read_timing(struct reader *r, const json_t *json, struct timing *tim
 				   .min = reader__number(r, json, "min_ns"),
 				   .max = reader__number(r, json, "max_ns"),
 				   .failed = reader__number(r, json, "failed"),
-				   .unfinished = reader__number(r, json, "unfinished") };
+				   .unfinished = reader__number(r, json, "unfinished"),
+				   .older = reader__number(r, json, "older"),
+				   .oldest = reader__number(r, json, "oldest_ns") };
 	if (longest)
 		*longest =
 			(struct longest){ reader__text(r, of, "comm"), reader__text(r, of, "lock"),

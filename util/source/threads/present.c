@@ -84,7 +84,8 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	struct process *process;
 	size_t nr;
 
-	if (!report->ip || lock_contention__stack(&ts->con, cycle->user_stack).stack ||
+	if (!report->ip || report->has_locked_memory ||
+	    lock_contention__stack(&ts->con, cycle->user_stack).stack ||
 	    threads__snapshot_of(ts, cycle).stack)
 		return;
 	words[0] = process__space(cycle->task.pid);
@@ -116,9 +117,15 @@ void threads__follow(struct threads_source *ts, u32 pid)
 {
 	report_vec reports = {};
 
-	if (!unwinder__follow(ts->unwinder, pid) || ts->con.stop_time)
+	if (!pid || unwinder__follows(ts->unwinder, pid) || ts->con.stop_time)
 		return;
-	report_threads(ts, pid, 0, &reports);
+	/* To name its stacks we would read its mappings, and wait with its threads: a trace can,
+	 * but "stuck" must not. */
+	report_threads(ts, 0, pid, &reports);
+	if (!reports.nr || !reports.at->has_locked_memory || ts->opts->sources) {
+		unwinder__follow(ts->unwinder, pid);
+		report_threads(ts, pid, 0, &reports);
+	}
 	reports.nr = MIN(reports.nr, MAX_SNAPSHOTS / 2);
 	vec__for_each(report, &reports)
 		take_snapshot(ts, report);

@@ -282,12 +282,14 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	return named;
 }
 
-bool unwinder__follow(struct unwinder *u, u32 pid)
+void unwinder__follow(struct unwinder *u, u32 pid)
 {
-	u64 bit = BIT(pid % 64);
+	__atomic_fetch_or(&u->followed[pid % MAX_PIDS / 64], BIT(pid % 64), __ATOMIC_RELAXED);
+}
 
-	return pid && pid < MAX_PIDS && !(u->followed[pid / 64] & bit) &&
-	       !(__atomic_fetch_or(&u->followed[pid / 64], bit, __ATOMIC_RELAXED) & bit);
+bool unwinder__follows(const struct unwinder *u, u32 pid)
+{
+	return u->followed[pid % MAX_PIDS / 64] & BIT(pid % 64);
 }
 
 void unwinder__be_frugal(struct unwinder *u, bool is_frugal)

@@ -79,8 +79,9 @@ void unwinder__report(struct unwinder *u, struct profile *into);
 /* @words are those of a stored stack: the space, and then the addresses. */
 struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking_code *locking,
 					const u64 *words, size_t nr);
-/* Has the probes treat the process as one that takes part in waits. False if they did already. */
-bool unwinder__follow(struct unwinder *u, u32 pid);
+/* From now on, the threads of that process get user stacks wherever the target is. */
+void unwinder__follow(struct unwinder *u, u32 pid);
+bool unwinder__follows(const struct unwinder *u, u32 pid);
 /* Has the probes take fewer of the stacks that are only samples. */
 void unwinder__be_frugal(struct unwinder *u, bool is_frugal);
 

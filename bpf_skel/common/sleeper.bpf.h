@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What can be read off any task. */
+#ifndef PERF_LOCKS_BPF_SKEL_SLEEPER_BPF_H
+#define PERF_LOCKS_BPF_SKEL_SLEEPER_BPF_H
+
+#include "bpf_skel/common/object_types.h"
+#include "bpf_skel/common/target.bpf.h"
+
+#define TASK_STOPPED 0x4
+#define TASK_TRACED 0x8
+#define TASK_NOLOAD 0x400 /* with TASK_UNINTERRUPTIBLE, a kernel thread that has no work */
+#define TASK_FROZEN 0x8000
+
+#define RWSEM_WRITER_OR_WAITERS 3
+
+/* Whether one more reader of the task's mmap_lock would have to wait. */
+static __always_inline bool has_locked_memory(struct task_struct *task)
+{
+	struct mm_struct___more *mm = (void *)address_of(task->mm);
+	struct rw_semaphore *lock = mm ? __builtin_preserve_access_index(&mm->mmap_lock) : NULL;
+
+	if (!lock)
+		return false;
+	if (bpf_core_field_exists(lock->count))
+		return BPF_CORE_READ(lock, count.counter) & RWSEM_WRITER_OR_WAITERS;
+	return BPF_CORE_READ((struct rw_semaphore___rt *)lock, rwbase.rtmutex.owner) != NULL;
+}
+
+static __always_inline bool awaits_io(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD((struct task_struct___more *)task, in_iowait);
+}
+
+/* The id that the task at @address has in its own pid namespace. */
+__noinline __u32 own_id_at(__u64 address)
+{
+	struct pid *pid = BPF_CORE_READ((struct task_struct *)address, thread_pid);
+	struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+			    BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ(upid, nr);
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* From a snapshot to its root blockers, and what those do. */
+#ifndef PERF_LOCKS_ANALYSIS_HANGS_H
+#define PERF_LOCKS_ANALYSIS_HANGS_H
+
+#include "base/units.h"
+#include "model/blocked.h"
+#include "trace/window.h"
+
+/* On a busy machine shorter waits are common, and they end. */
+#define HANG_NS (500 * NSEC_PER_MSEC)
+
+/* Whether the thread is in the target, and in a wait that is a hang if it lasts. */
+bool hangs__is_suspect(const struct hangs *hangs, const struct thread_snapshot *thread);
+/*
+ * Fills the ranking, for the snapshot that @hangs has. @window has what threads did from @begin to
+ * @end; for a thread of which it has nothing, the snapshot's state is gone by.
+ */
+void hangs__find(struct hangs *hangs, struct window *window, u64 begin, u64 end);
+
+#endif

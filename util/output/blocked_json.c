@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+/* See Documentation/json.md. */
+#include "base/intern.h"
+#include "output/blocked.h"
+#include "output/json.h"
+
+static json_t *thread_json(const struct thread_snapshot *thread)
+{
+	const struct place *place = &thread->party.place;
+	struct row row = { .key = thread->wait.key };
+	json_t *json, *kernel = json_array();
+
+	if (thread->wait.flags & WAIT_IS_UNEXPLAINED)
+		row.key.type = NULL;
+	/* There is no "source" beside it. */
+	if (row.key.type && row.key.source == SOURCE_KERNEL)
+		row.key.type = internf("kernel %s", row.key.type);
+	row.key.source = SOURCE_KERNEL;
+	row.key.stack = place->stack;
+	json = json__of_key(&row, DIM_STACK | DIM_ADDR | DIM_LOCK);
+	json_object_del(json, "source");
+	json__set(json, "pid", json__number(thread->party.pid));
+	json__set(json, "tid", json__number(thread->party.tid));
+	json__set_text(json, "comm", thread->party.comm);
+	json__set_text(json, "state", (char[]){ thread->state, '\0' });
+	json__set(json, "blocked", json_boolean(thread__is_blocked(thread)));
+	if (thread->wait.holder)
+		json__set(json, "holder", json__number(thread->wait.holder));
+	for (size_t i = 0; i < stack__depth(place->kernel_stack); i++)
+		json__append(kernel, json_string(place->kernel_stack->frames[i].name));
+	json__set(json, "kernel_stack", kernel);
+	return json;
+}
+
+/* With -p all its threads, and then their holders. Else those that have a part in a hang. */
+static json_t *threads_json(const struct hangs *hangs)
+{
+	const struct snapshot *snapshot = hangs->snapshot;
+	json_t *threads = json_array();
+
+	for (int pass = 0; hangs->pid && pass < 2; pass++) {
+		vec__for_each(thread, &snapshot->threads) {
+			if (thread->is_wanted && thread->is_target == !pass)
+				json__append(threads, thread_json(thread));
+		}
+	}
+	for (size_t i = 0; !hangs->pid && i < hangs->ranked.nr; i++) {
+		const struct hang *hang = &hangs->ranked.at[i];
+		const struct thread_snapshot *root = snapshot__thread(snapshot, hang->root);
+
+		if (root && !u64_vec__has(&hang->waiters, root - snapshot->threads.at))
+			json__append(threads, thread_json(root));
+		vec__for_each(index, &hang->waiters)
+			json__append(threads, thread_json(&snapshot->threads.at[*index]));
+	}
+	return threads;
+}
+
+static json_t *deadlocks_json(const struct snapshot *snapshot)
+{
+	json_t *deadlocks = json_array();
+
+	vec__for_each(thread, &snapshot->threads) {
+		const struct thread_snapshot *member = thread;
+		json_t *cycle;
+
+		if (thread->cycle != thread->party.tid)
+			continue;
+		cycle = json_array();
+		do {
+			json__append(cycle, json__number(member->party.tid));
+			member = snapshot__thread(snapshot, member->wait.holder);
+		} while (member != thread);
+		json__append(deadlocks, cycle);
+	}
+	return deadlocks;
+}
+
+void hangs__write_json(const struct hangs *hangs, FILE *out)
+{
+	json_t *json = json_object(), *findings = json_array(), *notes = json_array();
+	u64 waited_ns = 0;
+
+	vec__for_each(hang, &hangs->ranked) {
+		vec__for_each(finding, &hang->findings)
+			waited_ns += finding->wait_ns;
+	}
+	vec__for_each(hang, &hangs->ranked) {
+		vec__for_each(finding, &hang->findings)
+			json__append(findings, json__of_finding(finding, waited_ns));
+	}
+	vec__for_each(note, &hangs->snapshot->notes)
+		json__append(notes, json_string(*note));
+	json__set(json, "version", json__number(1));
+	if (hangs->pid)
+		json__set(json, "pid", json__number(hangs->pid));
+	json__set_text(json, "target", hangs->target);
+	json__set(json, "deadlocks", deadlocks_json(hangs->snapshot));
+	json__set(json, "threads", threads_json(hangs));
+	json__set(json, "waited_ns", json__number(waited_ns));
+	json__set(json, "findings", findings);
+	json__set(json, "notes", notes);
+	json__dump(json, JSON_REAL_PRECISION(9), out);
+	fputc('\n', out);
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The locks of programs that threads sleep on. */
+#include "source/blocked/inspector.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+static u32 holder_of(struct inspector *in, const struct thread_snapshot *thread,
+		     const struct runtime *runtime, const struct futex_wait *wait)
+{
+	u32 own_id = runtime && runtime->owner ? runtime->owner(wait) : 0;
+	u32 id = own_id ? inspector__our_id(in, thread, own_id) : 0;
+	const struct thread_snapshot *holder = snapshot__thread(&in->snapshot, id);
+
+	/* A lock can be shared with another process, but a join is for a thread of this one. */
+	if (wait->primitive == PRIMITIVE_JOIN &&
+	    (!holder || holder->party.pid != thread->party.pid))
+		return 0;
+	return id;
+}
+
+static void explain(struct inspector *in, void *data __maybe_unused, struct thread_snapshot *thread)
+{
+	const struct task_record *record = &inspector__sighting(in, thread)->record;
+	/* The word, the operation, the value that is expected, and the timeout. */
+	struct futex_wait wait = { .tid = thread->party.tid,
+				   .lock = record->args[0],
+				   .expected = record->args[2] };
+	u32 command = record->args[1] & FUTEX_COMMAND;
+	const struct sighting *sighting;
+	enum lock_kind kind;
+
+	if (record->call != SYS_futex || thread->state != 'S' || !futex_waits(command))
+		return;
+	sighting = inspector__unwind(in, thread);
+	if (!sighting)
+		return;
+	wait.primitive = runtime__settle(sighting->primitive,
+					 futex_call_type(command, wait.expected), &wait.lock);
+	kind = primitive_kinds[wait.primitive];
+	thread->wait.key =
+		(struct row_key){ .source = SOURCE_PTHREAD,
+				  .type = lock_kind__type(kind),
+				  .lock = process__variable_at(sighting->process, wait.lock),
+				  .addr = wait.lock };
+	thread->wait.holder = holder_of(in, thread, sighting->runtime, &wait);
+	if (record->args[3])
+		thread->wait.flags |= WAIT_HAS_TIMEOUT;
+	if (record->args[1] & FUTEX_PRIVATE_FLAG)
+		thread->wait.flags |= WAIT_IS_PRIVATE;
+	if (lock_kind__is_idle(kind))
+		thread->wait.flags |= WAIT_IS_IDLE;
+	if (kind == KIND_PTHREAD_FUTEX)
+		thread->wait.flags |= WAIT_MAY_BE_IDLE;
+}
+
+const struct lock_finder futex_finder = { .explain = explain };

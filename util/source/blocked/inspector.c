@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who waits for whom, among threads that go on running while they are read.
+ *
+ * A look lists all threads, and then asks each source's finder about those of the target, and about
+ * whoever holds them up. A thread's stack and lock are read later than its registers, so they may
+ * be of another moment. But a thread that is off its CPU, with the same count of switches as at the
+ * look before, has not run in between. Such a thread is steady, and all that was read of it fits.
+ */
+#include "source/blocked/inspector.h"
+#include "base/units.h"
+
+/* In the order in which they are asked. Until one has set the thread's wait, the next is. */
+static const struct {
+	enum lock_source source;
+	const struct lock_finder *finder;
+} finders[] = {
+	{ SOURCE_KERNEL, &kernel_finder },
+	{ SOURCE_PTHREAD, &futex_finder },
+};
+
+#define for_each_finder(in, i)                           \
+	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) \
+		if ((in)->opts->sources & BIT(finders[i].source))
+
+void inspector__init(struct inspector *in, const struct trace_opts *opts,
+		     const struct evlist *evlist)
+{
+	*in = (struct inspector){ .opts = opts,
+				  .evlist = evlist,
+				  .processes.is_permanent = runtime__is_libc };
+}
+
+struct sighting *inspector__sighting(const struct inspector *in,
+				     const struct thread_snapshot *thread)
+{
+	return &in->sightings.at[thread - in->snapshot.threads.at];
+}
+
+u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id)
+{
+	const u32 key[] = { asker->party.pid, own_id }, *id;
+
+	if (inspector__sighting(in, asker)->record.own_id == asker->party.tid)
+		return own_id;
+	for (size_t i = map__size(&in->own_ids); i < in->sightings.nr; i++) {
+		const struct task_record *record = &in->sightings.at[i].record;
+		const u32 known[] = { record->name.pid, record->own_id };
+
+		*(u32 *)map__add(&in->own_ids, known, sizeof(known), sizeof(u32)) =
+			record->name.tid;
+	}
+	id = map__find(&in->own_ids, key, sizeof(key));
+	return id ? *id : 0;
+}
+
+static bool is_asleep(const struct task_record *record)
+{
+	return record->state != 'R' && !(record->flags & TASK_IS_ON_CPU);
+}
+
+struct look {
+	struct snapshot snapshot;
+	sighting_vec sightings;
+};
+
+/* Takes over what was read of a thread that has not run since. */
+static void recall(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
+{
+	const struct thread_snapshot *before = snapshot__thread(&last->snapshot, thread->party.tid);
+	struct sighting *sighting = inspector__sighting(in, thread);
+	struct task_record record = sighting->record;
+	const struct sighting *seen;
+
+	sighting->since = record.since ?: in->snapshot.time;
+	if (!before || !before->is_wanted)
+		return;
+	seen = &last->sightings.at[before - last->snapshot.threads.at];
+	thread->is_steady = is_asleep(&record) && is_asleep(&seen->record) &&
+			    before->switches == thread->switches;
+	if (thread->is_steady) {
+		*sighting = *seen;
+		sighting->record = record;
+	}
+}
+
+static void settle_wait(struct inspector *in, struct thread_snapshot *thread,
+			const struct snapshot *last)
+{
+	const struct thread_snapshot *before = snapshot__thread(last, thread->party.tid);
+	struct standing_wait *wait = &thread->wait;
+	bool goes_on = before && standing_wait__has_same_lock(wait, &before->wait);
+
+	/* A finder that tells when a wait began also tells it from a later one for that lock. */
+	if (wait->flags & WAIT_SPANS_SLEEPS)
+		thread->is_steady = goes_on && wait->since <= last->time;
+	if (!wait->since)
+		wait->since = goes_on && thread->is_steady ? before->wait.since :
+							     inspector__sighting(in, thread)->since;
+}
+
+static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
+{
+	const struct row_key *key = &thread->wait.key;
+	bool is_in_kernel = key->type && key->source == SOURCE_KERNEL;
+	struct place *place = &thread->party.place;
+	const struct sighting *sighting;
+
+	if (!thread__is_blocked(thread) && !in->wants_all_stacks && !thread->wait.holder)
+		return;
+	sighting = inspector__unwind(in, thread);
+	if (sighting && !place->stack)
+		place->stack = key->type && sighting->stack ? sighting->stack : sighting->whole;
+	if ((is_in_kernel || in->wants_all_stacks) && !place->kernel_stack)
+		place->kernel_stack = inspector__kernel_stack(in, thread);
+}
+
+static void explain(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
+{
+	recall(in, thread, last);
+	for_each_finder(in, i)
+	{
+		if (!thread->wait.key.type)
+			finders[i].finder->explain(in, in->finder_data[finders[i].source], thread);
+	}
+	if (!thread->wait.key.type && thread->state == 'D' && !in->is_for_trace) {
+		thread->wait.key.type = lock_kind__type(KIND_KERNEL_UNKNOWN);
+		thread->wait.flags = WAIT_IS_UNEXPLAINED;
+		if (inspector__sighting(in, thread)->record.flags & TASK_AWAITS_IO)
+			thread->wait.cause = CAUSE_DISK;
+	}
+	settle_wait(in, thread, &last->snapshot);
+	read_stacks(in, thread);
+}
+
+/* The thread at @index, its holder, that one's holder, and so on. */
+static void explain_chain(struct inspector *in, size_t index, const struct look *last)
+{
+	struct thread_snapshot *thread = &in->snapshot.threads.at[index];
+
+	while (thread && !thread->is_wanted) {
+		u32 holder;
+
+		thread->is_wanted = true;
+		explain(in, thread, last);
+		holder = thread->wait.holder;
+		if (holder)
+			census__add(in, holder);
+		thread = snapshot__thread(&in->snapshot, holder);
+	}
+}
+
+static void open_all(struct inspector *in)
+{
+	census__open(in);
+	for_each_finder(in, i)
+	{
+		if (finders[i].finder->open)
+			in->finder_data[finders[i].source] = finders[i].finder->open(in);
+	}
+}
+
+void inspector__look(struct inspector *in)
+{
+	struct look last = { in->snapshot, in->sightings };
+
+	if (!in->snapshot.time)
+		open_all(in);
+	in->snapshot = (struct snapshot){ .time = now_ns() };
+	in->sightings = (sighting_vec){};
+	map__clear(&in->own_ids);
+	map__clear(&in->spaces);
+	census__take(in);
+	for_each_finder(in, i)
+	{
+		if (finders[i].finder->survey)
+			finders[i].finder->survey(in, in->finder_data[finders[i].source]);
+	}
+	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
+		if (in->snapshot.threads.at[i].is_target)
+			explain_chain(in, i, &last);
+	}
+	snapshot__release(&last.snapshot);
+	vec__free(&last.sightings);
+}
+
+void inspector__verify(struct inspector *in)
+{
+	vec__for_each(thread, &in->snapshot.threads) {
+		const struct sighting *sighting = inspector__sighting(in, thread);
+
+		if (!thread->is_wanted || thread->is_steady ||
+		    (!thread->wait.key.type && !thread->party.place.stack &&
+		     !thread->party.place.kernel_stack))
+			continue;
+		if (is_asleep(&sighting->record) && !census__has_run_since(sighting))
+			continue;
+		thread->wait = (struct standing_wait){};
+		thread->party.place = (struct place){};
+		thread->state = 'R';
+	}
+}
+
+u64 inspector__watch_ns(const struct inspector *in)
+{
+	u64 longest = 0;
+
+	for_each_finder(in, i) longest = MAX(longest, finders[i].finder->watch_ns);
+	return longest;
+}
+
+void inspector__release(struct inspector *in)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) {
+		if (in->finder_data[finders[i].source])
+			finders[i].finder->close(in->finder_data[finders[i].source]);
+	}
+	census__close(in);
+	snapshot__release(&in->snapshot);
+	vec__free(&in->sightings);
+	map__clear(&in->own_ids);
+	map__clear(&in->spaces);
+	processes__release(&in->processes);
+}

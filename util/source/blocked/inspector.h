@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Takes snapshots of who waits for whom. It only reads: no thread is stopped or woken. */
+#ifndef PERF_LOCKS_SOURCE_BLOCKED_INSPECTOR_H
+#define PERF_LOCKS_SOURCE_BLOCKED_INSPECTOR_H
+
+#include "bpf_skel/blocked/blocked_data.h"
+#include "bpf_skel/kernel/kernel_data.h"
+#include "model/blocked.h"
+#include "runtime/runtime.h"
+#include "source/source.h"
+
+struct blocked_bpf;
+
+/* What is known of a thread beside its entry in the snapshot. */
+struct sighting {
+	struct task_record record;
+	u64 since; /* when it was first known to be in this sleep */
+	const struct stack *kernel_stack;
+	/* The rest is set once its user stack has been read. */
+	struct process *process;
+	enum primitive primitive;
+	const struct runtime *runtime;
+	const struct stack *stack, *whole; /* from the program's own frame on, and all of it */
+};
+
+typedef VEC(struct sighting) sighting_vec;
+
+struct inspector {
+	const struct trace_opts *opts;
+	const struct evlist *evlist;
+	bool is_for_trace;     /* if not, the live sources are not running */
+	bool wants_all_stacks; /* of the target's threads, and not only of those that wait */
+	struct snapshot snapshot;
+	sighting_vec sightings;	  /* in the order of its threads */
+	struct blocked_bpf *skel; /* NULL if only /proc can be read */
+	const char *no_bpf;	  /* and then why */
+	struct processes processes;
+	struct map spaces;  /* by process, in this look */
+	struct map own_ids; /* see inspector__our_id() */
+	void *finder_data[NR_SOURCES];
+};
+
+/* How the waits for one source's locks are told. Only explain() is needed. */
+struct lock_finder {
+	/* Before the first look. Returns its own data. What it cannot do, it notes at each look. */
+	void *(*open)(struct inspector *in);
+	/* At each look, once the threads are listed. It may change which of them are targets. */
+	void (*survey)(struct inspector *in, void *data);
+	/* Sets the thread's wait if that is for such a lock, and may add to its party. */
+	void (*explain)(struct inspector *in, void *data, struct thread_snapshot *thread);
+	void (*close)(void *data);
+	/* It sees some waits only by watching, and so needs looks over this long. */
+	u64 watch_ns;
+};
+
+extern const struct lock_finder kernel_finder, futex_finder;
+
+/* The caller may then set the flags, before the first look. */
+void inspector__init(struct inspector *in, const struct trace_opts *opts,
+		     const struct evlist *evlist);
+/* Replaces the snapshot. What a thread that is not steady is said to do may be torn. */
+void inspector__look(struct inspector *in);
+/* Of the wanted threads that are not steady, forgets all about those that have run since. */
+void inspector__verify(struct inspector *in);
+u64 inspector__watch_ns(const struct inspector *in);
+void inspector__release(struct inspector *in);
+
+struct sighting *inspector__sighting(const struct inspector *in,
+				     const struct thread_snapshot *thread);
+/* Our id of the thread that @asker knows as @own_id, in its own process or namespace; or 0. */
+u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id);
+
+/* census.c */
+void census__open(struct inspector *in);
+/* Lists the threads: all, or without BPF those of the target's processes. */
+void census__take(struct inspector *in);
+/* Without BPF, adds a thread that is not listed. It may move the others. */
+void census__add(struct inspector *in, u32 tid);
+bool census__has_run_since(const struct sighting *sighting);
+void census__close(struct inspector *in);
+
+/* stacks.c: these read a sleeper's stacks once for each sleep. NULL if that cannot be done. */
+const struct sighting *inspector__unwind(struct inspector *in, struct thread_snapshot *thread);
+const struct stack *inspector__kernel_stack(struct inspector *in,
+					    const struct thread_snapshot *thread);
+
+#endif

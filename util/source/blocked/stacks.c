@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The stacks of sleeping threads, read from outside. */
+#include "base/intern.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "source/blocked/inspector.h"
+
+#include <string.h>
+
+/* One read serves the frames of most stacks. */
+#define TOP_BYTES 2048
+
+struct stack_reader {
+	u32 tid;
+	u64 sp;
+	size_t size;
+	char top[TOP_BYTES];
+};
+
+static u64 read_word(u64 addr, void *context)
+{
+	const struct stack_reader *reader = context;
+	u64 word;
+
+	if (addr < reader->sp || addr - reader->sp + sizeof(word) > reader->size)
+		return process__read_number(reader->tid, addr, sizeof(word));
+	memcpy(&word, reader->top + (addr - reader->sp), sizeof(word));
+	return word;
+}
+
+/* Its mappings are read once for each look. */
+static struct process *process_of(struct inspector *in, const struct task_record *record)
+{
+	u64 *space = map__get(&in->spaces, &record->name.pid, sizeof(u32), sizeof(*space));
+
+	if (*space)
+		return processes__get(&in->processes, *space);
+	*space = process__space(record->name.pid);
+	return *space ? processes__update(&in->processes, *space, record->name.tid) : NULL;
+}
+
+static void unwind(struct inspector *in, struct sighting *sighting)
+{
+	const struct task_record *record = &sighting->record;
+	const struct user_namer namer = { runtime__entry_point, in->opts->symbols.lines };
+	struct stack_reader reader = { .tid = record->name.tid, .sp = record->sp };
+	size_t most = in->opts->max_stack ?: DEFAULT_MAX_STACK, depth, caller;
+	const struct user_frame *frames[MAX_STACK_WORDS];
+	u64 ips[MAX_STACK_WORDS];
+
+	reader.size = process__read(reader.tid, reader.sp, reader.top, sizeof(reader.top));
+	depth = user_stack__unwind(sighting->process, &namer,
+				   (struct user_registers){ record->ip, record->sp, record->bp },
+				   read_word, &reader, ips, most + INTERNAL_FRAMES);
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = user_frame__get(sighting->process, &namer, ips[i]);
+	caller = runtime__find_caller(frames, depth, &sighting->primitive);
+	sighting->runtime = runtime__of_stack(frames, depth);
+	sighting->whole = user_stack__from(frames, depth, 0, most, runtime__is_locking);
+	sighting->stack = user_stack__from(frames, depth, caller, most, runtime__is_locking);
+}
+
+const struct sighting *inspector__unwind(struct inspector *in, struct thread_snapshot *thread)
+{
+	struct sighting *sighting = inspector__sighting(in, thread);
+
+	if (sighting->process)
+		return sighting;
+	if (!sighting->record.ip)
+		return NULL;
+	if (sighting->record.flags & TASK_HAS_LOCKED_MEMORY) {
+		snapshot__note(
+			&in->snapshot,
+			"a process's mmap_lock is taken, so its own stacks and locks could not be read");
+		return NULL;
+	}
+	sighting->process = process_of(in, &sighting->record);
+	if (!sighting->process) {
+		if (!proc__is_gone(thread->party.tid))
+			snapshot__note(
+				&in->snapshot,
+				"another user's program cannot be read, so its locks are unknown: "
+				"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+		return NULL;
+	}
+	unwind(in, sighting);
+	return sighting;
+}
+
+const struct stack *inspector__kernel_stack(struct inspector *in,
+					    const struct thread_snapshot *thread)
+{
+	struct sighting *sighting = inspector__sighting(in, thread);
+	struct frame frames[STACK_MAX_DEPTH] = {};
+	char line[LINE_MAX_BYTES];
+	size_t nr = 0;
+	FILE *file;
+
+	if (sighting->kernel_stack || thread->state == 'R')
+		return sighting->kernel_stack;
+	snprintf(line, sizeof(line), "/proc/%u/stack", thread->party.tid);
+	file = fopen(line, "re");
+	/* "[<0>] pipe_read+0x4a/0x480" */
+	while (file && nr < STACK_MAX_DEPTH && text__read_line(file, line) > 0) {
+		const char *name = line + strcspn(line, " ");
+
+		frames[nr++].name =
+			*name ? intern_n(name + 1, strcspn(name + 1, "/")) : intern(line);
+	}
+	if (file)
+		fclose(file);
+	sighting->kernel_stack = stack__intern(frames, nr);
+	return sighting->kernel_stack;
+}
