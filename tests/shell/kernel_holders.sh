@@ -66,10 +66,10 @@ test_names_in_a_mixed_load() {
 }
 
 test_filter_by_name() {
-	json contention -l -L mmap_lock,file.f_pos_lock -- storm mixed 1
-	expect '.rows | map(.lock) | unique == ["file.f_pos_lock", "mm_struct.mmap_lock"]'
-	json contention -l -L '&files_cache' -- storm mixed 1
-	expect '.rows | length > 0 and all(.slab_cache == "files_cache")'
+	json contention -l -L mmap_lock,pipe_inode_info.mutex -- sh -c 'storm mixed 1; known_waits pipe 1 10'
+	expect '.rows | map(.lock) | unique == ["mm_struct.mmap_lock", "pipe_inode_info.mutex"]'
+	json contention -l -L '&mm_struct' -- storm mixed 1
+	expect '.rows | length > 0 and all(.slab_cache == "mm_struct")'
 	refuses 1 '-L inode.bogus' perf-locks contention -L inode.bogus -a
 }
 

@@ -107,7 +107,7 @@ needs() {
 	contention:--caller) echo -t ;;
 	contention:--max-stack) echo -v ;;
 	serve:--interval) echo --textfile /no/such ;;
-	postgres:* | pthread:* | why:*) ;;
+	postgres:* | pthread:* | why:* | stuck:*) ;;
 	*:--pgdata | *:--binary | *:--queries) echo --source postgres ;;
 	*:--idle | *:--futex-calls | *:--init-stacks | *:--events) echo --source pthread ;;
 	esac
@@ -125,7 +125,6 @@ test_no_listed_option_is_refused() {
 			base=(-G nosuch)
 			case $command:$option in
 			stuck:--pid | *:--input | *:--dump-raw-trace) base=() ;;
-			stuck:*) base=(-p 4194303) ;;
 			serve:*) base+=(--listen 127.0.0.1:0) ;;
 			esac
 			[[ ! $value || ${VALUES[$option]:-} ]] || fail "no value to try for $option"

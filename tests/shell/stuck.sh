@@ -3,6 +3,12 @@
 # Processes that hung before we came.
 # shellcheck source=tests/shell/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
+# shellcheck source=tests/shell/lib/why.sh
+. "$(dirname "$0")/lib/why.sh"
+
+tear_down() {
+	remove_cgroups
+}
 
 stuck() {
 	local wanted=$1 status=0
@@ -48,6 +54,66 @@ test_root_blocker() {
 	has "threads\[$!\], the root blocker, is asleep" out
 	has 'in hold_against' out
 	lacks DEADLOCK out
+}
+
+# root_is KIND FUNCTION: of the hang that has begun, for its process alone and on the whole machine.
+root_is() {
+	local target
+	for target in "-p $WAITERS" ''; do
+		stuck 0 $target --format json
+		expect "[.findings[] | select(.waiters.pid == $WAITERS)] | (map(.waiters.threads) | max == 3) and
+			(time | at_least(1500)) and all(holder.tid == $HOLDER) and (map(select(.cause.kind == \"$1\")) |
+			length > 0 and (\"$2\" == \"\" or (.[0].cause.stack | starts_in(\"$2\"))))" out
+	done
+}
+
+test_stopped_holder() {
+	hang stopped 3
+	root_is stopped stop_here
+	stuck 0 -p "$WAITERS"
+	has "holder\[$HOLDER\], the root blocker, is stopped" out
+	has '└ waiter ×3 have waited up to .* for the mutex at 0x' out
+	lacks '^.{101}' out
+}
+
+test_running_holder() {
+	hang running 3
+	root_is running crunch_numbers
+}
+
+test_lock_lost_at_a_fork() {
+	hang forked 3
+	root_is gone ''
+	stuck 0 -p "$WAITERS"
+	has 'order_lock is held by a thread that is gone' out
+}
+
+test_cgroup_as_target() {
+	local root name=perf-locks-test.$$ inside
+	root=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
+	[ -n "$root" ] || skip "no cgroup v2 hierarchy"
+	mkdir "$root/$name"
+	CGROUPS+=("$root/$name")
+	hang stopped 1
+	inside=$WAITERS
+	echo "$inside" >"$root/$name/cgroup.procs"
+	hang asleep 1
+	stuck 0 -G $name --format json
+	expect "all(.findings[]; .waiters.pid == $inside and .cause.kind == \"stopped\")" out
+}
+
+# Its threads keep moving between a lock and other work. What is said of one is of one moment.
+test_a_busy_program_is_no_hang() {
+	local busy
+	hang idle 20
+	background threads storm 4 300000
+	busy=$!
+	for _ in $(seq "${LOOKS:-3}"); do
+		stuck 0 --format json
+		expect "any(.findings[]; .waiters.pid == ($busy, $WAITERS)) | not" out
+		stuck 0 -p $busy --format json
+		expect '.findings == [] and (any(.threads[]; .type == "mutex" and .stack and (.stack | passes("spin") | not)) | not)' out
+	done
 }
 
 test_nameless_holder_with_no_main_thread() {

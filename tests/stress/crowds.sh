@@ -23,6 +23,7 @@ test_ten_thousand_stuck_threads() {
 	lingering crowd threads 10000
 	perf-locks stuck -p $! --format json >run.json
 	expect "[.threads[] | select(.lock == \"crowd_lock\" and .holder == $!)] | length == 10000"
+	expect ".findings[0] | .waiters.threads == 10000 and .chain[0].holder.tid == $!"
 }
 
 test_fork_storm() {

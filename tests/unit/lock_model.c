@@ -55,7 +55,10 @@ static void report(struct run *r, enum fact_kind kind, u32 waiter, u32 other)
 
 static void end_wait(struct run *r, u32 id, enum outcome outcome)
 {
-	struct wait wait = { r->actors[id].wait_begin, r->now, LOCK, .waiter.id = id,
+	struct wait wait = { .begin = r->actors[id].wait_begin,
+			     .end = r->now,
+			     .lock = LOCK,
+			     .waiter.id = id,
 			     .outcome = outcome };
 
 	if (!wait.begin)

@@ -45,6 +45,13 @@ explain_gated() {
 	explain -p $pid -- "${OPEN_GATE[@]}"
 }
 
+# hang SCENE COUNT: starts "hangs", and sets WAITERS to their process and HOLDER to its thread.
+hang() {
+	lingering hangs "$@" >ids
+	# shellcheck disable=SC2034
+	read -r WAITERS HOLDER <ids
+}
+
 # id_of NAME [FILE]: the id that the workload printed for that thread.
 id_of() {
 	awk -v name="$1" '$2 == name { print $1; exit }' "${2:-out}"

@@ -104,11 +104,12 @@ static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
 	const struct row_key *key = &thread->wait.key;
 	bool is_in_kernel = key->type && key->source == SOURCE_KERNEL;
 	struct place *place = &thread->party.place;
-	const struct sighting *sighting;
+	const struct sighting *sighting = NULL;
 
 	if (!thread__is_blocked(thread) && !in->wants_all_stacks && !thread->wait.holder)
 		return;
-	sighting = inspector__unwind(in, thread);
+	if (!is_in_kernel || (in->opts->capture & CAPTURE_USER_STACK))
+		sighting = inspector__unwind(in, thread);
 	if (sighting && !place->stack)
 		place->stack = key->type && sighting->stack ? sighting->stack : sighting->whole;
 	if ((is_in_kernel || in->wants_all_stacks) && !place->kernel_stack)

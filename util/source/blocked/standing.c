@@ -11,6 +11,7 @@
  */
 #include "analysis/blame.h"
 #include "base/intern.h"
+#include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
 #include "source/blocked/inspector.h"
@@ -186,6 +187,7 @@ static void take_snapshot(struct standing_source *s)
 		else
 			adopt(s, thread);
 	}
+	pr_debug("%zu waits are older than the trace", map__size(&s->waits));
 	vec__for_each(note, &in->snapshot.notes)
 		profile__note(&s->ended, internf("before the trace: %s", *note));
 	if (nr_parked && in->evlist->pids.nr)

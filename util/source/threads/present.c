@@ -113,19 +113,32 @@ struct named_stack threads__snapshot_of(struct threads_source *ts,
 							    (struct named_stack){};
 }
 
+/*
+ * Its holders sleep on, and so can be unwound when they are asked about. But to name a stack is to
+ * read the process's mappings, which would wait with its threads if those are locked.
+ */
+static void follow_for_stuck(struct threads_source *ts, u32 pid)
+{
+	report_vec reports = {};
+
+	report_threads(ts, 0, pid, &reports);
+	if (!reports.nr || !reports.at->has_locked_memory)
+		unwinder__follow(ts->unwinder, pid);
+	vec__free(&reports);
+}
+
 void threads__follow(struct threads_source *ts, u32 pid)
 {
 	report_vec reports = {};
 
 	if (!pid || unwinder__follows(ts->unwinder, pid) || ts->con.stop_time)
 		return;
-	/* To name its stacks we would read its mappings, and wait with its threads: a trace can,
-	 * but "stuck" must not. */
-	report_threads(ts, 0, pid, &reports);
-	if (!reports.nr || !reports.at->has_locked_memory || ts->opts->sources) {
-		unwinder__follow(ts->unwinder, pid);
-		report_threads(ts, pid, 0, &reports);
+	if (!ts->opts->sources) {
+		follow_for_stuck(ts, pid);
+		return;
 	}
+	unwinder__follow(ts->unwinder, pid);
+	report_threads(ts, pid, 0, &reports);
 	reports.nr = MIN(reports.nr, MAX_SNAPSHOTS / 2);
 	vec__for_each(report, &reports)
 		take_snapshot(ts, report);
