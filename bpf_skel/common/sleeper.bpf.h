@@ -28,6 +28,7 @@ static __always_inline bool has_locked_memory(struct task_struct *task)
 
 static __always_inline bool awaits_io(struct task_struct *task)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro */
 	return BPF_CORE_READ_BITFIELD((struct task_struct___more *)task, in_iowait);
 }
 

@@ -51,6 +51,7 @@ static __always_inline bool is_frozen(struct task_struct *task)
 {
 	struct task_struct___more *more = (void *)task;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro */
 	return bpf_core_field_exists(more->frozen) && BPF_CORE_READ_BITFIELD(more, frozen);
 }
 
