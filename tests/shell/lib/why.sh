@@ -19,7 +19,9 @@ JQ_FUNCTIONS+='
 
 	# Of a run.
 	def part(condition): (.findings | map(select(condition)) | time) / .waited_ns;
-	def mostly(condition): .findings[0].wait_ns >= 0.8 * .waited_ns and (.findings[0] | condition);
+	# On a busy host, waiters that were woken really do wait long for a CPU.
+	def mostly(condition): (.findings[0] | condition) and .findings[0].wait_ns >=
+		(if env.GUEST_KERNEL then 0.5 else 0.8 end) * (.waited_ns - (.findings[1:] | map(select(.cause.kind == "wakeup")) | time));
 	def spares($comm): part(holder.comm == $comm) < 0.05;
 	def as_measured: .waited_ns | near(waits(""); 0.05);
 	def adds_up: .waited_ns as $waited | (.findings | time) == $waited and
