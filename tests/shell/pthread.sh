@@ -5,7 +5,7 @@
 . "$(dirname "$0")/lib/harness.sh"
 
 FIVE='rows("^take_lock\\+") | known(5; 100; "take_lock") and (.[0].wait.min_ns | at_least(100) and at_most(waits("take_lock")[4:5])) and
-	(.[0] | .source == "pthread" and .type == "mutex" and .lock == "big_lock")'
+	(.[0] | .source == "pthread" and .runtime == "glibc" and .type == "mutex" and .lock == "big_lock")'
 NAMES='map(sub("\\+0x.*"; ""))'
 
 pthread() {

@@ -247,18 +247,19 @@ TEST(an_old_glibc_sleeps_on_counters)
 				wait = { .file = inner.file, .function = "pthread_cond_wait" },
 				write = { .file = inner.file, .function = "pthread_rwlock_wrlock" };
 	const struct user_frame *in_wait[] = { &inner, &wait }, *in_write[] = { &write };
+	const struct runtime *glibc = runtime__of_stack(in_write, 1);
 	enum primitive primitive;
 	u64 addr = 0x100c;
 
 	runtime__find_caller(in_write, 1, &primitive);
-	assert_int_equal(runtime__settle(primitive, futex_call_type(FUTEX_WAIT, 77), &addr),
+	assert_int_equal(runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 77), &addr),
 			 PRIMITIVE_WRITE_LOCK);
 	assert_int_equal(addr, 0x1000);
 	runtime__find_caller(in_wait + 1, 1, &primitive);
-	assert_int_equal(runtime__settle(primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
+	assert_int_equal(runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
 			 PRIMITIVE_CONDVAR);
 	runtime__find_caller(in_wait, 2, &primitive);
-	assert_int_equal(runtime__settle(primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
+	assert_int_equal(runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
 			 PRIMITIVE_MUTEX);
 }
 

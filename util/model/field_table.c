@@ -18,7 +18,17 @@ static void project_type(const struct row_key *key, u32 dims, struct row_key *pa
 		part->type = lock_type__family(key->type);
 }
 
-/* The same holds for the modes of a heavyweight lock. */
+/* It qualifies the type, and so parts no rows that have none. */
+static void project_runtime(const struct row_key *key, u32 dims, struct row_key *part)
+{
+	struct row_key typed = {};
+
+	project_type(key, dims, &typed);
+	if (typed.type)
+		part->runtime = key->runtime;
+}
+
+/* The modes of a heavyweight lock share a row, as readers and writers do. */
 static void project_mode(const struct row_key *key, u32 dims, struct row_key *part)
 {
 	if ((dims & DIM_LOCK) && (dims & (DIM_CALLER | DIM_QUERY)))
@@ -76,6 +86,9 @@ const struct field row_fields[] = {
 
 	{ MEMBER(key.type), FIELD_TEXT, .dims = DIM_CALLER | DIM_LOCK | DIM_QUERY,
 	  .project = project_type, .name = "type", .header = "type", .align_right = true },
+
+	{ MEMBER(key.runtime), FIELD_TEXT, .dims = DIM_CALLER | DIM_LOCK | DIM_QUERY,
+	  .project = project_runtime, .name = "runtime" },
 
 	{ MEMBER(key.stack), FIELD_STACK, .dims = DIM_CALLER, .whole_with = DIM_STACK,
 	  .header = "caller", .stack_header = "stacktrace" },

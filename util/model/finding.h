@@ -63,7 +63,7 @@ struct party {
 };
 
 struct link {
-	const char *type, *lock, *mode, *object;
+	const char *type, *lock, *mode, *object, *runtime;
 	u64 addr;
 	u32 source; /* enum lock_source */
 	u32 has_holder;

@@ -42,6 +42,7 @@ struct row_key {
 	const struct stack *holder_stack;
 	const struct stack *user_stack; /* of a wait in the kernel */
 	const char *object;		/* what the lock guards: a file's path */
+	const char *runtime;		/* whose lock it is, in a program */
 	u32 holder_tid;
 	u16 blame;  /* enum blame */
 	u16 source; /* enum lock_source */

@@ -15,6 +15,7 @@ struct link link__of_key(const struct row_key *key)
 			      .type = key->type,
 			      .lock = key->lock,
 			      .mode = key->mode,
+			      .runtime = key->runtime,
 			      .object = key->object,
 			      .addr = key->addr };
 }
@@ -25,6 +26,7 @@ struct row_key link__row_key(const struct link *link)
 				 .type = link->type,
 				 .lock = link->lock,
 				 .mode = link->mode,
+				 .runtime = link->runtime,
 				 .object = link->object,
 				 .addr = link->addr };
 }

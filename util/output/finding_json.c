@@ -35,6 +35,7 @@ static json_t *link_json(const struct link *link)
 
 	json__set_text(json, "source", source_names[link->source]);
 	json__set_text(json, "type", link->type);
+	json__set_text(json, "runtime", link->runtime);
 	json__set_text(json, "mode", link->mode);
 	json__set_text(json, "lock", row_key__lock(&key, lock));
 	if (link->addr)

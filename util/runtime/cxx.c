@@ -45,6 +45,7 @@ static const char *const locking_code[] = {
 };
 
 const struct runtime cxx_runtime = {
+	.name = "c++",
 	.other_files = NAMES("libstdc++.so*", "libc++.so*"),
 	.waits_in[PRIMITIVE_CONDVAR] = NAMES("std::__atomic_futex_unsigned_base::*"),
 	.locking_code = locking_code,

@@ -140,6 +140,7 @@ static u32 owner(const struct futex_wait *wait)
 }
 
 const struct runtime glibc_runtime = {
+	.name = "glibc",
 	.libc_files = NAMES("libc.so*", "libc-2.*", "libpthread*"),
 	.other_files = NAMES("ld-linux*", "ld-2.*", VDSO_NAME),
 	.waits_in[PRIMITIVE_MUTEX] = NAMES("pthread_mutex_*", "GI___pthread_mutex_*"),

@@ -8,6 +8,7 @@ static bool recognise(struct binary *program)
 }
 
 const struct runtime go_runtime = {
+	.name = "go",
 	.waits_in[PRIMITIVE_CONDVAR] = NAMES("runtime.futex"),
 	.locking_code = NAMES("runtime.futex*"),
 	.marker = "runtime.main",

@@ -3,6 +3,7 @@
 #include "runtime/runtime.h"
 
 const struct runtime openmp_runtime = {
+	.name = "openmp",
 	.waits_in[PRIMITIVE_BARRIER] =
 		NAMES("GOMP_barrier*", "gomp_barrier_*", "gomp_team_barrier_*"),
 };

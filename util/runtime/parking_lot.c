@@ -3,6 +3,7 @@
 #include "runtime/runtime.h"
 
 const struct runtime parking_lot_runtime = {
+	.name = "parking_lot",
 	.waits_in[PRIMITIVE_CONDVAR] = NAMES("parking_lot::condvar::*"),
 	.locking_code = NAMES("parking_lot*"),
 };

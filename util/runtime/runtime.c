@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of runtimes, and the questions that are put to all of them. */
 #include "runtime/runtime.h"
+#include "base/intern.h"
 #include "base/text.h"
 
 /* X(name) stands for name_runtime, in name.c. Where two claim a function, the first has it. */
@@ -53,6 +54,11 @@ static enum primitive primitive_of(const struct runtime *runtime, const char *fu
 			return i;
 	}
 	return PRIMITIVE_FUTEX;
+}
+
+const char *runtime__name(const struct runtime *runtime)
+{
+	return runtime ? intern(runtime->name) : NULL;
 }
 
 bool runtime__is_libc(const char *file)
@@ -138,7 +144,8 @@ const struct runtime *runtime__of_stack(const struct user_frame *const *frames, 
 	return classify(frames, count_internal(frames, nr), &primitive);
 }
 
-enum primitive runtime__settle(enum primitive primitive, u32 call_type, u64 *addr)
+enum primitive runtime__settle(const struct runtime *runtime, enum primitive primitive,
+			       u32 call_type, u64 *addr)
 {
 	if (primitive == PRIMITIVE_COUNTED_CONDVAR)
 		return PRIMITIVE_CONDVAR;
@@ -147,12 +154,8 @@ enum primitive runtime__settle(enum primitive primitive, u32 call_type, u64 *add
 		/* The counters lie where a newer lock has its futex words. */
 		call_type |= CALL_SMALL;
 	}
-	runtime__for_each(runtime) {
-		if (runtime->waits_in[primitive] && runtime->lock_address) {
-			*addr = runtime->lock_address(primitive, call_type, *addr);
-			break;
-		}
-	}
+	if (runtime && runtime->lock_address)
+		*addr = runtime->lock_address(primitive, call_type, *addr);
 	/* A condition wait ends by taking its mutex again, and that is contention. */
 	if (primitive == PRIMITIVE_CONDVAR && (call_type & CALL_LIKE_MUTEX))
 		return PRIMITIVE_MUTEX;

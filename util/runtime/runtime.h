@@ -57,8 +57,9 @@ struct lock_function {
 /* Patterns for function_is_listed(). */
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* Every member is optional. */
+/* Every member but the name is optional. */
 struct runtime {
+	const char *name; /* in the field "runtime" */
 	/* Files in which every frame is its own. A C library is also probed, and never unloaded. */
 	const char *const *libc_files, *const *other_files;
 	/* The functions that tell what is waited for; and the rest of its locking code. */
@@ -92,6 +93,8 @@ extern const struct runtime *const runtimes[];
 	for (const struct runtime *const *item##_at = runtimes, *item; (item = *item##_at); \
 	     item##_at++)
 
+/* Interned; NULL for NULL. */
+const char *runtime__name(const struct runtime *runtime);
 /* By its name: whether this file is a C library. */
 bool runtime__is_libc(const char *file);
 bool runtime__is_locking(const struct user_frame *frame);
@@ -103,8 +106,12 @@ size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
 			    enum primitive *primitive);
 /* The runtime of the frame that tells what is waited for; NULL if no frame does. */
 const struct runtime *runtime__of_stack(const struct user_frame *const *frames, size_t nr);
-/* Corrects @primitive by how the futex was called, and gives the address of the lock itself. */
-enum primitive runtime__settle(enum primitive primitive, u32 call_type, u64 *addr);
+/*
+ * Corrects @primitive by how the futex was called, and gives the address of the lock itself.
+ * @runtime is what runtime__of_stack() gave.
+ */
+enum primitive runtime__settle(const struct runtime *runtime, enum primitive primitive,
+			       u32 call_type, u64 *addr);
 
 /* What we cannot see in this program; or NULL. */
 const char *runtime__blind_spot(struct binary *program);

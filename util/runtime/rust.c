@@ -30,6 +30,7 @@ static const char *const locking_code[] = {
 };
 
 const struct runtime rust_runtime = {
+	.name = "rust",
 	.waits_in[PRIMITIVE_CONDVAR] = idle_waits,
 	.locking_code = locking_code,
 };

@@ -35,12 +35,13 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 	sighting = inspector__unwind(in, thread);
 	if (!sighting)
 		return;
-	wait.primitive = runtime__settle(sighting->primitive,
+	wait.primitive = runtime__settle(sighting->runtime, sighting->primitive,
 					 futex_call_type(command, wait.expected), &wait.lock);
 	kind = primitive_kinds[wait.primitive];
 	thread->wait.key =
 		(struct row_key){ .source = SOURCE_PTHREAD,
 				  .type = lock_kind__type(kind),
+				  .runtime = runtime__name(sighting->runtime),
 				  .lock = process__variable_at(sighting->process, wait.lock),
 				  .addr = wait.lock };
 	thread->wait.holder = holder_of(in, thread, sighting->runtime, &wait);

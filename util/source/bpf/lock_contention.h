@@ -10,10 +10,12 @@
 #include <bpf/libbpf.h>
 
 struct lock_contention;
+struct runtime;
 
 struct named_stack {
 	const struct stack *stack;
 	const char *call; /* the outermost function of the C library above it, or NULL */
+	const struct runtime *runtime; /* whose locking code tells the kind, or NULL */
 	bool has_caller;
 	bool is_all_locking; /* a runtime's own thread, or a call that was made as a jump */
 	int kind;	     /* the source's own: what the locking code on top of it is for */

@@ -30,6 +30,7 @@ static struct link read_link(struct reader *r, const json_t *json)
 	struct link link = {
 		.type = reader__text(r, json, "type"),
 		.lock = reader__text(r, json, "lock"),
+		.runtime = reader__text(r, json, "runtime"),
 		.mode = reader__text(r, json, "mode"),
 		.object = reader__text(r, json, "object"),
 		.addr = reader__address(r, reader__text(r, json, "addr"), "addr"),

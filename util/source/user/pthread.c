@@ -45,7 +45,7 @@ static enum primitive primitive_of(const struct contention_key *key,
 {
 	if (key->type >= HELD_MUTEX)
 		return PRIMITIVE_MUTEX + (key->type - HELD_MUTEX);
-	return runtime__settle(stack->kind, key->type, addr);
+	return runtime__settle(stack->runtime, stack->kind, key->type, addr);
 }
 
 /* A fellow waiter wakes others too, as when it gives up. */
@@ -92,6 +92,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	    !user->opts->idle)
 		return true;
 	row->key.type = lock_kind__type(primitive_kinds[primitive]);
+	row->key.runtime = runtime__name(stack->runtime);
 	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
 		row->key.init_stack = lock_contention__stack(con, key->detail).stack;
 	if (!(con->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !con->cfg->events) {

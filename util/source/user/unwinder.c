@@ -266,6 +266,8 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	if (nr-- < 2 || !frames[0]->file)
 		return named;
 	caller = locking->find_caller(frames, nr, &named.kind);
+	if (locking == &runtime_locking_code)
+		named.runtime = runtime__of_stack(frames, nr);
 	/* A thread that the runtime started for itself has no other frames. */
 	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
 				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);
