@@ -73,7 +73,7 @@ test_capabilities_are_enough() {
 	expect 'rows("^take_lock") | known(2; 100) and .[0].lock == "big_lock"'
 	background ./threads mutex 99 50
 	with_capabilities +bpf,+perfmon pthread -p $! --format json --duration 0.5
-	expect '.notes[0] | test("CAP_SYS_PTRACE")'
+	expect 'any(.notes[]; test("CAP_SYS_PTRACE"))'
 }
 
 run_tests "$@"

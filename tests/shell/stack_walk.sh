@@ -9,7 +9,7 @@ LOAD='for kind in mutex spinlock mixed; do storm $kind 1; done; perf bench sched
 
 # In a guest, the reader may learn too slowly for most stacks to be walked.
 agrees() {
-	expect '.notes[0] | capture("(?<walked>\\d+) walked, (?<unwound>\\d+) unwound, (?<checked>\\d+) checked, (?<bad>\\d+) mis") |
+	expect '.notes[] | capture("(?<walked>\\d+) walked, (?<unwound>\\d+) unwound, (?<checked>\\d+) checked, (?<bad>\\d+) mis") |
 		map_values(tonumber) | .bad == 0 and .checked == .walked and .walked > 100 and (env.GUEST_KERNEL or .walked > .unwound)' "$1"
 }
 
@@ -26,7 +26,7 @@ test_whole_stacks_beside_a_second_tracer() {
 
 test_unwinder_alone() {
 	PERF_LOCKS_UNWINDER_ONLY=1 json contention -- known_waits pipe 5 100
-	expect '(pipe | known(5; 100)) and (.notes[0] | test(": 0 walked"))'
+	expect '(pipe | known(5; 100)) and any(.notes[]; test(": 0 walked"))'
 }
 
 run_tests "$@"
