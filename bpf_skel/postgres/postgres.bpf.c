@@ -190,7 +190,7 @@ __noinline int wait_mode(void)
 }
 
 static __always_inline void begin_wait(struct pt_regs *regs, __u64 token, __u64 lock, __u8 type,
-				       __u32 label)
+				       __u64 label)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_set *set = set_of(task->pid);
@@ -201,6 +201,9 @@ static __always_inline void begin_wait(struct pt_regs *regs, __u64 token, __u64 
 	slot = set ? claim_user_wait(set, task, token, lock, type, is_target(task), &way) : NULL;
 	if (!slot)
 		return;
+	/* That is no address. */
+	if (type == PG_HEAVYWEIGHT)
+		slot->timed.lock = 0;
 	slot->timed.key.label = label;
 	slot->timed.key.stack = probe_stack_id(regs);
 	query = by_query ? variable(variables.debug_query_string) : 0;
@@ -247,12 +250,15 @@ static __always_inline void begin_lock_wait(struct pt_regs *regs, struct backend
 					    __u64 more_ids, __u8 tag_type, __u8 mode)
 {
 	__u64 latch = variable(variables.my_latch);
+	__u64 label = tag_type << 8 | mode;
 	__u64 tag = (ids * 0x9e3779b97f4a7c15ULL + more_ids) * 0x9e3779b97f4a7c15ULL + tag_type;
 
 	t->heavyweight = tag << 1 | 1ULL << 63;
 	if (cfg.by_holder)
 		bpf_map_update_elem(&sleepers, &latch, &t->heavyweight, BPF_ANY);
-	begin_wait(regs, t->heavyweight, 0, PG_HEAVYWEIGHT, tag_type << 8 | mode);
+	if (cfg.by_lock)
+		label |= more_ids << LABEL_FIELDS_SHIFT;
+	begin_wait(regs, t->heavyweight, ids, PG_HEAVYWEIGHT, label);
 }
 
 /* It has no filter: the backend may have moved to another CPU or cgroup. */

@@ -5,7 +5,13 @@
 
 #include "bpf_skel/user/user_data.h"
 
-/* A key's label is an LWLock's tranche, or a heavyweight lock's tag type << 8 | its mode. */
+/*
+ * A key's label is an LWLock's tranche, or a heavyweight lock's tag type << 8 | its mode. Where
+ * locks are told apart, the key's lock has the tag's first two fields, and the label has the third
+ * from bit 16 on and the fourth from bit 48.
+ */
+#define LABEL_FIELDS_SHIFT 16
+
 enum postgres_type {
 	PG_EXCLUSIVE, /* these two as in PostgreSQL's LWLockMode */
 	PG_SHARED,

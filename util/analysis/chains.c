@@ -16,6 +16,7 @@
  */
 #include "analysis/chains.h"
 #include "analysis/blame.h"
+#include "analysis/queues.h"
 #include "base/intern.h"
 #include "model/verdict.h"
 
@@ -64,6 +65,22 @@ static struct party party_of(struct thread thread)
 	return (struct party){ .comm = thread.comm,
 			       .pid = thread.pid,
 			       .tid = visible_id(thread.id) };
+}
+
+static struct backend backend_of(struct walk *w, const struct wait *wait)
+{
+	struct backend backend = queues__last_look(w->window, wait).waiter;
+
+	backend.query = backend.query ?: wait->key.query;
+	return backend;
+}
+
+static struct link link_of(struct walk *w, const struct wait *wait)
+{
+	struct link link = link__of_key(&wait->key);
+
+	link.object = queues__last_look(w->window, wait).object ?: link.object;
+	return link;
 }
 
 /* A writer that queues behind another has no lock of its own to wait for. */
@@ -252,8 +269,9 @@ static bool explain_cycle(struct walk *w, u32 holder, u64 ns)
 	return false;
 }
 
-static void explain_holder(struct walk *w, struct thread thread, u64 from, u64 until)
+static void explain_holder(struct walk *w, const struct piece *piece, u64 from, u64 until)
 {
+	const struct thread thread = piece->thread;
 	struct party *holder = &w->path[w->depth - 1].link.holder;
 	const struct wait *wait = w->path[w->depth - 1].wait;
 	wait_vec waits = {};
@@ -269,8 +287,8 @@ static void explain_holder(struct walk *w, struct thread thread, u64 from, u64 u
 	if (until - from >= FOLLOW_NS)
 		window__follow(w->window, thread.pid);
 	/* A holder that has let go is past any wait that it had meanwhile. */
-	cut_at =
-		window__waits_of(w->window, thread.id, from, until, has_failed_since(w, 0), &waits);
+	cut_at = window__waits_of(w->window, thread.id, from, until,
+				  piece->is_seen || has_failed_since(w, 0), &waits);
 	give_up(w, overlap(from, cut_at, from, until), NO_RECORD);
 	from = MAX(from, MIN(cut_at, until));
 	vec__for_each(inner, &waits) {
@@ -280,10 +298,11 @@ static void explain_holder(struct walk *w, struct thread thread, u64 from, u64 u
 			continue;
 		explain_activity(w, thread.id, from, begin);
 		holder->place = place_of(&inner->key);
-		holder->query = inner->key.query;
+		if (!piece->backend.state)
+			holder->backend = backend_of(w, inner);
 		explain_wait(w, inner, begin, end);
 		holder->place = (struct place){};
-		holder->query = NULL;
+		holder->backend = piece->backend;
 		from = end;
 	}
 	explain_activity(w, thread.id, from, until);
@@ -307,11 +326,14 @@ static void explain_piece(struct walk *w, const struct piece *piece, u64 from, u
 
 	step->link.has_holder = piece->blame == BLAME_HOLDER;
 	step->link.holder = step->link.has_holder ? party_of(piece->thread) : (struct party){};
+	step->link.holder.backend = piece->backend;
 	step->link.release = piece->release;
 	if (piece->blame == BLAME_HOLDER)
-		explain_holder(w, piece->thread, from, until);
+		explain_holder(w, piece, from, until);
 	else if (piece->blame == BLAME_SCHEDULER)
 		explain_wakeup(w, piece->thread.id, from, until);
+	else if (piece->cause)
+		conclude(w, until - from, (struct cause){ .kind = piece->cause });
 	else if (step->wait->cause && !piece->is_lost)
 		conclude(w, until - from,
 			 (struct cause){ .kind = step->wait->cause,
@@ -329,6 +351,7 @@ static const piece_vec *pieces_of(struct walk *w, const struct wait *wait)
 	if (!pieces->nr) {
 		holders__cut(w->window, wait, pieces);
 		readers__refine(&w->chains->readers, w->window, wait, pieces);
+		queues__refine(w->window, wait, pieces);
 		w->steps += pieces->nr;
 	}
 	return pieces;
@@ -365,7 +388,7 @@ static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 
 		give_up(w, until - from, TOO_LONG);
 		return;
 	}
-	w->path[w->depth++] = (struct step){ link__of_key(&wait->key), wait };
+	w->path[w->depth++] = (struct step){ link_of(w, wait), wait };
 	pieces = w->steps < MAX_STEPS ? pieces_of(w, wait) : NULL;
 	if (!pieces)
 		give_up(w, until - from, TOO_FAST);
@@ -391,7 +414,7 @@ static void explain(struct walk *w, const struct wait *wait)
 	findings__begin_wait(&w->chains->findings, wait->waiter.id);
 	w->part.waiters = party_of(wait->waiter);
 	w->part.waiters.place = place_of(&wait->key);
-	w->part.waiters.query = wait->key.query;
+	w->part.waiters.backend = backend_of(w, wait);
 	window__waits_of(w->window, wait->waiter.id, wait->begin, wait->end, false, &waits);
 	vec__for_each(inner, &waits) {
 		if (inner->begin <= wait->begin || inner->end > wait->end || !inner->is_counted ||

@@ -22,9 +22,17 @@
 /* Skipped time of over this many times what the recorded cycles stand for is not theirs. */
 #define MAX_STRETCH 3
 
+/* What of PostgreSQL's links differs from wait to wait, and so would split their votes. */
+struct fleeting {
+	const char *object;
+	u64 lead, total; /* Boyer and Moore's vote: that object has at least the lead of the time */
+	struct tally ages; /* of the holders' transactions */
+};
+
 struct pool {
 	struct finding sum; /* with the details of its first part, until the votes are counted */
 	struct tally waiters, place, object, peer, links[MAX_LINKS];
+	struct fleeting fleeting[MAX_LINKS];
 	struct map spots;
 	u64 serial, part_ns; /* of the latest wait that had a part in it */
 	u64 stands_for_ns;
@@ -80,6 +88,46 @@ static void take_details(struct finding *into, const struct finding *from)
 		tally__release(tally);                         \
 	} while (0)
 
+static void vote_on_link(struct pool *pool, u32 i, struct link link, u64 ns)
+{
+	struct fleeting *fleeting = &pool->fleeting[i];
+	const u64 age[] = { link.holder.tid, link.holder.backend.transaction_ns };
+
+	if (link.source == SOURCE_POSTGRES) {
+		if (link.object == fleeting->object) {
+			fleeting->lead += ns;
+		} else if (ns <= fleeting->lead) {
+			fleeting->lead -= ns;
+		} else {
+			fleeting->lead = ns - fleeting->lead;
+			fleeting->object = link.object;
+		}
+		fleeting->total += ns;
+		if (age[1])
+			VOTE(&fleeting->ages, age, ns);
+		link.object = NULL;
+		link.holder.backend.transaction_ns = 0;
+	}
+	VOTE(&pool->links[i], link, ns);
+}
+
+static void elect_link(struct pool *pool, u32 i)
+{
+	struct fleeting *fleeting = &pool->fleeting[i];
+	struct link *link = &pool->sum.chain[i];
+	u64 age[2] = {};
+
+	ELECT(&pool->links[i], *link);
+	ELECT(&fleeting->ages, age);
+	if (age[1] && age[0] == link->holder.tid)
+		link->holder.backend.transaction_ns = age[1];
+	if (!fleeting->object)
+		return;
+	link->object = fleeting->object;
+	if (fleeting->lead < fleeting->total / 2)
+		link->object = link__several(link);
+}
+
 static void vote(struct pool *pool, const struct finding *part)
 {
 	struct party waiters = part->waiters;
@@ -96,7 +144,7 @@ static void vote(struct pool *pool, const struct finding *part)
 	VOTE(&pool->object, part->cause.object, part->wait_ns);
 	VOTE(&pool->peer, part->cause.peer, part->wait_ns);
 	for (u32 i = 0; i < part->nr_links; i++)
-		VOTE(&pool->links[i], part->chain[i], part->wait_ns);
+		vote_on_link(pool, i, part->chain[i], part->wait_ns);
 }
 
 static void count_votes(struct pool *pool)
@@ -109,7 +157,7 @@ static void count_votes(struct pool *pool)
 	ELECT(&pool->object, sum->cause.object);
 	ELECT(&pool->peer, sum->cause.peer);
 	for (u32 i = 0; i < sum->nr_links; i++)
-		ELECT(&pool->links[i], sum->chain[i]);
+		elect_link(pool, i);
 	if (sum->cause.kind != CAUSE_DEADLOCK)
 		sum->waiters.tid = tid;
 }

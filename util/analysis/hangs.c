@@ -8,6 +8,7 @@
  */
 #include "analysis/hangs.h"
 #include "analysis/chains.h"
+#include "base/text.h"
 #include "trace/standing.h"
 
 #include <string.h>
@@ -200,6 +201,22 @@ static void describe_holders(const struct snapshot *snapshot, struct finding *fi
 	}
 }
 
+/* Its stack may not tell that a backend waits for its client, but the server does. */
+static void describe_backends(const struct snapshot *snapshot, struct finding *finding)
+{
+	const struct thread_snapshot *waiter = snapshot__thread(snapshot, finding->waiters.pid);
+	const struct backend *last = &finding__last_link(finding)->holder.backend;
+	struct cause *cause = &finding->cause;
+
+	if (waiter && finding->chain->source == SOURCE_POSTGRES)
+		finding->waiters.backend = waiter->party.backend;
+	if (last->state && starts_with(last->state, "idle") &&
+	    (cause->kind == CAUSE_OTHER || cause->kind == CAUSE_NETWORK))
+		*cause = (struct cause){ .kind = CAUSE_CLIENT,
+					 .place = cause->place,
+					 .object = last->client };
+}
+
 static void explain(const struct hangs *hangs, struct hang *hang, struct window *window, u64 begin,
 		    u64 end)
 {
@@ -216,6 +233,7 @@ static void explain(const struct hangs *hangs, struct hang *hang, struct window 
 	findings__take(&chains.findings, &diagnosis);
 	map__for_each(finding, &diagnosis.findings) {
 		describe_holders(hangs->snapshot, finding);
+		describe_backends(hangs->snapshot, finding);
 		vec__push(&hang->findings, *finding);
 	}
 	vec__sort(&hang->findings, compare_findings);

@@ -85,13 +85,16 @@ int scope__settle(struct evlist *evlist, struct options *opts, struct profile *p
 		err = cluster__find(&cluster, trace, evlist);
 		if (!err && cluster.postmaster && target_cluster(evlist, opts, cluster.postmaster))
 			*words = name_task(cluster.postmaster);
-	} else if (!target->tids.nr && (target__is_set(target) || opts->names_source)) {
+	} else if (opts->command != CMD_STUCK && !target->tids.nr &&
+		   (target__is_set(target) || opts->names_source)) {
 		cluster.postmaster = find_only_cluster(evlist, profile);
 	}
 	if (err && err != -ESRCH)
 		return err;
 	trace->postmaster = cluster.postmaster;
-	if (!cluster.postmaster && (trace->optional_sources & BIT(SOURCE_POSTGRES))) {
+	/* A snapshot takes no probes, and so has every cluster that it meets. */
+	if (!cluster.postmaster && opts->command != CMD_STUCK &&
+	    (trace->optional_sources & BIT(SOURCE_POSTGRES))) {
 		trace->sources &= ~BIT(SOURCE_POSTGRES);
 		profile->sources = trace->sources;
 	}

@@ -96,6 +96,7 @@ int cmd_serve(int argc, char **argv)
 	e.metrics.max_callers = opts->max_callers ?: DEFAULT_CALLERS;
 	/* Without the names of pthread locks, which are as many as their addresses. */
 	trace_opts__set_view(&opts->trace, DIM_CALLER, 0, &opts->view.filter);
+	opts->trace.awaits_restart = true;
 	err = opts->textfile ? write_file(&e) : 0;
 	if (!err && (opts->listen || !opts->textfile))
 		err = http__listen(opts->listen ?: DEFAULT_ADDRESS, write_page, &e, &http);

@@ -21,8 +21,23 @@ void snapshot__note(struct snapshot *snapshot, const char *note)
 	vec__push(&snapshot->notes, note);
 }
 
+struct blockers *snapshot__add_blockers(struct snapshot *snapshot, u32 tid)
+{
+	return map__get(&snapshot->blockers, &tid, sizeof(tid), sizeof(struct blockers));
+}
+
+const struct blockers *snapshot__blockers(const struct snapshot *snapshot, u32 tid)
+{
+	return map__find(&snapshot->blockers, &tid, sizeof(tid));
+}
+
 void snapshot__release(struct snapshot *snapshot)
 {
+	struct blockers *blockers;
+
+	map__for_each(blockers, &snapshot->blockers)
+		vec__free(&blockers->ids);
+	map__clear(&snapshot->blockers);
 	vec__free(&snapshot->threads);
 	vec__free(&snapshot->notes);
 	map__clear(&snapshot->by_tid);

@@ -34,16 +34,26 @@ struct thread_snapshot {
 	u32 cycle; /* the lowest id in the deadlock that it is part of, or 0 */
 };
 
+/* All who are in a waiter's way, where its lock tells that. */
+struct blockers {
+	u64_vec ids;
+	size_t nr_holders; /* these come first; the rest are ahead of it in the queue */
+};
+
 struct snapshot {
 	u64 time;
 	VEC(struct thread_snapshot) threads;
 	struct map by_tid; /* to the index in threads */
+	struct map blockers; /* by the waiter's id */
 	str_vec notes;	   /* what could not be seen; interned */
 };
 
 /* It may move the threads that are there. */
 struct thread_snapshot *snapshot__add(struct snapshot *snapshot, u32 tid);
 void snapshot__note(struct snapshot *snapshot, const char *note);
+struct blockers *snapshot__add_blockers(struct snapshot *snapshot, u32 tid);
+/* NULL where there is only the wait's holder to tell. */
+const struct blockers *snapshot__blockers(const struct snapshot *snapshot, u32 tid);
 void snapshot__release(struct snapshot *snapshot);
 
 /* NULL for 0, and for a thread that is gone. */

@@ -41,6 +41,13 @@ static void project_address(const struct row_key *key, u32 dims, struct row_key 
 		part->addr = key->addr;
 }
 
+/* PostgreSQL's locks have their objects in place of addresses. */
+static void project_object(const struct row_key *key, u32 dims, struct row_key *part)
+{
+	if ((dims & DIM_LOCK) && (key->source != SOURCE_POSTGRES || (dims & DIM_ADDR)))
+		part->object = key->object;
+}
+
 static bool has_blame(const struct row *row)
 {
 	return row->key.blame != BLAME_NONE;
@@ -146,7 +153,8 @@ const struct field row_fields[] = {
 	{ MEMBER(key.user_stack), FIELD_STACK, .dims = DIM_USER_STACK, .prefix = "user_",
 	  .stack_header = "user stacktrace", .stack_title = "in the program" },
 
-	{ MEMBER(key.object), FIELD_TEXT, .dims = DIM_LOCK, .name = "object" },
+	{ MEMBER(key.object), FIELD_TEXT, .dims = DIM_LOCK, .project = project_object,
+	  .name = "object" },
 };
 /* clang-format on */
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/finding.h"
 #include "base/alloc.h"
+#include "base/intern.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -31,7 +32,8 @@ const struct cause_info cause_info[NR_CAUSE_KINDS] = {
 	[CAUSE_STOPPED] = { "stopped", "stopped", NULL,
 		"A signal, a debugger or the freezer has stopped the holder: let it go on." },
 	[CAUSE_CLIENT] = { "client", "idle in a transaction", NULL,
-		"Have that client commit, or set idle_in_transaction_session_timeout." },
+		"Have that client let go, or end its session with pg_terminate_backend(). Setting "
+		"idle_in_transaction_session_timeout ends forgotten transactions." },
 	[CAUSE_GONE] = { "gone", "gone", NULL,
 		"Nobody will release the lock: its holder has ended, or stayed behind at a fork." },
 	[CAUSE_DEADLOCK] = { "deadlock", "deadlocked", NULL,
@@ -58,11 +60,40 @@ const struct activity_info activity_info[NR_ACTIVITIES] = {
 };
 /* clang-format on */
 
+/* Two tables are two problems. Transactions, rows and keys are as many as the waits. */
+static const char *table_of(const struct link *link)
+{
+	const char *rest;
+
+	if (link->source != SOURCE_POSTGRES || !link->object || !link->lock)
+		return NULL;
+	if (!strcmp(link->lock, "relation") || !strcmp(link->lock, "extend"))
+		return link->object;
+	/* As in "(0,2) of shop.public.orders". */
+	rest = strstr(link->object, " of ");
+	return rest ? intern(rest + strlen(" of ")) : NULL;
+}
+
+const char *link__several(const struct link *link)
+{
+	const char *table = table_of(link);
+
+	return table ? internf(SEVERAL_OBJECTS " of %s", table) : intern(SEVERAL_OBJECTS);
+}
+
+bool link__is_queued(const struct link *link, const struct link *next)
+{
+	return link->source == SOURCE_POSTGRES && next->source == SOURCE_POSTGRES && link->object &&
+	       link->object == next->object && link->lock == next->lock &&
+	       !starts_with(link->object, SEVERAL_OBJECTS);
+}
+
 struct link_key link__key(const struct link *link)
 {
 	return (struct link_key){ .lock = link->lock,
 				  .family = link->type ? lock_type__family(link->type) : NULL,
 				  .holder = link->holder.comm,
+				  .object = table_of(link),
 				  .source = link->source };
 }
 
@@ -123,15 +154,39 @@ const struct link *finding__last_link(const struct finding *finding)
 	return &finding->chain[finding->nr_links - 1];
 }
 
+/* All in one queue have one cause, wherever in it they stand. */
+static void skip_queues(const struct finding *finding, struct finding_key *key)
+{
+	u32 nr = 0;
+
+	if (key->kind == CAUSE_DEADLOCK)
+		return;
+	for (u32 i = 0; i < finding->nr_links; i++) {
+		if (i + 1 == finding->nr_links ||
+		    !link__is_queued(&finding->chain[i], &finding->chain[i + 1]))
+			key->links[nr++] = key->links[i];
+	}
+	key->nr_links = nr;
+}
+
+/* Whether the one waiter of @front is named by @behind, as it is ahead in the queue. */
+static bool is_ahead_of(const struct finding *front, const struct finding *behind)
+{
+	return front->nr_threads == 1 && front->nr_links && front->nr_links < behind->nr_links &&
+	       front->cause.kind != CAUSE_DEADLOCK;
+}
+
 void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 {
 	struct finding *sum, before;
 	struct finding_key key;
 
 	finding__key(finding, &key);
+	skip_queues(finding, &key);
 	sum = map__get(&diagnosis->findings, &key, finding_key__size(&key), sizeof(*sum));
 	before = *sum;
-	if (finding->wait_ns >= before.wait_ns)
+	if (is_ahead_of(&before, finding) ||
+	    (finding->wait_ns >= before.wait_ns && !is_ahead_of(finding, &before)))
 		*sum = *finding;
 	sum->wait_ns = before.wait_ns + finding->wait_ns;
 	sum->estimated_ns = before.estimated_ns + finding->estimated_ns;

@@ -9,6 +9,8 @@
 #include "model/stack.h"
 
 #define MAX_LINKS 8
+/* In place of one of PostgreSQL's transactions, rows or keys. */
+#define SEVERAL_OBJECTS "(several)"
 
 enum cause_kind {
 	CAUSE_UNKNOWN,
@@ -55,11 +57,18 @@ struct place {
 	const char *call; /* the C library's function, or the system call, that it is in */
 };
 
+/* What PostgreSQL says of one of its processes. */
+struct backend {
+	const char *query, *state;
+	const char *client; /* its address */
+	u64 transaction_ns; /* the age of its transaction */
+};
+
 struct party {
 	const char *comm;
 	u32 pid, tid;
 	struct place place;
-	const char *query, *state; /* of a PostgreSQL backend */
+	struct backend backend;
 };
 
 struct link {
@@ -97,7 +106,7 @@ struct finding_key {
 	u32 kind, nr_links;
 	const char *function;
 	struct link_key {
-		const char *lock, *family, *holder;
+		const char *lock, *family, *holder, *object;
 		u64 source;
 	} links[MAX_LINKS];
 };
@@ -113,6 +122,10 @@ struct diagnosis {
 };
 
 struct link_key link__key(const struct link *link);
+/* The object that stands for this one of PostgreSQL's and for others like it. */
+const char *link__several(const struct link *link);
+/* Whether the holder of @link is there only as it waits for that lock too, which is @next. */
+bool link__is_queued(const struct link *link, const struct link *next);
 /* Every thread has these at the bottom of its stacks. */
 bool frame__is_startup(const struct frame *frame);
 /* The function by which findings of one kind differ; NULL if none is known. */

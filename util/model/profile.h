@@ -41,7 +41,7 @@ struct row_key {
 	const struct stack *init_stack;
 	const struct stack *holder_stack;
 	const struct stack *user_stack; /* of a wait in the kernel */
-	const char *object;		/* what the lock guards: a file's path */
+	const char *object;		/* what the lock guards: a file, a table */
 	const char *runtime;		/* whose lock it is, in a program */
 	u32 holder_tid;
 	u16 blame;  /* enum blame */

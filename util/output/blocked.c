@@ -75,6 +75,7 @@ static void plant(struct tree *tree, const struct hang *hang)
 				    (u64)lock->mode,
 				    (u64)lock->lock,
 				    (u64)lock->object,
+				    (u64)thread->party.backend.query,
 				    lock->addr };
 
 		add_to_branch(map__find(&tree->branches, &thread->wait.holder, sizeof(u32)),
@@ -106,6 +107,26 @@ static void put_waiting(FILE *text, const struct tree *tree, const struct branch
 	}
 	if (thread->wait.flags & WAIT_HAS_TIMEOUT)
 		fputs(", with a time limit", text);
+}
+
+/* The tree has one holder for each waiter, but all of them must go. */
+static void write_other_holders(const struct tree *tree, const struct thread_snapshot *thread,
+				const char *lead)
+{
+	const struct blockers *all = snapshot__blockers(tree->snapshot, thread->party.tid);
+	struct text_buffer line;
+
+	if (!all || all->nr_holders < 2)
+		return;
+	fprintf(text__open(&line), "behind %zu holders in all:", all->nr_holders);
+	for (size_t i = 0; i < all->nr_holders; i++) {
+		if (i == MOST_BRANCHES && !tree->verbose) {
+			fputs(" …", line.file);
+			break;
+		}
+		fprintf(line.file, " %llu", all->ids.at[i]);
+	}
+	write_line(tree, lead, &line);
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -144,6 +165,7 @@ static void write_branches(struct tree *tree, u32 holder, size_t depth)
 		if (thread->wait.key.source != SOURCE_KERNEL && !tree->verbose)
 			party.place.kernel_stack = NULL;
 		party__write_place(&party, lead, tree->verbose, tree->out);
+		write_other_holders(tree, thread, lead);
 		write_branches(tree, party.tid, depth + 1);
 	}
 	make_lead(lead, depth, "└ ");
@@ -179,7 +201,7 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 {
 	const struct thread_snapshot *root = snapshot__thread(tree->snapshot, hang->root);
 	const struct finding *finding = hang->findings.at;
-	const char *advice = cause_info[finding->cause.kind].advice;
+	const char *advice = finding__advice(finding);
 	char *summary = finding__summary(finding, true), lead[LEAD_SIZE], age[TIME_TEXT_SIZE];
 	struct text_buffer line;
 

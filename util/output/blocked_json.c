@@ -4,7 +4,22 @@
 #include "output/blocked.h"
 #include "output/json.h"
 
-static json_t *thread_json(const struct thread_snapshot *thread)
+static void set_backend(json_t *json, const struct snapshot *snapshot,
+			const struct thread_snapshot *thread)
+{
+	const struct blockers *blockers = snapshot__blockers(snapshot, thread->party.tid);
+	json_t *ids = blockers ? json_array() : NULL;
+
+	json__set_text(json, "mode", thread->wait.key.mode);
+	json__set_text(json, "query", thread->party.backend.query);
+	if (!blockers)
+		return;
+	vec__for_each(id, &blockers->ids)
+		json__append(ids, json__number(*id));
+	json__set(json, "blockers", ids);
+}
+
+static json_t *thread_json(const struct snapshot *snapshot, const struct thread_snapshot *thread)
 {
 	const struct place *place = &thread->party.place;
 	struct row row = { .key = thread->wait.key };
@@ -26,6 +41,7 @@ static json_t *thread_json(const struct thread_snapshot *thread)
 	json__set(json, "blocked", json_boolean(thread__is_blocked(thread)));
 	if (thread->wait.holder)
 		json__set(json, "holder", json__number(thread->wait.holder));
+	set_backend(json, snapshot, thread);
 	for (size_t i = 0; i < stack__depth(place->kernel_stack); i++)
 		json__append(kernel, json_string(place->kernel_stack->frames[i].name));
 	json__set(json, "kernel_stack", kernel);
@@ -41,7 +57,7 @@ static json_t *threads_json(const struct hangs *hangs)
 	for (int pass = 0; hangs->pid && pass < 2; pass++) {
 		vec__for_each(thread, &snapshot->threads) {
 			if (thread->is_wanted && thread->is_target == !pass)
-				json__append(threads, thread_json(thread));
+				json__append(threads, thread_json(snapshot, thread));
 		}
 	}
 	for (size_t i = 0; !hangs->pid && i < hangs->ranked.nr; i++) {
@@ -49,9 +65,9 @@ static json_t *threads_json(const struct hangs *hangs)
 		const struct thread_snapshot *root = snapshot__thread(snapshot, hang->root);
 
 		if (root && !u64_vec__has(&hang->waiters, root - snapshot->threads.at))
-			json__append(threads, thread_json(root));
+			json__append(threads, thread_json(snapshot, root));
 		vec__for_each(index, &hang->waiters)
-			json__append(threads, thread_json(&snapshot->threads.at[*index]));
+			json__append(threads, thread_json(snapshot, &snapshot->threads.at[*index]));
 	}
 	return threads;
 }

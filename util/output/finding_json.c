@@ -21,8 +21,10 @@ static json_t *set_party(json_t *json, const struct party *party)
 	set_number(json, "pid", party->pid);
 	set_number(json, "tid", party->tid);
 	json__set_text(json, "comm", party->comm);
-	json__set_text(json, "state", party->state);
-	json__set_text(json, "query", party->query);
+	json__set_text(json, "state", party->backend.state);
+	json__set_text(json, "query", party->backend.query);
+	json__set_text(json, "client", party->backend.client);
+	set_number(json, "transaction_ns", party->backend.transaction_ns);
 	set_place(json, &party->place);
 	return json;
 }

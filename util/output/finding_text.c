@@ -2,6 +2,7 @@
 #include "output/finding_text.h"
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "output/wrap.h"
 
 #include <string.h>
@@ -25,6 +26,8 @@ char *link__lock_name(const struct link *link)
 {
 	const char *type = link->type ? lock_type__family(link->type) : "lock";
 
+	if (link->lock && link->object && link->source == SOURCE_POSTGRES)
+		return xformat("%s %s", link->lock, link->object);
 	if (link->lock && link->object)
 		return xformat("%s of %s", link->lock, link->object);
 	if (link->lock)
@@ -89,13 +92,36 @@ static void put_stack(FILE *text, const struct stack *stack, size_t few, bool ve
 	}
 }
 
+/* An advisory lock can be held outside any transaction. */
+static const char *doing_of(const struct cause *cause, const struct link *last)
+{
+	const char *state = last->holder.backend.state;
+
+	if (cause->kind == CAUSE_CLIENT && state && !strcmp(state, "idle"))
+		return "idle";
+	return cause_info[cause->kind].doing;
+}
+
+/* Nothing else holds one of PostgreSQL's locks without a process. */
+static bool is_prepared(const struct cause *cause, const struct link *last)
+{
+	return cause->kind == CAUSE_GONE && last->source == SOURCE_POSTGRES && !last->has_holder;
+}
+
+const char *finding__advice(const struct finding *finding)
+{
+	if (is_prepared(&finding->cause, finding__last_link(finding)))
+		return "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or ROLLBACK PREPARED.";
+	return cause_info[finding->cause.kind].advice;
+}
+
 static void put_summary_of_holder(FILE *text, const struct finding *finding, bool is_now)
 {
 	const struct link *last = finding__last_link(finding);
 	const struct cause *cause = &finding->cause;
 
 	fprintf(text, "%s %s %s", last->holder.comm ?: "a thread", is_now ? "is" : "was",
-		cause_info[cause->kind].doing);
+		doing_of(cause, last));
 	if (cause->kind == CAUSE_RUNNING && cause->place.stack) {
 		fputs(" in ", text);
 		put_frame(text, cause->place.stack->frames, false);
@@ -131,7 +157,9 @@ char *finding__summary(const struct finding *finding, bool is_now)
 		}
 	} else if (kind == CAUSE_GONE) {
 		link__put_lock(text, last, false);
-		fputs(" is held by a thread that is gone", text);
+		fputs(is_prepared(&finding->cause, last) ? " is held by a prepared transaction" :
+							   " is held by a thread that is gone",
+		      text);
 	} else if (has_no_lock(last)) {
 		fputs(cause_info[kind].doing ?: "blocked in the kernel, on no lock that is known",
 		      text);
@@ -223,7 +251,7 @@ static void write_place(const struct writer *w, const struct party *party)
 {
 	write_stack(w, "in ", party->place.stack, FEW_FRAMES);
 	write_stack(w, "in the kernel's ", party->place.kernel_stack, FEW_FRAMES);
-	write_labelled(w, "running ", party->query);
+	write_labelled(w, "running ", party->backend.query);
 }
 
 void party__write_place(const struct party *party, const char *lead, bool verbose, FILE *out)
@@ -239,7 +267,9 @@ static void write_waiter(const struct writer *w, u32 depth)
 	struct text_buffer line;
 	FILE *text = text__open(&line);
 
-	if (depth)
+	if (depth && link__is_queued(&finding->chain[depth - 1], &finding->chain[depth]))
+		fputs("is ahead in the queue ", text);
+	else if (depth)
 		fputs("holds it, and waits ", text);
 	else
 		fputs(finding->nr_threads > 1 || !party->comm ? "wait " : "waits ", text);
@@ -253,11 +283,11 @@ static void write_waiter(const struct writer *w, u32 depth)
 	free(lead);
 }
 
-static void put_activity(FILE *text, const struct cause *cause)
+static void put_activity(FILE *text, const struct cause *cause, const struct link *last)
 {
 	const char *call = cause->place.call;
 
-	fputs(cause_info[cause->kind].doing, text);
+	fputs(doing_of(cause, last), text);
 	if (cause->kind == CAUSE_THROTTLED && cause->object)
 		fprintf(text, " of the cgroup %s", cause->object);
 	else if (cause->kind == CAUSE_CLIENT && cause->object)
@@ -289,13 +319,26 @@ static void put_doing(FILE *text, const struct cause *cause, const struct link *
 	}
 	fputs(last->has_holder ? "holds it, and is " : "holds it: the waiter that was woken is ",
 	      text);
-	put_activity(text, cause);
+	put_activity(text, cause, last);
 }
 
 static bool kernel_stack_tells(enum cause_kind kind)
 {
 	return kind == CAUSE_RUNNING || kind == CAUSE_OTHER || kind == CAUSE_MEMORY ||
 	       kind == CAUSE_UNKNOWN;
+}
+
+static void write_backend(const struct writer *w, const struct backend *backend, bool is_idle)
+{
+	char age[TIME_TEXT_SIZE];
+	struct text_buffer line;
+
+	write_labelled(w, is_idle ? "after " : "running ", backend->query);
+	if (!backend->transaction_ns)
+		return;
+	fprintf(text__open(&line), "in a transaction that is %s old",
+		format_time_bare(age, backend->transaction_ns));
+	write_line(w, "", &line);
 }
 
 static void write_details(const struct writer *w)
@@ -309,7 +352,9 @@ static void write_details(const struct writer *w)
 		write_stack(w, "in the kernel's ", cause->place.kernel_stack, FEW_KERNEL_FRAMES);
 	if (w->verbose || !cause->place.stack)
 		write_stack(w, "and lets go in ", last->release, FEW_FRAMES);
-	write_labelled(w, cause->kind == CAUSE_CLIENT ? "after " : "running ", last->holder.query);
+	write_backend(w, &last->holder.backend,
+		      cause->kind == CAUSE_CLIENT ||
+			      starts_with(last->holder.backend.state ?: "", "idle"));
 	if (cause->peer.comm) {
 		party__put(text__open(&line), &cause->peer);
 		fprintf(line.file, " %s", cause_info[cause->kind].peer ?: "took part");
@@ -345,7 +390,7 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);
 	} else if (last->has_holder) {
 		fputs(", the root blocker, is ", text);
-		put_activity(text, cause);
+		put_activity(text, cause, last);
 	} else {
 		fputs("no thread holds it", text);
 	}

@@ -40,6 +40,9 @@ static char *cell(const struct layout *layout, const struct field *label, const 
 {
 	char *raw = field__label(label, row), *text;
 
+	/* A heavyweight lock has its object, and no address. */
+	if (label == FIELD(key.addr) && !row->key.addr && row->key.object)
+		*raw = '\0';
 	if (label == FIELD(key.lock) && layout->type_after_lock) {
 		text = xformat("%s (%s)", raw, row->key.type ?: "");
 		free(raw);

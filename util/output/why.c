@@ -126,7 +126,7 @@ static bool is_spin_hand_over(const struct finding *finding)
 static void write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
 {
 	const struct finding *finding = view->verdict.ranked.at[index];
-	const char *advice = cause_info[finding->cause.kind].advice;
+	const char *advice = finding__advice(finding);
 	char total[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
 	char *summary = finding__summary(finding, false), *number = xformat("%zu. ", index + 1);
 	struct text_buffer line;

@@ -46,11 +46,14 @@ struct trace_opts {
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;
 	pid_t postmaster; /* if the cluster has been chosen already */
+	bool awaits_restart; /* of the server on pgdata, so that its end is not the trace's */
 	/* With --events, gets each wait and hold. */
 	void (*on_event)(const struct lock_event *event, void *context);
 	void *event_context;
 };
 
+struct cluster;
+struct pg_servers;
 struct unwinder;
 
 /* What the sources of one trace have in common. */
@@ -58,6 +61,8 @@ struct source_context {
 	struct window *window;
 	struct unwinder *unwinder;	       /* made by the first source that needs it */
 	struct kernel_symbols *kernel_symbols; /* those of the kernel source, if it has any */
+	const struct cluster *cluster;	       /* these two are the PostgreSQL source's */
+	struct pg_servers *postgres;
 };
 
 struct source {

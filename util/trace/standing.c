@@ -21,7 +21,7 @@ struct wait standing_wait__interval(const struct thread_snapshot *thread, u64 be
 		wait.traits |= IS_PRIVATE;
 	if (thread->wait.flags & WAIT_IS_UNEXPLAINED)
 		wait.traits |= IS_UNEXPLAINED;
-	wait.key.query = party->query;
+	wait.key.query = party->backend.query;
 	wait.key.stack = party->place.stack;
 	if (wait.key.source == SOURCE_KERNEL) {
 		wait.key.user_stack = party->place.stack;

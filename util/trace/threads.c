@@ -25,6 +25,48 @@ void window__add_past_wait(struct window *window, const struct wait *wait)
 	add(&window->past_waits, wait->waiter.id, &(struct past_wait){ { wait->end, 0 }, *wait });
 }
 
+struct blocking *window__last_blocking(struct window *window, u32 id)
+{
+	const struct subject *subject = histories__find(&window->blockings, id);
+
+	if (!subject || !subject->history.nr)
+		return NULL;
+	return history__at(&subject->history, subject->history.nr - 1);
+}
+
+void window__add_blocking(struct window *window, u32 id, const struct blocking *blocking)
+{
+	struct subject *subject = histories__get(&window->blockings, id);
+	struct blocking *last = window__last_blocking(window, id);
+	const struct party *now = &blocking->blocker;
+
+	if (last && last->wait_id == blocking->wait_id && last->blocker.tid == now->tid &&
+	    last->blocker.backend.query == now->backend.query &&
+	    last->blocker.backend.state == now->backend.state) {
+		last->stamp = blocking->stamp;
+		last->object = blocking->object;
+		last->blocker = *now;
+		return;
+	}
+	histories__add(&window->blockings, subject, blocking);
+}
+
+struct blocking_range window__blockings(struct window *window, u32 id, u64 from, u64 until)
+{
+	struct subject *subject = histories__find(&window->blockings, id);
+	struct blocking_range range = {};
+	const struct blocking *last;
+
+	if (!subject || !subject->history.nr)
+		return range;
+	range.at = history__at(&subject->history, history__find(&subject->history, from));
+	last = history__at(&subject->history, subject->history.nr - 1);
+	for (range.end = range.at; range.end <= last && range.end->first <= until;)
+		range.end++;
+	range.cut_at = subject->cut_at;
+	return range;
+}
+
 static const struct present *present_of(struct window *window, u32 id)
 {
 	struct present *present = map__find(&window->presents, &id, sizeof(id));

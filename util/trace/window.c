@@ -9,6 +9,7 @@ void window__init(struct window *window, size_t max_bytes)
 		.samples = { .item_size = sizeof(struct cpu_sample), .max_bytes = max_bytes / 8 },
 		.past_waits = { .item_size = sizeof(struct past_wait),
 				.max_bytes = max_bytes / 8 * 3 },
+		.blockings = { .item_size = sizeof(struct blocking), .max_bytes = max_bytes / 8 },
 	};
 }
 
@@ -81,6 +82,7 @@ void window__trim(struct window *window)
 	histories__trim(&window->cycles);
 	histories__trim(&window->samples);
 	histories__trim(&window->past_waits);
+	histories__trim(&window->blockings);
 	map__clear(&window->presents);
 }
 
@@ -90,6 +92,7 @@ void window__release(struct window *window)
 	histories__release(&window->cycles);
 	histories__release(&window->samples);
 	histories__release(&window->past_waits);
+	histories__release(&window->blockings);
 	map__clear(&window->presents);
 	vec__free(&window->waits);
 	pressure__release(&window->pressure);

@@ -21,12 +21,26 @@ struct past_wait {
 	struct wait wait;
 };
 
+/*
+ * Who was seen in the way of a wait, at each look from the first to the stamp's time. The stamp's
+ * kind is CAUSE_UNKNOWN, or the cause if the blocker is no thread.
+ */
+struct blocking {
+	struct stamp stamp;
+	u64 first;
+	u64 wait_id; /* the source's own, which tells the waiter's waits apart */
+	const char *object;
+	struct backend waiter;
+	struct party blocker;
+	u64 since; /* the blocker has had its state and statement from then on */
+};
+
 struct window {
 	struct histories locks; /* of struct fact */
 	wait_vec waits;
 
 	/* The rest is filled only where causes are asked for. These are by thread. */
-	struct histories cycles, samples, past_waits;
+	struct histories cycles, samples, past_waits, blockings;
 	VEC(struct wait_sum) sums;
 	struct pressure pressure;
 	u64_vec to_follow; /* processes, for the source of cycles to take */
@@ -39,6 +53,11 @@ struct window {
 struct fact_range {
 	const struct fact *at, *end;
 	u64 cut_at; /* up to this time, the window has given facts up */
+};
+
+struct blocking_range {
+	const struct blocking *at, *end;
+	u64 cut_at;
 };
 
 struct sample_range {
@@ -66,6 +85,11 @@ void window__release(struct window *window);
 void window__add_cycle(struct window *window, u32 id, const struct cycle *cycle);
 void window__add_sample(struct window *window, u32 id, const struct cpu_sample *sample);
 void window__add_past_wait(struct window *window, const struct wait *wait);
+/* In order of time. One that says nothing new makes the one before last longer. */
+void window__add_blocking(struct window *window, u32 id, const struct blocking *blocking);
+/* These last until the next call on the window. The first is NULL if there is none. */
+struct blocking *window__last_blocking(struct window *window, u32 id);
+struct blocking_range window__blockings(struct window *window, u32 id, u64 from, u64 until);
 /* The thread's first cycle that ends after @time. If records are missing, it begins later. */
 bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *cycle);
 /* From @from up to just before @until. They last until the next call on the window. */

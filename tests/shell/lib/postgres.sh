@@ -10,6 +10,15 @@ as_nobody() {
 	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
 }
 
+# Runs initdb once, for all the clusters that this script starts.
+prepare_clusters() {
+	FRESH_CLUSTER=$(mktemp -d)
+	export FRESH_CLUSTER
+	trap 'rm -rf "$FRESH_CLUSTER"' EXIT
+	chown 65534 "$FRESH_CLUSTER"
+	(cd / && as_nobody initdb -N -A trust -U postgres --wal-segsize 1 "$FRESH_CLUSTER" >/dev/null)
+}
+
 # start_cluster DIR SCALE [SETTING...]: makes it PGHOST, and sets POSTMASTER.
 start_cluster() {
 	local dir=$1 scale=$2
@@ -19,7 +28,11 @@ start_cluster() {
 	export PGHOST=$dir
 	(
 		cd /
-		as_nobody initdb -N -A trust -U postgres "$dir"
+		if [ -n "${FRESH_CLUSTER:-}" ]; then
+			cp -a "$FRESH_CLUSTER/." "$dir"
+		else
+			as_nobody initdb -N -A trust -U postgres "$dir"
+		fi
 		printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$dir'" "$@" >>"$dir/postgresql.conf"
 		as_nobody pg_ctl -w -D "$dir" -l "$dir/log" start
 		[ "$scale" = 0 ] || pgbench -q -i -s "$scale"

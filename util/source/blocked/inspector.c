@@ -15,6 +15,7 @@ static const struct {
 	enum lock_source source;
 	const struct lock_finder *finder;
 } finders[] = {
+	{ SOURCE_POSTGRES, &postgres_finder },
 	{ SOURCE_KERNEL, &kernel_finder },
 	{ SOURCE_PTHREAD, &futex_finder },
 };

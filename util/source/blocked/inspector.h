@@ -30,6 +30,8 @@ struct inspector {
 	const struct evlist *evlist;
 	bool is_for_trace;     /* if not, the live sources are not running */
 	bool wants_all_stacks; /* of the target's threads, and not only of those that wait */
+	const struct cluster *cluster; /* these two are those of a trace's source_context */
+	struct pg_servers *postgres;
 	struct snapshot snapshot;
 	sighting_vec sightings;	  /* in the order of its threads */
 	struct blocked_bpf *skel; /* NULL if only /proc can be read */
@@ -54,6 +56,8 @@ struct lock_finder {
 };
 
 extern const struct lock_finder kernel_finder, futex_finder;
+
+extern const struct lock_finder postgres_finder;
 
 /* The caller may then set the flags, before the first look. */
 void inspector__init(struct inspector *in, const struct trace_opts *opts,

@@ -65,7 +65,7 @@ static bool has_past(const struct trace_opts *opts, const struct evlist *evlist)
 }
 
 static int standing__prepare(const struct trace_opts *opts, const struct evlist *evlist,
-			     struct source_context *context __maybe_unused, struct source **out)
+			     struct source_context *context, struct source **out)
 {
 	struct standing_source *s;
 
@@ -75,6 +75,8 @@ static int standing__prepare(const struct trace_opts *opts, const struct evlist 
 	*out = &s->source;
 	inspector__init(&s->inspector, opts, evlist);
 	s->inspector.is_for_trace = true;
+	s->inspector.cluster = context->cluster;
+	s->inspector.postgres = context->postgres;
 	s->ended = trace_opts__empty_profile(opts);
 	return 0;
 }
@@ -215,7 +217,7 @@ static struct row_key key_of(const struct trace_opts *opts, const struct thread_
 	if (opts->capture & CAPTURE_CGROUP)
 		key.cgroup = cgroup__of_task(thread->party.tid);
 	if (opts->capture & (CAPTURE_QUERY | CAPTURE_CAUSES))
-		key.query = thread->party.query;
+		key.query = thread->party.backend.query;
 	return key;
 }
 

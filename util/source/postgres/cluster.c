@@ -30,7 +30,7 @@ static bool leads_to(pid_t pid, const char *link, const struct stat *file)
 	return !stat(path, &st) && same_file(&st, file);
 }
 
-static bool is_server_process(pid_t pid)
+bool cluster__is_server(pid_t pid)
 {
 	char exe[PATH_MAX];
 	const char *name = basename(link_of(exe, pid, "exe"));
@@ -42,7 +42,7 @@ static pid_t postmaster_of(pid_t pid)
 {
 	struct task_stat stat;
 
-	return proc__stat(pid, &stat) && is_server_process(stat.parent) ? (pid_t)stat.parent : pid;
+	return proc__stat(pid, &stat) && cluster__is_server(stat.parent) ? (pid_t)stat.parent : pid;
 }
 
 void cluster__list(u64_vec *postmasters)
@@ -51,7 +51,7 @@ void cluster__list(u64_vec *postmasters)
 
 	proc__list(0, &all);
 	vec__for_each(pid, &all) {
-		if (is_server_process(*pid) && postmaster_of(*pid) == (pid_t)*pid)
+		if (cluster__is_server(*pid) && postmaster_of(*pid) == (pid_t)*pid)
 			vec__push(postmasters, *pid);
 	}
 	vec__free(&all);
@@ -88,6 +88,38 @@ static pid_t find_by_link(const char *link, const struct stat *file)
 pid_t cluster__run_from(const struct stat *file)
 {
 	return find_by_link("exe", file);
+}
+
+bool cluster__has(const struct cluster *cluster, pid_t postmaster)
+{
+	struct stat file;
+
+	if (!cluster->whole_binary)
+		return postmaster == cluster->postmaster;
+	return !stat(cluster->binary, &file) && leads_to(postmaster, "exe", &file);
+}
+
+/* The backends of one that was killed may still be there, each without a parent. */
+pid_t cluster__started_on(const char *directory)
+{
+	char line[LINE_MAX_BYTES];
+	struct task_status status;
+	u64_vec running = {};
+	struct stat dir, claim;
+	pid_t found = 0;
+
+	snprintf(line, sizeof(line), "%s/postmaster.pid", directory);
+	if (stat(directory, &dir) || lstat(line, &claim) || !S_ISREG(claim.st_mode) ||
+	    !text__read_file(line, "%s/postmaster.pid", directory))
+		return 0;
+	cluster__list(&running);
+	vec__for_each(pid, &running) {
+		if (leads_to(*pid, "cwd", &dir) && proc__status(*pid, &status) &&
+		    status.own_id == strtoul(line, NULL, 10))
+			found = *pid;
+	}
+	vec__free(&running);
+	return found;
 }
 
 static int ask_which(const u64_vec *running)
@@ -156,7 +188,7 @@ int cluster__find(struct cluster *cluster, const struct trace_opts *opts,
 
 	*cluster = (struct cluster){ .whole_binary = opts->binary != NULL };
 	vec__for_each(task, &evlist->watched) {
-		if (!is_server_process(task->id))
+		if (!cluster__is_server(task->id))
 			continue;
 		if (cluster->postmaster && cluster->postmaster != postmaster_of(task->id))
 			return fail(EINVAL,

@@ -13,6 +13,12 @@ struct cluster {
 	const char *binary; /* a path to open it by */
 };
 
+/* Whether the process runs a server's program. */
+bool cluster__is_server(pid_t pid);
+/* Whether the cluster of that postmaster is the chosen one, or one of them. */
+bool cluster__has(const struct cluster *cluster, pid_t postmaster);
+/* The postmaster that has claimed this data directory, or 0. */
+pid_t cluster__started_on(const char *directory);
 /* Appends the id of each running cluster's first process. */
 void cluster__list(u64_vec *postmasters);
 /* Appends the ids of a cluster's processes. */

@@ -6,12 +6,16 @@
 #include "source/bpf/features.h"
 #include "source/postgres/cluster.h"
 #include "source/postgres/names.h"
+#include "source/postgres/objects.h"
 #include "source/postgres/probes.h"
 #include "source/postgres/query.h"
+#include "source/postgres/watcher.h"
 
 #include "postgres.skel.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <unistd.h>
 
 #define MAX_STATEMENTS 262144
 #define READS_PER_SEARCH 10
@@ -24,7 +28,11 @@ struct statement {
 struct postgres_source {
 	struct user_source user;
 	struct postgres_bpf *skel;
+	const struct evlist *evlist;
+	struct source_context *context;
 	struct cluster cluster;
+	struct pg_servers servers;
+	struct pg_watcher watcher;
 	u64 postmaster_space;
 	struct mapped_file *server;
 	struct pg_names names;
@@ -81,13 +89,27 @@ static const char *lock_name(struct postgres_source *pg, const struct contention
 	     !name && i < ARRAY_SIZE(spaces) && shared_space(spaces[i]) == shared_space(key->space);
 	     i++)
 		name = heavy ? pg_names__lock_tag(&pg->names, reader_of(pg, spaces[i]),
-						  key->label >> 8) :
+						  (u8)(key->label >> 8)) :
 			       pg_names__tranche(&pg->names, reader_of(pg, spaces[i]), key->space,
 						 key->label);
 	if (name)
 		return name;
-	return heavy ? internf("locktag:%llu", key->label >> 8) :
+	return heavy ? internf("locktag:%u", (u8)(key->label >> 8)) :
 		       internf("tranche:%llu", key->label);
+}
+
+static const char *object_of(struct postgres_source *pg, const struct contention_key *key,
+			     const char *type)
+{
+	u64 rest = key->label >> LABEL_FIELDS_SHIFT;
+	const struct pg_tag tag = { .field = { key->lock, key->lock >> 32, rest },
+				    .last_field = rest >> 32,
+				    .type = key->label >> 8 };
+	struct pg_server *server = pg->cluster.whole_binary ?
+					   pg_servers__of_backend(&pg->servers, key->space) :
+					   pg_servers__find(&pg->servers, pg->cluster.postmaster);
+
+	return pg_object__name(&pg->servers, server, type, &tag, 0);
 }
 
 static const char *statement_of(struct postgres_source *pg, u64 id)
@@ -116,8 +138,12 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	row->key.lock = lock_name(pg, key);
 	pg->lacks_modes |= key->type == PG_EITHER && key->measure == MEASURE_WAIT;
 	row->backend = backend ? backend->role : NULL;
-	if (key->type == PG_HEAVYWEIGHT)
+	if (key->type == PG_HEAVYWEIGHT) {
 		row->key.mode = pg_lock_mode_name(key->label & 0xff);
+		row->key.addr = 0;
+		if (con->cfg->by_lock)
+			row->key.object = object_of(pg, key, row->key.lock);
+	}
 	if ((con->capture & CAPTURE_QUERY) && key->measure == MEASURE_WAIT)
 		row->key.query = statement_of(pg, key->detail);
 	return true;
@@ -159,6 +185,8 @@ static int open_server(struct postgres_source *pg, const char **label)
 	pg->postmaster_space = process__space(postmaster);
 	if (pg->postmaster_space)
 		pg_names__preload(&pg->names, reader_of(pg, pg->postmaster_space));
+	if (pg->postmaster_space && (pg->user.opts->capture & CAPTURE_ADDR))
+		pg_servers__get(&pg->servers, postmaster);
 	return 0;
 }
 
@@ -243,12 +271,42 @@ static int explain_absence(const struct trace_opts *opts, const struct evlist *e
 	return 0;
 }
 
+static int set_up(struct postgres_source *pg, const struct trace_opts *opts)
+{
+	int err = user_source__init(&pg->user, &user_ops, opts, pg->context, contention_ops.job);
+	const char *label;
+
+	pg->servers.processes = pg->user.processes;
+	/* No server is logged in to only because it runs on this machine. */
+	if (opts->pgdata || opts->binary || pg->evlist->watched.nr ||
+	    opts->sources == BIT(SOURCE_POSTGRES))
+		pg->servers.named = pg->cluster.postmaster;
+	err = err ?: open_server(pg, &label);
+	if (err)
+		return err;
+	if (opts->capture & CAPTURE_HOLDS)
+		pr_warn("--hold probes every LWLock, which can halve the throughput of each server that runs from %s",
+			label);
+	pg->skel = postgres_bpf__open();
+	return pg->skel ? load(pg, pg->evlist, label) : fail_errno("cannot open the BPF object");
+}
+
+static void tear_down(struct postgres_source *pg)
+{
+	user_source__release(&pg->user);
+	postgres_bpf__destroy(pg->skel);
+	pg_names__release(&pg->names);
+	pg_servers__release(&pg->servers);
+	map__clear(&pg->statements);
+	if (pg->server)
+		pg->server->pins--;
+}
+
 static int postgres__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			     struct source_context *context, struct source **out)
 {
 	struct postgres_source *pg;
 	struct cluster cluster;
-	const char *label;
 	int err = features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_UPROBES),
 				    contention_ops.job);
 
@@ -257,19 +315,67 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 		return err == -ESRCH ? explain_absence(opts, evlist) : err;
 	pg = xzalloc(1, sizeof(*pg));
 	*out = &pg->user.source;
+	pg->evlist = evlist;
+	pg->context = context;
 	pg->cluster = cluster;
+	context->cluster = &pg->cluster;
+	context->postgres = &pg->servers;
 	/* A backend that never waits may hold what the others wait for. */
 	if ((opts->capture & CAPTURE_CAUSES) && cluster.postmaster)
 		cluster__list_processes(cluster.postmaster, &context->window->to_follow);
-	err = user_source__init(&pg->user, &user_ops, opts, context, contention_ops.job);
-	err = err ?: open_server(pg, &label);
+	return set_up(pg, opts);
+}
+
+static void postgres__poll(struct source *src)
+{
+	struct postgres_source *pg = postgres_of(user_source__of(src));
+
+	if ((pg->user.opts->capture & CAPTURE_CAUSES) && !pg->user.con.stop_time)
+		pg_watcher__poll(&pg->watcher, &pg->servers, pg->cluster.postmaster,
+				 pg->context->window);
+	user_source__poll(src);
+}
+
+/* It may run from a new file, so all is done afresh. The statistics have just been read. */
+static int follow_restart(struct postgres_source *pg, struct profile *into)
+{
+	const struct trace_opts *opts = pg->user.opts;
+	pid_t postmaster = pg->user.con.stop_time ? 0 : cluster__started_on(opts->pgdata);
+	char path[64];
+	int err, fd;
+
+	profile__note(into, "the PostgreSQL server has stopped; it is traced again when it starts");
+	/* One that fails to start may be gone at any moment, and its file with it. */
+	snprintf(path, sizeof(path), "/proc/%d/exe", postmaster);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	tear_down(pg);
+	*pg = (struct postgres_source){ .user.source = pg->user.source,
+					.evlist = pg->evlist,
+					.context = pg->context,
+					.cluster = { .postmaster = postmaster,
+						     .binary = internf("/proc/self/fd/%d", fd) } };
+	err = set_up(pg, opts);
+	close(fd);
 	if (err)
 		return err;
-	if (opts->capture & CAPTURE_HOLDS)
-		pr_warn("--hold probes every LWLock, which can halve the throughput of each server that runs from %s",
-			label);
-	pg->skel = postgres_bpf__open();
-	return pg->skel ? load(pg, evlist, label) : fail_errno("cannot open the BPF object");
+	user_source__start(&pg->user.source, pg->context->window);
+	pr_debug("tracing the server at pid %d", postmaster);
+	return 0;
+}
+
+static void add_notes(struct postgres_source *pg, struct profile *into)
+{
+	if (pg->lacks_modes && !pg->skel->bss->wait_mode_offset)
+		profile__note(
+			into,
+			"the modes of LWLock waits were not found in this server's memory, so their type is plain lwlock; a build with --enable-dtrace tells them");
+	if (pg->watcher.problem)
+		profile__note(into, pg->watcher.problem);
+	if (pg_objects__are_full(&pg->servers) && !(pg->user.opts->capture & CAPTURE_CAUSES))
+		profile__note(into, "there were too many transactions, rows or keys to name each; "
+				    "the later ones share rows");
 }
 
 /* Probes are set in a file, so a server that is started after an upgrade has none. */
@@ -304,13 +410,12 @@ static int postgres__read(struct source *src, struct profile *into)
 			map__remove(&pg->statements, statement);
 	}
 	pg->nr_reads++;
-	if (pg->lacks_modes && !pg->skel->bss->wait_mode_offset)
-		profile__note(
-			into,
-			"the modes of LWLock waits were not found in this server's memory, so their type is plain lwlock; a build with --enable-dtrace tells them");
+	add_notes(pg, into);
 	if (pg->cluster.whole_binary) {
 		src->has_ended |= !follows_binary(pg, into);
-	} else if (process__space(postmaster) != pg->postmaster_space) {
+	} else if (!pg->postmaster_space || process__space(postmaster) != pg->postmaster_space) {
+		if (pg->user.opts->awaits_restart && pg->user.opts->pgdata)
+			return err ?: follow_restart(pg, into);
 		profile__note(into, "the PostgreSQL server has stopped");
 		src->has_ended = true;
 	}
@@ -321,17 +426,16 @@ static void postgres__finish(struct source *src)
 {
 	struct postgres_source *pg = postgres_of(user_source__of(src));
 
-	user_source__release(&pg->user);
-	postgres_bpf__destroy(pg->skel);
-	pg_names__release(&pg->names);
-	map__clear(&pg->statements);
+	pg->context->cluster = NULL;
+	pg->context->postgres = NULL;
+	tear_down(pg);
 	free(pg);
 }
 
 const struct source_ops postgres_source = {
 	.prepare = postgres__prepare,
 	.start = user_source__start,
-	.poll = user_source__poll,
+	.poll = postgres__poll,
 	.read = postgres__read,
 	.peek = user_source__peek,
 	.stop = user_source__stop,

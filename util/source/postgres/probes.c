@@ -320,6 +320,22 @@ size_t pg_probes__find_caller(const struct user_frame *const *frames, size_t nr,
 	return caller;
 }
 
+const struct stack *pg_probes__from_caller(const struct stack *sleep, bool is_lwlock)
+{
+	size_t depth = stack__depth(sleep), caller = 0;
+	const struct stack *rest;
+
+	for (size_t i = 0; i < MIN(depth, PG_LOCKING_FRAMES); i++) {
+		if (function_is_listed(function_of(sleep->frames[i].name),
+				       is_lwlock ? lwlock_code : lock_code))
+			caller = i + 1;
+	}
+	if (!caller || caller == depth)
+		return sleep;
+	rest = stack__intern(sleep->frames + caller, depth - caller);
+	return sleep->is_cut ? stack__mark_cut(rest) : rest;
+}
+
 bool pg_probes__wakes_as_waiter(const struct stack *release)
 {
 	static const char *const queue_code[] = { "RemoveFromWaitQueue", "LockErrorCleanup",

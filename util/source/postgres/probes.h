@@ -28,6 +28,8 @@ int pg_probes__check(struct binary *binary, const char *label);
 
 bool pg_probes__is_locking(const struct user_frame *frame);
 size_t pg_probes__find_caller(const struct user_frame *const *frames, size_t nr, int *kind);
+/* The stack of a sleeping waiter from its caller on, as a probe would have it. */
+const struct stack *pg_probes__from_caller(const struct stack *sleep, bool is_lwlock);
 /* Whether this code wakes others because it leaves or reorders their queue. */
 bool pg_probes__wakes_as_waiter(const struct stack *release);
 

@@ -13,14 +13,21 @@ static struct place read_place(struct reader *r, const json_t *json)
 			       .call = reader__text(r, json, "call") };
 }
 
+static struct backend read_backend(struct reader *r, const json_t *json)
+{
+	return (struct backend){ .query = reader__text(r, json, "query"),
+				 .state = reader__text(r, json, "state"),
+				 .client = reader__text(r, json, "client"),
+				 .transaction_ns = reader__number(r, json, "transaction_ns") };
+}
+
 static struct party read_party(struct reader *r, const json_t *json)
 {
 	return (struct party){ .comm = reader__text(r, json, "comm"),
 			       .pid = reader__number(r, json, "pid"),
 			       .tid = reader__number(r, json, "tid"),
 			       .place = read_place(r, json),
-			       .query = reader__text(r, json, "query"),
-			       .state = reader__text(r, json, "state") };
+			       .backend = read_backend(r, json) };
 }
 
 static struct link read_link(struct reader *r, const json_t *json)

@@ -112,6 +112,12 @@ static const char *client_of(struct threads_source *ts, u32 pid)
 static void name_sleep(struct threads_source *ts, const struct cycle_record *record,
 		       const struct named_stack *user, struct cycle *cycle)
 {
+	/*
+	 * A stack's top does not reach the frames that tell an idle backend. But one with that top,
+	 * at the same depth, is in the same read.
+	 */
+	const struct stack *whole =
+		lock_contention__stack(&ts->con, record->user_stack).stack ?: user->stack;
 	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
 	enum cause_kind kind = kind_of_activity(record, user);
 	bool names_mapping = record->flags & CYCLE_NAMES_MAPPING;
@@ -120,7 +126,7 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 		kind = kernel.kind;
 	if ((kind == CAUSE_PAGE_FAULT) == names_mapping && kind != CAUSE_MEMORY)
 		cycle->object = lock_contention__object(&ts->con, record->object, record->task.pid);
-	if (record->activity >= FIRST_IDLE_ACTIVITY && pg_client__is_awaited(user->stack)) {
+	if (record->activity >= FIRST_IDLE_ACTIVITY && pg_client__is_awaited(whole)) {
 		kind = CAUSE_CLIENT;
 		cycle->object = client_of(ts, record->task.pid);
 	}
