@@ -20,6 +20,10 @@
 enum draft {
 	FOR_PROBE,
 	FOR_READER,
+	/* These probes can be preempted by each other, but none by itself. */
+	FOR_FLOCK,
+	FOR_RANGE_LOCK,
+	FOR_LEASE,
 	NR_DRAFTS,
 };
 

@@ -29,6 +29,8 @@ static inline __u32 visible_id(__u32 id)
 enum fact_flag {
 	FACT_IS_COUNTED = 1 << 0, /* the waiter is in the target */
 	FACT_HAS_OWN_ID = 1 << 1, /* the other thread's id is in the waiter's own pid namespace */
+	FACT_IS_OF_PROCESS = 1 << 2, /* a file lock that a child does not inherit */
+	FACT_IS_WANTED = 1 << 3,     /* a file lock whose holder is worth following */
 };
 
 struct fact_record {
@@ -38,6 +40,9 @@ struct fact_record {
 	__u32 waiter;
 	__u32 kind;
 	__u32 waiter_pid, flags; /* only of FACT_BLOCKED */
+	/* Only of a file lock: see struct file_blocker. */
+	__u64 file;
+	__u32 taker_pid;
 };
 
 struct wait_record {

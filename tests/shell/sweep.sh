@@ -16,6 +16,7 @@ FORMATS=(--format=table --hist '-x,' --format={csv,json,folded,pprof,html})
 
 KERNEL_LOAD='known_waits pipe 2 10'
 PTHREAD_LOAD='threads reuse 1 10'
+FILE_LOAD='file_locks posix block 1 10'
 
 tear_down() {
 	stop_clusters
@@ -91,6 +92,10 @@ test_kernel_and_pthread() {
 	trace_views kernel,pthread 'hold|queries' -- sh -c "$KERNEL_LOAD && $PTHREAD_LOAD"
 }
 
+test_file() {
+	trace_views file 'hold|init-stacks|queries|futex-calls' -- $FILE_LOAD
+}
+
 test_postgres() {
 	start_cluster "$PWD/db" 0
 	# Each client holds the lock for longer than the other takes to ask for it.
@@ -108,8 +113,8 @@ test_saved_run() {
 # "why" has no views, but each of its sources and formats, live and from the run that it saved.
 test_why() {
 	local sources format
-	for sources in kernel pthread kernel,pthread; do
-		json why --source $sources -- sh -c "$KERNEL_LOAD && $PTHREAD_LOAD"
+	for sources in kernel pthread file kernel,pthread; do
+		json why --source $sources -- sh -c "$KERNEL_LOAD && $PTHREAD_LOAD && $FILE_LOAD"
 		expect '.findings | length > 0'
 		for format in table json folded pprof html; do
 			report perf-locks why -i run.json -v --format $format

@@ -330,6 +330,8 @@ static void explain_piece(struct walk *w, const struct piece *piece, u64 from, u
 	step->link.release = piece->release;
 	if (piece->blame == BLAME_HOLDER)
 		explain_holder(w, piece, from, until);
+	else if (piece->blame == BLAME_SCHEDULER && (step->wait->traits & IS_POLLED))
+		conclude(w, until - from, (struct cause){ .kind = CAUSE_SLEEP });
 	else if (piece->blame == BLAME_SCHEDULER)
 		explain_wakeup(w, piece->thread.id, from, until);
 	else if (piece->cause)

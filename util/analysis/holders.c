@@ -176,7 +176,10 @@ static void on_released(struct cutter *c, const struct fact *fact)
 	cut(c, fact->stamp.time, held);
 	forget_woken(c, fact->other.id);
 	/* A spinlock wakes nobody and is taken at once. Other locks show the next to take them. */
-	begin_stretch(c, fact, c->woken.nr || (c->wait->traits & ENDS_ACQUIRED) ? HAND_OVER : HELD);
+	begin_stretch(c, fact,
+		      c->woken.nr || (c->wait->traits & (ENDS_ACQUIRED | SHOWS_EVERY_TAKER)) ?
+			      HAND_OVER :
+			      HELD);
 	c->releaser = fact->other.id;
 }
 

@@ -123,6 +123,7 @@ int cmd_check(int argc, char **argv)
 	     "-o shows who holds a contended lock without them.");
 	check_postgres(check_source(SOURCE_PTHREAD, "pthread lock waits") &&
 		       feature__present(FEATURE_UPROBES));
+	check_source(SOURCE_FILE, "file lock waits");
 	check_symbols();
 	line(cgroup__mount_point(), "cgroups (-G, --lock-cgroup)",
 	     "no cgroup v2 hierarchy is mounted", "Mount one: mount -t cgroup2 none DIRECTORY");

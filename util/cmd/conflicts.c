@@ -56,6 +56,9 @@ static const char *find_source_conflict(const struct options *opts)
 		return "choose the server by just one of -p, --pgdata and --binary";
 	if (sources == BIT(SOURCE_POSTGRES) && opts->target.tids.nr && !opts->input)
 		return "--tid cannot choose a PostgreSQL cluster; -p takes any of its processes";
+	if (sources == BIT(SOURCE_FILE) && (opts->view.measures & BIT(MEASURE_HOLD)) &&
+	    !opts->input)
+		return "--hold does not time file locks; -o shows who has them";
 	if (opts->trace.delays.nr && (opts->input || !(sources & BIT(SOURCE_KERNEL))))
 		return "-J is for a live trace of kernel locks";
 	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))

@@ -58,7 +58,8 @@ static bool needs_another_look(const struct examination *e)
 	const struct snapshot *snapshot = &e->inspector.snapshot;
 	u64 elapsed = snapshot->time - e->first_look;
 
-	if (!elapsed || elapsed < inspector__watch_ns(&e->inspector))
+	if (!elapsed || elapsed < inspector__watch_ns(&e->inspector) ||
+	    snapshot->time < e->inspector.watch_until)
 		return true;
 	vec__for_each(thread, &snapshot->threads) {
 		if (elapsed < HANG_NS && is_undecided(e, thread))

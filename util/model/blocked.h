@@ -18,6 +18,7 @@ enum wait_flag {
 struct standing_wait {
 	struct row_key key; /* of the lock alone. Its type is NULL if there is no such wait */
 	u64 since;	    /* at the latest, on the monotonic clock */
+	u64 stream_lock;    /* if not 0, its live source tells of all its holders, by this id */
 	u32 holder;	    /* a thread's id; 0 if unknown */
 	u16 flags;
 	u16 cause; /* enum cause_kind, where no thread holds the lock; else CAUSE_UNKNOWN */

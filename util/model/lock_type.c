@@ -10,6 +10,7 @@ const char *const source_names[NR_SOURCES] = {
 	[SOURCE_KERNEL] = "kernel",
 	[SOURCE_PTHREAD] = "pthread",
 	[SOURCE_POSTGRES] = "postgres",
+	[SOURCE_FILE] = "file",
 };
 
 /* clang-format off */
@@ -41,6 +42,11 @@ const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
 	[KIND_POSTGRES_LWLOCK_WRITE] = { "lwlock:W", SOURCE_POSTGRES, LOCK_SHARED, 0 },
 	[KIND_POSTGRES_LWLOCK] = { "lwlock", SOURCE_POSTGRES, LOCK_SHARED | LOCK_UNLISTED, 0 },
 	[KIND_POSTGRES_HEAVYWEIGHT] = { "heavyweight", SOURCE_POSTGRES, LOCK_SHARED, 0 },
+
+	[KIND_FILE_FLOCK] = { "flock", SOURCE_FILE, 0, 0 },
+	[KIND_FILE_POSIX] = { "posix", SOURCE_FILE, 0, 0 },
+	[KIND_FILE_OFD] = { "ofd", SOURCE_FILE, 0, 0 },
+	[KIND_FILE_LEASE] = { "lease", SOURCE_FILE, 0, 0 },
 };
 /* clang-format on */
 

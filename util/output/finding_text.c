@@ -133,6 +133,8 @@ static void put_summary_of_holder(FILE *text, const struct finding *finding, boo
 /* Completes "the lock is ...", where no thread holds it. */
 static const char *state_of_lock(enum cause_kind kind)
 {
+	if (kind == CAUSE_SLEEP)
+		return "free, while the waiter sleeps until its next try";
 	return kind == CAUSE_STOPPED ? "frozen" : cause_info[kind].doing;
 }
 
@@ -172,6 +174,9 @@ char *finding__summary(const struct finding *finding, bool is_now)
 		link__put_lock(text, last, false);
 	} else if (last->has_holder) {
 		put_summary_of_holder(text, finding, is_now);
+	} else if (kind == CAUSE_SLEEP) {
+		link__put_lock(text, last, false);
+		fputs(" was free, but the waiter slept until its next try", text);
 	} else if (kind != CAUSE_WAKEUP) {
 		link__put_lock(text, last, false);
 		fprintf(text, " %s %s", is_now ? "is" : "was", state_of_lock(kind));

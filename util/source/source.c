@@ -10,6 +10,7 @@ const struct source_ops *const live_sources[NR_SOURCES] = {
 	[SOURCE_KERNEL] = &kernel_source,
 	[SOURCE_PTHREAD] = &pthread_source,
 	[SOURCE_POSTGRES] = &postgres_source,
+	[SOURCE_FILE] = &file_source,
 };
 
 /* The dimension or the measure that each thing is captured for. */

@@ -32,7 +32,9 @@ enum lock_trait {
 	READERS_OVERTAKE = 1 << 5, /* new readers may come in while this waiter waits */
 	IS_PRIVATE = 1 << 6,	   /* only threads of the waiter's process can hold it */
 	ONLY_SPINS = 1 << 7,
-	IS_UNEXPLAINED = 1 << 8, /* it may be no lock at all */
+	IS_UNEXPLAINED = 1 << 8,     /* it may be no lock at all */
+	SHOWS_EVERY_TAKER = 1 << 12, /* so it is free from a release until the next fact */
+	IS_POLLED = 1 << 13,	     /* no release wakes the waiter: it sleeps until its next try */
 };
 
 struct wait {

@@ -17,6 +17,7 @@ static const struct {
 } finders[] = {
 	{ SOURCE_POSTGRES, &postgres_finder },
 	{ SOURCE_KERNEL, &kernel_finder },
+	{ SOURCE_FILE, &file_finder },
 	{ SOURCE_PTHREAD, &futex_finder },
 };
 

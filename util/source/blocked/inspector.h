@@ -39,6 +39,7 @@ struct inspector {
 	struct processes processes;
 	struct map spaces;  /* by process, in this look */
 	struct map own_ids; /* see inspector__our_id() */
+	u64 watch_until;    /* a finder has seen what it can tell only by a look at this time */
 	void *finder_data[NR_SOURCES];
 };
 
@@ -55,7 +56,7 @@ struct lock_finder {
 	u64 watch_ns;
 };
 
-extern const struct lock_finder kernel_finder, futex_finder;
+extern const struct lock_finder kernel_finder, file_finder, futex_finder;
 
 extern const struct lock_finder postgres_finder;
 

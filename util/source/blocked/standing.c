@@ -7,7 +7,8 @@
  * long as such a wait is.
  *
  * The holder in the snapshot keeps the lock until it wakes one of these waiters, since they are the
- * first in its queue. From then on, the holder of the others is unknown.
+ * first in its queue. From then on, the holder of the others is unknown, unless the lock's own
+ * source follows it.
  */
 #include "analysis/blame.h"
 #include "base/intern.h"
@@ -248,6 +249,10 @@ static struct wait wait_of(struct standing_source *s, const struct standing *sta
 
 	wait.key = key_of(s->inspector.opts, &standing->thread);
 	wait.outcome = outcome_of(standing);
+	if (standing->thread.wait.stream_lock) {
+		wait.lock = window__lock_id(wait.key.source, standing->thread.wait.stream_lock);
+		wait.traits |= SHOWS_EVERY_TAKER;
+	}
 	return wait;
 }
 
@@ -257,6 +262,8 @@ static void add_facts(struct standing_source *s, const struct standing *standing
 	const struct release *release = release_of(s, &standing->thread);
 	struct fact fact = { .stamp = { release->time, FACT_RELEASED }, .other = release->by };
 
+	if (standing->thread.wait.stream_lock)
+		return;
 	window__add_owner(s->window, wait, standing->holder);
 	if (!release->time || release->time > wait->end)
 		return;

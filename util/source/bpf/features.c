@@ -97,6 +97,11 @@ static bool probe_release_tracepoint(void)
 	return libbpf_find_vmlinux_btf_id("contended_release", BPF_TRACE_RAW_TP) > 0;
 }
 
+static bool probe_filelock_tracepoints(void)
+{
+	return libbpf_find_vmlinux_btf_id("flock_lock_inode", BPF_TRACE_RAW_TP) > 0;
+}
+
 int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 btf_id)
 {
 	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
@@ -151,6 +156,9 @@ const struct feature_info features[NR_FEATURES] = {
 	[FEATURE_RELEASE_TRACEPOINT] = { "release tracepoint", probe_release_tracepoint,
 					 "the kernel has no lock:contended_release",
 					 "It came with Linux 7.2. Without it, -o finds the holders of sleeping locks only." },
+	[FEATURE_FILELOCK_TRACEPOINTS] = { "file lock tracepoints", probe_filelock_tracepoints,
+					   "the kernel has no filelock tracepoints",
+					   "Boot one built with CONFIG_FILE_LOCKING." },
 	[FEATURE_FENTRY] = { "fentry", probe_fentry, "the kernel refuses fentry programs",
 			     "Only kernel holds need them, and can use kprobes instead." },
 	[FEATURE_KPROBES] = { "kprobes", probe_kprobes, "the kernel has no kprobes",

@@ -23,10 +23,13 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 	struct fact fact = { .stamp = { record->time, record->kind },
 			     .other.id = record->other.tid,
 			     .waiter = record->waiter };
+	static const struct named_stack no_stack;
 	const struct named_stack *stack;
 
 	if (record->kind == FACT_RELEASED) {
 		stack = lock_contention__find_stack(con, record->stack);
+		if (!stack && con->ops->sees_only_releases)
+			stack = &no_stack;
 		/* Only its stack tells a release from the wake-up of a waiter that gives up. */
 		if (!stack) {
 			con->lost.count[LOSS_FACT]++;
@@ -41,6 +44,8 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 		fact.other = record->other.pid ? thread_of(&record->other, record->other.tid) :
 						 lock_contention__owner(con, record);
 	}
+	if (con->ops->name_holder)
+		con->ops->name_holder(con, lock, record, &fact);
 	if (con->cfg->by_cause && (record->flags & FACT_IS_COUNTED) && !is_idle(con, record)) {
 		pressure__block(&con->window->pressure, record->waiter, record->time);
 		window__follow(con->window, record->waiter_pid);
@@ -133,6 +138,9 @@ void lock_contention__peek(struct lock_contention *con, struct present *present)
 			con->ops->catch_up(con);
 		record.timed.key.outcome = OUTCOME_UNFINISHED;
 		wait = wait_of(con, slot->lock, &record);
+		/* Its thread may have given up since its last try. */
+		if (wait.traits & IS_POLLED)
+			wait.end = slot->end;
 		if (describe_link(con, &slot->timed, &wait))
 			present->wait = wait;
 	}

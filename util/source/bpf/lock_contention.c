@@ -197,7 +197,8 @@ void lock_contention_start(struct lock_contention *con, struct window *window)
 {
 	con->window = window;
 	con->misses_before[0] = program__misses(con->begin_probe);
-	con->misses_before[1] = program__misses(con->end_probe);
+	con->misses_before[1] =
+		program__misses(con->end_probe) + program__misses(con->second_end_probe);
 	*con->tracing = 1;
 }
 

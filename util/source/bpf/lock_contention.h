@@ -41,6 +41,10 @@ struct contention_ops {
 	const char *(*name_lock)(struct lock_contention *con, u64 addr);
 	/* For holders: whether the code of this stack let go of a lock, and did not only wake. */
 	bool (*is_release)(struct lock_contention *con, const struct named_stack *stack);
+	bool sees_only_releases; /* so one that has no stack, as at an exit, counts too */
+	/* Optional, for holders: may correct the other thread of a fact, before it is kept. */
+	void (*name_holder)(struct lock_contention *con, u64 lock, const struct fact_record *record,
+			    struct fact *fact);
 	/* Optional, for holders: the bits of enum lock_trait for a wait. */
 	u32 (*traits)(const struct contention_key *key, const struct named_stack *stack);
 	/* Optional: whether a thread that blocks there waits for work, and for no holder. */
@@ -59,7 +63,7 @@ struct lock_contention {
 	volatile u64 *stack_demand;
 
 	/* Optional: each time that the kernel skips one of these, a wait is lost. */
-	const struct bpf_program *begin_probe, *end_probe;
+	const struct bpf_program *begin_probe, *end_probe, *second_end_probe;
 	u64 injected_skips;
 
 	u32 capture;
