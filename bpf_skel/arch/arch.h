@@ -13,6 +13,7 @@
  *   syscall_result       once the call's own work is over
  *   interrupts_were_on   when the registers were saved
  *   thread_pointer       where a thread's own data lies, just above its stack
+ *   sleeping_sp          the kernel stack pointer of a task that is off its CPU
  *   store_release        a store that the writes before it cannot pass
  */
 #ifndef PERF_LOCKS_BPF_SKEL_ARCH_H

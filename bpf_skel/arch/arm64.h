@@ -93,4 +93,21 @@ static __always_inline void store_release(__u64 *word, __u64 value)
 	__sync_lock_test_and_set(word, value);
 }
 
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct task_struct___asleep {
+	struct thread_struct___asleep {
+		struct {
+			unsigned long sp;
+		} cpu_context;
+	} thread;
+};
+
+#pragma clang attribute pop
+
+static __always_inline __u64 sleeping_sp(struct task_struct *task)
+{
+	return BPF_CORE_READ((struct task_struct___asleep *)task, thread.cpu_context.sp);
+}
+
 #endif

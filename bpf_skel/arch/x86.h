@@ -96,4 +96,19 @@ static __always_inline void store_release(__u64 *word, __u64 value)
 	*(volatile __u64 *)word = value;
 }
 
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct task_struct___asleep {
+	struct thread_struct___asleep {
+		unsigned long sp;
+	} thread;
+};
+
+#pragma clang attribute pop
+
+static __always_inline __u64 sleeping_sp(struct task_struct *task)
+{
+	return BPF_CORE_READ((struct task_struct___asleep *)task, thread.sp);
+}
+
 #endif

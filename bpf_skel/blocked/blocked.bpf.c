@@ -97,7 +97,15 @@ int list_threads(struct bpf_iter__task *ctx)
 		record.since = last_ran(task);
 		if (task->mm && !(task->flags & PF_KTHREAD))
 			read_registers(&record, user_regs(task));
-		find_kernel_wait(&record.kernel, task);
+		find_kernel_wait(&record, task, ctx->meta->session_id);
+		/* If it has run meanwhile, what was read may be of two sleeps. */
+		asm volatile("" ::: "memory");
+		if (is_on_cpu(task) || task->nvcsw + task->nivcsw != record.switches) {
+			record.kernel = (struct kernel_wait){};
+			record.flags |= TASK_IS_ON_CPU;
+			record.state = 'R';
+			record.since = 0;
+		}
 	}
 	bpf_seq_write(ctx->meta->seq, &record, sizeof(record));
 	return 0;

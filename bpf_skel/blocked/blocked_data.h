@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_BLOCKED_DATA_H
 #define PERF_LOCKS_BPF_SKEL_BLOCKED_DATA_H
 
-#include "bpf_skel/common/lock_data.h"
+#include "bpf_skel/kernel/kernel_data.h"
 
 #define CALL_ARGS 4
 
@@ -18,8 +18,13 @@ enum task_flag {
 /* The kernel's lock that a thread sleeps on. */
 struct kernel_wait {
 	__u64 lock; /* 0 if there is none */
+	struct lock_place place;
+	__u64 object;
+	__u64 stack;	  /* of any sleep that cannot be interrupted, too */
+	__u64 fault_lock; /* the lock of the mapping that it took for its page fault */
 	__u32 owner;
-	__u32 flags; /* as contention_begin gives them */
+	__u16 flags;   /* as contention_begin gives them */
+	__u16 readers; /* that hold the lock, where it counts them */
 };
 
 /* One thread at one moment. */
@@ -45,7 +50,7 @@ struct wake_record {
 	__u32 has_signal;
 };
 
-SAME_LAYOUT(struct task_record, 144);
+SAME_LAYOUT(struct task_record, 184);
 SAME_LAYOUT(struct wake_record, 48);
 
 #endif

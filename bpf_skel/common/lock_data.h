@@ -14,6 +14,15 @@
 #define LCB_F_MUTEX (1U << 5)
 #define LCB_F_ALL 63U
 
+/* Ours, for the locks that have no tracepoint. The kernel never sets its flags like this. */
+#define TYPE_FOLIO LCB_F_PERCPU
+#define TYPE_VMA (LCB_F_PERCPU | LCB_F_READ | LCB_F_WRITE)
+
+static inline int is_silent(__u32 flags)
+{
+	return flags == TYPE_FOLIO || flags == TYPE_VMA;
+}
+
 static inline int only_spins(__u32 flags)
 {
 	return (flags & (LCB_F_SPIN | LCB_F_MUTEX)) == LCB_F_SPIN;

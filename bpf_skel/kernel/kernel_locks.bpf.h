@@ -5,11 +5,13 @@
 
 #include "bpf_skel/common/object.bpf.h"
 #include "bpf_skel/kernel/kernel_data.h"
+#include "bpf_skel/kernel/queue_types.h"
 
 #define PAGE_SHIFT 12
 #define ORDER_SHIFT 16
 #define OWNER_FLAGS 7
 #define READER_OWNED 1
+#define FREEZE_LEVELS 3
 
 const volatile struct naming_config naming = {};
 
@@ -79,10 +81,27 @@ __noinline __u32 label_of_rwsem(__u64 lock)
 	return 0;
 }
 
-__noinline __u32 label_of(__u64 lock)
+static __always_inline __u64 freeze_lock_offset(int level)
 {
-	struct task_struct *task = (void *)address_of(bpf_get_current_task_btf());
-	struct pt_regs *regs = user_regs(bpf_get_current_task_btf());
+	return bpf_core_field_offset(struct super_block___frozen, s_writers.rw_sem) +
+	       level * bpf_core_type_size(struct percpu_rw_semaphore);
+}
+
+__noinline __u32 label_of_percpu_rwsem(__u64 lock)
+{
+	for (int level = 0; level < FREEZE_LEVELS; level++) {
+		struct super_block___frozen *super = (void *)(lock - freeze_lock_offset(level));
+
+		if (BPF_CORE_READ(super, s_root, d_sb) == super)
+			TRY_OBJECT(IN_SUPER, super);
+	}
+	return 0;
+}
+
+/* A system call has its descriptor first, and splice() a second one third. */
+__noinline __u32 label_of(__u64 lock, __u64 waiter, __u32 first_arg, __u32 third_arg)
+{
+	struct task_struct *task = (void *)waiter;
 	__u64 files = (__u64)BPF_CORE_READ(task, files);
 
 	TRY_OBJECT(IN_TASK, task);
@@ -91,9 +110,7 @@ __noinline __u32 label_of(__u64 lock)
 	TRY_OBJECT(IN_FS, BPF_CORE_READ(task, fs));
 	TRY_OBJECT(IN_SIGNAL, BPF_CORE_READ(task, signal));
 	TRY_OBJECT(IN_SIGHAND, BPF_CORE_READ(task, sighand));
-	/* A system call has its descriptor first, and splice() a second one third. */
-	return label_in_file(lock, files, syscall_arg(regs, 0)) ?:
-		       label_in_file(lock, files, syscall_arg(regs, 2));
+	return label_in_file(lock, files, first_arg) ?: label_in_file(lock, files, third_arg);
 }
 
 /* Now, and not when the report is made: by then the page may belong to another cache. */
@@ -118,16 +135,39 @@ __noinline __u64 slab_place_of(__u64 lock)
 	return offset >> LABEL_OFFSET_BITS ? 0 : id | offset;
 }
 
+static __always_inline void place_lock(struct lock_place *place, __u64 lock, __u32 flags,
+				       struct task_struct *waiter)
+{
+	const struct pt_regs *regs = user_regs(waiter);
+
+	place->label =
+		label_of(lock, address_of(waiter), syscall_arg(regs, 0), syscall_arg(regs, 2));
+	if (!place->label && (flags & LCB_F_PERCPU))
+		place->label = label_of_percpu_rwsem(lock);
+	else if (!place->label && !(flags & (LCB_F_SPIN | LCB_F_MUTEX)))
+		place->label = label_of_rwsem(lock);
+	place->detail = slab_place_of(lock);
+}
+
+/* The file that the lock guards, or the root of the file system; else 0. */
+static __always_inline __u64 object_of_lock(__u64 lock, __u64 label)
+{
+	struct super_block___frozen *super = (void *)(lock - (__u16)label);
+
+	if (label == (IN_INODE << LABEL_OFFSET_BITS | (lock - inode_around(lock))))
+		return object_of_inode(inode_around(lock), FOR_PROBE);
+	if (label >> LABEL_OFFSET_BITS == IN_SUPER)
+		return object_of_dentry((__u64)BPF_CORE_READ(super, s_root), FOR_PROBE);
+	return 0;
+}
+
 /* False if -L does not want the lock. */
 static __always_inline bool find_place(struct lock_place *place, __u64 lock, __u32 flags)
 {
 	*place = (struct lock_place){};
 	if (!naming.wanted)
 		return true;
-	place->label = label_of(lock);
-	if (!place->label && !(flags & (LCB_F_SPIN | LCB_F_MUTEX)))
-		place->label = label_of_rwsem(lock);
-	place->detail = slab_place_of(lock);
+	place_lock(place, lock, flags, bpf_get_current_task_btf());
 	return !naming.filters || !bpf_map_lookup_elem(&unwanted, place);
 }
 
@@ -138,9 +178,8 @@ static __always_inline void set_place(struct contention_key *key, const struct l
 		key->label = place->label;
 		key->detail = place->detail;
 	}
-	if (cfg.names_objects &&
-	    place->label == (IN_INODE << LABEL_OFFSET_BITS | (lock - inode_around(lock))))
-		key->object = object_of_inode(inode_around(lock), FOR_PROBE);
+	if (cfg.names_objects)
+		key->object = object_of_lock(lock, place->label);
 }
 
 /* The task that the lock says is its owner; 0 if it has none, or readers. */

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Waits for kernel locks, from lock:contention_begin to lock:contention_end. */
-#include "bpf_skel/kernel/kernel_locks.bpf.h"
 #include "bpf_skel/kernel/kernel_stack.bpf.h"
-#include "bpf_skel/common/sleeps.bpf.h"
+#include "bpf_skel/kernel/silent_waits.bpf.h"
 #include "bpf_skel/user/unwind.bpf.h"
 
 /* Longer than any spin on a machine that is not locked up. */
@@ -223,7 +222,7 @@ int on_wakeup(__u64 *ctx)
 		return 0;
 	by_task = !is_in_interrupt(ctx);
 	/* Without the tracepoint above, a sleeping lock's holder still shows itself here. */
-	if (!has_release_event && by_task)
+	if (by_task && (is_silent(slot->flags) ? !is_killed(waiter) : !has_release_event))
 		note_release(ctx, 1, slot->lock);
 	note_wakeup(slot->lock, waiter, by_task);
 	return 0;
@@ -248,7 +247,8 @@ static __always_inline bool end_was_skipped(const struct wait_slot *slot, __u32 
 	__u64 switched = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) - slot->switches;
 	__u32 state = BPF_CORE_READ(task, __state);
 
-	if (waiter_is_gone(slot, id) || (only_spins(slot->flags) && switched))
+	if (waiter_is_gone(slot, id) ||
+	    ((only_spins(slot->flags) || is_silent(slot->flags)) && switched))
 		return true;
 	if (!args->ends_missing)
 		return false;

@@ -137,14 +137,10 @@ test_blocked_in_the_kernel() {
 	stuck 0 -p $!
 	has "in the kernel's (anon_)?pipe_read" out
 	has '\\x1b\[2J<b>\[' out
-	if bpftool btf dump file /sys/kernel/btf/vmlinux format c | grep -E 'mutex \*(blocked_on|blocker_mutex);|long blocker;'; then
-		has 'the root blocker, is waiting for a socket: splice' out
-		stuck 0 -p $! --format json
-		expect 'any(.threads[]; .type == "kernel mutex" and .blocked and .holder)' out
-		lacks 'are unknown' err
-	else
-		has 'holders of kernel mutexes are unknown: this kernel does not note' err
-	fi
+	has 'the root blocker, is waiting for a socket: splice' out
+	stuck 0 -p $! --format json
+	expect 'any(.threads[]; .type == "kernel mutex" and .blocked and .holder)' out
+	lacks 'are unknown' err
 	setpriv --bounding-set -bpf,-sys_admin perf-locks stuck -p $! >out 2>err
 	has 'holders of kernel mutexes are unknown: this process lacks CAP_BPF' err
 	has 'blocked in the kernel, on no lock that is known' out

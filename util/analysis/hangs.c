@@ -13,6 +13,7 @@
 
 #include <string.h>
 
+#define ENDS_CHAIN (WAIT_IS_UNEXPLAINED | WAIT_IS_FOR_IO)
 #define NOT_WALKED 0
 #define ON_PATH (~(size_t)0)
 
@@ -44,7 +45,7 @@ static bool is_hung(const struct hangs *hangs, const struct thread_snapshot *thr
 /* Whether a holder passes the delay on, and is not the end of the chain. */
 static bool is_link(const struct thread_snapshot *thread)
 {
-	if (!thread || !thread->is_steady || (thread->wait.flags & WAIT_IS_UNEXPLAINED))
+	if (!thread || !thread->is_steady || (thread->wait.flags & ENDS_CHAIN))
 		return false;
 	return thread__is_blocked(thread) || thread->wait.holder;
 }
@@ -111,7 +112,7 @@ static void group(struct hangs *hangs)
 	struct grouper g = { hangs, snapshot, xzalloc(snapshot->threads.nr, sizeof(size_t)), {} };
 
 	vec__for_each(thread, &snapshot->threads) {
-		if (is_hung(hangs, thread) && !(thread->wait.flags & WAIT_IS_UNEXPLAINED))
+		if (is_hung(hangs, thread) && !(thread->wait.flags & ENDS_CHAIN))
 			add_chain(&g, thread);
 	}
 	/* One that holds up others is shown as their cause. */

@@ -160,7 +160,8 @@ static void on_released(struct cutter *c, const struct fact *fact)
 	bool had_other_owner =
 		c->owner.id && !c->owner_is_presumed && c->owner.id != fact->other.id;
 
-	if (self_is_woken(c) || (c->phase != HELD && !waited)) {
+	/* Who thaws a file system or ends a read has not held anything. */
+	if (self_is_woken(c) || (c->phase != HELD && !waited) || c->wait->cause) {
 		held = presumed(c);
 	} else if (waited) {
 		/* It did not hold the lock while it waited for it. */

@@ -7,11 +7,12 @@
 
 enum wait_flag {
 	WAIT_HAS_TIMEOUT = 1 << 0,
-	WAIT_IS_IDLE = 1 << 1,	     /* for work, or for a thread to end */
-	WAIT_MAY_BE_IDLE = 1 << 2,   /* a bare futex, on which a runtime may park its threads */
-	WAIT_IS_PRIVATE = 1 << 3,    /* only a thread of the waiter's process can hold the lock */
-	WAIT_SPANS_SLEEPS = 1 << 4,  /* it goes on when its thread wakes and sleeps again */
-	WAIT_IS_UNEXPLAINED = 1 << 5 /* in the kernel, on nothing that we know */
+	WAIT_IS_IDLE = 1 << 1,	      /* for work, or for a thread to end */
+	WAIT_MAY_BE_IDLE = 1 << 2,    /* a bare futex, on which a runtime may park its threads */
+	WAIT_IS_PRIVATE = 1 << 3,     /* only a thread of the waiter's process can hold the lock */
+	WAIT_SPANS_SLEEPS = 1 << 4,   /* it goes on when its thread wakes and sleeps again */
+	WAIT_IS_UNEXPLAINED = 1 << 5, /* in the kernel, on nothing that we know */
+	WAIT_IS_FOR_IO = 1 << 8,      /* that is in flight: its thread is the end of a chain */
 };
 
 /* What a thread is in the middle of waiting for. */
@@ -44,9 +45,9 @@ struct blockers {
 struct snapshot {
 	u64 time;
 	VEC(struct thread_snapshot) threads;
-	struct map by_tid; /* to the index in threads */
+	struct map by_tid;   /* to the index in threads */
 	struct map blockers; /* by the waiter's id */
-	str_vec notes;	   /* what could not be seen; interned */
+	str_vec notes;	     /* what could not be seen; interned */
 };
 
 /* It may move the threads that are there. */

@@ -138,6 +138,9 @@ void finding__key(const struct finding *finding, struct finding_key *key)
 	key->kind = finding->cause.kind;
 	key->nr_links = finding->nr_links;
 	key->function = finding->cause.reason ?: place__function(&finding->cause.place);
+	/* Each frozen file system has a remedy of its own. */
+	if (key->kind == CAUSE_STOPPED && !key->function)
+		key->function = finding->cause.object;
 	for (u32 i = 0; i < finding->nr_links; i++)
 		key->links[i] = link__key(&finding->chain[i]);
 	if (key->kind == CAUSE_DEADLOCK)

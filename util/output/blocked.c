@@ -201,7 +201,6 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 {
 	const struct thread_snapshot *root = snapshot__thread(tree->snapshot, hang->root);
 	const struct finding *finding = hang->findings.at;
-	const char *advice = finding__advice(finding);
 	char *summary = finding__summary(finding, true), lead[LEAD_SIZE], age[TIME_TEXT_SIZE];
 	struct text_buffer line;
 
@@ -217,11 +216,7 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 		finding__write_root(finding, tree->verbose, tree->out);
 	plant(tree, hang);
 	write_branches(tree, hang->root, 0);
-	if (advice && !(*advised & BIT(finding->cause.kind))) {
-		fputc('\n', tree->out);
-		wrap__write(tree->out, "   ", advice);
-	}
-	*advised |= BIT(finding->cause.kind);
+	finding__write_advice(finding, advised, tree->out);
 	free(summary);
 }
 

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "output/wrap.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* Without -v. */
@@ -108,13 +109,6 @@ static bool is_prepared(const struct cause *cause, const struct link *last)
 	return cause->kind == CAUSE_GONE && last->source == SOURCE_POSTGRES && !last->has_holder;
 }
 
-const char *finding__advice(const struct finding *finding)
-{
-	if (is_prepared(&finding->cause, finding__last_link(finding)))
-		return "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or ROLLBACK PREPARED.";
-	return cause_info[finding->cause.kind].advice;
-}
-
 static void put_summary_of_holder(FILE *text, const struct finding *finding, bool is_now)
 {
 	const struct link *last = finding__last_link(finding);
@@ -136,6 +130,51 @@ static const char *state_of_lock(enum cause_kind kind)
 	if (kind == CAUSE_SLEEP)
 		return "free, while the waiter sleeps until its next try";
 	return kind == CAUSE_STOPPED ? "frozen" : cause_info[kind].doing;
+}
+
+/* Its link and its cause have the mount point as their object. */
+static bool is_frozen_file_system(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+
+	return finding->cause.kind == CAUSE_STOPPED && !last->has_holder &&
+	       last->type == lock_kind__type(KIND_KERNEL_PERCPU_READ);
+}
+
+/* A command is there to be pasted, so it gets no name that a shell would read anything into. */
+static bool is_plain_path(const char *path)
+{
+	if (!path || *path != '/')
+		return false;
+	while (isalnum((u8)*path) || (*path && strchr("/._-", *path)))
+		path++;
+	return !*path;
+}
+
+void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out)
+{
+	const struct cause *cause = &finding->cause;
+	char *command;
+
+	if (is_frozen_file_system(finding)) {
+		fputc('\n', out);
+		wrap__write(out, "   ",
+			    "It stays frozen even if what froze it has ended. Unless a snapshot is "
+			    "being taken, thaw it:");
+		command = xformat("fsfreeze -u %s",
+				  is_plain_path(cause->object) ? cause->object : "MOUNTPOINT");
+		wrap__write(out, "       ", command);
+		free(command);
+	} else if (is_prepared(cause, finding__last_link(finding))) {
+		fputc('\n', out);
+		wrap__write(out, "   ",
+			    "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
+			    "ROLLBACK PREPARED.");
+	} else if (cause_info[cause->kind].advice && !(*advised & BIT(cause->kind))) {
+		fputc('\n', out);
+		wrap__write(out, "   ", cause_info[cause->kind].advice);
+		*advised |= BIT(cause->kind);
+	}
 }
 
 /* Whether the waiters' own sleep is all that is known. */
@@ -162,6 +201,9 @@ char *finding__summary(const struct finding *finding, bool is_now)
 		fputs(is_prepared(&finding->cause, last) ? " is held by a prepared transaction" :
 							   " is held by a thread that is gone",
 		      text);
+	} else if (is_frozen_file_system(finding)) {
+		fprintf(text, "the file system %s %s frozen", last->object ?: "that is written to",
+			is_now ? "is" : "was");
 	} else if (has_no_lock(last)) {
 		fputs(cause_info[kind].doing ?: "blocked in the kernel, on no lock that is known",
 		      text);

@@ -9,8 +9,8 @@
 
 /* One sentence, not escaped, which the caller frees. With @is_now it is in the present tense. */
 char *finding__summary(const struct finding *finding, bool is_now);
-/* NULL if there is none. */
-const char *finding__advice(const struct finding *finding);
+/* A paragraph, if there is any to give. @advised has the kinds of cause that have had theirs. */
+void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out);
 /* The chain, from the waiters down to the cause. */
 void finding__write_chain(const struct finding *finding, bool verbose, FILE *out);
 /* Only the last holder, and what it does. */

@@ -126,7 +126,6 @@ static bool is_spin_hand_over(const struct finding *finding)
 static void write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
 {
 	const struct finding *finding = view->verdict.ranked.at[index];
-	const char *advice = finding__advice(finding);
 	char total[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
 	char *summary = finding__summary(finding, false), *number = xformat("%zu. ", index + 1);
 	struct text_buffer line;
@@ -143,12 +142,8 @@ static void write_finding(const struct view *view, size_t index, u32 *advised, F
 	if (finding->before_ns)
 		fprintf(out, "\n   This began %s before the trace.\n",
 			format_time_bare(total, finding->before_ns));
-	if (advice && !is_spin_hand_over(finding) && !view->opts->quiet &&
-	    !(*advised & BIT(finding->cause.kind))) {
-		fputc('\n', out);
-		wrap__write(out, "   ", advice);
-	}
-	*advised |= BIT(finding->cause.kind);
+	if (!is_spin_hand_over(finding) && !view->opts->quiet)
+		finding__write_advice(finding, advised, out);
 	free(summary);
 	free(number);
 }

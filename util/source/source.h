@@ -45,7 +45,7 @@ struct trace_opts {
 	bool idle;
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;
-	pid_t postmaster; /* if the cluster has been chosen already */
+	pid_t postmaster;    /* if the cluster has been chosen already */
 	bool awaits_restart; /* of the server on pgdata, so that its end is not the trace's */
 	/* With --events, gets each wait and hold. */
 	void (*on_event)(const struct lock_event *event, void *context);

@@ -93,6 +93,31 @@ static const char *const locking_functions[] = {
 	NULL,
 };
 
+/*
+ * What lies between the scheduler and the caller, for the locks that have no tracepoint. Anywhere
+ * else in a stack these are callers themselves, of spinlocks.
+ */
+static const char *const sleeping_functions[] = {
+	"schedule",
+	"folio_wait_*",
+	"folio_lock*",
+	"folio_put_wait_locked",
+	"vma_start_*",
+	"vma_enter_locked",
+	"vma_exclude_readers*",
+	"wake_page_function",
+	"wake_up_common",
+	"wake_up_locked_key*",
+	"folio_wake*",
+	"folio_unlock",
+	"unlock_page",
+	"folio_end_*",
+	"rcuwait_wake_up",
+	"vma_refcount_put",
+	"vma_end_read",
+	NULL,
+};
+
 void lock_code__init(struct lock_code *code, const struct kallsyms *syms)
 {
 	code->syms = syms;
@@ -151,8 +176,17 @@ static bool is_waking(const struct lock_code *code, u64 ip)
 	return kallsyms__find(code->syms, ip - 1, &sym) && function_is_listed(sym.name, functions);
 }
 
+static bool is_sleeping(const struct lock_code *code, u64 ip)
+{
+	struct ksym sym;
+
+	return kallsyms__find(code->syms, ip - 1, &sym) &&
+	       function_is_listed(sym.name, sleeping_functions);
+}
+
 size_t lock_code__find_caller(const struct lock_code *code, const u64 *ips, size_t nr)
 {
+	bool is_sleep;
 	size_t i = 0;
 
 	if (code->starts_in_lock && kallsyms__is_empty(code->syms)) {
@@ -170,11 +204,14 @@ size_t lock_code__find_caller(const struct lock_code *code, const u64 *ips, size
 	if (!code->starts_in_lock && i < nr && is_waking(code, ips[i])) {
 		while (i < nr && is_waking(code, ips[i]))
 			i++;
-		if (i == nr || lock_code__classify(code, ips[i]) != CODE_LOCKING)
+		if (i == nr || (lock_code__classify(code, ips[i]) != CODE_LOCKING &&
+				!is_sleeping(code, ips[i])))
 			return nr;
 	}
-	while (i < nr && (lock_code__classify(code, ips[i]) >= CODE_TRACING ||
-			  is_trampoline(code, ips + i, nr - i)))
+	is_sleep = !code->starts_in_lock && i < nr && is_sleeping(code, ips[i]);
+	while (i < nr &&
+	       (lock_code__classify(code, ips[i]) >= CODE_TRACING ||
+		(is_sleep && is_sleeping(code, ips[i])) || is_trampoline(code, ips + i, nr - i)))
 		i++;
 	return i;
 }

@@ -241,12 +241,17 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid)
 	if (process->read_time && now_ns() - process->read_time < FRESH_NS)
 		return process;
 	if (read_maps(all, &fresh, tid) ||
-	    read_maps(all, &fresh, living_thread(space_pid(space), &current))) {
+	    (!fresh.was_locked &&
+	     read_maps(all, &fresh, living_thread(space_pid(space), &current)))) {
+		/* What was looked up meanwhile seemed to be in no file. */
+		if (process->was_locked)
+			map__clear(&process->frames);
 		take_objects(all, process, &fresh);
 		processes__offer(all, process);
 	} else if (!process->objects.nr) {
 		borrow_objects(all, process);
 	}
+	process->was_locked = fresh.was_locked;
 	process->read_time = now_ns();
 	return process;
 }

@@ -41,6 +41,7 @@ struct process {
 	u64 end_time; /* when it was first found to have ended */
 	/* Its forks may need it for their names: see process_prune.c. */
 	bool represents_forks;
+	bool was_locked;   /* when its maps were last wanted, so they were not read */
 	const char *role;  /* for the owner's use */
 	struct map frames; /* for the owner's use; cleared if an object goes away */
 };
@@ -50,8 +51,11 @@ struct processes {
 	struct map by_space;
 	struct map files;   /* by device, inode and time of change */
 	struct map lenders; /* by shared space: the struct process * that its forks borrow from */
+	struct map scouts;  /* by pid: see process_locked.c */
 	size_t kept;	    /* by the last pruning */
 	u64 prune_time;
+	u64 unlocked_time; /* when that process was last found so */
+	pid_t unlocked_pid;
 	/* Optional: what code the process of that first space has unloaded. */
 	struct unloads (*unloads_of)(const struct processes *all, u64 space);
 	/* Optional: by its name, whether a library is never unloaded, however it was loaded. */
@@ -82,6 +86,12 @@ void processes__offer(struct processes *all, struct process *process);
 /* Now and then, forgets the processes that have ended, and closes the files that only they had. */
 void processes__prune(struct processes *all);
 void processes__release(struct processes *all);
+
+/* Whether to read the process now would be to hang with it. It may take a moment to tell. */
+bool processes__is_locked(struct processes *all, pid_t pid, pid_t tid);
+void processes__forget_locked(struct processes *all);
+#define LOCKED_MEMORY_NOTE \
+	"a process's mmap_lock is taken, so its own stacks and locks could not be read"
 
 /* Adds what /proc/@tid/maps shows to a process whose code_start is set. */
 bool process__read_objects(struct process *process, struct processes *all, pid_t tid);

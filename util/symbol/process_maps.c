@@ -10,6 +10,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "bpf_skel/user/user_data.h"
 #include "symbol/process.h"
 
 #include <fcntl.h>
@@ -237,6 +238,12 @@ static void mark_linked(const struct processes *all, struct process *process)
 	vec__free(&linked);
 }
 
+static bool is_locked(const struct maps_reader *r)
+{
+	r->process->was_locked = processes__is_locked(r->all, space_pid(r->process->space), r->tid);
+	return r->process->was_locked;
+}
+
 bool process__read_objects(struct process *process, struct processes *all, pid_t tid)
 {
 	struct maps_reader r = { .all = all, .process = process, .tid = tid };
@@ -253,7 +260,7 @@ bool process__read_objects(struct process *process, struct processes *all, pid_t
 	maps = fopen(path, "re");
 	if (!maps)
 		return false;
-	for (int i = 0; getline(&lines[i], &room[i], maps) > 0;) {
+	for (int i = 0; !is_locked(&r) && getline(&lines[i], &room[i], maps) > 0;) {
 		if (!mapping__parse(&map, lines[i]))
 			continue;
 		add_mapping(&r, &map, &before);
@@ -263,6 +270,10 @@ bool process__read_objects(struct process *process, struct processes *all, pid_t
 	free(lines[0]);
 	free(lines[1]);
 	fclose(maps);
+	if (process->was_locked) {
+		vec__free(&process->objects);
+		return false;
+	}
 	find_loaded_program(process);
 	mark_linked(all, process);
 	return true;

@@ -125,4 +125,5 @@ void processes__prune(struct processes *all)
 void processes__release(struct processes *all)
 {
 	forget(all, true);
+	processes__forget_locked(all);
 }

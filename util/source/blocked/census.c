@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "source/blocked/inspector.h"
 #include "source/bpf/features.h"
-#include "source/kernel/blocker.h"
 #include "target/cgroup.h"
 
 #include <bpf/libbpf.h>
@@ -14,18 +13,9 @@
 #include "blocked.skel.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
-
-static u32 find_blocker(void)
-{
-	struct btf *btf = btf__load_vmlinux_btf();
-	u32 offset = btf ? blocker__offset(btf) : 0;
-
-	btf__free(btf);
-	return offset;
-}
+#include <unistd.h>
 
 static const char *explain_no_bpf(void)
 {
@@ -48,7 +38,7 @@ void census__open(struct inspector *in)
 		cfg->pid_ns = in->evlist->pid_ns;
 		vec__for_each(id, &in->evlist->cgroups)
 			cfg->cgroup_filter[cfg->nr_cgroups++] = *id;
-		skel->rodata->blocker_offset = find_blocker();
+		kernel_waits__configure(in, skel);
 		bpf_program__set_autoload(skel->progs.follow_fork, false);
 		bpf_program__set_autoload(skel->progs.on_wakeup, in->is_for_trace);
 		bpf_program__set_autoload(skel->progs.on_switch, in->is_for_trace);
@@ -65,7 +55,7 @@ void census__open(struct inspector *in)
 
 static bool is_target(const struct evlist *evlist, const struct task_record *record)
 {
-	if (!(record->flags & TASK_IS_IN_CGROUPS))
+	if (!(record->flags & TASK_IS_IN_CGROUPS) || record->name.pid == (u32)getpid())
 		return false;
 	return (!evlist->pids.nr && !evlist->tids.nr) ||
 	       u64_vec__has(&evlist->pids, record->name.pid) ||

@@ -33,9 +33,10 @@ struct inspector {
 	const struct cluster *cluster; /* these two are those of a trace's source_context */
 	struct pg_servers *postgres;
 	struct snapshot snapshot;
-	sighting_vec sightings;	  /* in the order of its threads */
-	struct blocked_bpf *skel; /* NULL if only /proc can be read */
-	const char *no_bpf;	  /* and then why */
+	sighting_vec sightings;		       /* in the order of its threads */
+	struct blocked_bpf *skel;	       /* NULL if only /proc can be read */
+	const char *no_bpf;		       /* and then why */
+	struct kernel_symbols *kernel_symbols; /* another source's, or NULL */
 	struct processes processes;
 	struct map spaces;  /* by process, in this look */
 	struct map own_ids; /* see inspector__our_id() */
@@ -83,6 +84,9 @@ void census__take(struct inspector *in);
 void census__add(struct inspector *in, u32 tid);
 bool census__has_run_since(const struct sighting *sighting);
 void census__close(struct inspector *in);
+
+/* kernel_waits.c: before the programs are loaded. It sets that finder's data. */
+void kernel_waits__configure(struct inspector *in, struct blocked_bpf *skel);
 
 /* stacks.c: these read a sleeper's stacks once for each sleep. NULL if that cannot be done. */
 const struct sighting *inspector__unwind(struct inspector *in, struct thread_snapshot *thread);

@@ -78,10 +78,11 @@ static struct pg_server *open_server(struct inspector *in, struct postgres_finde
 	if (server && is_locked)
 		server->reader.pid = backend->party.pid;
 	if (!server && !in->is_for_trace)
-		snapshot__note(&in->snapshot,
-			       internf("the memory of PostgreSQL at pid %u could not be read, so its "
-				       "locks are unknown",
-				       postmaster));
+		snapshot__note(
+			&in->snapshot,
+			internf("the memory of PostgreSQL at pid %u could not be read, so its "
+				"locks are unknown",
+				postmaster));
 	return server;
 }
 

@@ -69,9 +69,7 @@ const struct sighting *inspector__unwind(struct inspector *in, struct thread_sna
 	if (!sighting->record.ip)
 		return NULL;
 	if (sighting->record.flags & TASK_HAS_LOCKED_MEMORY) {
-		snapshot__note(
-			&in->snapshot,
-			"a process's mmap_lock is taken, so its own stacks and locks could not be read");
+		snapshot__note(&in->snapshot, LOCKED_MEMORY_NOTE);
 		return NULL;
 	}
 	sighting->process = process_of(in, &sighting->record);
@@ -81,6 +79,12 @@ const struct sighting *inspector__unwind(struct inspector *in, struct thread_sna
 				&in->snapshot,
 				"another user's program cannot be read, so its locks are unknown: "
 				"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+		return NULL;
+	}
+	/* It may have been taken since; and without BPF, nothing has told yet. */
+	if (processes__is_locked(&in->processes, thread->party.pid, thread->party.tid)) {
+		snapshot__note(&in->snapshot, LOCKED_MEMORY_NOTE);
+		sighting->process = NULL;
 		return NULL;
 	}
 	unwind(in, sighting);

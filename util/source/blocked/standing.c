@@ -78,6 +78,7 @@ static int standing__prepare(const struct trace_opts *opts, const struct evlist 
 	s->inspector.is_for_trace = true;
 	s->inspector.cluster = context->cluster;
 	s->inspector.postgres = context->postgres;
+	s->inspector.kernel_symbols = context->kernel_symbols;
 	s->ended = trace_opts__empty_profile(opts);
 	return 0;
 }

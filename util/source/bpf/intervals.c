@@ -66,6 +66,7 @@ static struct wait wait_of(struct lock_contention *con, u64 lock, const struct w
 		.waiter = thread_of(&timed->task, record->waiter),
 		.traits = con->ops->traits ? con->ops->traits(&timed->key, &stack) : 0,
 		.outcome = timed->key.outcome,
+		.cause = con->ops->cause ? con->ops->cause(&timed->key) : CAUSE_UNKNOWN,
 		.is_counted = record->is_counted,
 	};
 

@@ -47,6 +47,8 @@ struct contention_ops {
 			    struct fact *fact);
 	/* Optional, for holders: the bits of enum lock_trait for a wait. */
 	u32 (*traits)(const struct contention_key *key, const struct named_stack *stack);
+	/* Optional: see struct wait. */
+	enum cause_kind (*cause)(const struct contention_key *key);
 	/* Optional: whether a thread that blocks there waits for work, and for no holder. */
 	bool (*is_idle)(const struct named_stack *stack);
 	/* In place of all the above but the stacks' names, for an object that has no waits. */

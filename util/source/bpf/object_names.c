@@ -60,6 +60,7 @@ static const char *mounted_path(struct object_names *names, const struct object 
 		if (rest)
 			return internf("%s%s", mount->point[1] || !*rest ? mount->point : "", rest);
 	}
+	path = *path ? path : "/";
 	return mounts->nr ? internf("%s on device %u:%u", path, major, minor) : intern(path);
 }
 

@@ -14,9 +14,19 @@
 #define OFFSET_MASK ((1U << LABEL_OFFSET_BITS) - 1)
 
 static const char *const structures[NR_REACHABLE] = {
-	"",	     "task_struct",	"mm_struct",	  "files_struct",
-	"fs_struct", "signal_struct",	"sighand_struct", "file",
-	"inode",     "pipe_inode_info", "socket",	  "sock",
+	"",
+	"task_struct",
+	"mm_struct",
+	"files_struct",
+	"fs_struct",
+	"signal_struct",
+	"sighand_struct",
+	"file",
+	"inode",
+	"pipe_inode_info",
+	"socket",
+	"sock",
+	"super_block",
 };
 
 struct place_names {
@@ -101,10 +111,9 @@ struct named_stack kernel_counter__name_stack(struct lock_contention *con, const
 	return named;
 }
 
-static void name_place(struct lock_contention *con, const struct lock_place *place,
+static void name_place(struct kernel_names *names, int caches_fd, const struct lock_place *place,
 		       struct place_names *found)
 {
-	struct kernel_names *names = names_of(con);
 	u64 id = place->detail & ~(u64)OFFSET_MASK;
 	u32 offset = place->detail & OFFSET_MASK;
 	struct slab_cache cache;
@@ -114,7 +123,7 @@ static void name_place(struct lock_contention *con, const struct lock_place *pla
 			names->btf,
 			names->types[(place->label >> LABEL_OFFSET_BITS) % NR_REACHABLE],
 			place->label & OFFSET_MASK);
-	if (!id || bpf_map_lookup_elem(lock_contention__map_fd(con, "slab_caches"), &id, &cache))
+	if (!id || bpf_map_lookup_elem(caches_fd, &id, &cache))
 		return;
 	found->cache = intern_n(cache.name, sizeof(cache.name));
 	found->in_cache = internf("&%s+0x%x", found->cache, offset);
@@ -134,10 +143,8 @@ static const char *name_in_run_queue(struct kernel_names *names, u32 offset)
 	return *name;
 }
 
-const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr)
+static const char *name_by_address(struct kernel_names *names, u64 addr)
 {
-	struct kernel_names *names = names_of(con);
-
 	vec__for_each(rq, &names->run_queues) {
 		if (names->run_queue && addr - *rq < names->run_queue->size)
 			return name_in_run_queue(names, addr - *rq);
@@ -145,25 +152,69 @@ const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr)
 	return names->symbols ? kernel_symbols__lock_name(names->symbols, addr) : NULL;
 }
 
+const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr)
+{
+	return name_by_address(names_of(con), addr);
+}
+
+bool kernel_names__name_lock(struct kernel_names *names, int caches_fd, u32 type,
+			     const struct lock_place *place, struct row_key *row)
+{
+	struct place_names *found;
+	const char *own;
+
+	if (type == TYPE_VMA)
+		row->lock = intern("vm_area_struct.vm_refcnt");
+	else if (type == TYPE_FOLIO)
+		row->lock = intern(place->label == FOLIO_IS_WRITTEN ? "PG_writeback" : "PG_locked");
+	if (is_silent(type))
+		return false;
+	own = place->detail ? NULL : name_by_address(names, row->addr);
+	found = map__find(&names->places, place, sizeof(*place));
+	if (!found) {
+		found = map__add(&names->places, place, sizeof(*place), sizeof(*found));
+		name_place(names, caches_fd, place, found);
+	}
+	row->lock = own ?: found->member ?: found->in_cache;
+	row->cache = found->cache;
+	return row->lock && !own;
+}
+
 static void name_lock(struct lock_contention *con, const struct contention_key *key,
 		      struct row_key *row)
 {
 	struct kernel_names *names = names_of(con);
 	const struct lock_place place = { key->detail, key->label };
-	struct place_names *found = map__find(&names->places, &place, sizeof(place));
-	const char *own = place.detail ? NULL : kernel_counter__name_lock(con, key->lock);
 	u8 yes = 1;
 
-	if (!found) {
-		found = map__add(&names->places, &place, sizeof(place), sizeof(*found));
-		name_place(con, &place, found);
-	}
-	row->lock = own ?: found->member ?: found->in_cache;
-	row->cache = found->cache;
-	if (names->config.filters && row->lock && !own &&
-	    filter__rejects_name(names->opts->filter, row))
+	if (kernel_names__name_lock(names, lock_contention__map_fd(con, "slab_caches"), key->type,
+				    &place, row) &&
+	    names->config.filters && filter__rejects_name(names->opts->filter, row))
 		bpf_map_update_elem(lock_contention__map_fd(con, "unwanted"), &place, &yes,
 				    BPF_NOEXIST);
+}
+
+enum cause_kind kernel__cause(u32 type, u64 label)
+{
+	if (type == TYPE_FOLIO && label != FOLIO_IS_HELD)
+		return CAUSE_DISK;
+	return is_freeze_wait(type, label) ? CAUSE_STOPPED : CAUSE_UNKNOWN;
+}
+
+static bool asks_for(const struct filter *filter, enum lock_kind kind)
+{
+	return filter->types.nr && filter__passes_type(filter, lock_kind__type(kind));
+}
+
+u32 kernel__silent_waits(const struct trace_opts *opts)
+{
+	u32 wanted = opts->capture & CAPTURE_CAUSES ? SILENT_FOLIO_LOCK | SILENT_VMA : 0;
+
+	if (asks_for(opts->filter, KIND_KERNEL_FOLIO))
+		wanted |= SILENT_FOLIO_LOCK | SILENT_FOLIO_IO;
+	if (asks_for(opts->filter, KIND_KERNEL_VMA))
+		wanted |= SILENT_VMA;
+	return wanted;
 }
 
 bool kernel_counter__describe(struct lock_contention *con, const struct contention_key *key,

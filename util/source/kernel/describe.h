@@ -29,6 +29,14 @@ void kernel_names__release(struct kernel_names *names);
 void kernel_counter__configure(struct kernel_counter *kc, struct kernel_names *names,
 			       struct naming_config *config);
 
+/* Names the lock at the row's address. True if any other in such a place has that name too. */
+bool kernel_names__name_lock(struct kernel_names *names, int caches_fd, u32 type,
+			     const struct lock_place *place, struct row_key *row);
+/* What keeps such a lock taken where no thread does; else CAUSE_UNKNOWN. */
+enum cause_kind kernel__cause(u32 type, u64 label);
+/* The bits of enum silent_bit that a trace wants. To wait for I/O is no contention. */
+u32 kernel__silent_waits(const struct trace_opts *opts);
+
 /* For struct contention_ops. */
 struct named_stack kernel_counter__name_stack(struct lock_contention *con, const u64 *words,
 					      size_t nr);

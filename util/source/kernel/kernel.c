@@ -12,6 +12,7 @@
 
 #include "lock_contention.skel.h"
 
+#include <bpf/btf.h>
 #include <pthread.h>
 
 #define CHECK_EVERY 1024 /* walks; a power of two */
@@ -22,6 +23,7 @@ struct kernel_source {
 	struct lock_contention_bpf *skel;
 	struct kernel_names names;
 	int symbols_error;
+	bool lacks_vma_counts; /* and -Y asks for them */
 	struct frame_learner learner;
 	struct kernel_holds holds;
 	struct unwinder *unwinder; /* NULL without user stacks */
@@ -44,11 +46,19 @@ static bool is_release(struct lock_contention *con, const struct named_stack *st
 
 static u32 traits(const struct contention_key *key, const struct named_stack *stack __maybe_unused)
 {
+	/* Each sleep is a wait, as in a program. */
+	if (is_silent(key->type))
+		return 0;
 	/* A spinlock's waiters outside the target are not seen, and a semaphore has no owner. */
 	if (only_spins(key->type) || !key->type)
 		return STAYS_QUEUED | (key->type ? ONLY_SPINS : 0);
 	return STAYS_QUEUED | NAMES_OWNER | ENDS_ACQUIRED |
 	       (key->type & LCB_F_READ ? 0 : ENDS_ALONE);
+}
+
+static enum cause_kind cause(const struct contention_key *key)
+{
+	return kernel__cause(key->type, key->label);
 }
 
 static struct named_stack name_user_stack(struct lock_contention *con, const u64 *words, size_t nr)
@@ -76,7 +86,17 @@ static const struct contention_ops contention_ops = {
 	.name_lock = kernel_counter__name_lock,
 	.is_release = is_release,
 	.traits = traits,
+	.cause = cause,
 };
+
+static bool has_vma_counts(void)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	bool found = btf && members__exists(btf, "vm_area_struct.vm_refcnt");
+
+	btf__free(btf);
+	return found;
+}
 
 static void configure(struct kernel_source *k)
 {
@@ -96,7 +116,10 @@ static void configure(struct kernel_source *k)
 	rodata->has_release_event = holders && feature__present(FEATURE_RELEASE_TRACEPOINT);
 	bpf_program__set_autoload(k->skel->progs.on_release, rodata->has_release_event);
 	bpf_program__set_autoload(k->skel->progs.on_wakeup, holders);
-	bpf_program__set_autoload(k->skel->progs.on_switch, holders);
+	rodata->silent_waits = kernel__silent_waits(opts);
+	k->lacks_vma_counts =
+		opts->filter->types.nr && (rodata->silent_waits & SILENT_VMA) && !has_vma_counts();
+	bpf_program__set_autoload(k->skel->progs.on_switch, holders || rodata->silent_waits);
 	bpf_program__set_autoload(k->skel->progs.find_run_queue, k->names.config.wanted);
 	k->kc.con = LOCK_CONTENTION_INIT(&contention_ops, k->skel);
 	k->kc.con.begin_probe = k->skel->progs.contention_begin;
@@ -273,6 +296,10 @@ static int kernel__read(struct source *src, struct profile *into)
 	err = lock_contention_read(con, into);
 	if (k->unwinder)
 		unwinder__report(k->unwinder, into);
+	if (k->lacks_vma_counts)
+		profile__note(into,
+			      "this kernel has no locks of type vma; if a mapping has a lock, "
+			      "that is an rwsem");
 	if (con->stop_time || k->learner.table->off)
 		report_walks(k, into);
 	if (!err && k->holds.skel)

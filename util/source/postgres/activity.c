@@ -62,7 +62,8 @@ void pg_activity__read(struct pg_activity *activity, const struct pg_server *ser
 		activity->state = state_name(server, u32_at(status + STATUS_STATE));
 		activity->transaction_start =
 			pg_timestamp__to_ns((s64)u64_at(status + STATUS_TRANSACTION_START));
-		activity->state_start = pg_timestamp__to_ns((s64)u64_at(status + STATUS_STATE_START));
+		activity->state_start =
+			pg_timestamp__to_ns((s64)u64_at(status + STATUS_STATE_START));
 		activity->entry = entry;
 		activity->query_at = u64_at(status + STATUS_QUERY);
 		activity->nr_changes = u32_at(status);
@@ -97,5 +98,6 @@ void pg_activity__describe(struct pg_activity *activity, const struct pg_server 
 	backend->state = activity->state;
 	backend->query = activity->query;
 	backend->client = activity->client;
-	backend->transaction_ns = activity->transaction_start ? now - activity->transaction_start : 0;
+	backend->transaction_ns =
+		activity->transaction_start ? now - activity->transaction_start : 0;
 }

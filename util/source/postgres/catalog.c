@@ -4,7 +4,8 @@
  * in the queue. Then the catalog's own pages are read.
  *
  * Either can hang in turn, on a server or a disk that is stuck. So they run in a child, which is
- * killed at a time limit. That also keeps libpq, and the identity that it needs, out of our process.
+ * killed at a time limit. That also keeps libpq, and the identity that it needs, out of our
+ * process.
  */
 #include "base/intern.h"
 #include "base/msg.h"
@@ -22,7 +23,8 @@
 #define TIME_LIMIT_NS (500 * NSEC_PER_MSEC)
 #define ASK_AGAIN_NS NSEC_PER_SEC
 #define CONNECT_AGAIN_NS (60 * NSEC_PER_SEC)
-/* Nobody reads the probes meanwhile. So all questions may take this long, and a part of the rest. */
+/* Nobody reads the probes meanwhile. So all questions may take this long, and a part of the rest.
+ */
 #define BUDGET_NS (2 * NSEC_PER_SEC)
 #define BUDGET_DIVISOR 100
 #define REAP_TRIES 50

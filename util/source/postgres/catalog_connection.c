@@ -25,13 +25,13 @@
 #define PORT_LINE 3
 #define SOCKET_LINE 4
 
-#define OPTIONS                                                                         \
+#define OPTIONS                                                                             \
 	"-c default_transaction_read_only=on -c statement_timeout=400 -c lock_timeout=100 " \
 	"-c search_path=pg_catalog"
 
-#define LIBPQ_FUNCTIONS(X)                                                                   \
-	X(PQconnectdbParams) X(PQstatus) X(PQsocket) X(PQexec) X(PQresultStatus) X(PQntuples) \
-		X(PQgetvalue) X(PQfinish)
+#define LIBPQ_FUNCTIONS(X)   \
+	X(PQconnectdbParams) \
+	X(PQstatus) X(PQsocket) X(PQexec) X(PQresultStatus) X(PQntuples) X(PQgetvalue) X(PQfinish)
 
 #define DECLARE(name) __typeof__(name) *name;
 
@@ -91,9 +91,14 @@ static PGconn *connect_as(const struct libpq *pq, const struct pg_question *ques
 {
 	static const char *const keys[] = { "host",	"port",	   "dbname",	       "user",
 					    "passfile", "options", "application_name", NULL };
-	const char *values[] = { "/proc/self/cwd", port,    question->database_name ?: "postgres",
-				 role,		   "/dev/null", OPTIONS,
-				 "perf-locks",	   NULL };
+	const char *values[] = { "/proc/self/cwd",
+				 port,
+				 question->database_name ?: "postgres",
+				 role,
+				 "/dev/null",
+				 OPTIONS,
+				 "perf-locks",
+				 NULL };
 	PGconn *connection = pq->PQconnectdbParams(keys, values, false);
 	struct ucred peer;
 
@@ -127,11 +132,12 @@ static bool list_names(const struct libpq *pq, PGconn *connection,
 	if (question->is_for_databases)
 		snprintf(sql, sizeof(sql), "SELECT oid, '', datname FROM pg_database");
 	else
-		snprintf(sql, sizeof(sql),
-			 "SELECT c.oid, nspname, relname FROM pg_class c, pg_namespace n, pg_database d "
-			 "WHERE n.oid = relnamespace AND c.oid BETWEEN '%u' AND '%u' "
-			 "AND d.oid = '%u' AND datname = current_database()",
-			 question->first, question->last, question->database);
+		snprintf(
+			sql, sizeof(sql),
+			"SELECT c.oid, nspname, relname FROM pg_class c, pg_namespace n, pg_database d "
+			"WHERE n.oid = relnamespace AND c.oid BETWEEN '%u' AND '%u' "
+			"AND d.oid = '%u' AND datname = current_database()",
+			question->first, question->last, question->database);
 	rows = pq->PQexec(connection, sql);
 	if (pq->PQresultStatus(rows) != PGRES_TUPLES_OK)
 		return false;

@@ -255,8 +255,8 @@ static const struct entry *find(const struct scan *scan, u32 oid)
 bool pg_pages__ask(const struct pg_question *question, FILE *out)
 {
 	struct scan named = { .question = question,
-			     .catalog = question->is_for_databases ? PG_DATABASE : PG_CLASS,
-			     .database = question->database };
+			      .catalog = question->is_for_databases ? PG_DATABASE : PG_CLASS,
+			      .database = question->database };
 	struct scan schemas = { question, PG_NAMESPACE, question->database, {}, {} };
 	const struct entry *entry, *schema;
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A name is kept for good, but transactions, rows and advisory keys keep coming. So only so many of
- * those get a name of their own. After that it takes a long wait, and the others of a kind share one.
+ * those get a name of their own. After that it takes a long wait, and the others of a kind share
+ * one.
  */
 #include "source/postgres/objects.h"
 #include "base/intern.h"
@@ -27,8 +28,8 @@ static const char *database(struct pg_server *server, u32 oid)
 /* The relations that all databases share are in database 0. */
 static const char *relation(struct pg_server *server, const struct pg_tag *tag)
 {
-	const char *name = server ? pg_catalog__relation(server, tag->field[0], tag->field[1]) :
-				    NULL;
+	const char *name =
+		server ? pg_catalog__relation(server, tag->field[0], tag->field[1]) : NULL;
 
 	if (!tag->field[0])
 		return name ?: internf("%u", tag->field[1]);

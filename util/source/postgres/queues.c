@@ -3,8 +3,8 @@
  * The server's table of heavyweight locks, read without the locks that guard it.
  *
  * A backend that waits says so in its PGPROC, which points to the LOCK. That has a ring of
- * PROCLOCKs, one for each backend with the modes that it holds, and a ring of the PGPROCs that wait.
- * Whatever conflicts with a waiter is in there: the server moves it from the fast path first.
+ * PROCLOCKs, one for each backend with the modes that it holds, and a ring of the PGPROCs that
+ * wait. Whatever conflicts with a waiter is in there: the server moves it from the fast path first.
  *
  * The rings may change while they are walked. Each member points back to its lock, so a walk that
  * strays is noticed, and is done again. Nothing is reported that has not passed those checks, and a

@@ -35,12 +35,12 @@ struct pg_wait {
 /* One look. All zeros is an empty one. */
 struct pg_queues {
 	struct pg_server *server;
-	u64 time;	      /* at which it began */
-	u64 procs, nr_procs;  /* the array of PGPROC, less the prepared transactions after it */
-	struct map waits;     /* of struct pg_wait, by pid */
-	struct map locks;     /* by address */
+	u64 time;	       /* at which it began */
+	u64 procs, nr_procs;   /* the array of PGPROC, less the prepared transactions after it */
+	struct map waits;      /* of struct pg_wait, by pid */
+	struct map locks;      /* by address */
 	struct map activities; /* by pid */
-	const char *problem;  /* why the waits may not all be there; interned */
+	const char *problem;   /* why the waits may not all be there; interned */
 };
 
 /* Leaves out the waits that began after @latest, and with that all those for LWLocks; or is 0. */

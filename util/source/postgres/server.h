@@ -36,7 +36,7 @@ struct pg_server {
 struct pg_servers {
 	struct processes *processes;
 	struct map by_postmaster, by_backend;
-	pid_t named;	  /* the postmaster that the user chose; no other is connected to */
+	pid_t named;	    /* the postmaster that the user chose; no other is connected to */
 	struct map objects; /* the short-lived ones that have names: see objects.c */
 };
 

@@ -92,6 +92,8 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	if (!words[0])
 		return;
 	process = processes__get_current(&u->processes, words[0]);
+	if (processes__is_locked(&u->processes, cycle->task.pid, tid))
+		return;
 	words[0] = process->space;
 	nr = user_stack__unwind(process, &u->namer, regs, read_word, &tid, words + 1,
 				ts->con.cfg->stack_words - 1);

@@ -116,6 +116,8 @@ static void note_doubts(struct unwinder *u, const struct process *process)
 {
 	struct task_stat stat;
 
+	if (process->was_locked)
+		profile__note(&u->remarks, LOCKED_MEMORY_NOTE);
 	if (!process->objects.nr && proc__stat(space_pid(process->space), &stat) &&
 	    stat.start_code && !stat.start_stack)
 		profile__note(
@@ -168,7 +170,8 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	teach_new_rules(u, process, words + 1, nr);
 	copy->tid = sample->head.tid;
 	if (nr && nr < most &&
-	    !(user_frame__get(process, &u->namer, words[nr])->rule.flags & RULE_LAST))
+	    !(user_frame__get(process, &u->namer, words[nr])->rule.flags & RULE_LAST) &&
+	    !processes__is_locked(&u->processes, space_pid(sample->space), copy->tid))
 		teach_rules_past_copy(u, process, regs, copy, most);
 	lock_contention__add_stack(client->con, sample->head.id, words, nr + 1);
 	note_doubts(u, process);
