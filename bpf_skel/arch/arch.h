@@ -8,6 +8,8 @@
  *   regs_ip, _sp, _fp    the instruction, stack and frame pointers
  *   call_arg             an argument at a function's entry, from 0 to 2
  *   call_result          the value at its return
+ *   go_arg               an argument of a Go function, 0 or 1
+ *   go_current           the goroutine, in Go code
  *   syscall_number       -1 outside a system call, and for a 32-bit one
  *   syscall_arg          from 0
  *   syscall_result       once the call's own work is over

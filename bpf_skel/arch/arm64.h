@@ -62,6 +62,16 @@ static __always_inline __u64 call_result(const struct pt_regs *regs)
 	return regs->regs[0];
 }
 
+static __always_inline __u64 go_arg(const struct pt_regs *regs, const int index)
+{
+	return regs->regs[index];
+}
+
+static __always_inline __u64 go_current(const struct pt_regs *regs)
+{
+	return regs->regs[28];
+}
+
 static __always_inline long syscall_number(const struct pt_regs *regs)
 {
 	return regs->pstate & PSTATE_32_BIT ? -1 : regs->syscallno;

@@ -54,6 +54,16 @@ static __always_inline __u64 call_result(const struct pt_regs *regs)
 	return regs->ax;
 }
 
+static __always_inline __u64 go_arg(const struct pt_regs *regs, const int index)
+{
+	return index ? regs->bx : regs->ax;
+}
+
+static __always_inline __u64 go_current(const struct pt_regs *regs)
+{
+	return regs->r14;
+}
+
 static __always_inline long syscall_number(const struct pt_regs *regs)
 {
 	return (__u16)regs->cs == USER_CS_64 ? (long)regs->orig_ax : -1;

@@ -41,6 +41,20 @@ static inline int is_inner_rt_mutex(__u64 outer, __u32 outer_flags, __u64 lock, 
 	       lock - outer <= sizeof(__u64);
 }
 
+/* A goroutine stands where a thread does, under an id that no thread can have. */
+#define GOROUTINE_BIT (1U << 31)
+
+static inline int is_goroutine(__u32 id)
+{
+	return !!(id & GOROUTINE_BIT);
+}
+
+/* @addr is that of its struct g, which is over 256 bytes long and never moves. */
+static inline __u32 goroutine_id(__u32 pid, __u64 addr)
+{
+	return (pid * 0x9e3779b1U + (__u32)(addr >> 8)) | GOROUTINE_BIT;
+}
+
 #define COMM_LEN 16
 #define MAX_CPUS 8192
 #define MAX_PIDS (4 * 1024 * 1024) /* the kernel's PID_MAX_LIMIT */

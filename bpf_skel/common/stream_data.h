@@ -79,7 +79,8 @@ struct sample_record {
 	__u64 time;
 	__u64 user_stack, kernel_stack;
 	__u32 id;
-	__u32 weight; /* the ticks that it stands for */
+	__u32 weight;	      /* the ticks that it stands for */
+	__u32 pid, goroutine; /* if that process is in Go */
 };
 
 enum stream_kind {

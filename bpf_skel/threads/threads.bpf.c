@@ -487,6 +487,8 @@ int on_sample(void *ctx)
 	if (sample.user_stack && walk->stuck)
 		notes->debt += PRICE_OF_A_COPY;
 	sample.id = t->cycle.task.tid;
+	sample.pid = t->cycle.task.pid;
+	sample.goroutine = goroutine_id(sample.pid, go_current(user_regs(task)));
 	if (!sample.kernel_stack && !sample.user_stack)
 		return 0;
 	record = claim_record(STREAM_SAMPLE, sample.id, sample.time, true, &position);

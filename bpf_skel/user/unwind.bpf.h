@@ -15,6 +15,8 @@
 
 #include "bpf_skel/user/spaces.bpf.h"
 
+#define GO_STACK_GUARD_BYTES 4096
+
 struct walk {
 	struct stack_buffer stack; /* the space, and then the addresses */
 	__u64 space, code_start, code_size;
@@ -176,6 +178,18 @@ static long copy_chunk(__u32 i, struct copying *copying)
 	return 0;
 }
 
+/* A goroutine begins with the bounds of its stack, which lies in the heap. All ones for others. */
+static __always_inline __u64 goroutine_stack_end(struct task_struct *task, __u64 sp)
+{
+	__u64 bounds[3]; /* the third is its guard, a little above the first */
+
+	bpf_probe_read_user(bounds, sizeof(bounds), (void *)go_current(user_regs(task)));
+	if (bounds[0] < bounds[2] && bounds[2] - bounds[0] < GO_STACK_GUARD_BYTES &&
+	    bounds[0] <= sp && sp < bounds[1] && !((bounds[0] | bounds[1]) % CHUNK_BYTES))
+		return bounds[1] - 1;
+	return ~0ULL;
+}
+
 /* Returns the id that the reader will know the stack by, or 0. */
 __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 {
@@ -185,7 +199,9 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	/* A thread's stack ends below its thread pointer, and the main one where it began. */
 	__u64 to_thread = thread_pointer(task) - copying.from,
 	      to_main = task->mm->start_stack - copying.from;
-	__u64 chunks = (to_thread < to_main ? to_thread : to_main) / CHUNK_BYTES + 1;
+	__u64 to_goroutine = goroutine_stack_end(task, sp) - copying.from,
+	      to_end = to_thread < to_main ? to_thread : to_main;
+	__u64 chunks = (to_goroutine < to_end ? to_goroutine : to_end) / CHUNK_BYTES + 1;
 	__u64 most = cfg.max_stack > FEW_FRAMES ? MAX_CHUNKS : FEW_CHUNKS;
 	struct user_sample *sample;
 

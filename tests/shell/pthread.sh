@@ -171,12 +171,6 @@ test_an_empty_table_says_why() {
 	has '--idle shows those' err
 }
 
-test_go_is_named() {
-	pthread -- go_locks
-	has 'go_locks is written in Go' err
-	lacks 'only as futex' err
-}
-
 test_ended_programs_are_let_go() {
 	cp "$WORKLOADS/threads-static" program
 	background perf-locks pthread --hold --format json --output run.json -- sh -c './program mutex 2 100; touch ended; exec sleep 300'

@@ -8,6 +8,9 @@ static int compare_pieces(const void *left, const void *right)
 
 	if (a->blame != b->blame || a->blame != BLAME_HOLDER)
 		return CMP(a->blame, b->blame);
+	/* A server has a new goroutine for each request, so those go by their function. */
+	if (is_goroutine(a->thread.id) && is_goroutine(b->thread.id))
+		return CMP(a->thread.comm, b->thread.comm) ?: CMP(a->release, b->release);
 	return CMP(a->thread.id, b->thread.id) ?: CMP(a->release, b->release);
 }
 
@@ -31,6 +34,7 @@ static void add_share(struct profile *profile, const struct wait *wait, const st
 	if (piece->blame == BLAME_HOLDER) {
 		key.holder_tid = visible_id(piece->thread.id);
 		key.holder_stack = piece->release;
+		key.holder_goroutine = is_goroutine(piece->thread.id) ? piece->thread.comm : NULL;
 	}
 	row = profile__row(profile, &key);
 	if (profile->dims & DIM_THREAD)

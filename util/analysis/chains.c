@@ -16,6 +16,7 @@
  */
 #include "analysis/chains.h"
 #include "analysis/blame.h"
+#include "analysis/goroutines.h"
 #include "analysis/queues.h"
 #include "base/intern.h"
 #include "model/verdict.h"
@@ -62,9 +63,7 @@ static struct place place_of(const struct row_key *key)
 
 static struct party party_of(struct thread thread)
 {
-	return (struct party){ .comm = thread.comm,
-			       .pid = thread.pid,
-			       .tid = visible_id(thread.id) };
+	return (struct party){ .comm = thread.comm, .pid = thread.pid, .tid = party_id(thread.id) };
 }
 
 static struct backend backend_of(struct walk *w, const struct wait *wait)
@@ -205,11 +204,28 @@ static u64 explain_runnable(struct walk *w, const struct cycle *cycle, u64 from,
 	return throttled + queued;
 }
 
+static void explain_goroutine(struct walk *w, u32 pid, u32 id, u64 from, u64 until)
+{
+	goroutine_part_vec parts = {};
+
+	if (w->steps >= MAX_STEPS)
+		give_up(w, until - from, TOO_FAST);
+	else if (from < until)
+		w->steps += goroutine__explain(w->window, pid, id, from, until, &parts);
+	vec__for_each(part, &parts)
+		conclude_with(w, part->ns, part->cause, part->basis);
+	vec__free(&parts);
+}
+
 static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 {
 	struct party *holder = &w->path[w->depth - 1].link.holder;
 	struct cycle cycle;
 
+	if (is_goroutine(id)) {
+		explain_goroutine(w, holder->pid, id, from, until);
+		return;
+	}
 	while (from < until && w->steps < MAX_STEPS &&
 	       window__cycle_after(w->window, id, from, &cycle)) {
 		holder->comm = holder->comm ?: cycle.comm;
@@ -232,7 +248,7 @@ static void explain_wakeup(struct walk *w, u32 id, u64 from, u64 until)
 	struct cycle cycle;
 
 	/* With no record of the waiter, it is a wake-up all the same. */
-	if (window__cycle_after(w->window, id, from, &cycle))
+	if (!is_goroutine(id) && window__cycle_after(w->window, id, from, &cycle))
 		rest -= explain_runnable(w, &cycle, from, until, CAUSE_WAKEUP);
 	conclude_with(w, rest, (struct cause){ .kind = CAUSE_WAKEUP },
 		      (struct basis){ .is_skipped = true });

@@ -42,8 +42,11 @@ struct pool {
 void findings__begin_wait(struct findings *findings, u32 waiter)
 {
 	findings->serial++;
-	if (waiter && map__size(&findings->waiters) < MAX_WAITERS)
-		map__get(&findings->waiters, &waiter, sizeof(waiter), 0);
+	if (!waiter || map__size(&findings->waiters) >= MAX_WAITERS ||
+	    map__find(&findings->waiters, &waiter, sizeof(waiter)))
+		return;
+	map__add(&findings->waiters, &waiter, sizeof(waiter), 0);
+	findings->nr_goroutines += is_goroutine(waiter);
 }
 
 static void add_member(struct findings *findings, struct pool *pool, u32 tid)
@@ -138,7 +141,7 @@ static void vote(struct pool *pool, const struct finding *part)
 			take_details(&pool->sum, part);
 		return;
 	}
-	waiters.tid = 0;
+	waiters.tid &= GOROUTINE_BIT;
 	VOTE(&pool->waiters, waiters, part->wait_ns);
 	VOTE(&pool->place, part->cause.place, part->wait_ns);
 	VOTE(&pool->object, part->cause.object, part->wait_ns);
@@ -159,7 +162,7 @@ static void count_votes(struct pool *pool)
 	for (u32 i = 0; i < sum->nr_links; i++)
 		elect_link(pool, i);
 	if (sum->cause.kind != CAUSE_DEADLOCK)
-		sum->waiters.tid = tid;
+		sum->waiters.tid = tid ?: sum->waiters.tid & GOROUTINE_BIT;
 }
 
 static void add_spot(struct findings *findings, struct pool *pool, struct spot key)
@@ -337,8 +340,10 @@ void findings__take(struct findings *findings, struct diagnosis *diagnosis)
 			diagnosis__add(diagnosis, &pool->sum);
 		map__clear(&pool->spots);
 	}
-	if (diagnosis)
-		diagnosis->nr_waiters = map__size(&findings->waiters);
+	if (diagnosis) {
+		diagnosis->nr_waiters = map__size(&findings->waiters) - findings->nr_goroutines;
+		diagnosis->nr_goroutines = findings->nr_goroutines;
+	}
 	map__clear(&findings->pools);
 	map__clear(&findings->members);
 	map__clear(&findings->waiters);

@@ -10,6 +10,7 @@ struct findings {
 	struct map pools;   /* by struct finding_key */
 	struct map members; /* pairs of a pool and a thread that waited in it */
 	struct map waiters;
+	size_t nr_goroutines; /* among those */
 	size_t nr_spots;
 	u64 serial; /* of the wait that is being added */
 };

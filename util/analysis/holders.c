@@ -207,6 +207,12 @@ static void on_resumed(struct cutter *c, const struct fact *fact)
 		c->owner = fact->other;
 		c->owner_is_presumed = true;
 	}
+	/* This wait began in that waiter's hand-over. */
+	if ((c->wait->traits & HIDES_RELEASES) && c->phase == HELD && c->since == c->wait->begin &&
+	    !c->owner.id) {
+		vec__push(&c->woken, fact->waiter);
+		c->phase = HAND_OVER;
+	}
 	if (!forget_woken(c, fact->waiter) || c->phase != HAND_OVER)
 		return;
 	see_taken(c, fact, wakeup_of(fact->waiter));
@@ -226,7 +232,8 @@ static void on_blocked(struct cutter *c, const struct fact *fact)
 	forget_woken(c, fact->waiter);
 	if (fact->waiter == c->wait->waiter.id)
 		c->awaits_waking = true;
-	see_taken(c, fact, before);
+	if (!(c->wait->traits & HIDES_RELEASES) || !c->woken.nr)
+		see_taken(c, fact, before);
 	if (c->owner_is_presumed && c->owner.id == fact->waiter)
 		c->owner.id = 0;
 	if (fact->other.id && (c->wait->traits & NAMES_OWNER))

@@ -103,6 +103,8 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 			internf("%s locks could not be traced, and are left out", source_names[i]));
 		err = session->profile.sources ? 0 : err;
 	}
+	if (!err && (opts->sources & session->profile.sources & BIT(SOURCE_PTHREAD)))
+		err = add_source(session, &go_source, opts);
 	if (!err && opts->sources)
 		err = add_source(session, &standing_source, opts);
 	if (!err && session->finds_causes)
@@ -254,7 +256,7 @@ static void stop(struct session *session)
 /* True if @fd can be read. */
 static bool sleep_until(const struct session *session, u64 now, u64 deadline, int fd)
 {
-	struct pollfd fds[2 + NR_SOURCES + 2] = { { session->signal_fd, POLLIN, 0 },
+	struct pollfd fds[2 + NR_SOURCES + 3] = { { session->signal_fd, POLLIN, 0 },
 						  { fd, POLLIN, 0 } };
 	nfds_t nr = 2;
 	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL),

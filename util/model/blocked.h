@@ -33,7 +33,8 @@ struct thread_snapshot {
 	bool is_steady; /* it has been in this wait, or this sleep, since the look before */
 	struct standing_wait wait;
 	u64 switches;
-	u32 cycle; /* the lowest id in the deadlock that it is part of, or 0 */
+	u64 goroutine; /* its number, if it is one and no thread */
+	u32 cycle;     /* the lowest id in the deadlock that it is part of, or 0 */
 };
 
 /* All who are in a waiter's way, where its lock tells that. */

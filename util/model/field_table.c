@@ -70,7 +70,9 @@ static char *label_cgroup(const struct row *row)
 
 static char *label_holder_tid(const struct row *row)
 {
-	return has_holder(row) ? xformat("%u", row->key.holder_tid) : xstrcopy("-");
+	if (!has_holder(row) || row->key.holder_goroutine)
+		return xstrcopy("-");
+	return xformat("%u", row->key.holder_tid);
 }
 
 static char *label_holder(const struct row *row)
@@ -119,6 +121,8 @@ const struct field row_fields[] = {
 	{ MEMBER(comm), FIELD_TEXT, .dims = DIM_THREAD,
 	  .name = "comm", .header = "comm", .label = label_comm },
 
+	{ MEMBER(key.goroutine), FIELD_TEXT, .dims = DIM_THREAD, .name = "goroutine" },
+
 	{ MEMBER(backend), FIELD_TEXT, .dims = DIM_THREAD,
 	  .name = "backend", .header = "backend", .sources = BIT(SOURCE_POSTGRES) },
 
@@ -141,6 +145,9 @@ const struct field row_fields[] = {
 	{ MEMBER(holder_comm), FIELD_TEXT, .dims = DIM_HOLDER,
 	  .object = "holder", .name = "comm", .applies = has_holder,
 	  .header = "owner", .label = label_holder },
+
+	{ MEMBER(key.holder_goroutine), FIELD_TEXT, .dims = DIM_HOLDER,
+	  .object = "holder", .name = "goroutine", .applies = has_holder },
 
 	{ MEMBER(key.holder_stack), FIELD_STACK, .dims = DIM_HOLDER, .needs = DIM_CALLER,
 	  .whole_with = DIM_STACK, .object = "holder", .applies = has_blame,

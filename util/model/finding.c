@@ -100,8 +100,9 @@ struct link_key link__key(const struct link *link)
 bool frame__is_startup(const struct frame *frame)
 {
 	static const char *const names[] = {
-		"start_thread", "clone",	 "clone3",	   "libc_start_*", "start",
-		"libc.so*",	"do_syscall_64", "entry_SYSCALL*", "x64_sys_call", "ret_from_fork*",
+		"start_thread", "clone",	  "clone3",	   "libc_start_*",
+		"start",	"libc.so*",	  "do_syscall_64", "entry_SYSCALL*",
+		"x64_sys_call", "ret_from_fork*", "runtime.main",  "runtime.goexit",
 		NULL,
 	};
 
@@ -214,6 +215,7 @@ void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from)
 		sum->time_in[i] += from->time_in[i];
 	sum->nr_threads = MAX(sum->nr_threads, from->nr_threads);
 	sum->nr_waiters = MAX(sum->nr_waiters, from->nr_waiters);
+	sum->nr_goroutines = MAX(sum->nr_goroutines, from->nr_goroutines);
 }
 
 u64 diagnosis__thread_time(const struct diagnosis *diagnosis)

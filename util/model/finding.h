@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "bpf_skel/common/activity.h"
+#include "bpf_skel/common/lock_data.h"
 #include "model/lock_type.h"
 #include "model/stack.h"
 
@@ -66,7 +67,7 @@ struct backend {
 
 struct party {
 	const char *comm;
-	u32 pid, tid;
+	u32 pid, tid; /* see is_goroutine() */
 	struct place place;
 	struct backend backend;
 };
@@ -119,6 +120,7 @@ struct diagnosis {
 	u64 omitted_unknown_ns;
 	u64 time_in[NR_ACTIVITIES]; /* of the traced threads; their waits are a part of it */
 	u32 nr_threads, nr_waiters;
+	u32 nr_goroutines; /* that waited. Their waits are no part of the threads' time */
 };
 
 struct link_key link__key(const struct link *link);

@@ -40,9 +40,10 @@ struct row_key {
 	const char *query;
 	const struct stack *init_stack;
 	const struct stack *holder_stack;
-	const struct stack *user_stack; /* of a wait in the kernel */
-	const char *object;		/* what the lock guards: a file, a table */
-	const char *runtime;		/* whose lock it is, in a program */
+	const struct stack *user_stack;		  /* of a wait in the kernel */
+	const char *object;			  /* what the lock guards: a file, a table */
+	const char *runtime;			  /* whose lock it is, in a program */
+	const char *goroutine, *holder_goroutine; /* their functions, in place of threads */
 	u32 holder_tid;
 	u16 blame;  /* enum blame */
 	u16 source; /* enum lock_source */

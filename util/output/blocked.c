@@ -206,7 +206,8 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 
 	fputc('\n', tree->out);
 	snprintf(lead, sizeof(lead), "%zu. ", number);
-	fprintf(text__open(&line), "%zu thread%s, for %s: %s", hang->nr_targets,
+	fprintf(text__open(&line), "%zu %s%s, for %s: %s", hang->nr_targets,
+		is_goroutine(finding->waiters.tid) ? "goroutine" : "thread",
 		hang->nr_targets == 1 ? "" : "s", format_time_bare(age, hang->longest_ns), summary);
 	write_line(tree, lead, &line);
 	fputc('\n', tree->out);
@@ -252,8 +253,58 @@ static void write_sleepers(const struct tree *tree)
 	vec__free(&branches);
 }
 
+static int compare_sizes(const void *left, const void *right)
+{
+	const struct branch *a = left, *b = right;
+
+	return CMP(a->nr, b->nr) ?: CMP(a->oldest->goroutine, b->oldest->goroutine);
+}
+
+/* A holder is seldom at the same place as many others, so those that are alone come first. */
+static void write_other_goroutines(const struct tree *tree)
+{
+	branch_vec branches = {};
+	struct map alike = {};
+	size_t more = 0;
+
+	vec__for_each(thread, &tree->snapshot->threads) {
+		const void *key[] = { thread->party.comm, thread->party.place.stack };
+
+		if (thread->goroutine && !thread__is_blocked(thread))
+			add_to_branch(&branches, map__get(&alike, key, sizeof(key), sizeof(size_t)),
+				      thread);
+	}
+	vec__sort(&branches, compare_sizes);
+	if (branches.nr)
+		fputs("\nGo's locks name no holder. It may be one of the waiters, or one of these:\n\n",
+		      tree->out);
+	vec__for_each(branch, &branches) {
+		const struct party *party = &branch->oldest->party;
+		struct text_buffer line;
+
+		if (!tree->verbose && branch - branches.at >= MOST_HANGS) {
+			more += branch->nr;
+			continue;
+		}
+		party__put(text__open(&line), party);
+		if (branch->nr > 1)
+			fprintf(line.file, " ×%zu", branch->nr);
+		if (branch->oldest->state == 'R')
+			fputs(", running", line.file);
+		else if (party->place.call)
+			fprintf(line.file, ", waiting in %s", party->place.call);
+		write_line(tree, "   ", &line);
+		party__write_place(party, "       ", tree->verbose, tree->out);
+	}
+	if (more)
+		fprintf(tree->out, "   and %zu more goroutines; -v shows all\n", more);
+	map__clear(&alike);
+	vec__free(&branches);
+}
+
 struct census {
 	size_t all, hung, briefly, parked;
+	size_t goroutines, hung_goroutines; /* among those */
 };
 
 static struct census count_threads(const struct hangs *hangs)
@@ -262,6 +313,7 @@ static struct census count_threads(const struct hangs *hangs)
 
 	vec__for_each(thread, &hangs->snapshot->threads) {
 		census.all += thread->is_target;
+		census.goroutines += !!thread->goroutine;
 		if (!thread->is_target || !thread__is_blocked(thread))
 			continue;
 		if (!hangs->pid && (thread->wait.flags & WAIT_MAY_BE_IDLE))
@@ -269,25 +321,29 @@ static struct census count_threads(const struct hangs *hangs)
 		else
 			census.briefly++;
 	}
-	vec__for_each(hang, &hangs->ranked)
+	vec__for_each(hang, &hangs->ranked) {
 		census.hung += hang->nr_targets;
+		if (is_goroutine(hang->findings.at->waiters.tid))
+			census.hung_goroutines += hang->nr_targets;
+	}
 	return census;
 }
 
 static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 {
 	struct census census = count_threads(hangs);
+	const char *others = census.goroutines ? " and goroutines" : "";
 	struct text_buffer line;
 	FILE *text = text__open(&line);
 
 	fprintf(text, "%s: ", hangs->target);
 	if (census.hung)
-		fprintf(text, "%zu of %zu threads %s hung.", census.hung, census.all,
+		fprintf(text, "%zu of %zu threads%s %s hung.", census.hung, census.all, others,
 			census.hung == 1 ? "is" : "are");
 	else
-		fprintf(text, "no hang%s among %zu thread%s.",
+		fprintf(text, "no hang%s among %zu thread%s%s.",
 			hangs->snapshot->notes.nr ? " that can be seen" : "", census.all,
-			census.all == 1 ? "" : "s");
+			census.all == 1 ? "" : "s", others);
 	write_line(tree, "", &line);
 	if (!census.hung && census.briefly)
 		fprintf(tree->out,
@@ -311,6 +367,8 @@ void hangs__write_text(const struct hangs *hangs, bool verbose, FILE *out)
 	if (shown < hangs->ranked.nr)
 		fprintf(out, "\nNot shown: %zu smaller hangs. -v shows all.\n",
 			hangs->ranked.nr - shown);
+	if (hangs->pid && count_threads(hangs).hung_goroutines)
+		write_other_goroutines(&tree);
 	if (!shown && hangs->pid)
 		write_sleepers(&tree);
 }

@@ -56,7 +56,7 @@ static json_t *threads_json(const struct hangs *hangs)
 
 	for (int pass = 0; hangs->pid && pass < 2; pass++) {
 		vec__for_each(thread, &snapshot->threads) {
-			if (thread->is_wanted && thread->is_target == !pass)
+			if (thread->is_wanted && thread->is_target == !pass && !thread->goroutine)
 				json__append(threads, thread_json(snapshot, thread));
 		}
 	}
@@ -66,10 +66,33 @@ static json_t *threads_json(const struct hangs *hangs)
 
 		if (root && !u64_vec__has(&hang->waiters, root - snapshot->threads.at))
 			json__append(threads, thread_json(snapshot, root));
-		vec__for_each(index, &hang->waiters)
-			json__append(threads, thread_json(snapshot, &snapshot->threads.at[*index]));
+		vec__for_each(index, &hang->waiters) {
+			if (!snapshot->threads.at[*index].goroutine)
+				json__append(threads,
+					     thread_json(snapshot, &snapshot->threads.at[*index]));
+		}
 	}
 	return threads;
+}
+
+/* With -p all of them. Else those that wait for a lock. */
+static json_t *goroutines_json(const struct hangs *hangs)
+{
+	json_t *goroutines = json_array();
+
+	vec__for_each(thread, &hangs->snapshot->threads) {
+		json_t *json;
+
+		if (!thread->goroutine || (!hangs->pid && !thread__is_blocked(thread)))
+			continue;
+		json = thread_json(thread);
+		json_object_del(json, "tid");
+		json_object_del(json, "kernel_stack");
+		json__set(json, "id", json__number(thread->goroutine));
+		json__set_text(json, "call", thread->party.place.call);
+		json__append(goroutines, json);
+	}
+	return goroutines;
 }
 
 static json_t *deadlocks_json(const struct snapshot *snapshot)
@@ -113,6 +136,7 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 	json__set_text(json, "target", hangs->target);
 	json__set(json, "deadlocks", deadlocks_json(hangs->snapshot));
 	json__set(json, "threads", threads_json(hangs));
+	json__set(json, "goroutines", goroutines_json(hangs));
 	json__set(json, "waited_ns", json__number(waited_ns));
 	json__set(json, "findings", findings);
 	json__set(json, "notes", notes);

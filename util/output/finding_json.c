@@ -19,7 +19,10 @@ static void set_place(json_t *json, const struct place *place)
 static json_t *set_party(json_t *json, const struct party *party)
 {
 	set_number(json, "pid", party->pid);
-	set_number(json, "tid", party->tid);
+	if (is_goroutine(party->tid))
+		json__set_text(json, "goroutine", party->comm);
+	else
+		set_number(json, "tid", party->tid);
 	json__set_text(json, "comm", party->comm);
 	json__set_text(json, "state", party->backend.state);
 	json__set_text(json, "query", party->backend.query);
@@ -93,6 +96,7 @@ void json__set_verdict(json_t *head, const struct verdict_view *verdict)
 	json__set_text(head, "target", diagnosis->target);
 	json__set(head, "threads", json__number(diagnosis->nr_threads));
 	json__set(head, "waiting_threads", json__number(diagnosis->nr_waiters));
+	set_number(head, "waiting_goroutines", diagnosis->nr_goroutines);
 	json__set(head, "waited_ns", json__number(verdict->waited_ns));
 	json__set(head, "explained_ns", json__number(verdict->explained_ns));
 	json__set(head, "thread_time_ns", json__number(diagnosis__thread_time(diagnosis)));

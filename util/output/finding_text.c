@@ -55,7 +55,7 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 void party__put(FILE *text, const struct party *party)
 {
 	fputs(party->comm ?: "thread", text);
-	if (party->tid)
+	if (party->tid && !is_goroutine(party->tid))
 		fprintf(text, "[%u]", party->tid);
 }
 
@@ -93,11 +93,18 @@ static void put_stack(FILE *text, const struct stack *stack, size_t few, bool ve
 	}
 }
 
-/* An advisory lock can be held outside any transaction. */
+/* Completes "the holder was ...". */
 static const char *doing_of(const struct cause *cause, const struct link *last)
 {
 	const char *state = last->holder.backend.state;
+	/* A goroutine that is parked has no thread in the kernel. */
+	bool is_parked = is_goroutine(last->holder.tid) && !cause->place.kernel_stack;
 
+	if (is_parked && cause->kind == CAUSE_CONDITION)
+		return "waiting for a channel or another goroutine";
+	if (is_parked && cause->kind == CAUSE_OTHER)
+		return "parked by Go's runtime";
+	/* An advisory lock can be held outside any transaction. */
 	if (cause->kind == CAUSE_CLIENT && state && !strcmp(state, "idle"))
 		return "idle";
 	return cause_info[cause->kind].doing;

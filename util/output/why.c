@@ -43,6 +43,16 @@ static void put_waiting(FILE *text, const struct view *view)
 		fprintf(text, "no thread waited for a lock in %s.", length);
 		return;
 	}
+	if (diagnosis->nr_goroutines) {
+		fprintf(text, "%u goroutine%s", diagnosis->nr_goroutines,
+			diagnosis->nr_goroutines == 1 ? "" : "s");
+		if (diagnosis->nr_waiters)
+			fprintf(text, " and %u thread%s", diagnosis->nr_waiters,
+				diagnosis->nr_waiters == 1 ? "" : "s");
+		fprintf(text, " waited %s for locks in %s.",
+			format_time_bare(waited, verdict->waited_ns), length);
+		return;
+	}
 	/* The count is of the waiters before any filter that is applied now. */
 	if (diagnosis->nr_waiters && verdict->ranked.nr == map__size(&diagnosis->findings))
 		fprintf(text, "%u of ", diagnosis->nr_waiters);

@@ -92,6 +92,8 @@ struct source_ops {
 
 extern const struct source_ops *const live_sources[NR_SOURCES];
 extern const struct source_ops kernel_source, pthread_source, postgres_source, file_source;
+/* The other half of pthread_source, after which it comes. */
+extern const struct source_ops go_source;
 /* It comes after those, and has the waits of theirs that began before the trace. */
 extern const struct source_ops standing_source;
 /* With CAPTURE_CAUSES, it comes after the others. It has no locks, but tells what threads do. */

@@ -178,6 +178,7 @@ static void read_symbols(struct binary *binary)
 			  (struct binary_symbol){ name, addr, sym.st_size, type == STT_FUNC,
 						  GELF_ST_BIND(sym.st_info) != STB_LOCAL });
 	}
+	binary_go__add_symbols(binary);
 	vec__sort(&binary->symbols, compare_symbols);
 	binary->symbols_read = true;
 }

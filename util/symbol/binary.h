@@ -91,6 +91,15 @@ void binary__find_calls(struct binary *binary, u64 start, u64 end, u64 target, i
 /* The function's first instruction that can take a uprobe. */
 u64 binary__probe_address(struct binary *binary, const struct binary_symbol *function);
 
+bool binary__is_go(struct binary *binary);
+/* Whether it has a table of Go functions that we can read. Then those are among its symbols. */
+bool binary__has_go_table(struct binary *binary);
+bool binary__is_go_before_1_20(struct binary *binary);
+/* Whether the function at @addr is one that Go's compiler has made. */
+bool binary__is_go_wrapper(struct binary *binary, u64 addr);
+/* The pointer that is stored at @addr, as it would be if the file were loaded with no bias. */
+u64 binary__pointer_at(struct binary *binary, u64 addr);
+
 bool binary__has_lines(struct binary *binary);
 /* Interned, in the form of struct frame's lines; or NULL. */
 const char *binary__lines(struct binary *binary, u64 addr);

@@ -247,7 +247,7 @@ struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 	Dwarf_Addr bias = 0;
 	Dwarf_CFI *table;
 
-	if (file_guard__has_changed(&binary->guard))
+	if (file_guard__has_changed(&binary->guard) || binary_go__unwind_rule(binary, addr, &rule))
 		return rule;
 	table = dwfl_module_eh_cfi(binary->module, &bias);
 	if (find_rule(table, addr - bias, &rule))

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
 #define PERF_LOCKS_SYMBOL_BINARY_INTERNAL_H
 
+#include "base/cursor.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "symbol/binary.h"
@@ -25,12 +26,21 @@ struct binary_lines {
 	bool are_read, lacks_split_unit;
 };
 
+/* See binary_go.c. */
+struct go_table {
+	struct cursor names, values, functions;
+	u64 text, nr_functions;
+	u8 instruction_size, wrapper_role;
+	bool is_read, is_before_1_20;
+};
+
 struct binary {
 	const char *name; /* for messages */
 	char *debug_path;
 	Dwfl_Callbacks callbacks;
 	struct file_guard guard, debug_guard;
 	struct binary_lines lines;
+	struct go_table go;
 	Dwfl *dwfl;
 	Dwfl_Module *module;
 	char build_id[BUILD_ID_TEXT_SIZE];
@@ -43,5 +53,9 @@ struct binary {
 void binary_lines__release(struct binary_lines *lines);
 /* The name of the section after *@at, which starts as NULL; NULL after the last. */
 const char *binary__next_section(struct binary *binary, Elf_Scn **at, GElf_Shdr *header);
+
+/* These do nothing, or are false, but in Go's code. */
+void binary_go__add_symbols(struct binary *binary);
+bool binary_go__unwind_rule(struct binary *binary, u64 addr, struct unwind_rule *rule);
 
 #endif

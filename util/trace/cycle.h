@@ -28,6 +28,9 @@ struct cycle {
 	bool takes_read_lock; /* it left on its way into one */
 };
 
+/* Not a round number, so that it keeps no step with a program's own timers. */
+#define SAMPLE_PERIOD_NS 2003000
+
 /* Where a thread ran at one moment. The stamp's kind is CAUSE_RUNNING or CAUSE_MEMORY. */
 struct cpu_sample {
 	struct stamp stamp;

@@ -32,9 +32,11 @@ enum lock_trait {
 	READERS_OVERTAKE = 1 << 5, /* new readers may come in while this waiter waits */
 	IS_PRIVATE = 1 << 6,	   /* only threads of the waiter's process can hold it */
 	ONLY_SPINS = 1 << 7,
-	IS_UNEXPLAINED = 1 << 8,     /* it may be no lock at all */
-	SHOWS_EVERY_TAKER = 1 << 12, /* so it is free from a release until the next fact */
-	IS_POLLED = 1 << 13,	     /* no release wakes the waiter: it sleeps until its next try */
+	IS_UNEXPLAINED = 1 << 8,    /* it may be no lock at all */
+	SHOWS_EVERY_TAKER = 1 << 9, /* so it is free from a release until the next fact */
+	IS_POLLED = 1 << 10,	    /* no release wakes the waiter: it sleeps until its next try */
+	/* Until a waiter that was woken has run, no release is seen, even if others block. */
+	HIDES_RELEASES = 1 << 11,
 };
 
 struct wait {
@@ -61,5 +63,11 @@ struct wait_sum {
 	u64 count, total, max;
 	bool are_trifles;
 };
+
+/* The id for a struct party. A goroutine keeps its own, which outputs do not show. */
+static inline u32 party_id(u32 id)
+{
+	return is_goroutine(id) ? id : visible_id(id);
+}
 
 #endif

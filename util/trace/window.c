@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "trace/window.h"
+#include "trace/goroutines.h"
 
 void window__init(struct window *window, size_t max_bytes)
 {
@@ -10,6 +11,10 @@ void window__init(struct window *window, size_t max_bytes)
 		.past_waits = { .item_size = sizeof(struct past_wait),
 				.max_bytes = max_bytes / 8 * 3 },
 		.blockings = { .item_size = sizeof(struct blocking), .max_bytes = max_bytes / 8 },
+		.looks = { .item_size = sizeof(struct goroutine_look),
+			   .max_bytes = max_bytes / 16 },
+		.goroutines = { .item_size = sizeof(struct goroutine_state),
+				.max_bytes = max_bytes * 2 },
 	};
 }
 
@@ -83,6 +88,8 @@ void window__trim(struct window *window)
 	histories__trim(&window->samples);
 	histories__trim(&window->past_waits);
 	histories__trim(&window->blockings);
+	histories__trim(&window->looks);
+	histories__trim(&window->goroutines);
 	map__clear(&window->presents);
 }
 
@@ -93,6 +100,8 @@ void window__release(struct window *window)
 	histories__release(&window->samples);
 	histories__release(&window->past_waits);
 	histories__release(&window->blockings);
+	histories__release(&window->looks);
+	histories__release(&window->goroutines);
 	map__clear(&window->presents);
 	vec__free(&window->waits);
 	pressure__release(&window->pressure);

@@ -41,6 +41,7 @@ struct window {
 
 	/* The rest is filled only where causes are asked for. These are by thread. */
 	struct histories cycles, samples, past_waits, blockings;
+	struct histories looks, goroutines; /* see goroutines.h */
 	VEC(struct wait_sum) sums;
 	struct pressure pressure;
 	u64_vec to_follow; /* processes, for the source of cycles to take */

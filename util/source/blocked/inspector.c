@@ -15,10 +15,9 @@ static const struct {
 	enum lock_source source;
 	const struct lock_finder *finder;
 } finders[] = {
-	{ SOURCE_POSTGRES, &postgres_finder },
-	{ SOURCE_KERNEL, &kernel_finder },
-	{ SOURCE_FILE, &file_finder },
-	{ SOURCE_PTHREAD, &futex_finder },
+	{ SOURCE_POSTGRES, &postgres_finder }, { SOURCE_KERNEL, &kernel_finder },
+	{ SOURCE_FILE, &file_finder },	       { SOURCE_PTHREAD, &futex_finder },
+	{ SOURCE_PTHREAD, &goroutine_finder },
 };
 
 #define for_each_finder(in, i)                           \
@@ -121,9 +120,13 @@ static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
 static void explain(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
 {
 	recall(in, thread, last);
+	if (is_goroutine(thread->party.tid)) {
+		settle_wait(in, thread, &last->snapshot);
+		return;
+	}
 	for_each_finder(in, i)
 	{
-		if (!thread->wait.key.type)
+		if (!thread->wait.key.type && finders[i].finder->explain)
 			finders[i].finder->explain(in, in->finder_data[finders[i].source], thread);
 	}
 	if (!thread->wait.key.type && thread->state == 'D' && !in->is_for_trace) {
@@ -192,7 +195,8 @@ void inspector__verify(struct inspector *in)
 	vec__for_each(thread, &in->snapshot.threads) {
 		const struct sighting *sighting = inspector__sighting(in, thread);
 
-		if (!thread->is_wanted || thread->is_steady ||
+		/* A goroutine is read twice in any case. */
+		if (!thread->is_wanted || thread->is_steady || is_goroutine(thread->party.tid) ||
 		    (!thread->wait.key.type && !thread->party.place.stack &&
 		     !thread->party.place.kernel_stack))
 			continue;
@@ -215,7 +219,7 @@ u64 inspector__watch_ns(const struct inspector *in)
 void inspector__release(struct inspector *in)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) {
-		if (in->finder_data[finders[i].source])
+		if (finders[i].finder->close && in->finder_data[finders[i].source])
 			finders[i].finder->close(in->finder_data[finders[i].source]);
 	}
 	census__close(in);

@@ -44,7 +44,7 @@ struct inspector {
 	void *finder_data[NR_SOURCES];
 };
 
-/* How the waits for one source's locks are told. Only explain() is needed. */
+/* How the waits for one source's locks are told. It needs explain() or survey(). */
 struct lock_finder {
 	/* Before the first look. Returns its own data. What it cannot do, it notes at each look. */
 	void *(*open)(struct inspector *in);
@@ -57,9 +57,8 @@ struct lock_finder {
 	u64 watch_ns;
 };
 
-extern const struct lock_finder kernel_finder, file_finder, futex_finder;
-
-extern const struct lock_finder postgres_finder;
+extern const struct lock_finder kernel_finder, file_finder, futex_finder, postgres_finder,
+	goroutine_finder;
 
 /* The caller may then set the flags, before the first look. */
 void inspector__init(struct inspector *in, const struct trace_opts *opts,
@@ -88,7 +87,9 @@ void census__close(struct inspector *in);
 /* kernel_waits.c: before the programs are loaded. It sets that finder's data. */
 void kernel_waits__configure(struct inspector *in, struct blocked_bpf *skel);
 
-/* stacks.c: these read a sleeper's stacks once for each sleep. NULL if that cannot be done. */
+/* stacks.c: the thread's process, whose mappings are read once for each look; or NULL. */
+struct process *inspector__process(struct inspector *in, const struct task_record *record);
+/* These read a sleeper's stacks once for each sleep. NULL if that cannot be done. */
 const struct sighting *inspector__unwind(struct inspector *in, struct thread_snapshot *thread);
 const struct stack *inspector__kernel_stack(struct inspector *in,
 					    const struct thread_snapshot *thread);

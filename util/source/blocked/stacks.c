@@ -28,8 +28,7 @@ static u64 read_word(u64 addr, void *context)
 	return word;
 }
 
-/* Its mappings are read once for each look. */
-static struct process *process_of(struct inspector *in, const struct task_record *record)
+struct process *inspector__process(struct inspector *in, const struct task_record *record)
 {
 	u64 *space = map__get(&in->spaces, &record->name.pid, sizeof(u32), sizeof(*space));
 
@@ -72,7 +71,7 @@ const struct sighting *inspector__unwind(struct inspector *in, struct thread_sna
 		snapshot__note(&in->snapshot, LOCKED_MEMORY_NOTE);
 		return NULL;
 	}
-	sighting->process = process_of(in, &sighting->record);
+	sighting->process = inspector__process(in, &sighting->record);
 	if (!sighting->process) {
 		if (!proc__is_gone(thread->party.tid))
 			snapshot__note(

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Gives names to the records of the stream, and puts them in the window. */
-#include "base/intern.h"
 #include "base/units.h"
 #include "source/bpf/lock_contention.h"
 
 #include <bpf/bpf.h>
 
-static struct thread thread_of(const struct task_name *task, u32 id)
+static struct thread thread_of(struct lock_contention *con, const struct task_name *task, u32 id)
 {
-	return (struct thread){ intern_n(task->comm, COMM_LEN), task->pid, id };
+	return (struct thread){ lock_contention__comm(con, task), task->pid, id };
 }
 
 static bool is_idle(struct lock_contention *con, const struct fact_record *record)
@@ -39,9 +38,9 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 		if (!con->ops->is_release(con, stack))
 			return;
 		fact.stack = stack->has_caller && !stack->is_all_locking ? stack->stack : NULL;
-		fact.other = thread_of(&record->other, record->other.tid);
+		fact.other = thread_of(con, &record->other, record->other.tid);
 	} else if (record->kind != FACT_WOKEN && record->other.tid) {
-		fact.other = record->other.pid ? thread_of(&record->other, record->other.tid) :
+		fact.other = record->other.pid ? thread_of(con, &record->other, record->other.tid) :
 						 lock_contention__owner(con, record);
 	}
 	if (con->ops->name_holder)
@@ -63,7 +62,7 @@ static struct wait wait_of(struct lock_contention *con, u64 lock, const struct w
 		.begin = record->begin,
 		.end = MAX(record->begin, record->end),
 		.lock = window__lock_id(con->ops->source, lock),
-		.waiter = thread_of(&timed->task, record->waiter),
+		.waiter = thread_of(con, &timed->task, record->waiter),
 		.traits = con->ops->traits ? con->ops->traits(&timed->key, &stack) : 0,
 		.outcome = timed->key.outcome,
 		.cause = con->ops->cause ? con->ops->cause(&timed->key) : CAUSE_UNKNOWN,

@@ -39,6 +39,8 @@ struct contention_ops {
 	void (*catch_up)(struct lock_contention *con);
 	/* Optional: the name of a lock that is not in the key. */
 	const char *(*name_lock)(struct lock_contention *con, u64 addr);
+	/* Optional: the name of a task that is a goroutine, whose comm is the source's own. */
+	const char *(*name_goroutine)(struct lock_contention *con, const struct task_name *task);
 	/* For holders: whether the code of this stack let go of a lock, and did not only wake. */
 	bool (*is_release)(struct lock_contention *con, const struct named_stack *stack);
 	bool sees_only_releases; /* so one that has no stack, as at an exit, counts too */
@@ -123,6 +125,8 @@ int lock_contention__keep_link(struct lock_contention *con, struct bpf_link *lin
 			       const char *what);
 /* Does nothing for a program that the object lacks, or that was not loaded. */
 int lock_contention__attach(struct lock_contention *con, const char *name);
+/* Whether the task filter has that whole process, as it has the target's children. */
+bool lock_contention__has_process(const struct lock_contention *con, u32 pid);
 /* Runs a raw_tp program once: on @cpu, or here for -1. Only for -1 does it say why it fails. */
 int program__run(const struct bpf_program *program, int cpu);
 /* How often the kernel skipped the program because it was already running. */
@@ -139,7 +143,9 @@ void lock_contention__make_room_for_stacks(struct lock_contention *con);
 /* The name of what an id of object.bpf.h stands for, or NULL. @user may help to find its path. */
 const char *lock_contention__object(struct lock_contention *con, u64 id, u32 user);
 
-/* rows.c: fills all of a row but its figures. False if it is to be left out. */
+/* rows.c: the interned name of a thread or a goroutine. */
+const char *lock_contention__comm(struct lock_contention *con, const struct task_name *task);
+/* Fills all of a row but its figures. False if it is to be left out. */
 bool lock_contention__describe(struct lock_contention *con, const struct contention_key *key,
 			       const struct task_name *task, struct row *row);
 /* The same for an entry that is to be counted, with what it loses noted. */

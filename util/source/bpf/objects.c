@@ -53,6 +53,15 @@ int lock_contention__attach(struct lock_contention *con, const char *name)
 					  bpf_program__section_name(program));
 }
 
+bool lock_contention__has_process(const struct lock_contention *con, u32 pid)
+{
+	struct task_bits bits = {};
+	u32 index = pid / 64;
+
+	bpf_map_lookup_elem(lock_contention__map_fd(con, "task_filter"), &index, &bits);
+	return bits.processes & BIT(pid % 64);
+}
+
 int program__run(const struct bpf_program *program, int cpu)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU,

@@ -7,6 +7,13 @@
 
 #include <bpf/bpf.h>
 
+const char *lock_contention__comm(struct lock_contention *con, const struct task_name *task)
+{
+	if (is_goroutine(task->tid) && con->ops->name_goroutine)
+		return con->ops->name_goroutine(con, task);
+	return intern_n(task->comm, COMM_LEN);
+}
+
 bool lock_contention__describe(struct lock_contention *con, const struct contention_key *key,
 			       const struct task_name *task, struct row *row)
 {
@@ -20,7 +27,7 @@ bool lock_contention__describe(struct lock_contention *con, const struct content
 			 .addr = key->lock,
 			 .pid = key->pid,
 			 .tid = key->tid },
-		.comm = con->cfg->by_thread ? intern_n(task->comm, COMM_LEN) : NULL,
+		.comm = con->cfg->by_thread ? lock_contention__comm(con, task) : NULL,
 	};
 	if (con->capture & CAPTURE_CGROUP)
 		row->key.cgroup = cgroup__path(key->cgroup);
@@ -31,9 +38,9 @@ static struct longest longest_of(struct lock_contention *con, const struct conte
 				 const struct row_key *key)
 {
 	struct longest longest = {
-		.comm = intern_n(data->task.comm, COMM_LEN),
+		.comm = lock_contention__comm(con, &data->task),
 		.pid = data->task.pid,
-		.tid = data->task.tid,
+		.tid = visible_id(data->task.tid),
 		.addr = key->addr ?: data->lock,
 		.lock = key->lock,
 	};

@@ -25,7 +25,9 @@ static struct party read_party(struct reader *r, const json_t *json)
 {
 	return (struct party){ .comm = reader__text(r, json, "comm"),
 			       .pid = reader__number(r, json, "pid"),
-			       .tid = reader__number(r, json, "tid"),
+			       .tid = json_object_get(json, "goroutine") ?
+					      GOROUTINE_BIT :
+					      reader__number(r, json, "tid"),
 			       .place = read_place(r, json),
 			       .backend = read_backend(r, json) };
 }
@@ -125,6 +127,7 @@ const char *saved__add_verdict(struct profile *profile, const json_t *head)
 	diagnosis->target = reader__text(r, head, "target");
 	diagnosis->nr_threads = reader__number(r, head, "threads");
 	diagnosis->nr_waiters = reader__number(r, head, "waiting_threads");
+	diagnosis->nr_goroutines = reader__number(r, head, "waiting_goroutines");
 	for (int i = 0; i < NR_ACTIVITIES; i++)
 		diagnosis->time_in[i] = reader__number(r, times, activity_info[i].name);
 	listed = diagnosis__thread_time(diagnosis);

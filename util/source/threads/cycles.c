@@ -6,6 +6,7 @@
 #include "source/postgres/client.h"
 #include "source/threads/calls.h"
 #include "source/threads/threads.h"
+#include "trace/goroutines.h"
 
 #define MAX_CLIENTS 16384
 
@@ -188,6 +189,8 @@ static void take_sample(struct threads_source *ts, const struct sample_record *r
 
 	if (user.stack || kernel.stack)
 		window__add_sample(ts->con.window, record->id, &sample);
+	if (user.stack && window__has_goroutines(ts->con.window, record->pid))
+		window__add_sample(ts->con.window, record->goroutine, &sample);
 }
 
 void threads__take_record(struct lock_contention *con, const struct stream_record *record)

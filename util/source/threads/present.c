@@ -185,6 +185,10 @@ void threads__peek(struct source *src, u32 id, struct present *present)
 	struct thread_report report = {};
 	struct cycle_record *cycle = &report.state.cycle;
 
+	if (is_goroutine(id)) {
+		present->kernel_id = id;
+		return;
+	}
 	if (!find_state(ts, id, &report)) {
 		if (has_ended(id))
 			present->cycle =

@@ -15,8 +15,6 @@
 #include <unistd.h>
 
 #define DEFAULT_THREADS 65536
-/* Not a round number, so that it keeps no step with a program's own timers. */
-#define SAMPLE_PERIOD_NS 2003000
 #define BATCH 1024
 
 static struct threads_source *threads_of(struct source *src)

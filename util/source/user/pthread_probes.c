@@ -210,18 +210,8 @@ void pthread_probes__follow(struct pthread_probes *probes, pid_t pid)
 /* The command has not been run yet, so its maps cannot tell. */
 static int cover_command(struct pthread_probes *probes, const struct workload *command)
 {
-	const char *name = command->name;
-	const char *search = getenv("PATH") ?: "/usr/bin:/bin";
-	char *path = xstrcopy(strchr(name, '/') ? "" : search), *rest = path, *dir;
-	struct mapped_file *file = NULL;
+	struct mapped_file *file = user_source__open_command(probes->user, command);
 
-	while (!file && (dir = strsep(&rest, ":"))) {
-		const char *candidate = *dir ? internf("%s/%s", dir, name) : name;
-
-		if (!access(candidate, X_OK))
-			file = processes__open(probes->user->processes, candidate, basename(name));
-	}
-	free(path);
 	probes->command = command->pid;
 	if (file)
 		note_blind_spots(probes, file);

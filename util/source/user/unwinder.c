@@ -178,6 +178,8 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	forget_chunks(u, copy);
 	if (client->on_process)
 		client->on_process(client, process);
+	if (u->observer)
+		u->observer->on_process(u->observer, client, process);
 }
 
 static void teach_wanted_rules(struct unwinder *u)
@@ -275,7 +277,7 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
 				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);
 	/* Of all the stacks that are taken for causes, few are ever shown. */
-	if ((u->opts->capture & (CAPTURE_STACK | CAPTURE_CAUSES)) == CAPTURE_STACK &&
+	if ((u->opts->capture & (CAPTURE_STACK | CAPTURE_CAUSES)) == CAPTURE_STACK && caller < nr &&
 	    named.stack->is_cut && named.stack->depth < trace_opts__depth(u->opts))
 		profile__note(
 			&u->remarks,

@@ -23,6 +23,12 @@ struct unwinder_client {
 	void (*on_process)(struct unwinder_client *client, struct process *process);
 };
 
+/* Is shown the process of each stack that is copied, by any client. */
+struct unwinder_observer {
+	void (*on_process)(struct unwinder_observer *observer, const struct unwinder_client *client,
+			   const struct process *process);
+};
+
 /* Tells the frames on top of a stack from the program's own. */
 struct locking_code {
 	/* The index of the caller, or @nr. */
@@ -49,6 +55,7 @@ struct unwinder {
 	struct user_namer namer;
 	struct unwinder_client *clients[MAX_UNWINDER_CLIENTS]; /* by their numbers, from 1 */
 	struct unwinder_client *mapping_prober;		       /* whose on_new_mapping serves all */
+	struct unwinder_observer *observer;		       /* may be NULL */
 	/* These are set once the first client has been loaded. */
 	int fds[NR_UNWINDER_MAPS];
 	struct ring_buffer *ring;

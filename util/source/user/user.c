@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/user/user.h"
+#include "base/intern.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
+
+#include <string.h>
+#include <unistd.h>
 
 static void take_event(struct user_source *user, const struct user_event *event)
 {
@@ -84,6 +88,24 @@ int user_source__prepare(struct user_source *user, const struct evlist *evlist, 
 		uprobes__calibrate(&user->uprobes, user->processes);
 	err = err ?: lock_contention__attach(con, "on_wakeup");
 	return err ?: lock_contention__attach(con, "on_switch");
+}
+
+struct mapped_file *user_source__open_command(struct user_source *user,
+					      const struct workload *command)
+{
+	const char *name = command->name;
+	const char *search = getenv("PATH") ?: "/usr/bin:/bin";
+	char *path = xstrcopy(strchr(name, '/') ? "" : search), *rest = path, *dir;
+	struct mapped_file *file = NULL;
+
+	while (!file && (dir = strsep(&rest, ":"))) {
+		const char *candidate = *dir ? internf("%s/%s", dir, name) : name;
+
+		if (!access(candidate, X_OK))
+			file = processes__open(user->processes, candidate, basename(name));
+	}
+	free(path);
+	return file;
 }
 
 void user_source__start(struct source *src, struct window *window)

@@ -40,6 +40,9 @@ int user_source__init(struct user_source *user, const struct user_ops *ops,
 /* After LOCK_CONTENTION_INIT(). @least_depth is how many frames a walk needs to find the caller. */
 int user_source__prepare(struct user_source *user, const struct evlist *evlist, u32 least_depth);
 void user_source__release(struct user_source *user);
+/* The file that the command will run; NULL if there is none, or it is no ELF file. */
+struct mapped_file *user_source__open_command(struct user_source *user,
+					      const struct workload *command);
 
 /* For struct contention_ops. */
 struct named_stack user_source__name_stack(struct lock_contention *con, const u64 *words,
