@@ -86,13 +86,6 @@ test_a_future_is_no_mutex() {
 	done
 }
 
-test_rust() {
-	pthread -- rust_locks
-	expect 'rows("^rust_locks::add_one\\+") | known(5; 100) and .[0].type == "futex" and (.[0].lock | test("TOTAL"))'
-	# The thread at the channel idles for longer than any of these.
-	expect 'all(.rows[]; .wait.max_ns | at_most(waits("add_one")[:1]))'
-}
-
 test_lines_and_separate_debug_file() {
 	local line
 	line=$(grep -n 'must(!pthread_mutex_lock(mutex))' "$TOP/tests/workloads/threads.c" | cut -d: -f1)

@@ -57,10 +57,12 @@ enum insn_kind {
 	INSN_OTHER,
 	INSN_BARRIER,	       /* a memory barrier that the kernel cannot put a uprobe on */
 	INSN_CALL,	       /* a direct one: its target */
+	INSN_CALL_POINTER,     /* an indirect one */
 	INSN_JUMP,	       /* a direct one, conditional or not: its target */
 	INSN_TAKE_ADDRESS,     /* of static data: that address */
 	INSN_LOAD_POINTER,     /* from a static variable: its address */
 	INSN_COMPARE_VARIABLE, /* a static one, with a register: its address */
+	INSN_LOCK_VARIABLE,    /* a compare-and-swap of a static one: its address */
 	INSN_COMPARE_ARG2,     /* 16 bits of the second argument, with a constant: the constant */
 };
 
@@ -68,10 +70,13 @@ struct insn {
 	enum insn_kind kind;
 	u64 addr, size;
 	u64 operand;
+	bool ends_block; /* it never goes on to the next instruction */
 };
 
 /* Takes the first instruction off @code. False at its end, or if there is no decoder. */
 bool arch__decode(struct code *code, struct insn *insn);
+/* How to unwind at the instruction that starts at @addr in @text, from the code alone. */
+struct unwind_rule arch__infer_rule(struct code text, u64 addr);
 /* The size of a direct call; 0 if we know none. */
 u64 arch__call_size(void);
 /* Where @code goes, if it is just one direct call; or 0. */

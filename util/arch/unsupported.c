@@ -46,6 +46,11 @@ bool arch__decode(struct code *code __maybe_unused, struct insn *insn __maybe_un
 	return false;
 }
 
+struct unwind_rule arch__infer_rule(struct code text __maybe_unused, u64 addr __maybe_unused)
+{
+	return NO_UNWIND_RULE;
+}
+
 u64 arch__call_size(void)
 {
 	return 0;

@@ -9,9 +9,9 @@
 
 #ifdef __x86_64__
 
+#include "arch/x86_capstone.h"
 #include "base/msg.h"
 
-#include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <string.h>
 
@@ -51,7 +51,7 @@ static void load_capstone(void)
 	capstone.insn = LOOK_UP(library, cs_malloc)(capstone.handle);
 }
 
-static bool is_jump(const cs_insn *raw)
+bool x86__is_jump(const cs_insn *raw)
 {
 	return memchr(raw->detail->groups, CS_GRP_JUMP, raw->detail->groups_count);
 }
@@ -80,6 +80,8 @@ static enum insn_kind kind_of_access(const cs_insn *raw, const cs_x86_op *data)
 
 	if (raw->id == X86_INS_CMP)
 		return INSN_COMPARE_VARIABLE;
+	if (raw->id == X86_INS_CMPXCHG)
+		return INSN_LOCK_VARIABLE;
 	if (raw->id == X86_INS_LEA && yields_pointer)
 		return INSN_TAKE_ADDRESS;
 	if (raw->id == X86_INS_MOV && yields_pointer)
@@ -93,12 +95,15 @@ static void classify(const cs_insn *raw, struct insn *insn)
 	const cs_x86_op *first = &x86->operands[0], *second = &x86->operands[1];
 	const cs_x86_op *data = NULL;
 
+	insn->ends_block = raw->id == X86_INS_RET || raw->id == X86_INS_JMP;
 	if (x86->op_count == 1 && first->type == X86_OP_IMM) {
 		insn->operand = first->imm;
 		if (raw->id == X86_INS_CALL)
 			insn->kind = INSN_CALL;
-		else if (is_jump(raw))
+		else if (x86__is_jump(raw))
 			insn->kind = INSN_JUMP;
+	} else if (raw->id == X86_INS_CALL) {
+		insn->kind = INSN_CALL_POINTER;
 	}
 	if (x86->op_count != 2)
 		return;
@@ -119,25 +124,33 @@ static void classify(const cs_insn *raw, struct insn *insn)
 	}
 }
 
-bool arch__decode(struct code *code, struct insn *insn)
+const cs_insn *x86__decode(struct code code)
 {
-	const u8 *bytes = code->bytes;
-	uint64_t addr = code->addr;
-	size_t size = code->size;
+	uint64_t addr = code.addr;
+	size_t size = code.size;
 
-	if (!bytes || !size)
-		return false;
 	if (!capstone.tried)
 		load_capstone();
+	if (capstone.insn &&
+	    capstone.disasm_iter(capstone.handle, &code.bytes, &size, &addr, capstone.insn))
+		return capstone.insn;
+	return NULL;
+}
+
+bool arch__decode(struct code *code, struct insn *insn)
+{
+	const cs_insn *raw;
+
+	if (!code->bytes || !code->size)
+		return false;
+	raw = x86__decode(*code);
 	if (!capstone.insn)
 		return false;
 	/* What is newer than the library is passed a byte at a time, until decoding falls in step.
 	 */
-	*insn = (struct insn){ .addr = addr, .size = 1 };
-	if (capstone.disasm_iter(capstone.handle, &bytes, &size, &addr, capstone.insn)) {
-		insn->size = capstone.insn->size;
-		classify(capstone.insn, insn);
-	}
+	*insn = (struct insn){ .addr = code->addr, .size = raw ? raw->size : 1 };
+	if (raw)
+		classify(raw, insn);
 	code->bytes += insn->size;
 	code->addr += insn->size;
 	code->size -= insn->size;

@@ -96,9 +96,10 @@ static bool function_matches(const char *function, const char *item)
 
 bool function_is_listed(const char *function, const char *const *list)
 {
-	function += strspn(function, "_<");
+	const char *bare = function + strspn(function, "_<");
+
 	for (; *list; list++) {
-		if (function_matches(function, *list))
+		if (function_matches(**list == '_' ? function : bare, *list))
 			return true;
 	}
 	return false;

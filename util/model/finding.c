@@ -101,7 +101,7 @@ bool frame__is_startup(const struct frame *frame)
 {
 	static const char *const names[] = {
 		"start_thread", "clone",	  "clone3",	   "libc_start_*",
-		"start",	"libc.so*",	  "do_syscall_64", "entry_SYSCALL*",
+		"start",	"libc.so*", "ld-musl-*",	  "do_syscall_64", "entry_SYSCALL*",
 		"x64_sys_call", "ret_from_fork*", "runtime.main",  "runtime.goexit",
 		NULL,
 	};

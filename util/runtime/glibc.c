@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The GNU C library. Its locks record their owner; the offsets are in pthread_data.h. */
 #include "base/text.h"
-#include "runtime/runtime.h"
+#include "runtime/libc.h"
 
 #include <string.h>
 
@@ -18,7 +18,6 @@ static const char *const locking_code[] = {
 	"futex_wake",
 	"futex_lock_pi*",
 	"futex_unlock_pi",
-	"pthread_once*",
 	"pthread_create*",
 	"pthread_exit",
 	"pthread_rwlock_*",
@@ -39,7 +38,18 @@ static const char *const locking_code[] = {
 	"int_malloc",
 	"int_free",
 	"int_realloc",
+	"int_memalign",
+	"mid_memalign",
 	"arena_get*",
+	"tcache_*",
+	"tz_convert",
+	"mktime_internal",
+	"ranged_convert",
+	"strftime_internal",
+	"buffered_vfprintf",
+	STDIO_FUNCTIONS,
+	MALLOC_FUNCTIONS,
+	TIME_FUNCTIONS,
 	NULL,
 };
 
@@ -75,9 +85,11 @@ static const char *entry_point(struct binary *library, u64 addr)
 	size_t nr;
 	const struct binary_symbol *symbols = binary__symbols(library, &nr);
 
+	if (start && start == glibc__inner_wait(library))
+		return "__lll_lock_wait_private";
 	for (size_t i = 0; start && i < nr; i++) {
 		if (symbols[i].is_function &&
-		    function_is_listed(symbols[i].name, NAMES("pthread_*", "sem_*")) &&
+		    function_is_listed(symbols[i].name, NAMES("pthread_*", "sem_*", "vfprintf*")) &&
 		    binary__jumps_to(library, &symbols[i], start))
 			return symbols[i].name;
 	}
@@ -109,6 +121,18 @@ static enum primitive refine(enum primitive primitive, const struct user_frame *
 	}
 }
 
+static enum primitive overrule(enum primitive primitive, const struct user_frame *const *frames,
+			       size_t nr)
+{
+	for (size_t i = 1; primitive == PRIMITIVE_INNER_MUTEX && i < nr; i++) {
+		const char *function = frames[i]->function ?: frames[i]->entry_point;
+
+		if (function && function_is_listed(function, NAMES(STDIO_FUNCTIONS)))
+			return PRIMITIVE_STREAM_LOCK;
+	}
+	return primitive;
+}
+
 static u64 lock_address(enum primitive primitive, u32 call_type, u64 futex)
 {
 	/* All but a rare few of an rwlock's waits are on its two futex words. */
@@ -131,6 +155,9 @@ static u32 owner(const struct futex_wait *wait)
 	case PRIMITIVE_READ_LOCK:
 	case PRIMITIVE_WRITE_LOCK:
 		return read_tid(wait, RWLOCK_WRITER_OFFSET);
+	case PRIMITIVE_INNER_MUTEX:
+	case PRIMITIVE_STREAM_LOCK:
+		return glibc__stream_owner(wait);
 	case PRIMITIVE_JOIN:
 		/* The word that a join waits on holds the other thread's id. */
 		return wait->expected;
@@ -150,6 +177,8 @@ const struct runtime glibc_runtime = {
 	.waits_in[PRIMITIVE_WRITE_LOCK] =
 		NAMES("pthread_rwlock_wrlock*", "pthread_rwlock_timedwrlock",
 		      "pthread_rwlock_clockwrlock"),
+	.waits_in[PRIMITIVE_ONCE] = NAMES("pthread_once*"),
+	.waits_in[PRIMITIVE_INNER_MUTEX] = NAMES("lll_lock_wait_private"),
 	.waits_in[PRIMITIVE_CONDVAR] = NAMES("pthread_cond_*", "condvar_*"),
 	.waits_in[PRIMITIVE_SEMAPHORE] = NAMES("sem_wait", "sem_timedwait*", "sem_clockwait*",
 					       "sem_post", "new_sem_*", "do_futex_wait"),
@@ -159,8 +188,12 @@ const struct runtime glibc_runtime = {
 	.locking_code = locking_code,
 	.marker = "pthread_mutex_unlock",
 	.lock_functions = lock_functions,
+	.names_owner = true,
 	.entry_point = entry_point,
 	.refine = refine,
+	.overrule = overrule,
 	.lock_address = lock_address,
+	.name_variable = glibc__name_variable,
+	.name_allocated = glibc__name_allocated,
 	.owner = owner,
 };

@@ -7,6 +7,7 @@
 /* X(name) stands for name_runtime, in name.c. Where two claim a function, the first has it. */
 #define RUNTIMES(X)    \
 	X(glibc)       \
+	X(musl)        \
 	X(cxx)         \
 	X(openmp)      \
 	X(rust)        \
@@ -24,6 +25,10 @@ const enum lock_kind primitive_kinds[NR_PRIMITIVES] = {
 	[PRIMITIVE_MUTEX] = KIND_PTHREAD_MUTEX,
 	[PRIMITIVE_READ_LOCK] = KIND_PTHREAD_RWLOCK_READ,
 	[PRIMITIVE_WRITE_LOCK] = KIND_PTHREAD_RWLOCK_WRITE,
+	[PRIMITIVE_ONCE] = KIND_PTHREAD_ONCE,
+	[PRIMITIVE_INNER_MUTEX] = KIND_PTHREAD_MUTEX,
+	[PRIMITIVE_STREAM_LOCK] = KIND_PTHREAD_MUTEX,
+	[PRIMITIVE_PARKED_ONCE] = KIND_PTHREAD_ONCE,
 	[PRIMITIVE_CONDVAR] = KIND_PTHREAD_CONDVAR,
 	[PRIMITIVE_SEMAPHORE] = KIND_PTHREAD_SEMAPHORE,
 	[PRIMITIVE_BARRIER] = KIND_PTHREAD_BARRIER,
@@ -70,7 +75,11 @@ bool runtime__is_libc(const char *file)
 
 static bool can_own(const struct runtime *runtime, const struct user_frame *frame)
 {
-	return !runtime->libc_files || frame->has_own_libc || runtime_of_file(frame->file);
+	if (!runtime->libc_files)
+		return true;
+	if (frame->libc || runtime->lies_in)
+		return frame->libc == runtime;
+	return frame->has_own_libc || runtime_of_file(frame->file);
 }
 
 bool runtime__is_locking(const struct user_frame *frame)
@@ -89,13 +98,30 @@ bool runtime__is_internal(const struct user_frame *frame)
 	return frame->is_stub || runtime_of_file(frame->file) || runtime__is_locking(frame);
 }
 
-const char *runtime__entry_point(const struct mapped_file *file, u64 addr)
+const struct runtime *runtime__libc_in(struct mapped_file *file)
+{
+	/* A file that needs another is neither a C library nor a static program. */
+	if (file->libc_is_known || binary__links(file->binary)->needed.nr)
+		return file->libc;
+	file->libc_is_known = true;
+	runtime__for_each(runtime) {
+		if (runtime->lies_in && runtime->lies_in(file->binary))
+			file->libc = runtime;
+	}
+	return file->libc;
+}
+
+void runtime__amend_frame(struct mapped_file *file, u64 addr, struct user_frame *frame)
 {
 	const struct runtime *runtime = runtime_of_file(file->name);
 
-	if (!runtime || !runtime->entry_point)
-		return NULL;
-	return runtime->entry_point(file->binary, addr);
+	frame->libc = runtime__libc_in(file);
+	if (frame->libc && frame->libc->unwind)
+		frame->libc->unwind(file->binary, addr, frame);
+	if (runtime && frame->libc)
+		runtime = frame->libc;
+	if (!frame->function && runtime && runtime->entry_point)
+		frame->entry_point = runtime->entry_point(file->binary, addr);
 }
 
 static size_t count_internal(const struct user_frame *const *frames, size_t nr)
@@ -111,20 +137,21 @@ static size_t count_internal(const struct user_frame *const *frames, size_t nr)
 static const struct runtime *classify(const struct user_frame *const *frames, size_t nr,
 				      enum primitive *primitive)
 {
-	*primitive = PRIMITIVE_FUTEX;
 	for (size_t i = 0; i < nr; i++) {
 		runtime__for_each(runtime) {
 			*primitive = primitive_of(runtime,
 						  frames[i]->function ?: frames[i]->entry_point);
-			if (*primitive == PRIMITIVE_FUTEX)
-				continue;
 			/* C libraries share their functions' names, but not their layouts. */
-			runtime = runtime_of_file(frames[i]->file) ?: runtime;
+			if (*primitive == PRIMITIVE_FUTEX || !can_own(runtime, frames[i]))
+				continue;
 			if (runtime->refine)
 				*primitive = runtime->refine(*primitive, frames[i], !i);
+			if (runtime->overrule)
+				*primitive = runtime->overrule(*primitive, frames + i, nr - i);
 			return runtime;
 		}
 	}
+	*primitive = PRIMITIVE_FUTEX;
 	return NULL;
 }
 
@@ -147,8 +174,14 @@ const struct runtime *runtime__of_stack(const struct user_frame *const *frames, 
 enum primitive runtime__settle(const struct runtime *runtime, enum primitive primitive,
 			       u32 call_type, u64 *addr)
 {
-	if (primitive == PRIMITIVE_COUNTED_CONDVAR)
-		return PRIMITIVE_CONDVAR;
+	if (primitive == PRIMITIVE_PARKED_ONCE) {
+		*addr = 0;
+		return PRIMITIVE_ONCE;
+	}
+	if (primitive == PRIMITIVE_COUNTED_CONDVAR) {
+		primitive = PRIMITIVE_CONDVAR;
+		call_type &= ~CALL_LIKE_MUTEX;
+	}
 	if (primitive == PRIMITIVE_COUNTED_READ_LOCK || primitive == PRIMITIVE_COUNTED_WRITE_LOCK) {
 		primitive = PRIMITIVE_READ_LOCK + (primitive - PRIMITIVE_COUNTED_READ_LOCK);
 		/* The counters lie where a newer lock has its futex words. */
@@ -160,6 +193,40 @@ enum primitive runtime__settle(const struct runtime *runtime, enum primitive pri
 	if (primitive == PRIMITIVE_CONDVAR && (call_type & CALL_LIKE_MUTEX))
 		return PRIMITIVE_MUTEX;
 	return primitive;
+}
+
+/* To ask a runtime takes decoding, so its answers are kept. */
+static const char *name_variable(const struct runtime *runtime, const struct process *process,
+				 const struct loaded_object *object, u64 addr)
+{
+	struct mapped_file *file = object->file;
+	u64 in_file = addr - object->bias;
+	const char **name;
+
+	if (!runtime || !runtime->name_variable ||
+	    (!runtime_of_file(file->name) && binary__links(file->binary)->needed.nr))
+		return process__variable_at(process, addr);
+	name = map__find(&file->lock_names, &in_file, sizeof(in_file));
+	if (!name) {
+		const char *own = runtime->name_variable(file->binary, in_file);
+
+		name = map__add(&file->lock_names, &in_file, sizeof(in_file), sizeof(*name));
+		*name = own ? intern(own) : process__variable_at(process, addr);
+	}
+	return *name;
+}
+
+const char *runtime__name_lock(const struct runtime *runtime, enum primitive primitive,
+			       const struct process *process, u64 addr)
+{
+	const struct loaded_object *object = process__object_at(process, addr);
+	const char *name = NULL;
+
+	if (object)
+		return name_variable(runtime, process, object, addr);
+	if (runtime && runtime->name_allocated)
+		name = runtime->name_allocated(primitive, addr);
+	return name ? intern(name) : NULL;
 }
 
 const char *runtime__blind_spot(struct binary *program)

@@ -26,6 +26,10 @@ enum primitive {
 	PRIMITIVE_MUTEX,
 	PRIMITIVE_READ_LOCK,
 	PRIMITIVE_WRITE_LOCK,
+	PRIMITIVE_ONCE,
+	PRIMITIVE_INNER_MUTEX, /* a C library's own, which is a bare word */
+	PRIMITIVE_STREAM_LOCK, /* that of a FILE */
+	PRIMITIVE_PARKED_ONCE, /* its waiters sleep on words of their own */
 	PRIMITIVE_CONDVAR,
 	PRIMITIVE_SEMAPHORE,
 	PRIMITIVE_BARRIER,
@@ -69,6 +73,17 @@ struct runtime {
 	const char *marker;
 	/* Ends with one that has no name. */
 	const struct lock_function *lock_functions;
+	/* Its mutexes and rwlocks have their owner's id where pthread.bpf.c looks for it. */
+	bool names_owner;
+	/* No new reader gets into an rwlock while a writer waits. */
+	bool writers_go_first;
+	/* Its writers sleep this far past the word that its readers sleep on. */
+	u32 writers_word_offset;
+
+	/* For a C library that is not the usual one: whether this file has it inside. */
+	bool (*lies_in)(struct binary *binary);
+	/* In such a file: corrects the frame's rule for the instruction at @addr. */
+	void (*unwind)(struct binary *binary, u64 addr, struct user_frame *frame);
 
 	/* Whether a program is built on it, stripped or not. */
 	bool (*recognise)(struct binary *program);
@@ -80,8 +95,14 @@ struct runtime {
 	/* Corrects what @frame tells by its name. @is_top if the system call is its own. */
 	enum primitive (*refine)(enum primitive primitive, const struct user_frame *frame,
 				 bool is_top);
+	/* Corrects it by the other frames of locking code: @frames are those from that one on. */
+	enum primitive (*overrule)(enum primitive primitive, const struct user_frame *const *frames,
+				   size_t nr);
 	/* The lock that a futex word is part of. @call_type is of CALL_* bits. */
 	u64 (*lock_address)(enum primitive primitive, u32 call_type, u64 futex);
+	/* Names a lock of its own that lies in its file, or in no file. NULL for any other. */
+	const char *(*name_variable)(struct binary *binary, u64 addr);
+	const char *(*name_allocated)(enum primitive primitive, u64 addr);
 	/* The thread that is waited for, by its id in its own namespace; or 0. */
 	u32 (*owner)(const struct futex_wait *wait);
 };
@@ -100,7 +121,9 @@ bool runtime__is_libc(const char *file);
 bool runtime__is_locking(const struct user_frame *frame);
 bool runtime__is_internal(const struct user_frame *frame);
 /* For struct user_namer. */
-const char *runtime__entry_point(const struct mapped_file *file, u64 addr);
+void runtime__amend_frame(struct mapped_file *file, u64 addr, struct user_frame *frame);
+/* The runtime whose lies_in() is true of the file; or NULL. */
+const struct runtime *runtime__libc_in(struct mapped_file *file);
 /* The index of the program's own frame, or @nr; and what the frames above it wait for. */
 size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
 			    enum primitive *primitive);
@@ -112,6 +135,9 @@ const struct runtime *runtime__of_stack(const struct user_frame *const *frames, 
  */
 enum primitive runtime__settle(const struct runtime *runtime, enum primitive primitive,
 			       u32 call_type, u64 *addr);
+/* The name of the lock that runtime__settle() gave, interned; or NULL. */
+const char *runtime__name_lock(const struct runtime *runtime, enum primitive primitive,
+			       const struct process *process, u64 addr);
 
 /* What we cannot see in this program; or NULL. */
 const char *runtime__blind_spot(struct binary *program);

@@ -71,6 +71,8 @@ bool binary__code_address(struct binary *binary, u64 offset, u64 *addr);
 bool binary__code_offset(struct binary *binary, u64 addr, u64 *offset);
 /* The file's own bytes at @addr, or NULL. */
 const u8 *binary__bytes(struct binary *binary, u64 addr, u64 size);
+/* The pointer that the variable at @addr starts out with, as an address of the file; or 0. */
+u64 binary__word(struct binary *binary, u64 addr);
 /* Where the function around @addr starts, by the unwind table, even if it has no symbol; or 0. */
 u64 binary__function_start(struct binary *binary, u64 addr);
 /* Whether @addr is in the PLT, on the way to a function of another file. */
@@ -82,6 +84,15 @@ typedef VEC(struct insn) insn_vec;
 
 /* For arch__decode(). */
 struct code binary__code(struct binary *binary, u64 addr, u64 size);
+/* The whole segment of code that @addr lies in. */
+struct code binary__text(struct binary *binary, u64 addr);
+/* The code from @addr on, up to @most bytes. */
+struct code binary__code_from(struct binary *binary, u64 addr, u64 most);
+/* The instruction that @addr is a part of. False if no symbol is near enough to decode from. */
+bool binary__insn_at(struct binary *binary, u64 addr, struct insn *insn);
+/* The function's first instruction of that kind that starts at @from or later; or one of size 0. */
+struct insn binary__find_insn(struct binary *binary, const char *function, enum insn_kind kind,
+			      u64 from);
 /* The function that the call before this return address went to; NULL if it was no direct call. */
 const struct binary_symbol *binary__callee(struct binary *binary, u64 return_address);
 /* Whether the function has a direct jump to @target, which lies outside it. */

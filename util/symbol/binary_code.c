@@ -197,6 +197,27 @@ const u8 *binary__bytes(struct binary *binary, u64 addr, u64 size)
 	return (const u8 *)file + offset;
 }
 
+u64 binary__word(struct binary *binary, u64 addr)
+{
+	const u8 *bytes = binary__bytes(binary, addr, sizeof(u64));
+	u64 word = 0;
+
+	if (bytes)
+		memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+struct code binary__text(struct binary *binary, u64 addr)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; next_segment(binary, PT_LOAD, &i, &segment);) {
+		if ((segment.p_flags & PF_X) && addr - segment.p_vaddr < segment.p_filesz)
+			return binary__code(binary, segment.p_vaddr, segment.p_filesz);
+	}
+	return (struct code){};
+}
+
 u64 binary__function_start(struct binary *binary, u64 addr)
 {
 	/*

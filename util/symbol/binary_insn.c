@@ -2,9 +2,51 @@
 /* Where a binary's calls and jumps go. */
 #include "symbol/binary_internal.h"
 
+/* How far past a symbol nameless code is decoded. */
+#define MAX_SWEEP_BYTES 65536
+
 struct code binary__code(struct binary *binary, u64 addr, u64 size)
 {
 	return (struct code){ binary__bytes(binary, addr, size), addr, size };
+}
+
+struct code binary__code_from(struct binary *binary, u64 addr, u64 most)
+{
+	struct code text = binary__text(binary, addr);
+
+	return text.bytes ? binary__code(binary, addr, MIN(most, text.addr + text.size - addr)) :
+			    text;
+}
+
+bool binary__insn_at(struct binary *binary, u64 addr, struct insn *insn)
+{
+	size_t nr;
+	const struct binary_symbol *symbols = binary__symbols(binary, &nr);
+	struct code code;
+
+	while (nr && (symbols[nr - 1].start > addr || !symbols[nr - 1].is_function))
+		nr--;
+	code = binary__code_from(binary, nr ? symbols[nr - 1].start : 0, MAX_SWEEP_BYTES);
+	while (nr && addr - code.addr < code.size && arch__decode(&code, insn)) {
+		if (addr < code.addr)
+			return true;
+	}
+	return false;
+}
+
+struct insn binary__find_insn(struct binary *binary, const char *function, enum insn_kind kind,
+			      u64 from)
+{
+	const struct binary_symbol *symbol = binary__next_function(binary, function, NULL);
+	struct code code =
+		symbol ? binary__code(binary, symbol->start, symbol->size) : (struct code){};
+	struct insn insn;
+
+	while (arch__decode(&code, &insn)) {
+		if (insn.kind == kind && insn.addr >= from)
+			return insn;
+	}
+	return (struct insn){};
 }
 
 const struct binary_symbol *binary__callee(struct binary *binary, u64 return_address)

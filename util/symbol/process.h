@@ -11,6 +11,8 @@
 
 #define VDSO_NAME "[vdso]"
 
+struct runtime;
+
 struct mapped_file {
 	struct binary *binary; /* NULL if it is no ELF file */
 	const char *name;      /* without its directory */
@@ -19,7 +21,9 @@ struct mapped_file {
 	u32 pins;    /* while there are any, it is kept even if no process maps it */
 	bool in_use;
 	/* For the owner's use. */
-	bool is_seen, has_no_probe_sites;
+	bool is_seen, has_no_probe_sites, libc_is_known;
+	const struct runtime *libc;
+	struct map lock_names;
 	struct map frames; /* by the file's own addresses */
 };
 

@@ -95,6 +95,7 @@ static void forget(struct processes *all, bool everything)
 			continue;
 		}
 		map__clear(&file->frames);
+		map__clear(&file->lock_names);
 		binary__close(file->binary);
 		close(file->fd);
 		if (file->root_fd > 0)

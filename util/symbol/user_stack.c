@@ -19,7 +19,7 @@
 /* Not its address: names are kept for good, and every process has new addresses. */
 #define UNMAPPED_NAME "[in no file]"
 
-static void describe(struct user_frame *out, const struct mapped_file *file,
+static void describe(struct user_frame *out, struct mapped_file *file,
 		     const struct user_namer *namer, u64 addr)
 {
 	struct binary *binary = file->binary;
@@ -37,8 +37,6 @@ static void describe(struct user_frame *out, const struct mapped_file *file,
 	} else {
 		out->frame.name = internf("%s+%#llx", out->file, addr);
 		out->is_stub = binary__is_stub(binary, addr - 1);
-		if (namer->entry_point)
-			out->entry_point = namer->entry_point(file, addr - 1);
 	}
 	if (namer->lines)
 		out->frame.lines = binary__lines(binary, addr - 1);
@@ -48,6 +46,8 @@ static void describe(struct user_frame *out, const struct mapped_file *file,
 			out->callee.lines = binary__lines(binary, callee->start);
 	}
 	out->rule = binary__unwind_rule(binary, addr - 1);
+	if (namer->amend)
+		namer->amend(file, addr - 1, out);
 }
 
 /* Once for all processes that map the file: in a fork storm, each brings the same frames. */
@@ -98,6 +98,7 @@ static struct user_frame callee_of(const struct user_frame *caller)
 	return (struct user_frame){ .frame = caller->callee,
 				    .function = caller->callee.name,
 				    .file = caller->file,
+				    .libc = caller->libc,
 				    .has_own_libc = caller->has_own_libc };
 }
 

@@ -8,10 +8,13 @@
 
 struct user_frame {
 	struct frame frame;
-	const char *function;	 /* demangled; NULL if it has no symbol */
-	const char *entry_point; /* see struct user_namer */
-	const char *file;	 /* NULL if the address is in none */
-	struct frame callee;	 /* the function that it called here, if that is a direct call */
+	const char *function; /* demangled; NULL if it has no symbol */
+	/* For code with no symbol: the exported function that jumps to it, or what it is known as.
+	 */
+	const char *entry_point;
+	const struct runtime *libc; /* that lies in its file, where that has another's names */
+	const char *file;	    /* NULL if the address is in none */
+	struct frame callee;	    /* the function that it called here, if that is a direct call */
 	struct unwind_rule rule;
 	bool is_stub;	   /* in the PLT */
 	bool has_own_libc; /* its file needs no other: a static program, or a C library */
@@ -19,8 +22,8 @@ struct user_frame {
 };
 
 struct user_namer {
-	/* Optional: for code with no symbol, the exported function that jumps to it; or NULL. */
-	const char *(*entry_point)(const struct mapped_file *file, u64 addr);
+	/* Optional: adds what the tables of the file do not tell of the instruction at @addr. */
+	void (*amend)(struct mapped_file *file, u64 addr, struct user_frame *frame);
 	bool lines;
 };
 

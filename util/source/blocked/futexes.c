@@ -42,7 +42,8 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		(struct row_key){ .source = SOURCE_PTHREAD,
 				  .type = lock_kind__type(kind),
 				  .runtime = runtime__name(sighting->runtime),
-				  .lock = process__variable_at(sighting->process, wait.lock),
+				  .lock = runtime__name_lock(sighting->runtime, wait.primitive,
+							     sighting->process, wait.lock),
 				  .addr = wait.lock };
 	thread->wait.holder = holder_of(in, thread, sighting->runtime, &wait);
 	if (record->args[3])

@@ -41,7 +41,7 @@ struct process *inspector__process(struct inspector *in, const struct task_recor
 static void unwind(struct inspector *in, struct sighting *sighting)
 {
 	const struct task_record *record = &sighting->record;
-	const struct user_namer namer = { runtime__entry_point, in->opts->symbols.lines };
+	const struct user_namer namer = { runtime__amend_frame, in->opts->symbols.lines };
 	struct stack_reader reader = { .tid = record->name.tid, .sp = record->sp };
 	size_t most = in->opts->max_stack ?: DEFAULT_MAX_STACK, depth, caller;
 	const struct user_frame *frames[MAX_STACK_WORDS];

@@ -137,7 +137,7 @@ void lock_contention__peek(struct lock_contention *con, struct present *present)
 		if (con->ops->catch_up)
 			con->ops->catch_up(con);
 		record.timed.key.outcome = OUTCOME_UNFINISHED;
-		wait = wait_of(con, slot->lock, &record);
+		wait = wait_of(con, lock_contention__first_word(con, slot->lock), &record);
 		/* Its thread may have given up since its last try. */
 		if (wait.traits & IS_POLLED)
 			wait.end = slot->end;
@@ -153,6 +153,7 @@ void lock_contention__read_stream(struct lock_contention *con)
 	stream__take(&con->stream, &con->records);
 	if (con->records.nr && con->ops->catch_up)
 		con->ops->catch_up(con);
+	lock_contention__join_words(con);
 	vec__for_each(record, &con->records) {
 		u64 lock = window__lock_id(con->ops->source, record->lock);
 		bool is_wait = record->kind == STREAM_WAIT;

@@ -322,6 +322,7 @@ void lock_contention_finish(struct lock_contention *con)
 		munmap((void *)con->cpus, con->nr_cpus * sizeof(struct cpu_state));
 	map__clear(&con->stacks);
 	map__clear(&con->own_ids);
+	map__clear(&con->second_words);
 	object_names__release(&con->objects);
 	map__clear(&con->owners);
 }

@@ -53,6 +53,8 @@ struct contention_ops {
 	enum cause_kind (*cause)(const struct contention_key *key);
 	/* Optional: whether a thread that blocks there waits for work, and for no holder. */
 	bool (*is_idle)(const struct named_stack *stack);
+	/* Optional: how far past its lock's first futex word a thread that blocks there sleeps. */
+	u32 (*word_offset)(const struct named_stack *stack);
 	/* In place of all the above but the stacks' names, for an object that has no waits. */
 	void (*take_record)(struct lock_contention *con, const struct stream_record *record);
 };
@@ -85,6 +87,7 @@ struct lock_contention {
 	record_vec records;
 	struct map owners;  /* their names, by id, since the last read */
 	struct map own_ids; /* our ids of the threads in other pid namespaces */
+	struct map second_words;
 	struct object_names objects;
 
 	/* What the kernel's running totals were when they were last reported. */
@@ -159,6 +162,10 @@ void lock_contention__add_open_holds(struct lock_contention *con, struct profile
 void lock_contention__read_stream(struct lock_contention *con);
 /* Sets the wait of @present, if its thread has one open here. */
 void lock_contention__peek(struct lock_contention *con, struct present *present);
+
+/* words.c: makes the ids in con->records those of their locks' first words; or one id. */
+void lock_contention__join_words(struct lock_contention *con);
+u64 lock_contention__first_word(const struct lock_contention *con, u64 word);
 
 /* owners.c: the thread that a FACT_BLOCKED names by its id alone. */
 struct thread lock_contention__owner(struct lock_contention *con, const struct fact_record *fact);

@@ -58,15 +58,21 @@ static bool is_release(struct lock_contention *con __maybe_unused, const struct 
 
 static u32 traits(const struct contention_key *key, const struct named_stack *stack)
 {
+	const struct runtime *runtime = stack->runtime;
+	u32 owner = runtime && runtime->names_owner ? NAMES_OWNER : 0;
+	u32 readers = runtime && runtime->writers_go_first ? 0 : READERS_OVERTAKE;
 	u64 addr = key->lock;
 
 	switch (primitive_of(key, stack, &addr)) {
 	case PRIMITIVE_MUTEX:
-		return IS_PRIVATE | NAMES_OWNER | PASSES_TO_WOKEN;
+		return IS_PRIVATE | owner | PASSES_TO_WOKEN;
+	case PRIMITIVE_INNER_MUTEX:
+	case PRIMITIVE_STREAM_LOCK:
+		return IS_PRIVATE | PASSES_TO_WOKEN;
 	case PRIMITIVE_READ_LOCK:
-		return IS_PRIVATE | NAMES_OWNER;
+		return IS_PRIVATE | owner;
 	case PRIMITIVE_WRITE_LOCK:
-		return IS_PRIVATE | NAMES_OWNER | READERS_OVERTAKE;
+		return IS_PRIVATE | owner | readers;
 	default:
 		return 0;
 	}
@@ -75,6 +81,11 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 static bool is_idle(const struct named_stack *stack)
 {
 	return lock_kind__is_idle(primitive_kinds[stack->kind]);
+}
+
+static u32 word_offset(const struct named_stack *stack)
+{
+	return stack->kind == PRIMITIVE_WRITE_LOCK ? stack->runtime->writers_word_offset : 0;
 }
 
 static bool describe(struct lock_contention *con, const struct contention_key *key,
@@ -100,7 +111,8 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 		return true;
 	}
 	row->key.lock =
-		process__variable_at(processes__get(user->processes, key->space), row->key.addr);
+		runtime__name_lock(stack->runtime, primitive,
+				   processes__get(user->processes, key->space), row->key.addr);
 	if (!row->key.lock && row->key.init_stack)
 		row->key.lock = internf("init@%s", stack__caller(row->key.init_stack));
 	/* The view would do it too, but only after every address had taken a row. */
@@ -119,6 +131,7 @@ static const struct contention_ops contention_ops = {
 	.is_release = is_release,
 	.traits = traits,
 	.is_idle = is_idle,
+	.word_offset = word_offset,
 };
 
 static void configure(struct pthread_source *p, const struct evlist *evlist)

@@ -86,11 +86,20 @@ static int attach(struct pthread_probes *probes, struct mapped_file *file, pid_t
 	pid_t scope = probes->per_process ? pid : 0;
 	bool holds = probes->user->opts->capture & CAPTURE_HOLDS;
 	struct probe_sites sites = {};
+	const struct runtime *libc;
 	struct coverage *coverage;
 	int err;
 
 	if (!file || !probes->wanted || file->has_no_probe_sites)
 		return 0;
+	libc = runtime__libc_in(file);
+	if (libc && !libc->lock_functions) {
+		probes->refusal =
+			internf("holds and initialisations are not seen under %s", libc->name);
+		note(probes, probes->refusal);
+		file->has_no_probe_sites = true;
+		return 0;
+	}
 	coverage = coverage_of(probes, scope);
 	if (!coverage || is_covered(coverage, file))
 		return 0;

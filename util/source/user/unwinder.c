@@ -319,7 +319,7 @@ struct unwinder *unwinder__of(struct source_context *context, const struct trace
 	u->opts = opts;
 	u->processes.unloads_of = unloads_of;
 	u->processes.is_permanent = runtime__is_libc;
-	u->namer = (struct user_namer){ runtime__entry_point, opts->symbols.lines };
+	u->namer = (struct user_namer){ runtime__amend_frame, opts->symbols.lines };
 	return u;
 }
 
