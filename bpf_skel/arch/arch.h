@@ -37,4 +37,10 @@ static __always_inline struct pt_regs *user_regs(struct task_struct *task)
 	return (void *)bpf_task_pt_regs(task);
 }
 
+static __always_inline void copy_saved_regs(__u64 *to, const struct pt_regs *regs)
+{
+#define COPY_SAVED(value) *to++ = (value);
+	FOR_EACH_SAVED(regs, COPY_SAVED)
+}
+
 #endif

@@ -66,6 +66,7 @@ static __always_inline void read_registers(struct task_record *record, const str
 	record->ip = regs_ip(regs) + (record->call < 0);
 	record->sp = regs_sp(regs);
 	record->bp = regs_fp(regs);
+	copy_saved_regs(record->saved, regs);
 	for (int i = 0; i < CALL_ARGS; i++)
 		record->args[i] = syscall_arg(regs, i);
 }

@@ -4,6 +4,7 @@
 #define PERF_LOCKS_BPF_SKEL_BLOCKED_DATA_H
 
 #include "bpf_skel/kernel/kernel_data.h"
+#include "bpf_skel/user/user_data.h"
 
 #define CALL_ARGS 4
 
@@ -36,6 +37,7 @@ struct task_record {
 	__u64 started, switches;
 	__u64 since;	  /* when it last ran, or a little later; 0 if that is not known */
 	__u64 ip, sp, bp; /* in its program; 0 if it has none */
+	__u64 saved[MAX_SAVED_REGS];
 	__u64 args[CALL_ARGS];
 	__s32 call; /* the number of its system call, or -1 */
 	__u16 flags;
@@ -50,7 +52,7 @@ struct wake_record {
 	__u32 has_signal;
 };
 
-SAME_LAYOUT(struct task_record, 184);
+SAME_LAYOUT(struct task_record, 264);
 SAME_LAYOUT(struct wake_record, 48);
 
 #endif

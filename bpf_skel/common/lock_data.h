@@ -200,6 +200,9 @@ struct wait_slot {
 	__u8 is_counted, is_wanted; /* see describe_wait() */
 	__u8 is_asleep;		    /* known only where the scheduler is probed */
 	struct timed timed;
+	/* Of a futex wait: the id of the word itself, and a copied stack that may tell another
+	 * lock. */
+	__u64 word, copy;
 } __attribute__((aligned(64)));
 
 #define SET_WAYS 8

@@ -14,7 +14,8 @@ enum fact_kind {
 	FACT_BLOCKED, /* the waiter found the lock taken: by the other thread, if the lock tells */
 	/* These are made in user space. */
 	FACT_ACQUIRED, /* the waiter got the lock: alone, if it is the other thread too */
-	FACT_LOST,     /* facts may be missing between the one before and this time */
+	FACT_UNSEEN, /* the lock may have changed hands before this time, with no release to see */
+	FACT_LOST,   /* facts may be missing between the one before and this time */
 };
 
 /*
@@ -40,9 +41,17 @@ struct fact_record {
 	__u32 waiter;
 	__u32 kind;
 	__u32 waiter_pid, flags; /* only of FACT_BLOCKED */
-	/* Only of a file lock: see struct file_blocker. */
-	__u64 file;
-	__u32 taker_pid;
+	union {
+		/* Only of a file lock: see struct file_blocker. */
+		struct {
+			__u64 file;
+			__u32 taker_pid;
+		};
+		/* Only of a program's lock: see parking.bpf.h. */
+		struct {
+			__u64 copy, unseen_at;
+		};
+	};
 };
 
 struct wait_record {

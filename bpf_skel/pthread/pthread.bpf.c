@@ -13,6 +13,7 @@
  */
 #include "bpf_skel/common/arrival.bpf.h"
 #include "bpf_skel/pthread/futex.bpf.h"
+#include "bpf_skel/pthread/parking.bpf.h"
 #include "bpf_skel/pthread/pthread_holds.bpf.h"
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
@@ -86,22 +87,25 @@ static __always_inline __u64 owner_address(const struct futex_call *call)
 }
 
 /* The current thread goes to sleep. The reader believes the owner only of a lock that has one. */
-__noinline int note_blocked(const struct futex_call *call, __u64 lock)
+__noinline int note_blocked(const struct futex_call *call, __u64 lock, int may_have_slot)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_slot *slot = may_have_slot ? sleep_of(task->pid) : NULL;
+	__u64 parked_as = slot ? slot->timed.key.label : NOT_PARKED;
 	struct fact_record fact;
-	struct wait_slot *slot;
 
-	if (!call || !begin_fact(&fact, lock, FACT_BLOCKED))
+	if (parked_as)
+		lock = slot->lock;
+	if (!call || parked_as == PARKED_IDLE || !begin_fact(&fact, lock, FACT_BLOCKED))
 		return 0;
-	slot = sleep_of(task->pid);
 	if (slot) {
+		fact.copy = slot->copy;
 		fact.stack = slot->timed.key.stack;
 		fact.flags = slot->is_counted ? FACT_IS_COUNTED : 0;
 	}
 	fact.waiter = stream_id(task);
 	fact.waiter_pid = pid_of(task);
-	fact.other.tid = read_int(owner_address(call)) % MAX_PIDS;
+	fact.other.tid = parked_as ? 0 : read_int(owner_address(call)) % MAX_PIDS;
 	if (own_tid() != fact.waiter)
 		fact.flags |= FACT_HAS_OWN_ID;
 	return send_fact(&fact, lock);
@@ -125,6 +129,7 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_coun
 		return 0;
 	slot->is_asleep = true;
 	slot->timed.key.stack = user_stack_id(IN_SCHEDULER);
+	note_parking(slot, call->addr);
 	if (by_init_stack)
 		slot->timed.key.detail = init_stack_of(slot->timed.key.space, call->addr);
 	if (call->has_timeout && !bpf_map_lookup_elem(&timed_waiters, &address))
@@ -153,7 +158,7 @@ __noinline int survives_stop(__u64 way, __u64 lock, int sleeps)
 		drop_stale_wait(set, bounded_way(way), owner_word(task->pid, SLOT_OPEN));
 		return 0;
 	}
-	if (slot->lock != lock || switches_of(task) != slot->switches + 1 ||
+	if (slot->word != lock || switches_of(task) != slot->switches + 1 ||
 	    bpf_ktime_get_ns() - slot->end > RESTART_NS) {
 		end_user_wait(task->pid, way, slot->end);
 		return 0;
@@ -176,14 +181,15 @@ static __always_inline void switch_out(struct task_struct *task, __u32 state)
 	sleeps = (state & TASK_INTERRUPTIBLE) && !call_is_interrupted(task);
 	way = find_sleep(task->pid);
 	is_counted = sleeps && is_target(task);
-	is_wanted = is_counted || (sleeps && tracing && is_followed(task));
+	is_wanted = is_counted ||
+		    (sleeps && tracing && (is_followed(task) || is_in_parking_process(task)));
 	if (way < 0 && !is_wanted && !(sleeps && cfg.by_holder))
 		return;
 	lock = identify_futex(task, &call, way >= 0 || is_wanted);
 	if (!(way >= 0 && survives_stop(way, lock, sleeps)) && is_wanted)
 		begin_wait(&call, lock, is_counted);
 	if (cfg.by_holder && sleeps)
-		note_blocked(&call, lock);
+		note_blocked(&call, lock, way >= 0 || is_wanted);
 }
 
 static __always_inline void switch_in(struct task_struct *task)
@@ -198,8 +204,10 @@ static __always_inline void switch_in(struct task_struct *task)
 	way = find_sleep(task->pid);
 	set = way < 0 ? NULL : set_of(task->pid);
 	if (!set) {
-		if (cfg.by_holder)
+		if (cfg.by_holder) {
 			note_resumed(identify_futex(task, &call, false), task);
+			note_unseen_arrival(task);
+		}
 		return;
 	}
 	slot = &set->slot[bounded_way(way)];
@@ -208,7 +216,7 @@ static __always_inline void switch_in(struct task_struct *task)
 		return;
 	}
 	if (cfg.by_holder && slot->is_asleep)
-		note_resumed(slot->lock, task);
+		note_slot_resumed(slot, task);
 	if (task->pending.signal.sig[0] & KILL_SIGNAL)
 		slot->outcome = OUTCOME_FAILED;
 	if (cfg.times_holds && tracing)
@@ -280,7 +288,7 @@ int on_timer(__u64 *ctx)
 }
 
 /* The current thread wakes a waiter. One stack serves all that a call wakes. */
-__noinline int note_release(__u64 lock, int wakes_many)
+__noinline int note_release(__u64 lock, int wakes_many, const struct wait_slot *slot)
 {
 	__u32 id = bpf_get_current_pid_tgid(), zero = 0;
 	struct last_wake *last = bpf_map_lookup_elem(&last_wakes, &zero);
@@ -294,6 +302,8 @@ __noinline int note_release(__u64 lock, int wakes_many)
 	last->id = id;
 	last->lock = lock;
 	last->time = fact.time;
+	if (slot && may_be_parked(slot))
+		add_doubts(&fact, slot);
 	send_release(&fact, lock, last->stack);
 	return 0;
 }
@@ -316,19 +326,29 @@ int on_wakeup(__u64 *ctx)
 	struct task_struct *waker = bpf_get_current_task_btf(), *waiter = (void *)ctx[0];
 	struct futex_call wait, wake;
 	struct wait_slot *slot;
-	bool is_release;
+	bool is_release, is_unseen;
 	__u64 lock;
 
 	if (!waiter->mm || !read_futex_wait(waiter, &wait))
 		return 0;
 	slot = sleep_of(waiter->pid);
-	lock = slot && slot->is_asleep ? slot->lock : identify_futex(waiter, &wait, false);
-	if (!is_watched(lock))
+	if (slot && !slot->is_asleep)
+		slot = NULL;
+	lock = slot ? slot->lock : identify_futex(waiter, &wait, false);
+	/* One that has not left its CPU was queued last, so it is woken after all that have. */
+	is_unseen = has_unknown_lock(slot) && !is_on_cpu(waiter) &&
+		    !(futex_call_type(wait.command, wait.value) & CALL_LIKE_MUTEX);
+	if (!is_unseen && !is_watched(lock))
 		return 0;
 	is_release = waker->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
+	if (is_release && is_unseen)
+		note_unseen_wakeup(waiter);
 	if (is_release)
-		note_release(lock, wake.value > 1);
-	note_wakeup(lock, waiter, is_release);
+		note_release(lock, wake.value > 1, slot);
+	if (slot && slot->copy)
+		note_copied_wakeup(slot, waiter, is_release);
+	else
+		note_wakeup(lock, waiter, is_release);
 	return 0;
 }
 
@@ -395,6 +415,7 @@ int futex_exit(__u64 *ctx)
 	open->timed.key.measure = MEASURE_UNSLEPT;
 	open->timed.key.space = current_space();
 	open->timed.key.stack = user_stack_id(IN_PROGRAM);
+	note_unslept_parking(&open->timed, call.addr);
 	if (by_init_stack)
 		open->timed.key.detail = init_stack_of(open->timed.key.space, call.addr);
 	count_now(&open->timed, begin, end);

@@ -23,6 +23,7 @@ struct walk {
 	__u64 ip, sp, bp, bp_at;
 	__u64 top_words[TOP_WORDS]; /* where the top's return addresses lie; 0 for nowhere */
 	__u32 nr, depth, nr_top_words;
+	__u32 site; /* where in the stack the first frame with RULE_SITE is, or 0 */
 	bool stuck;
 };
 
@@ -130,6 +131,8 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		w->stack.ip[0] = w->space;
 	if (w->depth || !(rule->flags & RULE_INTERNAL))
 		w->depth++;
+	else if ((rule->flags & RULE_SITE) && !w->site && nr <= INTERNAL_FRAMES)
+		w->site = nr;
 	if (w->depth <= TOP_FRAMES)
 		w->nr_top_words = nr - 1;
 	if (w->depth >= cfg.max_stack || (rule->flags & RULE_LAST))
@@ -190,6 +193,18 @@ static __always_inline __u64 goroutine_stack_end(struct task_struct *task, __u64
 	return ~0ULL;
 }
 
+static __always_inline bool is_at_futex(const struct pt_regs *regs)
+{
+	return syscall_number(regs) == SYS_FUTEX || syscall_number(regs) == SYS_RESTART;
+}
+
+static __always_inline void copy_near_futex(struct copying *copying, __u64 futex)
+{
+	copying->from = (futex - NEAR_FUTEX_BYTES) & ~(CHUNK_BYTES - 1ULL);
+	bpf_loop((futex + NEAR_FUTEX_BYTES - copying->from) / CHUNK_BYTES + 1, copy_chunk, copying,
+		 0);
+}
+
 /* Returns the id that the reader will know the stack by, or 0. */
 __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 {
@@ -203,19 +218,25 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	      to_end = to_thread < to_main ? to_thread : to_main;
 	__u64 chunks = (to_goroutine < to_end ? to_goroutine : to_end) / CHUNK_BYTES + 1;
 	__u64 most = cfg.max_stack > FEW_FRAMES ? MAX_CHUNKS : FEW_CHUNKS;
+	const struct pt_regs *regs = user_regs(task);
 	struct user_sample *sample;
 
 	bpf_loop(chunks < most ? chunks : most, copy_chunk, &copying, 0);
+	if (copying.id && is_at_futex(regs))
+		copy_near_futex(&copying, syscall_arg(regs, 0));
 	sample = copying.id ? bpf_ringbuf_reserve(&records, sizeof(*sample), 0) : NULL;
 	if (!sample)
 		return 0;
-	*sample = (struct user_sample){ record_head(USER_SAMPLE, tid_of(task), copying.id),
-					current_space(),
-					ip,
-					sp,
-					bp,
-					unknown_ip,
-					pid_of(task->real_parent) };
+	sample->head = record_head(USER_SAMPLE, tid_of(task), copying.id);
+	sample->space = current_space();
+	sample->ip = ip;
+	sample->sp = sp;
+	sample->bp = bp;
+	sample->unknown_ip = unknown_ip;
+	sample->parent = pid_of(task->real_parent);
+	copy_saved_regs(sample->saved, regs);
+	for (int i = 0; i < 3; i++)
+		sample->futex_args[i] = is_at_futex(regs) ? syscall_arg(regs, i) : 0;
 	bpf_ringbuf_submit(sample, BPF_RB_FORCE_WAKEUP);
 	return copying.id;
 }
@@ -253,7 +274,7 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 	w->ip = ip;
 	w->sp = sp;
 	w->bp = bp;
-	w->bp_at = w->depth = 0;
+	w->bp_at = w->depth = w->site = 0;
 	w->nr = 1;
 	bpf_loop(cfg.stack_words - 1, unwind_frame, &walk, 0);
 	if (!w->stuck)

@@ -69,6 +69,7 @@ struct space_address {
 #define RULE_SAVES_BP (1U << 6)
 /* Code that was jumped to: it returns to its own address plus bp_offset. */
 #define RULE_JUMPS_BACK (1U << 7)
+#define RULE_SITE (1U << 8) /* locking code whose frame leads to the lock: see parking.bpf.h */
 
 /* How to get from a return address to the next. It lies in the word below the frame's base. */
 struct unwind_rule {
@@ -83,6 +84,10 @@ struct unwind_rule {
 #define MAX_CHUNKS 64
 #define FEW_CHUNKS 16 /* for a walk of up to FEW_FRAMES */
 #define FEW_FRAMES 8
+#define NEAR_FUTEX_BYTES 128 /* on each side of a futex word, which are copied too */
+
+/* The most registers that a call keeps, on any architecture. */
+#define MAX_SAVED_REGS 10
 
 /* The top of a stack: so many of the program's own frames, and the library's above them. */
 #define TOP_FRAMES 3
@@ -115,6 +120,8 @@ struct user_sample {
 	__u64 ip, sp, bp;
 	__u64 unknown_ip;
 	__u32 parent;
+	__u64 saved[MAX_SAVED_REGS];
+	__u64 futex_args[3]; /* zeros outside that call */
 };
 
 struct user_event {
@@ -141,7 +148,7 @@ SAME_LAYOUT(struct unwinder_state, 1664);
 SAME_LAYOUT(struct unloads, 392);
 SAME_LAYOUT(struct unwind_rule, 8);
 SAME_LAYOUT(struct user_chunk, 1048);
-SAME_LAYOUT(struct user_sample, 64);
+SAME_LAYOUT(struct user_sample, 168);
 SAME_LAYOUT(struct user_event, 144);
 
 /* A probe's cookie is one of the source's actions, and a type of lock. */

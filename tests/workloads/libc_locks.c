@@ -38,12 +38,12 @@ static int round_now;
 static void (*job)(void);
 static volatile int waiter_tid, churner_tid, may_start;
 
-#define JOB(name, code)                          \
-	static FRAME void name(void)             \
-	{                                        \
-		long long start = now_ns();      \
-                                                 \
-		code;                            \
+#define JOB(name, code)                           \
+	static FRAME void name(void)              \
+	{                                         \
+		long long start = now_ns();       \
+                                                  \
+		code;                             \
 		measure("wait", __func__, start); \
 	}
 

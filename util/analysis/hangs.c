@@ -73,6 +73,8 @@ static size_t hang_behind(struct grouper *g, const struct thread_snapshot *last)
 		key[1] = (u64)last->party.place.kernel_stack;
 	} else if (!key[0]) {
 		key[1] = wait->key.addr ?: (u64)wait->key.lock;
+		/* Of locks that could not be found, only the code can be told apart. */
+		key[1] = key[1] ?: (u64)last->party.place.stack;
 		key[2] = (u64)wait->key.object;
 		key[3] = wait->flags & WAIT_IS_PRIVATE ? last->party.pid : 0;
 	}

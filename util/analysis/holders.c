@@ -19,6 +19,9 @@
  */
 #include "analysis/holders.h"
 
+/* A waiter that was woken for nothing has blocked again by then. */
+#define RETRY_NS NSEC_PER_SEC
+
 enum phase {
 	HELD,	   /* since the stretch began, by one thread */
 	HAND_OVER, /* a waiter has been woken, and nobody has been seen to take the lock */
@@ -270,6 +273,14 @@ static void on_lost(struct cutter *c, const struct fact *first, u64 time)
 	c->awaits_waking = false;
 }
 
+static void on_unseen(struct cutter *c, const struct fact *fact)
+{
+	if (c->phase != HELD)
+		return;
+	cut(c, fact->stamp.time, unknown(false));
+	begin_stretch(c, fact, HELD);
+}
+
 static void take(struct cutter *c, const struct fact *fact)
 {
 	switch (fact->stamp.kind) {
@@ -288,6 +299,9 @@ static void take(struct cutter *c, const struct fact *fact)
 	case FACT_ACQUIRED:
 		if (fact->waiter != c->wait->waiter.id)
 			on_acquired(c, fact);
+		break;
+	case FACT_UNSEEN:
+		on_unseen(c, fact);
 		break;
 	default:
 		on_lost(c, fact, fact->stamp.time);
@@ -333,6 +347,18 @@ static bool has_loss(const struct fact *fact, const struct fact *end)
 	return fact != end;
 }
 
+/* If the lock is still found taken afterwards, it was another's release that ended the wait. */
+static bool was_woken_by_stranger(struct window *window, const struct wait *wait)
+{
+	struct fact_range later = {};
+
+	if (wait->traits & WAKES_STRANGERS)
+		later = window__facts(window, wait->lock, wait->end, wait->end + RETRY_NS);
+	while (later.at != later.end && later.at->stamp.kind != FACT_BLOCKED)
+		later.at++;
+	return later.at != later.end;
+}
+
 void holders__cut(struct window *window, const struct wait *wait, piece_vec *pieces)
 {
 	struct fact_range facts = window__facts(window, wait->lock, wait->begin, wait->end);
@@ -342,6 +368,10 @@ void holders__cut(struct window *window, const struct wait *wait, piece_vec *pie
 	const struct fact *leaving = find_leaving(wait, facts.at, facts.end);
 
 	pieces->nr = 0;
+	if (was_woken_by_stranger(window, wait)) {
+		vec__push(pieces, (struct piece){ wait->begin, wait->end, .blame = BLAME_UNKNOWN });
+		return;
+	}
 	if (facts.cut_at >= wait->begin)
 		on_lost(&c, facts.at, MIN(facts.cut_at, wait->end));
 	for (; facts.at != leaving; facts.at++)

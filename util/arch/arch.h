@@ -31,6 +31,20 @@ struct unwind_rule arch__entry_rule(void);
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		       u64 (*read)(u64 addr, void *context), void *context);
 
+/* Where a frame has a value for as long as it is in a call. */
+struct kept_value {
+	enum {
+		KEPT_NOWHERE,
+		KEPT_IN_REGISTER,
+		KEPT_IN_FRAME
+	} where;
+	s32 at;	    /* its index in FOR_EACH_SAVED(), or its offset from the frame's base */
+	s32 excess; /* what is kept is the value plus this */
+};
+
+/* Where the frame of @row, at @addr, has what its caller had in the saved register @index. */
+struct kept_value arch__find_saved(Dwarf_Frame *row, u64 addr, unsigned int index);
+
 /* The kernel's stacks */
 
 enum kernel_frame {
@@ -63,6 +77,7 @@ enum insn_kind {
 	INSN_LOAD_POINTER,     /* from a static variable: its address */
 	INSN_COMPARE_VARIABLE, /* a static one, with a register: its address */
 	INSN_LOCK_VARIABLE,    /* a compare-and-swap of a static one: its address */
+	INSN_ADD_TO_MEMBER,    /* atomically, to one of 32 bits: its offset */
 	INSN_COMPARE_ARG2,     /* 16 bits of the second argument, with a constant: the constant */
 };
 
@@ -81,5 +96,7 @@ struct unwind_rule arch__infer_rule(struct code text, u64 addr);
 u64 arch__call_size(void);
 /* Where @code goes, if it is just one direct call; or 0. */
 u64 arch__call_target(struct code code);
+/* Where @function has its argument @index, from 0, during the call before @return_address. */
+struct kept_value arch__find_argument(struct code function, u64 return_address, unsigned int index);
 
 #endif

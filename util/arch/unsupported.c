@@ -26,6 +26,19 @@ void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule __ma
 	regs->ip = 0;
 }
 
+struct kept_value arch__find_saved(Dwarf_Frame *row __maybe_unused, u64 addr __maybe_unused,
+				   unsigned int index __maybe_unused)
+{
+	return (struct kept_value){};
+}
+
+struct kept_value arch__find_argument(struct code function __maybe_unused,
+				      u64 return_address __maybe_unused,
+				      unsigned int index __maybe_unused)
+{
+	return (struct kept_value){};
+}
+
 bool arch__walks_kernel_stacks(void)
 {
 	return false;

@@ -23,8 +23,10 @@
 #include <dwarf.h>
 #include <string.h>
 
+#define DWARF_RBX 3
 #define DWARF_RBP 6
 #define DWARF_RSP 7
+#define DWARF_R12 12
 #define DWARF_RETURN_ADDRESS 16
 
 #define KERNEL_DATA_MAX (128ULL << 20)
@@ -179,6 +181,19 @@ struct unwind_rule arch__unwind_rule(Dwarf_Frame *row, u64 addr)
 		 (bp.origin != FROM_BP || base.origin != FROM_SP))
 		return NO_UNWIND_RULE;
 	return rule;
+}
+
+struct kept_value arch__find_saved(Dwarf_Frame *row, u64 addr, unsigned int index)
+{
+	static const int numbers[] = { DWARF_RBX,     DWARF_RBP,     DWARF_R12,
+				       DWARF_R12 + 1, DWARF_R12 + 2, DWARF_R12 + 3 };
+	struct place place = find_saved(row, numbers[index], addr);
+
+	if (place.origin == UNCHANGED || place.origin == UNDEFINED)
+		return (struct kept_value){ .where = KEPT_IN_REGISTER, .at = index };
+	if (place.origin == FROM_BASE)
+		return (struct kept_value){ .where = KEPT_IN_FRAME, .at = place.offset };
+	return (struct kept_value){};
 }
 
 struct unwind_rule arch__entry_rule(void)

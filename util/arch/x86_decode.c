@@ -9,7 +9,7 @@
 
 #ifdef __x86_64__
 
-#include "arch/x86_capstone.h"
+#include "arch/x86_decode.h"
 #include "base/msg.h"
 
 #include <dlfcn.h>
@@ -115,6 +115,10 @@ static void classify(const cs_insn *raw, struct insn *insn)
 	if (data) {
 		insn->kind = kind_of_access(raw, data);
 		insn->operand = raw->address + raw->size + data->mem.disp;
+	} else if (raw->id == X86_INS_XADD && first->type == X86_OP_MEM &&
+		   first->size == sizeof(u32)) {
+		insn->kind = INSN_ADD_TO_MEMBER;
+		insn->operand = first->mem.disp;
 	} else if (is_barrier(raw)) {
 		insn->kind = INSN_BARRIER;
 	} else if (raw->id == X86_INS_CMP && first->type == X86_OP_REG &&

@@ -19,7 +19,7 @@
 
 #ifdef __x86_64__
 
-#include "arch/x86_capstone.h"
+#include "arch/x86_decode.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -144,9 +144,10 @@ static enum step take_step(struct path *path, const cs_insn *raw, u64 *target)
 
 	if (raw->id == X86_INS_SYSCALL && path->picks_sigreturn)
 		return RESUMES;
-	path->picks_sigreturn = raw->id == X86_INS_MOV && first[1].type == X86_OP_IMM &&
-				first[1].imm == SIGRETURN &&
-				(is_register(first, X86_REG_RAX) || is_register(first, X86_REG_EAX));
+	path->picks_sigreturn =
+		raw->id == X86_INS_MOV && first[1].type == X86_OP_IMM &&
+		first[1].imm == SIGRETURN &&
+		(is_register(first, X86_REG_RAX) || is_register(first, X86_REG_EAX));
 	path->ip += raw->size;
 	switch (raw->id) {
 	case X86_INS_RET:

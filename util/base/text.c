@@ -86,6 +86,12 @@ bool ends_with(const char *s, const char *suffix)
 static bool function_matches(const char *function, const char *item)
 {
 	for (; *item && *item != '*'; item++, function++) {
+		if (*item == '%') {
+			const char *end = strchr(function, ':');
+
+			return function_matches(function, item + 1) ||
+			       (end && end[1] == ':' && function_matches(end + 2, item + 1));
+		}
 		/* Rust may spell a method "<Type>::name". */
 		function += *function == '>' && *item == ':';
 		if (*function != *item)

@@ -22,7 +22,7 @@ bool ends_with(const char *s, const char *suffix);
 /*
  * Whether a NULL-terminated list has this function, less any leading '_' or '<' and any suffix
  * such as ".constprop.0". An item that ends in '*' is a prefix, and one that begins with '_' is
- * compared with the whole name.
+ * compared with the whole name. A '%' stands for one namespace or none, as in "std::%mutex::lock".
  */
 bool function_is_listed(const char *function, const char *const *list);
 

@@ -12,7 +12,8 @@ enum wait_flag {
 	WAIT_IS_PRIVATE = 1 << 3,     /* only a thread of the waiter's process can hold the lock */
 	WAIT_SPANS_SLEEPS = 1 << 4,   /* it goes on when its thread wakes and sleeps again */
 	WAIT_IS_UNEXPLAINED = 1 << 5, /* in the kernel, on nothing that we know */
-	WAIT_IS_FOR_IO = 1 << 8,      /* that is in flight: its thread is the end of a chain */
+	WAIT_IS_FOR_IO = 1 << 6,      /* that is in flight: its thread is the end of a chain */
+	WAIT_HIDES_RELEASE = 1 << 7,  /* who ends it need not have held the lock all along */
 };
 
 /* What a thread is in the middle of waiting for. */

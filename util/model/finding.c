@@ -100,10 +100,10 @@ struct link_key link__key(const struct link *link)
 bool frame__is_startup(const struct frame *frame)
 {
 	static const char *const names[] = {
-		"start_thread", "clone",	  "clone3",	   "libc_start_*",
-		"start",	"libc.so*", "ld-musl-*",	  "do_syscall_64", "entry_SYSCALL*",
-		"x64_sys_call", "ret_from_fork*", "runtime.main",  "runtime.goexit",
-		NULL,
+		"start_thread",	  "clone",	  "clone3",	    "libc_start_*",
+		"start",	  "libc.so*",	  "ld-musl-*",	    "do_syscall_64",
+		"entry_SYSCALL*", "x64_sys_call", "ret_from_fork*", "runtime.main",
+		"runtime.goexit", NULL,
 	};
 
 	return function_is_listed(function_of(frame->name), names);

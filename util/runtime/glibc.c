@@ -142,6 +142,21 @@ static u64 lock_address(enum primitive primitive, u32 call_type, u64 futex)
 	return futex;
 }
 
+/*
+ * Two groups of waiters take turns, each with a futex word. Those follow the count of waiters,
+ * which a wait begins by raising. It moved in 2.41, and in the older versions that took that fix.
+ */
+static u32 word_offset(struct binary *binary, const struct user_frame *frame, u64 addr)
+{
+	bool waits = frame->function &&
+		     function_is_listed(frame->function,
+					NAMES("pthread_cond_wait*", "pthread_cond_timedwait*",
+					      "pthread_cond_clockwait*"));
+	u64 words = (waits ? binary__first_counter(binary, addr) : 0) + sizeof(u32);
+
+	return words < COND_SIZE && !(words % sizeof(u64)) ? words : 0;
+}
+
 static u32 read_tid(const struct futex_wait *wait, u64 offset)
 {
 	return process__read_number(wait->tid, wait->lock + offset, sizeof(u32)) % MAX_PIDS;
@@ -195,5 +210,6 @@ const struct runtime glibc_runtime = {
 	.lock_address = lock_address,
 	.name_variable = glibc__name_variable,
 	.name_allocated = glibc__name_allocated,
+	.word_offset = word_offset,
 	.owner = owner,
 };

@@ -9,6 +9,7 @@
 	X(glibc)       \
 	X(musl)        \
 	X(cxx)         \
+	X(abseil)      \
 	X(openmp)      \
 	X(rust)        \
 	X(parking_lot) \
@@ -227,6 +228,29 @@ const char *runtime__name_lock(const struct runtime *runtime, enum primitive pri
 	if (runtime && runtime->name_allocated)
 		name = runtime->name_allocated(primitive, addr);
 	return name ? intern(name) : NULL;
+}
+
+u32 runtime__word_offset(struct process *process, const struct user_frame *const *frames,
+			 const u64 *ips, size_t nr)
+{
+	nr = count_internal(frames, nr);
+	for (size_t i = 0; i < nr; i++) {
+		const struct loaded_object *object = process__object_at(process, ips[i] - 1);
+		enum primitive primitive;
+		const struct runtime *runtime = classify(frames + i, 1, &primitive);
+
+		if (runtime)
+			return object && runtime->word_offset ?
+				       runtime->word_offset(object->file->binary, frames[i],
+							    ips[i] - 1 - object->bias) :
+				       0;
+	}
+	return 0;
+}
+
+u64 runtime__condvar_address(u64 futex, u32 call_type, u32 word_offset)
+{
+	return word_offset && (call_type & CALL_BITSET) ? (futex & ~7ULL) - word_offset : futex;
 }
 
 const char *runtime__blind_spot(struct binary *program)

@@ -58,6 +58,8 @@ struct lock_function {
 	enum held type;
 };
 
+struct parking_site;
+
 /* Patterns for function_is_listed(). */
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -69,6 +71,8 @@ struct runtime {
 	/* The functions that tell what is waited for; and the rest of its locking code. */
 	const char *const *waits_in[NR_PRIMITIVES];
 	const char *const *locking_code;
+	/* Where its waiters sleep on a word that is not the lock. Ends with an empty one. */
+	const struct parking_site *sites;
 	/* A function that every static program on it has, unless it is stripped. */
 	const char *marker;
 	/* Ends with one that has no name. */
@@ -103,6 +107,8 @@ struct runtime {
 	/* Names a lock of its own that lies in its file, or in no file. NULL for any other. */
 	const char *(*name_variable)(struct binary *binary, u64 addr);
 	const char *(*name_allocated)(enum primitive primitive, u64 addr);
+	/* How far into its condition variable the futex words of @frame, at @addr, lie; or 0. */
+	u32 (*word_offset)(struct binary *binary, const struct user_frame *frame, u64 addr);
 	/* The thread that is waited for, by its id in its own namespace; or 0. */
 	u32 (*owner)(const struct futex_wait *wait);
 };
@@ -138,6 +144,10 @@ enum primitive runtime__settle(const struct runtime *runtime, enum primitive pri
 /* The name of the lock that runtime__settle() gave, interned; or NULL. */
 const char *runtime__name_lock(const struct runtime *runtime, enum primitive primitive,
 			       const struct process *process, u64 addr);
+/* Of a stack that waits for a condition variable; and by that, the variable's own address. */
+u32 runtime__word_offset(struct process *process, const struct user_frame *const *frames,
+			 const u64 *ips, size_t nr);
+u64 runtime__condvar_address(u64 futex, u32 call_type, u32 word_offset);
 
 /* What we cannot see in this program; or NULL. */
 const char *runtime__blind_spot(struct binary *program);

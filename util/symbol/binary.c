@@ -128,6 +128,8 @@ void binary__close(struct binary *binary)
 	vec__free(&binary->symbols);
 	vec__free(&binary->links.needed);
 	map__clear(&binary->jumps);
+	map__clear(&binary->arguments);
+	map__clear(&binary->counters);
 	free(binary);
 }
 

@@ -111,6 +111,13 @@ bool binary__is_go_wrapper(struct binary *binary, u64 addr);
 /* The pointer that is stored at @addr, as it would be if the file were loaded with no bias. */
 u64 binary__pointer_at(struct binary *binary, u64 addr);
 
+/* As arch__find_argument() and arch__find_saved(), for the function around the address. */
+struct kept_value binary__find_argument(struct binary *binary, u64 return_address,
+					unsigned int index);
+struct kept_value binary__find_saved(struct binary *binary, u64 addr, unsigned int index);
+/* The offset of the first 32-bit member that the function around @addr adds to atomically; or 0. */
+u64 binary__first_counter(struct binary *binary, u64 addr);
+
 bool binary__has_lines(struct binary *binary);
 /* Interned, in the form of struct frame's lines; or NULL. */
 const char *binary__lines(struct binary *binary, u64 addr);

@@ -46,7 +46,8 @@ struct binary {
 	char build_id[BUILD_ID_TEXT_SIZE];
 	VEC(struct binary_symbol) symbols;
 	struct binary_links links;
-	struct map jumps; /* out of the functions that have been decoded */
+	struct map jumps;		/* out of the functions that have been decoded */
+	struct map arguments, counters; /* what binary_values.c has found */
 	bool symbols_read, links_read;
 };
 

@@ -37,6 +37,7 @@ enum lock_trait {
 	IS_POLLED = 1 << 10,	    /* no release wakes the waiter: it sleeps until its next try */
 	/* Until a waiter that was woken has run, no release is seen, even if others block. */
 	HIDES_RELEASES = 1 << 11,
+	WAKES_STRANGERS = 1 << 12, /* a release wakes the waiters of other locks too */
 };
 
 struct wait {

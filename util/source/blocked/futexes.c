@@ -19,6 +19,23 @@ static u32 holder_of(struct inspector *in, const struct thread_snapshot *thread,
 	return id;
 }
 
+/* Sets the wait's primitive and lock, and returns whose they are. */
+static const struct runtime *find_lock(const struct sighting *sighting, u32 call_type,
+				       struct futex_wait *wait, u16 *flags)
+{
+	if (sighting->parked.as && !(call_type & CALL_LIKE_MUTEX)) {
+		wait->primitive = parking__primitive(sighting->site, sighting->parked.as);
+		wait->lock = sighting->parked.object;
+		if (!wait->lock || sighting->site->shares_its_queue)
+			*flags |= WAIT_HIDES_RELEASE;
+		return parking__runtime(sighting->site);
+	}
+	wait->primitive =
+		runtime__settle(sighting->runtime, sighting->primitive, call_type, &wait->lock);
+	wait->lock = runtime__condvar_address(wait->lock, call_type, sighting->word_offset);
+	return sighting->runtime;
+}
+
 static void explain(struct inspector *in, void *data __maybe_unused, struct thread_snapshot *thread)
 {
 	const struct task_record *record = &inspector__sighting(in, thread)->record;
@@ -28,6 +45,7 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 				   .expected = record->args[2] };
 	u32 command = record->args[1] & FUTEX_COMMAND;
 	const struct sighting *sighting;
+	const struct runtime *runtime;
 	enum lock_kind kind;
 
 	if (record->call != SYS_futex || thread->state != 'S' || !futex_waits(command))
@@ -35,17 +53,17 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 	sighting = inspector__unwind(in, thread);
 	if (!sighting)
 		return;
-	wait.primitive = runtime__settle(sighting->runtime, sighting->primitive,
-					 futex_call_type(command, wait.expected), &wait.lock);
+	runtime = find_lock(sighting, futex_call_type(command, wait.expected), &wait,
+			    &thread->wait.flags);
 	kind = primitive_kinds[wait.primitive];
 	thread->wait.key =
 		(struct row_key){ .source = SOURCE_PTHREAD,
 				  .type = lock_kind__type(kind),
-				  .runtime = runtime__name(sighting->runtime),
-				  .lock = runtime__name_lock(sighting->runtime, wait.primitive,
+				  .runtime = runtime__name(runtime),
+				  .lock = runtime__name_lock(runtime, wait.primitive,
 							     sighting->process, wait.lock),
 				  .addr = wait.lock };
-	thread->wait.holder = holder_of(in, thread, sighting->runtime, &wait);
+	thread->wait.holder = holder_of(in, thread, runtime, &wait);
 	if (record->args[3])
 		thread->wait.flags |= WAIT_HAS_TIMEOUT;
 	if (record->args[1] & FUTEX_PRIVATE_FLAG)

@@ -6,7 +6,7 @@
 #include "bpf_skel/blocked/blocked_data.h"
 #include "bpf_skel/kernel/kernel_data.h"
 #include "model/blocked.h"
-#include "runtime/runtime.h"
+#include "runtime/parking.h"
 #include "source/source.h"
 
 struct blocked_bpf;
@@ -20,6 +20,9 @@ struct sighting {
 	struct process *process;
 	enum primitive primitive;
 	const struct runtime *runtime;
+	u32 word_offset;
+	const struct parking_site *site;
+	struct parked parked;		   /* if it sleeps in a futex call */
 	const struct stack *stack, *whole; /* from the program's own frame on, and all of it */
 };
 

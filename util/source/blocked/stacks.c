@@ -45,16 +45,29 @@ static void unwind(struct inspector *in, struct sighting *sighting)
 	struct stack_reader reader = { .tid = record->name.tid, .sp = record->sp };
 	size_t most = in->opts->max_stack ?: DEFAULT_MAX_STACK, depth, caller;
 	const struct user_frame *frames[MAX_STACK_WORDS];
-	u64 ips[MAX_STACK_WORDS];
+	u64 ips[MAX_STACK_WORDS], key;
+	struct sleeper sleeper = { .process = sighting->process,
+				   .namer = &namer,
+				   .regs = { record->ip, record->sp, record->bp },
+				   .saved = in->skel ? record->saved : NULL,
+				   .futex = record->args[0],
+				   .read = read_word,
+				   .context = &reader,
+				   .ips = ips };
+	struct parking_route route;
 
 	reader.size = process__read(reader.tid, reader.sp, reader.top, sizeof(reader.top));
-	depth = user_stack__unwind(sighting->process, &namer,
-				   (struct user_registers){ record->ip, record->sp, record->bp },
-				   read_word, &reader, ips, most + INTERNAL_FRAMES);
+	depth = user_stack__unwind(sighting->process, &namer, sleeper.regs, read_word, &reader, ips,
+				   most + INTERNAL_FRAMES);
+	sleeper.nr = depth;
 	for (size_t i = 0; i < depth; i++)
 		frames[i] = user_frame__get(sighting->process, &namer, ips[i]);
 	caller = runtime__find_caller(frames, depth, &sighting->primitive);
 	sighting->runtime = runtime__of_stack(frames, depth);
+	sighting->word_offset = runtime__word_offset(sighting->process, frames, ips, depth);
+	sighting->site = parking__site(frames, depth);
+	if (sighting->site && parking__find_route(&sleeper, &route, &key))
+		sighting->parked = parking__follow(&sleeper, &route);
 	sighting->whole = user_stack__from(frames, depth, 0, most, runtime__is_locking);
 	sighting->stack = user_stack__from(frames, depth, caller, most, runtime__is_locking);
 }

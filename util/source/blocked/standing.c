@@ -301,6 +301,7 @@ static void note_release(struct standing_source *s, const struct standing *wait)
 	const struct task_name *waker = &wait->wake.waker;
 
 	if (waker->tid && outcome_of(wait) == OUTCOME_ACQUIRED &&
+	    !(wait->thread.wait.flags & WAIT_HIDES_RELEASE) &&
 	    (!first->time || wait->wake.woken < first->time))
 		*first = (struct release){ wait->wake.woken,
 					   { intern_n(waker->comm, COMM_LEN), waker->pid,

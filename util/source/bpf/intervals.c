@@ -127,8 +127,10 @@ void lock_contention__peek(struct lock_contention *con, struct present *present)
 		return;
 	for (int way = 0; way < SET_WAYS; way++) {
 		const struct wait_slot *slot = &set.slot[way];
-		struct wait_record record = { slot->begin,	    now_ns(), slot->timed,
-					      slot->timed.task.tid, false,    true };
+		struct stream_record record = { .lock = slot->lock,
+						.kind = STREAM_WAIT,
+						.wait = { slot->begin, now_ns(), slot->timed,
+							  slot->timed.task.tid, false, true } };
 		struct wait wait;
 
 		if (set.owner[way] != ((u64)present->kernel_id << 32 | SLOT_OPEN) ||
@@ -136,8 +138,10 @@ void lock_contention__peek(struct lock_contention *con, struct present *present)
 			continue;
 		if (con->ops->catch_up)
 			con->ops->catch_up(con);
-		record.timed.key.outcome = OUTCOME_UNFINISHED;
-		wait = wait_of(con, lock_contention__first_word(con, slot->lock), &record);
+		record.wait.timed.key.outcome = OUTCOME_UNFINISHED;
+		if (con->ops->amend)
+			con->ops->amend(con, &record);
+		wait = wait_of(con, lock_contention__first_word(con, record.lock), &record.wait);
 		/* Its thread may have given up since its last try. */
 		if (wait.traits & IS_POLLED)
 			wait.end = slot->end;
@@ -155,14 +159,16 @@ void lock_contention__read_stream(struct lock_contention *con)
 		con->ops->catch_up(con);
 	lock_contention__join_words(con);
 	vec__for_each(record, &con->records) {
-		u64 lock = window__lock_id(con->ops->source, record->lock);
 		bool is_wait = record->kind == STREAM_WAIT;
-		u64 time = is_wait ? record->wait.end : record->fact.time;
+		u64 time = is_wait ? record->wait.end : record->fact.time, lock;
 
 		if (con->ops->take_record) {
 			con->ops->take_record(con, record);
 			continue;
 		}
+		if (con->ops->amend)
+			con->ops->amend(con, record);
+		lock = window__lock_id(con->ops->source, record->lock);
 		/* A loss that is later than the record hides whether there was one before it. */
 		window__add_loss(con->window, lock, MIN(record->lost_at, time));
 		if (is_wait)

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
 #define PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
 
+#include "bpf_skel/pthread/parking_data.h"
 #include "source/bpf/object_names.h"
 #include "source/bpf/stream.h"
 #include "source/source.h"
@@ -10,6 +11,7 @@
 #include <bpf/libbpf.h>
 
 struct lock_contention;
+struct parking_site;
 struct runtime;
 
 struct named_stack {
@@ -19,6 +21,11 @@ struct named_stack {
 	bool has_caller;
 	bool is_all_locking; /* a runtime's own thread, or a call that was made as a jump */
 	int kind;	     /* the source's own: what the locking code on top of it is for */
+	u32 word_offset;     /* see runtime__word_offset() */
+	const struct parking_site *site;
+	/* Only of a copy, which is of one sleep: its futex word, and the lock that it was for. */
+	u64 futex;
+	struct parked parked;
 };
 
 struct contention_ops {
@@ -37,6 +44,8 @@ struct contention_ops {
 			 const struct named_stack *stack, struct row *row);
 	/* Optional: called before entries are described, so that the source can catch up. */
 	void (*catch_up)(struct lock_contention *con);
+	/* Optional: corrects a record of the stream, by what only the reader knows. */
+	void (*amend)(struct lock_contention *con, struct stream_record *record);
 	/* Optional: the name of a lock that is not in the key. */
 	const char *(*name_lock)(struct lock_contention *con, u64 addr);
 	/* Optional: the name of a task that is a goroutine, whose comm is the source's own. */
@@ -54,7 +63,7 @@ struct contention_ops {
 	/* Optional: whether a thread that blocks there waits for work, and for no holder. */
 	bool (*is_idle)(const struct named_stack *stack);
 	/* Optional: how far past its lock's first futex word a thread that blocks there sleeps. */
-	u32 (*word_offset)(const struct named_stack *stack);
+	u32 (*second_word)(const struct named_stack *stack);
 	/* In place of all the above but the stacks' names, for an object that has no waits. */
 	void (*take_record)(struct lock_contention *con, const struct stream_record *record);
 };
@@ -140,7 +149,8 @@ const struct named_stack *lock_contention__find_stack(struct lock_contention *co
 /* The same, with all zeros for one that was lost. */
 struct named_stack lock_contention__stack(struct lock_contention *con, u64 id);
 /* Names a stack that did not come by way of the kernel's map. */
-void lock_contention__add_stack(struct lock_contention *con, u64 id, const u64 *words, size_t nr);
+struct named_stack *lock_contention__add_stack(struct lock_contention *con, u64 id,
+					       const u64 *words, size_t nr);
 void lock_contention__make_room_for_stacks(struct lock_contention *con);
 
 /* The name of what an id of object.bpf.h stands for, or NULL. @user may help to find its path. */

@@ -7,7 +7,8 @@
 /* Programs come and go for as long as we run. The stacks that were used least lately give way. */
 #define MAX_NAMED_STACKS 32768
 
-void lock_contention__add_stack(struct lock_contention *con, u64 id, const u64 *words, size_t nr)
+struct named_stack *lock_contention__add_stack(struct lock_contention *con, u64 id,
+					       const u64 *words, size_t nr)
 {
 	struct named_stack *named = map__get(&con->stacks, &id, sizeof(id), sizeof(*named));
 
@@ -15,6 +16,7 @@ void lock_contention__add_stack(struct lock_contention *con, u64 id, const u64 *
 		*named = con->ops->name_user_stack(con, words, nr);
 	else
 		*named = con->ops->name_stack(con, words, nr);
+	return named;
 }
 
 const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id)
@@ -34,8 +36,7 @@ const struct named_stack *lock_contention__find_stack(struct lock_contention *co
 		for (nr = 0; nr < con->cfg->stack_words && words[nr];)
 			nr++;
 	}
-	lock_contention__add_stack(con, id, words, nr);
-	return map__find(&con->stacks, &id, sizeof(id));
+	return lock_contention__add_stack(con, id, words, nr);
 }
 
 struct named_stack lock_contention__stack(struct lock_contention *con, u64 id)

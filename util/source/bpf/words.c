@@ -23,7 +23,7 @@ static void learn(struct lock_contention *con, u64 word, u64 stack_id)
 	/* The memory may hold another kind of lock by now. */
 	if (known)
 		map__remove(&con->second_words, known);
-	offset = con->ops->word_offset(stack);
+	offset = con->ops->second_word(stack);
 	if (offset)
 		*(u32 *)map__add(&con->second_words, &word, sizeof(word), sizeof(offset)) = offset;
 	if (map__size(&con->second_words) > MAX_SECOND_WORDS)
@@ -39,7 +39,7 @@ u64 lock_contention__first_word(const struct lock_contention *con, u64 word)
 
 void lock_contention__join_words(struct lock_contention *con)
 {
-	if (!con->ops->word_offset)
+	if (!con->ops->second_word)
 		return;
 	/* First, since the records come from several CPUs in no order. */
 	vec__for_each(record, &con->records) {

@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "bpf_skel/pthread/pthread_data.h"
 #include "runtime/runtime.h"
+#include "source/user/parked.h"
 #include "source/user/pthread_probes.h"
 
 #include "pthread.skel.h"
@@ -43,9 +44,18 @@ static const struct user_ops user_ops = {
 static enum primitive primitive_of(const struct contention_key *key,
 				   const struct named_stack *stack, u64 *addr)
 {
+	struct parked parked = parked__of(key, stack);
+	enum primitive primitive;
+
 	if (key->type >= HELD_MUTEX)
 		return PRIMITIVE_MUTEX + (key->type - HELD_MUTEX);
-	return runtime__settle(stack->runtime, stack->kind, key->type, addr);
+	if (parked.as) {
+		*addr = parked.object;
+		return parking__primitive(stack->site, parked.as);
+	}
+	primitive = runtime__settle(stack->runtime, stack->kind, key->type, addr);
+	*addr = runtime__condvar_address(*addr, key->type, stack->word_offset);
+	return primitive;
 }
 
 /* A fellow waiter wakes others too, as when it gives up. */
@@ -53,6 +63,8 @@ static bool is_release(struct lock_contention *con __maybe_unused, const struct 
 {
 	enum lock_kind kind = primitive_kinds[stack->kind];
 
+	if (stack->site && stack->site->only_wakes)
+		return false;
 	return kind != KIND_PTHREAD_RWLOCK_READ && kind != KIND_PTHREAD_RWLOCK_WRITE;
 }
 
@@ -61,8 +73,11 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 	const struct runtime *runtime = stack->runtime;
 	u32 owner = runtime && runtime->names_owner ? NAMES_OWNER : 0;
 	u32 readers = runtime && runtime->writers_go_first ? 0 : READERS_OVERTAKE;
+	struct parked parked = parked__of(key, stack);
 	u64 addr = key->lock;
 
+	if (parked.as)
+		return parked__traits(stack->site, parked.as);
 	switch (primitive_of(key, stack, &addr)) {
 	case PRIMITIVE_MUTEX:
 		return IS_PRIVATE | owner | PASSES_TO_WOKEN;
@@ -80,10 +95,12 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 
 static bool is_idle(const struct named_stack *stack)
 {
-	return lock_kind__is_idle(primitive_kinds[stack->kind]);
+	enum primitive at_site = parking__primitive(stack->site, PARKED_AS_SITE);
+
+	return lock_kind__is_idle(primitive_kinds[at_site ?: (enum primitive)stack->kind]);
 }
 
-static u32 word_offset(const struct named_stack *stack)
+static u32 second_word(const struct named_stack *stack)
 {
 	return stack->kind == PRIMITIVE_WRITE_LOCK ? stack->runtime->writers_word_offset : 0;
 }
@@ -103,7 +120,8 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	    !user->opts->idle)
 		return true;
 	row->key.type = lock_kind__type(primitive_kinds[primitive]);
-	row->key.runtime = runtime__name(stack->runtime);
+	row->key.runtime = runtime__name(parked__of(key, stack).as ? parking__runtime(stack->site) :
+								     stack->runtime);
 	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
 		row->key.init_stack = lock_contention__stack(con, key->detail).stack;
 	if (!(con->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !con->cfg->events) {
@@ -128,10 +146,11 @@ static const struct contention_ops contention_ops = {
 	.name_user_stack = user_source__name_stack,
 	.describe = describe,
 	.catch_up = user_source__catch_up,
+	.amend = parked__amend,
 	.is_release = is_release,
 	.traits = traits,
 	.is_idle = is_idle,
-	.word_offset = word_offset,
+	.second_word = second_word,
 };
 
 static void configure(struct pthread_source *p, const struct evlist *evlist)

@@ -4,7 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
-#include "runtime/runtime.h"
+#include "source/user/parked.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -31,6 +31,7 @@ static const struct {
 struct stack_copy {
 	VEC(struct user_chunk) chunks;
 	pid_t tid;
+	const struct process *process;
 };
 
 static u64 read_copy(u64 addr, void *context)
@@ -52,6 +53,21 @@ static u64 read_copy_or_thread(u64 addr, void *context)
 	return read_copy(addr, context) ?: process__read_number(copy->tid, addr, sizeof(u64));
 }
 
+/* Only constants are read outside the copy, and the process may be gone. */
+static u64 read_copy_or_file(u64 addr, void *context)
+{
+	const struct stack_copy *copy = context;
+	const struct loaded_object *object = process__object_at(copy->process, addr);
+	u64 word = read_copy(addr, context);
+	const u8 *bytes = NULL;
+
+	if (!word && object && !binary__has_changed(object->file->binary))
+		bytes = binary__bytes(object->file->binary, addr - object->bias, sizeof(word));
+	if (bytes)
+		memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
 static bool is_in_program(const struct process *process, u64 ip)
 {
 	return ip >= process->code_start && ip <= process->code_end;
@@ -70,6 +86,8 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 		return;
 	if (runtime__is_internal(frame))
 		rule.flags |= RULE_INTERNAL;
+	if (parking__is_site(frame))
+		rule.flags |= RULE_SITE;
 	bpf_map_update_elem(u->fds[MAP_RULES], &key, &rule, BPF_ANY);
 	frame->is_taught = true;
 }
@@ -156,6 +174,7 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
 	size_t most = client->con->cfg->stack_words - 1, nr = 0;
 	u64 words[MAX_STACK_WORDS] = { sample->space };
+	struct named_stack *named;
 
 	/* To read a process's mappings takes a hundred times as long as to unwind its stack. */
 	if (process && process__object_at(process, sample->unknown_ip - 1))
@@ -173,7 +192,12 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	    !(user_frame__get(process, &u->namer, words[nr])->rule.flags & RULE_LAST) &&
 	    !processes__is_locked(&u->processes, space_pid(sample->space), copy->tid))
 		teach_rules_past_copy(u, process, regs, copy, most);
-	lock_contention__add_stack(client->con, sample->head.id, words, nr + 1);
+	named = lock_contention__add_stack(client->con, sample->head.id, words, nr + 1);
+	copy->process = process;
+	parked__take_copy(client->con, named, sample,
+			  &(struct sleeper){ process, &u->namer, regs, sample->saved,
+					     sample->futex_args[0], read_copy_or_file, copy,
+					     words + 1, nr });
 	note_doubts(u, process);
 	forget_chunks(u, copy);
 	if (client->on_process)
@@ -271,8 +295,11 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	if (nr-- < 2 || !frames[0]->file)
 		return named;
 	caller = locking->find_caller(frames, nr, &named.kind);
-	if (locking == &runtime_locking_code)
+	if (locking == &runtime_locking_code) {
 		named.runtime = runtime__of_stack(frames, nr);
+		named.site = parking__site(frames, nr);
+		named.word_offset = runtime__word_offset(process, frames, words + 1, nr);
+	}
 	/* A thread that the runtime started for itself has no other frames. */
 	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
 				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Abseil's Mutex. Each thread sleeps on a semaphore of its own. Readers, writers and the waiters
+ * for a Condition all come by one function, so only its SynchWaitParams tell them apart.
+ */
+#include "runtime/parking.h"
+
+/* In SynchWaitParams; and in the MuHowS that it points to, the bit that an acquisition sets. */
+#define HOW_OFFSET 0
+#define CONDITION_OFFSET 8
+#define FAST_OR_OFFSET 8
+#define READER_BIT 0x1
+#define WRITER_BIT 0x8
+
+static const struct parking_site sites[] = {
+	{ NAMES("absl::%Mutex::LockSlowLoop"), PRIMITIVE_MUTEX, .object = { 1 },
+	  .mode = { 2, 2, { HOW_OFFSET, FAST_OR_OFFSET } },
+	  .condition = { 2, 1, { CONDITION_OFFSET } }, .exclusive_mode = WRITER_BIT,
+	  .shared_mode = READER_BIT },
+	/* These sleep only once they have had the lock, and have found a Condition false. */
+	{ NAMES("absl::%Mutex::LockSlowWithDeadline", "absl::%Mutex::AwaitCommon"),
+	  PRIMITIVE_CONDVAR, .object = { 1 } },
+	/* A signal moves its waiters to the mutex's queue. */
+	{ NAMES("absl::%CondVar::WaitCommon"), PRIMITIVE_CONDVAR, .object = { 1 }, .lock = { 2 } },
+	{ NAMES("absl::%CondVar::Signal*"), .only_wakes = true },
+	{ .functions = NAMES("absl::%base_internal::SpinLock::Slow*") },
+	{},
+};
+
+static const char *const locking_code[] = {
+	"absl::%Mutex::*",
+	"absl::%MutexLock*",
+	"absl::%ReaderMutexLock::*",
+	"absl::%WriterMutexLock::*",
+	"absl::%ReleasableMutexLock::*",
+	"absl::%CondVar::*",
+	"absl::%Notification::*",
+	"absl::%BlockingCounter::*",
+	"absl::%Barrier::*",
+	"absl::%synchronization_internal::*",
+	"absl::%base_internal::SpinLock*",
+	"AbslInternalPerThreadSem*",
+	"AbslInternalSpinLock*",
+	NULL,
+};
+
+const struct runtime abseil_runtime = {
+	.name = "abseil",
+	.other_files = NAMES("libabsl_synchronization.so*", "libabsl_spinlock_wait.so*"),
+	.locking_code = locking_code,
+	.sites = sites,
+};
