@@ -75,10 +75,13 @@ SEC("iter/task")
 int list_threads(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
-	struct task_record record = { .call = -1 };
+	/* Too large for the stack. Only one listing runs at a time. */
+	static struct task_record record;
 
 	if (!task)
 		return 0;
+	__builtin_memset(&record, 0, sizeof(record));
+	record.call = -1;
 	name_thread(&record.name, task);
 	record.own_id = own_id_at(address_of(task));
 	record.kernel_id = task->pid;

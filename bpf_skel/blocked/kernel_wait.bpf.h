@@ -29,6 +29,7 @@
 #define MAX_HZ 1000
 #define FIRST_JIFFIES ((1ULL << 32) - 300ULL * MAX_HZ) /* at the least */
 #define LARGEST_PAGE_SHIFT 16
+#define FAULT_FLAG_MKWRITE 2 /* while it is set, the flag of the mapping's lock is put aside */
 #define MAX_QUEUED 131072
 
 /* The waiters of mutexes and rwsems both begin with a list's node and their task. */
@@ -372,7 +373,7 @@ static long try_fault(__u32 i, struct search *search)
 	if (address < BPF_CORE_READ(vma, vm_start) || address >= BPF_CORE_READ(vma, vm_end) ||
 	    (BPF_CORE_READ(fault, real_address) - address) >> LARGEST_PAGE_SHIFT ||
 	    !(BPF_CORE_READ(fault, flags) &
-	      bpf_core_enum_value(enum fault_flag, FAULT_FLAG_VMA_LOCK)))
+	      (bpf_core_enum_value(enum fault_flag, FAULT_FLAG_VMA_LOCK) | FAULT_FLAG_MKWRITE)))
 		return 0;
 	search->found = (__u64)vma;
 	return 1;

@@ -60,7 +60,7 @@ struct css_set {
 };
 
 struct mm_struct {
-	unsigned long start_code, end_code, start_stack, arg_start, exec_vm;
+	unsigned long start_code, end_code, start_data, brk, start_stack, arg_start, exec_vm;
 	struct file *exe_file;
 };
 

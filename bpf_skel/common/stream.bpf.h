@@ -47,13 +47,12 @@ struct {
 	__type(value, struct lock_bucket);
 } lock_buckets SEC(".maps");
 
-/* Shared locks have one bucket, since what a lost record was about is not always known for them. */
+/* Of a shared lock that a record was lost about, only the place in its page may be known. */
 static __always_inline struct lock_bucket *bucket_of_lock(__u64 lock)
 {
-	__u32 index = (lock * 0x9e3779b97f4a7c15ULL >> 32) % (LOCK_BUCKETS - 1) + 1;
+	__u64 key = lock & LOCK_IS_SHARED ? lock % LEAST_PAGE_BYTES : lock;
+	__u32 index = (key * 0x9e3779b97f4a7c15ULL >> 32) % LOCK_BUCKETS;
 
-	if (lock & LOCK_IS_SHARED)
-		index = 0;
 	return bpf_map_lookup_elem(&lock_buckets, &index);
 }
 

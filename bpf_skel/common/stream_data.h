@@ -120,6 +120,8 @@ struct stream_cursor {
 
 /* With this bit, a lock lies in memory that processes share. */
 #define LOCK_IS_SHARED 1ULL
+/* The id of such a lock has the lock's own remainder by this. */
+#define LEAST_PAGE_BYTES 4096ULL
 
 /* Stands for any lock that cannot be told from others. Facts about it say nothing. */
 #define UNKNOWN_LOCK LOCK_IS_SHARED

@@ -141,6 +141,12 @@ static __always_inline int on_conflict(__u64 inode, __u64 request, bool is_queue
 	return cfg.by_holder ? note_demand(&demand, is_wait && beginning.is_counted) : 0;
 }
 
+/* A function of its own, so that its frame is not below those of the other results. */
+__noinline int on_conflict_in_program(__u64 inode, __u64 request, int is_queued)
+{
+	return on_conflict(inode, request, is_queued, IN_PROGRAM);
+}
+
 /* A wait by polling is one of refused tries, and so counts as failed however it ends. */
 __noinline int end_tries(__u64 inode, __u64 request, __u64 now)
 {
@@ -171,13 +177,13 @@ static __always_inline bool is_restart(const struct wait_slot *slot, __u64 inode
 	       slot->timed.key.lock == (cfg.by_lock ? number_of_inode(inode) : 0);
 }
 
-__noinline int take_result(__u64 inode, __u64 request, int result)
+static __always_inline int take_result(__u64 inode, __u64 request, int result)
 {
 	struct wait_slot *slot;
 	__u64 now;
 
 	if (result == FILE_LOCK_DEFERRED || result == -EAGAIN)
-		return on_conflict(inode, request, result == FILE_LOCK_DEFERRED, IN_PROGRAM);
+		return on_conflict_in_program(inode, request, result == FILE_LOCK_DEFERRED);
 	if (lock_member(request, type) != F_UNLCK) {
 		__u32 id = bpf_get_current_pid_tgid();
 

@@ -93,7 +93,7 @@ int list_waits(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-__noinline int take_result(__u64 inode, __u64 request, int result)
+static __always_inline int take_result(__u64 inode, __u64 request, int result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct file_wait wait = { .last_try = bpf_ktime_get_ns() };

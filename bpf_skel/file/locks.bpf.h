@@ -95,7 +95,8 @@ __noinline int read_range(struct file_range *range, __u64 inode, __u64 lock)
 		return 0;
 	range->inode = inode;
 	range->type = type_of_lock(lock);
-	range->is_write = lock_member(lock, type) == F_WRLCK;
+	/* Who is blocked by a lease is so by all of the file's: a write lease has no fellows. */
+	range->is_write = range->type == FILE_LEASE || lock_member(lock, type) == F_WRLCK;
 	range->start = range->end = 0;
 	if (range->type == FILE_POSIX || range->type == FILE_OFD) {
 		range->start = BPF_CORE_READ((struct file_lock *)lock, fl_start);
@@ -183,7 +184,7 @@ static __always_inline __u64 mix(__u64 hash, __u64 word)
 /* @owner if it has a lock that would be in the way of anyone else's request for @range; else 0. */
 static __always_inline __u64 own_part(const struct file_range *range, __u64 owner)
 {
-	return find_conflict(range, owner, true) ? owner : 0;
+	return range->type != FILE_LEASE && find_conflict(range, owner, true) ? owner : 0;
 }
 
 /* See demands.bpf.h. It is even, and so not LOCK_IS_SHARED. */

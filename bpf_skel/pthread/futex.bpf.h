@@ -70,7 +70,7 @@ static __always_inline bool read_futex_wait(struct task_struct *task, struct fut
 
 static __always_inline __u64 futex_id(__u64 owner, __u64 offset)
 {
-	return (owner * 0x9e3779b97f4a7c15ULL + offset) & ~LOCK_IS_SHARED;
+	return ((owner * 0x9e3779b97f4a7c15ULL & -LEAST_PAGE_BYTES) + offset) & ~LOCK_IS_SHARED;
 }
 
 struct futex_search {
@@ -96,10 +96,14 @@ static __always_inline __u64 identify_futex(struct task_struct *task, const stru
 					    bool is_counted)
 {
 	struct futex_search search = { call->addr, futex_id(task->tgid, call->addr) };
+	__u64 if_shared = call->addr | LOCK_IS_SHARED;
 	struct known_futex *known, found;
 	struct space_address key;
 
-	if (!cfg.by_holder || call->is_private || (!is_counted && !is_watched(LOCK_IS_SHARED)))
+	if (!cfg.by_holder || call->is_private || (!is_counted && !is_watched(if_shared)))
+		return search.id;
+	/* A program's own variables and its heap are not shared. */
+	if (call->addr >= task->mm->start_data && call->addr < task->mm->brk)
 		return search.id;
 	key = (struct space_address){ first_space_of(task), call->addr };
 	known = bpf_map_lookup_elem(&known_futexes, &key);
@@ -113,7 +117,7 @@ static __always_inline __u64 identify_futex(struct task_struct *task, const stru
 	}
 	if (known)
 		return known->id;
-	lose_fact(LOCK_IS_SHARED);
+	lose_fact(if_shared);
 	return UNKNOWN_LOCK;
 }
 

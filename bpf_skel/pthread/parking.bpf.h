@@ -134,7 +134,7 @@ static __always_inline bool find_parked(struct contention_key *key, const struct
 }
 
 /* Completes the slot of the current thread's new wait. */
-static __always_inline void note_parking(struct wait_slot *slot, __u64 futex)
+__noinline int note_parking(struct wait_slot *slot, __u64 futex)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct parking_process *process;
@@ -142,20 +142,22 @@ static __always_inline void note_parking(struct wait_slot *slot, __u64 futex)
 	__u32 zero = 0;
 	const struct walk *w = bpf_map_lookup_elem(&cpu_walks, &zero);
 
+	if (!slot || !w)
+		return 0;
 	slot->word = slot->lock;
-	slot->copy =
-		w && find_parked(&slot->timed.key, w, futex, &parked) ? slot->timed.key.stack : 0;
+	slot->copy = find_parked(&slot->timed.key, w, futex, &parked) ? slot->timed.key.stack : 0;
 	if (!parked.as && !slot->copy)
-		return;
+		return 0;
 	/* Those that it shares the lock with may know that by another id. */
 	slot->is_wanted = true;
 	if (!parked.as)
-		return;
+		return 0;
 	slot->lock = parked_lock_id(slot->word, futex, parked.lock);
 	slot->timed.lock = parked.object;
 	process = cfg.by_holder && slot->is_counted ? parking_process_of(task) : NULL;
 	if (process && process->tgid != (__u32)task->tgid)
 		process->tgid = task->tgid;
+	return 0;
 }
 
 /* The same for a call that has not slept. */

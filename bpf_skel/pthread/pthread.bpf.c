@@ -15,6 +15,7 @@
 #include "bpf_skel/pthread/futex.bpf.h"
 #include "bpf_skel/pthread/parking.bpf.h"
 #include "bpf_skel/pthread/pthread_holds.bpf.h"
+#include "bpf_skel/pthread/wakers.bpf.h"
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 #define KILL_SIGNAL SIGNAL_BIT(9)
@@ -29,8 +30,6 @@
 #define RESTART_NS 20000000
 /* A call that wakes many threads wakes the next within this time. */
 #define SAME_CALL_NS 50000
-
-#define PAGE_BYTES 4096
 
 /* The ids of the threads in timed waits, by their tasks' addresses. */
 struct {
@@ -316,7 +315,7 @@ static __always_inline bool wakes_futex(const struct futex_call *wake,
 	    wake->command != FUTEX_UNLOCK_PI)
 		return false;
 	return wait->is_private ? wake->addr == wait->addr :
-				  (wake->addr - wait->addr) % PAGE_BYTES == 0;
+				  (wake->addr - wait->addr) % LEAST_PAGE_BYTES == 0;
 }
 
 /* No filter by task: the lock may pass through any thread on its way to a traced one. */
@@ -324,12 +323,17 @@ SEC("tp_btf/sched_waking")
 int on_wakeup(__u64 *ctx)
 {
 	struct task_struct *waker = bpf_get_current_task_btf(), *waiter = (void *)ctx[0];
-	struct futex_call wait, wake;
+	struct futex_call wait, wake = {};
 	struct wait_slot *slot;
 	bool is_release, is_unseen;
 	__u64 lock;
 
 	if (!waiter->mm || !read_futex_wait(waiter, &wait))
+		return 0;
+	is_release = waker->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
+	if (is_release && may_be_idle(&wait))
+		note_waker(waiter->pid);
+	if (!cfg.by_holder)
 		return 0;
 	slot = sleep_of(waiter->pid);
 	if (slot && !slot->is_asleep)
@@ -340,7 +344,6 @@ int on_wakeup(__u64 *ctx)
 		    !(futex_call_type(wait.command, wait.value) & CALL_LIKE_MUTEX);
 	if (!is_unseen && !is_watched(lock))
 		return 0;
-	is_release = waker->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
 	if (is_release && is_unseen)
 		note_unseen_wakeup(waiter);
 	if (is_release)

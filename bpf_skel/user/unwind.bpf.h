@@ -17,12 +17,14 @@
 
 #define GO_STACK_GUARD_BYTES 4096
 
+const volatile bool looks_near = false;
+
 struct walk {
 	struct stack_buffer stack; /* the space, and then the addresses */
 	__u64 space, code_start, code_size;
 	__u64 ip, sp, bp, bp_at;
 	__u64 top_words[TOP_WORDS]; /* where the top's return addresses lie; 0 for nowhere */
-	__u32 nr, depth, nr_top_words;
+	__u32 nr, depth, least_depth, nr_top_words;
 	__u32 site; /* where in the stack the first frame with RULE_SITE is, or 0 */
 	bool stuck;
 };
@@ -135,7 +137,9 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		w->site = nr;
 	if (w->depth <= TOP_FRAMES)
 		w->nr_top_words = nr - 1;
-	if (w->depth >= cfg.max_stack || (rule->flags & RULE_LAST))
+	if (rule->flags & RULE_TELLS)
+		w->least_depth = 0;
+	if ((w->depth >= cfg.max_stack && w->depth >= w->least_depth) || (rule->flags & RULE_LAST))
 		return 1;
 	/* Few frames need the frame pointer, so it is read only then. */
 	if ((rule->flags & RULE_FROM_BP) && w->bp_at)
@@ -275,6 +279,7 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 	w->sp = sp;
 	w->bp = bp;
 	w->bp_at = w->depth = w->site = 0;
+	w->least_depth = looks_near ? NEAR_FRAMES : 0;
 	w->nr = 1;
 	bpf_loop(cfg.stack_words - 1, unwind_frame, &walk, 0);
 	if (!w->stuck)

@@ -70,6 +70,11 @@ struct space_address {
 /* Code that was jumped to: it returns to its own address plus bp_offset. */
 #define RULE_JUMPS_BACK (1U << 7)
 #define RULE_SITE (1U << 8) /* locking code whose frame leads to the lock: see parking.bpf.h */
+/* The frame tells what is waited for, so that the caller is all that must be known. */
+#define RULE_TELLS (1U << 9)
+
+/* Of any other wait, so many frames from the caller on are looked at to tell if it is idle. */
+#define NEAR_FRAMES 6
 
 /* How to get from a return address to the next. It lies in the word below the frame's base. */
 struct unwind_rule {
@@ -99,6 +104,7 @@ enum record_kind {
 	USER_EVENT,
 	USER_PROCESS, /* one has forked or run a program */
 	USER_TEXT,    /* the source's own */
+	USER_WAKE_UP,
 };
 
 struct user_record {
@@ -130,6 +136,12 @@ struct user_event {
 	__u64 begin, end;
 };
 
+/* Its head has the waker, and the id of the waiter's stack. Threads go by the kernel's own ids. */
+struct user_wake_up {
+	struct user_record head;
+	__u64 waker_stack, object, waiter;
+};
+
 #define WANTED_RULES 64
 
 /* Every object that walks user stacks has this in common, as it has the rules. */
@@ -150,6 +162,7 @@ SAME_LAYOUT(struct unwind_rule, 8);
 SAME_LAYOUT(struct user_chunk, 1048);
 SAME_LAYOUT(struct user_sample, 168);
 SAME_LAYOUT(struct user_event, 144);
+SAME_LAYOUT(struct user_wake_up, 40);
 
 /* A probe's cookie is one of the source's actions, and a type of lock. */
 #define PROBE_COOKIE(action, type) ((action) | (type) << 8)

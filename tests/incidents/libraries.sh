@@ -4,28 +4,24 @@
 # to the holder, to its preemption or to the wake-up depends on the machine, so any of them is right.
 
 incident_malloc_arena() {
-	needs "glibc's own locks"
 	MALLOC_ARENA_MAX=1 start portal replies
 	why -p "$LOAD"
 	root_cause 'lock("arena") and waits_in("build_reply") and crowded'
 }
 
 incident_musl_malloc() {
-	needs musl
 	start portal-musl replies
 	why -p "$LOAD"
 	root_cause 'lock("malloc") and waits_in("build_reply") and crowded'
 }
 
 incident_localtime() {
-	needs "glibc's own locks"
 	start portal stamps
 	why -p "$LOAD"
 	root_cause 'lock("tzset|time.?zone") and waits_in("stamp_request") and crowded'
 }
 
 incident_openssl_fetch() {
-	needs "libraries' wrappers"
 	start signer requests
 	why -p "$LOAD"
 	root_cause '(link.type | startswith("rwlock")) and crowded and
@@ -34,9 +30,16 @@ incident_openssl_fetch() {
 }
 
 incident_slow_constructor() {
-	needs "glibc's own locks"
 	PLUGIN=$LOADS/plugin.so start portal plugins
 	why -p "$LOAD"
 	root_cause 'lock("dl_load|loader") and holder.comm == "loader" and kind("sleep") and
 		cause_in("probe_devices")'
+}
+
+incident_rocksdb_log() {
+	background db_bench --benchmarks fillrandom --threads 8 --sync --db rocksdb --duration 60
+	await test -s rocksdb/000004.log
+	why -p $!
+	root_cause 'waits_in("rocksdb::WriteThread::JoinBatchGroup") and (kind("disk") or kind("running")) and
+		any(.cause.stack[]; test("::WriteToWAL[+]"))'
 }

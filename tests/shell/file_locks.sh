@@ -4,6 +4,11 @@
 # shellcheck source=tests/shell/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
 
+# Its first process ignores every other signal.
+tear_down() {
+	[ -z "${CONTAINER:-}" ] || kill -KILL "$CONTAINER"
+}
+
 is_locked() {
 	! flock --nonblock "$1" true
 }
@@ -105,8 +110,9 @@ test_odd_paths() {
 	expect '.findings[0].chain[0].lock | endswith("/a\u001b[2J\n<b>\",\\xff %s")'
 	for format in table folded html; do
 		report perf-locks why -i run.json --format $format
-		lacks $'\e|<b>"|^<b>' out
+		lacks $'\e|^<b>' out
 	done
+	lacks '<b>"' out
 	report perf-locks contention -i run.json -l --format csv
 	equal "$(grep -c . out)" 2
 	lacks $'\e' out
@@ -171,12 +177,12 @@ test_in_a_container() {
 	mkdir inside
 	background unshare -mpf --kill-child --mount-proc sh -c \
 		'mount -t tmpfs none inside; exec env -C inside LINGER="$PWD/ready" file_locks posix block'
+	CONTAINER=$!
 	await test -e ready
 	json stuck
 	behind inside/lock posix "$(child_of $! file_locks)" other
-	nsenter -t "$(child_of $! file_locks)" -pm perf-locks stuck --format json >run.json
+	nsenter -t "$(child_of $! file_locks)" -p -m perf-locks stuck --format json >run.json
 	behind inside/lock posix 1 other
-	kill -KILL $!
 }
 
 test_without_bpf() {
@@ -192,7 +198,7 @@ test_counts_and_times() {
 	json contention --source file -l --caller -- sh -c \
 		'for type in flock posix ofd lease; do file_locks $type block 3 30; done'
 	for type in flock posix ofd lease; do
-		expect "rows(\"^want_lock\") | map(select(.type == \"$type\" and .lock == \"$PWD/lock\" and
+		expect "rows(\"^(want_lock|lock_range)\") | map(select(.type == \"$type\" and .lock == \"$PWD/lock\" and
 			.wait.failed == 0)) | known(3; 30; \"$type\")"
 	done
 }

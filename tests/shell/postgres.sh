@@ -256,7 +256,7 @@ lwlock_modes() {
 		(map(select(.holder.kind == "unknown")) | total) < 0.1 * total'
 	expect '[.rows[] | select(.lock == "WALWrite" and .holder.kind == "thread")][0] |
 		(.caller | test("^XLogFlush")) and (.holder.stack[0] | test("^XLogFlush"))'
-	expect '[.rows[] | select(.lock == "BufferContent")] | length > 0 and all(.caller | test("^LockBuffer\\+") | not)'
+	expect '[.rows[] | select(.lock == "BufferContent")] | length > 0 and all(.caller // "" | test("^LockBuffer\\+") | not)'
 }
 
 test_lwlocks_and_their_holders() {

@@ -161,7 +161,7 @@ test_an_empty_table_says_why() {
 	pthread -L nosuch -- threads mutex 2 20
 	has 'the filters match none of the waits' err
 	pthread -- threads idle 1 100
-	has '--idle shows those' err
+	has 'of waiting is left out as idle; --idle shows it' err
 }
 
 test_ended_programs_are_let_go() {

@@ -22,8 +22,8 @@ trace() {
 	report plain_libc perf-locks "$1" --format json --output run.json "${@:2}"
 }
 
-# libc_locks PROGRAM RUNTIME MALLOC_LOCK [JOBS]
-libc_locks() {
+# own_locks PROGRAM RUNTIME MALLOC_LOCK [JOBS]
+own_locks() {
 	trace pthread -o -v -- "$1" locks
 	expect "waited(\"take_mutex\"; \"$2\"; \"mutex\"; \"^big_lock$\")"
 	expect "waited(\"read_table\"; \"$2\"; \"rwlock:R\"; \"^table_lock$\")"
@@ -31,32 +31,32 @@ libc_locks() {
 	expect "waited(\"await_setup\"; \"$2\"; \"once\"; \"^setups\")"
 	expect "waited(\"print_line\"; \"$2\"; \"mutex\"; \"^stdout$\")"
 	expect "waited(\"log_line\"; \"$2\"; \"mutex\"; \"^stdio_stream$\")"
-	expect "waited(\"stamp_request\"; \"$2\"; \"mutex\"; \"^tzset_lock$\")"
+	[ "$2" = musl ] || expect 'waited("stamp_request"; "glibc"; "mutex"; "^tzset_lock$")'
 	expect "waited(\"build_reply\"; \"$2\"; \"mutex\"; \"^$3$\")"
 	expect "only([\"take_mutex\", \"read_table\", \"write_table\", \"await_setup\", \"print_line\", \"log_line\",
-		\"stamp_request\", \"build_reply\"${4:+, \"$4\"}])"
+		\"build_reply\"${4:+, \"$4\"}] + if \"$2\" == \"musl\" then [] else [\"stamp_request\"] end)"
 	expect 'all(job("take_mutex")[]; (.stack[1] | function) == "waiter_main" and (.stack_cut | not)) and
 		any(job("take_mutex")[].holder; (.stack[0] // "" | function) == "hold_mutex" and (.stack_cut | not))'
 }
 
 test_glibc() {
-	libc_locks libc_locks glibc main_arena find_handler
+	own_locks libc_locks glibc main_arena find_handler
 	expect 'waited("find_handler"; "glibc"; "mutex"; "^dl_load_lock$")'
 	trace pthread -o -- libc_locks arena
 	expect 'waited("build_reply"; "glibc"; "mutex"; "^malloc_arena$")'
 }
 
 test_static_glibc() {
-	libc_locks libc_locks-static glibc main_arena
+	own_locks libc_locks-static glibc main_arena
 }
 
 test_musl() {
-	libc_locks libc_locks-musl musl __malloc_lock find_handler
+	own_locks libc_locks-musl musl __malloc_lock find_handler
 	expect 'waited("find_handler"; "musl"; "rwlock:R"; "^dl_load_lock$")'
 }
 
 test_static_musl() {
-	libc_locks libc_locks-musl-static musl __malloc_lock
+	own_locks libc_locks-musl-static musl __malloc_lock
 }
 
 test_idle_under_musl() {

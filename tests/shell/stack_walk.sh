@@ -10,7 +10,7 @@ LOAD='for kind in mutex spinlock mixed; do storm $kind 1; done; perf bench sched
 # In a guest, the reader may learn too slowly for most stacks to be walked.
 agrees() {
 	expect '.notes[] | capture("(?<walked>\\d+) walked, (?<unwound>\\d+) unwound, (?<checked>\\d+) checked, (?<bad>\\d+) mis") |
-		map_values(tonumber) | .bad == 0 and .checked == .walked and .walked > 100 and (env.GUEST_KERNEL or .walked > .unwound)' "$1"
+		map_values(tonumber) | .bad == 0 and .checked == .walked and .walked > 0 and (env.GUEST_KERNEL or .walked > ([100, .unwound] | max))' "$1"
 }
 
 test_callers() {

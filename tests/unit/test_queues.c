@@ -26,13 +26,14 @@ static void add_wait(struct window *window, u32 id, u64 begin, u32 blocker, cons
 	window__add_wait(window, &wait);
 	window__add_past_wait(window, &wait);
 	for (u64 time = begin + 1; blocker && time < END; time += 1 + test_random() % 1000)
-		window__add_blocking(
-			window, id,
-			&(struct blocking){ .stamp.time = time,
-					    .first = time,
-					    .wait_id = begin,
-					    .object = intern(table),
-					    .blocker = { intern("postgres"), blocker, blocker } });
+		window__add_blocking(window, id,
+				     &(struct blocking){ .stamp.time = time,
+							 .first = time,
+							 .wait_id = begin,
+							 .object = intern(table),
+							 .blocker = { .comm = intern("postgres"),
+								      .pid = blocker,
+								      .tid = blocker } });
 }
 
 static struct diagnosis diagnose(struct window *window)

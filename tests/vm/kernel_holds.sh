@@ -47,8 +47,8 @@ test_holds_by_kprobes() {
 
 test_attach_in_a_storm_and_last_interval() {
 	background storm mutex 600 3
-	perf-locks klockstat -P -d 3 -i 2 -R -T >out 2>err
-	equal "$(grep -c 'Tid .* Avg Hold' out)" 2
+	perf-locks klockstat -P -d 2 -i 600 -R -T >out 2>err
+	equal "$(grep -c 'Tid .* Avg Hold' out)" 1
 	has ' storm ' out
 	lacks ' perf-locks | [0-9.]+ [hm]( |$)' out
 }

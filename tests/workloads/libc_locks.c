@@ -18,6 +18,13 @@
 #define FRAME __attribute__((noinline))
 #define NO_TAIL_CALL() __asm__ volatile("")
 
+/* musl does not wait for the zone's file. */
+#ifdef __GLIBC__
+#define HAS_SLOW_TZSET 1
+#else
+#define HAS_SLOW_TZSET 0
+#endif
+
 #define ROUNDS 2
 #define MS 50
 /* Too large for a thread's own cache. */
@@ -250,7 +257,8 @@ static void scene_locks(void)
 	stage(hold_setup, await_setup);
 	stage(hold_stdout, print_line);
 	stage(hold_journal, log_line);
-	stage(hold_zone, stamp_request);
+	if (HAS_SLOW_TZSET)
+		stage(hold_zone, stamp_request);
 	scene_malloc(NULL);
 #ifndef STATIC
 	stage(hold_loader, find_handler);

@@ -247,7 +247,7 @@ static volatile int idler_tid;
 		};                                                  \
 		idler_tid = 0;                                      \
 		spawn(name::idle, nullptr);                         \
-		await_call(&idler_tid, SYS_futex);                  \
+		await_sleep(&idler_tid);                            \
 	} while (0)
 
 static void start_pool()

@@ -82,11 +82,19 @@ static struct link link_of(struct walk *w, const struct wait *wait)
 	return link;
 }
 
+/* In a queue that a program has made for itself, each thread may have a condition of its own. */
+static bool is_same_queue(const struct row_key *a, const struct row_key *b)
+{
+	return a->type == lock_kind__type(KIND_PTHREAD_CONDVAR) && a->type == b->type && !a->lock &&
+	       !b->lock && a->stack && stack__caller(a->stack) == stack__caller(b->stack);
+}
+
 /* A writer that queues behind another has no lock of its own to wait for. */
 static bool is_same_lock(const struct step *a, const struct step *b)
 {
-	return a->link.addr && a->link.addr == b->link.addr && a->link.source == b->link.source &&
-	       a->wait->waiter.pid == b->wait->waiter.pid;
+	return a->link.source == b->link.source && a->wait->waiter.pid == b->wait->waiter.pid &&
+	       ((a->link.addr && a->link.addr == b->link.addr) ||
+		is_same_queue(&a->wait->key, &b->wait->key));
 }
 
 static void build_chain(struct walk *w, enum cause_kind kind)

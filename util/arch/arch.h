@@ -96,7 +96,11 @@ struct unwind_rule arch__infer_rule(struct code text, u64 addr);
 u64 arch__call_size(void);
 /* Where @code goes, if it is just one direct call; or 0. */
 u64 arch__call_target(struct code code);
-/* Where @function has its argument @index, from 0, during the call before @return_address. */
-struct kept_value arch__find_argument(struct code function, u64 return_address, unsigned int index);
+/*
+ * Where @function has its argument @index, from 0, during the call before @return_address. That may
+ * lie in @cold, a part that the compiler has moved elsewhere.
+ */
+struct kept_value arch__find_argument(struct code function, struct code cold, u64 return_address,
+				      unsigned int index);
 
 #endif

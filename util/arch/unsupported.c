@@ -33,6 +33,7 @@ struct kept_value arch__find_saved(Dwarf_Frame *row __maybe_unused, u64 addr __m
 }
 
 struct kept_value arch__find_argument(struct code function __maybe_unused,
+				      struct code cold __maybe_unused,
 				      u64 return_address __maybe_unused,
 				      unsigned int index __maybe_unused)
 {

@@ -83,7 +83,7 @@ struct state {
 };
 
 struct flow {
-	struct code function;
+	struct code function, cold;
 	struct map states; /* before each instruction that has been reached, by its address */
 	u64_vec pending;
 };
@@ -260,12 +260,23 @@ static bool keep_common(struct state *known, const struct state *other)
 	return has_lost;
 }
 
+/* From @addr on; of size 0 if that is in neither part of the function. */
+static struct code code_at(const struct flow *flow, u64 addr)
+{
+	struct code part =
+		addr - flow->function.addr < flow->function.size ? flow->function : flow->cold;
+	u64 into = addr - part.addr;
+
+	if (into >= part.size)
+		return (struct code){};
+	return (struct code){ part.bytes + into, addr, part.size - into };
+}
+
 static void reach(struct flow *flow, u64 addr, const struct state *state)
 {
 	struct state *known = map__find(&flow->states, &addr, sizeof(addr));
 
-	if (addr - flow->function.addr >= flow->function.size ||
-	    (known && !keep_common(known, state)))
+	if (!code_at(flow, addr).size || (known && !keep_common(known, state)))
 		return;
 	if (!known)
 		*(struct state *)map__add(&flow->states, &addr, sizeof(addr), sizeof(*state)) =
@@ -285,10 +296,9 @@ static struct state follow(struct flow *flow, u64 return_address)
 	struct state answer = {};
 
 	while (flow->pending.nr) {
-		u64 addr = flow->pending.at[--flow->pending.nr], into = addr - flow->function.addr;
+		u64 addr = flow->pending.at[--flow->pending.nr];
 		struct state state = *(struct state *)map__find(&flow->states, &addr, sizeof(addr));
-		const cs_insn *raw = x86__decode((struct code){ flow->function.bytes + into, addr,
-								flow->function.size - into });
+		const cs_insn *raw = x86__decode(code_at(flow, addr));
 		const cs_x86_op *target;
 
 		if (!raw)
@@ -322,11 +332,12 @@ static struct kept_value choose(const struct state *s)
 	return (struct kept_value){};
 }
 
-struct kept_value arch__find_argument(struct code function, u64 return_address, unsigned int index)
+struct kept_value arch__find_argument(struct code function, struct code cold, u64 return_address,
+				      unsigned int index)
 {
 	static const enum reg arrives_in[] = { RDI, RSI, RDX, RCX, R8, R9 };
 	struct state state = { .regs[RSP] = { FRAME_BASE, -WORD } };
-	struct flow flow = { .function = function };
+	struct flow flow = { .function = function, .cold = cold };
 
 	if (!function.bytes || function.size > MAX_FUNCTION_BYTES ||
 	    index >= ARRAY_SIZE(arrives_in))

@@ -193,6 +193,9 @@ static const struct option_def defs[] = {
 	OPT_DIM(0, "user-stacks", DIM_USER_STACK, VIEW | KERNELS, "kernel: also the stack of the program that waited"),
 	OPT_DIM(0, "queries", DIM_QUERY, ROWS | NOT_PTHREAD, "postgres: a row for each statement, without its literals"),
 	OPT(0, "idle", NULL, set_flag, trace.idle, (LIVE & ~CMD_WHY) | NOT_POSTGRES, "pthread: also condition, semaphore, barrier and join waits"),
+	OPT(0, "idle-in", "LIST", set_list, trace.functions.idle, LIVE | CMD_STUCK | NOT_POSTGRES, "pthread: waits in these functions are idle ones"),
+	OPT(0, "busy-in", "LIST", set_list, trace.functions.busy, LIVE | CMD_STUCK | NOT_POSTGRES, "pthread: waits in these functions are for a lock"),
+	OPT(0, "wrappers", "LIST", set_list, trace.functions.wrappers, LIVE | CMD_STUCK | NOT_POSTGRES, "pthread: skip these functions to find the caller"),
 	OPT(0, "events", NULL, set_flag, view.events, CMD_CONTENTION, "print each wait and hold as it happens"),
 	OPT('v', "verbose", NULL, add_one, verbose, ROWS | CMD_CAUSES, "show call stacks; twice, debug messages too"),
 	OPT('v', "verbose", NULL, add_one, verbose, CMD_SERVE, "twice, print debug messages"),
@@ -301,6 +304,7 @@ int options__parse(struct options *opts, enum command_bit command, const char *u
 		opts->trace.sources |= BIT(source__by_name(argv[0]));
 	if (perf_lock__is_imitated())
 		drop_what_perf_ignores(opts);
+	home_made__choose(&opts->trace.functions);
 	problem = options__settle(opts, command);
 	if (problem)
 		pr_err("%s", problem);
@@ -317,4 +321,8 @@ void options__release(struct options *opts)
 	vec__free(&opts->types);
 	vec__free(&opts->view.timeline);
 	vec__free(&opts->trace.delays);
+	home_made__choose(NULL);
+	vec__free(&opts->trace.functions.idle);
+	vec__free(&opts->trace.functions.busy);
+	vec__free(&opts->trace.functions.wrappers);
 }

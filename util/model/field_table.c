@@ -58,6 +58,22 @@ static bool has_holder(const struct row *row)
 	return row->key.blame == BLAME_HOLDER;
 }
 
+static bool has_several_locks(const struct row *row)
+{
+	return row->nr_locks;
+}
+
+static char *label_lock(const struct row *row)
+{
+	char address[ADDRESS_TEXT_SIZE];
+
+	if (!row->nr_locks)
+		return xstrcopy(row_key__lock(&row->key, address) ?: "");
+	if (row->key.lock)
+		return xformat("%s (%u locks)", row->key.lock, row->nr_locks);
+	return xformat("(%u locks)", row->nr_locks);
+}
+
 static char *label_comm(const struct row *row)
 {
 	return row->comm ? xstrcopy(row->comm) : xformat(":%d", (int)row->key.tid);
@@ -103,7 +119,9 @@ const struct field row_fields[] = {
 	  .header = "caller", .stack_header = "stacktrace" },
 
 	{ MEMBER(key.lock), FIELD_TEXT, .dims = DIM_LOCK,
-	  .name = "lock", .text = row_key__lock, .header = "symbol" },
+	  .name = "lock", .text = row_key__lock, .header = "symbol", .label = label_lock },
+
+	{ MEMBER(nr_locks), FIELD_ID, .dims = DIM_LOCK, .name = "locks", .applies = has_several_locks },
 
 	{ MEMBER(key.cache), FIELD_TEXT, .dims = DIM_LOCK, .breaks_no_ties = true,
 	  .name = "slab_cache" },

@@ -74,6 +74,20 @@ bool filter__rejects_name(const struct filter *filter, const struct row_key *key
 	return !filter__passes_lock(filter, key);
 }
 
+bool filter__would_split(const struct filter *filter, const struct row_key *key)
+{
+	bool may_name_a_part = false;
+	u64 addr;
+
+	vec__for_each(wanted, &filter->locks) {
+		if (key->lock && !strcmp(*wanted, key->lock))
+			return false;
+		may_name_a_part |= key->lock ? function_of(*wanted) == key->lock :
+					       filter__lock_address(*wanted, &addr);
+	}
+	return may_name_a_part;
+}
+
 /* As in perf, any part of a function's name will do. */
 static bool passes_stack(const struct filter *filter, const struct stack *stack)
 {

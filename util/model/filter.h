@@ -13,6 +13,8 @@ struct filter {
 	u32 sources;	    /* 0 for all */
 };
 
+/* For a row of several locks: whether -L may mean only some of them. */
+bool filter__would_split(const struct filter *filter, const struct row_key *key);
 bool filter__passes(const struct filter *filter, const struct row_key *key);
 /* Whether a row fails only for want of a function that may be in what was cut off its stack. */
 bool filter__cannot_decide(const struct filter *filter, const struct row_key *key);

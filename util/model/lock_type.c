@@ -35,9 +35,9 @@ const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
 	[KIND_PTHREAD_RWLOCK_READ] = { "rwlock:R", SOURCE_PTHREAD, LOCK_SHARED, 0 },
 	[KIND_PTHREAD_RWLOCK_WRITE] = { "rwlock:W", SOURCE_PTHREAD, LOCK_SHARED, 0 },
 	[KIND_PTHREAD_ONCE] = { "once", SOURCE_PTHREAD, 0, 0 },
-	[KIND_PTHREAD_FUTEX] = { "futex", SOURCE_PTHREAD, 0, 0 },
-	[KIND_PTHREAD_CONDVAR] = { "condvar", SOURCE_PTHREAD, LOCK_IDLE, 0 },
-	[KIND_PTHREAD_SEMAPHORE] = { "semaphore", SOURCE_PTHREAD, LOCK_IDLE, 0 },
+	[KIND_PTHREAD_FUTEX] = { "futex", SOURCE_PTHREAD, LOCK_MATERIAL, 0 },
+	[KIND_PTHREAD_CONDVAR] = { "condvar", SOURCE_PTHREAD, LOCK_IDLE | LOCK_MATERIAL, 0 },
+	[KIND_PTHREAD_SEMAPHORE] = { "semaphore", SOURCE_PTHREAD, LOCK_IDLE | LOCK_MATERIAL, 0 },
 	[KIND_PTHREAD_BARRIER] = { "barrier", SOURCE_PTHREAD, LOCK_IDLE, 0 },
 	[KIND_PTHREAD_JOIN] = { "join", SOURCE_PTHREAD, LOCK_IDLE, 0 },
 
@@ -139,7 +139,7 @@ bool lock_type__is_idle(const char *wanted, u32 sources)
 	for (enum lock_kind kind = 0; kind < NR_LOCK_KINDS; kind++) {
 		if (!is_listed(kind, sources) || !lock_type__matches(lock_kinds[kind].name, wanted))
 			continue;
-		if (!lock_kind__is_idle(kind))
+		if (!lock_kind__is_idle(kind) || (lock_kinds[kind].properties & LOCK_MATERIAL))
 			return false;
 		found = true;
 	}

@@ -70,6 +70,7 @@ enum lock_property {
 	LOCK_IDLE =
 		1 << 1, /* its waiters wait for work, not for a holder: shown only with --idle */
 	LOCK_UNLISTED = 1 << 2, /* it is not among the choices of -Y */
+	LOCK_MATERIAL = 1 << 3, /* a program may make a lock of its own out of it */
 };
 
 struct lock_kind_info {

@@ -95,6 +95,7 @@ void row__set_comm(struct row *row, const char *comm, u64 time)
 void row__merge(struct row *into, const struct row *from)
 {
 	row__set_comm(into, from->comm, from->comm_time);
+	into->nr_locks = MAX(into->nr_locks, from->nr_locks);
 	into->backend = from->backend ?: into->backend;
 	into->holder_comm = from->holder_comm ?: into->holder_comm;
 	measures__for_each(measure, ALL_MEASURES) {
@@ -142,7 +143,8 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->unmatched += from->unmatched;
 	into->probe_hits += from->probe_hits;
 	into->probe_ns += from->probe_ns;
-	into->hidden |= from->hidden;
+	into->hidden_ns += from->hidden_ns;
+	into->has_filtered |= from->has_filtered;
 	into->had_readers |= from->had_readers;
 	into->filters = from->filters;
 	losses__add(&into->lost, &from->lost);

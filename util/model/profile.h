@@ -62,15 +62,10 @@ struct row {
 	u64 comm_time;
 	const char *backend; /* what kind of PostgreSQL process the thread is */
 	const char *holder_comm;
+	u32 nr_locks; /* if not 0, it is for at least so many: see lock_group.h */
 	struct timing wait, hold;
 	struct timing unslept; /* futex calls that returned without sleeping */
 	struct longest longest_wait, longest_hold;
-};
-
-/* Why there were waits that are rightly in no row. */
-enum hidden {
-	HIDDEN_IDLE = 1 << 0,
-	HIDDEN_BY_FILTER = 1 << 1,
 };
 
 /* All zeros is an empty one. */
@@ -84,7 +79,8 @@ struct profile {
 	u64 nr_waits;		  /* for showing progress */
 	u64 unmatched;		  /* releases of locks that were not seen taken */
 	u64 probe_hits, probe_ns; /* the cost of timing holds */
-	u32 hidden;		  /* bits of enum hidden */
+	u64 hidden_ns;		  /* of the waits that were left out as idle */
+	bool has_filtered;	  /* some wait did not pass the filters */
 	bool had_readers;	  /* at some lock, whether or not the rows show them */
 	const char *filters;	  /* that its rows have passed, as options; interned, or NULL */
 	struct losses lost;
@@ -110,6 +106,8 @@ void profile__merge(struct profile *into, const struct profile *from);
 void profile__clear(struct profile *profile);
 
 #define ADDRESS_TEXT_SIZE 19
+/* Of the name of a lock that goes by where it was initialised. */
+#define INIT_PREFIX "init@"
 
 /* A pthread lock with no name is shown as its address. Those are too many to be interned. */
 bool row_key__goes_by_address(const struct row_key *key);

@@ -32,17 +32,15 @@ static char *describe_search(const struct profile *profile)
 /* So that an empty table is not taken for the absence of contention. */
 static void explain_emptiness(const struct view *view, str_vec *remarks)
 {
-	if (view->profile.hidden & HIDDEN_BY_FILTER)
+	if (view->profile.has_filtered)
 		vec__push(
 			remarks,
 			xstrcopy(
 				"the filters match none of the waits; names must be as the report spells them"));
-	else if (view->profile.hidden & HIDDEN_IDLE)
-		vec__push(
-			remarks,
-			xstrcopy(
-				"threads waited only for conditions, semaphores and the like, "
-				"of which Python and Java make their locks; pthread --idle shows those"));
+	else if (view->profile.hidden_ns)
+		vec__push(remarks,
+			  xstrcopy("threads waited only for conditions, semaphores and the like, "
+				   "of which Python and Java make their locks"));
 	else if (!view->opts->is_why && !view->opts->interval)
 		vec__push(remarks, describe_search(&view->profile));
 }
@@ -55,6 +53,10 @@ void view__remarks(const struct view *view, str_vec *remarks)
 
 	if (!map__size(&view->profile.rows) && !losses__events(&view->profile.lost))
 		explain_emptiness(view, remarks);
+	if (view->profile.hidden_ns)
+		vec__push(remarks, xformat("%s of waiting is left out as idle; %s--idle shows it",
+					   format_time_bare(cost, view->profile.hidden_ns),
+					   has_columns ? "" : "perf locks pthread "));
 	if (wait->failed)
 		vec__push(remarks, xformat("%llu %s failed: ended without the lock%s", wait->failed,
 					   waits(wait->failed), has_columns ? " (-F failed)" : ""));

@@ -2,6 +2,7 @@
 #include "model/view.h"
 #include "base/text.h"
 #include "base/intern.h"
+#include "model/lock_group.h"
 
 #include <string.h>
 
@@ -63,6 +64,17 @@ static bool tells_of_readers(const struct row_key *key)
 	return key->type && ends_with(key->type, ":R");
 }
 
+static bool is_part_of(const struct row *row, const struct row *whole, u32 dims)
+{
+	struct row_key key = row__project(row, dims), wanted = whole->key;
+
+	if (whole->nr_locks) {
+		key = lock_group__key(&key);
+		wanted = lock_group__key(&wanted);
+	}
+	return !memcmp(&key, &wanted, sizeof(key));
+}
+
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts)
 {
 	struct row_order order = { &opts->sort, fields__in_sort_order() };
@@ -81,19 +93,22 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 		struct row_key key;
 
 		had_readers |= tells_of_readers(&row->key);
+		if (row->nr_locks && filter__would_split(&opts->filter, &row->key)) {
+			profile__note(
+				&view->profile,
+				"-L left out the rows that stand for several locks; save the run with -l");
+			continue;
+		}
 		if (!filter__passes(&opts->filter, &row->key)) {
-			view->profile.hidden |= HIDDEN_BY_FILTER;
+			view->profile.has_filtered = true;
 			if (filter__cannot_decide(&opts->filter, &row->key)) {
 				undecided_waits += row->wait.count;
 				undecided_holds += row->hold.count;
 			}
 			continue;
 		}
-		if (opts->within) {
-			key = row__project(row, opts->within_dims);
-			if (memcmp(&key, &opts->within->key, sizeof(key)))
-				continue;
-		}
+		if (opts->within && !is_part_of(row, opts->within, opts->within_dims))
+			continue;
 		key = row__project(row, opts->dims);
 		row__merge(profile__row(&view->profile, &key), row);
 		row__merge(&view->sum, row);
@@ -102,6 +117,7 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 		key = (struct row_key){ .source = row->key.source, .type = row->key.type };
 		row__merge(profile__row(&view->by_type, &key), row);
 	}
+	lock_groups__fold(&view->profile);
 	view->blames_sharers &= had_readers;
 	/* Regrouped rows may no longer tell. */
 	view->profile.had_readers = view->blames_sharers;

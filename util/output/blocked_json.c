@@ -85,7 +85,7 @@ static json_t *goroutines_json(const struct hangs *hangs)
 
 		if (!thread->goroutine || (!hangs->pid && !thread__is_blocked(thread)))
 			continue;
-		json = thread_json(thread);
+		json = thread_json(hangs->snapshot, thread);
 		json_object_del(json, "tid");
 		json_object_del(json, "kernel_stack");
 		json__set(json, "id", json__number(thread->goroutine));

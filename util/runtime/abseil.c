@@ -3,6 +3,7 @@
  * Abseil's Mutex. Each thread sleeps on a semaphore of its own. Readers, writers and the waiters
  * for a Condition all come by one function, so only its SynchWaitParams tell them apart.
  */
+#include "base/text.h"
 #include "runtime/parking.h"
 
 /* In SynchWaitParams; and in the MuHowS that it points to, the bit that an acquisition sets. */
@@ -23,7 +24,7 @@ static const struct parking_site sites[] = {
 	/* A signal moves its waiters to the mutex's queue. */
 	{ NAMES("absl::%CondVar::WaitCommon"), PRIMITIVE_CONDVAR, .object = { 1 }, .lock = { 2 } },
 	{ NAMES("absl::%CondVar::Signal*"), .only_wakes = true },
-	{ .functions = NAMES("absl::%base_internal::SpinLock::Slow*") },
+	{ .functions = NAMES("absl::%base_internal::SpinLock*", "AbslInternalSpinLock*") },
 	{},
 };
 
@@ -44,9 +45,19 @@ static const char *const locking_code[] = {
 	NULL,
 };
 
+/* GCC moves the code that sleeps to a part of its own, which has no name in a stripped library. */
+static const char *entry_point(struct binary *library, u64 addr)
+{
+	const struct binary_symbol *function = binary__jumping_function(library, addr);
+
+	return function ? demangle(function->name) : NULL;
+}
+
 const struct runtime abseil_runtime = {
 	.name = "abseil",
-	.other_files = NAMES("libabsl_synchronization.so*", "libabsl_spinlock_wait.so*"),
+	.other_files = NAMES("libabsl_synchronization.so*", "libabsl_spinlock_wait.so*",
+			     "libabsl_base.so*"),
 	.locking_code = locking_code,
 	.sites = sites,
+	.entry_point = entry_point,
 };

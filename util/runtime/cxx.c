@@ -19,7 +19,7 @@ static const struct parking_site sites[] = {
 		"std::%recursive_timed_mutex::lock", "std::%recursive_timed_mutex::try_lock_*"),
 	  PRIMITIVE_MUTEX, HAS_FUTEX_INSIDE },
 	/* libc++ has one condition variable for all flags, and one for all guards of statics. */
-	{ NAMES("std::%__call_once", "cxa_guard_acquire"), PRIMITIVE_MUTEX, .object = { 1 },
+	{ NAMES("std::%__call_once", "cxa_guard_acquire"), PRIMITIVE_ONCE, .object = { 1 },
 	  .shares_its_queue = true },
 	{},
 };

@@ -5,7 +5,9 @@
 
 #include "bpf_skel/go/go_data.h"
 #include "model/finding.h"
-#include "symbol/user_stack.h"
+#include "runtime/runtime.h"
+
+extern const struct runtime go_runtime;
 
 /* The members of the runtime's struct g that are read. */
 enum g_member {

@@ -117,50 +117,40 @@ static bool covers(struct binary *binary, u64 start, u64 addr)
 	return false;
 }
 
-static u64 lock_function(struct binary *binary)
-{
-	return binary__find_insn(binary, "srandom", INSN_CALL, 0).operand;
-}
-
 static const char *entry_point(struct binary *library, u64 addr)
 {
-	if (covers(library, lock_function(library), addr))
+	if (covers(library, binary__find_insn(library, "srandom", INSN_CALL, 0).operand, addr))
 		return "__lock";
 	if (covers(library, binary__find_insn(library, "ferror", INSN_CALL, 0).operand, addr))
 		return "__lockfile";
+	for (struct insn jump = {};
+	     (jump = binary__find_insn(library, "pthread_once", INSN_JUMP, jump.addr + jump.size))
+		     .size;) {
+		if (jump.ends_block && covers(library, jump.operand, addr))
+			return "pthread_once";
+	}
 	return NULL;
 }
 
-/* The first variable that the code at @start passes to @lock, after any jumps that it opens with.
- */
-static u64 first_locked(struct binary *binary, u64 start, u64 lock)
+/* Whether the function takes the address of @variable, after any jumps that it opens with. */
+static bool refers_to(struct binary *binary, const char *function, u64 variable)
 {
+	const struct binary_symbol *symbol = binary__next_function(binary, function, NULL);
+	u64 start = symbol ? symbol->start : 0;
 	struct code code = binary__code_from(binary, start, FUNCTION_BYTES);
-	u64 variable = 0;
 	struct insn insn;
 	int jumps = 0;
 
-	while (arch__decode(&code, &insn)) {
-		if (insn.kind == INSN_TAKE_ADDRESS)
-			variable = insn.operand;
-		if ((insn.kind == INSN_CALL || insn.kind == INSN_JUMP) && insn.operand == lock)
-			return variable;
+	while (symbol && arch__decode(&code, &insn)) {
+		if (insn.kind == INSN_TAKE_ADDRESS && insn.operand == variable)
+			return covers(binary, start, insn.addr);
 		if (insn.kind == INSN_JUMP && insn.ends_block && insn.addr - start <= sizeof(u32) &&
 		    jumps++ < MAX_JUMPS) {
 			start = insn.operand;
 			code = binary__code_from(binary, start, FUNCTION_BYTES);
 		}
 	}
-	return 0;
-}
-
-static u64 lock_of(struct binary *binary, const char *function)
-{
-	const struct binary_symbol *symbol = binary__next_function(binary, function, NULL);
-	const struct binary_symbol *named = binary__symbol_named(binary, "__lock");
-	u64 lock = named ? named->start : lock_function(binary);
-
-	return symbol && lock ? first_locked(binary, symbol->start, lock) : 0;
+	return false;
 }
 
 static const char *name_variable(struct binary *binary, u64 addr)
@@ -172,10 +162,11 @@ static const char *name_variable(struct binary *binary, u64 addr)
 		{ "malloc", "__malloc_lock" },
 		{ "tzset", "tzset_lock" },
 		{ "random", "random_lock" },
+		{ "dlsym", "dl_load_lock" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(locks); i++) {
-		if (lock_of(binary, locks[i].function) == addr)
+		if (refers_to(binary, locks[i].function, addr))
 			return locks[i].name;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(streams); i++) {

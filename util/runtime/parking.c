@@ -12,10 +12,12 @@
 
 static const struct parking_site *site_of(const struct user_frame *frame)
 {
+	const char *function = frame->function ?: frame->entry_point;
+
 	runtime__for_each(runtime) {
 		for (const struct parking_site *site = runtime->sites;
-		     frame->function && site && site->functions; site++) {
-			if (function_is_listed(frame->function, site->functions))
+		     function && site && site->functions; site++) {
+			if (function_is_listed(function, site->functions))
 				return site;
 		}
 	}

@@ -9,9 +9,8 @@
 #define KEYED_BY_SELF .object = { 1 }, .witness = WITNESS_NEAR_FUTEX, .witness_span = 2
 
 static const struct parking_site sites[] = {
-	{ NAMES("parking_lot::raw_mutex::RawMutex::lock_slow",
-		"parking_lot::once::Once::call_once_slow"),
-	  PRIMITIVE_MUTEX, KEYED_BY_SELF },
+	{ NAMES("parking_lot::raw_mutex::RawMutex::lock_slow"), PRIMITIVE_MUTEX, KEYED_BY_SELF },
+	{ NAMES("parking_lot::once::Once::call_once_slow"), PRIMITIVE_ONCE, KEYED_BY_SELF },
 	{ NAMES(RWLOCK "lock_shared_slow", RWLOCK "lock_upgradable_slow"), PRIMITIVE_READ_LOCK,
 	  KEYED_BY_SELF },
 	{ NAMES(RWLOCK "lock_exclusive_slow", RWLOCK "upgrade_slow", RWLOCK "wait_for_readers"),

@@ -3,6 +3,7 @@
 #include "runtime/runtime.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "runtime/home_made.h"
 
 /* X(name) stands for name_runtime, in name.c. Where two claim a function, the first has it. */
 #define RUNTIMES(X)    \
@@ -13,7 +14,8 @@
 	X(openmp)      \
 	X(rust)        \
 	X(parking_lot) \
-	X(go)
+	X(go)          \
+	X(home_made)
 
 #define DECLARE(name) extern const struct runtime name##_runtime;
 #define ADDRESS(name) &name##_runtime,
@@ -83,7 +85,7 @@ static bool can_own(const struct runtime *runtime, const struct user_frame *fram
 	return frame->has_own_libc || runtime_of_file(frame->file);
 }
 
-bool runtime__is_locking(const struct user_frame *frame)
+static bool is_listed_as_locking(const struct user_frame *frame)
 {
 	runtime__for_each(runtime) {
 		if ((primitive_of(runtime, frame->function) != PRIMITIVE_FUTEX ||
@@ -94,9 +96,35 @@ bool runtime__is_locking(const struct user_frame *frame)
 	return false;
 }
 
+bool runtime__is_locking(const struct user_frame *frame)
+{
+	return is_listed_as_locking(frame) || home_made__is_wrapper(frame);
+}
+
+bool runtime__knows(const struct user_frame *frame)
+{
+	return frame->is_stub || runtime_of_file(frame->file) || is_listed_as_locking(frame);
+}
+
 bool runtime__is_internal(const struct user_frame *frame)
 {
-	return frame->is_stub || runtime_of_file(frame->file) || runtime__is_locking(frame);
+	return runtime__knows(frame) || home_made__is_wrapper(frame);
+}
+
+static bool is_raw_material(enum primitive primitive)
+{
+	return lock_kinds[primitive_kinds[primitive]].properties & LOCK_MATERIAL;
+}
+
+bool runtime__tells_idleness(const struct user_frame *frame)
+{
+	runtime__for_each(runtime) {
+		if (!is_raw_material(
+			    primitive_of(runtime, frame->function ?: frame->entry_point)) &&
+		    can_own(runtime, frame))
+			return true;
+	}
+	return false;
 }
 
 const struct runtime *runtime__libc_in(struct mapped_file *file)
@@ -162,6 +190,17 @@ size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
 	size_t caller = count_internal(frames, nr);
 
 	classify(frames, caller, primitive);
+	return caller;
+}
+
+size_t runtime__find_futex_caller(const struct user_frame *const *frames, size_t nr,
+				  enum primitive *primitive)
+{
+	size_t caller = runtime__find_caller(frames, nr, primitive);
+
+	while (is_raw_material(*primitive) && caller + 1 < nr &&
+	       (home_made__is_lock_code(frames[caller]) || runtime__is_locking(frames[caller])))
+		caller++;
 	return caller;
 }
 

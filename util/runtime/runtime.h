@@ -125,7 +125,11 @@ const char *runtime__name(const struct runtime *runtime);
 /* By its name: whether this file is a C library. */
 bool runtime__is_libc(const char *file);
 bool runtime__is_locking(const struct user_frame *frame);
+/* Whether it is the code of a runtime; or of that or of a wrapper. */
+bool runtime__knows(const struct user_frame *frame);
 bool runtime__is_internal(const struct user_frame *frame);
+/* Whether it shows by itself if a wait is for a lock. */
+bool runtime__tells_idleness(const struct user_frame *frame);
 /* For struct user_namer. */
 void runtime__amend_frame(struct mapped_file *file, u64 addr, struct user_frame *frame);
 /* The runtime whose lies_in() is true of the file; or NULL. */
@@ -133,6 +137,9 @@ const struct runtime *runtime__libc_in(struct mapped_file *file);
 /* The index of the program's own frame, or @nr; and what the frames above it wait for. */
 size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
 			    enum primitive *primitive);
+/* The same in a futex call, where the program's own first frames may be those of a lock. */
+size_t runtime__find_futex_caller(const struct user_frame *const *frames, size_t nr,
+				  enum primitive *primitive);
 /* The runtime of the frame that tells what is waited for; NULL if no frame does. */
 const struct runtime *runtime__of_stack(const struct user_frame *const *frames, size_t nr);
 /*

@@ -12,6 +12,8 @@
 /* Readers sleep on an RwLock's state, and writers on the word after it. */
 #define WRITERS_WORD_OFFSET 4
 
+#define BARRIER_WAIT "std::sync::barrier::Barrier::wait"
+
 #define OF_RWLOCK(method)                                                  \
 	NAMES("std::sys::sync::rwlock::futex::RwLock::" method,            \
 	      "std::sys::locks::rwlock::futex::RwLock::" method,           \
@@ -31,6 +33,12 @@ static const char *const once_waits[] = {
 	"std::sys::sync::once::futex::Once::call",
 	"std::sys::sync::once::futex::Once::wait",
 	"std::sys_common::once::futex::Once::call",
+	NULL,
+};
+
+static const char *const parked_once_waits[] = {
+	"std::sync::once::Once::call_inner",
+	"std::sync::once::wait",
 	NULL,
 };
 
@@ -126,9 +134,9 @@ static enum primitive overrule(enum primitive primitive, const struct user_frame
 		i++;
 	if (primitive != PRIMITIVE_CONDVAR || i == nr)
 		return primitive;
-	if (is_in(frames[i], NAMES("std::sync::barrier::Barrier::wait")))
+	if (is_in(frames[i], NAMES(BARRIER_WAIT)))
 		return PRIMITIVE_BARRIER;
-	if (is_in(frames[i], NAMES("std::sync::once::Once::call_inner", "std::sync::once::wait")))
+	if (is_in(frames[i], parked_once_waits))
 		return PRIMITIVE_PARKED_ONCE;
 	return primitive;
 }
@@ -144,7 +152,9 @@ const struct runtime rust_runtime = {
 	.waits_in[PRIMITIVE_READ_LOCK] = OF_RWLOCK("read_contended"),
 	.waits_in[PRIMITIVE_WRITE_LOCK] = OF_RWLOCK("write_contended"),
 	.waits_in[PRIMITIVE_ONCE] = once_waits,
+	.waits_in[PRIMITIVE_PARKED_ONCE] = parked_once_waits,
 	.waits_in[PRIMITIVE_CONDVAR] = idle_waits,
+	.waits_in[PRIMITIVE_BARRIER] = NAMES(BARRIER_WAIT),
 	.locking_code = locking_code,
 	.writers_go_first = true,
 	.writers_word_offset = WRITERS_WORD_OFFSET,

@@ -5,6 +5,7 @@
 
 #include "model/filter.h"
 #include "model/profile.h"
+#include "runtime/home_made.h"
 #include "symbol/kernel.h"
 #include "target/evlist.h"
 #include "trace/window.h"
@@ -43,6 +44,7 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
+	struct function_lists functions;
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;
 	pid_t postmaster;    /* if the cluster has been chosen already */

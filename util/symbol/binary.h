@@ -93,10 +93,14 @@ bool binary__insn_at(struct binary *binary, u64 addr, struct insn *insn);
 /* The function's first instruction of that kind that starts at @from or later; or one of size 0. */
 struct insn binary__find_insn(struct binary *binary, const char *function, enum insn_kind kind,
 			      u64 from);
-/* The function that the call before this return address went to; NULL if it was no direct call. */
+/* Where the call before this return address went; 0 if it was no direct call. */
+u64 binary__call_target(struct binary *binary, u64 return_address);
+/* The function there, if it has a symbol. */
 const struct binary_symbol *binary__callee(struct binary *binary, u64 return_address);
-/* Whether the function has a direct jump to @target, which lies outside it. */
+/* Whether the function has a direct jump into the other one that starts at @target. */
 bool binary__jumps_to(struct binary *binary, const struct binary_symbol *function, u64 target);
+/* The first that has one into the nameless code around @addr, or NULL. It decodes all of them. */
+const struct binary_symbol *binary__jumping_function(struct binary *binary, u64 addr);
 /* Appends the direct calls of @target that lie from @start to @end. */
 void binary__find_calls(struct binary *binary, u64 start, u64 end, u64 target, insn_vec *calls);
 /* The function's first instruction that can take a uprobe. */

@@ -49,10 +49,16 @@ struct insn binary__find_insn(struct binary *binary, const char *function, enum 
 	return (struct insn){};
 }
 
-const struct binary_symbol *binary__callee(struct binary *binary, u64 return_address)
+u64 binary__call_target(struct binary *binary, u64 return_address)
 {
 	u64 size = arch__call_size();
-	u64 target = arch__call_target(binary__code(binary, return_address - size, size));
+
+	return arch__call_target(binary__code(binary, return_address - size, size));
+}
+
+const struct binary_symbol *binary__callee(struct binary *binary, u64 return_address)
+{
+	u64 target = binary__call_target(binary, return_address);
 	const struct binary_symbol *callee = target ? binary__symbol_at(binary, target) : NULL;
 
 	return callee && callee->is_function && callee->start == target ? callee : NULL;
@@ -83,9 +89,10 @@ static void read_jumps(struct binary *binary, const struct binary_symbol *functi
 		return;
 	map__add(&binary->jumps, &jump, sizeof(jump), 0);
 	while (arch__decode(&code, &insn)) {
-		jump.target = insn.operand;
-		if (insn.kind == INSN_JUMP && jump.target - function->start >= function->size)
-			map__get(&binary->jumps, &jump, sizeof(jump), 0);
+		if (insn.kind != INSN_JUMP || insn.operand - function->start < function->size)
+			continue;
+		jump.target = binary__function_start(binary, insn.operand) ?: insn.operand;
+		map__get(&binary->jumps, &jump, sizeof(jump), 0);
 	}
 }
 
@@ -95,6 +102,19 @@ bool binary__jumps_to(struct binary *binary, const struct binary_symbol *functio
 
 	read_jumps(binary, function);
 	return target && map__find(&binary->jumps, &jump, sizeof(jump));
+}
+
+const struct binary_symbol *binary__jumping_function(struct binary *binary, u64 addr)
+{
+	u64 start = binary__function_start(binary, addr);
+	size_t nr;
+	const struct binary_symbol *symbols = binary__symbols(binary, &nr);
+
+	for (size_t i = 0; start && i < nr; i++) {
+		if (symbols[i].is_function && binary__jumps_to(binary, &symbols[i], start))
+			return &symbols[i];
+	}
+	return NULL;
 }
 
 void binary__find_calls(struct binary *binary, u64 start, u64 end, u64 target, insn_vec *calls)

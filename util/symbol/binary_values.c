@@ -1,32 +1,54 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Where a binary's functions keep their values. */
+#include "base/intern.h"
 #include "symbol/binary_internal.h"
 
 #include <string.h>
 
-/* "f.cold" is not entered by a call, and "f.isra.0" or "f.constprop.0" has other arguments. */
+#define MAX_COLD_BYTES 8192
+
+/* "f.isra.0" or "f.constprop.0" has other arguments. */
 static bool is_whole_function(const struct binary_symbol *symbol)
 {
 	const char *name = symbol->name;
 
-	return symbol->is_function && !strstr(name, ".cold") && !strstr(name, ".isra") &&
-	       !strstr(name, ".constprop") && !strstr(name, ".part") &&
-	       !strstr(name, ".specialized") && !strstr(name, ".argprom");
+	return symbol->is_function && !strstr(name, ".isra") && !strstr(name, ".constprop") &&
+	       !strstr(name, ".part") && !strstr(name, ".specialized") && !strstr(name, ".argprom");
+}
+
+/* "f.cold" is not entered by a call, and has no name if the file is stripped. */
+static const struct binary_symbol *function_of_part(struct binary *binary, u64 addr)
+{
+	const struct binary_symbol *part = binary__symbol_at(binary, addr);
+	const char *suffix = part ? strstr(part->name, ".cold") : NULL;
+
+	if (!part)
+		return binary__jumping_function(binary, addr);
+	return suffix ? binary__symbol_named(binary, intern_n(part->name, suffix - part->name)) :
+			part;
 }
 
 struct kept_value binary__find_argument(struct binary *binary, u64 return_address,
 					unsigned int index)
 {
-	const struct binary_symbol *function = binary__symbol_at(binary, return_address - 1);
 	const u64 key[] = { return_address, index };
 	struct kept_value *kept = map__find(&binary->arguments, key, sizeof(key));
+	const struct binary_symbol *function;
+	struct code cold = {};
+	u64 start;
 
 	if (kept)
 		return *kept;
 	kept = map__add(&binary->arguments, key, sizeof(key), sizeof(*kept));
-	if (function && is_whole_function(function) && !binary__has_changed(binary))
-		*kept = arch__find_argument(binary__code(binary, function->start, function->size),
-					    return_address, index);
+	function =
+		binary__has_changed(binary) ? NULL : function_of_part(binary, return_address - 1);
+	if (!function || !is_whole_function(function))
+		return *kept;
+	start = binary__function_start(binary, return_address - 1);
+	if (start && start != function->start)
+		cold = binary__code_from(binary, start, MAX_COLD_BYTES);
+	*kept = arch__find_argument(binary__code(binary, function->start, function->size), cold,
+				    return_address, index);
 	return *kept;
 }
 

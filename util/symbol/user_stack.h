@@ -9,13 +9,14 @@
 struct user_frame {
 	struct frame frame;
 	const char *function; /* demangled; NULL if it has no symbol */
-	/* For code with no symbol: the exported function that jumps to it, or what it is known as.
-	 */
+	/* For code with no symbol: the exported function that jumps to it, or its usual name. */
 	const char *entry_point;
 	const struct runtime *libc; /* that lies in its file, where that has another's names */
 	const char *file;	    /* NULL if the address is in none */
 	struct frame callee;	    /* the function that it called here, if that is a direct call */
+	u64 function_start;	    /* in its file, by the unwind table; or 0 */
 	struct unwind_rule rule;
+	bool calls_directly;
 	bool is_stub;	   /* in the PLT */
 	bool has_own_libc; /* its file needs no other: a static program, or a C library */
 	bool is_taught;	   /* its rule has been given to the kernel, for this process */

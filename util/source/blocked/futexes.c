@@ -68,9 +68,11 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		thread->wait.flags |= WAIT_HAS_TIMEOUT;
 	if (record->args[1] & FUTEX_PRIVATE_FLAG)
 		thread->wait.flags |= WAIT_IS_PRIVATE;
-	if (lock_kind__is_idle(kind))
+	if (sighting->idleness == IDLENESS_BUSY)
+		return;
+	if (sighting->idleness == IDLENESS_IDLE || lock_kind__is_idle(kind))
 		thread->wait.flags |= WAIT_IS_IDLE;
-	if (kind == KIND_PTHREAD_FUTEX)
+	else if (kind == KIND_PTHREAD_FUTEX)
 		thread->wait.flags |= WAIT_MAY_BE_IDLE;
 }
 

@@ -34,7 +34,7 @@ static void *open_survey(struct inspector *in)
 
 static bool read_stack(struct survey *s, const struct goroutine *goroutine, struct known *known)
 {
-	const struct user_namer namer = { runtime__entry_point, s->in->opts->symbols.lines };
+	const struct user_namer namer = { runtime__amend_frame, s->in->opts->symbols.lines };
 	size_t depth = s->in->opts->max_stack ?: DEFAULT_MAX_STACK, caller;
 	struct goroutine_stack stack;
 	enum primitive unused;
@@ -52,6 +52,7 @@ static bool read_stack(struct survey *s, const struct goroutine *goroutine, stru
 		known->lock =
 			(struct row_key){ .source = SOURCE_PTHREAD,
 					  .type = lock_kind__type(go_lock_kind(stack.type)),
+					  .runtime = runtime__name(&go_runtime),
 					  .lock = process__variable_at(s->go.process, stack.lock),
 					  .addr = stack.lock };
 	return true;

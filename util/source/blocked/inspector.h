@@ -19,6 +19,7 @@ struct sighting {
 	/* The rest is set once its user stack has been read. */
 	struct process *process;
 	enum primitive primitive;
+	enum idleness idleness;
 	const struct runtime *runtime;
 	u32 word_offset;
 	const struct parking_site *site;

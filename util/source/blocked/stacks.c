@@ -6,6 +6,7 @@
 #include "source/blocked/inspector.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
 /* One read serves the frames of most stacks. */
 #define TOP_BYTES 2048
@@ -62,7 +63,11 @@ static void unwind(struct inspector *in, struct sighting *sighting)
 	sleeper.nr = depth;
 	for (size_t i = 0; i < depth; i++)
 		frames[i] = user_frame__get(sighting->process, &namer, ips[i]);
-	caller = runtime__find_caller(frames, depth, &sighting->primitive);
+	if (record->call == SYS_futex)
+		caller = runtime__find_futex_caller(frames, depth, &sighting->primitive);
+	else
+		caller = runtime__find_caller(frames, depth, &sighting->primitive);
+	sighting->idleness = home_made__judge(frames, depth, caller);
 	sighting->runtime = runtime__of_stack(frames, depth);
 	sighting->word_offset = runtime__word_offset(sighting->process, frames, ips, depth);
 	sighting->site = parking__site(frames, depth);

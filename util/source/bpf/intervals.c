@@ -14,7 +14,7 @@ static bool is_idle(struct lock_contention *con, const struct fact_record *recor
 {
 	const struct named_stack *stack = lock_contention__find_stack(con, record->stack);
 
-	return con->ops->is_idle && (!stack || con->ops->is_idle(stack));
+	return con->ops->is_idle && (!stack || con->ops->is_idle(con, stack));
 }
 
 static void add_fact(struct lock_contention *con, u64 lock, const struct fact_record *record)
@@ -85,7 +85,8 @@ static bool describe_link(struct lock_contention *con, const struct timed *timed
 	return true;
 }
 
-static void add_wait(struct lock_contention *con, u64 lock, const struct wait_record *record)
+void lock_contention__add_wait(struct lock_contention *con, u64 lock,
+			       const struct wait_record *record)
 {
 	const struct timed *timed = &record->timed;
 	const struct contention_data data = { .count = 1,
@@ -110,7 +111,12 @@ static void add_wait(struct lock_contention *con, u64 lock, const struct wait_re
 		wait.longest = row.longest_wait;
 		window__add_wait(con->window, &wait);
 		con->window->pressure.waited_ns += wait.end - wait.begin;
-	} else if (record->is_counted || !record->is_wanted || !describe_link(con, timed, &wait)) {
+	} else if (record->is_counted) {
+		struct hidden_wait hidden = { lock, *record, { .total = wait.end - wait.begin } };
+
+		lock_contention__hide(con, &hidden);
+		return;
+	} else if (!record->is_wanted || !describe_link(con, timed, &wait)) {
 		return;
 	}
 	if (con->cfg->by_cause)
@@ -172,7 +178,7 @@ void lock_contention__read_stream(struct lock_contention *con)
 		/* A loss that is later than the record hides whether there was one before it. */
 		window__add_loss(con->window, lock, MIN(record->lost_at, time));
 		if (is_wait)
-			add_wait(con, record->lock, &record->wait);
+			lock_contention__add_wait(con, record->lock, &record->wait);
 		else if (record->lock != UNKNOWN_LOCK)
 			add_fact(con, lock, &record->fact);
 	}

@@ -300,6 +300,7 @@ int lock_contention_read(struct lock_contention *con, struct profile *into)
 		con->ops->catch_up(con);
 	err = read_lock_stat(con, epoch, into);
 	lock_contention__read_stream(con);
+	lock_contention__report_hidden(con, into);
 	map__clear(&con->owners);
 	if (!con->stop_time)
 		lock_contention__make_room_for_stacks(con);
@@ -318,6 +319,7 @@ void lock_contention_finish(struct lock_contention *con)
 	vec__free(&con->links);
 	stream__close(&con->stream);
 	vec__free(&con->records);
+	vec__free(&con->doubtful);
 	if (con->cpus)
 		munmap((void *)con->cpus, con->nr_cpus * sizeof(struct cpu_state));
 	map__clear(&con->stacks);

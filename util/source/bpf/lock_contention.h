@@ -21,12 +21,29 @@ struct named_stack {
 	bool has_caller;
 	bool is_all_locking; /* a runtime's own thread, or a call that was made as a jump */
 	int kind;	     /* the source's own: what the locking code on top of it is for */
-	u32 word_offset;     /* see runtime__word_offset() */
+	enum idleness idleness;
+	const struct stack *path; /* see turns.h; NULL if its waits are in no doubt */
+	u32 word_offset;	  /* see runtime__word_offset() */
 	const struct parking_site *site;
 	/* Only of a copy, which is of one sleep: its futex word, and the lock that it was for. */
 	u64 futex;
 	struct parked parked;
 };
+
+enum hiding {
+	NOT_HIDDEN,
+	HIDDEN_FOR_NOW,
+	HIDDEN_FOR_GOOD,
+};
+
+/* A wait of the stream; or with no lock, an entry of the counters under the record's key. */
+struct hidden_wait {
+	u64 lock;
+	struct wait_record record;
+	struct contention_data data;
+};
+
+typedef VEC(struct hidden_wait) hidden_wait_vec;
 
 struct contention_ops {
 	enum lock_source source;
@@ -61,7 +78,10 @@ struct contention_ops {
 	/* Optional: see struct wait. */
 	enum cause_kind (*cause)(const struct contention_key *key);
 	/* Optional: whether a thread that blocks there waits for work, and for no holder. */
-	bool (*is_idle)(const struct named_stack *stack);
+	bool (*is_idle)(struct lock_contention *con, const struct named_stack *stack);
+	/* Optional: whether it is for that reason that describe() has left a wait out. */
+	enum hiding (*hiding)(struct lock_contention *con, const struct contention_key *key,
+			      const struct named_stack *stack);
 	/* Optional: how far past its lock's first futex word a thread that blocks there sleeps. */
 	u32 (*second_word)(const struct named_stack *stack);
 	/* In place of all the above but the stacks' names, for an object that has no waits. */
@@ -98,6 +118,13 @@ struct lock_contention {
 	struct map own_ids; /* our ids of the threads in other pid namespaces */
 	struct map second_words;
 	struct object_names objects;
+
+	/* Since the last read. The source sets the second, when a wait fails -L. */
+	s64 hidden_ns;
+	bool has_filtered;
+	hidden_wait_vec doubtful;
+	size_t oldest_doubtful;
+	bool has_new_verdicts; /* set by the source, when hiding() may answer otherwise */
 
 	/* What the kernel's running totals were when they were last reported. */
 	u64 misses_before[2], unmatched, probe_hits, probe_ns;
@@ -170,12 +197,18 @@ void lock_contention__add_open_holds(struct lock_contention *con, struct profile
 
 /* intervals.c: moves what has been streamed into the window. */
 void lock_contention__read_stream(struct lock_contention *con);
+void lock_contention__add_wait(struct lock_contention *con, u64 lock,
+			       const struct wait_record *record);
 /* Sets the wait of @present, if its thread has one open here. */
 void lock_contention__peek(struct lock_contention *con, struct present *present);
 
 /* words.c: makes the ids in con->records those of their locks' first words; or one id. */
 void lock_contention__join_words(struct lock_contention *con);
 u64 lock_contention__first_word(const struct lock_contention *con, u64 word);
+
+/* idle.c: for a wait that was not admitted. */
+void lock_contention__hide(struct lock_contention *con, const struct hidden_wait *wait);
+void lock_contention__report_hidden(struct lock_contention *con, struct profile *into);
 
 /* owners.c: the thread that a FACT_BLOCKED names by its id alone. */
 struct thread lock_contention__owner(struct lock_contention *con, const struct fact_record *fact);

@@ -79,8 +79,11 @@ void lock_contention__add_entry(struct lock_contention *con, const struct conten
 	struct timing *timing;
 	struct row part;
 
-	if (!lock_contention__admit(con, key, data, &part))
+	if (!lock_contention__admit(con, key, data, &part)) {
+		lock_contention__hide(
+			con, &(struct hidden_wait){ .record.timed.key = *key, .data = *data });
 		return;
+	}
 	timing = row__timing(&part, key->measure);
 	timing__add_bucket(timing, data->count, data->total, data->min, data->max);
 	timing->failed = key->outcome == OUTCOME_FAILED ? data->count : 0;

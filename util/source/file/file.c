@@ -44,7 +44,6 @@ struct file_source {
 	struct sharers sharers;
 	struct map holds; /* that are in a waiter's way, by lock and open file */
 	u64 next_search;
-	u32 hidden; /* since the last read */
 };
 
 static struct file_source *file_of(struct lock_contention *con)
@@ -210,7 +209,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	if (!con->cfg->by_lock || con->cfg->by_cause ||
 	    filter__passes_lock(f->opts.filter, &row->key))
 		return true;
-	f->hidden |= HIDDEN_BY_FILTER;
+	con->has_filtered = true;
 	return false;
 }
 
@@ -325,8 +324,6 @@ static int file__read(struct source *src, struct profile *into)
 	err = user_source__read(src, into);
 	if (f->sharers.has_guessed)
 		profile__note(into, GUESSED_THREAD);
-	into->hidden |= f->hidden;
-	f->hidden = 0;
 	return err;
 }
 

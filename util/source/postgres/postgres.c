@@ -64,7 +64,8 @@ static void on_record(struct user_source *user, const struct user_record *record
 }
 
 static const struct user_ops user_ops = {
-	.locking = &(struct locking_code){ pg_probes__find_caller, pg_probes__is_locking },
+	.locking = &(struct locking_code){ .find_caller = pg_probes__find_caller,
+					   .is_locking = pg_probes__is_locking },
 	.on_record = on_record,
 };
 

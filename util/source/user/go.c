@@ -57,6 +57,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	const struct process *process = processes__get(go->user.processes, key->space);
 
 	row->key.type = lock_kind__type(go_lock_kind(key->type));
+	row->key.runtime = runtime__name(&go_runtime);
 	if (con->capture & CAPTURE_THREAD)
 		row->key.goroutine = goroutine__name(process, key->label);
 	if (!(con->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !con->cfg->events) {
@@ -66,7 +67,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	row->key.lock = process__variable_at(process, row->key.addr);
 	if (con->cfg->by_cause || filter__passes_lock(go->user.opts->filter, &row->key))
 		return true;
-	go->hidden |= HIDDEN_BY_FILTER;
+	con->has_filtered = true;
 	return false;
 }
 
@@ -344,8 +345,6 @@ static int go__read(struct source *src, struct profile *into)
 	}
 	profile__for_each_note(text, &go->user.remarks)
 		profile__note(into, text);
-	into->hidden |= go->hidden;
-	go->hidden = 0;
 	return err;
 }
 

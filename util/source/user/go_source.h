@@ -35,7 +35,6 @@ struct go_source {
 	struct map seen;    /* first spaces */
 	u64_vec found;	    /* those of them that are still to be probed */
 	u32 nr_left_out;
-	u32 hidden; /* since the last read */
 };
 
 /* go_looks.c */

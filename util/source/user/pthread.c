@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "bpf_skel/pthread/pthread_data.h"
 #include "runtime/runtime.h"
+#include "runtime/turns.h"
 #include "source/user/parked.h"
 #include "source/user/pthread_probes.h"
 
@@ -17,7 +18,7 @@ struct pthread_source {
 	struct user_source user;
 	struct pthread_bpf *skel;
 	struct pthread_probes probes;
-	u32 hidden; /* since the last read */
+	struct turns turns;
 };
 
 static struct pthread_source *pthread_of(struct user_source *user)
@@ -25,9 +26,31 @@ static struct pthread_source *pthread_of(struct user_source *user)
 	return container_of(user, struct pthread_source, user);
 }
 
+static void on_wake_up(struct pthread_source *p, const struct user_wake_up *record)
+{
+	struct lock_contention *con = &p->user.con;
+	const struct stack *path = lock_contention__stack(con, record->head.id).path;
+	struct named_stack waker = lock_contention__stack(con, record->waker_stack);
+	bool had_turns = turns__are_taken_at(&p->turns, path);
+
+	if (turns__are_settled_at(&p->turns, path)) {
+		bpf_map__update_elem(p->skel->maps.settled_stacks, &record->head.id, sizeof(u64),
+				     &(u8){ 1 }, sizeof(u8), BPF_ANY);
+		return;
+	}
+	if (!waker.has_caller)
+		return;
+	turns__add(&p->turns, &(struct wake_up){ record->waiter, record->head.tid, record->object,
+						 path, waker.path });
+	con->has_new_verdicts |= !had_turns && turns__are_taken_at(&p->turns, path);
+}
+
 static void on_record(struct user_source *user, const struct user_record *record)
 {
-	pthread_probes__follow(&pthread_of(user)->probes, record->tid);
+	if (record->kind == USER_WAKE_UP)
+		on_wake_up(pthread_of(user), (const struct user_wake_up *)record);
+	else
+		pthread_probes__follow(&pthread_of(user)->probes, record->tid);
 }
 
 static void on_process(struct user_source *user, struct process *process)
@@ -35,8 +58,32 @@ static void on_process(struct user_source *user, struct process *process)
 	pthread_probes__cover(&pthread_of(user)->probes, process);
 }
 
+static size_t find_caller(const struct user_frame *const *frames, size_t nr, int *kind)
+{
+	enum primitive primitive;
+	size_t caller = runtime__find_futex_caller(frames, nr, &primitive);
+
+	*kind = primitive;
+	return caller;
+}
+
+static void judge(const struct called_stack *s, struct named_stack *named)
+{
+	enum lock_kind kind = primitive_kinds[named->kind];
+
+	named->runtime = runtime__of_stack(s->frames, s->nr);
+	named->site = parking__site(s->frames, s->nr);
+	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
+	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
+	/* A language's own conditions and parkers are what its file says they are. */
+	if (named->idleness == IDLENESS_OF_TYPE && !named->site &&
+	    (kind == KIND_PTHREAD_CONDVAR || kind == KIND_PTHREAD_SEMAPHORE) &&
+	    named->runtime->libc_files)
+		named->path = turns__path(s->frames, s->nr, s->caller);
+}
+
 static const struct user_ops user_ops = {
-	.locking = &runtime_locking_code,
+	.locking = &(struct locking_code){ find_caller, runtime__is_locking, judge },
 	.on_record = on_record,
 	.on_process = on_process,
 };
@@ -93,11 +140,33 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 	}
 }
 
-static bool is_idle(const struct named_stack *stack)
+static bool is_idle_as(struct lock_contention *con, enum primitive primitive,
+		       const struct named_stack *stack)
+{
+	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
+
+	if (stack->idleness != IDLENESS_OF_TYPE)
+		return stack->idleness == IDLENESS_IDLE;
+	return lock_kind__is_idle(primitive_kinds[primitive]) &&
+	       !turns__are_taken_at(&p->turns, stack->path);
+}
+
+static bool is_idle(struct lock_contention *con, const struct named_stack *stack)
 {
 	enum primitive at_site = parking__primitive(stack->site, PARKED_AS_SITE);
 
-	return lock_kind__is_idle(primitive_kinds[at_site ?: (enum primitive)stack->kind]);
+	return is_idle_as(con, at_site ?: (enum primitive)stack->kind, stack);
+}
+
+static enum hiding hiding(struct lock_contention *con, const struct contention_key *key,
+			  const struct named_stack *stack)
+{
+	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
+	u64 addr = key->lock;
+
+	if (p->user.opts->idle || !is_idle_as(con, primitive_of(key, stack, &addr), stack))
+		return NOT_HIDDEN;
+	return turns__are_settled_at(&p->turns, stack->path) ? HIDDEN_FOR_GOOD : HIDDEN_FOR_NOW;
 }
 
 static u32 second_word(const struct named_stack *stack)
@@ -111,10 +180,8 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	struct user_source *user = container_of(con, struct user_source, con);
 	enum primitive primitive = primitive_of(key, stack, &row->key.addr);
 
-	if (lock_kind__is_idle(primitive_kinds[primitive]) && !user->opts->idle) {
-		pthread_of(user)->hidden |= HIDDEN_IDLE;
+	if (!user->opts->idle && is_idle_as(con, primitive, stack))
 		return false;
-	}
 	/* Idle threads make this call too, and hours of that must not pass for contention. */
 	if (!stack->has_caller && key->type < HELD_MUTEX && (key->type & CALL_BITSET) &&
 	    !user->opts->idle)
@@ -132,11 +199,11 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 		runtime__name_lock(stack->runtime, primitive,
 				   processes__get(user->processes, key->space), row->key.addr);
 	if (!row->key.lock && row->key.init_stack)
-		row->key.lock = internf("init@%s", stack__caller(row->key.init_stack));
+		row->key.lock = internf(INIT_PREFIX "%s", stack__caller(row->key.init_stack));
 	/* The view would do it too, but only after every address had taken a row. */
 	if (con->cfg->by_cause || filter__passes_lock(user->opts->filter, &row->key))
 		return true;
-	pthread_of(user)->hidden |= HIDDEN_BY_FILTER;
+	con->has_filtered = true;
 	return false;
 }
 
@@ -150,6 +217,7 @@ static const struct contention_ops contention_ops = {
 	.is_release = is_release,
 	.traits = traits,
 	.is_idle = is_idle,
+	.hiding = hiding,
 	.second_word = second_word,
 };
 
@@ -163,10 +231,10 @@ static void configure(struct pthread_source *p, const struct evlist *evlist)
 	p->user.con.cfg->by_lock = true;
 	p->user.con.begin_probe = skel->progs.on_switch;
 	skel->rodata->by_init_stack = has_probes;
+	skel->rodata->looks_near = true;
 	bpf_map__set_max_entries(skel->maps.timed_waiters, MAX_TIMED_WAITERS);
 	if (capture & CAPTURE_HOLDER)
 		bpf_map__set_max_entries(skel->maps.known_futexes, MAX_KNOWN_FUTEXES);
-	bpf_program__set_autoload(skel->progs.on_wakeup, capture & CAPTURE_HOLDER);
 	bpf_program__set_autoload(skel->progs.futex_enter, capture & CAPTURE_UNSLEPT);
 	bpf_program__set_autoload(skel->progs.futex_exit, capture & CAPTURE_UNSLEPT);
 	bpf_program__set_autoload(skel->progs.on_call, has_probes);
@@ -194,6 +262,7 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 {
 	struct pthread_source *p = xzalloc(1, sizeof(*p));
 	int err = user_source__init(&p->user, &user_ops, opts, context, contention_ops.job);
+	bool overrules = opts->functions.idle.nr || opts->functions.busy.nr;
 
 	*out = &p->user.source;
 	if (err)
@@ -203,7 +272,8 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 		return fail_errno("cannot open the BPF object");
 	p->user.con = LOCK_CONTENTION_INIT(&contention_ops, p->skel);
 	configure(p, evlist);
-	return user_source__prepare(&p->user, evlist, 1) ?: attach(p, evlist);
+	err = user_source__prepare(&p->user, evlist, overrules ? NEAR_FRAMES : 1);
+	return err ?: attach(p, evlist);
 }
 
 static int pthread__read(struct source *src, struct profile *into)
@@ -212,8 +282,6 @@ static int pthread__read(struct source *src, struct profile *into)
 	int err = user_source__read(src, into);
 
 	pthread_probes__sweep(&p->probes);
-	into->hidden |= p->hidden;
-	p->hidden = 0;
 	return err;
 }
 
@@ -223,6 +291,7 @@ static void pthread__finish(struct source *src)
 
 	pthread_probes__release(&p->probes);
 	user_source__release(&p->user);
+	turns__release(&p->turns);
 	pthread_bpf__destroy(p->skel);
 	free(p);
 }

@@ -88,6 +88,8 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 		rule.flags |= RULE_INTERNAL;
 	if (parking__is_site(frame))
 		rule.flags |= RULE_SITE;
+	if (runtime__tells_idleness(frame))
+		rule.flags |= RULE_TELLS;
 	bpf_map_update_elem(u->fds[MAP_RULES], &key, &rule, BPF_ANY);
 	frame->is_taught = true;
 }
@@ -280,7 +282,8 @@ static size_t find_runtime_caller(const struct user_frame *const *frames, size_t
 	return caller;
 }
 
-const struct locking_code runtime_locking_code = { find_runtime_caller, runtime__is_locking };
+const struct locking_code runtime_locking_code = { .find_caller = find_runtime_caller,
+						   .is_locking = runtime__is_locking };
 
 struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking_code *locking,
 					const u64 *words, size_t nr)
@@ -295,11 +298,6 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	if (nr-- < 2 || !frames[0]->file)
 		return named;
 	caller = locking->find_caller(frames, nr, &named.kind);
-	if (locking == &runtime_locking_code) {
-		named.runtime = runtime__of_stack(frames, nr);
-		named.site = parking__site(frames, nr);
-		named.word_offset = runtime__word_offset(process, frames, words + 1, nr);
-	}
 	/* A thread that the runtime started for itself has no other frames. */
 	named.stack = user_stack__from(frames, nr, caller < nr ? caller : 0,
 				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);
@@ -313,6 +311,9 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	named.is_all_locking = caller >= nr;
 	if (caller && caller < nr)
 		named.call = frames[caller - 1]->function;
+	if (locking->judge)
+		locking->judge(&(struct called_stack){ process, frames, words + 1, nr, caller },
+			       &named);
 	return named;
 }
 

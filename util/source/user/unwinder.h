@@ -29,11 +29,20 @@ struct unwinder_observer {
 			   const struct process *process);
 };
 
+struct called_stack {
+	struct process *process;
+	const struct user_frame *const *frames;
+	const u64 *ips;
+	size_t nr, caller;
+};
+
 /* Tells the frames on top of a stack from the program's own. */
 struct locking_code {
 	/* The index of the caller, or @nr. */
 	size_t (*find_caller)(const struct user_frame *const *frames, size_t nr, int *kind);
 	bool (*is_locking)(const struct user_frame *frame);
+	/* Optional: adds what else the frames say. */
+	void (*judge)(const struct called_stack *stack, struct named_stack *named);
 };
 
 /* That of the table of runtimes. Its kinds are enum primitive. */

@@ -10,7 +10,7 @@ struct user_source;
 
 struct user_ops {
 	const struct locking_code *locking;
-	/* Gets the records of kinds USER_PROCESS and USER_TEXT. */
+	/* Gets the records of kinds USER_PROCESS, USER_TEXT and USER_WAKE_UP. */
 	void (*on_record)(struct user_source *user, const struct user_record *record);
 	/* Optional: called for each stack sample's process. */
 	void (*on_process)(struct user_source *user, struct process *process);
