@@ -187,6 +187,14 @@ __noinline int note_demand(const struct demand *demand, int is_counted)
 	return send_blocker(&fact, demand, &blocker);
 }
 
+__noinline int touches(const struct file_range *range, __u64 request)
+{
+	struct file_range changed = {};
+
+	read_range(&changed, 0, request);
+	return range && changed.start <= range->end && changed.end >= range->start;
+}
+
 /* The current thread has been granted @request, which may be to unlock. */
 __noinline int review_demand(struct demand *demand, __u64 request)
 {
@@ -194,7 +202,7 @@ __noinline int review_demand(struct demand *demand, __u64 request)
 	struct file_blocker blocker = {};
 	__u64 before, owner;
 
-	if (!demand || !is_live(demand, fact.time))
+	if (!demand || !is_live(demand, fact.time) || !touches(&demand->range, request))
 		return 0;
 	before = demand->holder;
 	owner = lock_member(request, owner);

@@ -201,6 +201,8 @@ static __always_inline int take_result(__u64 inode, __u64 request, int result)
 			end_tries(inode, request, now);
 		if (cfg.by_holder && !result)
 			note_taker(inode, lock_member(request, owner));
+	} else {
+		note_unlock(inode, request);
 	}
 	return cfg.by_holder && !result ? review_demands(inode, request) : 0;
 }

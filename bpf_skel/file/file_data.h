@@ -44,6 +44,7 @@ struct file_tries {
 	struct file_range range;
 	__u64 demand; /* in a trace: see demands.bpf.h */
 	__u64 first, last;
+	__u64 has_closed; /* the file, since the last */
 };
 
 struct file_wait {

@@ -104,6 +104,8 @@ static __always_inline int take_result(__u64 inode, __u64 request, int result)
 
 	if (!result)
 		review_hold(inode, lock_member(request, owner));
+	if (lock_member(request, type) == F_UNLCK)
+		note_unlock(inode, request);
 	if (!result && note_grant(&ended, inode, request, wait.last_try))
 		bpf_map_delete_elem(&refusals, &id);
 	if (result != -EAGAIN || !task->mm)

@@ -11,6 +11,7 @@
 
 #define FL_POSIX 1
 #define FL_FLOCK 2
+#define FL_CLOSE 64
 #define FL_OFDLCK 1024
 #define F_WRLCK 1
 #define F_UNLCK 2

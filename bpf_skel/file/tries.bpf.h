@@ -5,6 +5,7 @@
  * A thread polls if it is refused the same range again, soon, and has made no progress with the
  * file in between. Progress is that range, or any lock for writing: SQLite takes and drops read
  * locks before each try, but when it passes over a busy slot of its log, it locks the next one.
+ * After a close, any lock is progress: SQLite tries for the whole file whenever it closes one.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_FILE_TRIES_BPF_H
 #define PERF_LOCKS_BPF_SKEL_FILE_TRIES_BPF_H
@@ -31,11 +32,23 @@ __noinline __u64 note_refusal(const struct file_range *range, __u64 demand, __u6
 		return now;
 	if (known && is_same_range(&known->range, range) && now - known->last <= longest_pause_ns) {
 		known->last = now;
+		known->has_closed = false;
 		return known->first;
 	}
-	fresh = (struct file_tries){ *range, demand, now, now };
+	fresh = (struct file_tries){ *range, demand, now, now, false };
 	bpf_map_update_elem(&tries, &id, &fresh, BPF_ANY);
 	return now;
+}
+
+/* The current thread lets go of @request. */
+__noinline int note_unlock(__u64 inode, __u64 request)
+{
+	__u32 id = bpf_get_current_pid_tgid();
+	struct file_tries *known = bpf_map_lookup_elem(&tries, &id);
+
+	if (known && known->range.inode == inode && (lock_member(request, flags) & FL_CLOSE))
+		known->has_closed = true;
+	return 0;
 }
 
 enum progress {
@@ -59,7 +72,7 @@ __noinline int note_grant(struct file_tries *ended, __u64 inode, __u64 request, 
 	/* The kernel may have joined the request with its neighbours. */
 	has_it = got.type == known->range.type && got.start <= known->range.start &&
 		 got.end >= known->range.end && got.is_write >= known->range.is_write;
-	if (!has_it && !got.is_write)
+	if (!has_it && !got.is_write && !known->has_closed)
 		return NO_PROGRESS;
 	*ended = *known;
 	bpf_map_delete_elem(&tries, &id);

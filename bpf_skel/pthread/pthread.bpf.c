@@ -331,7 +331,7 @@ int on_wakeup(__u64 *ctx)
 	if (!waiter->mm || !read_futex_wait(waiter, &wait))
 		return 0;
 	is_release = waker->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
-	if (is_release && may_be_idle(&wait))
+	if (is_release && may_be_idle(waiter, &wait))
 		note_waker(waiter->pid);
 	if (!cfg.by_holder)
 		return 0;

@@ -6,6 +6,8 @@
 
 #include "bpf_skel/pthread/futex.bpf.h"
 
+#define NEAR_TOP_BYTES 512
+
 /* The stacks of waiters that the reader needs to hear no more of. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -14,9 +16,11 @@ struct {
 	__type(value, __u8);
 } settled_stacks SEC(".maps");
 
-static __always_inline bool may_be_idle(const struct futex_call *wait)
+/* musl waits for a condition as for a mutex, but on a word in its own frame. */
+static __always_inline bool may_be_idle(struct task_struct *waiter, const struct futex_call *wait)
 {
-	return !(futex_call_type(wait->command, wait->value) & CALL_LIKE_MUTEX);
+	return !(futex_call_type(wait->command, wait->value) & CALL_LIKE_MUTEX) ||
+	       wait->addr - regs_sp(user_regs(waiter)) < NEAR_TOP_BYTES;
 }
 
 /* The current thread wakes that one. */

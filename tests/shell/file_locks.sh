@@ -159,17 +159,17 @@ test_a_probe_is_no_wait() {
 	json stuck
 	expect "any(.findings[]; .chain[0].lock == \"$PWD/lock\") | not"
 	mkdir own && cd own
-	json contention --source file -- file_locks flock once 1 10
+	json contention --source file -- sh -c 'file_locks flock once 1 10; file_locks posix visit 1 10'
 	expect '.rows == [] and .lost.events == 0'
 }
 
 # The poller never gets its turn, but the lock is let go all the time.
 test_a_busy_lock_is_no_hang() {
 	background file_locks posix starve
-	await child_of $! waiter >waiter
-	json stuck -p "$(cat waiter)"
+	await child_of $! waiter >pid
+	json stuck -p "$(cat pid)"
 	expect '.findings == []'
-	json contention --source file -p "$(cat waiter)" --duration 0.3
+	json contention --source file -p "$(cat pid)" --duration 0.3
 	expect '.rows | count > 0 and all(.wait.failed == .wait.count)'
 }
 

@@ -24,6 +24,11 @@ test_turns_are_no_idleness() {
 	done
 }
 
+test_turns_under_musl() {
+	json pthread -- home_made-musl condvar
+	expect 'turns("condvar"; "enter") and (long | length == 1)'
+}
+
 test_why_names_the_holder() {
 	local scene
 	for scene in condvar futex openmp; do
@@ -74,6 +79,10 @@ test_hidden_time_is_told() {
 	has '^[0-9.]+ m?s of waiting is left out as idle; --idle shows it$' err
 	json pthread -i saved.json
 	expect ".hidden_ns == $hidden"
+	lingering home_made gate
+	json pthread -p $! --duration 0.2
+	expect '.hidden_ns >= 0.9 * .duration_ns and long == []'
+	kill $!
 	json pthread --idle -- home_made gate
 	expect '.hidden_ns == 0 and any(.rows[]; .type == "condvar" and .lock == "vacant")'
 }

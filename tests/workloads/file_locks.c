@@ -6,6 +6,7 @@
  *   block     it sleeps in the kernel
  *   poll      it tries every 20 ms until it has the lock
  *   once      it tries once, and goes on without
+ *   visit     three times it opens the file, reads other bytes, tries once, and closes it
  *   signal    it sleeps, until a signal ends the call
  *   stop      it sleeps, and is stopped and continued meanwhile
  *   starve    it tries for ever, but only while its parent has the lock once again
@@ -66,6 +67,18 @@ static __attribute__((noinline)) int want_lock(bool waits)
 	return -1;
 }
 
+static void visit(void)
+{
+	for (int i = 0; i < 3; i++) {
+		int fd = open("lock", O_RDWR);
+
+		must(lock_range(fd, F_RDLCK, 200, false) && !lock_range(fd, F_WRLCK, 105, false));
+		close(fd);
+		sleep_ms(POLL_MS);
+	}
+	post(to_parent);
+}
+
 static void wait_once(void)
 {
 	long long since = now_ns();
@@ -115,7 +128,7 @@ static __attribute__((noinline)) void hold_lock(pid_t waiter, long ms)
 		must(lock_range(fd, F_WRLCK, 100, false));
 	}
 	post(to_child);
-	if (is(how, "poll") || is(how, "once"))
+	if (is(how, "poll") || is(how, "once") || is(how, "visit"))
 		receive(to_parent);
 	else
 		await_call(&waiter, call);
@@ -177,7 +190,10 @@ int main(int argc, char **argv)
 			continue;
 		}
 		receive(to_child);
-		wait_once();
+		if (is(how, "visit"))
+			visit();
+		else
+			wait_once();
 		post(to_parent);
 	}
 	must(!waiter || waitpid(waiter, NULL, 0) == waiter);

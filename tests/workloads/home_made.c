@@ -14,13 +14,16 @@
  */
 #include "workload.h"
 
-#include <linux/futex.h>
 #include <semaphore.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/prctl.h>
 
-#define NAMED __attribute__((noipa))
+/* musl has no header for these. */
+#define FUTEX_WAIT_PRIVATE 128
+#define FUTEX_WAKE_PRIVATE 129
+
+#define NAMED __attribute__((noinline, used))
 #define NR_CLERKS 3
 #define NR_TURNS 8
 #define TURN_MS 20

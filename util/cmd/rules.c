@@ -154,6 +154,7 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	choose_columns(opts);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
 			     &opts->view.filter);
+	opts->trace.has_intervals = opts->interval || (command & (CMD_TOP | CMD_SERVE));
 	opts->view.is_why = command == CMD_WHY;
 	opts->view.verbose = opts->verbose;
 	opts->view.filters_findings = opts->input;

@@ -55,10 +55,12 @@ bool thread__is_blocked(const struct thread_snapshot *thread)
 	return thread->wait.key.type && !(thread->wait.flags & WAIT_IS_IDLE);
 }
 
+/* The name of a table may come late. */
 bool standing_wait__has_same_lock(const struct standing_wait *a, const struct standing_wait *b)
 {
 	return a->key.type && a->key.type == b->key.type && a->key.addr == b->key.addr &&
-	       a->key.lock == b->key.lock && a->key.object == b->key.object;
+	       a->key.lock == b->key.lock &&
+	       (a->key.object == b->key.object || a->key.source == SOURCE_POSTGRES);
 }
 
 size_t snapshot__find_deadlocks(struct snapshot *snapshot)

@@ -14,15 +14,16 @@
 #define WRITER_BIT 0x8
 
 static const struct parking_site sites[] = {
-	{ NAMES("absl::%Mutex::LockSlowLoop"), PRIMITIVE_MUTEX, .object = { 1 },
+	{ NAMES("absl::%Mutex::LockSlowLoop"), PRIMITIVE_MUTEX, .object.argument = 1,
 	  .mode = { 2, 2, { HOW_OFFSET, FAST_OR_OFFSET } },
 	  .condition = { 2, 1, { CONDITION_OFFSET } }, .exclusive_mode = WRITER_BIT,
 	  .shared_mode = READER_BIT },
 	/* These sleep only once they have had the lock, and have found a Condition false. */
 	{ NAMES("absl::%Mutex::LockSlowWithDeadline", "absl::%Mutex::AwaitCommon"),
-	  PRIMITIVE_CONDVAR, .object = { 1 } },
+	  PRIMITIVE_CONDVAR, .object.argument = 1 },
 	/* A signal moves its waiters to the mutex's queue. */
-	{ NAMES("absl::%CondVar::WaitCommon"), PRIMITIVE_CONDVAR, .object = { 1 }, .lock = { 2 } },
+	{ NAMES("absl::%CondVar::WaitCommon"), PRIMITIVE_CONDVAR, .object.argument = 1,
+	  .lock.argument = 2 },
 	{ NAMES("absl::%CondVar::Signal*"), .only_wakes = true },
 	{ .functions = NAMES("absl::%base_internal::SpinLock*", "AbslInternalSpinLock*") },
 	{},

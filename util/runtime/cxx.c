@@ -6,7 +6,7 @@
 #include "runtime/parking.h"
 
 /* The largest of them, recursive_timed_mutex and shared_mutex, fit in this. */
-#define HAS_FUTEX_INSIDE .object = { 1 }, .witness = WITNESS_IS_FUTEX, .witness_span = 160
+#define HAS_FUTEX_INSIDE .object.argument = 1, .witness = WITNESS_IS_FUTEX, .witness_span = 160
 
 static const struct parking_site sites[] = {
 	{ NAMES("std::%__shared_mutex_base::lock_shared", "std::%shared_timed_mutex::lock_shared",
@@ -19,7 +19,7 @@ static const struct parking_site sites[] = {
 		"std::%recursive_timed_mutex::lock", "std::%recursive_timed_mutex::try_lock_*"),
 	  PRIMITIVE_MUTEX, HAS_FUTEX_INSIDE },
 	/* libc++ has one condition variable for all flags, and one for all guards of statics. */
-	{ NAMES("std::%__call_once", "cxa_guard_acquire"), PRIMITIVE_ONCE, .object = { 1 },
+	{ NAMES("std::%__call_once", "cxa_guard_acquire"), PRIMITIVE_ONCE, .object.argument = 1,
 	  .shares_its_queue = true },
 	{},
 };

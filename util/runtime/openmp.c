@@ -17,7 +17,9 @@ static const char *entry_point(struct binary *library, u64 addr)
 		if (binary__jumps_to(library, lock, start))
 			return SLOW_PATH;
 	}
-	return "gomp_barrier_wait";
+	/* In a build that calls the slow path instead, that cannot be told from the rest. */
+	return binary__find_insn(library, "omp_set_lock", INSN_CALL, 0).size ? NULL :
+									       "gomp_barrier_wait";
 }
 
 const struct runtime openmp_runtime = {

@@ -6,7 +6,7 @@
 #include "runtime/parking.h"
 
 #define RWLOCK "parking_lot::raw_rwlock::RawRwLock::"
-#define KEYED_BY_SELF .object = { 1 }, .witness = WITNESS_NEAR_FUTEX, .witness_span = 2
+#define KEYED_BY_SELF .object.argument = 1, .witness = WITNESS_NEAR_FUTEX, .witness_span = 2
 
 static const struct parking_site sites[] = {
 	{ NAMES("parking_lot::raw_mutex::RawMutex::lock_slow"), PRIMITIVE_MUTEX, KEYED_BY_SELF },
@@ -17,11 +17,11 @@ static const struct parking_site sites[] = {
 	  PRIMITIVE_WRITE_LOCK, KEYED_BY_SELF },
 	/* A notification moves its waiters to the mutex's queue. */
 	{ NAMES("parking_lot::condvar::Condvar::wait_until_internal"), PRIMITIVE_CONDVAR,
-	  KEYED_BY_SELF, .lock = { 2 } },
+	  KEYED_BY_SELF, .lock.argument = 2 },
 	{ NAMES("parking_lot::condvar::Condvar::notify_*"), .only_wakes = true },
 	/* The lock of a queue. */
 	{ NAMES("parking_lot_core::word_lock::WordLock::lock_slow"), PRIMITIVE_MUTEX,
-	  .object = { 1 } },
+	  .object.argument = 1 },
 	/* An initialiser may be inlined into these closures. */
 	{ .functions = NAMES("parking_lot::once::Once::call_once::*",
 			     "parking_lot::once::Once::call_once_force::*") },

@@ -99,6 +99,13 @@ static void count_waker(struct place_of_waits *place, const struct stack *path)
 	vec__push(&place->wakers, (struct wakers){ path, 1 });
 }
 
+static void forget_place(struct turns *turns, struct place_of_waits *place)
+{
+	vec__free(&place->wakers);
+	vec__free(&place->releases);
+	map__remove(&turns->places, place);
+}
+
 void turns__add(struct turns *turns, const struct wake_up *wake_up)
 {
 	const struct stack *path = wake_up->waiter_path;
@@ -107,6 +114,8 @@ void turns__add(struct turns *turns, const struct wake_up *wake_up)
 
 	if (turns__are_settled_at(turns, path))
 		return;
+	if (map__size(&turns->places) >= MAX_PLACES)
+		forget_place(turns, map__next(&turns->places, NULL));
 	place = map__get(&turns->places, &path, sizeof(path), sizeof(*place));
 	look_for_turn(turns, place, wake_up);
 	count_waker(place, wake_up->waker_path);
@@ -128,7 +137,7 @@ bool turns__are_settled_at(const struct turns *turns, const struct stack *path)
 	const struct place_of_waits *place = map__find(&turns->places, &path, sizeof(path));
 
 	if (!place)
-		return !path || map__size(&turns->places) >= MAX_PLACES;
+		return !path;
 	return place->nr_wake_ups >= ENOUGH_WAKE_UPS;
 }
 
@@ -136,10 +145,7 @@ void turns__release(struct turns *turns)
 {
 	struct place_of_waits *place;
 
-	map__for_each(place, &turns->places) {
-		vec__free(&place->wakers);
-		vec__free(&place->releases);
-	}
-	map__clear(&turns->places);
+	while ((place = map__next(&turns->places, NULL)))
+		forget_place(turns, place);
 	map__clear(&turns->waits);
 }

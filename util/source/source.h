@@ -44,6 +44,7 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
+	bool has_intervals; /* each with a report of its own */
 	struct function_lists functions;
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;

@@ -103,6 +103,7 @@ static void list_polling(struct inspector *in, struct file_finder *f)
 	u32 id, *previous = NULL;
 	struct file_wait wait;
 
+	in->watch_until = 0;
 	for (int n = 0; n < MAX_TRYING_THREADS && !bpf_map_get_next_key(fd, previous, &id); n++) {
 		const struct thread_snapshot *thread;
 
@@ -113,10 +114,11 @@ static void list_polling(struct inspector *in, struct file_finder *f)
 		thread = snapshot__thread(&in->snapshot, wait.tid);
 		if (!thread || thread->state == 'Z')
 			continue;
-		if (thread->is_target && wait.first_try < f->watched_from + WATCH_NS)
+		/* Only a try shows that it has not given up. */
+		if (thread->is_target && wait.first_try < f->watched_from + WATCH_NS &&
+		    wait.last_try < wait.first_try + HANG_NS)
 			in->watch_until =
-				MAX(in->watch_until, MIN(wait.first_try + HANG_NS,
-							 wait.last_try + LONGEST_PAUSE_NS));
+				MAX(in->watch_until, wait.last_try + LONGEST_PAUSE_NS + 1);
 		if (wait.first_try != wait.last_try)
 			add_wait(f, &wait);
 	}

@@ -64,11 +64,12 @@ static bool is_wanted(const struct inspector *in, u32 postmaster)
 	return cluster__is_server(postmaster);
 }
 
-/* A postmaster's memory is locked whenever it forks, and then @backend's is read in its place. */
+/* If a postmaster's memory stays locked, @backend's is read in its place. */
 static struct pg_server *open_server(struct inspector *in, struct postgres_finder *f,
 				     u32 postmaster, const struct thread_snapshot *backend)
 {
-	bool is_locked = has_locked_memory(in, snapshot__thread(&in->snapshot, postmaster));
+	bool is_locked = has_locked_memory(in, snapshot__thread(&in->snapshot, postmaster)) &&
+			 processes__is_locked(&in->processes, postmaster, postmaster);
 	struct pg_server *server = NULL;
 
 	if (!is_locked)

@@ -81,14 +81,16 @@ const struct sighting *inspector__unwind(struct inspector *in, struct thread_sna
 {
 	struct sighting *sighting = inspector__sighting(in, thread);
 
-	if (sighting->process)
-		return sighting;
 	if (!sighting->record.ip)
 		return NULL;
-	if (sighting->record.flags & TASK_HAS_LOCKED_MEMORY) {
+	/* Even if its stack is known already, since the finders go on to read its locks. */
+	if ((sighting->record.flags & TASK_HAS_LOCKED_MEMORY) &&
+	    processes__is_locked(&in->processes, thread->party.pid, thread->party.tid)) {
 		snapshot__note(&in->snapshot, LOCKED_MEMORY_NOTE);
 		return NULL;
 	}
+	if (sighting->process)
+		return sighting;
 	sighting->process = inspector__process(in, &sighting->record);
 	if (!sighting->process) {
 		if (!proc__is_gone(thread->party.tid))

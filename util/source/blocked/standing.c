@@ -49,6 +49,7 @@ struct standing_source {
 	struct map waits;    /* of struct standing, by their threads' ids */
 	struct map releases; /* the first of each lock */
 	struct profile ended;
+	bool has_idlers;  /* that are older than the trace */
 	bool awaits_look; /* to tell whether a wait that spans sleeps has ended */
 };
 
@@ -93,6 +94,12 @@ static bool is_older(const struct standing_source *s, const struct thread_snapsh
 {
 	return thread->is_wanted && thread->wait.key.type && thread->wait.since < s->start &&
 	       (thread__is_blocked(thread) || s->inspector.opts->idle);
+}
+
+static bool is_hidden(const struct standing_source *s, const struct thread_snapshot *thread)
+{
+	return thread->is_target && (thread->wait.flags & WAIT_IS_IDLE) &&
+	       thread->wait.since < s->start && !s->inspector.opts->idle;
 }
 
 static int wakes_fd(const struct standing_source *s)
@@ -184,6 +191,7 @@ static void take_snapshot(struct standing_source *s)
 	if (listen_for_all(s))
 		inspector__look(in);
 	vec__for_each(thread, &in->snapshot.threads) {
+		s->has_idlers |= is_hidden(s, thread);
 		if (!thread->is_steady || !is_older(s, thread))
 			continue;
 		if ((thread->wait.flags & WAIT_MAY_BE_IDLE) && !in->opts->idle)
@@ -268,6 +276,9 @@ static void add_facts(struct standing_source *s, const struct standing *standing
 	window__add_owner(s->window, wait, standing->holder);
 	if (!release->time || release->time > wait->end)
 		return;
+	/* Whoever cancels a statement wakes its backend too. */
+	if (wait->key.source == SOURCE_POSTGRES && standing->holder.id)
+		fact.other = standing->holder;
 	window__add_fact(s->window, wait->lock, &fact);
 	if (release->time != standing->wake.woken) {
 		window__add_loss(s->window, wait->lock, release->time + 1);
@@ -398,9 +409,18 @@ static void standing__peek(struct source *src, u32 id, struct present *present)
 	add_facts(s, standing, &present->wait);
 }
 
+/* Idle threads are not worth a probe. Those that have slept through the trace are seen by a look.
+ */
 static void standing__stop(struct source *src)
 {
-	standing_of(src)->stop = now_ns();
+	struct standing_source *s = standing_of(src);
+
+	s->stop = now_ns();
+	if (!s->has_idlers || s->inspector.opts->has_intervals)
+		return;
+	inspector__look(&s->inspector);
+	vec__for_each(thread, &s->inspector.snapshot.threads)
+		s->ended.hidden_ns += is_hidden(s, thread) ? s->stop - s->start : 0;
 }
 
 static void standing__finish(struct source *src)

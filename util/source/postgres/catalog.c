@@ -78,11 +78,19 @@ static void remember(struct pg_catalog *catalog, u32 database, const struct pg_a
 		 *answer->schema ? "." : "", PG_NAME_BYTES - 1, answer->name);
 }
 
-/* One that the disk keeps from ending is left for our own end to reap. */
-static void end_child(pid_t child)
+/* False while the disk keeps it from ending. No other is started until then. */
+static bool reap(struct pg_catalog *catalog)
+{
+	if (catalog->unreaped && waitpid(catalog->unreaped, NULL, WNOHANG))
+		catalog->unreaped = 0;
+	return !catalog->unreaped;
+}
+
+static void end_child(struct pg_catalog *catalog, pid_t child)
 {
 	kill(child, SIGKILL);
-	for (int i = 0; i < REAP_TRIES && !waitpid(child, NULL, WNOHANG); i++)
+	catalog->unreaped = child;
+	for (int i = 0; i < REAP_TRIES && !reap(catalog); i++)
 		usleep(1000);
 }
 
@@ -94,7 +102,7 @@ static bool ask_aside(struct pg_catalog *catalog, ask_fn *ask, const struct pg_q
 	pid_t child;
 	int fds[2];
 
-	if (pipe2(fds, O_CLOEXEC))
+	if (!reap(catalog) || pipe2(fds, O_CLOEXEC))
 		return false;
 	child = fork();
 	if (!child)
@@ -106,7 +114,7 @@ static bool ask_aside(struct pg_catalog *catalog, ask_fn *ask, const struct pg_q
 	}
 	close(fds[0]);
 	if (child > 0)
-		end_child(child);
+		end_child(catalog, child);
 	catalog->spent_ns += now_ns() - start;
 	pr_debug("the names of PostgreSQL's %s %s %s",
 		 question->is_for_databases ? "databases" : "relations",
@@ -117,12 +125,17 @@ static bool ask_aside(struct pg_catalog *catalog, ask_fn *ask, const struct pg_q
 
 static bool ask_server(struct pg_catalog *catalog, const struct pg_question *question)
 {
+	u64 start = now_ns();
+
 	if (!catalog->may_connect || catalog->is_blocked ||
 	    (catalog->refused_at && now_ns() - catalog->refused_at < CONNECT_AGAIN_NS))
 		return false;
 	if (ask_aside(catalog, pg_connection__ask, question))
 		return true;
 	catalog->refused_at = now_ns();
+	/* Its backend may be queued still, and keep one of the server's slots. */
+	if (catalog->refused_at - start >= TIME_LIMIT_NS)
+		catalog->may_connect = false;
 	return false;
 }
 

@@ -19,6 +19,7 @@ struct pg_catalog {
 	struct map names, asked;
 	u64 first_asked, spent_ns;
 	u64 refused_at;
+	pid_t unreaped; /* a child that has been killed, and has not ended yet */
 };
 
 /* Both are interned, or NULL. They may take up to a second, though only once in a while. */

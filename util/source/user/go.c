@@ -149,6 +149,8 @@ static int set_probes(struct go_source *go, const struct go_tracee *tracee)
 		probe_sites__add(&sites, tracee->file->binary, code->sites[site], site);
 	err = uprobes__attach(&go->user.uprobes, tracee->file, tracee->pid, &sites);
 	probe_sites__release(&sites);
+	if (err)
+		bpf_map_delete_elem(fd, &tracee->pid);
 	return err;
 }
 
@@ -160,14 +162,24 @@ static void forget(struct go_source *go, struct go_tracee *tracee)
 	map__remove(&go->tracees, tracee);
 }
 
-/* The probes stay with a process that runs the same file again. */
+/* Probes are set by the main thread, whose place another takes if it runs a program. */
+static bool has_lost_probes(const struct go_source *go, u32 pid)
+{
+	struct go_target target;
+
+	return !bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &pid, &target) &&
+	       target.has_exited;
+}
+
+/* Otherwise they stay with a process that runs the same file again. */
 static struct go_tracee *tracee_of(struct go_source *go, u32 pid, const struct mapped_file *file)
 {
 	struct go_tracee *tracee = map__find(&go->tracees, &pid, sizeof(pid));
 	struct task_stat stat;
 
-	if (!tracee || !proc__stat(pid, &stat) ||
-	    (tracee->file == file && tracee->start_time == stat.start_time))
+	if (!tracee || !proc__stat(pid, &stat) || stat.state == 'Z' ||
+	    (tracee->file == file && tracee->start_time == stat.start_time &&
+	     !has_lost_probes(go, pid)))
 		return tracee;
 	forget(go, tracee);
 	return NULL;
@@ -261,6 +273,19 @@ static void on_process(struct unwinder_observer *observer, const struct unwinder
 	}
 }
 
+/* One that hangs already may make no new futex call. */
+static void cover_cgroups(struct go_source *go)
+{
+	u64_vec pids = {};
+
+	proc__list(0, &pids);
+	vec__for_each(pid, &pids) {
+		if (cgroup__has_task(&go->evlist->cgroups, *pid))
+			cover(go, process__space(*pid));
+	}
+	vec__free(&pids);
+}
+
 static int go__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 		       struct source_context *context, struct source **out)
 {
@@ -283,6 +308,8 @@ static int go__prepare(const struct trace_opts *opts, const struct evlist *evlis
 		if (file)
 			probe(go, *pid, file);
 	}
+	if (evlist->cgroups.nr && !evlist->pids.nr && !evlist->tids.nr)
+		cover_cgroups(go);
 	return 0;
 }
 

@@ -67,18 +67,25 @@ static size_t find_caller(const struct user_frame *const *frames, size_t nr, int
 	return caller;
 }
 
-static void judge(const struct called_stack *s, struct named_stack *named)
+/* A language's own conditions and parkers are what its file says they are. */
+static bool may_have_turns(const struct called_stack *s, const struct named_stack *named)
 {
 	enum lock_kind kind = primitive_kinds[named->kind];
 
+	/* musl signals a condition by a jump to code with no name. */
+	if (kind == KIND_PTHREAD_FUTEX)
+		return s->frames[0]->libc;
+	return (kind == KIND_PTHREAD_CONDVAR || kind == KIND_PTHREAD_SEMAPHORE) &&
+	       named->runtime->libc_files;
+}
+
+static void judge(const struct called_stack *s, struct named_stack *named)
+{
 	named->runtime = runtime__of_stack(s->frames, s->nr);
 	named->site = parking__site(s->frames, s->nr);
 	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
 	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
-	/* A language's own conditions and parkers are what its file says they are. */
-	if (named->idleness == IDLENESS_OF_TYPE && !named->site &&
-	    (kind == KIND_PTHREAD_CONDVAR || kind == KIND_PTHREAD_SEMAPHORE) &&
-	    named->runtime->libc_files)
+	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(s, named))
 		named->path = turns__path(s->frames, s->nr, s->caller);
 }
 
