@@ -83,8 +83,9 @@ static void add_goroutine(const struct goroutine *goroutine, void *context)
 	thread->goroutine = goroutine->number;
 	thread->wait = (struct standing_wait){ .key = known->lock, .flags = WAIT_IS_PRIVATE };
 	vec__push(&s->in->sightings,
-		  (struct sighting){
-			  .record = { .name = { pid, id }, .state = thread->state, .call = -1 } });
+		  (struct sighting){ .record = { .name = { .pid = pid, .tid = id },
+						 .state = thread->state,
+						 .call = -1 } });
 }
 
 static void survey_process(struct survey *s, struct process *process)

@@ -5,6 +5,8 @@
 
 #include "base/map.h"
 
+#include <sys/types.h>
+
 #include <stdio.h>
 
 #define PG_FIRST_USER_OID 16384

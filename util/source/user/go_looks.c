@@ -111,7 +111,7 @@ static void seed_goroutine(const struct goroutine *goroutine, void *context)
 			 .space = name.space,
 			 .label = con->cfg->by_thread ? name.start : 0 },
 		.lock = stack.lock,
-		.task = { pid, goroutine_id(pid, goroutine->addr) },
+		.task = { .pid = pid, .tid = goroutine_id(pid, goroutine->addr) },
 	};
 	memcpy(seed.timed.task.comm, &name, sizeof(name));
 	run_seed(v->go, &seed);
