@@ -62,6 +62,7 @@ test_leaked_flock_and_a_queue() {
 }
 
 # The target is last in a queue from before the trace, so no hand-over wakes it but the last.
+# Until a job is found, which a busy host delays, its parent is blamed for waiting for it.
 test_older_queue_changes_hands() {
 	local job
 	mkfifo gate
@@ -76,9 +77,11 @@ test_older_queue_changes_hands() {
 	await queued lock 3
 	json why --source file -p $! -- sh -c 'sleep 0.2; echo >gate; exec sleep 300'
 	for job in 1 2; do
-		expect "[.findings[] | select(.chain[0].holder.comm == \"job$job\" and .cause.kind == \"sleep\").wait_ns] |
+		expect "[.findings[] | select(.chain[0].holder.comm == \"job$job\" or .cause.peer.comm == \"job$job\").wait_ns] |
 			add | at_least(200)"
 	done
+	# To open a FIFO is no wait for the disk.
+	expect '[.findings[] | select(.chain[0].holder.comm == "sh")][0].cause.kind == "pipe"'
 }
 
 test_a_chain_and_a_deadlock() {

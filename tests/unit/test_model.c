@@ -230,7 +230,7 @@ TEST(lock_kinds_and_their_types_agree)
 		assert_int_equal(lock_type__can_be_shared(type),
 				 !!(info->properties & LOCK_SHARED));
 		assert_int_equal(lock_type__is_idle(type, BIT(info->source)),
-				 lock_kind__is_idle(kind));
+				 lock_kind__is_idle(kind) && !(info->properties & LOCK_MATERIAL));
 		if (info->properties & LOCK_UNLISTED)
 			continue;
 		assert_ptr_equal(lock_type__parse(type, BIT(info->source)), type);

@@ -143,7 +143,7 @@ TEST(bad_command_lines)
 		"-i x -b",
 		"-i x true",
 		"-a -D",
-		"-a --source pthread -Y condvar",
+		"-a --source pthread -Y barrier",
 		"-a -I 1 --format pprof",
 		"-F failed --format json",
 		"-c",

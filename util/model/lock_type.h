@@ -93,7 +93,7 @@ const char *lock_type__family(const char *type);
 /* Whether several threads can hold such a lock at once. */
 bool lock_type__can_be_shared(const char *type);
 bool lock_type__only_spins(const char *type, enum lock_source source);
-/* Whether -Y @wanted selects kinds of these @sources, and only idle ones. */
+/* Whether -Y @wanted selects kinds of these @sources, and only those that are always idle. */
 bool lock_type__is_idle(const char *wanted, u32 sources);
 /* The interned type or family that -Y means by @word, or NULL if no source in @sources has it. */
 const char *lock_type__parse(const char *word, u32 sources);

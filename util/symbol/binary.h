@@ -97,7 +97,7 @@ struct insn binary__find_insn(struct binary *binary, const char *function, enum 
 u64 binary__call_target(struct binary *binary, u64 return_address);
 /* The function there, if it has a symbol. */
 const struct binary_symbol *binary__callee(struct binary *binary, u64 return_address);
-/* Whether the function has a direct jump into the other one that starts at @target. */
+/* Whether the function has a direct jump out to @target, or into the function that starts there. */
 bool binary__jumps_to(struct binary *binary, const struct binary_symbol *function, u64 target);
 /* The first that has one into the nameless code around @addr, or NULL. It decodes all of them. */
 const struct binary_symbol *binary__jumping_function(struct binary *binary, u64 addr);

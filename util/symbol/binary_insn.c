@@ -91,7 +91,9 @@ static void read_jumps(struct binary *binary, const struct binary_symbol *functi
 	while (arch__decode(&code, &insn)) {
 		if (insn.kind != INSN_JUMP || insn.operand - function->start < function->size)
 			continue;
-		jump.target = binary__function_start(binary, insn.operand) ?: insn.operand;
+		jump.target = insn.operand;
+		map__get(&binary->jumps, &jump, sizeof(jump), 0);
+		jump.target = binary__function_start(binary, insn.operand);
 		map__get(&binary->jumps, &jump, sizeof(jump), 0);
 	}
 }

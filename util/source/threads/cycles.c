@@ -20,6 +20,7 @@ static const struct {
 			      "try_to_compact_pages", "alloc_pages_direct_compact") },
 	{ CAUSE_PAGE_FAULT,
 	  NAMES("handle_mm_fault", "do_user_addr_fault", "exc_page_fault", "do_page_fault") },
+	{ CAUSE_PIPE, NAMES("fifo_open", "wait_for_partner") },
 	{ CAUSE_OTHER, NAMES("synchronize_rcu*", "wait_rcu_gp", "synchronize_srcu*") },
 };
 
