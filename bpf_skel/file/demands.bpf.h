@@ -124,6 +124,20 @@ __noinline int send_blocker(struct fact_record *fact, const struct demand *deman
 	return 0;
 }
 
+/* False if another demand has it. */
+__noinline int take_place(struct demand *place, const struct demand *demand)
+{
+	__u64 id = place ? place->id : 0;
+
+	if (!place || !demand || (id != demand->id && is_live(place, demand->asked)))
+		return false;
+	place->asked = demand->asked;
+	if (__sync_val_compare_and_swap(&place->id, id, demand->id) != id && place->id != demand->id)
+		return false;
+	*place = *demand;
+	return true;
+}
+
 /* Returns its place among the file's demands, or -1 if all are in use. */
 __noinline int place_demand(struct demands *demands, const struct demand *demand)
 {
@@ -134,17 +148,8 @@ __noinline int place_demand(struct demands *demands, const struct demand *demand
 			return i;
 	}
 	for (int i = 0; i < DEMANDS_PER_FILE; i++) {
-		struct demand *place = &demands->at[i];
-		__u64 id = place->id;
-
-		if (id != demand->id && is_live(place, demand->asked))
-			continue;
-		place->asked = demand->asked;
-		if (__sync_val_compare_and_swap(&place->id, id, demand->id) == id ||
-		    place->id == demand->id) {
-			*place = *demand;
+		if (take_place(&demands->at[i], demand))
 			return i;
-		}
 	}
 	return -1;
 }

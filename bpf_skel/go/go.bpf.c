@@ -278,6 +278,8 @@ int on_call(struct pt_regs *regs)
 	__u64 site = bpf_get_attach_cookie(regs), first = go_arg(regs, 0);
 	__u64 second = go_arg(regs, 1), ip = regs_ip(regs);
 
+	/* Older verifiers refuse a choice between two addresses in the registers. */
+	asm volatile("" : "+r"(first), "+r"(second));
 	if (!target)
 		return 0;
 	hit.id = goroutine_id(hit.pid, hit.goroutine);

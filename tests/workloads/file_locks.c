@@ -146,9 +146,9 @@ static __attribute__((noinline)) void hold_lock(pid_t waiter, long ms)
 		receive(to_parent);
 }
 
-static void starve(bool is_waiter)
+static void keep_retaking(void)
 {
-	while (!is_waiter) {
+	for (;;) {
 		int fd = want_lock(true);
 
 		post(to_child);
@@ -156,6 +156,10 @@ static void starve(bool is_waiter)
 		sleep_ms(POLL_MS);
 		close(fd);
 	}
+}
+
+static void starve(void)
+{
 	for (;;) {
 		receive(to_child);
 		must(want_lock(false) < 0);
@@ -175,7 +179,8 @@ int main(int argc, char **argv)
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	if (is(type, "posix") || is(type, "ofd")) {
 		if (!start("bystander")) {
-			must(lock_range(open("lock", O_RDWR), F_WRLCK, 0, false));
+			/* That of an earlier run may not have ended yet. */
+			must(lock_range(open("lock", O_RDWR), F_WRLCK, 0, true));
 			post(to_parent);
 			pause();
 		}
@@ -183,7 +188,7 @@ int main(int argc, char **argv)
 	}
 	waiter = start("waiter");
 	if (is(how, "starve"))
-		starve(!waiter);
+		(waiter ? keep_retaking : starve)();
 	for (long i = 0; i < count; i++) {
 		if (waiter) {
 			hold_lock(waiter, ms);

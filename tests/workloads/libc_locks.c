@@ -222,7 +222,7 @@ static FRAME void churn(void)
 
 static void *scene_malloc(void *unused)
 {
-	signal(SIGUSR1, halt_holder);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = halt_holder }, NULL);
 	stage(churn, build_reply);
 	return unused;
 }
