@@ -116,7 +116,8 @@ __noinline int send_blocker(struct fact_record *fact, const struct demand *deman
 	fact->taker_pid = blocker->taker_pid;
 	if (demand->is_wanted)
 		fact->flags |= FACT_IS_WANTED;
-	if (blocker->type == FILE_POSIX)
+	/* No release of a lease is seen, to correct a search that comes too late. */
+	if (blocker->type == FILE_POSIX || blocker->type == FILE_LEASE)
 		fact->flags |= FACT_IS_OF_PROCESS;
 	if (taker && taker->tag == tag && taker->kernel_pid == blocker->taker_pid)
 		fact->other = taker->name;
@@ -217,7 +218,7 @@ __noinline int review_demand(struct demand *demand, __u64 request)
 	    __sync_val_compare_and_swap(&demand->holder, before, blocker.owner) != before)
 		return 0;
 	if (owner == before) {
-		fact.file = lock_member(request, file);
+		fact.file = file_id(lock_member(request, file));
 		fact.stack = user_stack_id(IN_PROGRAM);
 		name_task(&fact.other, bpf_get_current_task());
 		send_if_room(&fact, demand->id);

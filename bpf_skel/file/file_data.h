@@ -34,7 +34,7 @@ struct file_range {
 /* A lock that is in another's way. */
 struct file_blocker {
 	__u64 owner;	 /* the kernel's: a table of descriptors, or an open file. 0 for none */
-	__u64 file;	 /* the open file that it was taken through */
+	__u64 file;	 /* the id of the open file that it was taken through */
 	__u32 taker_pid; /* the kernel's id of the process that did so, which may be long gone */
 	__u32 type;
 };

@@ -161,6 +161,18 @@ __noinline __u64 find_conflict(const struct file_range *range, __u64 owner, int 
 	return search.found;
 }
 
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+/* Of an open file, or 0 for none. Its address alone is soon another's, once it has been closed. */
+static __always_inline __u64 file_id(__u64 file)
+{
+	return file ? mix(file, (__u64)BPF_CORE_READ((struct file *)file, f_inode)) : 0;
+}
+
 /* @lock may be 0. */
 __noinline int read_blocker(struct file_blocker *blocker, __u64 lock)
 {
@@ -170,16 +182,10 @@ __noinline int read_blocker(struct file_blocker *blocker, __u64 lock)
 	if (!lock)
 		return 0;
 	blocker->owner = lock_member(lock, owner);
-	blocker->file = lock_member(lock, file);
+	blocker->file = file_id(lock_member(lock, file));
 	blocker->taker_pid = lock_member(lock, pid);
 	blocker->type = type_of_lock(lock);
 	return 0;
-}
-
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
 }
 
 /* @owner if it has a lock that would be in the way of anyone else's request for @range; else 0. */

@@ -23,7 +23,7 @@ SEC("iter/task_file")
 int list_sharers(struct bpf_iter__task_file *ctx)
 {
 	struct task_struct *task = ctx->task;
-	struct file_sharer sharer = { .file = address_of(ctx->file), .call = -1 };
+	struct file_sharer sharer = { .file = file_id(address_of(ctx->file)), .call = -1 };
 
 	if (!task || !bpf_map_lookup_elem(&sought_files, &sharer.file))
 		return 0;

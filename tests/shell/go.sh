@@ -129,9 +129,11 @@ test_cgroup() {
 
 test_whole_machine_is_not_probed() {
 	cp "$GO_WAITS" program
-	json pthread -a -- ./program mutex 1 200
-	expect 'of("addItem") == []'
+	background ./program crowd 4 100000
+	json pthread -a --duration 0.5
+	expect 'of("trader") == []'
 	has 'program is written in Go, whose own mutexes are traced only with -p' err
+	lacks 'perf-locks is written' err
 }
 
 test_unknown_version_is_named() {

@@ -4,6 +4,7 @@
  * inlined, but their modules have moved between releases. Before 1.62 it used the C library's
  * locks.
  */
+#include "base/intern.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
 
@@ -90,10 +91,10 @@ static const char *const locking_code[] = {
 	NULL,
 };
 
-/* The paths in its panic messages survive stripping. */
+/* The paths in its panic messages survive stripping. In one piece, our own file would have one. */
 static bool is_rust(struct binary *program)
 {
-	return binary__section_has(program, ".rodata", "library/std/src/");
+	return binary__section_has(program, ".rodata", internf("%s/std/src/", "library"));
 }
 
 static bool has_known_mutex(struct binary *program)

@@ -46,7 +46,7 @@ static void describe(struct user_frame *out, struct mapped_file *file,
 			out->callee.lines = binary__lines(binary, callee->start);
 	}
 	out->rule = binary__unwind_rule(binary, addr - 1);
-	out->function_start = binary__function_start(binary, addr - 1);
+	out->function_start = sym ? sym->start : binary__function_start(binary, addr - 1);
 	out->calls_directly = !binary__has_changed(binary) && binary__call_target(binary, addr);
 	if (namer->amend)
 		namer->amend(file, addr - 1, out);

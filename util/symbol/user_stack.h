@@ -14,7 +14,7 @@ struct user_frame {
 	const struct runtime *libc; /* that lies in its file, where that has another's names */
 	const char *file;	    /* NULL if the address is in none */
 	struct frame callee;	    /* the function that it called here, if that is a direct call */
-	u64 function_start;	    /* in its file, by the unwind table; or 0 */
+	u64 function_start;	    /* in its file; or 0 */
 	struct unwind_rule rule;
 	bool calls_directly;
 	bool is_stub;	   /* in the PLT */
