@@ -98,7 +98,7 @@ declare -A VALUES=([--cpu]=99 [--pid]=4194303 [--tid]=4194303 [--cgroup-filter]=
 	[--lock-filter]=0x10 [--callstack-filter]=nosuch [--key]=wait_p99 [--field]=failed [--entries]=1
 	[--field-separator]=',' [--format]=json [--output]=report [--fail-above]=1 [--listen]=127.0.0.1:0
 	[--textfile]=/no/such [--max-callers]=1 [--inject-delay]=1us@tasklist_lock [--map-nr-entries]=8 [--max-stack]=1
-	[--stack-skip]=6 [--kallsyms]=/no/such [--vmlinux]=/no/such)
+	[--stack-skip]=6 [--kallsyms]=/no/such [--vmlinux]=/no/such [--idle-in]=main [--busy-in]=main [--wrappers]=main)
 
 # What an option needs beside it.
 needs() {
@@ -109,7 +109,7 @@ needs() {
 	serve:--interval) echo --textfile /no/such ;;
 	postgres:* | pthread:* | why:* | stuck:*) ;;
 	*:--pgdata | *:--binary | *:--queries) echo --source postgres ;;
-	*:--idle | *:--futex-calls | *:--init-stacks | *:--events) echo --source pthread ;;
+	*:--idle* | *:--busy-in | *:--wrappers | *:--futex-calls | *:--init-stacks | *:--events) echo --source pthread ;;
 	esac
 }
 

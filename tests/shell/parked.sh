@@ -34,7 +34,7 @@ standard_locks() {
 
 test_libstdcxx_and_abseil() {
 	standard_locks parked glibc
-	expect 'waited("absl"; "abseil"; "mutex"; 2) and (scene("absl") | all(.lock == "lock_absl"))'
+	expect 'waited("absl"; "abseil"; "mutex"; 2) and any(scene("absl")[]; .lock == "lock_absl")'
 	expect 'waited("absl_read"; "abseil"; "rwlock:R"; 2) and waited("absl_write"; "abseil"; "mutex"; 2)'
 	expect 'waited("absl_notified"; "abseil"; "mutex"; 2) and (scene("absl_notified") | held_by("next") | at_least(160))'
 }

@@ -61,6 +61,10 @@ static const char *find_source_conflict(const struct options *opts)
 		return "--hold does not time file locks; -o shows who has them";
 	if (opts->trace.delays.nr && (opts->input || !(sources & BIT(SOURCE_KERNEL))))
 		return "-J is for a live trace of kernel locks";
+	if ((opts->trace.functions.idle.nr || opts->trace.functions.busy.nr ||
+	     opts->trace.functions.wrappers.nr) &&
+	    (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
+		return "--idle-in, --busy-in and --wrappers are for a live trace of pthread locks";
 	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
 		return "--idle is for a live trace of pthread locks; use the pthread subcommand";
 	if ((opts->view.measures & BIT(MEASURE_UNSLEPT)) &&
