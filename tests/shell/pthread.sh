@@ -40,7 +40,7 @@ test_paths_are_apart() {
 }
 
 test_every_kind_of_mutex() {
-	pthread -- threads kinds 2 50
+	pthread -l --caller -- threads kinds 2 50
 	expect '.rows | length == 5 and all(.type == "mutex" and .wait.count == 2 and (.caller | test("^take_lock")) and (.lock | test("^0x")))'
 	pthread -- threads shared 3 100
 	expect 'rows("^take_lock") | count == 3 and (total | at_least(300) and at_most(waits("take_lock")))'

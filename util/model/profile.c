@@ -144,6 +144,7 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->probe_hits += from->probe_hits;
 	into->probe_ns += from->probe_ns;
 	into->hidden_ns += from->hidden_ns;
+	into->lacks_hidden |= from->lacks_hidden;
 	into->has_filtered |= from->has_filtered;
 	into->had_readers |= from->had_readers;
 	into->filters = from->filters;

@@ -80,6 +80,7 @@ struct profile {
 	u64 unmatched;		  /* releases of locks that were not seen taken */
 	u64 probe_hits, probe_ns; /* the cost of timing holds */
 	u64 hidden_ns;		  /* of the waits that were left out as idle */
+	bool lacks_hidden;	  /* it is from a run that was saved without that */
 	bool has_filtered;	  /* some wait did not pass the filters */
 	bool had_readers;	  /* at some lock, whether or not the rows show them */
 	const char *filters;	  /* that its rows have passed, as options; interned, or NULL */

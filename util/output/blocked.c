@@ -50,7 +50,7 @@ static void add_to_branch(branch_vec *branches, size_t *number,
 		*number = branches->nr;
 	}
 	branch = &branches->at[*number - 1];
-	branch->nr++;
+	branch->nr++; /* NOLINT(clang-analyzer-core.NullDereference): numbers are of branches */
 	if (thread->wait.since < branch->oldest->wait.since)
 		branch->oldest = thread;
 }

@@ -296,7 +296,8 @@ static json_t *head_json(const struct view *view)
 	json__set(json, "grouped_by", grouping_json(profile));
 	json__set_text(json, "filters", profile->filters);
 	json__set(json, "lost", losses_json(&profile->lost));
-	json__set(json, "hidden_ns", json__number(profile->hidden_ns));
+	if (!profile->lacks_hidden)
+		json__set(json, "hidden_ns", json__number(profile->hidden_ns));
 	if (profile->measures & BIT(MEASURE_HOLD))
 		json__set(json, "unmatched_releases", json__number(profile->unmatched));
 	if (profile->had_readers)

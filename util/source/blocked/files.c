@@ -152,7 +152,7 @@ static void survey(struct inspector *in, void *data)
 				 may_wait_for_file_lock(sighting->record.call);
 	if (has_candidate && !f->skel && !f->lack)
 		load(in, f, false);
-	if (f->watched_from)
+	if (f->skel && f->watched_from)
 		list_polling(in, f);
 	else if (!in->is_for_trace)
 		snapshot__note(&in->snapshot,

@@ -185,6 +185,7 @@ const char *saved__add_head(struct profile *profile, const json_t *head)
 	profile->start_time = reader__number(r, head, "start_time_ns");
 	profile->unmatched = reader__number(r, head, "unmatched_releases");
 	profile->hidden_ns = reader__number(r, head, "hidden_ns");
+	profile->lacks_hidden = !json_is_number(json_object_get(head, "hidden_ns"));
 	profile->had_readers = json_is_true(json_object_get(head, "had_readers"));
 	profile->probe_hits = reader__number(r, cost, "hits");
 	profile->probe_ns = reader__number(r, cost, "total_ns");
