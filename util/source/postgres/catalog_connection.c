@@ -25,9 +25,9 @@
 #define PORT_LINE 3
 #define SOCKET_LINE 4
 
-#define OPTIONS                                                                             \
-	"-c default_transaction_read_only=on -c statement_timeout=400 -c lock_timeout=100 " \
-	"-c search_path=pg_catalog"
+static const char options[] =
+	"-c default_transaction_read_only=on -c statement_timeout=400 -c lock_timeout=100 "
+	"-c search_path=pg_catalog";
 
 #define LIBPQ_FUNCTIONS(X)   \
 	X(PQconnectdbParams) \
@@ -96,7 +96,7 @@ static PGconn *connect_as(const struct libpq *pq, const struct pg_question *ques
 				 question->database_name ?: "postgres",
 				 role,
 				 "/dev/null",
-				 OPTIONS,
+				 options,
 				 "perf-locks",
 				 NULL };
 	PGconn *connection = pq->PQconnectdbParams(keys, values, false);
