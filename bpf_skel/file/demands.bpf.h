@@ -133,7 +133,8 @@ __noinline int take_place(struct demand *place, const struct demand *demand)
 	if (!place || !demand || (id != demand->id && is_live(place, demand->asked)))
 		return false;
 	place->asked = demand->asked;
-	if (__sync_val_compare_and_swap(&place->id, id, demand->id) != id && place->id != demand->id)
+	if (__sync_val_compare_and_swap(&place->id, id, demand->id) != id &&
+	    place->id != demand->id)
 		return false;
 	*place = *demand;
 	return true;
