@@ -31,7 +31,7 @@ test_mutex() {
 			(.stack[-1] | startswith("runtime.goexit+"))'
 		# The idle pool and the scheduler. The runtime has locks of its own, which it takes briefly.
 		expect '.rows - of("addItem") | total < 5e6 and (any(.caller | test("^runtime\\.")) | not)'
-		lacks 'Go|futex|cut short' err
+		lacks 'Go|futex' err
 	done
 }
 

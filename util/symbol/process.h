@@ -58,6 +58,7 @@ struct processes {
 	struct map scouts;  /* by pid: see process_locked.c */
 	size_t kept;	    /* by the last pruning */
 	u64 prune_time;
+	u64 patience_ns;   /* for an mmap_lock, if not the usual */
 	u64 unlocked_time; /* when that process was last found so */
 	pid_t unlocked_pid;
 	/* Optional: what code the process of that first space has unloaded. */

@@ -345,6 +345,8 @@ struct unwinder *unwinder__of(struct source_context *context, const struct trace
 		setpriority(PRIO_PROCESS, 0, READER_NICE);
 	u = context->unwinder = xzalloc(1, sizeof(*u));
 	u->opts = opts;
+	/* A copy that comes while its process cannot be read has no names for good. */
+	u->processes.patience_ns = 3 * NSEC_PER_SEC;
 	u->processes.unloads_of = unloads_of;
 	u->processes.is_permanent = runtime__is_libc;
 	u->namer = (struct user_namer){ runtime__amend_frame, opts->symbols.lines };
