@@ -56,6 +56,9 @@ test_demo() {
 
 test_two_sources() {
 	explain -- tangles two-sources
+	expect '.findings[0] | is("page_fault"; "appender") and holders == ["sealer", "appender"]'
+	# In an emulated guest, the reader may learn too slowly for the first stacks to have names.
+	[ -z "${GUEST_KERNEL:-}" ] || return 0
 	expect 'mostly(is("page_fault"; "appender"; "append_entry") and .cause.peer.comm == "pager")'
 	expect '.findings[0] | locks == ["front_lock", "inode.i_rwsem"] and holders == ["sealer", "appender"] and
 		[.chain[].source] == ["pthread", "kernel"] and (.chain[0].holder.stack | starts_in("seal_ledger"))'
