@@ -320,6 +320,14 @@ test_a_busy_client_is_still_a_client() {
 		time("client") > 0 and time("network|condition|other|sleep") < time("client") / 10'
 }
 
+# A backend sleeps for an LWLock on a semaphore, at which all take turns.
+test_an_lwlock_is_one_lock() {
+	shop
+	echo "insert into orders values (3, repeat('x', 1000));" >insert.sql
+	json why --pgdata db -- pgbench -n -c 16 -j 2 -T 1 -f insert.sql
+	expect 'any(.rows[]; .type // "" | startswith("lwlock")) and (any(.rows[]; .type == "semaphore") | not)'
+}
+
 # No LWLock names its holder.
 test_lwlock_waits_are_not_idle() {
 	local copier=''

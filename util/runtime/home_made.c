@@ -84,6 +84,15 @@ bool home_made__is_lock_code(const struct user_frame *frame)
 	       (frame->function && matches("?(*_)futex?(_wait|_wake)?(.*)", frame->function));
 }
 
+static bool is_postgres_semaphore(const struct user_frame *const *frames, size_t nr)
+{
+	enum primitive primitive;
+	size_t caller = runtime__find_caller(frames, nr, &primitive);
+
+	return primitive == PRIMITIVE_SEMAPHORE && caller < nr && frames[caller]->file &&
+	       !strcmp(frames[caller]->file, "postgres");
+}
+
 enum idleness home_made__judge(const struct user_frame *const *frames, size_t nr, size_t caller)
 {
 	enum idleness by_name = IDLENESS_OF_TYPE;
@@ -97,7 +106,7 @@ enum idleness home_made__judge(const struct user_frame *const *frames, size_t nr
 		    !runtime__knows(frames[i]))
 			by_name = IDLENESS_BUSY;
 	}
-	return by_name;
+	return is_postgres_semaphore(frames, nr) ? IDLENESS_POSTGRES : by_name;
 }
 
 /* Libraries that only wrap the C library's locks, or that take them for an allocation. */

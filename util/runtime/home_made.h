@@ -14,6 +14,7 @@ enum idleness {
 	IDLENESS_OF_TYPE, /* nothing is known but the type of the wait */
 	IDLENESS_IDLE,
 	IDLENESS_BUSY,
+	IDLENESS_POSTGRES, /* the sleep inside a wait that the source "postgres" has */
 };
 
 /* For all stacks that are named from now on. The lists must last that long; NULL for none. */

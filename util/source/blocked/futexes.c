@@ -70,7 +70,7 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		thread->wait.flags |= WAIT_IS_PRIVATE;
 	if (sighting->idleness == IDLENESS_BUSY)
 		return;
-	if (sighting->idleness == IDLENESS_IDLE || lock_kind__is_idle(kind))
+	if (sighting->idleness != IDLENESS_OF_TYPE || lock_kind__is_idle(kind))
 		thread->wait.flags |= WAIT_IS_IDLE;
 	else if (kind == KIND_PTHREAD_FUTEX)
 		thread->wait.flags |= WAIT_MAY_BE_IDLE;

@@ -153,7 +153,7 @@ static bool is_idle_as(struct lock_contention *con, enum primitive primitive,
 	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
 
 	if (stack->idleness != IDLENESS_OF_TYPE)
-		return stack->idleness == IDLENESS_IDLE;
+		return stack->idleness != IDLENESS_BUSY;
 	return lock_kind__is_idle(primitive_kinds[primitive]) &&
 	       !turns__are_taken_at(&p->turns, stack->path);
 }
@@ -172,6 +172,8 @@ static enum hiding hiding(struct lock_contention *con, const struct contention_k
 	u64 addr = key->lock;
 
 	if (p->user.opts->idle || !is_idle_as(con, primitive_of(key, stack, &addr), stack))
+		return NOT_HIDDEN;
+	if (stack->idleness == IDLENESS_POSTGRES && (p->user.opts->sources & BIT(SOURCE_POSTGRES)))
 		return NOT_HIDDEN;
 	return turns__are_settled_at(&p->turns, stack->path) ? HIDDEN_FOR_GOOD : HIDDEN_FOR_NOW;
 }
