@@ -24,16 +24,16 @@ static const struct runtime *find_lock(const struct sighting *sighting, u32 call
 				       struct futex_wait *wait, u16 *flags)
 {
 	if (sighting->parked.as && !(call_type & CALL_LIKE_MUTEX)) {
-		wait->primitive = parking__primitive(sighting->site, sighting->parked.as);
+		wait->primitive = parking__primitive(sighting->read.site, sighting->parked.as);
 		wait->lock = sighting->parked.object;
-		if (!wait->lock || sighting->site->shares_its_queue)
+		if (!wait->lock || sighting->read.site->shares_its_queue)
 			*flags |= WAIT_HIDES_RELEASE;
-		return parking__runtime(sighting->site);
+		return parking__runtime(sighting->read.site);
 	}
-	wait->primitive =
-		runtime__settle(sighting->runtime, sighting->primitive, call_type, &wait->lock);
-	wait->lock = runtime__condvar_address(wait->lock, call_type, sighting->word_offset);
-	return sighting->runtime;
+	wait->primitive = runtime__settle(sighting->read.runtime, sighting->read.primitive,
+					  call_type, &wait->lock);
+	wait->lock = runtime__condvar_address(wait->lock, call_type, sighting->read.word_offset);
+	return sighting->read.runtime;
 }
 
 static void explain(struct inspector *in, void *data __maybe_unused, struct thread_snapshot *thread)
@@ -68,9 +68,9 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		thread->wait.flags |= WAIT_HAS_TIMEOUT;
 	if (record->args[1] & FUTEX_PRIVATE_FLAG)
 		thread->wait.flags |= WAIT_IS_PRIVATE;
-	if (sighting->idleness == IDLENESS_BUSY)
+	if (sighting->read.idleness == IDLENESS_BUSY)
 		return;
-	if (sighting->idleness != IDLENESS_OF_TYPE || lock_kind__is_idle(kind))
+	if (sighting->read.idleness != IDLENESS_OF_TYPE || lock_kind__is_idle(kind))
 		thread->wait.flags |= WAIT_IS_IDLE;
 	else if (kind == KIND_PTHREAD_FUTEX)
 		thread->wait.flags |= WAIT_MAY_BE_IDLE;

@@ -112,7 +112,8 @@ static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
 	if (!is_in_kernel || (in->opts->capture & CAPTURE_USER_STACK))
 		sighting = inspector__unwind(in, thread);
 	if (sighting && !place->stack)
-		place->stack = key->type && sighting->stack ? sighting->stack : sighting->whole;
+		place->stack = key->type && sighting->read.stack ? sighting->read.stack :
+								   sighting->read.whole;
 	if ((is_in_kernel || in->wants_all_stacks) && !place->kernel_stack)
 		place->kernel_stack = inspector__kernel_stack(in, thread);
 }
@@ -176,6 +177,7 @@ void inspector__look(struct inspector *in)
 	in->sightings = (sighting_vec){};
 	map__clear(&in->own_ids);
 	map__clear(&in->spaces);
+	map__clear(&in->readings);
 	census__take(in);
 	for_each_finder(in, i)
 	{
@@ -227,5 +229,6 @@ void inspector__release(struct inspector *in)
 	vec__free(&in->sightings);
 	map__clear(&in->own_ids);
 	map__clear(&in->spaces);
+	map__clear(&in->readings);
 	processes__release(&in->processes);
 }

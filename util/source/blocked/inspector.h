@@ -11,6 +11,16 @@
 
 struct blocked_bpf;
 
+/* What the frames of a user stack tell. */
+struct stack_reading {
+	enum primitive primitive;
+	enum idleness idleness;
+	const struct runtime *runtime;
+	u32 word_offset;
+	const struct parking_site *site;
+	const struct stack *stack, *whole; /* from the program's own frame on, and all of it */
+};
+
 /* What is known of a thread beside its entry in the snapshot. */
 struct sighting {
 	struct task_record record;
@@ -18,13 +28,8 @@ struct sighting {
 	const struct stack *kernel_stack;
 	/* The rest is set once its user stack has been read. */
 	struct process *process;
-	enum primitive primitive;
-	enum idleness idleness;
-	const struct runtime *runtime;
-	u32 word_offset;
-	const struct parking_site *site;
-	struct parked parked;		   /* if it sleeps in a futex call */
-	const struct stack *stack, *whole; /* from the program's own frame on, and all of it */
+	struct stack_reading read;
+	struct parked parked; /* if it sleeps in a futex call */
 };
 
 typedef VEC(struct sighting) sighting_vec;
@@ -42,9 +47,10 @@ struct inspector {
 	const char *no_bpf;		       /* and then why */
 	struct kernel_symbols *kernel_symbols; /* another source's, or NULL */
 	struct processes processes;
-	struct map spaces;  /* by process, in this look */
-	struct map own_ids; /* see inspector__our_id() */
-	u64 watch_until;    /* a finder has seen what it can tell only by a look at this time */
+	struct map spaces;   /* by process, in this look */
+	struct map readings; /* of the stacks in this look: a crowd has few */
+	struct map own_ids;  /* see inspector__our_id() */
+	u64 watch_until;     /* a finder has seen what it can tell only by a look at this time */
 	void *finder_data[NR_SOURCES];
 };
 

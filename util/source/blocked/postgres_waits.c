@@ -225,7 +225,8 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 	thread->wait.key = pg_queues__key(&look->queues, wait);
 	sighting = inspector__unwind(in, thread);
 	if (sighting)
-		thread->party.place.stack = pg_probes__from_caller(sighting->whole, !wait->lock);
+		thread->party.place.stack =
+			pg_probes__from_caller(sighting->read.whole, !wait->lock);
 	if (!wait->lock)
 		return;
 	if (in->opts->capture & CAPTURE_ADDR)

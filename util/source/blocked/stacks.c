@@ -39,14 +39,36 @@ struct process *inspector__process(struct inspector *in, const struct task_recor
 	return *space ? processes__update(&in->processes, *space, record->name.tid) : NULL;
 }
 
+static struct stack_reading read_frames(const struct sleeper *sleeper, bool is_futex, size_t most)
+{
+	const struct user_frame *frames[MAX_STACK_WORDS];
+	size_t depth = sleeper->nr, caller;
+	struct stack_reading read = {};
+
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = user_frame__get(sleeper->process, sleeper->namer, sleeper->ips[i]);
+	if (is_futex)
+		caller = runtime__find_futex_caller(frames, depth, &read.primitive);
+	else
+		caller = runtime__find_caller(frames, depth, &read.primitive);
+	read.idleness = home_made__judge(frames, depth, caller);
+	read.runtime = runtime__of_stack(frames, depth);
+	read.word_offset = runtime__word_offset(sleeper->process, frames, sleeper->ips, depth);
+	read.site = parking__site(frames, depth);
+	read.whole = user_stack__from(frames, depth, 0, most, runtime__is_locking);
+	read.stack = user_stack__from(frames, depth, caller, most, runtime__is_locking);
+	return read;
+}
+
 static void unwind(struct inspector *in, struct sighting *sighting)
 {
 	const struct task_record *record = &sighting->record;
 	const struct user_namer namer = { runtime__amend_frame, in->opts->symbols.lines };
 	struct stack_reader reader = { .tid = record->name.tid, .sp = record->sp };
-	size_t most = in->opts->max_stack ?: DEFAULT_MAX_STACK, depth, caller;
-	const struct user_frame *frames[MAX_STACK_WORDS];
-	u64 ips[MAX_STACK_WORDS], key;
+	size_t most = in->opts->max_stack ?: DEFAULT_MAX_STACK, key_size;
+	struct {
+		u64 space, call, ips[MAX_STACK_WORDS];
+	} key = { .space = sighting->process->space, .call = record->call };
 	struct sleeper sleeper = { .process = sighting->process,
 				   .namer = &namer,
 				   .regs = { record->ip, record->sp, record->bp },
@@ -54,27 +76,23 @@ static void unwind(struct inspector *in, struct sighting *sighting)
 				   .futex = record->args[0],
 				   .read = read_word,
 				   .context = &reader,
-				   .ips = ips };
+				   .ips = key.ips };
+	struct stack_reading *known;
 	struct parking_route route;
+	u64 route_key;
 
 	reader.size = process__read(reader.tid, reader.sp, reader.top, sizeof(reader.top));
-	depth = user_stack__unwind(sighting->process, &namer, sleeper.regs, read_word, &reader, ips,
-				   most + INTERNAL_FRAMES);
-	sleeper.nr = depth;
-	for (size_t i = 0; i < depth; i++)
-		frames[i] = user_frame__get(sighting->process, &namer, ips[i]);
-	if (record->call == SYS_futex)
-		caller = runtime__find_futex_caller(frames, depth, &sighting->primitive);
-	else
-		caller = runtime__find_caller(frames, depth, &sighting->primitive);
-	sighting->idleness = home_made__judge(frames, depth, caller);
-	sighting->runtime = runtime__of_stack(frames, depth);
-	sighting->word_offset = runtime__word_offset(sighting->process, frames, ips, depth);
-	sighting->site = parking__site(frames, depth);
-	if (sighting->site && parking__find_route(&sleeper, &route, &key))
+	sleeper.nr = user_stack__unwind(sighting->process, &namer, sleeper.regs, read_word, &reader,
+					key.ips, most + INTERNAL_FRAMES);
+	key_size = (char *)(key.ips + sleeper.nr) - (char *)&key;
+	known = map__find(&in->readings, &key, key_size);
+	if (!known) {
+		known = map__add(&in->readings, &key, key_size, sizeof(*known));
+		*known = read_frames(&sleeper, record->call == SYS_futex, most);
+	}
+	sighting->read = *known;
+	if (known->site && parking__find_route(&sleeper, &route, &route_key))
 		sighting->parked = parking__follow(&sleeper, &route);
-	sighting->whole = user_stack__from(frames, depth, 0, most, runtime__is_locking);
-	sighting->stack = user_stack__from(frames, depth, caller, most, runtime__is_locking);
 }
 
 const struct sighting *inspector__unwind(struct inspector *in, struct thread_snapshot *thread)
