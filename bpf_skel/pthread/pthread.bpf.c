@@ -233,6 +233,7 @@ static __always_inline void switch_in(struct task_struct *task)
 /* The current thread was switched in unseen, so a wait that it has open ended then. */
 __noinline int end_missed_wait(void)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 end = arrival_time(bpf_get_current_task());
 	__u32 id = bpf_get_current_pid_tgid();
 	struct wait_set *set = set_of(id);
@@ -242,13 +243,23 @@ __noinline int end_missed_wait(void)
 	if (way < 0 || !set)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
-	if (!slot->is_asleep)
+	if (!slot->is_asleep) {
+		if (end && switches_of(task) == slot->switches + 1)
+			slot->end = end;
 		return 0;
+	}
 	if (!end) {
 		drop_stale_wait(set, bounded_way(way), owner_word(id, SLOT_OPEN));
 		return 0;
 	}
-	if (bpf_get_current_task_btf()->flags & PF_SIGNALED)
+	/* It was woken to be stopped: leave the slot as switch_in() would have. */
+	if ((task->__state & (TASK_STOPPED | TASK_TRACED)) && slot->outcome != OUTCOME_FAILED) {
+		slot->is_asleep = false;
+		slot->switches = switches_of(task) - 1;
+		slot->end = end;
+		return 0;
+	}
+	if (task->flags & PF_SIGNALED)
 		slot->outcome = OUTCOME_FAILED;
 	return end_user_wait(id, way, end);
 }

@@ -33,10 +33,11 @@ test_a_killed_waiter_fails() {
 }
 
 # A guest whose CPU is taken away in the middle of the restart seems to have run on, so it may try again.
+# It does if the thread is preempted at the very instruction that restarts its call.
 test_a_stop_does_not_cut_a_wait() {
 	for _ in 1 2 3; do
 		json pthread -- hand_overs stopped 1 100
-		if [ -z "${GUEST_KERNEL:-}" ] || (expect 'rows("^victim") | count == 3'); then break; fi
+		if (expect 'rows("^victim") | count == 3'); then break; fi
 	done
 	expect 'rows("^victim") | count == 3 and (total | at_most(waits("victim"))) and
 		all(.wait | (.min_ns | at_least(300)) and .failed == 0)'
