@@ -104,7 +104,8 @@ static struct place evaluate(const Dwarf_Op *ops, size_t nr, u64 addr)
 	struct place stack[4], *top = NULL;
 	bool is_known = true;
 
-	for (const Dwarf_Op *op = ops; is_known && op < ops + nr; op++) {
+	for (size_t i = 0; is_known && i < nr; i++) {
+		const Dwarf_Op *op = &ops[i];
 		struct place *next = top ? top + 1 : stack;
 
 		if (next < stack + ARRAY_SIZE(stack) && is_operand(op, addr, next)) {
