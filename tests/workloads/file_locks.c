@@ -170,7 +170,7 @@ static void starve(void)
 int main(int argc, char **argv)
 {
 	long count = number_arg(argc, argv, 3, 1), ms = number_arg(argc, argv, 4, 100);
-	pid_t waiter;
+	pid_t waiter, bystander = 0;
 
 	must(argc > 2 && !pipe(to_child) && !pipe(to_parent) && !close(creat("lock", 0644)));
 	type = argv[1];
@@ -178,8 +178,9 @@ int main(int argc, char **argv)
 	signal(SIGIO, SIG_IGN);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	if (is(type, "posix") || is(type, "ofd")) {
-		if (!start("bystander")) {
-			/* That of an earlier run may not have ended yet. */
+		bystander = start("bystander");
+		if (!bystander) {
+			/* That of a run that was killed may not have ended yet. */
 			must(lock_range(open("lock", O_RDWR), F_WRLCK, 0, true));
 			post(to_parent);
 			pause();
@@ -202,5 +203,7 @@ int main(int argc, char **argv)
 		post(to_parent);
 	}
 	must(!waiter || waitpid(waiter, NULL, 0) == waiter);
+	if (waiter && bystander)
+		must(!kill(bystander, SIGKILL) && waitpid(bystander, NULL, 0) == bystander);
 	return 0;
 }
