@@ -53,9 +53,11 @@ void census__open(struct inspector *in)
 	in->no_bpf = explain_no_bpf();
 }
 
-static bool is_target(const struct evlist *evlist, const struct task_record *record)
+static bool is_target(const struct inspector *in, const struct task_record *record)
 {
-	if (!(record->flags & TASK_IS_IN_CGROUPS) || record->name.pid == (u32)getpid())
+	const struct evlist *evlist = in->evlist;
+
+	if (!(record->flags & TASK_IS_IN_CGROUPS) || record->name.pid == in->own_pid)
 		return false;
 	return (!evlist->pids.nr && !evlist->tids.nr) ||
 	       u64_vec__has(&evlist->pids, record->name.pid) ||
@@ -70,7 +72,7 @@ static void add(struct inspector *in, const struct task_record *record)
 	thread->party.pid = record->name.pid;
 	thread->state = record->state;
 	thread->switches = record->switches;
-	thread->is_target = is_target(in->evlist, record);
+	thread->is_target = is_target(in, record);
 	vec__push(&in->sightings, (struct sighting){ .record = *record });
 }
 

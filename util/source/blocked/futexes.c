@@ -5,10 +5,23 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+/* A crowd sleeps on one lock, which is read once in a look. */
+static u32 read_owner(struct inspector *in, u32 pid, const struct runtime *runtime,
+		      const struct futex_wait *wait)
+{
+	const u64 key[] = { pid, (uintptr_t)runtime, wait->lock, wait->primitive, wait->expected };
+	u32 *owner = map__get(&in->owners, key, sizeof(key), sizeof(*owner));
+
+	if (!*owner)
+		*owner = runtime->owner(wait);
+	return *owner;
+}
+
 static u32 holder_of(struct inspector *in, const struct thread_snapshot *thread,
 		     const struct runtime *runtime, const struct futex_wait *wait)
 {
-	u32 own_id = runtime && runtime->owner ? runtime->owner(wait) : 0;
+	u32 own_id =
+		runtime && runtime->owner ? read_owner(in, thread->party.pid, runtime, wait) : 0;
 	u32 id = own_id ? inspector__our_id(in, thread, own_id) : 0;
 	const struct thread_snapshot *holder = snapshot__thread(&in->snapshot, id);
 

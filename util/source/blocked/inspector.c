@@ -10,6 +10,8 @@
 #include "source/blocked/inspector.h"
 #include "base/units.h"
 
+#include <unistd.h>
+
 /* In the order in which they are asked. Until one has set the thread's wait, the next is. */
 static const struct {
 	enum lock_source source;
@@ -29,6 +31,7 @@ void inspector__init(struct inspector *in, const struct trace_opts *opts,
 {
 	*in = (struct inspector){ .opts = opts,
 				  .evlist = evlist,
+				  .own_pid = getpid(),
 				  .processes.is_permanent = runtime__is_libc };
 }
 
@@ -178,6 +181,7 @@ void inspector__look(struct inspector *in)
 	map__clear(&in->own_ids);
 	map__clear(&in->spaces);
 	map__clear(&in->readings);
+	map__clear(&in->owners);
 	census__take(in);
 	for_each_finder(in, i)
 	{
@@ -230,5 +234,6 @@ void inspector__release(struct inspector *in)
 	map__clear(&in->own_ids);
 	map__clear(&in->spaces);
 	map__clear(&in->readings);
+	map__clear(&in->owners);
 	processes__release(&in->processes);
 }

@@ -49,8 +49,10 @@ struct inspector {
 	struct processes processes;
 	struct map spaces;   /* by process, in this look */
 	struct map readings; /* of the stacks in this look: a crowd has few */
+	struct map owners;   /* of the locks of programs, in this look */
 	struct map own_ids;  /* see inspector__our_id() */
 	u64 watch_until;     /* a finder has seen what it can tell only by a look at this time */
+	u32 own_pid;
 	void *finder_data[NR_SOURCES];
 };
 
