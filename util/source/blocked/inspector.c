@@ -160,8 +160,11 @@ static void explain_chain(struct inspector *in, size_t index, const struct look 
 	}
 }
 
-static void open_all(struct inspector *in)
+void inspector__open(struct inspector *in)
 {
+	if (in->is_open)
+		return;
+	in->is_open = true;
 	census__open(in);
 	for_each_finder(in, i)
 	{
@@ -174,8 +177,7 @@ void inspector__look(struct inspector *in)
 {
 	struct look last = { in->snapshot, in->sightings };
 
-	if (!in->snapshot.time)
-		open_all(in);
+	inspector__open(in);
 	in->snapshot = (struct snapshot){ .time = now_ns() };
 	in->sightings = (sighting_vec){};
 	map__clear(&in->own_ids);

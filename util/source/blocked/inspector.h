@@ -53,6 +53,7 @@ struct inspector {
 	struct map own_ids;  /* see inspector__our_id() */
 	u64 watch_until;     /* a finder has seen what it can tell only by a look at this time */
 	u32 own_pid;
+	bool is_open;
 	void *finder_data[NR_SOURCES];
 };
 
@@ -75,6 +76,8 @@ extern const struct lock_finder kernel_finder, file_finder, futex_finder, postgr
 /* The caller may then set the flags, before the first look. */
 void inspector__init(struct inspector *in, const struct trace_opts *opts,
 		     const struct evlist *evlist);
+/* Loads the BPF programs, which takes a tenth of a second. Else the first look does. */
+void inspector__open(struct inspector *in);
 /* Replaces the snapshot. What a thread that is not steady is said to do may be torn. */
 void inspector__look(struct inspector *in);
 /* Of the wanted threads that are not steady, forgets all about those that have run since. */

@@ -81,6 +81,10 @@ static int standing__prepare(const struct trace_opts *opts, const struct evlist 
 	s->inspector.postgres = context->postgres;
 	s->inspector.kernel_symbols = context->kernel_symbols;
 	s->ended = trace_opts__empty_profile(opts);
+	/* The command is then a load on the server, and should not have to share the CPUs with
+	 * this. */
+	if (evlist->workload.pid && (opts->sources & BIT(SOURCE_POSTGRES)))
+		inspector__open(&s->inspector);
 	return 0;
 }
 
