@@ -79,7 +79,8 @@ test_instances_agree() {
 	wait_all "${tracers[@]}"
 	cat 1.json 2.json 3.json >run.json
 	figure "three instances, waits by source: $(jq -sc 'map(.rows | group_by(.source) | map(map(.wait.count) | add))' run.json)"
-	expect '(map(.lost.events) | max) as $lost | map(.rows | group_by(.source) | map(count)) | transpose |
+	# A sleep whose stack was lost cannot be known for idle, and is shown.
+	expect '(map(.lost.events + .lost.stacks) | max) as $lost | map(.rows | group_by(.source) | map(count)) | transpose |
 		length == 3 and all(max - min <= 0.001 * max + $lost)'
 }
 
