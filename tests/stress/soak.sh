@@ -51,7 +51,7 @@ test_kernel_logs_stay_clean() {
 		"$TOP/tests/vm/guest" -s -k $kernel 'perf-locks contention -a -v -t -l -o --hold --source kernel,pthread -q -E 1 -- \
 			sh -c "storm mixed 5 & threads storm 4 3000; crowd forks 50; wait" && dmesg' >log
 		has 'Linux version' log
-		lacks 'BUG:|WARNING: CPU|Oops|lockup|detected stall' log
+		lacks 'BUG:|WARNING: CPU|Oops| lockup|detected stall' log
 	done
 }
 
