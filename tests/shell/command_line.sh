@@ -5,7 +5,7 @@
 . "$(dirname "$0")/lib/harness.sh"
 
 test_runs_under_perf() {
-	perf locks con -ab -- known_waits pipe 5 100 >out 2>err
+	perf locks con -b -- known_waits pipe 5 100 >out 2>err
 	equal "$(head -n 1 err)" ' contended   total wait     max wait     avg wait         type   caller'
 	has '^         5( [ 0-9.]{9} (ms|s )){3}        mutex   (anon_)?pipe_read\+0x' err
 	awk '/ mutex .*pipe_read/ { print $2, $3; print $4, $5; print $6, $7 }' err >printed
@@ -13,6 +13,9 @@ test_runs_under_perf() {
 	known_time "$(sed -n 2p printed)" 1 100
 	known_time "$(sed -n 3p printed)" 1 100
 	[ ! -s out ]
+	# No count is known with -a: other programs read pipes too.
+	perf locks con -ab -- known_waits pipe 1 10 2>err
+	has ' mutex   (anon_)?pipe_read\+0x' err
 	perf locks contention -v -- perf bench sched messaging >out 2>err
 	has $'^\t\t\t0xffff[0-9a-f]+  [a-z_]+\\+0x' err
 }

@@ -66,7 +66,7 @@ with_capabilities() {
 test_capabilities_are_enough() {
 	cp "$TOP/perf-locks" "$WORKLOADS"/{known_waits,threads} .
 	with_capabilities +bpf,+perfmon,+syslog contention -a -l --caller --format json -- ./known_waits pipe 2 100
-	expect 'pipe | known(2; 100)'
+	expect 'any(pipe[]; [.] | known(2; 100))'
 	gated ./threads mutex 2 100
 	chmod 777 .
 	with_capabilities +bpf,+perfmon,+sys_ptrace,+dac_read_search pthread -p $! --format json -- sh -c 'touch go; exec sleep 99'

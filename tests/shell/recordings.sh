@@ -279,7 +279,7 @@ test_shim() {
 	mkdir copy
 	cp "$TOP/shim/perf" copy/
 	PATH=$TOP/shim:$PWD/copy:$PATH
-	perf lock contention -a --format json -- known_waits pipe 2 100 >run.json
+	perf lock contention --format json -- known_waits pipe 2 100 >run.json
 	expect 'pipe | known(2; 100)'
 	perf --version >out
 	has '^perf version' out

@@ -31,11 +31,14 @@ test_one_thread() {
 	expect ".rows | map([.pid, .tid]) == [[$pid, $tid]]"
 }
 
+# -C covers every task on those CPUs, and other programs read pipes too.
+OURS='pipe | map(select(.comm == "waiter"))'
+
 test_cpus() {
-	json contention -C 0 -- taskset -c 0 known_waits pipe 2 100
-	expect 'pipe | count == 2'
-	json contention -C 1 -- taskset -c 0 known_waits pipe 2 100
-	expect 'pipe == []'
+	json contention -t --caller -C 0 -- taskset -c 0 known_waits pipe 2 100
+	expect "$OURS | count == 2"
+	json contention -t --caller -C 1 -- taskset -c 0 known_waits pipe 2 100
+	expect "$OURS == []"
 }
 
 # with_online LIST COMMAND...: the command sees only these CPUs as online.
@@ -47,9 +50,9 @@ with_online() {
 test_offline_cpu() {
 	exits 1 with_online 0 perf-locks contention -C 1 -- true 2>err
 	has 'CPU 1 is offline; online are 0$' err
-	with_online 0 perf-locks contention -C 0-1 --format json -- taskset -c 0 known_waits pipe 2 20 >run.json 2>err
+	with_online 0 perf-locks contention -t --caller -C 0-1 --format json -- taskset -c 0 known_waits pipe 2 20 >run.json 2>err
 	has 'warning: -C 0-1: CPU 1 is offline' err
-	expect 'pipe | count == 2'
+	expect "$OURS | count == 2"
 }
 
 tear_down() {

@@ -11,7 +11,9 @@
 #include "workload.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -91,10 +93,27 @@ static void mixed_step(long n)
 
 static void (*step)(long);
 
+/* A busy host may leave all threads on one CPU, where they never meet. Each takes the next one. */
+static void take_a_cpu(void)
+{
+	static atomic_int taken;
+	cpu_set_t allowed, mine;
+	int skip, cpu = 0;
+
+	must(!sched_getaffinity(0, sizeof(allowed), &allowed));
+	skip = taken++ % CPU_COUNT(&allowed);
+	while (!CPU_ISSET(cpu, &allowed) || skip--)
+		cpu++;
+	CPU_ZERO(&mine);
+	CPU_SET(cpu, &mine);
+	must(!sched_setaffinity(0, sizeof(mine), &mine));
+}
+
 static void *run(void *result)
 {
 	long n = 0;
 
+	take_a_cpu();
 	while (!stop)
 		step(n++);
 	*(long *)result = n;
