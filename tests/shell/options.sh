@@ -45,7 +45,7 @@ test_options_before_the_subcommand() {
 }
 
 test_options_after_the_command() {
-	"$TOP/shim/perf" lock con -b -i no.data known_waits pipe 2 20 -t -x, 2>err
+	"$TOP/shim/perf" lock con -b -i no.data known_waits pipe 2 20 -t -Y mutex -x, 2>err
 	has '^1, .*, waiter$' err
 }
 
