@@ -134,6 +134,12 @@ test_every_type() {
 	expect "any(.findings[]; .chain[0].holder.pid == $! and (.waiters.stack[0] | test(\"^want_lock\")))"
 }
 
+# stuck must see a try within 150 ms, and a busy host can hold a poller back for longer.
+stuck_sees_pollers() {
+	json stuck
+	jq -e --arg here "$PWD/" "[.findings[].chain[0].lock // empty | select(startswith(\$here))] | length == $1" run.json >/dev/null
+}
+
 test_sqlite_writer() {
 	local mode
 	local -A holders
@@ -148,7 +154,7 @@ test_sqlite_writer() {
 		await test -e $mode.tries
 	done
 	await grep -q nanosleep /proc/$!/wchan
-	json stuck
+	for _ in 1 2 3 4 5; do ! stuck_sees_pollers 2 || break; done
 	behind delete.db posix "${holders[delete]}" pipe
 	behind wal.db-shm posix "${holders[wal]}" pipe
 	json why --source file -p $! --duration 0.6
