@@ -83,18 +83,9 @@ static void reserve_cpu(void)
 	must(!sched_setaffinity(0, sizeof(cpus), &cpus));
 }
 
-static void move_to_hogged_cpu(void)
-{
-	cpu_set_t cpus;
-
-	CPU_ZERO(&cpus);
-	CPU_SET(hogged_cpu, &cpus);
-	must(!sched_setaffinity(0, sizeof(cpus), &cpus));
-}
-
 static void become_victim(void)
 {
-	move_to_hogged_cpu();
+	move_to_cpu(hogged_cpu);
 	set_priority(PRIORITY_VICTIM);
 }
 
@@ -102,7 +93,7 @@ static void hog_cpu(void)
 {
 	/* So that the holder is past the call that woke us. */
 	sleep_ms(1);
-	move_to_hogged_cpu();
+	move_to_cpu(hogged_cpu);
 	stage->hog_runs = 1;
 	burn_ms(ms);
 }

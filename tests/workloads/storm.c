@@ -11,7 +11,6 @@
 #include "workload.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -97,16 +96,14 @@ static void (*step)(long);
 static void take_a_cpu(void)
 {
 	static atomic_int taken;
-	cpu_set_t allowed, mine;
+	cpu_set_t allowed;
 	int skip, cpu = 0;
 
 	must(!sched_getaffinity(0, sizeof(allowed), &allowed));
 	skip = taken++ % CPU_COUNT(&allowed);
 	while (!CPU_ISSET(cpu, &allowed) || skip--)
 		cpu++;
-	CPU_ZERO(&mine);
-	CPU_SET(cpu, &mine);
-	must(!sched_setaffinity(0, sizeof(mine), &mine));
+	move_to_cpu(cpu);
 }
 
 static void *run(void *result)

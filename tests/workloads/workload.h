@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -42,6 +43,15 @@ static inline pthread_t spawn(void *(*run)(void *), void *arg)
 
 	must(!pthread_create(&thread, NULL, run, arg));
 	return thread;
+}
+
+static inline void move_to_cpu(int cpu)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	must(!sched_setaffinity(0, sizeof(cpus), &cpus));
 }
 
 static inline long number_arg(int argc, char **argv, int index, long otherwise)
