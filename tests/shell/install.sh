@@ -67,10 +67,12 @@ test_capabilities_are_enough() {
 	cp "$TOP/perf-locks" "$WORKLOADS"/{known_waits,threads} .
 	with_capabilities +bpf,+perfmon,+syslog contention -a -l --caller --format json -- ./known_waits pipe 2 100
 	expect 'any(pipe[]; [.] | known(2; 100))'
-	# It outlives the trace: on a busy host a brief one can be gone before its stacks are read.
-	background ./threads mutex 9999 100
-	with_capabilities +bpf,+perfmon,+sys_ptrace,+dac_read_search pthread -p $! --format json --duration 1
-	expect 'rows("^take_lock") | count >= 2 and .[0].lock == "big_lock"'
+	gated ./threads stay 2 100
+	chmod 777 .
+	with_capabilities +bpf,+perfmon,+sys_ptrace,+dac_read_search pthread -p $! --format json -- \
+		timeout 60 sh -c 'touch go; until [ -e done ]; do sleep 0.05; done'
+	expect 'rows("^take_lock") | known(2; 100) and .[0].lock == "big_lock"'
+	background ./threads mutex 99 50
 	with_capabilities +bpf,+perfmon pthread -p $! --format json --duration 0.5
 	expect 'any(.notes[]; test("CAP_SYS_PTRACE"))'
 }

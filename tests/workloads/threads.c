@@ -162,6 +162,14 @@ static void scene_mutex(void)
 	EACH_ROUND hold_against(take_lock);
 }
 
+/* Makes the file "done", and stays: a profiler on a busy host may be late to read its stacks. */
+static void scene_stay(void)
+{
+	scene_mutex();
+	must(creat("done", 0644) >= 0);
+	pause();
+}
+
 static void scene_paths(void)
 {
 	EACH_ROUND
@@ -612,7 +620,7 @@ int main(int argc, char **argv)
 		SCENE(idle),	  SCENE(requeue),   SCENE(victims),	  SCENE(overlap),
 		SCENE(recursive), SCENE(trylock),   SCENE(reuse),	  SCENE(seccomp),
 		SCENE(storm),	  SCENE(syscalls),  SCENE(deadlock),	  SCENE(headless),
-		SCENE(quitter),	  SCENE(frameless),
+		SCENE(quitter),	  SCENE(frameless), SCENE(stay),
 	};
 
 	count = number_arg(argc, argv, 2, 5);
