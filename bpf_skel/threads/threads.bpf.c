@@ -33,6 +33,13 @@
 /* With -a or -G, the target is too large for all of it to be followed. */
 const volatile bool follows_target = false;
 
+#ifdef INJECT_FAULTS
+/* No wake-up or arrival is seen: see arrival.bpf.h. */
+const volatile bool hides_arrivals = false;
+#else
+#define hides_arrivals false
+#endif
+
 /* While the reader has the iterator make the states of the threads that exist already. */
 volatile bool is_seeding;
 
@@ -305,7 +312,7 @@ int on_switch(__u64 *ctx)
 		return 0;
 	if (prev->pid)
 		leave_cpu((bool)ctx[0] ? 0 : ctx[3], address, now);
-	if (!address)
+	if (!address || hides_arrivals)
 		return 0;
 	t = state_of(next);
 	if (!t)
@@ -384,7 +391,7 @@ SEC("tp_btf/sched_waking")
 int on_wakeup(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
-	struct thread_state *t = tracing ? state_of(task) : NULL;
+	struct thread_state *t = tracing && !hides_arrivals ? state_of(task) : NULL;
 	struct cpu_notes *notes;
 	__u64 now, left;
 
@@ -566,7 +573,7 @@ int report_threads(struct bpf_iter__task *ctx)
 	struct task_struct *task = ctx->task;
 	struct thread_state *t;
 	struct {
-		__u64 ip, sp, bp;
+		__u64 ip, sp, bp, on_cpu_since;
 		__u32 kernel_id, has_locked_memory;
 	} rest = {};
 
@@ -584,6 +591,8 @@ int report_threads(struct bpf_iter__task *ctx)
 		rest.sp = regs_sp(regs);
 		rest.bp = regs_fp(regs);
 	}
+	if (is_on_cpu(task))
+		rest.on_cpu_since = arrival_time(address_of(task)) ?: bpf_ktime_get_ns();
 	rest.kernel_id = task->pid;
 	rest.has_locked_memory = has_locked_memory(task);
 	bpf_seq_write(ctx->meta->seq, t, sizeof(*t));

@@ -18,6 +18,9 @@ JQ_FUNCTIONS+='
 		($rows | total | near(waits("^" + $name + "$"); 0.05)) and ($held | count == 2 and (total | at_least(100)));
 	def only($names): [.rows[] | select(.wait.total_ns > 2e7).caller | function] | unique == ($names | sort);'
 
+# On a busy host, a waiter would lose its CPU around its sleep, and the workload measures that too.
+renice -n -15 -p $$ >/dev/null
+
 trace() {
 	report plain_libc perf-locks "$1" --format json --output run.json "${@:2}"
 }

@@ -55,6 +55,13 @@ test_running() {
 	expect '.findings[0] | locks == ["order_lock"] and (.max_ns | at_least(150) and at_most(waits("")[:1]))'
 }
 
+# The holder is still on its CPU when the wait is explained, and was last seen going to sleep.
+test_running_after_an_unseen_arrival() {
+	use_faulty_build
+	PERF_LOCKS_HIDE_ARRIVALS=1 explain -- slow_holder running-on 1 400
+	expect 'part(is("running"; "holder")) > 0.5 and part(.cause.kind == "sleep") < 0.1'
+}
+
 test_runqueue() {
 	finds runqueue update_index runqueue
 	peer_is hog

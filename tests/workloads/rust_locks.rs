@@ -49,7 +49,7 @@ job!(add_one, *TOTAL.lock().unwrap() += 1);
 job!(read_table, drop(TABLE.read()));
 job!(write_table, drop(TABLE.write()));
 job!(await_setup, SETUPS[ROUND.load(SeqCst) as usize].call_once(|| unreachable!()));
-job!(print_line, println!());
+job!(print_line, print!("")); // with no output, since a write could stall
 
 // Returns once the new thread sleeps in its job.
 fn start(name: &str, job: fn()) -> JoinHandle<()> {

@@ -28,6 +28,7 @@ struct cause {
 	const char *peer_name;
 	void (*peer)(void); /* begins when hold() does */
 	bool holder_is_process, peer_is_process;
+	void (*after_hold)(void);
 };
 
 static struct stage {
@@ -320,6 +321,7 @@ static void send_signal(void)
 static const struct cause causes[] = {
 	{ "running", .hold = crunch_numbers },
 	{ "sleep", .hold = take_nap },
+	{ "running-on", crunch_numbers, .after_hold = crunch_numbers },
 	{ "half", .hold = crunch_and_nap },
 	{ "running-process", crunch_numbers, .holder_is_process = true },
 	{ "sleep-process", take_nap, .holder_is_process = true },
@@ -374,6 +376,8 @@ NAMED void run_holder(void)
 		sem_post(&stage->peer_begins);
 		cause->hold();
 		pthread_mutex_unlock(lock);
+		if (cause->after_hold)
+			cause->after_hold();
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "arch/arch.h"
 #include "base/msg.h"
 #include "base/text.h"
+#include "source/bpf/opts.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -106,9 +107,10 @@ int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 b
 {
 	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					    { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, opts, .expected_attach_type = attach_type,
-		    .attach_btf_id = btf_id);
+	EMPTY_OPTS(bpf_prog_load_opts, opts);
 
+	opts.expected_attach_type = attach_type;
+	opts.attach_btf_id = btf_id;
 	return bpf_prog_load(type, NULL, "GPL", nothing, ARRAY_SIZE(nothing), &opts);
 }
 

@@ -10,6 +10,7 @@
 #include "base/msg.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
+#include "source/bpf/opts.h"
 #include "target/cgroup.h"
 
 #include <bpf/bpf.h>
@@ -226,8 +227,10 @@ static int flush_tstamp(struct lock_contention *con)
 	if (streams)
 		most = MIN(most, con->cfg->ring_size / SET_WAYS / 4);
 	for (; flush && args.first_set < sets; args.first_set += args.nr_sets) {
-		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &args, .ctx_size_in = sizeof(args));
+		EMPTY_OPTS(bpf_test_run_opts, run);
 
+		run.ctx_in = &args;
+		run.ctx_size_in = sizeof(args);
 		if (streams)
 			lock_contention__read_stream(con);
 		args.nr_sets = MIN(sets - args.first_set, most);

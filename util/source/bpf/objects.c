@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "source/bpf/features.h"
 #include "source/bpf/lock_contention.h"
+#include "source/bpf/opts.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -64,9 +65,10 @@ bool lock_contention__has_process(const struct lock_contention *con, u32 pid)
 
 int program__run(const struct bpf_program *program, int cpu)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run, .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU,
-		    .cpu = MAX(cpu, 0));
+	EMPTY_OPTS(bpf_test_run_opts, run);
 
+	run.flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU;
+	run.cpu = MAX(cpu, 0);
 	if (!bpf_prog_test_run_opts(bpf_program__fd(program), &run))
 		return 0;
 	return cpu < 0 ? fail_errno("cannot run the BPF program %s", bpf_program__name(program)) :

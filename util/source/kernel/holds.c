@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "bpf_skel/kernel/lock_hold_data.h"
 #include "source/bpf/features.h"
+#include "source/bpf/opts.h"
 
 #include "lock_hold.skel.h"
 
@@ -82,9 +83,11 @@ static bool keep(struct kernel_holds *holds, struct bpf_link *link)
 
 static bool attach_function(struct kernel_holds *holds, size_t i, const char *name)
 {
-	LIBBPF_OPTS(bpf_kprobe_opts, entry, .bpf_cookie = i);
-	LIBBPF_OPTS(bpf_kprobe_opts, exit, .bpf_cookie = i, .retprobe = true);
+	EMPTY_OPTS(bpf_kprobe_opts, entry);
+	EMPTY_OPTS(bpf_kprobe_opts, exit);
 
+	entry.bpf_cookie = exit.bpf_cookie = i;
+	exit.retprobe = true;
 	if (uses_fentry())
 		return keep(holds, bpf_program__attach(program_of(holds, i)));
 	return (functions[i].form >= FORM_RELEASE ||

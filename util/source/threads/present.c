@@ -11,6 +11,8 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "source/bpf/iterator.h"
+#include "source/bpf/opts.h"
 #include "source/threads/threads.h"
 
 #include "threads.skel.h"
@@ -29,24 +31,19 @@ struct snapshot {
 static int report_threads(struct threads_source *ts, u32 pid, u32 tid, report_vec *reports)
 {
 	union bpf_iter_link_info scope = { .task = { .tid = tid, .pid = pid } };
-	LIBBPF_OPTS(bpf_iter_attach_opts, opts, .link_info = &scope,
-		    .link_info_len = sizeof(scope));
-	struct bpf_link *link =
-		bpf_program__attach_iter(ts->skel->progs.report_threads, pid || tid ? &opts : NULL);
-	FILE *in = link ? fdopen(bpf_iter_create(bpf_link__fd(link)), "r") : NULL;
-	int err = in ? 0 : -errno;
 	struct thread_report report;
+	struct bpf_link *link;
+	FILE *list;
+	int err;
+	EMPTY_OPTS(bpf_iter_attach_opts, opts);
 
-	while (in) {
-		if (fread(&report, sizeof(report), 1, in) == 1) {
-			vec__push(reports, report);
-		} else if (ferror(in) && errno == EAGAIN) {
-			clearerr(in);
-		} else {
-			fclose(in);
-			in = NULL;
-		}
-	}
+	opts.link_info = &scope;
+	opts.link_info_len = sizeof(scope);
+	link = bpf_program__attach_iter(ts->skel->progs.report_threads, pid || tid ? &opts : NULL);
+	list = link ? iterator__open(link) : NULL;
+	err = list ? 0 : -errno;
+	while (iterator__next(list, &report, sizeof(report)))
+		vec__push(reports, report);
 	bpf_link__destroy(link);
 	return err;
 }
@@ -157,8 +154,8 @@ static bool find_state(struct threads_source *ts, u32 id, struct thread_report *
 	if (knows_id) {
 		is_found = look_up(ts, found->kernel_id, &found->state);
 		/* A sleep that has only just begun comes after any wait that has ended. */
-		if (!is_found || !found->state.cycle.left || found->state.cycle.woken ||
-		    !visible_id(id) || now_ns() - found->state.cycle.left < LONG_CYCLE_NS)
+		if (!is_found || !found->state.cycle.left || !visible_id(id) ||
+		    now_ns() - found->state.cycle.left < LONG_CYCLE_NS)
 			return is_found;
 	}
 	report_threads(ts, 0, id, &reports);
@@ -196,7 +193,12 @@ void threads__peek(struct source *src, u32 id, struct present *present)
 		return;
 	}
 	present->kernel_id = report.kernel_id;
-	cycle->end = MAX(now, MAX(cycle->left, cycle->woken));
+	/* It has come back unseen: see arrival.bpf.h. What it did until then is not known yet. */
+	if (cycle->left && report.on_cpu_since > cycle->left)
+		*cycle = (struct cycle_record){ .since = report.on_cpu_since,
+						.arrived = report.on_cpu_since,
+						.task = cycle->task };
+	cycle->end = MAX(MAX(now, cycle->arrived), MAX(cycle->left, cycle->woken));
 	if (!cycle->left)
 		cycle->left = cycle->woken = cycle->end;
 	if (cycle->woken < cycle->left) {

@@ -49,6 +49,9 @@ static void configure(struct threads_source *ts, const struct evlist *evlist)
 	ts->con = LOCK_CONTENTION_INIT(&contention_ops, skel);
 	ts->con.cfg->names_objects = true;
 	ts->client.con = &ts->con;
+#ifdef INJECT_FAULTS
+	skel->rodata->hides_arrivals = test_setting("PERF_LOCKS_HIDE_ARRIVALS");
+#endif
 	skel->rodata->follows_target = evlist->pids.nr || evlist->tids.nr;
 	for (size_t i = 0; i < MAX_CALLS; i++)
 		skel->rodata->call_classes[i] = calls[i].class;

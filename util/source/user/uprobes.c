@@ -3,6 +3,7 @@
 #include "base/proc.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
+#include "source/bpf/opts.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -77,9 +78,12 @@ int uprobes__attach(struct uprobes *uprobes, const struct mapped_file *file, pid
 		return MIN(fd, 0);
 	}
 	for (size_t i = 0; i < sites->offsets.nr; i++) {
-		LIBBPF_OPTS(bpf_uprobe_opts, opts, .bpf_cookie = sites->cookies.at[i]);
-		struct bpf_link *link = bpf_program__attach_uprobe_opts(
-			uprobes->program, pid ?: -1, path, sites->offsets.at[i], &opts);
+		struct bpf_link *link;
+		EMPTY_OPTS(bpf_uprobe_opts, opts);
+
+		opts.bpf_cookie = sites->cookies.at[i];
+		link = bpf_program__attach_uprobe_opts(uprobes->program, pid ?: -1, path,
+						       sites->offsets.at[i], &opts);
 
 		if (!link)
 			return -errno;
