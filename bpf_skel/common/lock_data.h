@@ -189,6 +189,11 @@ struct task_bits {
 	__u64 processes, threads;
 };
 
+/* A program's wait has these for flags: see vm_waits.bpf.h. */
+#define SLOT_SPANS_SLEEPS (1U << 8) /* while it is not asleep, it may have ended */
+#define SLOT_IS_ASIDE (1U << 9)
+#define SLOT_HAS_TIMED_OUT (1U << 10)
+
 struct wait_slot {
 	/* All that the end of a wait touches comes first, in one cache line. */
 	__u64 lock;

@@ -32,14 +32,4 @@ static __always_inline bool awaits_io(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD((struct task_struct___more *)task, in_iowait);
 }
 
-/* The id that the task at @address has in its own pid namespace. */
-__noinline __u32 own_id_at(__u64 address)
-{
-	struct pid *pid = BPF_CORE_READ((struct task_struct *)address, thread_pid);
-	struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-			    BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
-
-	return BPF_CORE_READ(upid, nr);
-}
-
 #endif

@@ -49,7 +49,11 @@ struct fact_record {
 		};
 		/* Only of a program's lock: see parking.bpf.h. */
 		struct {
-			__u64 copy, unseen_at;
+			__u64 copy;
+			union {
+				__u64 unseen_at; /* of a release */
+				__u64 vm_owner;	 /* of FACT_BLOCKED: see struct vm_wait */
+			};
 		};
 	};
 };

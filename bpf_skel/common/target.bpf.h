@@ -66,6 +66,22 @@ static __always_inline __u32 tid_at(struct task_struct *task)
 	return cfg.pid_ns ? id_in_our_ns((__u64)task) : (__u32)BPF_CORE_READ(task, pid);
 }
 
+/* The id that the task at @address has in its own pid namespace. */
+__noinline __u32 own_id_at(__u64 address)
+{
+	struct pid *pid = BPF_CORE_READ((struct task_struct *)address, thread_pid);
+	struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+			    BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ(upid, nr);
+}
+
+/* The id that the current task knows itself by, and writes into the locks that it owns. */
+static __always_inline __u32 own_tid(void)
+{
+	return own_id_at(bpf_get_current_task());
+}
+
 static __always_inline __u32 pid_of(struct task_struct *task)
 {
 	return cfg.pid_ns ? id_in_our_ns(address_of(task->group_leader)) : (__u32)task->tgid;

@@ -113,8 +113,8 @@ __noinline int follow_route(const struct walk *w, __u64 futex, struct parked *pa
  * Corrects @key, whose stack has just been walked. Returns whether that is a copy which is left to
  * the reader to find a lock in.
  */
-static __always_inline bool find_parked(struct contention_key *key, const struct walk *w,
-					__u64 futex, struct parked *parked)
+static __always_inline bool find_parked(struct contention_key *key, struct walk *w, __u64 futex,
+					struct parked *parked)
 {
 	const struct pt_regs *regs;
 
@@ -129,42 +129,48 @@ static __always_inline bool find_parked(struct contention_key *key, const struct
 	}
 	regs = user_regs(bpf_get_current_task_btf());
 	if (!w->stuck)
-		key->stack = send_stack(regs_ip(regs), regs_sp(regs), regs_fp(regs), regs_ip(regs));
+		key->stack =
+			send_stack(w, regs_ip(regs), regs_sp(regs), regs_fp(regs), regs_ip(regs));
 	return true;
+}
+
+/* The current thread's new wait is for @object, and it will be woken to take @lock. */
+static __always_inline void move_to_lock(struct wait_slot *slot, __u64 futex, __u64 object,
+					 __u64 lock)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct parking_process *process =
+		cfg.by_holder && slot->is_counted ? parking_process_of(task) : NULL;
+
+	/* Those that it shares the lock with may know that by another id. */
+	slot->is_wanted = true;
+	slot->lock = parked_lock_id(slot->word, futex, lock);
+	slot->timed.lock = object;
+	if (process && process->tgid != (__u32)task->tgid)
+		process->tgid = task->tgid;
 }
 
 /* Completes the slot of the current thread's new wait. */
 __noinline int note_parking(struct wait_slot *slot, __u64 futex)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct parking_process *process;
+	struct walk *w = this_walk();
 	struct parked parked = {};
-	__u32 zero = 0;
-	const struct walk *w = bpf_map_lookup_elem(&cpu_walks, &zero);
 
 	if (!slot || !w)
 		return 0;
 	slot->word = slot->lock;
 	slot->copy = find_parked(&slot->timed.key, w, futex, &parked) ? slot->timed.key.stack : 0;
-	if (!parked.as && !slot->copy)
-		return 0;
-	/* Those that it shares the lock with may know that by another id. */
-	slot->is_wanted = true;
-	if (!parked.as)
-		return 0;
-	slot->lock = parked_lock_id(slot->word, futex, parked.lock);
-	slot->timed.lock = parked.object;
-	process = cfg.by_holder && slot->is_counted ? parking_process_of(task) : NULL;
-	if (process && process->tgid != (__u32)task->tgid)
-		process->tgid = task->tgid;
+	if (slot->copy)
+		slot->is_wanted = true;
+	if (parked.as)
+		move_to_lock(slot, futex, parked.object, parked.lock);
 	return 0;
 }
 
 /* The same for a call that has not slept. */
 static __always_inline void note_unslept_parking(struct timed *timed, __u64 futex)
 {
-	const struct walk *w =
-		bpf_task_storage_get(&task_walks, bpf_get_current_task_btf(), NULL, 0);
+	struct walk *w = bpf_task_storage_get(&task_walks, bpf_get_current_task_btf(), NULL, 0);
 	struct parked parked = {};
 
 	if (w)

@@ -40,7 +40,16 @@ enum parked_as {
 	PARKED_SHARED,
 	PARKED_IDLE,
 	PARKED_UNTYPED, /* its mode could not be read */
+	/* A virtual machine's own structures tell these. */
+	PARKED_AS_FRAMES, /* for the primitive that its frames name */
+	PARKED_FOR_GIL,
+	PARKED_FOR_MONITOR,
 };
+
+static inline int is_parked_in_vm(__u64 as)
+{
+	return as >= PARKED_AS_FRAMES;
+}
 
 /* For all sleeps that have the same frames from the top down to a site. */
 struct parking_route {

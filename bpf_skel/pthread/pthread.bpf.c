@@ -9,12 +9,13 @@
  * The call's result comes after the switch-in, where no probe is. But a wait fails in just two
  * ways, which can be seen before: its timer expires, or its thread is killed.
  *
- * One voluntary switch is one wait, except that a stop does not cut a wait in two.
+ * One voluntary switch is one wait, except that a stop does not cut a wait in two, and that some
+ * locks of virtual machines have waits of several sleeps: see vm_waits.bpf.h.
  */
 #include "bpf_skel/common/arrival.bpf.h"
 #include "bpf_skel/pthread/futex.bpf.h"
-#include "bpf_skel/pthread/parking.bpf.h"
 #include "bpf_skel/pthread/pthread_holds.bpf.h"
+#include "bpf_skel/pthread/vm_waits.bpf.h"
 #include "bpf_skel/pthread/wakers.bpf.h"
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
@@ -91,6 +92,7 @@ __noinline int note_blocked(const struct futex_call *call, __u64 lock, int may_h
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_slot *slot = may_have_slot ? sleep_of(task->pid) : NULL;
 	__u64 parked_as = slot ? slot->timed.key.label : NOT_PARKED;
+	struct vm_wait *vm_wait = is_parked_in_vm(parked_as) ? this_vm_wait() : NULL;
 	struct fact_record fact;
 
 	if (parked_as)
@@ -105,9 +107,21 @@ __noinline int note_blocked(const struct futex_call *call, __u64 lock, int may_h
 	fact.waiter = stream_id(task);
 	fact.waiter_pid = pid_of(task);
 	fact.other.tid = parked_as ? 0 : read_int(owner_address(call)) % MAX_PIDS;
+	fact.vm_owner = vm_wait ? vm_wait->owner : 0;
 	if (own_tid() != fact.waiter)
 		fact.flags |= FACT_HAS_OWN_ID;
 	return send_fact(&fact, lock);
+}
+
+/* So that on_timer() knows the current thread's timer. */
+__noinline int note_timed_waiter(void)
+{
+	__u32 id = bpf_get_current_pid_tgid();
+	__u64 address = bpf_get_current_task();
+
+	if (!bpf_map_lookup_elem(&timed_waiters, &address))
+		bpf_map_update_elem(&timed_waiters, &address, &id, BPF_ANY);
+	return 0;
 }
 
 /* Of the current thread. */
@@ -115,7 +129,6 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_coun
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_set *set = set_of(task->pid);
-	__u64 address = bpf_get_current_task();
 	struct wait_slot *slot;
 	__u32 id = task->pid;
 	int way;
@@ -128,11 +141,13 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_coun
 		return 0;
 	slot->is_asleep = true;
 	slot->timed.key.stack = user_stack_id(IN_SCHEDULER);
-	note_parking(slot, call->addr);
-	if (by_init_stack)
-		slot->timed.key.detail = init_stack_of(slot->timed.key.space, call->addr);
-	if (call->has_timeout && !bpf_map_lookup_elem(&timed_waiters, &address))
-		bpf_map_update_elem(&timed_waiters, &address, &id, BPF_ANY);
+	if (!note_vm_wait(slot, call->addr)) {
+		note_parking(slot, call->addr);
+		if (by_init_stack)
+			slot->timed.key.detail = init_stack_of(slot->timed.key.space, call->addr);
+	}
+	if (call->has_timeout)
+		note_timed_waiter();
 	if (cfg.times_holds)
 		delay_hold(task, call->addr, OUTCOME_UNFINISHED);
 	open_wait(set, bounded_way(way), id);
@@ -140,16 +155,17 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_coun
 }
 
 /*
- * The current thread leaves its CPU with a wait still open, so it was woken to be stopped. Returns
- * whether the wait goes on: it does if the thread has done nothing but stop and call again.
+ * The current thread leaves its CPU with a wait still open: it was woken to be stopped, or the wait
+ * spans sleeps. Returns whether that goes on: it does if the thread has done nothing but call
+ * again.
  */
-__noinline int survives_stop(__u64 way, __u64 lock, int sleeps)
+__noinline int goes_on(__u64 way, __u64 lock, int sleeps, const struct futex_call *call)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_set *set = set_of(task->pid);
 	struct wait_slot *slot;
 
-	if (!set)
+	if (!set || !call)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
 	/* Its switch-in was missed, and there is no telling when that was. */
@@ -157,11 +173,14 @@ __noinline int survives_stop(__u64 way, __u64 lock, int sleeps)
 		drop_stale_wait(set, bounded_way(way), owner_word(task->pid, SLOT_OPEN));
 		return 0;
 	}
-	if (slot->word != lock || switches_of(task) != slot->switches + 1 ||
-	    bpf_ktime_get_ns() - slot->end > RESTART_NS) {
+	if (switches_of(task) != slot->switches + 1 ||
+	    bpf_ktime_get_ns() - slot->end > RESTART_NS ||
+	    !(spans_sleeps(slot) ? sleeps_again(slot, call) : slot->word == lock)) {
 		end_user_wait(task->pid, way, slot->end);
 		return 0;
 	}
+	if (call->has_timeout)
+		note_timed_waiter();
 	slot->switches++;
 	slot->is_asleep = sleeps;
 	return 1;
@@ -174,8 +193,10 @@ static __always_inline void switch_out(struct task_struct *task, __u32 state)
 	__u64 lock;
 	int way;
 
-	if (!read_futex_wait(task, &call))
+	if (!read_futex_wait(task, &call)) {
+		end_spanning_wait();
 		return;
+	}
 	/* A page fault inside the call cannot be interrupted, and the freezer comes after it. */
 	sleeps = (state & TASK_INTERRUPTIBLE) && !call_is_interrupted(task);
 	way = find_sleep(task->pid);
@@ -185,7 +206,7 @@ static __always_inline void switch_out(struct task_struct *task, __u32 state)
 	if (way < 0 && !is_wanted && !(sleeps && cfg.by_holder))
 		return;
 	lock = identify_futex(task, &call, way >= 0 || is_wanted);
-	if (!(way >= 0 && survives_stop(way, lock, sleeps)) && is_wanted)
+	if (!(way >= 0 && goes_on(way, lock, sleeps, &call)) && is_wanted)
 		begin_wait(&call, lock, is_counted);
 	if (cfg.by_holder && sleeps)
 		note_blocked(&call, lock, way >= 0 || is_wanted);
@@ -220,11 +241,12 @@ static __always_inline void switch_in(struct task_struct *task)
 		slot->outcome = OUTCOME_FAILED;
 	if (cfg.times_holds && tracing)
 		delay_hold(task, call.addr, slot->outcome);
-	if (slot->outcome == OUTCOME_FAILED || (slot->is_asleep && !is_being_stopped(task))) {
+	if (slot->outcome == OUTCOME_FAILED ||
+	    (slot->is_asleep && !spans_sleeps(slot) && !is_being_stopped(task))) {
 		end_user_wait(task->pid, way, bpf_ktime_get_ns());
 		return;
 	}
-	/* It has ended now, unless survives_stop() finds otherwise. */
+	/* It has ended now, unless goes_on() finds otherwise. */
 	slot->is_asleep = false;
 	slot->switches = switches_of(task);
 	slot->end = bpf_ktime_get_ns();
@@ -252,8 +274,9 @@ __noinline int end_missed_wait(void)
 		drop_stale_wait(set, bounded_way(way), owner_word(id, SLOT_OPEN));
 		return 0;
 	}
-	/* It was woken to be stopped: leave the slot as switch_in() would have. */
-	if ((task->__state & (TASK_STOPPED | TASK_TRACED)) && slot->outcome != OUTCOME_FAILED) {
+	/* The wait may go on: leave the slot as switch_in() would have. */
+	if ((spans_sleeps(slot) || (task->__state & (TASK_STOPPED | TASK_TRACED))) &&
+	    slot->outcome != OUTCOME_FAILED) {
 		slot->is_asleep = false;
 		slot->switches = switches_of(task) - 1;
 		slot->end = end;
@@ -292,7 +315,11 @@ int on_timer(__u64 *ctx)
 		return 0;
 	slot = sleep_of(BPF_CORE_READ(task, pid));
 	/* If it has been woken already, that wins. */
-	if (slot && slot->is_asleep && (BPF_CORE_READ(task, __state) & TASK_INTERRUPTIBLE))
+	if (!slot || !slot->is_asleep || !(BPF_CORE_READ(task, __state) & TASK_INTERRUPTIBLE))
+		return 0;
+	if (spans_sleeps(slot))
+		slot->flags |= SLOT_HAS_TIMED_OUT;
+	else
 		slot->outcome = OUTCOME_FAILED;
 	return 0;
 }
@@ -344,9 +371,12 @@ int on_wakeup(__u64 *ctx)
 	is_release = waker->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
 	if (is_release && may_be_idle(waiter, &wait))
 		note_waker(waiter->pid);
+	slot = cfg.by_holder || has_vms() ? sleep_of(waiter->pid) : NULL;
+	is_release &= !slot || !(slot->flags & SLOT_IS_ASIDE);
+	if (is_release && slot && spans_sleeps(slot))
+		end_spanning_wait();
 	if (!cfg.by_holder)
 		return 0;
-	slot = sleep_of(waiter->pid);
 	if (slot && !slot->is_asleep)
 		slot = NULL;
 	lock = slot ? slot->lock : identify_futex(waiter, &wait, false);
@@ -381,8 +411,8 @@ static __always_inline enum verdict judge_wait(struct wait_slot *slot, __u32 id,
 		slot->end = arrival_time(slot->task);
 		return slot->end ? WAIT_HAS_ENDED : WAIT_IS_STALE;
 	}
-	/* It was woken to be stopped. One switch may be so new that its probe has not run yet. */
-	if (waiter_is_gone(slot, id) || switched > 1)
+	/* It has ended for now. One switch may be so new that its probe has not run yet. */
+	if (waiter_is_gone(slot, id) || switched > 1 || (spans_sleeps(slot) && args->stop_time))
 		return WAIT_HAS_ENDED;
 	if (!switched && BPF_CORE_READ(task, __state))
 		return WAIT_GOES_ON;

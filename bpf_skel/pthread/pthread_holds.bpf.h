@@ -35,12 +35,6 @@ struct {
 	__type(value, __u64);
 } init_stacks SEC(".maps");
 
-/* The id that the task knows itself by, and writes into the locks that it owns. */
-static __always_inline __u32 own_tid(void)
-{
-	return own_id_at(bpf_get_current_task());
-}
-
 __noinline __u64 init_stack_of(__u64 space, __u64 addr)
 {
 	struct space_address key = { first_space(space), addr };

@@ -128,8 +128,7 @@ __noinline int has_same_top(struct choices *all, const struct busy_place *place,
 /* Just after the walk on this CPU that gave @stack. */
 __noinline int keep_top(struct busy_place *place, __u64 key, __u64 sp, __u64 stack)
 {
-	__u32 zero = 0;
-	struct walk *w = bpf_map_lookup_elem(&cpu_walks, &zero);
+	struct walk *w = this_walk();
 
 	if (!place || !w || !stack || w->stuck || w->nr_top_words > TOP_WORDS)
 		return 0;
@@ -155,6 +154,7 @@ __noinline int choose_cycle(struct thread_state *t, int is_preempted)
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct pt_regs *regs = user_regs(task);
 	__u64 key, sp = regs_sp(regs);
+	struct walk *walk = this_walk();
 	struct busy_place *place;
 	__u32 zero = 0, index;
 	struct choices *all = bpf_map_lookup_elem(&choices, &zero);
@@ -170,6 +170,8 @@ __noinline int choose_cycle(struct thread_state *t, int is_preempted)
 	/* Where addresses are not random, the end of its code tells one program from another. */
 	key = task->mm ? mix(mix(regs_ip(regs), sp & PAGE_OFFSET_MASK), task->mm->end_code) :
 			 task->pid;
+	if (t->is_followed && walk && task->mm)
+		key = mix(key, interpreter_position(&walk->vm));
 	key = mix(key, t->is_followed) | 1;
 	index = key >> (64 - PLACE_BITS);
 	place = &all->places[index];

@@ -478,7 +478,7 @@ int on_sample(void *ctx)
 	struct sample_record sample = { .weight = notes ? weigh_tick(notes) : 0 };
 	struct thread_state *t = tracing && task->pid && sample.weight ? state_of(task) : NULL;
 	struct stack_buffer *stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ FOR_PROBE });
-	struct walk *walk = per_cpu(&cpu_walks);
+	struct walk *walk = this_walk();
 	struct stream_record *record;
 	__u64 position;
 	long bytes;

@@ -13,7 +13,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_UNWIND_BPF_H
 #define PERF_LOCKS_BPF_SKEL_UNWIND_BPF_H
 
-#include "bpf_skel/user/spaces.bpf.h"
+#include "bpf_skel/vm/vm.bpf.h"
 
 #define GO_STACK_GUARD_BYTES 4096
 
@@ -27,6 +27,7 @@ struct walk {
 	__u32 nr, depth, least_depth, nr_top_words;
 	__u32 site; /* where in the stack the first frame with RULE_SITE is, or 0 */
 	bool stuck;
+	struct vm_walk vm;
 };
 
 /* Where a walk keeps its state depends on what can interrupt it. */
@@ -72,6 +73,13 @@ struct {
 	__type(value, __u64);
 } followed SEC(".maps");
 
+static __always_inline struct walk *this_walk(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&cpu_walks, &zero);
+}
+
 static __always_inline __u64 *followed_word(__u32 pid)
 {
 	__u32 index = pid / 64;
@@ -115,32 +123,77 @@ static __always_inline __u32 read_int(__u64 addr)
 	return value;
 }
 
-static long unwind_frame(__u32 i, struct walk **walk)
+/* The word for a frame in the code that HotSpot has generated. */
+__noinline __u64 hotspot_word(struct walk *w)
 {
-	struct walk *w = *walk;
-	bool in_program = w->ip - w->code_start <= w->code_size;
-	struct space_address key = { in_program ? shared_space(w->space) : w->space, w->ip };
-	struct unwind_rule *rule = bpf_map_lookup_elem(&rules, &key);
-	__u64 nr = w->nr, from, base, at;
+	const struct vm_layout *vm;
+	struct unwind_rule *where;
+	struct space_address key;
+	struct vm_frame *frame;
 
-	w->stuck = !rule;
+	if (!w)
+		return 0;
+	vm = &w->vm.layout;
+	frame = &w->vm.frame;
+	if (w->ip >= vm->hotspot.interpreter_start && w->ip < vm->hotspot.interpreter_end) {
+		frame->addr = read_word((w->bp_at ? read_word(w->bp_at) : w->bp) + FRAME_METHOD);
+		frame->check = hotspot_method_check(vm, frame->addr);
+		frame->position = IN_METHOD;
+		return vm_word(vm, frame);
+	}
+	*frame = (struct vm_frame){ w->ip, 0, WHERE_IS_CHECK };
+	key = (struct space_address){ w->vm.thread_key.space, vm_word(vm, frame) };
+	where = bpf_map_lookup_elem(&rules, &key);
+	frame->check = where ? read_int(w->ip + where->base_offset) : 0;
+	frame->position = w->nr == 1 ? AT_INTERRUPTION : AT_RETURN;
+	return vm_word(vm, frame);
+}
+
+/* The word for the next frame: its address, unless it is one of a virtual machine's. */
+static __always_inline __u64 next_word(struct walk *w)
+{
+	const struct vm_layout *vm = &w->vm.layout;
+
+	if (w->vm.in_segment)
+		return next_cpython_word(&w->vm) ?: w->ip;
+	if (vm->kind == VM_HOTSPOT && w->ip >= vm->hotspot.code_start &&
+	    w->ip < vm->hotspot.code_end)
+		return hotspot_word(w);
+	return w->ip;
+}
+
+/* Adds a frame to the stack. Returns whether that is deep enough. */
+__noinline int keep_word(struct walk *w, __u64 word, __u32 flags)
+{
+	__u64 nr;
+
+	if (!w)
+		return true;
+	if ((flags & RULE_GLUE) && (w->depth || w->vm.has_frames))
+		return false;
+	w->vm.is_inside |= !!(flags & RULE_GLUE);
+	nr = w->nr;
 	asm volatile("" : "+r"(nr));
-	if (!rule || nr >= MAX_STACK_WORDS)
-		return 1;
-	w->stack.ip[nr] = w->ip;
+	if (nr >= MAX_STACK_WORDS || nr >= cfg.stack_words)
+		return true;
+	w->stack.ip[nr] = word;
 	w->nr++;
-	if (!in_program)
-		w->stack.ip[0] = w->space;
-	if (w->depth || !(rule->flags & RULE_INTERNAL))
+	if (w->depth || !(flags & RULE_INTERNAL))
 		w->depth++;
-	else if ((rule->flags & RULE_SITE) && !w->site && nr <= INTERNAL_FRAMES)
+	else if ((flags & RULE_SITE) && !w->site && nr <= INTERNAL_FRAMES)
 		w->site = nr;
 	if (w->depth <= TOP_FRAMES)
 		w->nr_top_words = nr - 1;
-	if (rule->flags & RULE_TELLS)
+	if (flags & RULE_TELLS)
 		w->least_depth = 0;
-	if ((w->depth >= cfg.max_stack && w->depth >= w->least_depth) || (rule->flags & RULE_LAST))
-		return 1;
+	w->vm.has_frames |= (word & WORD_IS_MANAGED) && !(flags & RULE_GLUE);
+	return w->depth >= cfg.max_stack && w->depth >= w->least_depth;
+}
+
+static __always_inline void step_out(struct walk *w, const struct unwind_rule *rule, __u64 index)
+{
+	__u64 from, base;
+
 	/* Few frames need the frame pointer, so it is read only then. */
 	if ((rule->flags & RULE_FROM_BP) && w->bp_at)
 		w->bp = read_word(w->bp_at);
@@ -153,13 +206,42 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		w->ip = read_word(base + sizeof(__u64)) + 1;
 	else if (rule->flags & RULE_JUMPS_BACK)
 		w->ip += rule->bp_offset;
+	else if (rule->flags & RULE_RETURNS_BY_BP)
+		w->ip = read_word(w->bp_at + sizeof(__u64));
 	else
 		w->ip = read_word(w->sp - sizeof(__u64));
-	at = nr - 1;
-	asm volatile("" : "+r"(at));
-	if (at < TOP_WORDS)
-		w->top_words[at] =
+	asm volatile("" : "+r"(index));
+	if (index < TOP_WORDS)
+		w->top_words[index] =
 			rule->flags & (RULE_SIGNAL | RULE_JUMPS_BACK) ? 0 : w->sp - sizeof(__u64);
+}
+
+static long unwind_frame(__u32 i, struct walk **walk)
+{
+	struct walk *w = *walk;
+	struct space_address key = { w->space, next_word(w) };
+	struct unwind_rule *rule;
+
+	if (key.addr - w->code_start <= w->code_size)
+		key.space = shared_space(w->space);
+	else
+		w->stack.ip[0] = w->space;
+	/* Nothing that is unloaded changes what such a word stands for. */
+	if (key.addr & WORD_IS_MANAGED)
+		key.space = first_space(w->space);
+	rule = bpf_map_lookup_elem(&rules, &key);
+	w->stuck = !rule || ((rule->flags & RULE_RUNS_SEGMENT) && !w->vm.is_known);
+	if (!rule || w->stuck || keep_word(w, key.addr, rule->flags) || (rule->flags & RULE_LAST))
+		return 1;
+	if (rule->flags & RULE_STAYS)
+		return 0;
+	if ((rule->flags & RULE_RUNS_SEGMENT) && w->vm.layout.kind == VM_CPYTHON) {
+		if (!w->vm.has_top)
+			w->vm.next_frame = find_top_frame(&w->vm);
+		w->vm.has_top = true;
+		w->vm.in_segment = w->vm.next_frame;
+	}
+	step_out(w, rule, i);
 	return !w->ip;
 }
 
@@ -209,11 +291,50 @@ static __always_inline void copy_near_futex(struct copying *copying, __u64 futex
 		 0);
 }
 
-/* Returns the id that the reader will know the stack by, or 0. */
-__noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
+struct listing {
+	struct vm_walk *walk;
+	struct user_vm_frames *record;
+};
+
+static long list_frame(__u32 i, struct listing *listing)
+{
+	struct vm_walk *w = listing->walk;
+	__u64 index = i;
+
+	asm volatile("" : "+r"(index));
+	if (!w->next_frame || index >= MAX_VM_FRAMES)
+		return 1;
+	next_cpython_word(w);
+	listing->record->frames[index] = w->frame;
+	listing->record->nr = index + 1;
+	return 0;
+}
+
+/* The interpreter's frames are not on the stack that is copied. Returns the copy's id, or 0. */
+__noinline __u64 begin_copy(struct vm_walk *w)
+{
+	__u64 id = new_record_id() | STACK_IS_USER;
+	struct listing listing = { .walk = w };
+
+	if (!w || w->layout.kind != VM_CPYTHON)
+		return id;
+	w->next_frame = find_top_frame(w);
+	listing.record = bpf_ringbuf_reserve(&records, sizeof(*listing.record), 0);
+	if (!listing.record)
+		return 0;
+	listing.record->head = record_head(USER_VM_FRAMES, 0, id);
+	listing.record->nr = 0;
+	bpf_loop(2 * cfg.stack_words, list_frame, &listing, 0);
+	bpf_ringbuf_submit(listing.record, BPF_RB_NO_WAKEUP);
+	return id;
+}
+
+/* After a walk from those registers. Returns the id that the reader will know the stack by, or 0.
+ */
+__noinline __u64 send_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct copying copying = { new_record_id() | STACK_IS_USER,
+	struct copying copying = { w ? begin_copy(&w->vm) : 0,
 				   (sp - RED_ZONE_BYTES) & ~(CHUNK_BYTES - 1ULL) };
 	/* A thread's stack ends below its thread pointer, and the main one where it began. */
 	__u64 to_thread = thread_pointer(task) - copying.from,
@@ -225,6 +346,8 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	const struct pt_regs *regs = user_regs(task);
 	struct user_sample *sample;
 
+	if (!w || !copying.id)
+		return 0;
 	bpf_loop(chunks < most ? chunks : most, copy_chunk, &copying, 0);
 	if (copying.id && is_at_futex(regs))
 		copy_near_futex(&copying, syscall_arg(regs, 0));
@@ -237,6 +360,8 @@ __noinline __u64 send_stack(__u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
 	sample->sp = sp;
 	sample->bp = bp;
 	sample->unknown_ip = unknown_ip;
+	sample->switches = task->nvcsw + task->nivcsw;
+	sample->knows_vm = w->vm.is_known;
 	sample->parent = pid_of(task->real_parent);
 	copy_saved_regs(sample->saved, regs);
 	for (int i = 0; i < 3; i++)
@@ -281,18 +406,21 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 	w->bp_at = w->depth = w->site = 0;
 	w->least_depth = looks_near ? NEAR_FRAMES : 0;
 	w->nr = 1;
-	bpf_loop(cfg.stack_words - 1, unwind_frame, &walk, 0);
+	begin_vm_walk(&w->vm);
+	bpf_loop(cfg.stack_words * (w->vm.is_known ? STEPS_FOR_A_WORD : 1) - 1, unwind_frame, &walk,
+		 0);
+	/* Return addresses do not tell such a stack from another. */
+	if (w->vm.has_frames)
+		w->nr_top_words = TOP_WORDS + 1;
 	if (!w->stuck)
 		return store_tagged_stack(&w->stack, w->nr, STACK_IS_USER);
-	return may_copy ? send_stack(ip, sp, bp, w->ip) : ask_for_rule(w, task);
+	return may_copy ? send_stack(w, ip, sp, bp, w->ip) : ask_for_rule(w, task);
 }
 
 /* In these two, @ip is like a return address: the instruction that counts is the one before. */
 __noinline __u64 walk_in_kernel(__u64 ip, __u64 sp, __u64 bp, int may_copy)
 {
-	__u32 zero = 0;
-
-	return walk_user_stack(bpf_map_lookup_elem(&cpu_walks, &zero), ip, sp, bp, may_copy);
+	return walk_user_stack(this_walk(), ip, sp, bp, may_copy);
 }
 
 __noinline __u64 walk_in_program(__u64 ip, __u64 sp, __u64 bp)

@@ -72,6 +72,16 @@ struct space_address {
 #define RULE_SITE (1U << 8) /* locking code whose frame leads to the lock: see parking.bpf.h */
 /* The frame tells what is waited for, so that the caller is all that must be known. */
 #define RULE_TELLS (1U << 9)
+/* The rest is for virtual machines: see util/runtime/vm.h. */
+#define RULE_GLUE (1U << 10)
+#define RULE_RUNS_SEGMENT (1U << 11)  /* the interpreter's next frames are this one's */
+#define RULE_STAYS (1U << 12)	      /* one of those, which is not on the native stack */
+#define RULE_RETURNS_BY_BP (1U << 13) /* the return address follows the saved rbp */
+
+/* Marks a word of a stack that is no address, but stands for a frame of such a machine. */
+#define WORD_IS_MANAGED (1ULL << 63)
+/* A walk passes up to so many frames for each that it keeps. */
+#define STEPS_FOR_A_WORD 4
 
 /* Of any other wait, so many frames from the caller on are looked at to tell if it is idle. */
 #define NEAR_FRAMES 6
@@ -105,6 +115,8 @@ enum record_kind {
 	USER_PROCESS, /* one has forked or run a program */
 	USER_TEXT,    /* the source's own */
 	USER_WAKE_UP,
+	USER_VM_FRAMES,
+	USER_VM_CLASS,
 };
 
 struct user_record {
@@ -125,7 +137,9 @@ struct user_sample {
 	__u64 space;
 	__u64 ip, sp, bp;
 	__u64 unknown_ip;
+	__u64 switches; /* of the thread */
 	__u32 parent;
+	__u32 knows_vm; /* if not, the frames and the lock of a virtual machine were not read */
 	__u64 saved[MAX_SAVED_REGS];
 	__u64 futex_args[3]; /* zeros outside that call */
 };
@@ -148,6 +162,7 @@ struct user_wake_up {
 struct unwinder_state {
 	__u64 nr_unloaders; /* that were ever added */
 	__u64 missed_unloads;
+	__u64 nr_vms;
 	__u64 is_frugal; /* set by the reader, while there is hardly any waiting to explain */
 	__u64 last_record_id __attribute__((aligned(64)));
 	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
@@ -160,7 +175,7 @@ SAME_LAYOUT(struct unwinder_state, 1664);
 SAME_LAYOUT(struct unloads, 392);
 SAME_LAYOUT(struct unwind_rule, 8);
 SAME_LAYOUT(struct user_chunk, 1048);
-SAME_LAYOUT(struct user_sample, 168);
+SAME_LAYOUT(struct user_sample, 176);
 SAME_LAYOUT(struct user_event, 144);
 SAME_LAYOUT(struct user_wake_up, 40);
 

@@ -27,6 +27,9 @@ bool arch__unwinds_user_stacks(void);
 struct unwind_rule arch__unwind_rule(Dwarf_Frame *row, u64 addr);
 /* The rule at a function's first instruction, before it has a frame. */
 struct unwind_rule arch__entry_rule(void);
+/* Those of a frame that has saved the frame pointer: one that uses it, and one of a known size. */
+struct unwind_rule arch__frame_pointer_rule(void);
+struct unwind_rule arch__sized_frame_rule(u32 bytes);
 /* Moves @regs to the calling frame. @read yields 0 for a word that it cannot get. */
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		       u64 (*read)(u64 addr, void *context), void *context);

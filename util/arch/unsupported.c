@@ -19,6 +19,16 @@ struct unwind_rule arch__entry_rule(void)
 	return NO_UNWIND_RULE;
 }
 
+struct unwind_rule arch__sized_frame_rule(u32 bytes __maybe_unused)
+{
+	return NO_UNWIND_RULE;
+}
+
+struct unwind_rule arch__frame_pointer_rule(void)
+{
+	return NO_UNWIND_RULE;
+}
+
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule __maybe_unused,
 		       u64 (*read)(u64 addr, void *context) __maybe_unused,
 		       void *context __maybe_unused)

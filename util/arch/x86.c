@@ -202,6 +202,19 @@ struct unwind_rule arch__entry_rule(void)
 	return (struct unwind_rule){ .base_offset = sizeof(u64) };
 }
 
+struct unwind_rule arch__sized_frame_rule(u32 bytes)
+{
+	return (struct unwind_rule){ bytes, -2 * (int)sizeof(u64), RULE_SAVES_BP };
+}
+
+struct unwind_rule arch__frame_pointer_rule(void)
+{
+	struct unwind_rule rule = arch__sized_frame_rule(2 * sizeof(u64));
+
+	rule.flags |= RULE_FROM_BP;
+	return rule;
+}
+
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		       u64 (*read)(u64 addr, void *context), void *context)
 {
@@ -217,6 +230,8 @@ void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		regs->ip += !!regs->ip;
 	} else if (rule.flags & RULE_JUMPS_BACK) {
 		regs->ip += rule.bp_offset;
+	} else if (rule.flags & RULE_RETURNS_BY_BP) {
+		regs->ip = read(from + rule.bp_offset + sizeof(u64), context);
 	} else {
 		regs->ip = read(regs->sp - sizeof(u64), context);
 	}

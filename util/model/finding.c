@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* clang-format off */
@@ -41,6 +42,11 @@ const struct cause_info cause_info[NR_CAUSE_KINDS] = {
 	[CAUSE_WAKEUP] = { "wakeup", "waiting for a CPU", "ran instead",
 		"No holder is slow. Run fewer threads than there are CPUs, or take the lock less often." },
 	[CAUSE_OTHER] = { "other", "asleep in the kernel", "woke it", NULL },
+	[CAUSE_SAFEPOINT] = { "safepoint", "stopped for a collection or a safepoint", NULL,
+		"The JVM has stopped the holder, and the lock is not the problem: see -Xlog:gc,safepoint." },
+	[CAUSE_PINNED] = { "pinned", "blocked in a pinned virtual thread", NULL,
+		"That virtual thread cannot leave its carrier. Use a ReentrantLock in place of synchronized "
+		"there, or Java 24 or later." },
 };
 
 const struct activity_info activity_info[NR_ACTIVITIES] = {
@@ -88,11 +94,24 @@ bool link__is_queued(const struct link *link, const struct link *next)
 	       !starts_with(link->object, SEVERAL_OBJECTS);
 }
 
+/* Java's pools number their threads, where others give them all one name. */
+static const char *holder_name(const struct link *link)
+{
+	const char *name = link->holder.comm;
+	size_t length = name ? strlen(name) : 0;
+
+	if (!name || !link->runtime || strcmp(link->runtime, "jvm") != 0)
+		return name;
+	while (length && isdigit((u8)name[length - 1]))
+		length--;
+	return intern_n(name, length);
+}
+
 struct link_key link__key(const struct link *link)
 {
 	return (struct link_key){ .lock = link->lock,
 				  .family = link->type ? lock_type__family(link->type) : NULL,
-				  .holder = link->holder.comm,
+				  .holder = holder_name(link),
 				  .object = table_of(link),
 				  .source = link->source };
 }
@@ -100,10 +119,23 @@ struct link_key link__key(const struct link *link)
 bool frame__is_startup(const struct frame *frame)
 {
 	static const char *const names[] = {
-		"start_thread",	  "clone",	  "clone3",	    "libc_start_*",
-		"start",	  "libc.so*",	  "ld-musl-*",	    "do_syscall_64",
-		"entry_SYSCALL*", "x64_sys_call", "ret_from_fork*", "runtime.main",
-		"runtime.goexit", NULL,
+		"start_thread",
+		"clone",
+		"clone3",
+		"libc_start_*",
+		"start",
+		"libc.so*",
+		"ld-musl-*",
+		"do_syscall_64",
+		"entry_SYSCALL*",
+		"x64_sys_call",
+		"ret_from_fork*",
+		"runtime.main",
+		"runtime.goexit",
+		"java.lang.Thread.run*",
+		"Thread.run (threading.py)",
+		"Thread._bootstrap*",
+		NULL,
 	};
 
 	return function_is_listed(function_of(frame->name), names);

@@ -83,6 +83,10 @@ size_t name_without_offset(const char *name)
 
 const char *function_of(const char *name)
 {
+	const char *colon = strrchr(name, ':');
+
+	if (colon && !strcmp(colon + 1 + strspn(colon + 1, "0123456789"), ")"))
+		return internf("%.*s)", (int)(colon - name), name);
 	return intern_n(name, name_without_offset(name));
 }
 

@@ -56,7 +56,7 @@ bool home_made__is_wrapper(const struct user_frame *frame)
 
 	if (is_chosen(&chosen->wrappers, frame))
 		return true;
-	if (!frame->function ||
+	if (!frame->function || frame->vm ||
 	    !(strcasestr(frame->function, "lock") || strcasestr(frame->function, "cond")))
 		return false;
 	own_name(frame->function, name);

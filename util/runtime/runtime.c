@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "runtime/home_made.h"
+#include "runtime/vm.h"
 
 /* X(name) stands for name_runtime, in name.c. Where two claim a function, the first has it. */
 #define RUNTIMES(X)    \
@@ -15,6 +16,8 @@
 	X(rust)        \
 	X(parking_lot) \
 	X(go)          \
+	X(cpython)     \
+	X(hotspot)     \
 	X(home_made)
 
 #define DECLARE(name) extern const struct runtime name##_runtime;
@@ -36,10 +39,33 @@ const enum lock_kind primitive_kinds[NR_PRIMITIVES] = {
 	[PRIMITIVE_SEMAPHORE] = KIND_PTHREAD_SEMAPHORE,
 	[PRIMITIVE_BARRIER] = KIND_PTHREAD_BARRIER,
 	[PRIMITIVE_JOIN] = KIND_PTHREAD_JOIN,
+	[PRIMITIVE_GIL] = KIND_PTHREAD_GIL,
+	[PRIMITIVE_MONITOR] = KIND_PTHREAD_MONITOR,
+	[PRIMITIVE_SLEEP] = KIND_PTHREAD_CONDVAR,
+	[PRIMITIVE_SAFEPOINT] = KIND_PTHREAD_SAFEPOINT,
+	[PRIMITIVE_PINNED] = KIND_PTHREAD_PINNED,
+	[PRIMITIVE_UNREAD] = KIND_PTHREAD_CONDVAR,
 	[PRIMITIVE_COUNTED_READ_LOCK] = KIND_PTHREAD_RWLOCK_READ,
 	[PRIMITIVE_COUNTED_WRITE_LOCK] = KIND_PTHREAD_RWLOCK_WRITE,
 	[PRIMITIVE_COUNTED_CONDVAR] = KIND_PTHREAD_CONDVAR,
 };
+
+enum cause_kind primitive__cause(enum primitive primitive)
+{
+	switch (primitive) {
+	case PRIMITIVE_SLEEP:
+		return CAUSE_SLEEP;
+	case PRIMITIVE_SAFEPOINT:
+		return CAUSE_SAFEPOINT;
+	case PRIMITIVE_PINNED:
+		return CAUSE_PINNED;
+	case PRIMITIVE_UNREAD:
+		return CAUSE_UNKNOWN;
+	default:
+		return lock_kind__is_idle(primitive_kinds[primitive]) ? CAUSE_CONDITION :
+									CAUSE_UNKNOWN;
+	}
+}
 
 static bool is_listed(const char *name, const char *const *list)
 {
@@ -87,6 +113,8 @@ static bool can_own(const struct runtime *runtime, const struct user_frame *fram
 
 static bool is_listed_as_locking(const struct user_frame *frame)
 {
+	if (frame->vm)
+		return frame->is_glue || frame->is_locking;
 	runtime__for_each(runtime) {
 		if ((primitive_of(runtime, frame->function) != PRIMITIVE_FUTEX ||
 		     is_listed(frame->function, runtime->locking_code)) &&
@@ -103,7 +131,8 @@ bool runtime__is_locking(const struct user_frame *frame)
 
 bool runtime__knows(const struct user_frame *frame)
 {
-	return frame->is_stub || runtime_of_file(frame->file) || is_listed_as_locking(frame);
+	return frame->is_stub || (!frame->vm && runtime_of_file(frame->file)) ||
+	       is_listed_as_locking(frame);
 }
 
 bool runtime__is_internal(const struct user_frame *frame)
@@ -144,6 +173,12 @@ void runtime__amend_frame(struct mapped_file *file, u64 addr, struct user_frame 
 {
 	const struct runtime *runtime = runtime_of_file(file->name);
 
+	runtime__for_each(machine) {
+		if (machine->vm && machine->vm->is_glue(file, frame)) {
+			frame->vm = machine;
+			frame->is_glue = true;
+		}
+	}
 	frame->libc = runtime__libc_in(file);
 	if (frame->libc && frame->libc->unwind)
 		frame->libc->unwind(file->binary, addr, frame);
@@ -163,8 +198,8 @@ static size_t count_internal(const struct user_frame *const *frames, size_t nr)
 }
 
 /* Finds the topmost frame that tells what is waited for, and returns its runtime. */
-static const struct runtime *classify(const struct user_frame *const *frames, size_t nr,
-				      enum primitive *primitive)
+static const struct runtime *classify_native(const struct user_frame *const *frames, size_t nr,
+					     enum primitive *primitive)
 {
 	for (size_t i = 0; i < nr; i++) {
 		runtime__for_each(runtime) {
@@ -184,13 +219,58 @@ static const struct runtime *classify(const struct user_frame *const *frames, si
 	return NULL;
 }
 
+/* The internal frames that come before any of a virtual machine's. */
+static size_t count_native(const struct user_frame *const *frames, size_t nr)
+{
+	size_t i = 0;
+
+	while (i < nr && !frames[i]->vm && runtime__is_internal(frames[i]))
+		i++;
+	return i;
+}
+
+/* A virtual machine makes its own locks out of these. */
+static bool is_material_for_vm(enum primitive primitive)
+{
+	return primitive == PRIMITIVE_MUTEX || is_raw_material(primitive);
+}
+
+static const struct runtime *classify(const struct user_frame *const *frames, size_t nr,
+				      enum primitive *primitive)
+{
+	size_t at = count_native(frames, nr);
+	const struct runtime *runtime = classify_native(frames, at, primitive);
+	enum primitive native = *primitive;
+
+	if (at == nr || !frames[at]->vm || !is_material_for_vm(native))
+		return runtime;
+	*primitive = frames[at]->vm->vm->classify(native, frames + at, nr - at);
+	return *primitive == PRIMITIVE_FUTEX ? runtime : frames[at]->vm;
+}
+
 size_t runtime__find_caller(const struct user_frame *const *frames, size_t nr,
 			    enum primitive *primitive)
 {
-	size_t caller = count_internal(frames, nr);
+	classify(frames, nr, primitive);
+	return count_internal(frames, nr);
+}
 
-	classify(frames, caller, primitive);
-	return caller;
+const char *runtime__lock_in_frames(const struct user_frame *const *frames, size_t nr)
+{
+	enum primitive primitive;
+	const struct runtime *runtime = classify(frames, nr, &primitive);
+	size_t at = count_native(frames, nr);
+
+	return runtime && runtime->vm ? runtime->vm->name_lock(primitive, frames + at, nr - at) :
+					NULL;
+}
+
+bool runtime__only_wakes(const struct user_frame *const *frames, size_t nr)
+{
+	size_t at = count_native(frames, nr);
+	const struct vm_ops *ops = at < nr && frames[at]->vm ? frames[at]->vm->vm : NULL;
+
+	return ops && ops->only_wakes && ops->only_wakes(frames + at, nr - at);
 }
 
 size_t runtime__find_futex_caller(const struct user_frame *const *frames, size_t nr,
@@ -208,7 +288,7 @@ const struct runtime *runtime__of_stack(const struct user_frame *const *frames, 
 {
 	enum primitive primitive;
 
-	return classify(frames, count_internal(frames, nr), &primitive);
+	return classify(frames, nr, &primitive);
 }
 
 enum primitive runtime__settle(const struct runtime *runtime, enum primitive primitive,
@@ -272,11 +352,11 @@ const char *runtime__name_lock(const struct runtime *runtime, enum primitive pri
 u32 runtime__word_offset(struct process *process, const struct user_frame *const *frames,
 			 const u64 *ips, size_t nr)
 {
-	nr = count_internal(frames, nr);
+	nr = count_native(frames, nr);
 	for (size_t i = 0; i < nr; i++) {
 		const struct loaded_object *object = process__object_at(process, ips[i] - 1);
 		enum primitive primitive;
-		const struct runtime *runtime = classify(frames + i, 1, &primitive);
+		const struct runtime *runtime = classify_native(frames + i, 1, &primitive);
 
 		if (runtime)
 			return object && runtime->word_offset ?

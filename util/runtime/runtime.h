@@ -18,7 +18,7 @@
 #define PERF_LOCKS_RUNTIME_RUNTIME_H
 
 #include "bpf_skel/pthread/pthread_data.h"
-#include "model/lock_type.h"
+#include "model/finding.h"
 #include "symbol/user_stack.h"
 
 enum primitive {
@@ -34,6 +34,13 @@ enum primitive {
 	PRIMITIVE_SEMAPHORE,
 	PRIMITIVE_BARRIER,
 	PRIMITIVE_JOIN,
+	/* Those of virtual machines. */
+	PRIMITIVE_GIL,
+	PRIMITIVE_MONITOR,
+	PRIMITIVE_SLEEP,
+	PRIMITIVE_SAFEPOINT,
+	PRIMITIVE_PINNED,
+	PRIMITIVE_UNREAD, /* only the program's frames could tell, and those are missing */
 	/* Sleeps on a counter, whose value tells nothing. runtime__settle() gives those above. */
 	PRIMITIVE_COUNTED_READ_LOCK,
 	PRIMITIVE_COUNTED_WRITE_LOCK,
@@ -42,6 +49,8 @@ enum primitive {
 };
 
 extern const enum lock_kind primitive_kinds[NR_PRIMITIVES];
+/* Why a thread that sleeps there holds others up; CAUSE_UNKNOWN if it waits for a lock. */
+enum cause_kind primitive__cause(enum primitive primitive);
 
 /* A thread that is asleep on a futex now. */
 struct futex_wait {
@@ -59,6 +68,7 @@ struct lock_function {
 };
 
 struct parking_site;
+struct vm_ops;
 
 /* Patterns for function_is_listed(). */
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -73,6 +83,8 @@ struct runtime {
 	const char *const *locking_code;
 	/* Where its waiters sleep on a word that is not the lock. Ends with an empty one. */
 	const struct parking_site *sites;
+	/* In place of all the rest, for a virtual machine: see vm.h. */
+	const struct vm_ops *vm;
 	/* A function that every static program on it has, unless it is stripped. */
 	const char *marker;
 	/* Ends with one that has no name. */
@@ -151,6 +163,10 @@ enum primitive runtime__settle(const struct runtime *runtime, enum primitive pri
 /* The name of the lock that runtime__settle() gave, interned; or NULL. */
 const char *runtime__name_lock(const struct runtime *runtime, enum primitive primitive,
 			       const struct process *process, u64 addr);
+/* The name that a virtual machine's frames give the lock that they wait for, interned; or NULL. */
+const char *runtime__lock_in_frames(const struct user_frame *const *frames, size_t nr);
+/* Whether such frames wake a waiter without letting go of its lock. */
+bool runtime__only_wakes(const struct user_frame *const *frames, size_t nr);
 /* Of a stack that waits for a condition variable; and by that, the variable's own address. */
 u32 runtime__word_offset(struct process *process, const struct user_frame *const *frames,
 			 const u64 *ips, size_t nr);

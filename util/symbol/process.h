@@ -12,6 +12,7 @@
 #define VDSO_NAME "[vdso]"
 
 struct runtime;
+struct vm;
 
 struct mapped_file {
 	struct binary *binary; /* NULL if it is no ELF file */
@@ -21,8 +22,8 @@ struct mapped_file {
 	u32 pins;    /* while there are any, it is kept even if no process maps it */
 	bool in_use;
 	/* For the owner's use. */
-	bool is_seen, has_no_probe_sites, libc_is_known;
-	const struct runtime *libc;
+	bool is_seen, has_no_probe_sites, libc_is_known, has_no_vm;
+	const struct runtime *libc, *vm;
 	struct map lock_names;
 	struct map frames; /* by the file's own addresses */
 };
@@ -48,6 +49,9 @@ struct process {
 	bool was_locked;   /* when its maps were last wanted, so they were not read */
 	const char *role;  /* for the owner's use */
 	struct map frames; /* for the owner's use; cleared if an object goes away */
+	/* Those of its virtual machine, which outlives it. */
+	struct vm *vm;
+	const struct map *managed_frames;
 };
 
 /* All zeros is an empty one. */

@@ -63,17 +63,26 @@ static const struct user_frame *frame_in(struct mapped_file *file, const struct 
 	return frame;
 }
 
+struct user_frame user_frame__unknown(void)
+{
+	return (struct user_frame){ .frame.name = intern(UNMAPPED_NAME), .rule = NO_UNWIND_RULE };
+}
+
 struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer, u64 ip)
 {
-	struct user_frame *frame = map__get(&process->frames, &ip, sizeof(ip), sizeof(*frame));
-	const struct loaded_object *object =
-		frame->file ? NULL : process__object_at(process, ip - 1);
+	struct user_frame *frame = (ip & WORD_IS_MANAGED) && process->managed_frames ?
+					   map__find(process->managed_frames, &ip, sizeof(ip)) :
+					   NULL;
+	const struct loaded_object *object;
 
+	if (frame)
+		return frame;
+	frame = map__get(&process->frames, &ip, sizeof(ip), sizeof(*frame));
+	object = frame->file ? NULL : process__object_at(process, ip - 1);
 	if (object)
 		*frame = *frame_in(object->file, namer, ip - object->bias);
 	else if (!frame->frame.name)
-		*frame = (struct user_frame){ .frame.name = intern(UNMAPPED_NAME),
-					      .rule = NO_UNWIND_RULE };
+		*frame = user_frame__unknown();
 	return frame;
 }
 

@@ -20,6 +20,15 @@ struct user_frame {
 	bool is_stub;	   /* in the PLT */
 	bool has_own_libc; /* its file needs no other: a static program, or a C library */
 	bool is_taught;	   /* its rule has been given to the kernel, for this process */
+
+	/* The rest is only of a virtual machine's frames: see runtime/vm.h. */
+	bool is_glue;
+	bool is_locking; /* the program's library only passes a wait on here */
+	const struct runtime *vm;
+	const struct user_frame *inlined_in;
+	const char *method,
+		*lock;	/* what its code calls here, and its name for a lock that it takes */
+	u64 check_word; /* whose rule leads to its check; or 0 */
 };
 
 struct user_namer {
@@ -28,7 +37,10 @@ struct user_namer {
 	bool lines;
 };
 
-/* @ip is like a return address: the instruction that counts is the one before. */
+/* It ends a stack. */
+struct user_frame user_frame__unknown(void);
+/* @ip is a managed word, or like a return address: the instruction that counts is the one before.
+ */
 struct user_frame *user_frame__get(struct process *process, const struct user_namer *namer, u64 ip);
 /* Returns how many addresses it put in @ips. @read yields 0 for a word that it cannot get. */
 size_t user_stack__unwind(struct process *process, const struct user_namer *namer,

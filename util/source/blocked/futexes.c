@@ -3,6 +3,7 @@
 #include "source/blocked/inspector.h"
 
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 /* A crowd sleeps on one lock, which is read once in a look. */
@@ -49,29 +50,19 @@ static const struct runtime *find_lock(const struct sighting *sighting, u32 call
 	return sighting->read.runtime;
 }
 
-static void explain(struct inspector *in, void *data __maybe_unused, struct thread_snapshot *thread)
+static void explain_native(struct inspector *in, struct thread_snapshot *thread,
+			   const struct sighting *sighting, u32 call_type)
 {
-	const struct task_record *record = &inspector__sighting(in, thread)->record;
+	const struct task_record *record = &sighting->record;
 	/* The word, the operation, the value that is expected, and the timeout. */
 	struct futex_wait wait = { .tid = thread->party.tid,
 				   .lock = record->args[0],
 				   .expected = record->args[2] };
-	u32 command = record->args[1] & FUTEX_COMMAND;
-	const struct sighting *sighting;
-	const struct runtime *runtime;
-	enum lock_kind kind;
+	const struct runtime *runtime = find_lock(sighting, call_type, &wait, &thread->wait.flags);
 
-	if (record->call != SYS_futex || thread->state != 'S' || !futex_waits(command))
-		return;
-	sighting = inspector__unwind(in, thread);
-	if (!sighting)
-		return;
-	runtime = find_lock(sighting, futex_call_type(command, wait.expected), &wait,
-			    &thread->wait.flags);
-	kind = primitive_kinds[wait.primitive];
 	thread->wait.key =
 		(struct row_key){ .source = SOURCE_PTHREAD,
-				  .type = lock_kind__type(kind),
+				  .type = lock_kind__type(primitive_kinds[wait.primitive]),
 				  .runtime = runtime__name(runtime),
 				  .lock = runtime__name_lock(runtime, wait.primitive,
 							     sighting->process, wait.lock),
@@ -81,11 +72,36 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		thread->wait.flags |= WAIT_HAS_TIMEOUT;
 	if (record->args[1] & FUTEX_PRIVATE_FLAG)
 		thread->wait.flags |= WAIT_IS_PRIVATE;
+}
+
+static bool is_idle_type(const char *type)
+{
+	for (size_t i = 0; i < NR_PRIMITIVES; i++) {
+		if (!strcmp(type, lock_kinds[primitive_kinds[i]].name))
+			return lock_kind__is_idle(primitive_kinds[i]);
+	}
+	return false;
+}
+
+static void explain(struct inspector *in, void *data __maybe_unused, struct thread_snapshot *thread)
+{
+	const struct task_record *record = &inspector__sighting(in, thread)->record;
+	u32 command = record->args[1] & FUTEX_COMMAND;
+	u32 call_type = futex_call_type(command, record->args[2]);
+	const struct sighting *sighting;
+
+	if (record->call != SYS_futex || thread->state != 'S' || !futex_waits(command))
+		return;
+	sighting = inspector__unwind(in, thread);
+	if (!sighting)
+		return;
+	if (!vm_waits__explain(in, thread, call_type))
+		explain_native(in, thread, sighting, call_type);
 	if (sighting->read.idleness == IDLENESS_BUSY)
 		return;
-	if (sighting->read.idleness != IDLENESS_OF_TYPE || lock_kind__is_idle(kind))
+	if (sighting->read.idleness != IDLENESS_OF_TYPE || is_idle_type(thread->wait.key.type))
 		thread->wait.flags |= WAIT_IS_IDLE;
-	else if (kind == KIND_PTHREAD_FUTEX)
+	else if (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_FUTEX))
 		thread->wait.flags |= WAIT_MAY_BE_IDLE;
 }
 

@@ -32,7 +32,8 @@ void inspector__init(struct inspector *in, const struct trace_opts *opts,
 	*in = (struct inspector){ .opts = opts,
 				  .evlist = evlist,
 				  .own_pid = getpid(),
-				  .processes.is_permanent = runtime__is_libc };
+				  .processes.is_permanent = runtime__is_libc,
+				  .vms.processes = &in->processes };
 }
 
 struct sighting *inspector__sighting(const struct inspector *in,
@@ -141,6 +142,9 @@ static void explain(struct inspector *in, struct thread_snapshot *thread, const 
 	}
 	settle_wait(in, thread, &last->snapshot);
 	read_stacks(in, thread);
+	thread->party.comm =
+		vm__thread_name(vms__of_pid(&in->vms, thread->party.pid), thread->party.tid) ?:
+			thread->party.comm;
 }
 
 /* The thread at @index, its holder, that one's holder, and so on. */
@@ -237,5 +241,7 @@ void inspector__release(struct inspector *in)
 	map__clear(&in->spaces);
 	map__clear(&in->readings);
 	map__clear(&in->owners);
+	map__clear(&in->spans);
+	vms__release(&in->vms);
 	processes__release(&in->processes);
 }

@@ -7,6 +7,7 @@
 #include "bpf_skel/kernel/kernel_data.h"
 #include "model/blocked.h"
 #include "runtime/parking.h"
+#include "runtime/vm.h"
 #include "source/source.h"
 
 struct blocked_bpf;
@@ -18,6 +19,7 @@ struct stack_reading {
 	const struct runtime *runtime;
 	u32 word_offset;
 	const struct parking_site *site;
+	const char *lock_name;		   /* see runtime__lock_in_frames() */
 	const struct stack *stack, *whole; /* from the program's own frame on, and all of it */
 };
 
@@ -47,6 +49,8 @@ struct inspector {
 	const char *no_bpf;		       /* and then why */
 	struct kernel_symbols *kernel_symbols; /* another source's, or NULL */
 	struct processes processes;
+	struct vms vms;
+	struct map spans;    /* see vm_waits.c */
 	struct map spaces;   /* by process, in this look */
 	struct map readings; /* of the stacks in this look: a crowd has few */
 	struct map owners;   /* of the locks of programs, in this look */
@@ -101,6 +105,11 @@ void census__close(struct inspector *in);
 
 /* kernel_waits.c: before the programs are loaded. It sets that finder's data. */
 void kernel_waits__configure(struct inspector *in, struct blocked_bpf *skel);
+
+/* vm_waits.c: the process's virtual machine, with its threads as of this look; or NULL. */
+struct vm *inspector__vm(struct inspector *in, struct process *process);
+/* Sets the wait of a thread that has been unwound. False if it is none of a machine's own. */
+bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type);
 
 /* stacks.c: the thread's process, whose mappings are read once for each look; or NULL. */
 struct process *inspector__process(struct inspector *in, const struct task_record *record);

@@ -42,11 +42,11 @@ struct process *inspector__process(struct inspector *in, const struct task_recor
 static struct stack_reading read_frames(const struct sleeper *sleeper, bool is_futex, size_t most)
 {
 	const struct user_frame *frames[MAX_STACK_WORDS];
-	size_t depth = sleeper->nr, caller;
+	size_t depth =
+		vm__frames_of(sleeper->process, sleeper->namer, sleeper->ips, sleeper->nr, frames);
 	struct stack_reading read = {};
+	size_t caller;
 
-	for (size_t i = 0; i < depth; i++)
-		frames[i] = user_frame__get(sleeper->process, sleeper->namer, sleeper->ips[i]);
 	if (is_futex)
 		caller = runtime__find_futex_caller(frames, depth, &read.primitive);
 	else
@@ -55,8 +55,12 @@ static struct stack_reading read_frames(const struct sleeper *sleeper, bool is_f
 	read.runtime = runtime__of_stack(frames, depth);
 	read.word_offset = runtime__word_offset(sleeper->process, frames, sleeper->ips, depth);
 	read.site = parking__site(frames, depth);
-	read.whole = user_stack__from(frames, depth, 0, most, runtime__is_locking);
+	read.lock_name = runtime__lock_in_frames(frames, depth);
 	read.stack = user_stack__from(frames, depth, caller, most, runtime__is_locking);
+	/* Glue says nothing of where a thread is. */
+	read.whole = sleeper->process->vm && read.stack ?
+			     read.stack :
+			     user_stack__from(frames, depth, 0, most, runtime__is_locking);
 	return read;
 }
 
@@ -67,8 +71,8 @@ static void unwind(struct inspector *in, struct sighting *sighting)
 	struct stack_reader reader = { .tid = record->name.tid, .sp = record->sp };
 	size_t most = in->opts->max_stack ?: DEFAULT_MAX_STACK, key_size;
 	struct {
-		u64 space, call, ips[MAX_STACK_WORDS];
-	} key = { .space = sighting->process->space, .call = record->call };
+		u64 space, call, ips[MAX_WALK_WORDS];
+	} key;
 	struct sleeper sleeper = { .process = sighting->process,
 				   .namer = &namer,
 				   .regs = { record->ip, record->sp, record->bp },
@@ -82,8 +86,13 @@ static void unwind(struct inspector *in, struct sighting *sighting)
 	u64 route_key;
 
 	reader.size = process__read(reader.tid, reader.sp, reader.top, sizeof(reader.top));
-	sleeper.nr = user_stack__unwind(sighting->process, &namer, sleeper.regs, read_word, &reader,
-					key.ips, most + INTERNAL_FRAMES);
+	key.space = sighting->process->space;
+	key.call = record->call;
+	inspector__vm(in, sighting->process);
+	sleeper.nr =
+		vm__unwind_sleeper(sighting->process, &namer, reader.tid,
+				   (struct vm_stack){ sleeper.regs, read_word, .context = &reader },
+				   key.ips, most + INTERNAL_FRAMES);
 	key_size = (char *)(key.ips + sleeper.nr) - (char *)&key;
 	known = map__find(&in->readings, &key, key_size);
 	if (!known) {

@@ -148,8 +148,9 @@ void lock_contention__peek(struct lock_contention *con, struct present *present)
 		if (con->ops->amend)
 			con->ops->amend(con, &record);
 		wait = wait_of(con, lock_contention__first_word(con, record.lock), &record.wait);
-		/* Its thread may have given up since its last try. */
-		if (wait.traits & IS_POLLED)
+		/* Its thread may have given up since its last try, or have got the lock. */
+		if ((wait.traits & IS_POLLED) ||
+		    ((slot->flags & SLOT_SPANS_SLEEPS) && !slot->is_asleep))
 			wait.end = slot->end;
 		if (describe_link(con, &slot->timed, &wait))
 			present->wait = wait;

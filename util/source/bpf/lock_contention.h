@@ -25,6 +25,8 @@ struct named_stack {
 	const struct stack *path; /* see turns.h; NULL if its waits are in no doubt */
 	u32 word_offset;	  /* see runtime__word_offset() */
 	const struct parking_site *site;
+	const char *lock_name; /* by a virtual machine's frames, or NULL */
+	bool only_wakes;       /* those frames let go of no lock */
 	/* Only of a copy, which is of one sleep: its futex word, and the lock that it was for. */
 	u64 futex;
 	struct parked parked;
@@ -67,6 +69,8 @@ struct contention_ops {
 	const char *(*name_lock)(struct lock_contention *con, u64 addr);
 	/* Optional: the name of a task that is a goroutine, whose comm is the source's own. */
 	const char *(*name_goroutine)(struct lock_contention *con, const struct task_name *task);
+	/* Optional: the name that a thread has in its program, or NULL. */
+	const char *(*name_thread)(struct lock_contention *con, u32 pid, u32 tid);
 	/* For holders: whether the code of this stack let go of a lock, and did not only wake. */
 	bool (*is_release)(struct lock_contention *con, const struct named_stack *stack);
 	bool sees_only_releases; /* so one that has no stack, as at an exit, counts too */

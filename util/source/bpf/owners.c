@@ -64,6 +64,9 @@ struct thread lock_contention__owner(struct lock_contention *con, const struct f
 	if (owner->id) {
 		owner->pid = proc__process_of(owner->id);
 		owner->comm = proc__stat(owner->id, &stat) ? intern(stat.comm) : NULL;
+		if (con->ops->name_thread)
+			owner->comm =
+				con->ops->name_thread(con, owner->pid, owner->id) ?: owner->comm;
 	}
 	return *owner;
 }

@@ -9,9 +9,12 @@
 
 const char *lock_contention__comm(struct lock_contention *con, const struct task_name *task)
 {
+	const char *name =
+		con->ops->name_thread ? con->ops->name_thread(con, task->pid, task->tid) : NULL;
+
 	if (is_goroutine(task->tid) && con->ops->name_goroutine)
 		return con->ops->name_goroutine(con, task);
-	return intern_n(task->comm, COMM_LEN);
+	return name ?: intern_n(task->comm, COMM_LEN);
 }
 
 bool lock_contention__describe(struct lock_contention *con, const struct contention_key *key,

@@ -63,8 +63,7 @@ static enum cause_kind kind_of_activity(const struct cycle_record *record,
 		return CAUSE_CONDITION;
 	case ACTIVITY_FUTEX:
 		/* A wait for a lock has a record of its own, which the analysis goes by. */
-		return lock_kind__is_idle(primitive_kinds[user->kind]) ? CAUSE_CONDITION :
-									 CAUSE_UNKNOWN;
+		return primitive__cause(user->kind);
 	case ACTIVITY_POLL:
 		if (record->flags & CYCLE_TIMED_OUT)
 			return CAUSE_SLEEP;

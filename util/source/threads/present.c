@@ -14,6 +14,7 @@
 #include "source/bpf/iterator.h"
 #include "source/bpf/opts.h"
 #include "source/threads/threads.h"
+#include "source/user/machines.h"
 
 #include "threads.skel.h"
 
@@ -76,7 +77,7 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	struct user_registers regs = { report->ip, report->sp, report->bp };
 	struct unwinder *u = ts->unwinder;
 	u32 tid = cycle->task.tid;
-	u64 words[MAX_STACK_WORDS];
+	u64 words[MAX_WALK_WORDS + 1];
 	struct thread_state after;
 	struct process *process;
 	size_t nr;
@@ -92,7 +93,9 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	if (processes__is_locked(&u->processes, cycle->task.pid, tid))
 		return;
 	words[0] = process->space;
-	nr = user_stack__unwind(process, &u->namer, regs, read_word, &tid, words + 1,
+	machines__meet(u, process);
+	nr = vm__unwind_sleeper(process, &u->namer, tid,
+				(struct vm_stack){ regs, read_word, .context = &tid }, words + 1,
 				ts->con.cfg->stack_words - 1);
 	if (!look_up(ts, report->kernel_id, &after) || after.cycle.left != cycle->left)
 		return;

@@ -20,6 +20,14 @@ void parked__take_copy(struct lock_contention *con, struct named_stack *named,
 	named->parked = parking__follow(sleeper, &route);
 }
 
+void parked__take_vm_wait(struct named_stack *named, const struct user_sample *sample,
+			  const struct vm_wait *wait, const char *class)
+{
+	named->futex = sample->futex_args[0];
+	named->parked = (struct parked){ wait->lock, wait->lock, wait->as };
+	named->lock_name = class ?: named->lock_name;
+}
+
 struct parked parked__of(const struct contention_key *key, const struct named_stack *stack)
 {
 	if (key->type >= HELD_MUTEX)
@@ -43,11 +51,14 @@ static void amend_wait(struct lock_contention *con, struct stream_record *record
 {
 	const struct contention_key *key = &record->wait.timed.key;
 	struct named_stack copy = {};
+	u64 addr = key->lock;
 
 	if (!key->label)
 		copy = lock_contention__stack(con, key->stack);
-	/* The facts are of its mutex, and tell nothing of the condition. */
-	if (parked__of(key, &copy).as == PARKED_IDLE)
+	if (copy.runtime && copy.runtime->vm)
+		vm__settle(copy.runtime, copy.kind, copy.parked.as, copy.parked.lock, &addr);
+	/* The facts of a condition's mutex, or of a thread's own word, tell nothing of this. */
+	if (parked__of(key, &copy).as == PARKED_IDLE || (key->lock && !addr))
 		record->lock = UNKNOWN_LOCK;
 	else if (copy.parked.as)
 		record->lock = parked_lock_id(record->lock, copy.futex, copy.parked.lock);
@@ -83,6 +94,6 @@ void parked__amend(struct lock_contention *con, struct stream_record *record)
 		if (fact->kind == FACT_BLOCKED && copy.parked.as == PARKED_IDLE)
 			record->lock = UNKNOWN_LOCK;
 	}
-	if (fact->unseen_at && record->lock != UNKNOWN_LOCK)
+	if (fact->kind == FACT_RELEASED && fact->unseen_at && record->lock != UNKNOWN_LOCK)
 		add_unseen(con, record);
 }

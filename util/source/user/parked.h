@@ -4,6 +4,7 @@
 #define PERF_LOCKS_SOURCE_USER_PARKED_H
 
 #include "runtime/parking.h"
+#include "runtime/vm.h"
 #include "source/bpf/lock_contention.h"
 
 /* Finds the lock that a copied stack slept for, and teaches the kernel its route. */
@@ -15,5 +16,9 @@ struct parked parked__of(const struct contention_key *key, const struct named_st
 u32 parked__traits(const struct parking_site *site, enum parked_as as);
 /* For struct contention_ops. */
 void parked__amend(struct lock_contention *con, struct stream_record *record);
+
+/* For a copy that was made before the probes knew its virtual machine. */
+void parked__take_vm_wait(struct named_stack *named, const struct user_sample *sample,
+			  const struct vm_wait *wait, const char *class);
 
 #endif

@@ -5,6 +5,7 @@
 #include "bpf_skel/pthread/pthread_data.h"
 #include "runtime/runtime.h"
 #include "runtime/turns.h"
+#include "source/user/machines.h"
 #include "source/user/parked.h"
 #include "source/user/pthread_probes.h"
 
@@ -84,6 +85,8 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->runtime = runtime__of_stack(s->frames, s->nr);
 	named->site = parking__site(s->frames, s->nr);
 	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
+	named->lock_name = runtime__lock_in_frames(s->frames, s->nr);
+	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
 	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
 	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(s, named))
 		named->path = turns__path(s->frames, s->nr, s->caller);
@@ -93,7 +96,13 @@ static const struct user_ops user_ops = {
 	.locking = &(struct locking_code){ find_caller, runtime__is_locking, judge },
 	.on_record = on_record,
 	.on_process = on_process,
+	.reads_machines = true,
 };
+
+static bool is_in_vm(struct parked parked, const struct named_stack *stack)
+{
+	return is_parked_in_vm(parked.as) || (stack->runtime && stack->runtime->vm);
+}
 
 static enum primitive primitive_of(const struct contention_key *key,
 				   const struct named_stack *stack, u64 *addr)
@@ -103,6 +112,8 @@ static enum primitive primitive_of(const struct contention_key *key,
 
 	if (key->type >= HELD_MUTEX)
 		return PRIMITIVE_MUTEX + (key->type - HELD_MUTEX);
+	if (is_in_vm(parked, stack))
+		return vm__settle(stack->runtime, stack->kind, parked.as, parked.object, addr);
 	if (parked.as) {
 		*addr = parked.object;
 		return parking__primitive(stack->site, parked.as);
@@ -117,9 +128,29 @@ static bool is_release(struct lock_contention *con __maybe_unused, const struct 
 {
 	enum lock_kind kind = primitive_kinds[stack->kind];
 
-	if (stack->site && stack->site->only_wakes)
+	if (stack->only_wakes || (stack->site && stack->site->only_wakes))
 		return false;
 	return kind != KIND_PTHREAD_RWLOCK_READ && kind != KIND_PTHREAD_RWLOCK_WRITE;
+}
+
+/* An owner comes with a fact only if the machine has named one. */
+static u32 traits_in_vm(enum primitive primitive, enum parked_as as)
+{
+	u32 common = IS_PRIVATE | (as ? NAMES_OWNER : 0);
+
+	switch (primitive) {
+	case PRIMITIVE_GIL:
+	case PRIMITIVE_MONITOR:
+		return common | PASSES_TO_WOKEN | HIDES_RELEASES;
+	case PRIMITIVE_MUTEX:
+	case PRIMITIVE_INNER_MUTEX:
+		return common | PASSES_TO_WOKEN;
+	case PRIMITIVE_READ_LOCK:
+	case PRIMITIVE_WRITE_LOCK:
+		return common;
+	default:
+		return 0;
+	}
 }
 
 static u32 traits(const struct contention_key *key, const struct named_stack *stack)
@@ -130,6 +161,8 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 	struct parked parked = parked__of(key, stack);
 	u64 addr = key->lock;
 
+	if (is_in_vm(parked, stack))
+		return traits_in_vm(primitive_of(key, stack, &addr), parked.as);
 	if (parked.as)
 		return parked__traits(stack->site, parked.as);
 	switch (primitive_of(key, stack, &addr)) {
@@ -170,8 +203,10 @@ static enum hiding hiding(struct lock_contention *con, const struct contention_k
 {
 	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
 	u64 addr = key->lock;
+	enum primitive primitive = primitive_of(key, stack, &addr);
 
-	if (p->user.opts->idle || !is_idle_as(con, primitive_of(key, stack, &addr), stack))
+	if (p->user.opts->idle || primitive == PRIMITIVE_UNREAD ||
+	    !is_idle_as(con, primitive, stack))
 		return NOT_HIDDEN;
 	if (stack->idleness == IDLENESS_POSTGRES && (p->user.opts->sources & BIT(SOURCE_POSTGRES)))
 		return NOT_HIDDEN;
@@ -183,30 +218,72 @@ static u32 second_word(const struct named_stack *stack)
 	return stack->kind == PRIMITIVE_WRITE_LOCK ? stack->runtime->writers_word_offset : 0;
 }
 
+static const char *name_thread(struct lock_contention *con, u32 pid, u32 tid)
+{
+	const struct user_source *user = container_of(con, struct user_source, con);
+
+	return vm__thread_name(vms__of_pid(&user->unwinder->vms, pid), tid);
+}
+
+static void name_holder(struct lock_contention *con, u64 lock __maybe_unused,
+			const struct fact_record *record, struct fact *fact)
+{
+	struct user_source *user = container_of(con, struct user_source, con);
+	struct fact_record named = *record;
+
+	if (record->kind != FACT_BLOCKED || !record->vm_owner)
+		return;
+	named.other.tid = machines__owner(user->unwinder, record->waiter_pid, record->vm_owner);
+	if (named.other.tid)
+		fact->other = lock_contention__owner(con, &named);
+}
+
+static const struct runtime *runtime_of(enum primitive primitive, struct parked parked,
+					const struct named_stack *stack)
+{
+	/* These are known even without a stack. */
+	if (primitive == PRIMITIVE_GIL || primitive == PRIMITIVE_MONITOR)
+		return primitive == PRIMITIVE_GIL ? &cpython_runtime : &hotspot_runtime;
+	return parked.as && !is_parked_in_vm(parked.as) ? parking__runtime(stack->site) :
+							  stack->runtime;
+}
+
+static const char *name_lock(struct user_source *user, const struct contention_key *key,
+			     const struct named_stack *stack, enum primitive primitive, u64 addr)
+{
+	struct process *process = processes__get(user->processes, key->space);
+
+	if (primitive == PRIMITIVE_GIL)
+		return intern(GIL_NAME);
+	if (key->label == PARKED_FOR_MONITOR && key->detail &&
+	    vms__attach(&user->unwinder->vms, process))
+		return user_frame__get(process, &user->unwinder->namer, key->detail)->function;
+	return stack->lock_name ?: runtime__name_lock(stack->runtime, primitive, process, addr);
+}
+
 static bool describe(struct lock_contention *con, const struct contention_key *key,
 		     const struct named_stack *stack, struct row *row)
 {
 	struct user_source *user = container_of(con, struct user_source, con);
 	enum primitive primitive = primitive_of(key, stack, &row->key.addr);
 
+	if (!user->opts->idle && primitive == PRIMITIVE_UNREAD)
+		return true;
 	if (!user->opts->idle && is_idle_as(con, primitive, stack))
 		return false;
 	/* Idle threads make this call too, and hours of that must not pass for contention. */
-	if (!stack->has_caller && key->type < HELD_MUTEX && (key->type & CALL_BITSET) &&
+	if (!stack->has_caller && primitive == PRIMITIVE_FUTEX && (key->type & CALL_BITSET) &&
 	    !user->opts->idle)
 		return true;
 	row->key.type = lock_kind__type(primitive_kinds[primitive]);
-	row->key.runtime = runtime__name(parked__of(key, stack).as ? parking__runtime(stack->site) :
-								     stack->runtime);
+	row->key.runtime = runtime__name(runtime_of(primitive, parked__of(key, stack), stack));
 	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
 		row->key.init_stack = lock_contention__stack(con, key->detail).stack;
 	if (!(con->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !con->cfg->events) {
 		row->key.addr = 0;
 		return true;
 	}
-	row->key.lock =
-		runtime__name_lock(stack->runtime, primitive,
-				   processes__get(user->processes, key->space), row->key.addr);
+	row->key.lock = name_lock(user, key, stack, primitive, row->key.addr);
 	if (!row->key.lock && row->key.init_stack)
 		row->key.lock = internf(INIT_PREFIX "%s", stack__caller(row->key.init_stack));
 	/* The view would do it too, but only after every address had taken a row. */
@@ -223,6 +300,8 @@ static const struct contention_ops contention_ops = {
 	.describe = describe,
 	.catch_up = user_source__catch_up,
 	.amend = parked__amend,
+	.name_thread = name_thread,
+	.name_holder = name_holder,
 	.is_release = is_release,
 	.traits = traits,
 	.is_idle = is_idle,

@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "source/user/machines.h"
 #include "source/user/parked.h"
 
 #include <bpf/bpf.h>
@@ -24,12 +25,14 @@ static const struct {
 	[MAP_RULES] = { "rules", 65536 },      [MAP_RECORDS] = { "records", 8 << 20 },
 	[MAP_UNLOADS] = { "unloads", 4096 },   [MAP_CODE_PAGES] = { "code_pages", 32768 },
 	[MAP_STATE] = { "unwinder_state", 1 }, [MAP_FOLLOWED] = { "followed", MAX_PIDS / 64 },
+	[MAP_VMS] = { "vms", 2048 },	       [MAP_VM_THREADS] = { "vm_threads", 16384 },
 };
 
 #define FOLLOWED_BYTES (MAX_PIDS / 8)
 
 struct stack_copy {
 	VEC(struct user_chunk) chunks;
+	VEC(struct vm_frame) frames;
 	pid_t tid;
 	const struct process *process;
 };
@@ -84,6 +87,12 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 	/* Of a process that ended unseen we know nothing, not even that a frame is the last. */
 	if (!process->objects.nr)
 		return;
+	/* Nor of the code that a machine has generated, before that can be read. */
+	if (!frame->file && process->vm && process->vm->state != VM_UNKNOWN &&
+	    (process->vm->state == VM_STARTING || vm__has_generated(process->vm, ip)))
+		return;
+	if (frame->is_glue)
+		rule.flags |= RULE_GLUE;
 	if (runtime__is_internal(frame))
 		rule.flags |= RULE_INTERNAL;
 	if (parking__is_site(frame))
@@ -97,7 +106,9 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 static void teach_new_rules(struct unwinder *u, struct process *process, const u64 *ips, size_t nr)
 {
 	for (size_t i = 0; i < nr; i++) {
-		if (!user_frame__get(process, &u->namer, ips[i])->is_taught)
+		if ((ips[i] & WORD_IS_MANAGED) && process->vm)
+			machines__teach(u, process, ips[i]);
+		else if (!user_frame__get(process, &u->namer, ips[i])->is_taught)
 			teach_rule(u, process, ips[i]);
 	}
 }
@@ -107,18 +118,18 @@ static void teach_new_rules(struct unwinder *u, struct process *process, const u
  * now is not this stack; but the rule for an address is right wherever that was found.
  */
 static void teach_rules_past_copy(struct unwinder *u, struct process *process,
-				  struct user_registers regs, struct stack_copy *copy, size_t most)
+				  struct vm_stack stack, size_t most)
 {
-	u64 ips[MAX_STACK_WORDS];
-	size_t nr =
-		user_stack__unwind(process, &u->namer, regs, read_copy_or_thread, copy, ips, most);
+	u64 ips[MAX_WALK_WORDS];
 
-	teach_new_rules(u, process, ips, nr);
+	stack.read = read_copy_or_thread;
+	teach_new_rules(u, process, ips, vm__unwind(process, &u->namer, &stack, ips, most));
 }
 
 static void forget_chunks(struct unwinder *u, struct stack_copy *copy)
 {
 	vec__free(&copy->chunks);
+	vec__free(&copy->frames);
 	map__remove(&u->chunks, copy);
 }
 
@@ -150,6 +161,12 @@ static void note_doubts(struct unwinder *u, const struct process *process)
 			"a program has unloaded libraries over 1,000 times; from then on, names in those are unknown");
 }
 
+static bool knows_code_at(const struct process *process, u64 ip)
+{
+	return process__object_at(process, ip - 1) || vm__has_generated(process->vm, ip) ||
+	       (process->vm && (ip & WORD_IS_MANAGED));
+}
+
 static struct process *read_process(struct unwinder *u, const struct user_sample *sample)
 {
 	struct process *process = processes__update(&u->processes, sample->space, sample->head.tid);
@@ -158,13 +175,59 @@ static struct process *read_process(struct unwinder *u, const struct user_sample
 	if (!process->objects.nr)
 		processes__get_current(&u->processes,
 				       (u64)sample->parent << 32 | shared_space(sample->space));
+	machines__meet(u, process);
 	/* Or a library was loaded a moment ago. */
-	if (!process__object_at(process, sample->unknown_ip - 1) &&
+	if (!knows_code_at(process, sample->unknown_ip) &&
 	    !map__find(&process->frames, &sample->unknown_ip, sizeof(u64))) {
 		process->read_time = 0;
 		processes__update(&u->processes, sample->space, sample->head.tid);
 	}
 	return process;
+}
+
+/* A copy on its way to becoming a named stack. */
+struct unwinding {
+	const struct user_sample *sample;
+	struct stack_copy *copy;
+	struct vm_stack stack;
+	struct late_reading late;
+	u64 words[MAX_WALK_WORDS + 1]; /* the space first */
+	size_t nr, most;
+};
+
+/* Returns whether the stack ends in code that is known. */
+static bool unwind_copy(struct unwinder *u, struct process *process, struct unwinding *job)
+{
+	const struct user_sample *sample = job->sample;
+	struct vm *vm = machines__meet(u, process);
+
+	job->stack = (struct vm_stack){ { sample->ip, sample->sp, sample->bp },
+					read_copy,
+					job->copy,
+					job->copy->frames.at,
+					job->copy->frames.nr };
+	if (!sample->knows_vm && vm__can_be_read(vm)) {
+		machines__read_late(vm, sample, &job->late);
+		job->stack.frames = job->late.frames;
+		job->stack.nr_frames = job->late.nr_frames;
+	}
+	job->nr = vm__unwind(process, &u->namer, &job->stack, job->words + 1, job->most);
+	return job->nr && knows_code_at(process, job->words[job->nr]);
+}
+
+static void teach_copy(struct unwinder *u, struct process *process, const struct unwinding *job)
+{
+	const struct user_sample *sample = job->sample;
+	size_t most = job->most * (process->vm ? STEPS_FOR_A_WORD : 1);
+
+	/* The rules for the program's own code serve its forks too, and may be all they need. */
+	process->represents_forks |= is_in_program(process, sample->ip);
+	teach_rule(u, process, sample->unknown_ip);
+	teach_new_rules(u, process, job->words + 1, job->nr);
+	if (job->nr && job->nr < most &&
+	    !(user_frame__get(process, &u->namer, job->words[job->nr])->rule.flags & RULE_LAST) &&
+	    !processes__is_locked(&u->processes, space_pid(sample->space), sample->head.tid))
+		teach_rules_past_copy(u, process, job->stack, job->most);
 }
 
 static void take_sample(struct unwinder *u, struct unwinder_client *client,
@@ -173,39 +236,43 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	struct stack_copy *copy =
 		map__get(&u->chunks, &sample->head.id, sizeof(u64), sizeof(*copy));
 	struct process *process = processes__find(&u->processes, sample->space);
-	struct user_registers regs = { sample->ip, sample->sp, sample->bp };
-	size_t most = client->con->cfg->stack_words - 1, nr = 0;
-	u64 words[MAX_STACK_WORDS] = { sample->space };
+	struct unwinding job = { sample, copy, .words = { sample->space },
+				 .most = client->con->cfg->stack_words - 1 };
 	struct named_stack *named;
 
-	/* To read a process's mappings takes a hundred times as long as to unwind its stack. */
-	if (process && process__object_at(process, sample->unknown_ip - 1))
-		nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1, most);
-	if (!nr || !process__object_at(process, words[nr] - 1)) {
-		process = read_process(u, sample);
-		nr = user_stack__unwind(process, &u->namer, regs, read_copy, copy, words + 1, most);
-	}
-	/* The rules for the program's own code serve its forks too, and may be all they need. */
-	process->represents_forks |= is_in_program(process, sample->ip);
-	teach_rule(u, process, sample->unknown_ip);
-	teach_new_rules(u, process, words + 1, nr);
 	copy->tid = sample->head.tid;
-	if (nr && nr < most &&
-	    !(user_frame__get(process, &u->namer, words[nr])->rule.flags & RULE_LAST) &&
-	    !processes__is_locked(&u->processes, space_pid(sample->space), copy->tid))
-		teach_rules_past_copy(u, process, regs, copy, most);
-	named = lock_contention__add_stack(client->con, sample->head.id, words, nr + 1);
+	/* To read a process's mappings takes a hundred times as long as to unwind its stack. */
+	if (!process || !knows_code_at(process, sample->unknown_ip) ||
+	    !unwind_copy(u, process, &job)) {
+		process = read_process(u, sample);
+		unwind_copy(u, process, &job);
+	}
+	teach_copy(u, process, &job);
+	named = lock_contention__add_stack(client->con, sample->head.id, job.words, job.nr + 1);
 	copy->process = process;
-	parked__take_copy(client->con, named, sample,
-			  &(struct sleeper){ process, &u->namer, regs, sample->saved,
-					     sample->futex_args[0], read_copy_or_file, copy,
-					     words + 1, nr });
+	if (job.late.wait.as)
+		parked__take_vm_wait(named, sample, &job.late.wait, job.late.class);
+	else
+		parked__take_copy(client->con, named, sample,
+				  &(struct sleeper){ process, &u->namer, job.stack.regs,
+						     sample->saved, sample->futex_args[0],
+						     read_copy_or_file, copy, job.words + 1,
+						     job.nr });
 	note_doubts(u, process);
 	forget_chunks(u, copy);
 	if (client->on_process)
 		client->on_process(client, process);
 	if (u->observer)
 		u->observer->on_process(u->observer, client, process);
+}
+
+static void take_frames(struct unwinder *u, const struct user_vm_frames *record)
+{
+	struct stack_copy *copy =
+		map__get(&u->chunks, &record->head.id, sizeof(u64), sizeof(*copy));
+
+	for (size_t i = 0; i < MIN(record->nr, MAX_VM_FRAMES); i++)
+		vec__push(&copy->frames, record->frames[i]);
 }
 
 static void teach_wanted_rules(struct unwinder *u)
@@ -220,6 +287,7 @@ static void teach_wanted_rules(struct unwinder *u)
 		process = processes__find(&u->processes, wanted->space);
 		if (!process || !process__object_at(process, ip - 1))
 			process = processes__update(&u->processes, wanted->space, wanted->tid);
+		machines__meet(u, process);
 		process->represents_forks |= is_in_program(process, ip);
 		teach_rule(u, process, ip);
 		__atomic_store_n(&wanted->ip, 0, __ATOMIC_RELEASE);
@@ -240,6 +308,12 @@ static int take_record(void *context, void *data, size_t size __maybe_unused)
 		copy = map__get(&u->chunks, &record->id, sizeof(record->id), sizeof(*copy));
 		vec__push(&copy->chunks, *(const struct user_chunk *)data);
 		return 0;
+	case USER_VM_FRAMES:
+		take_frames(u, data);
+		return 0;
+	case USER_VM_CLASS:
+		machines__take_class(u, data);
+		break;
 	case USER_SAMPLE:
 		take_sample(u, client, data);
 		break;
@@ -265,6 +339,7 @@ void unwinder__poll(struct unwinder *u)
 	/* A producer that keeps up with us must not keep us from the signals and the clock. */
 	consume(u, 50 * NSEC_PER_MSEC);
 	teach_wanted_rules(u);
+	machines__poll(u);
 }
 
 void unwinder__catch_up(struct unwinder *u)
@@ -293,9 +368,9 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 	struct named_stack named = {};
 	size_t caller;
 
-	for (size_t i = 1; i < nr; i++)
-		frames[i - 1] = user_frame__get(process, &u->namer, words[i]);
-	if (nr-- < 2 || !frames[0]->file)
+	vms__attach(&u->vms, process);
+	nr = nr ? vm__frames_of(process, &u->namer, words + 1, nr - 1, frames) : 0;
+	if (!nr || !frames[0]->file)
 		return named;
 	caller = locking->find_caller(frames, nr, &named.kind);
 	/* A thread that the runtime started for itself has no other frames. */
@@ -309,8 +384,10 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 			"some stacks are cut short, at code with no unwind table or at the first sight of a very large frame");
 	named.has_caller = true;
 	named.is_all_locking = caller >= nr;
-	if (caller && caller < nr)
-		named.call = frames[caller - 1]->function;
+	for (size_t i = 0; i < caller && caller < nr; i++) {
+		if (!frames[i]->is_glue)
+			named.call = frames[i]->function;
+	}
 	if (locking->judge)
 		locking->judge(&(struct called_stack){ process, frames, words + 1, nr, caller },
 			       &named);
@@ -349,6 +426,7 @@ struct unwinder *unwinder__of(struct source_context *context, const struct trace
 	u->processes.patience_ns = 3 * NSEC_PER_SEC;
 	u->processes.unloads_of = unloads_of;
 	u->processes.is_permanent = runtime__is_libc;
+	u->vms.processes = &u->processes;
 	u->namer = (struct user_namer){ runtime__amend_frame, opts->symbols.lines };
 	return u;
 }
@@ -444,6 +522,7 @@ void unwinder__report(struct unwinder *u, struct profile *into)
 	profile__for_each_note(note, &u->remarks)
 		profile__note(into, note);
 	processes__prune(&u->processes);
+	machines__report(u, into);
 	forget_ended_unloaders(u, into);
 }
 
@@ -464,6 +543,7 @@ void unwinder__free(struct unwinder *u)
 	}
 	while ((copy = map__next(&u->chunks, NULL)))
 		forget_chunks(u, copy);
+	vms__release(&u->vms);
 	processes__release(&u->processes);
 	profile__clear(&u->remarks);
 	free(u);

@@ -9,8 +9,8 @@
 #ifndef PERF_LOCKS_SOURCE_USER_UNWINDER_H
 #define PERF_LOCKS_SOURCE_USER_UNWINDER_H
 
+#include "runtime/vm.h"
 #include "source/bpf/lock_contention.h"
-#include "symbol/user_stack.h"
 
 #define MAX_UNWINDER_CLIENTS 8
 
@@ -55,6 +55,8 @@ enum unwinder_map {
 	MAP_CODE_PAGES,
 	MAP_STATE,
 	MAP_FOLLOWED,
+	MAP_VMS,
+	MAP_VM_THREADS,
 	NR_UNWINDER_MAPS,
 };
 
@@ -74,6 +76,12 @@ struct unwinder {
 	struct map chunks; /* of stacks, by the id of their sample */
 	u64 consume_until, swept_unloaders;
 	struct profile remarks; /* only its notes, which every report gets */
+
+	/* See machines.h. */
+	struct vms vms;
+	bool has_met_target;
+	u32 command; /* while it may yet turn out to be a machine */
+	u64 command_until, owners_paid_at;
 };
 
 /* The trace's unwinder, which the first call makes. */

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
+#include "source/user/machines.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -84,6 +85,8 @@ int user_source__prepare(struct user_source *user, const struct evlist *evlist, 
 	err = unwinder__join(user->unwinder, &user->client);
 	err = err ?: lock_contention_prepare(con, user->opts, evlist);
 	err = err ?: unwinder__attach(user->unwinder, &user->client, &user->source);
+	if (!err && user->ops->reads_machines)
+		machines__meet_target(user->unwinder, evlist);
 	if (!err && con->cfg->times_holds)
 		uprobes__calibrate(&user->uprobes, user->processes);
 	err = err ?: lock_contention__attach(con, "on_wakeup");

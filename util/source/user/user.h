@@ -14,6 +14,8 @@ struct user_ops {
 	void (*on_record)(struct user_source *user, const struct user_record *record);
 	/* Optional: called for each stack sample's process. */
 	void (*on_process)(struct user_source *user, struct process *process);
+	/* It needs a virtual machine's frames from the first wait on. */
+	bool reads_machines;
 };
 
 struct user_source {

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The locks of virtual machines that threads sleep on. */
+#include "source/blocked/inspector.h"
+
+/* A thread's wait at the last look. */
+struct span {
+	u64 lock, turn, switches, since;
+	u32 holder;
+};
+
+struct vm *inspector__vm(struct inspector *in, struct process *process)
+{
+	struct vm *vm = vms__find(&in->vms, process);
+
+	if (!vm)
+		return NULL;
+	if (vm->listed_at < in->snapshot.time) {
+		vm__make_room(vm);
+		vm__list_threads(vm);
+	}
+	if (vm__note(vm))
+		snapshot__note(&in->snapshot, vm__note(vm));
+	return vm;
+}
+
+static u32 find_holder(struct inspector *in, struct vm *vm, const struct thread_snapshot *thread,
+		       const struct vm_wait *wait, u64 lock)
+{
+	const struct vm_ops *ops = vm->runtime->vm;
+	const u64 key[] = { thread->party.pid, lock };
+	u32 *own_id = map__get(&in->owners, key, sizeof(key), sizeof(*own_id));
+
+	if (!*own_id && wait->owner)
+		*own_id = vm__owner(vm, wait->owner);
+	else if (!*own_id && ops->search_owner && wait->as != PARKED_FOR_GIL)
+		*own_id = ops->search_owner(
+			vm, vm__sleeper(vm, inspector__sighting(in, thread)->record.own_id), lock);
+	return *own_id ? inspector__our_id(in, thread, *own_id) : 0;
+}
+
+/*
+ * Such a waiter wakes by itself, so its switches do not show that it has got anywhere. It is in the
+ * same wait if the GIL has not changed hands, or if it has looked at its monitor just once more.
+ */
+static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snapshot *thread)
+{
+	struct span *last = map__get(&in->spans, &thread->party.tid, sizeof(u32), sizeof(*last));
+	struct standing_wait *wait = &thread->wait;
+	bool is_gil = wait->key.type == lock_kind__type(KIND_PTHREAD_GIL);
+	struct span now = { wait->key.addr, is_gil ? vm__gil_turn(vm) : 0, thread->switches,
+			    in->snapshot.time, wait->holder };
+
+	if (last->lock == now.lock && last->holder == now.holder && last->turn == now.turn &&
+	    (is_gil || now.switches - last->switches <= 1))
+		now.since = last->since;
+	*last = now;
+	wait->since = now.since;
+	wait->flags |= WAIT_SPANS_SLEEPS;
+}
+
+bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type)
+{
+	const struct sighting *sighting = inspector__sighting(in, thread);
+	const struct task_record *record = &sighting->record;
+	struct vm *vm = inspector__vm(in, sighting->process);
+	const struct runtime *runtime = sighting->read.runtime;
+	struct standing_wait *out = &thread->wait;
+	enum primitive primitive;
+	struct vm_wait wait;
+	u64 lock = record->args[0];
+
+	if (!runtime || !runtime->vm || !vm__can_be_read(vm))
+		return false;
+	wait = vm__read_wait(vm, record->own_id, lock, call_type, record->sp);
+	primitive = vm__settle(runtime, sighting->read.primitive, wait.as, wait.lock, &lock);
+	out->key = (struct row_key){ .source = SOURCE_PTHREAD,
+				     .type = lock_kind__type(primitive_kinds[primitive]),
+				     .runtime = runtime__name(runtime),
+				     .lock = wait.as == PARKED_FOR_MONITOR ?
+						     vm__name_monitor(vm, lock) :
+						     sighting->read.lock_name,
+				     .addr = lock };
+	out->flags = WAIT_IS_PRIVATE;
+	if (lock && !lock_kind__is_idle(primitive_kinds[primitive]))
+		out->holder = find_holder(in, vm, thread, &wait, lock);
+	if (!record->args[3])
+		return true;
+	if (wait.as != PARKED_FOR_GIL && wait.as != PARKED_FOR_MONITOR)
+		out->flags |= WAIT_HAS_TIMEOUT;
+	else if (!in->is_for_trace) /* whose own probes see the next sleep */
+		join_sleeps(in, vm, thread);
+	return true;
+}
