@@ -48,7 +48,7 @@ __noinline int read_vm_wait(struct vm_walk *w, __u64 futex, __u32 call_type, str
 	if (!w || !wait)
 		return NOT_PARKED;
 	__builtin_memset(wait, 0, sizeof(*wait));
-	vm_read_wait(&w->layout, w->layout.kind == VM_HOTSPOT ? find_vm_thread(w) : 0, futex,
+	vm_read_wait(&w->layout, own_tid(), w->layout.kind == VM_HOTSPOT ? find_vm_thread(w) : 0, futex,
 		     call_type, regs_sp(user_regs(bpf_get_current_task_btf())), wait);
 	return wait->as;
 }

@@ -13,6 +13,10 @@
 #define GIL_COND_BYTES 48
 #define GIL_BYTES 208
 
+#define OBJECT_LENGTH 16
+#define STRING_HASH 24
+#define OLD_ASCII_DATA 48 /* in 3.11, where a string's state and a null pointer come before */
+
 /* A frame's owner is this or more if it stands for C code. */
 #define FRAME_OWNED_BY_C 3
 #define REFERENCE_TAGS 7ULL
@@ -49,13 +53,23 @@ VM_READER __u32 cpython_thread_id(const struct vm_layout *vm, __u64 thread)
 	return cpython_top_frame(vm, thread) ? vm_u32(vm, thread + vm->cpython.thread_id) : 0;
 }
 
-/* From its file's name, its own two names and its table of lines, which lie in a row. */
+/*
+ * From 3.12 on, code objects are numbered. Before, one that takes another's place may well have all
+ * its strings in the old places too. So the hash of its name counts, and the end of its file's.
+ */
 VM_READER __u32 cpython_code_check(const struct vm_layout *vm, __u64 code)
 {
-	__u64 members[4];
+	const struct cpython_layout *py = &vm->cpython;
+	__u64 members[4], tail[2], check;
 
-	vm_read(vm, code + vm->cpython.file_name, members, sizeof(members));
-	return route_key_step(route_key_step(members[0], members[2]), members[3]);
+	if (py->code_version)
+		return vm_u32(vm, code + py->code_version);
+	/* Its file's name, its own two names, and its table of lines. */
+	vm_read(vm, code + py->file_name, members, sizeof(members));
+	check = route_key_step(members[3], vm_u64(vm, members[1] + STRING_HASH));
+	vm_read(vm, members[0] + OLD_ASCII_DATA + vm_u64(vm, members[0] + OBJECT_LENGTH) - sizeof(tail), tail,
+		sizeof(tail));
+	return route_key_step(route_key_step(route_key_step(check, members[2]), tail[0]), tail[1]);
 }
 
 /* Describes the frame at @addr, and returns the one before. */
@@ -77,19 +91,21 @@ VM_READER __u64 cpython_read_frame(const struct vm_layout *vm, __u64 addr, struc
 	return previous;
 }
 
-/* For a thread that sleeps on @futex, with its stack at @sp. @wait is all zeros. */
-VM_READER void cpython_read_wait(const struct vm_layout *vm, __u64 futex, __u64 sp,
+/* For the thread @id, which sleeps on @futex with its stack at @sp. @wait is all zeros. */
+VM_READER void cpython_read_wait(const struct vm_layout *vm, __u32 id, __u64 futex, __u64 sp,
 				 struct vm_wait *wait)
 {
 	const struct cpython_layout *py = &vm->cpython;
 
 	if (futex - py->gil < GIL_BYTES) {
-		wait->as = PARKED_FOR_GIL;
-		wait->lock = py->gil;
-		wait->is_aside = futex - py->gil - GIL_COND >= GIL_COND_BYTES;
+		__u32 owner = 0;
+
 		if (vm_u32(vm, py->gil + GIL_LOCKED))
-			wait->owner =
-				vm_u32(vm, vm_u64(vm, py->gil + GIL_LAST_HOLDER) + py->thread_id);
+			owner = vm_u32(vm, vm_u64(vm, py->gil + GIL_LAST_HOLDER) + py->thread_id);
+		/* It takes the mutex inside to let go. */
+		if (owner != id)
+			*wait = (struct vm_wait){ py->gil, owner, PARKED_FOR_GIL,
+						  futex - py->gil - GIL_COND >= GIL_COND_BYTES };
 	} else if (py->has_parking_lot && futex - sp < PARKED_NEAR_BYTES) {
 		wait->lock = address_or_zero(vm_u64(vm, futex + PARKED_ADDRESS));
 		wait->as = wait->lock ? PARKED_AS_FRAMES : NOT_PARKED;

@@ -20,7 +20,7 @@ struct cpython_layout {
 	__u16 c_frame; /* if not 0, top_frame is a member of what this one points to */
 	__u16 code, previous, instruction, owner;
 	__u16 is_entry; /* if 0, an extra frame marks each entry from C */
-	__u16 file_name, bytecode;
+	__u16 file_name, bytecode, code_version;
 	__u16 has_parking_lot;
 };
 

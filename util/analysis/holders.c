@@ -21,6 +21,8 @@
 
 /* A waiter that was woken for nothing has blocked again by then. */
 #define RETRY_NS NSEC_PER_SEC
+/* And so has one that woke by itself, and found the lock taken. */
+#define SECOND_TRY_NS NSEC_PER_MSEC
 
 enum phase {
 	HELD,	   /* since the stretch began, by one thread */
@@ -33,7 +35,7 @@ struct cutter {
 	piece_vec *pieces;
 	/* The stretch that is not in a piece yet. */
 	u64 since;
-	const struct fact *first;
+	const struct fact *first, *end;
 	enum phase phase;
 	struct thread owner;	/* during it, as far as is known */
 	bool owner_is_presumed; /* from its wake-up, and not named by the lock */
@@ -41,6 +43,8 @@ struct cutter {
 	u32 releaser;  /* if it began with a release, and nothing has been seen of the lock since */
 	u64_vec woken; /* by releases, and not run yet */
 	bool awaits_waking; /* the waiter itself has blocked, and has not been woken */
+	bool has_blocked;
+	u64 blocked_again_at; /* when it last did, if that was not the first time */
 };
 
 static bool continues(const struct piece *last, const struct piece *next)
@@ -131,19 +135,6 @@ static void see_taken(struct cutter *c, const struct fact *fact, struct piece be
 	begin_stretch(c, fact, HELD);
 }
 
-static void see_owner(struct cutter *c, const struct fact *fact)
-{
-	if (c->phase != HELD)
-		return;
-	/* Among waiters that only spin, the lock changes hands with no release to see. */
-	if (c->owner.id && !c->owner_is_presumed && c->owner.id != fact->other.id) {
-		cut(c, fact->stamp.time, presumed(c));
-		begin_stretch(c, fact, HELD);
-	}
-	c->owner = fact->other;
-	c->owner_is_presumed = false;
-}
-
 /* When the thread was last seen waiting in this stretch; 0 if it was not. */
 static u64 last_waited(const struct cutter *c, const struct fact *now, u32 id)
 {
@@ -152,6 +143,33 @@ static u64 last_waited(const struct cutter *c, const struct fact *now, u32 id)
 			return now->stamp.time;
 	}
 	return 0;
+}
+
+/*
+ * A release may wake nobody while waiters are awake. The new owner has then taken the lock when it
+ * last ran as a waiter; and if it was none, there is no telling when.
+ */
+static void see_hidden_change(struct cutter *c, const struct fact *fact, struct piece after)
+{
+	u64 waited = last_waited(c, fact, after.thread.id);
+
+	cut(c, waited, presumed(c));
+	cut(c, fact->stamp.time, waited ? after : unknown(false));
+}
+
+static void see_owner(struct cutter *c, const struct fact *fact)
+{
+	if (c->phase != HELD)
+		return;
+	/* Among waiters that only spin, the lock changes hands with no release to see. */
+	if (c->owner.id && !c->owner_is_presumed && c->owner.id != fact->other.id) {
+		if (c->wait->traits & CHANGES_UNSEEN)
+			see_hidden_change(c, fact, (struct piece){ .blame = BLAME_HOLDER, .thread = fact->other });
+		cut(c, fact->stamp.time, presumed(c));
+		begin_stretch(c, fact, HELD);
+	}
+	c->owner = fact->other;
+	c->owner_is_presumed = false;
 }
 
 static void on_released(struct cutter *c, const struct fact *fact)
@@ -163,6 +181,8 @@ static void on_released(struct cutter *c, const struct fact *fact)
 	bool had_other_owner =
 		c->owner.id && !c->owner_is_presumed && c->owner.id != fact->other.id;
 
+	if (had_other_owner && waited && c->phase == HELD && (c->wait->traits & CHANGES_UNSEEN))
+		cut(c, waited, presumed(c));
 	/* Who thaws a file system or ends a read has not held anything. */
 	if (self_is_woken(c) || (c->phase != HELD && !waited) || c->wait->cause) {
 		held = presumed(c);
@@ -199,12 +219,34 @@ static void on_woken(struct cutter *c, const struct fact *fact)
 	c->phase = HAND_OVER;
 }
 
+/* Whether another waiter, which no release has woken, has found the lock free. */
+static bool takes_unseen(const struct cutter *c, const struct fact *resumed)
+{
+	u64 until = resumed->stamp.time + SECOND_TRY_NS;
+
+	if (!(c->wait->traits & CHANGES_UNSEEN) || c->phase != HELD || !c->owner.id ||
+	    resumed->waiter == c->wait->waiter.id || until > c->wait->end)
+		return false;
+	for (const struct fact *fact = resumed; fact != c->end && fact->stamp.time < until; fact++) {
+		if (fact->stamp.kind == FACT_BLOCKED && fact->waiter == resumed->waiter)
+			return false;
+	}
+	return true;
+}
+
 static void on_resumed(struct cutter *c, const struct fact *fact)
 {
 	u32 releaser = c->releaser;
 
+	if (takes_unseen(c, fact)) {
+		cut(c, fact->stamp.time, presumed(c));
+		begin_stretch(c, fact, HELD);
+		c->owner = fact->other;
+		c->owner_is_presumed = true;
+	}
 	/* It was woken while it was still on its way to sleep. */
 	if (fact->waiter == c->wait->waiter.id && c->awaits_waking && c->phase != UNSURE) {
+		cut(c, c->blocked_again_at, presumed(c));
 		cut(c, fact->stamp.time, wakeup_of(fact->waiter));
 		begin_stretch(c, fact, HELD);
 		c->owner = fact->other;
@@ -233,8 +275,10 @@ static void on_blocked(struct cutter *c, const struct fact *fact)
 	struct piece before = presumed(c);
 
 	forget_woken(c, fact->waiter);
-	if (fact->waiter == c->wait->waiter.id)
-		c->awaits_waking = true;
+	if (fact->waiter == c->wait->waiter.id) {
+		c->blocked_again_at = c->has_blocked ? fact->stamp.time : 0;
+		c->awaits_waking = c->has_blocked = true;
+	}
 	if (!(c->wait->traits & HIDES_RELEASES) || !c->woken.nr)
 		see_taken(c, fact, before);
 	if (c->owner_is_presumed && c->owner.id == fact->waiter)
@@ -363,7 +407,7 @@ void holders__cut(struct window *window, const struct wait *wait, piece_vec *pie
 {
 	struct fact_range facts = window__facts(window, wait->lock, wait->begin, wait->end);
 	struct cutter c = {
-		.wait = wait, .pieces = pieces, .since = wait->begin, .first = facts.at
+		.wait = wait, .pieces = pieces, .since = wait->begin, .first = facts.at, .end = facts.end
 	};
 	const struct fact *leaving = find_leaving(wait, facts.at, facts.end);
 

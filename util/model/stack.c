@@ -81,12 +81,17 @@ size_t name_without_offset(const char *name)
 	return strlen(name);
 }
 
-const char *function_of(const char *name)
+bool name_is_python(const char *name)
 {
 	const char *colon = strrchr(name, ':');
 
-	if (colon && !strcmp(colon + 1 + strspn(colon + 1, "0123456789"), ")"))
-		return internf("%.*s)", (int)(colon - name), name);
+	return colon && !strcmp(colon + 1 + strspn(colon + 1, "0123456789"), ")");
+}
+
+const char *function_of(const char *name)
+{
+	if (name_is_python(name))
+		return internf("%.*s)", (int)(strrchr(name, ':') - name), name);
 	return intern_n(name, name_without_offset(name));
 }
 

@@ -38,7 +38,9 @@ int stack__compare(const struct stack *a, const struct stack *b);
 
 /* The length of a frame's or lock's name without its "+0x1c". */
 size_t name_without_offset(const char *name);
-/* That part of it, interned; and of Python's "function (file.py:12)", all but the line. */
+/* Whether it is like "function (file.py:12)". */
+bool name_is_python(const char *name);
+/* It without its offset, or without Python's line; interned. */
 const char *function_of(const char *name);
 /* The "file:line" in the frame's own function, or NULL. */
 const char *frame__line(const struct frame *frame);

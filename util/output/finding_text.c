@@ -23,6 +23,11 @@ struct writer {
 	FILE *out;
 };
 
+static bool is_gil(const struct link *link)
+{
+	return link->type == lock_kind__type(KIND_PTHREAD_GIL);
+}
+
 char *link__lock_name(const struct link *link)
 {
 	const char *type = link->type ? lock_type__family(link->type) : "lock";
@@ -31,6 +36,8 @@ char *link__lock_name(const struct link *link)
 		return xformat("%s %s", link->lock, link->object);
 	if (link->lock && link->object)
 		return xformat("%s of %s", link->lock, link->object);
+	if (is_gil(link))
+		return xstrcopy("the GIL");
 	if (link->lock)
 		return xstrcopy(link->lock);
 	if (link->addr)
@@ -46,7 +53,7 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 
 	fputs(name, text);
 	free(name);
-	if (!with_type || !link->type || (!link->lock && !mode))
+	if (!with_type || !link->type || (!link->lock && !mode) || is_gil(link))
 		return;
 	fprintf(text, " (%s%s%s%s)", link->lock && link->source == SOURCE_KERNEL ? "kernel " : "",
 		link->type, link->mode ? ", " : "", link->mode ?: "");
@@ -85,11 +92,20 @@ static void put_frame(FILE *text, const struct frame *frame, bool verbose)
 
 static void put_stack(FILE *text, const struct stack *stack, size_t few, bool verbose)
 {
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (i && !verbose && (i == few || frame__is_startup(&stack->frames[i])))
+	size_t shown, python = 0;
+
+	for (shown = 0; shown < stack->depth; shown++) {
+		if (shown && !verbose && (shown == few || frame__is_startup(&stack->frames[shown])))
 			break;
-		fputs(i ? " ← " : "", text);
-		put_frame(text, &stack->frames[i], verbose);
+		fputs(shown ? " ← " : "", text);
+		put_frame(text, &stack->frames[shown], verbose);
+	}
+	/* Below an extension's frames, the first of the program's own is the one to know. */
+	while (python < stack->depth && !name_is_python(stack->frames[python].name))
+		python++;
+	if (python >= shown && python < stack->depth) {
+		fputs(python > shown ? " ← … ← " : " ← ", text);
+		put_frame(text, &stack->frames[python], verbose);
 	}
 }
 
@@ -158,8 +174,25 @@ static bool is_plain_path(const char *path)
 	return !*path;
 }
 
+/* Python code cannot choose to do without the GIL. */
+static const char *advice_for(const struct finding *finding)
+{
+	enum cause_kind kind = finding->cause.kind;
+
+	if (!is_gil(finding__last_link(finding)))
+		return cause_info[kind].advice;
+	if (kind == CAUSE_RUNNING)
+		return "Only one thread runs Python at a time. Move that work to another process, or into "
+		       "native code that lets go of the GIL.";
+	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE || kind == CAUSE_SLEEP ||
+	    kind == CAUSE_CONDITION)
+		return "That native call keeps the GIL while it blocks. It should let go of it first.";
+	return cause_info[kind].advice;
+}
+
 void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out)
 {
+	const char *advice = advice_for(finding);
 	const struct cause *cause = &finding->cause;
 	char *command;
 
@@ -177,9 +210,9 @@ void finding__write_advice(const struct finding *finding, u32 *advised, FILE *ou
 		wrap__write(out, "   ",
 			    "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
 			    "ROLLBACK PREPARED.");
-	} else if (cause_info[cause->kind].advice && !(*advised & BIT(cause->kind))) {
+	} else if (advice && !(*advised & BIT(cause->kind))) {
 		fputc('\n', out);
-		wrap__write(out, "   ", cause_info[cause->kind].advice);
+		wrap__write(out, "   ", advice);
 		*advised |= BIT(cause->kind);
 	}
 }

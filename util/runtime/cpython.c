@@ -6,7 +6,6 @@
 #include "runtime/cpython.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "bpf_skel/vm/cpython.h"
 
 #include <string.h>
 
@@ -156,6 +155,7 @@ static enum vm_state open_vm(struct vm *vm, const struct loaded_object *object)
 		.is_entry = py->version->minor == 11 ? FRAME_IS_ENTRY : 0,
 		.file_name = at[CODE_FILE_NAME],
 		.bytecode = at[CODE_BYTECODE],
+		.code_version = py->version->minor >= 12 ? at[CODE_LOCAL_NAMES] + TO_VERSION : 0,
 		.has_parking_lot = py->version->minor >= 13,
 	};
 	return vm->layout.cpython.gil ? VM_READY : VM_STARTING;
@@ -203,8 +203,11 @@ static enum primitive classify(enum primitive native, const struct user_frame *c
 {
 	bool has_evaluator = false;
 
-	if (native == PRIMITIVE_CONDVAR || native == PRIMITIVE_MUTEX)
+	if (native == PRIMITIVE_CONDVAR)
 		return PRIMITIVE_GIL;
+	/* It is a part of the GIL too, but that thread may be the GIL's holder. */
+	if (native == PRIMITIVE_MUTEX)
+		return PRIMITIVE_INNER_MUTEX;
 	if (native != PRIMITIVE_SEMAPHORE)
 		return native;
 	for (size_t i = 0; i < nr; i++) {
@@ -229,8 +232,8 @@ static const char *name_lock(enum primitive primitive, const struct user_frame *
 {
 	const char *name = NULL;
 
-	if (primitive == PRIMITIVE_GIL)
-		return intern(GIL_NAME);
+	if (primitive == PRIMITIVE_GIL || primitive == PRIMITIVE_INNER_MUTEX)
+		return intern(primitive == PRIMITIVE_GIL ? GIL_NAME : "gil_mutex");
 	for (size_t i = 0; primitive == PRIMITIVE_MUTEX && i < nr && frames[i]->vm; i++) {
 		if (!strcmp(frames[i]->file, IMPORT_FILE))
 			return intern("import lock");

@@ -3,17 +3,19 @@
 #ifndef PERF_LOCKS_RUNTIME_CPYTHON_H
 #define PERF_LOCKS_RUNTIME_CPYTHON_H
 
+#include "bpf_skel/vm/cpython.h"
 #include "runtime/vm.h"
 
 /* These are the same in all releases. */
 #define OBJECT_TYPE 8
-#define OBJECT_LENGTH 16
 #define CODE_NAMES 32
 #define CODE_EXCEPTION_TABLE 40
 /* From a code object's file name, and from its first line. */
 #define TO_QUALIFIED_NAME 16
 #define TO_LINE_TABLE 24
 #define TO_STACK_SIZE (-4)
+/* From the names of its local variables. */
+#define TO_VERSION (-4)
 
 #define CODE_UNIT 2
 

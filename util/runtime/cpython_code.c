@@ -13,7 +13,6 @@
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "bpf_skel/vm/cpython.h"
 #include "runtime/cpython.h"
 
 #define MAX_TABLE_BYTES (1 << 20)
@@ -300,6 +299,9 @@ static const char *spell(struct cpython *py, u64 code, const struct value *value
 		return NULL;
 	while (class && class > function && class[-1] != '.')
 		class --;
+	/* An object that passes the call on is not the lock. */
+	if (!nr && !strcmp(part, "self"))
+		return NULL;
 	if (class && *class != '<' && !strcmp(part, "self"))
 		text = xformat("%.*s", (int)(end - class), class);
 	else

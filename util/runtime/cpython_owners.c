@@ -8,7 +8,6 @@
  * threads are searched, once for a look. A lock that was taken by acquire() has no known holder.
  */
 #include "base/text.h"
-#include "bpf_skel/vm/cpython.h"
 #include "runtime/cpython.h"
 
 #include <string.h>
@@ -61,11 +60,13 @@ static u64 object_in(struct vm *vm, u64 value, const char *type)
 	return has_type(vm, value, type) ? value : 0;
 }
 
-/* What its waiters wait for: a semaphore that it points to, or a PyMutex in its place. */
+/* What its waiters wait for: a semaphore that it points to, or a PyMutex's byte in that place. */
 static u64 body_of(struct vm *vm, u64 lock)
 {
-	return cpython_of(vm)->version->minor < 14 ? vm_u64(&vm->layout, lock + LOCK_BODY) :
-						     lock + LOCK_BODY;
+	u64 word = vm_u64(&vm->layout, lock + LOCK_BODY);
+
+	/* A mutex that is taken has its lowest bit set. */
+	return word & 1 ? lock + LOCK_BODY : word;
 }
 
 static u32 thread_with_pointer(struct vm *vm, u64 pointer)

@@ -8,7 +8,7 @@ struct vm_wait vm__read_wait(struct vm *vm, u32 own_id, u64 futex, u32 call_type
 	u64 thread = vm->layout.kind == VM_HOTSPOT ? vm__sleeper(vm, own_id) : 0;
 	struct vm_wait wait = {};
 
-	vm_read_wait(&vm->layout, thread, futex, call_type, sp, &wait);
+	vm_read_wait(&vm->layout, own_id, thread, futex, call_type, sp, &wait);
 	return wait;
 }
 

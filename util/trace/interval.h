@@ -38,6 +38,7 @@ enum lock_trait {
 	/* Until a waiter that was woken has run, no release is seen, even if others block. */
 	HIDES_RELEASES = 1 << 11,
 	WAKES_STRANGERS = 1 << 12, /* a release wakes the waiters of other locks too */
+	CHANGES_UNSEEN = 1 << 13,  /* a waiter that is awake may take it with no release to see */
 };
 
 struct wait {

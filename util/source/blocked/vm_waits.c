@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The locks of virtual machines that threads sleep on. */
+#include "base/intern.h"
 #include "source/blocked/inspector.h"
 
 /* A thread's wait at the last look. */
@@ -80,6 +81,8 @@ bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32
 						     vm__name_monitor(vm, lock) :
 						     sighting->read.lock_name,
 				     .addr = lock };
+	if (primitive == PRIMITIVE_GIL)
+		out->key.lock = intern(GIL_NAME);
 	out->flags = WAIT_IS_PRIVATE;
 	if (lock && !lock_kind__is_idle(primitive_kinds[primitive]))
 		out->holder = find_holder(in, vm, thread, &wait, lock);

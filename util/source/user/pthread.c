@@ -141,7 +141,7 @@ static u32 traits_in_vm(enum primitive primitive, enum parked_as as)
 	switch (primitive) {
 	case PRIMITIVE_GIL:
 	case PRIMITIVE_MONITOR:
-		return common | PASSES_TO_WOKEN | HIDES_RELEASES;
+		return common | PASSES_TO_WOKEN | HIDES_RELEASES | CHANGES_UNSEEN;
 	case PRIMITIVE_MUTEX:
 	case PRIMITIVE_INNER_MUTEX:
 		return common | PASSES_TO_WOKEN;
