@@ -129,8 +129,7 @@ static __always_inline bool find_parked(struct contention_key *key, struct walk 
 	}
 	regs = user_regs(bpf_get_current_task_btf());
 	if (!w->stuck)
-		key->stack =
-			send_stack(w, regs_ip(regs), regs_sp(regs), regs_fp(regs), regs_ip(regs));
+		key->stack = send_stack(w, regs_ip(regs), regs_sp(regs), regs_fp(regs));
 	return true;
 }
 

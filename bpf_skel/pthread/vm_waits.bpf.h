@@ -48,8 +48,8 @@ __noinline int read_vm_wait(struct vm_walk *w, __u64 futex, __u32 call_type, str
 	if (!w || !wait)
 		return NOT_PARKED;
 	__builtin_memset(wait, 0, sizeof(*wait));
-	vm_read_wait(&w->layout, own_tid(), w->layout.kind == VM_HOTSPOT ? find_vm_thread(w) : 0, futex,
-		     call_type, regs_sp(user_regs(bpf_get_current_task_btf())), wait);
+	vm_read_wait(&w->layout, own_tid(), w->layout.kind == VM_HOTSPOT ? find_vm_thread(w) : 0,
+		     futex, call_type, regs_sp(user_regs(bpf_get_current_task_btf())), wait);
 	return wait->as;
 }
 
@@ -64,7 +64,7 @@ __noinline __u64 note_class(struct vm_walk *w, __u64 monitor)
 	hotspot_read_class(&w->layout, monitor, &w->frame);
 	if (!w->frame.addr)
 		return 0;
-	key = (struct space_address){ w->thread_key.space, vm_word(&w->layout, &w->frame) };
+	key = (struct space_address){ w->space, vm_word(&w->layout, &w->frame) };
 	record = bpf_map_lookup_elem(&rules, &key) ?
 			 NULL :
 			 bpf_ringbuf_reserve(&records, sizeof(*record), 0);

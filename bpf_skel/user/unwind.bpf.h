@@ -142,7 +142,7 @@ __noinline __u64 hotspot_word(struct walk *w)
 		return vm_word(vm, frame);
 	}
 	*frame = (struct vm_frame){ w->ip, 0, WHERE_IS_CHECK };
-	key = (struct space_address){ w->vm.thread_key.space, vm_word(vm, frame) };
+	key = (struct space_address){ w->vm.space, vm_word(vm, frame) };
 	where = bpf_map_lookup_elem(&rules, &key);
 	frame->check = where ? read_int(w->ip + where->base_offset) : 0;
 	frame->position = w->nr == 1 ? AT_INTERRUPTION : AT_RETURN;
@@ -329,13 +329,10 @@ __noinline __u64 begin_copy(struct vm_walk *w)
 	return id;
 }
 
-/* After a walk from those registers. Returns the id that the reader will know the stack by, or 0.
- */
-__noinline __u64 send_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp, __u64 unknown_ip)
+__noinline __u64 finish_copy(const struct walk *w, __u64 ip, __u64 sp, __u64 bp, __u64 id)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct copying copying = { w ? begin_copy(&w->vm) : 0,
-				   (sp - RED_ZONE_BYTES) & ~(CHUNK_BYTES - 1ULL) };
+	struct copying copying = { id, (sp - RED_ZONE_BYTES) & ~(CHUNK_BYTES - 1ULL) };
 	/* A thread's stack ends below its thread pointer, and the main one where it began. */
 	__u64 to_thread = thread_pointer(task) - copying.from,
 	      to_main = task->mm->start_stack - copying.from;
@@ -359,7 +356,7 @@ __noinline __u64 send_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp, __u64 
 	sample->ip = ip;
 	sample->sp = sp;
 	sample->bp = bp;
-	sample->unknown_ip = unknown_ip;
+	sample->unknown_ip = w->stuck ? w->ip : ip;
 	sample->switches = task->nvcsw + task->nivcsw;
 	sample->knows_vm = w->vm.is_known;
 	sample->parent = pid_of(task->real_parent);
@@ -368,6 +365,16 @@ __noinline __u64 send_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp, __u64 
 		sample->futex_args[i] = is_at_futex(regs) ? syscall_arg(regs, i) : 0;
 	bpf_ringbuf_submit(sample, BPF_RB_FORCE_WAKEUP);
 	return copying.id;
+}
+
+/*
+ * After a walk from those registers. Returns the id that the reader will know the stack by, or 0.
+ * Were one of the two steps to call the other, their frames would not fit on an older kernel's
+ * stack.
+ */
+static __always_inline __u64 send_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp)
+{
+	return finish_copy(w, ip, sp, bp, begin_copy(&w->vm));
 }
 
 /* The reader adds that one rule, so a later walk gets a frame further. */
@@ -414,7 +421,7 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 		w->nr_top_words = TOP_WORDS + 1;
 	if (!w->stuck)
 		return store_tagged_stack(&w->stack, w->nr, STACK_IS_USER);
-	return may_copy ? send_stack(w, ip, sp, bp, w->ip) : ask_for_rule(w, task);
+	return may_copy ? send_stack(w, ip, sp, bp) : ask_for_rule(w, task);
 }
 
 /* In these two, @ip is like a return address: the instruction that counts is the one before. */

@@ -67,8 +67,9 @@ VM_READER __u32 cpython_code_check(const struct vm_layout *vm, __u64 code)
 	/* Its file's name, its own two names, and its table of lines. */
 	vm_read(vm, code + py->file_name, members, sizeof(members));
 	check = route_key_step(members[3], vm_u64(vm, members[1] + STRING_HASH));
-	vm_read(vm, members[0] + OLD_ASCII_DATA + vm_u64(vm, members[0] + OBJECT_LENGTH) - sizeof(tail), tail,
-		sizeof(tail));
+	vm_read(vm,
+		members[0] + OLD_ASCII_DATA + vm_u64(vm, members[0] + OBJECT_LENGTH) - sizeof(tail),
+		tail, sizeof(tail));
 	return route_key_step(route_key_step(route_key_step(check, members[2]), tail[0]), tail[1]);
 }
 

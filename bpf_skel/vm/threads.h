@@ -27,8 +27,8 @@ VM_READER __u32 vm_thread_id(const struct vm_layout *vm, __u64 thread)
  * For a thread that sleeps on @futex. CPython knows it by its @id, and HotSpot by its structure.
  * @wait is all zeros.
  */
-VM_READER void vm_read_wait(const struct vm_layout *vm, __u32 id, __u64 thread, __u64 futex, __u32 call_type,
-			    __u64 sp, struct vm_wait *wait)
+VM_READER void vm_read_wait(const struct vm_layout *vm, __u32 id, __u64 thread, __u64 futex,
+			    __u32 call_type, __u64 sp, struct vm_wait *wait)
 {
 	if (vm->kind == VM_CPYTHON) {
 		cpython_read_wait(vm, id, futex, sp, wait);

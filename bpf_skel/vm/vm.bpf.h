@@ -25,7 +25,7 @@ struct {
 /* A walk's share. It also has room for what would not fit on the stack of a probe. */
 struct vm_walk {
 	struct vm_layout layout;
-	struct space_address thread_key;
+	__u64 space, id; /* the first space, and the thread's own id */
 	struct vm_cursor cursor;
 	struct vm_frame frame;
 	__u64 thread, next_frame;
@@ -51,8 +51,10 @@ __noinline int begin_vm_walk(struct vm_walk *w)
 	if (!w)
 		return VM_NONE;
 	if (has_vms()) {
-		w->thread_key.space = first_space_of(bpf_get_current_task_btf());
-		layout = bpf_map_lookup_elem(&vms, &w->thread_key.space);
+		__u64 space = first_space_of(bpf_get_current_task_btf());
+
+		w->space = space;
+		layout = bpf_map_lookup_elem(&vms, &space);
 	}
 	w->is_known = layout;
 	w->has_top = w->in_segment = w->is_inside = w->has_frames = false;
@@ -67,7 +69,7 @@ static long try_thread(__u32 i, struct vm_walk **walk)
 	struct vm_walk *w = *walk;
 	__u64 thread = vm_next_thread(&w->layout, &w->cursor);
 
-	if (thread && vm_thread_id(&w->layout, thread) == w->thread_key.addr)
+	if (thread && vm_thread_id(&w->layout, thread) == w->id)
 		w->thread = thread;
 	return !thread || w->thread;
 }
@@ -76,20 +78,23 @@ static long try_thread(__u32 i, struct vm_walk **walk)
 __noinline __u64 find_vm_thread(struct vm_walk *w)
 {
 	struct vm_walk *walk = w;
-	__u64 *known;
+	struct space_address key;
+	__u64 *known, found;
 
 	if (!w)
 		return 0;
-	w->thread_key.addr = own_tid();
-	known = bpf_map_lookup_elem(&vm_threads, &w->thread_key);
+	w->id = own_tid();
+	key = (struct space_address){ w->space, w->id };
+	known = bpf_map_lookup_elem(&vm_threads, &key);
 	w->thread = known ? *known : 0;
-	if (w->thread && vm_thread_id(&w->layout, w->thread) == w->thread_key.addr)
+	if (w->thread && vm_thread_id(&w->layout, w->thread) == w->id)
 		return w->thread;
 	w->thread = w->cursor.outer = w->cursor.inner = 0;
 	bpf_loop(NEWEST_THREADS, try_thread, &walk, 0);
-	if (w->thread)
-		bpf_map_update_elem(&vm_threads, &w->thread_key, &w->thread, BPF_ANY);
-	return w->thread;
+	found = w->thread;
+	if (found)
+		bpf_map_update_elem(&vm_threads, &key, &found, BPF_ANY);
+	return found;
 }
 
 static __always_inline __u64 find_top_frame(struct vm_walk *w)

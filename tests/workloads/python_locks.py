@@ -90,7 +90,7 @@ def add_item():
 
 
 def audit_cart():
-    with cart_lock:  # line: audit_cart
+    with cart_lock:
         return keep_waiting(add_item)
 
 

@@ -164,7 +164,9 @@ static void see_owner(struct cutter *c, const struct fact *fact)
 	/* Among waiters that only spin, the lock changes hands with no release to see. */
 	if (c->owner.id && !c->owner_is_presumed && c->owner.id != fact->other.id) {
 		if (c->wait->traits & CHANGES_UNSEEN)
-			see_hidden_change(c, fact, (struct piece){ .blame = BLAME_HOLDER, .thread = fact->other });
+			see_hidden_change(
+				c, fact,
+				(struct piece){ .blame = BLAME_HOLDER, .thread = fact->other });
 		cut(c, fact->stamp.time, presumed(c));
 		begin_stretch(c, fact, HELD);
 	}
@@ -227,7 +229,8 @@ static bool takes_unseen(const struct cutter *c, const struct fact *resumed)
 	if (!(c->wait->traits & CHANGES_UNSEEN) || c->phase != HELD || !c->owner.id ||
 	    resumed->waiter == c->wait->waiter.id || until > c->wait->end)
 		return false;
-	for (const struct fact *fact = resumed; fact != c->end && fact->stamp.time < until; fact++) {
+	for (const struct fact *fact = resumed; fact != c->end && fact->stamp.time < until;
+	     fact++) {
 		if (fact->stamp.kind == FACT_BLOCKED && fact->waiter == resumed->waiter)
 			return false;
 	}
@@ -406,9 +409,11 @@ static bool was_woken_by_stranger(struct window *window, const struct wait *wait
 void holders__cut(struct window *window, const struct wait *wait, piece_vec *pieces)
 {
 	struct fact_range facts = window__facts(window, wait->lock, wait->begin, wait->end);
-	struct cutter c = {
-		.wait = wait, .pieces = pieces, .since = wait->begin, .first = facts.at, .end = facts.end
-	};
+	struct cutter c = { .wait = wait,
+			    .pieces = pieces,
+			    .since = wait->begin,
+			    .first = facts.at,
+			    .end = facts.end };
 	const struct fact *leaving = find_leaving(wait, facts.at, facts.end);
 
 	pieces->nr = 0;

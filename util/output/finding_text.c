@@ -184,8 +184,8 @@ static const char *advice_for(const struct finding *finding)
 	if (kind == CAUSE_RUNNING)
 		return "Only one thread runs Python at a time. Move that work to another process, or into "
 		       "native code that lets go of the GIL.";
-	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE || kind == CAUSE_SLEEP ||
-	    kind == CAUSE_CONDITION)
+	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
+	    kind == CAUSE_SLEEP || kind == CAUSE_CONDITION)
 		return "That native call keeps the GIL while it blocks. It should let go of it first.";
 	return cause_info[kind].advice;
 }
