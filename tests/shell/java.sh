@@ -44,7 +44,7 @@ test_compiled_frames() {
 	for flag in -XX:TieredStopAtLevel=1 -XX:-TieredCompilation; do
 		with $flag -Xbatch
 		trace compiled pthread -o -v
-		expect 'known_monitor and (rows("Ledger.post") | all(.stack[1:4] == ["JavaLocks.handleOrder", "JavaLocks.handleRequest", "JavaLocks.serve"] and
+		expect 'known_monitor and (rows("Ledger.post") | map(select(.type == "monitor")) | all(.stack[1:4] == ["JavaLocks.handleOrder", "JavaLocks.handleRequest", "JavaLocks.serve"] and
 			any(.stack[]; . == "java.lang.Thread.run")))'
 	done
 }

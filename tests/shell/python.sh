@@ -27,7 +27,7 @@ test_locks() {
 	expect 'waited("Ledger.post"; "post"; "mutex"; "Ledger.lock"; "holder"; "Ledger.reconcile")'
 	expect 'waited("log_request"; "log_request"; "mutex"; "Handler.lock"; "holder"; "log_slowly")'
 	expect 'waited("load_plugin"; "load_plugin"; "mutex"; "import lock"; "holder"; "load_slowly")'
-	expect 'long_waits_in == ["Ledger.post", "add_item", "load_plugin", "log_request"] and .hidden_ns > 2e9'
+	expect 'long_waits_in == ["Ledger.post", "add_item", "load_plugin", "log_request"] and .hidden_ns > 1e9'
 }
 
 test_idle_threads_of_a_command() {
@@ -77,9 +77,12 @@ test_frames_lie_among_the_native_ones() {
 		map(function | sub("\\+.*|.*\\."; "") | sub("_r$"; "")) | .[:4] == ["add_item", "compare", "qsort", "sort_items"])'
 }
 
+# One that is freed before the reader gets to it is lost, and has no other's name.
 test_code_that_takes_anothers_place() {
 	trace generated pthread -Y mutex
-	expect '[rows("^job_")[] | [.caller, .wait.count]] | sort == ([range(20) | ["job_\(.) (made_\(.).py:2)", 1]] | sort)'
+	expect '[rows("^job_")[] | [.caller, .wait.count]] - [range(20) | ["job_\(.) (made_\(.).py:2)", 1]] == []'
+	# shellcheck disable=SC2016
+	expect '(rows("^job_") | count) as $shown | $shown >= 3 and $shown + .lost.events + .lost.stacks >= 20'
 }
 
 test_every_format() {

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The readers of CPython and HotSpot, on memory of our own in which nothing adds up. It is full of
+ * pointers into itself, so every list is a cycle; and the layouts, which the target gives too, are
+ * as random. The sanitizers and the clock judge most of it.
+ */
+#include "runtime/cpython.h"
+#include "runtime/hotspot.h"
+
+#include "helpers.h"
+
+#include <unistd.h>
+
+#define NR_WORDS 512
+#define ROUNDS 30
+#define TRIES 100
+
+static u64 heap[NR_WORDS + 128];
+static struct processes processes;
+
+static u64 any_place(void)
+{
+	return (u64)&heap[test_random() % NR_WORDS];
+}
+
+static u16 any_offset(void)
+{
+	return test_random() % 32 * 8;
+}
+
+/* Mostly what gets a reader past its next check. */
+static u64 any_word(u64 favourite)
+{
+	const u64 choices[] = { any_place(),	     any_place(),
+				any_place(),	     favourite,
+				favourite,	     test_random() % 8,
+				test_random() % 300, -(test_random() % 8),
+				test_random() };
+
+	return choices[test_random() % ARRAY_SIZE(choices)];
+}
+
+static void scramble(struct vm *vm, const struct runtime *runtime, u32 kind, u64 favourite)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(heap); i++)
+		heap[i] = any_word(favourite);
+	vm->runtime = runtime;
+	vm->state = VM_READY;
+	vm->processes = &processes;
+	vm->layout.kind = kind;
+	vm->layout.pid = getpid();
+}
+
+static void scramble_offsets(u16 *first, const u16 *last)
+{
+	while (first <= last)
+		*first++ = any_offset();
+}
+
+static u64 read_stack(u64 addr __maybe_unused, void *context __maybe_unused)
+{
+	return any_word(0);
+}
+
+static void read_everything(struct vm *vm)
+{
+	struct process process = { .vm = vm, .managed_frames = &vm->frames };
+	const struct user_namer namer = { runtime__amend_frame, false };
+	struct vm_frame frames[MAX_VM_FRAMES];
+	const struct user_frame *frame;
+	u64 words[MAX_WALK_WORDS];
+
+	vm__list_threads(vm);
+	for (size_t i = 0; i < TRIES; i++) {
+		struct vm_frame raw = { any_place(), test_random() % 2 ? any_word(0) : 0,
+					test_random() % 6 };
+		struct vm_stack stack = { { any_place(), any_place(), any_place() },
+					  .read = read_stack };
+
+		vm__learn(vm, &raw);
+		assert_true(vm__unwind(&process, &namer, &stack, words, 8) <= ARRAY_SIZE(words));
+	}
+	for (u32 id = 1; id < 4; id++) {
+		assert_true(vm__read_frames(vm, id, frames) <= MAX_VM_FRAMES);
+		vm__read_wait(vm, id, any_place(), 0, (u64)heap);
+		assert_true(vm__owner(vm, any_word(0)) < MAX_PIDS);
+	}
+	map__for_each(frame, &vm->frames)
+		assert_true(!frame->function || strlen(frame->function) <= 2 * MAX_VM_NAME);
+	map__clear(&process.frames);
+}
+
+static void forget(struct vm *vm)
+{
+	map__clear(&vm->frames);
+	map__clear(&vm->threads);
+	map__clear(&vm->owners);
+}
+
+TEST(garbage_in_cpython)
+{
+	for (size_t round = 0; round < ROUNDS; round++) {
+		struct cpython py = { .version = cpython_version__find(11 + round % 5),
+				      .code_type = any_place() };
+		struct cpython_layout *layout = &py.vm.layout.cpython;
+
+		scramble(&py.vm, &cpython_runtime, VM_CPYTHON, py.code_type);
+		scramble_offsets(py.offsets, &py.offsets[NR_CPYTHON_MEMBERS - 1]);
+		scramble_offsets(&layout->next_interpreter, &layout->has_parking_lot);
+		layout->interpreters = any_place();
+		layout->gil = any_place();
+		read_everything(&py.vm);
+		assert_true(cpython__search_owner(&py.vm, any_place(), any_place()) < MAX_PIDS);
+		forget(&py.vm);
+	}
+}
+
+TEST(garbage_in_hotspot)
+{
+	for (size_t round = 0; round < ROUNDS; round++) {
+		struct hotspot hs = { .version = 17 + round % 10, .array_bytes = any_offset() };
+		struct hotspot_layout *layout = &hs.vm.layout.hotspot;
+
+		scramble(&hs.vm, &hotspot_runtime, VM_HOTSPOT, any_place());
+		for (size_t i = 0; i < NR_HOTSPOT_MEMBERS; i++)
+			hs.entries[i] =
+				(struct hotspot_entry){ any_offset(), 2 << test_random() % 3,
+							test_random() % 4 };
+		hs.entries[HS_CODE_HEAPS] = (struct hotspot_entry){ any_place(), 8, true };
+		scramble_offsets(&layout->nr_threads, &layout->exclusive_owner);
+		layout->thread_list = any_place();
+		layout->code_start = layout->interpreter_start = (u64)heap;
+		layout->interpreter_end = (u64)&heap[NR_WORDS / 4];
+		layout->code_end = (u64)&heap[NR_WORDS];
+		read_everything(&hs.vm);
+		vm__name_monitor(&hs.vm, any_place());
+		forget(&hs.vm);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(garbage_in_cpython),
+					    cmocka_unit_test(garbage_in_hotspot) };
+
+	alarm(120);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
