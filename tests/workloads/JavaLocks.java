@@ -237,13 +237,13 @@ public class JavaLocks {
 			worker.join();
 	}
 
+	static void inVirtualThread(Job job) throws Exception {
+		((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, runnable(job))).join();
+	}
+
 	static void pinned() throws Exception {
 		/* From 24 on, a monitor pins no thread, but the initialiser of a class still does. */
-		Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
-		Object thread = Class.forName("java.lang.Thread$Builder").getMethod("start", Runnable.class)
-			.invoke(builder, runnable(() -> Class.forName("JavaLocks$Settings")));
-
-		((Thread) thread).join();
+		inVirtualThread(() -> Class.forName("JavaLocks$Settings"));
 		waiter.join();
 	}
 
@@ -279,6 +279,8 @@ public class JavaLocks {
 
 	public static void main(String[] args) throws Exception {
 		startIdlers();
+		if (args[0].equals("pinned"))
+			inVirtualThread(NOTHING);
 		if (System.getenv("GATED") != null) {
 			new File("ready").createNewFile();
 			while (!Files.exists(Path.of("go")))

@@ -21,6 +21,7 @@
 
 #define EXIT_DEADLOCK 3
 #define BETWEEN_LOOKS_NS (100 * NSEC_PER_MSEC)
+#define GRACE_NS (3 * BETWEEN_LOOKS_NS)
 
 struct examination {
 	struct session session;
@@ -47,8 +48,11 @@ static int check_process(u32 pid)
 static bool is_undecided(const struct examination *e, const struct thread_snapshot *thread)
 {
 	const struct snapshot *snapshot = &e->inspector.snapshot;
+	/* One that wakes now and then may have been awake at that look. */
+	u64 latest = e->first_look + (thread->wait.flags & WAIT_SPANS_SLEEPS ? GRACE_NS : 0);
 
-	if (!hangs__is_suspect(&e->hangs, thread) || thread->wait.since > e->first_look)
+	if (!hangs__is_suspect(&e->hangs, thread) || thread->wait.since > latest ||
+	    snapshot->time >= latest + HANG_NS)
 		return false;
 	return !thread->is_steady || snapshot->time - thread->wait.since < HANG_NS;
 }
@@ -62,7 +66,7 @@ static bool needs_another_look(const struct examination *e)
 	    snapshot->time < e->inspector.watch_until)
 		return true;
 	vec__for_each(thread, &snapshot->threads) {
-		if (elapsed < HANG_NS && is_undecided(e, thread))
+		if (is_undecided(e, thread))
 			return true;
 	}
 	return false;

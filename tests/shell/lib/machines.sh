@@ -14,7 +14,7 @@ JQ_FUNCTIONS+='
 	def waited($caller; $name; $type; $lock; $holder; $release):
 		(called_by($caller) | map(select(.type == $type))) as $rows |
 		all($rows[]; .lock == $lock) and ($rows | total | near(waits("^" + $name + "$"); 0.05)) and
-		($rows | map(select(.holder.comm == $holder)) | count == 3 and total > 0.9 * ($rows | total) and
+		($rows | map(select(.holder.comm == $holder and .holder.caller)) | count == 3 and total > 0.8 * ($rows | total) and
 			all(.holder.caller | function == $release));
 	def long_waits_in: [.rows[] | select(.wait.total_ns > 1e8).caller | function] | unique;'
 

@@ -125,7 +125,8 @@ static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
 static void explain(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
 {
 	recall(in, thread, last);
-	if (is_goroutine(thread->party.tid)) {
+	if (is_goroutine(thread->party.tid) ||
+	    vm_waits__recall(in, thread, snapshot__thread(&last->snapshot, thread->party.tid))) {
 		settle_wait(in, thread, &last->snapshot);
 		return;
 	}

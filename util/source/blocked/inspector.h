@@ -108,6 +108,9 @@ void kernel_waits__configure(struct inspector *in, struct blocked_bpf *skel);
 
 /* vm_waits.c: the process's virtual machine, with its threads as of this look; or NULL. */
 struct vm *inspector__vm(struct inspector *in, struct process *process);
+/* Keeps a wait for a GIL that has not changed hands, even if its thread is awake just now. */
+bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
+		      const struct thread_snapshot *before);
 /* Sets the wait of a thread that has been unwound. False if it is none of a machine's own. */
 bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type);
 

@@ -59,6 +59,20 @@ static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snaps
 	wait->flags |= WAIT_SPANS_SLEEPS;
 }
 
+bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
+		      const struct thread_snapshot *before)
+{
+	const struct span *span = map__find(&in->spans, &thread->party.tid, sizeof(u32));
+	struct vm *vm = vms__of_pid(&in->vms, thread->party.pid);
+
+	if (!span || !before || before->wait.key.type != lock_kind__type(KIND_PTHREAD_GIL) ||
+	    !vm__can_be_read(vm) || vm__gil_turn(vm) != span->turn)
+		return false;
+	thread->wait = before->wait;
+	thread->party.place = before->party.place;
+	return true;
+}
+
 bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type)
 {
 	const struct sighting *sighting = inspector__sighting(in, thread);

@@ -378,7 +378,8 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 				       trace_opts__depth(u->opts) ?: 1, locking->is_locking);
 	/* Of all the stacks that are taken for causes, few are ever shown. */
 	if ((u->opts->capture & (CAPTURE_STACK | CAPTURE_CAUSES)) == CAPTURE_STACK && caller < nr &&
-	    named.stack->is_cut && named.stack->depth < trace_opts__depth(u->opts))
+	    named.stack->is_cut && named.stack->depth < trace_opts__depth(u->opts) &&
+	    !frame__is_startup(&frames[nr - 1]->frame))
 		profile__note(
 			&u->remarks,
 			"some stacks are cut short, at code with no unwind table or at the first sight of a very large frame");
