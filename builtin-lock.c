@@ -128,6 +128,7 @@ static const struct command {
 	{ "postgres", cmd_contention, false, "the same for a running PostgreSQL server" },
 	{ "top", cmd_top, false, "a live view that can be sorted and opened" },
 	{ "stuck", cmd_stuck, false, "what is hung right now, and behind whom; deadlocks" },
+	{ "watch", cmd_watch, false, "log each stall with its time and cause, and save it for why" },
 	{ "diff", cmd_diff, false, "what got better or worse between two saved runs" },
 	{ "serve", cmd_serve, false, "metrics for Prometheus" },
 	{ "record", cmd_record, true,

@@ -4,6 +4,7 @@
  * tells when the sleeps of some of them end.
  */
 #include "bpf_skel/blocked/kernel_wait.bpf.h"
+#include "bpf_skel/common/arrival.bpf.h"
 #include "bpf_skel/common/sleeper.bpf.h"
 
 /* The reader adds the sleepers, by the kernel's ids, and empties an entry to hear of it again. */
@@ -32,24 +33,6 @@ static __always_inline char state_of(struct task_struct *task)
 	if (state & TASK_INTERRUPTIBLE)
 		return 'S';
 	return state ? 'D' : 'R';
-}
-
-/*
- * The scheduler notes when a task last ran, by a clock of its CPU that leaves out interrupts and
- * stolen time. That CPU may be idle, with its clocks standing still, but ours is not.
- */
-static __always_inline __u64 last_ran(struct task_struct *task)
-{
-	struct task_struct *current = bpf_get_current_task_btf();
-	__u64 now = bpf_ktime_get_ns(), then, age;
-	struct rq *rq;
-
-	if (!bpf_core_field_exists(task->se.cfs_rq))
-		return 0;
-	rq = BPF_CORE_READ(task, se.cfs_rq, rq);
-	then = task->se.exec_start + BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task);
-	age = BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then;
-	return age < now ? now - age : now;
 }
 
 static __always_inline void name_thread(struct task_name *name, struct task_struct *task)

@@ -42,4 +42,34 @@ __noinline __u64 arrival_time(__u64 address)
 				     BPF_CORE_READ(task, sched_info.last_arrival));
 }
 
+/*
+ * The scheduler notes when a task last ran, by a clock of its CPU that leaves out interrupts and
+ * stolen time. That CPU may be idle, with its clocks standing still, but ours is not.
+ */
+static __always_inline __u64 last_ran(struct task_struct *task)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	__u64 now = bpf_ktime_get_ns(), then, age;
+	struct rq *rq;
+
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	rq = BPF_CORE_READ(task, se.cfs_rq, rq);
+	then = task->se.exec_start + BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task);
+	age = BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then;
+	return age < now ? now - age : now;
+}
+
+/* When the task at @address, which is runnable and off its CPU, became so; or 0. */
+__noinline __u64 queued_time(__u64 address)
+{
+	struct task_struct *task = (void *)address, *current = bpf_get_current_task_btf();
+	__u64 then;
+
+	if (!bpf_core_field_exists(task->sched_info) || !bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	then = BPF_CORE_READ(task, sched_info.last_queued);
+	return then ? bpf_ktime_get_ns() - (BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then) : 0;
+}
+
 #endif

@@ -101,7 +101,7 @@ struct rq {
 };
 
 struct sched_info {
-	unsigned long long last_arrival;
+	unsigned long long last_arrival, last_queued;
 };
 
 struct cfs_rq {

@@ -98,11 +98,19 @@ static __always_inline enum activity activity_in_call(const struct pt_regs *regs
 	}
 }
 
+/* When the begin of a sleep was seen. */
+enum seen {
+	SEEN_NOW,
+	SEEN_LATE,  /* only by the sources of waits */
+	SEEN_NEVER, /* it is from before the trace */
+};
+
 /* Sets the cycle's activity and call, and the thread's file. @state is that of the task. */
 static __always_inline void classify_sleep(struct thread_state *t, struct task_struct *task,
-					   __u32 state, bool is_current)
+					   __u32 state, enum seen seen)
 {
 	const struct pt_regs *regs = user_regs(task);
+	bool is_current = seen == SEEN_NOW;
 	bool is_program = task->mm && !(task->flags & PF_KTHREAD);
 	bool is_blocked = (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD);
 	long number = is_program ? syscall_number(regs) : -1;
@@ -120,7 +128,7 @@ static __always_inline void classify_sleep(struct thread_state *t, struct task_s
 		activity = ACTIVITY_FAULT;
 	} else if (awaits_io(task) && activity != ACTIVITY_POLL) {
 		activity = ACTIVITY_DISK;
-	} else if (is_blocked && (activity != ACTIVITY_DISK || !is_current)) {
+	} else if (is_blocked && (activity != ACTIVITY_DISK || seen == SEEN_NEVER)) {
 		/* From before the trace, it may as well be a wait for a lock. */
 		activity = ACTIVITY_KERNEL;
 	}

@@ -42,6 +42,8 @@ const volatile bool hides_arrivals = false;
 
 /* While the reader has the iterator make the states of the threads that exist already. */
 volatile bool is_seeding;
+/* If not 0, those states go back as far as the scheduler's own notes do, up to this time. */
+volatile __u64 seeds_from;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -289,7 +291,7 @@ __noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
 	}
 	choose_cycle(t, !state);
 	if (state) {
-		classify_sleep(t, task, state, true);
+		classify_sleep(t, task, state, SEEN_NOW);
 		find_faulted_file(t, task);
 	} else {
 		t->cycle.woken = now;
@@ -305,11 +307,13 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *ctx)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
-	__u64 now = bpf_ktime_get_ns(), address = next->pid ? address_of(next) : 0;
 	struct thread_state *t;
+	__u64 now, address;
 
 	if (!tracing)
 		return 0;
+	now = bpf_ktime_get_ns();
+	address = next->pid ? address_of(next) : 0;
 	if (prev->pid)
 		leave_cpu((bool)ctx[0] ? 0 : ctx[3], address, now);
 	if (!address || hides_arrivals)
@@ -421,7 +425,7 @@ SEC("tp_btf/hrtimer_expire_entry")
 int on_timer(__u64 *ctx)
 {
 	struct hrtimer_sleeper *sleeper = (void *)address_of((void *)ctx[0]);
-	struct cpu_notes *notes = per_cpu(&cpu_notes);
+	struct cpu_notes *notes = tracing ? per_cpu(&cpu_notes) : NULL;
 
 	if (notes)
 		notes->timed_out = (__u64)BPF_CORE_READ(sleeper, task);
@@ -431,7 +435,7 @@ int on_timer(__u64 *ctx)
 static __always_inline int note_fault(__u64 address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct cpu_notes *notes = per_cpu(&cpu_notes);
+	struct cpu_notes *notes = tracing ? per_cpu(&cpu_notes) : NULL;
 
 	if (notes) {
 		notes->faulter = task->pid;
@@ -548,11 +552,27 @@ int on_exec(__u64 *ctx)
 	return 0;
 }
 
+/* Since when the task has been as it is now, as far as that is known and wanted. */
+static __always_inline __u64 seed_time(struct task_struct *task, __u32 state)
+{
+	__u64 now = bpf_ktime_get_ns(), since;
+
+	if (!seeds_from)
+		return now;
+	if (is_on_cpu(task))
+		since = arrival_time(address_of(task));
+	else
+		since = state ? last_ran(task) : queued_time(address_of(task));
+	if (!since || since > now)
+		return now;
+	return since > seeds_from ? since : seeds_from;
+}
+
 static __always_inline void seed(struct task_struct *task)
 {
-	__u64 now = bpf_ktime_get_ns();
 	__u32 state = task->__state;
-	struct thread_state *t = state & TASK_DEAD ? NULL : new_state(task, now);
+	__u64 since = seed_time(task, state);
+	struct thread_state *t = state & TASK_DEAD ? NULL : new_state(task, since);
 
 	if (!t || is_on_cpu(task))
 		return;
@@ -560,11 +580,11 @@ static __always_inline void seed(struct task_struct *task)
 	t->cycle.activity = ACTIVITY_RUNNABLE;
 	t->cycle.call = -1;
 	t->cycle.flags = CYCLE_IS_CHOSEN;
-	t->cycle.left = now;
+	t->cycle.left = since;
 	if (state)
-		classify_sleep(t, task, state, false);
+		classify_sleep(t, task, state, seeds_from && since > seeds_from ? SEEN_LATE : SEEN_NEVER);
 	else
-		t->cycle.woken = now;
+		t->cycle.woken = since;
 }
 
 SEC("iter/task")
@@ -579,9 +599,9 @@ int report_threads(struct bpf_iter__task *ctx)
 
 	if (task && is_seeding)
 		seed(task);
-	t = task && !is_seeding ? state_of(task) : NULL;
-	if (!t)
+	if (!task || is_seeding)
 		return 0;
+	t = state_of(task) ?: &no_state;
 	if (t->cycle.left && t->switches == task->nvcsw + task->nivcsw && !is_on_cpu(task)) {
 		const struct pt_regs *regs = user_regs(task);
 

@@ -76,20 +76,27 @@ void blame__add_whole_wait(struct profile *profile, const struct wait *wait)
 	profile->nr_waits++;
 }
 
-void blame__settle(struct window *window, u64 until, struct profile *into)
+void blame__add_waits(struct profile *profile, struct window *window, const wait_vec *waits)
 {
 	piece_vec pieces = {};
-	size_t kept = 0;
 
-	vec__for_each(wait, &window->waits) {
-		if (wait->end > until) {
-			window->waits.at[kept++] = *wait;
+	vec__for_each(wait, waits) {
+		if (!(profile->dims & DIM_HOLDER)) {
+			blame__add_whole_wait(profile, wait);
 			continue;
 		}
+		profile->had_readers = profile->had_readers || window__met_readers(window, wait);
 		holders__cut(window, wait, &pieces);
-		blame__add_wait(into, wait, &pieces);
+		blame__add_wait(profile, wait, &pieces);
 	}
-	window->waits.nr = kept;
 	vec__free(&pieces);
+}
+
+void blame__settle(struct window *window, u64 until, struct profile *into)
+{
+	wait_vec ended = window__take_waits(window, until);
+
+	blame__add_waits(into, window, &ended);
+	vec__free(&ended);
 	window__trim(window);
 }

@@ -18,6 +18,7 @@
 #include "analysis/blame.h"
 #include "analysis/goroutines.h"
 #include "analysis/queues.h"
+#include "analysis/slices.h"
 #include "base/intern.h"
 #include "model/verdict.h"
 
@@ -29,6 +30,7 @@
 
 #define TOO_FAST "the lock changed hands too fast to follow; narrow the target, or use -Y or -L"
 #define NO_RECORD "there was no room to record what it did"
+#define NOT_YET "what threads do is recorded only once a wait has grown long"
 #define SKIPPED "it switched too often for all that it did to be recorded"
 #define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
@@ -52,19 +54,8 @@ struct walk {
 	struct finding part;
 	struct map pieces; /* of the holders' waits, by their threads and begins */
 	u64 steps;
+	struct timeline *timeline; /* if the present wait is long enough for it */
 };
-
-static struct place place_of(const struct row_key *key)
-{
-	if (key->source == SOURCE_KERNEL)
-		return (struct place){ .stack = key->user_stack, .kernel_stack = key->stack };
-	return (struct place){ .stack = key->stack };
-}
-
-static struct party party_of(struct thread thread)
-{
-	return (struct party){ .comm = thread.comm, .pid = thread.pid, .tid = party_id(thread.id) };
-}
 
 static struct backend backend_of(struct walk *w, const struct wait *wait)
 {
@@ -183,7 +174,7 @@ static void explain_sleep(struct walk *w, const struct cycle *cycle, u64 ns)
 		cause.reason = intern(UNSEEN_WAIT);
 	} else {
 		cause.object = cycle->object;
-		cause.peer = party_of(cycle->waker);
+		cause.peer = thread__party(cycle->waker);
 	}
 	conclude_with(w, ns, cause, (struct basis){ .weight = cycle->weight });
 }
@@ -207,7 +198,7 @@ static u64 explain_runnable(struct walk *w, const struct cycle *cycle, u64 from,
 		basis);
 	conclude_with(
 		w, queued,
-		(struct cause){ .kind = kind, .place = place, .peer = party_of(cycle->rival) },
+		(struct cause){ .kind = kind, .place = place, .peer = thread__party(cycle->rival) },
 		basis);
 	return throttled + queued;
 }
@@ -225,6 +216,11 @@ static void explain_goroutine(struct walk *w, u32 pid, u32 id, u64 from, u64 unt
 	vec__free(&parts);
 }
 
+static const char *why_unrecorded(const struct walk *w, u64 time)
+{
+	return time < w->window->awake_since ? NOT_YET : NO_RECORD;
+}
+
 static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 {
 	struct party *holder = &w->path[w->depth - 1].link.holder;
@@ -237,7 +233,9 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 	while (from < until && w->steps < MAX_STEPS &&
 	       window__cycle_after(w->window, id, from, &cycle)) {
 		holder->comm = holder->comm ?: cycle.comm;
-		give_up(w, overlap(from, cycle.since, from, until), NO_RECORD);
+		slices__add_cycle(w->timeline, w->window,
+				  (struct thread){ holder->comm, holder->pid, id }, &cycle, from, until);
+		give_up(w, overlap(from, cycle.since, from, until), why_unrecorded(w, from));
 		explain_running(w, id, &cycle, from, until);
 		explain_sleep(w, &cycle, overlap(cycle.left, cycle.woken, from, until));
 		explain_runnable(w, &cycle, from, until, CAUSE_RUNQUEUE);
@@ -247,7 +245,7 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 	if (holder_only_runs(w))
 		conclude(w, until - from, (struct cause){ .kind = CAUSE_RUNNING });
 	else
-		give_up(w, until - from, w->steps < MAX_STEPS ? NO_RECORD : TOO_FAST);
+		give_up(w, until - from, w->steps < MAX_STEPS ? why_unrecorded(w, from) : TOO_FAST);
 }
 
 static void explain_wakeup(struct walk *w, u32 id, u64 from, u64 until)
@@ -285,7 +283,7 @@ static bool explain_cycle(struct walk *w, u32 holder, u64 ns)
 		if (has_failed_since(w, i))
 			conclude(w, ns,
 				 (struct cause){ .kind = CAUSE_DEADLOCK,
-						 .place = place_of(&wait->key) });
+						 .place = row_key__place(&wait->key) });
 		else
 			give_up(w, ns, CONTRADICTS);
 		return true;
@@ -321,7 +319,7 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 		if (begin >= end)
 			continue;
 		explain_activity(w, thread.id, from, begin);
-		holder->place = place_of(&inner->key);
+		holder->place = row_key__place(&inner->key);
 		if (!piece->backend.state)
 			holder->backend = backend_of(w, inner);
 		explain_wait(w, inner, begin, end);
@@ -349,12 +347,15 @@ static void explain_piece(struct walk *w, const struct piece *piece, u64 from, u
 	struct step *step = &w->path[w->depth - 1];
 
 	step->link.has_holder = piece->blame == BLAME_HOLDER;
-	step->link.holder = step->link.has_holder ? party_of(piece->thread) : (struct party){};
+	step->link.holder = step->link.has_holder ? thread__party(piece->thread) : (struct party){};
 	step->link.holder.backend = piece->backend;
 	step->link.release = piece->release;
-	if (piece->blame == BLAME_HOLDER)
+	if (piece->blame == BLAME_HOLDER) {
 		explain_holder(w, piece, from, until);
-	else if (piece->blame == BLAME_SCHEDULER && (step->wait->traits & IS_POLLED))
+		slices__add_hold(w->timeline, piece->thread.id, &step->link, from, until);
+		return;
+	}
+	if (piece->blame == BLAME_SCHEDULER && (step->wait->traits & IS_POLLED))
 		conclude(w, until - from, (struct cause){ .kind = CAUSE_SLEEP });
 	else if (piece->blame == BLAME_SCHEDULER)
 		explain_wakeup(w, piece->thread.id, from, until);
@@ -416,7 +417,9 @@ static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 
 	}
 	w->path[w->depth++] = (struct step){ link_of(w, wait), wait };
 	pieces = w->steps < MAX_STEPS ? pieces_of(w, wait) : NULL;
-	if (!pieces)
+	if (pieces)
+		slices__add_wait(w->timeline, wait, &w->path[w->depth - 1].link, pieces);
+	else
 		give_up(w, until - from, TOO_FAST);
 	for (const struct piece *piece = pieces ? first_piece_after(pieces, from) : NULL;
 	     piece && piece < pieces->at + pieces->nr && piece->begin < until; piece++)
@@ -429,6 +432,12 @@ static bool is_wanted(const struct chains *chains, const struct row_key *key)
 	return !chains->filter || filter__passes(chains->filter, key);
 }
 
+bool chains__draws(const struct chains *chains, const struct wait *wait)
+{
+	return chains->timeline &&
+	       wait->end - wait->begin > chains->timeline->of[SLICE_WAIT].cut_ns;
+}
+
 /* A wait inside this one, as for the spinlock of its queue, has that time as its own. */
 static void explain(struct walk *w, const struct wait *wait)
 {
@@ -437,9 +446,10 @@ static void explain(struct walk *w, const struct wait *wait)
 	wait_vec waits = {};
 	piece_vec *pieces;
 
+	w->timeline = chains__draws(w->chains, wait) ? w->chains->timeline : NULL;
 	findings__begin_wait(&w->chains->findings, wait->waiter.id);
-	w->part.waiters = party_of(wait->waiter);
-	w->part.waiters.place = place_of(&wait->key);
+	w->part.waiters = thread__party(wait->waiter);
+	w->part.waiters.place = row_key__place(&wait->key);
 	w->part.waiters.backend = backend_of(w, wait);
 	window__waits_of(w->window, wait->waiter.id, wait->begin, wait->end, false, &waits);
 	vec__for_each(inner, &waits) {
@@ -462,7 +472,7 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 		.wait_ns = sum->total,
 		.max_ns = sum->max,
 		.count = sum->count,
-		.waiters.place = place_of(&sum->key),
+		.waiters.place = row_key__place(&sum->key),
 		.nr_links = 1,
 		.chain[0] = link__of_key(&sum->key),
 		.cause.reason = intern(sum->are_trifles ? TRIFLES : TOO_FAST),
@@ -473,39 +483,55 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 		findings__add(&chains->findings, &part, (struct basis){});
 }
 
-void chains__settle(struct chains *chains, struct window *window, u64 until, struct profile *into)
+void chains__explain(struct chains *chains, struct window *window, const wait_vec *waits)
 {
-	struct walk *w = xzalloc(1, sizeof(*w));
-	/* A look at a thread's present may bring more waits. */
-	wait_vec batch = window->waits;
 	piece_vec *pieces;
+	struct walk *w;
 
+	if (!waits->nr)
+		return;
+	w = xzalloc(1, sizeof(*w));
 	w->chains = chains;
 	w->window = window;
-	window->waits = (wait_vec){};
-	vec__for_each(wait, &batch) {
-		if (wait->end > until) {
-			vec__push(&window->waits, *wait);
-			continue;
-		}
-		blame__add_whole_wait(into, wait);
+	vec__for_each(wait, waits) {
 		if (is_wanted(chains, &wait->key))
 			explain(w, wait);
 	}
+	while ((pieces = map__next(&w->pieces, NULL)))
+		forget_pieces(w, pieces);
+	free(w);
+}
+
+void chains__settle(struct chains *chains, struct window *window, u64 until, struct profile *into)
+{
+	/* Apart from the window, since a look at a thread's present may bring more waits. */
+	wait_vec ended = window__take_waits(window, until);
+
+	blame__add_waits(into, window, &ended);
+	chains__explain(chains, window, &ended);
 	vec__for_each(sum, &window->sums) {
 		window->pressure.waited_ns += sum->total;
 		add_sum(chains, sum);
 	}
 	window->sums.nr = 0;
-	while ((pieces = map__next(&w->pieces, NULL)))
-		forget_pieces(w, pieces);
-	vec__free(&batch);
-	free(w);
+	vec__free(&ended);
 	window__trim(window);
+}
+
+void chains__take(struct chains *chains, struct diagnosis *diagnosis)
+{
+	findings__take(&chains->findings, diagnosis);
+	if (!chains->timeline)
+		return;
+	timeline__settle(chains->timeline);
+	diagnosis->timeline = chains->timeline;
+	chains->timeline = NULL;
 }
 
 void chains__release(struct chains *chains)
 {
 	findings__take(&chains->findings, NULL);
 	readers__release(&chains->readers);
+	timeline__free(chains->timeline);
+	chains->timeline = NULL;
 }

@@ -12,6 +12,7 @@ struct chains {
 	const struct filter *filter; /* for the waits to explain; may be NULL */
 	struct findings findings;
 	struct readers readers;
+	struct timeline *timeline; /* its own, if one is asked for */
 };
 
 /*
@@ -19,6 +20,12 @@ struct chains {
  * They go to the findings, and to the rows of @into.
  */
 void chains__settle(struct chains *chains, struct window *window, u64 until, struct profile *into);
+/* Adds these to the findings alone. They may be unfinished, and must lie outside the window. */
+void chains__explain(struct chains *chains, struct window *window, const wait_vec *waits);
+/* Whether the timeline has room for a wait of that length. */
+bool chains__draws(const struct chains *chains, const struct wait *wait);
+/* Moves the findings, and the timeline, into @diagnosis. */
+void chains__take(struct chains *chains, struct diagnosis *diagnosis);
 void chains__release(struct chains *chains);
 
 #endif

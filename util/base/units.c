@@ -37,6 +37,14 @@ static void read_clock_offset(void)
 	fclose(in);
 }
 
+u64 wall_clock_epoch(void)
+{
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+	return wall.tv_sec * NSEC_PER_SEC + wall.tv_nsec - now_ns();
+}
+
 u64 to_own_clock(u64 ns)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -86,6 +94,18 @@ static bool parse_digits(const char *s, const char *digits, int base, u64 *value
 	errno = 0;
 	*value = strtoull(s, NULL, base);
 	return !errno;
+}
+
+const char *format_date(char buf[DATE_TEXT_SIZE], u64 ns)
+{
+	time_t seconds = ns / NSEC_PER_SEC;
+	char date[24] = "";
+	struct tm tm = {};
+
+	strftime(date, sizeof(date), "%F %T", localtime_r(&seconds, &tm));
+	snprintf(buf, DATE_TEXT_SIZE, "%s.%03llu %.16s", date, ns % NSEC_PER_SEC / NSEC_PER_MSEC,
+		 tm.tm_zone);
+	return buf;
 }
 
 bool parse_number(const char *s, u64 least, u64 most, u64 *value)

@@ -6,18 +6,23 @@
 #include "base/vec.h"
 
 #define TIME_TEXT_SIZE 32
+#define DATE_TEXT_SIZE 48
 #define LIST_MAX_ITEMS 4096
 
 /* The host's monotonic clock, which BPF programs read, whatever our time namespace. */
 u64 now_ns(void);
 /* Such a time as CLOCK_MONOTONIC has it in our namespace. */
 u64 to_own_clock(u64 ns);
+/* What to add to such a time for the nanoseconds since 1970, as the clock is set now. */
+u64 wall_clock_epoch(void);
 /* perf's form: the largest unit reached, which is always two characters wide. */
 const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns);
 /* The same without the padding, for use in a sentence. */
 const char *format_time_bare(char buf[TIME_TEXT_SIZE], u64 ns);
 /* klockstat's form, with one decimal. */
 const char *format_time_short(char buf[TIME_TEXT_SIZE], u64 ns);
+/* "2030-01-31 03:12:07.123 CET", in local time, from the nanoseconds since 1970. */
+const char *format_date(char buf[DATE_TEXT_SIZE], u64 ns);
 
 bool parse_number(const char *s, u64 least, u64 most, u64 *value);
 bool parse_hex(const char *s, u64 *value);

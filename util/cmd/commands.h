@@ -10,5 +10,6 @@ int cmd_script(int argc, char **argv);
 int cmd_serve(int argc, char **argv);
 int cmd_stuck(int argc, char **argv);
 int cmd_top(int argc, char **argv);
+int cmd_watch(int argc, char **argv);
 
 #endif

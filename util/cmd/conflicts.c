@@ -17,6 +17,8 @@ static const char *find_output_conflict(const struct options *opts)
 			       opts->format->name);
 	if (opts->command == CMD_SERVE && opts->interval && !opts->textfile)
 		return "-I is how often --textfile is written; a scrape is always up to date";
+	if (opts->dir_bytes && !opts->dir)
+		return "--dir-size is the budget of a folder, so it needs --dir";
 	if (opts->combine_locks && (opts->view.dims & DIM_THREAD))
 		return "-c joins locks, and -t shows none";
 	if (opts->interval && (output == &folded_output || output == &pprof_output))
@@ -103,15 +105,17 @@ static const char *find_input_conflict(const struct options *opts)
 {
 	enum command_bit command = opts->command;
 
-	if (opts->format && (command & (CMD_DIFF | CMD_STUCK)) && opts->format != &json_output &&
+	if (opts->format && (command & (CMD_DIFF | CMD_STUCK | CMD_WATCH)) && opts->format != &json_output &&
 	    opts->format != &table_output)
 		return internf("--format %s: this subcommand has only table and json",
 			       opts->format->name);
 	if (command == CMD_WHY && opts->format == &csv_output)
 		return "--format csv: findings do not fit in cells; use --format json";
+	if (command != CMD_WHY && opts->format == &trace_output)
+		return "--format trace needs to know what the holders did; use 'perf locks why'";
 	if (command == CMD_WHY && opts->input && opts->view.filter.functions.nr)
 		return "-S: a saved finding has just one of its waiters' stacks; filter while tracing";
-	if (opts->target.command && !(command & (CMD_CONTENTION | CMD_SERVE | CMD_WHY)))
+	if (opts->target.command && !(command & (CMD_CONTENTION | CMD_SERVE | CMD_FINDINGS)))
 		return internf("'%s': this subcommand takes no argument", opts->target.command[0]);
 	if (!opts->input && (opts->trace.sources & BIT(SOURCE_PTHREAD)) &&
 	    !(command & CMD_CAUSES) && !target__is_set(&opts->target) && !opts->target.command)

@@ -63,7 +63,7 @@ static int compare(const struct options *opts, const struct profile runs[2])
 	else
 		diff__write_table(&diff, opts->view.max_rows, sink__file(sink));
 	err = sink__commit(sink);
-	worse = opts->has_threshold ? diff__worse_than(&diff, opts->fail_above) : NULL;
+	worse = opts->has_fail_above ? diff__worse_than(&diff, opts->fail_above) : NULL;
 	if (worse) {
 		char *name = change__name(&diff, worse);
 

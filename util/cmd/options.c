@@ -95,15 +95,37 @@ static const char *set_delay(const struct option_def *def __maybe_unused, void *
 	return NULL;
 }
 
-static const char *set_threshold(const struct option_def *def __maybe_unused, void *field,
+static const char *set_fail_above(const struct option_def *def __maybe_unused, void *field,
 				 const char *arg)
 {
 	char *end;
 
-	container_of(field, struct options, fail_above)->has_threshold = true;
+	container_of(field, struct options, fail_above)->has_fail_above = true;
 	*(double *)field = strtod(arg, &end);
 	return isdigit((u8)*arg) && (!*end || !strcmp(end, "%")) ? NULL :
 								   "not a percentage, such as 10";
+}
+
+/* A bare 100 could mean milliseconds as well as the seconds of the other options. */
+static const char *set_threshold(const struct option_def *def __maybe_unused, void *field,
+				 const char *arg)
+{
+	if (!*arg || isdigit((u8)arg[strlen(arg) - 1]) || !parse_time(arg, 1, field) ||
+	    *(u64 *)field < NSEC_PER_MSEC)
+		return "not a time of at least 1ms with its unit, such as 100ms or 2s";
+	return NULL;
+}
+
+static const char *set_bytes(const struct option_def *def __maybe_unused, void *field,
+			     const char *arg)
+{
+	size_t digits = strspn(arg, "0123456789");
+	const char *units = "KMG", *unit = arg[digits] ? strchr(units, toupper((u8)arg[digits])) : NULL;
+
+	if (arg[digits + !!unit] || !parse_number(intern_n(arg, digits), 1, 1ULL << 33, field))
+		return "not a size, such as 500000, 64K, 100M or 2G";
+	*(u64 *)field <<= unit ? 10 * (unit - units + 1) : 0;
+	return NULL;
 }
 
 static const char *add_one(const struct option_def *def __maybe_unused, void *field,
@@ -166,8 +188,8 @@ static const struct option_def defs[] = {
 	OPT('G', "cgroup-filter", "LIST", set_list, target.cgroups, LIVE | CMD_STUCK, "these cgroups, and those below"),
 	OPT('b', "use-bpf", NULL, set_flag, use_bpf, VIEW, "trace live; any target implies it"),
 	OPT('b', "use-bpf", NULL, set_flag, use_bpf, LIVE & ~VIEW, NULL),
-	OPT(0, "source", "LIST", set_sources, trace.sources, LIVE & ~CMD_WHY, "kernel (default), pthread, postgres, file or all"),
-	OPT(0, "source", "LIST", set_sources, trace.sources, CMD_WHY, "kernel, pthread, postgres or file (default: all that apply)"),
+	OPT(0, "source", "LIST", set_sources, trace.sources, VIEW | CMD_SERVE, "kernel (default), pthread, postgres, file or all"),
+	OPT(0, "source", "LIST", set_sources, trace.sources, CMD_FINDINGS | CMD_TOP, "kernel, pthread, postgres or file (default: all that apply)"),
 	OPT(0, "pgdata", "DIR", set_string, trace.pgdata, LIVE | CMD_STUCK | NOT_PTHREAD, "postgres: the cluster with this data directory"),
 	OPT(0, "binary", "PATH", set_string, trace.binary, LIVE | NOT_PTHREAD, "postgres: every server that runs from this file"),
 	OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),
@@ -192,7 +214,7 @@ static const struct option_def defs[] = {
 	OPT_DIM(0, "init-stacks", DIM_INIT, VIEW | NOT_POSTGRES, "pthread: where each lock was initialised"),
 	OPT_DIM(0, "user-stacks", DIM_USER_STACK, VIEW | KERNELS, "kernel: also the stack of the program that waited"),
 	OPT_DIM(0, "queries", DIM_QUERY, ROWS | NOT_PTHREAD, "postgres: a row for each statement, without its literals"),
-	OPT(0, "idle", NULL, set_flag, trace.idle, (LIVE & ~CMD_WHY) | NOT_POSTGRES, "pthread: also condition, semaphore, barrier and join waits"),
+	OPT(0, "idle", NULL, set_flag, trace.idle, (LIVE & ~CMD_FINDINGS) | NOT_POSTGRES, "pthread: also condition, semaphore, barrier and join waits"),
 	OPT(0, "idle-in", "LIST", set_list, trace.functions.idle, LIVE | CMD_STUCK | NOT_POSTGRES, "pthread: waits in these functions are idle ones"),
 	OPT(0, "busy-in", "LIST", set_list, trace.functions.busy, LIVE | CMD_STUCK | NOT_POSTGRES, "pthread: waits in these functions are for a lock"),
 	OPT(0, "wrappers", "LIST", set_list, trace.functions.wrappers, LIVE | CMD_STUCK | NOT_POSTGRES, "pthread: skip these functions to find the caller"),
@@ -200,7 +222,7 @@ static const struct option_def defs[] = {
 	OPT('v', "verbose", NULL, add_one, verbose, ROWS | CMD_CAUSES, "show call stacks; twice, debug messages too"),
 	OPT('v', "verbose", NULL, add_one, verbose, CMD_SERVE, "twice, print debug messages"),
 	OPT('v', "verbose", NULL, add_one, verbose, (FILES & ~VIEW) | CMD_DIFF, NULL),
-	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, ROWS | CMD_STUCK | CMD_WHY, "show source lines and inlined calls"),
+	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, ROWS | CMD_CAUSES, "show source lines and inlined calls"),
 	OPT(0, "hist", NULL, set_flag, view.hist, VIEW, "show a histogram for each row"),
 
 	OPT('Y', "type-filter", "LIST", set_list, types, FILTERS, "only these types of lock"),
@@ -210,17 +232,21 @@ static const struct option_def defs[] = {
 	OPT('k', "key", "LIST", set_columns, view.sort, TABLE, "sort by these columns"),
 	OPT('F', "field", "LIST", set_columns, view.fields, TABLE, "show these columns"),
 	OPT_ENTRIES(TABLE | CMD_DIFF, "show only the first rows"),
-	OPT_ENTRIES(CMD_WHY, "show this many findings"),
+	OPT_ENTRIES(CMD_FINDINGS, "show this many findings"),
 	OPT('x', "field-separator", "TEXT", set_separator, view.separator, VIEW, "print cells with this between them"),
 	OPT(0, "format", "NAME", set_format, format, VIEW, "table, csv, json, folded, pprof or html, to standard output"),
-	OPT(0, "format", "NAME", set_format, format, CMD_DIFF | CMD_STUCK, "table or json"),
-	OPT(0, "format", "NAME", set_format, format, CMD_WHY, "table, json, folded, pprof or html, to standard output"),
+	OPT(0, "format", "NAME", set_format, format, CMD_DIFF | CMD_STUCK | CMD_WATCH, "table or json"),
+	OPT(0, "format", "NAME", set_format, format, CMD_WHY, "table, json, html, trace, folded or pprof, to standard output"),
 	OPT(0, "output", "FILE", set_string, output, FILES | CMD_DIFF | CMD_STUCK | CMD_WHY, "write the report to this file"),
 	OPT('q', "quiet", NULL, set_flag, view.quiet, VIEW | CMD_REPORT, "print only the rows"),
 	OPT('q', "quiet", NULL, set_flag, view.quiet, CMD_INFO | CMD_SCRIPT | CMD_SERVE, "print no warnings"),
-	OPT('q', "quiet", NULL, set_flag, view.quiet, CMD_WHY, "print no advice and no notes"),
+	OPT('q', "quiet", NULL, set_flag, view.quiet, CMD_FINDINGS, "print no advice and no notes"),
 
-	OPT(0, "fail-above", "PERCENT", set_threshold, fail_above, CMD_DIFF, "exit 1 if wait time grew by more"),
+	OPT(0, "fail-above", "PERCENT", set_fail_above, fail_above, CMD_DIFF, "exit 1 if wait time grew by more"),
+	OPT(0, "threshold", "TIME", set_threshold, threshold, CMD_WATCH, "a wait of this length is a stall (default 100ms)"),
+	OPT(0, "dir", "DIR", set_string, dir, CMD_WATCH, "save each stall here, for why -i"),
+	OPT(0, "dir-size", "BYTES", set_bytes, dir_bytes, CMD_WATCH, "past this, the oldest files go (default 100M)"),
+	OPT(0, "causes", NULL, set_flag, with_causes, CMD_SERVE, "also the waiting by kind of cause; it costs what why does"),
 	OPT(0, "listen", "[ADDRESS:]PORT", set_string, listen, CMD_SERVE, "default 127.0.0.1:9747"),
 	OPT(0, "textfile", "PATH", set_string, textfile, CMD_SERVE, "write the metrics here, every -I seconds (default 5)"),
 	OPT_NUMBER(0, "max-callers", max_callers, 1, 100000, CMD_SERVE, "most label sets with series of their own (default 200)"),

@@ -18,8 +18,10 @@ enum command_bit {
 	CMD_DIFF = 1 << 6,
 	CMD_STUCK = 1 << 7,
 	CMD_WHY = 1 << 8,
-	CMD_CAUSES = CMD_WHY | CMD_STUCK,
-	CMD_LIVE = CMD_CONTENTION | CMD_TOP | CMD_SERVE | CMD_WHY,
+	CMD_WATCH = 1 << 9,
+	CMD_FINDINGS = CMD_WHY | CMD_WATCH,
+	CMD_CAUSES = CMD_FINDINGS | CMD_STUCK,
+	CMD_LIVE = CMD_CONTENTION | CMD_TOP | CMD_SERVE | CMD_FINDINGS,
 	CMD_FILES = CMD_CONTENTION | CMD_REPORT | CMD_INFO | CMD_SCRIPT,
 };
 
@@ -30,8 +32,11 @@ struct options {
 	struct view_opts view, typed; /* the latter before anything was worked out */
 	const char *listen, *textfile;
 	u64 max_callers;
+	const char *dir;
+	u64 dir_bytes, threshold;
+	bool with_causes;
 	double fail_above;
-	bool has_threshold;
+	bool has_fail_above;
 	const struct output_ops *format; /* NULL without --format */
 	const char *input;		 /* NULL for a live trace */
 	const char *output;

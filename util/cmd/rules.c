@@ -97,6 +97,7 @@ static u32 default_dimensions(const struct options *opts, enum command_bit comma
 	case CMD_INFO:
 		return DIM_THREAD | DIM_LOCK | DIM_ADDR;
 	case CMD_WHY:
+	case CMD_WATCH:
 	case CMD_STUCK:
 		return DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_USER_STACK;
 	default:
@@ -154,8 +155,9 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	choose_columns(opts);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
 			     &opts->view.filter);
-	opts->trace.has_intervals = opts->interval || (command & (CMD_TOP | CMD_SERVE));
-	opts->view.is_why = command == CMD_WHY;
+	opts->trace.has_intervals = opts->interval || (command & (CMD_TOP | CMD_SERVE | CMD_WATCH));
+	opts->trace.draws_timeline = command == CMD_WHY && options__output(opts)->draws_timeline;
+	opts->view.is_why = command & CMD_FINDINGS;
 	opts->view.verbose = opts->verbose;
 	opts->view.filters_findings = opts->input;
 	if (command & CMD_CAUSES)
@@ -223,6 +225,8 @@ static int adapt_why(struct options *opts, const struct profile *run)
 			    "%s has no findings: only 'why --format json' saves them.\n"
 			    "'perf locks contention -i' shows its waits.",
 			    opts->input);
+	if (opts->format == &trace_output && !run->diagnosis->timeline)
+		return fail(EINVAL, "%s was saved without a timeline", opts->input);
 	opts->view.dims = run->dims;
 	opts->view.filter.sources = opts->names_source ? opts->trace.sources : 0;
 	return options__require(opts, run, 0, opts->input);

@@ -7,6 +7,7 @@
 #include "base/spool.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/timeline.h"
 #include "source/bpf/features.h"
 #include "source/user/unwinder.h"
 
@@ -20,6 +21,7 @@
 #define POLL_NS (10 * NSEC_PER_MSEC) /* for the kernel source, which has no way to wake us */
 #define CHECK_NS (50 * NSEC_PER_MSEC)
 #define READ_NS (200 * NSEC_PER_MSEC)
+#define DOZING_READ_NS (2 * NSEC_PER_SEC)
 
 /* perf runs us as its child and passes no signal on, so its death is our signal. */
 static void end_with_perf(void)
@@ -119,8 +121,18 @@ static void peek(struct window *window, u32 id, struct present *present)
 
 	for (size_t i = session->sources.nr; i--;)
 		session->sources.at[i]->ops->peek(session->sources.at[i], id, present);
-	vec__for_each(source, &session->sources)
-		(*source)->ops->poll(*source);
+	vec__for_each(source, &session->sources) {
+		if (!present->wants_only_wait)
+			(*source)->ops->poll(*source);
+	}
+}
+
+static void settle(struct session *session, u64 until)
+{
+	if (session->finds_causes)
+		chains__settle(&session->chains, &session->window, until, &session->profile);
+	else
+		blame__settle(&session->window, until, &session->profile);
 }
 
 void session__init(struct session *session, const struct trace_opts *opts)
@@ -128,8 +140,12 @@ void session__init(struct session *session, const struct trace_opts *opts)
 	*session = (struct session){ .profile = trace_opts__empty_profile(opts),
 				     .finds_causes = opts->capture & CAPTURE_CAUSES,
 				     .chains.filter = opts->filter,
+				     .settle = settle,
+				     .doze_ns = opts->doze_ns,
 				     .signal_fd = -1 };
 	window__init(&session->window, session->finds_causes ? WINDOW_BYTES / 2 : WINDOW_BYTES);
+	if (opts->draws_timeline)
+		session->chains.timeline = xzalloc(1, sizeof(struct timeline));
 	session->window.peek = peek;
 	session->context.window = &session->window;
 }
@@ -161,32 +177,13 @@ int session__open(struct session *session, const struct trace_opts *opts,
 	return err ?: session__start(session, duration);
 }
 
-static void blame_holders(struct session *session, u64 until)
-{
-	struct profile *profile = &session->profile;
-
-	vec__for_each(wait, &session->window.waits) {
-		if (!profile->had_readers && wait->end <= until)
-			profile->had_readers = window__met_readers(&session->window, wait);
-	}
-	blame__settle(&session->window, until, profile);
-}
-
-static void settle(struct session *session, u64 until)
-{
-	if (session->finds_causes)
-		chains__settle(&session->chains, &session->window, until, &session->profile);
-	else
-		blame_holders(session, until);
-}
-
 static void poll_sources(struct session *session)
 {
 	u64 now = now_ns();
 
 	vec__for_each(source, &session->sources)
 		(*source)->ops->poll(*source);
-	settle(session, now);
+	session->settle(session, now);
 }
 
 static int read_sources(struct session *session)
@@ -199,7 +196,7 @@ static int read_sources(struct session *session)
 		if (err)
 			return err;
 	}
-	settle(session, until);
+	session->settle(session, until);
 	session->last_read = now_ns();
 	return 0;
 }
@@ -253,6 +250,18 @@ static void stop(struct session *session)
 	status__clear();
 }
 
+static bool dozes(const struct session *session)
+{
+	return session->window.awake_since == ~0ULL;
+}
+
+static u64 poll_period(const struct session *session)
+{
+	if (dozes(session))
+		return session->doze_ns;
+	return session->finds_causes || (session->profile.sources & BIT(SOURCE_KERNEL)) ? POLL_NS : CHECK_NS;
+}
+
 /* True if @fd can be read. */
 static bool sleep_until(const struct session *session, u64 now, u64 deadline, int fd)
 {
@@ -260,7 +269,7 @@ static bool sleep_until(const struct session *session, u64 now, u64 deadline, in
 						  { fd, POLLIN, 0 } };
 	nfds_t nr = 2;
 	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL),
-		       now + (session->profile.sources & BIT(SOURCE_KERNEL) ? POLL_NS : CHECK_NS));
+		       now + poll_period(session));
 	struct timespec timeout = { .tv_nsec = wake - now };
 
 	vec__for_each(source, &session->sources)
@@ -279,7 +288,7 @@ int session__run(struct session *session, u64 deadline, int fd)
 		}
 		if (deadline && now >= deadline)
 			return SESSION_DEADLINE;
-		if (now - session->last_read >= READ_NS) {
+		if (now - session->last_read >= (dozes(session) ? DOZING_READ_NS : READ_NS)) {
 			int err = read_sources(session);
 
 			if (err)
@@ -298,16 +307,17 @@ int session__take(struct session *session, struct profile *into)
 {
 	u64 until = session->stopped ? session->end : now_ns();
 	int err = read_sources(session);
-	struct timespec wall;
+	u64 epoch = wall_clock_epoch();
 
-	clock_gettime(CLOCK_REALTIME, &wall);
 	profile__clear(into);
+	if (session->chains.timeline)
+		session->chains.timeline->epoch = epoch;
 	if (session->profile.diagnosis) {
-		findings__take(&session->chains.findings, session->profile.diagnosis);
+		chains__take(&session->chains, session->profile.diagnosis);
 		session->profile.diagnosis->target = session->target;
 	}
 	*into = session->profile;
-	into->start_time = wall.tv_sec * NSEC_PER_SEC + wall.tv_nsec - (now_ns() - session->taken);
+	into->start_time = epoch + session->taken;
 	into->duration = until - session->taken;
 	session->profile = (struct profile){ .sources = into->sources,
 					     .dims = into->dims,

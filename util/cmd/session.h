@@ -16,6 +16,9 @@ struct session {
 	struct source_context context;
 	bool finds_causes;
 	struct chains chains;
+	/* Takes the waits that ended by @until out of the window. It may be replaced. */
+	void (*settle)(struct session *session, u64 until);
+	u64 doze_ns;
 	const char *target; /* in words, for the diagnosis */
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */

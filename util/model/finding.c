@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "model/timeline.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -235,9 +236,13 @@ void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 
 void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from)
 {
+	struct stall_time stall = *into ? (struct stall_time){} : from->stall;
 	struct diagnosis *sum = *into = *into ?: xzalloc(1, sizeof(*sum));
 	const struct finding *finding;
 
+	sum->stall = stall;
+	if (from->timeline)
+		timeline__merge(&sum->timeline, from->timeline);
 	map__for_each(finding, &from->findings)
 		diagnosis__add(sum, finding);
 	sum->target = sum->target ?: from->target;
@@ -248,6 +253,17 @@ void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from)
 	sum->nr_threads = MAX(sum->nr_threads, from->nr_threads);
 	sum->nr_waiters = MAX(sum->nr_waiters, from->nr_waiters);
 	sum->nr_goroutines = MAX(sum->nr_goroutines, from->nr_goroutines);
+}
+
+const struct finding *diagnosis__largest(const struct diagnosis *diagnosis)
+{
+	const struct finding *finding, *largest = NULL;
+
+	map__for_each(finding, &diagnosis->findings) {
+		if (!largest || finding->wait_ns > largest->wait_ns)
+			largest = finding;
+	}
+	return largest;
 }
 
 u64 diagnosis__thread_time(const struct diagnosis *diagnosis)
@@ -261,7 +277,9 @@ u64 diagnosis__thread_time(const struct diagnosis *diagnosis)
 
 void diagnosis__free(struct diagnosis *diagnosis)
 {
-	if (diagnosis)
-		map__clear(&diagnosis->findings);
+	if (!diagnosis)
+		return;
+	map__clear(&diagnosis->findings);
+	timeline__free(diagnosis->timeline);
 	free(diagnosis);
 }

@@ -114,6 +114,15 @@ struct finding_key {
 	} links[MAX_LINKS];
 };
 
+struct timeline;
+
+/* The time for which "watch" saw some wait last past its threshold. */
+struct stall_time {
+	u64 begin; /* since 1970; 0 if the run is not of one stall */
+	u64 duration;
+	bool is_ongoing;
+};
+
 /* The answer of "why". */
 struct diagnosis {
 	struct map findings; /* by their keys */
@@ -123,6 +132,8 @@ struct diagnosis {
 	u64 time_in[NR_ACTIVITIES]; /* of the traced threads; their waits are a part of it */
 	u32 nr_threads, nr_waiters;
 	u32 nr_goroutines; /* that waited. Their waits are no part of the threads' time */
+	struct timeline *timeline; /* NULL unless it was asked for */
+	struct stall_time stall;
 };
 
 struct link_key link__key(const struct link *link);
@@ -142,6 +153,8 @@ const struct link *finding__last_link(const struct finding *finding);
 void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding);
 /* Makes *@into if it is NULL. */
 void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from);
+/* NULL if it has none. */
+const struct finding *diagnosis__largest(const struct diagnosis *diagnosis);
 u64 diagnosis__thread_time(const struct diagnosis *diagnosis);
 void diagnosis__free(struct diagnosis *diagnosis);
 

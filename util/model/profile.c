@@ -55,6 +55,13 @@ const char *row_key__lock(const struct row_key *key, char text[ADDRESS_TEXT_SIZE
 	return text;
 }
 
+struct place row_key__place(const struct row_key *key)
+{
+	if (key->source == SOURCE_KERNEL)
+		return (struct place){ .stack = key->user_stack, .kernel_stack = key->stack };
+	return (struct place){ .stack = key->stack };
+}
+
 static void *member_at(const struct row *row, size_t offset)
 {
 	return offset ? (char *)row + offset : NULL;

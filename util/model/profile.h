@@ -115,6 +115,9 @@ bool row_key__goes_by_address(const struct row_key *key);
 /* What to call the lock, which may be put in @text; or NULL. */
 const char *row_key__lock(const struct row_key *key, char text[ADDRESS_TEXT_SIZE]);
 
+/* Where the waiters of the row stand. */
+struct place row_key__place(const struct row_key *key);
+
 /* As with strchr(), the result may be written if @row may. NULL if rows have none for @measure. */
 struct timing *row__timing(const struct row *row, enum measure measure);
 struct longest *row__longest(const struct row *row, enum measure measure);

@@ -88,6 +88,45 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 	return json;
 }
 
+json_t *json__of_slice(const struct slice *slice, enum slice_kind kind, const u64 *epoch)
+{
+	json_t *json = json_object();
+
+	if (epoch) {
+		json__set_text(json, "kind", slice_names[kind]);
+		json__set(json, "time_ns", json__number(slice->begin + *epoch));
+		json__set(json, "duration_ns", json__number(slice->end - slice->begin));
+		json__set(json, "track", json__number(slice->track));
+		set_number(json, "holder_track", slice->holder_track);
+		if (slice->released)
+			json__set(json, "held_ns", json__number(slice->released - slice->begin));
+	}
+	set_party(json, &slice->thread);
+	if (slice->is_unfinished)
+		json__set(json, "unfinished", json_true());
+	if (kind == SLICE_ACTIVITY)
+		json__set_text(json, "cause", cause_info[slice->cause].name);
+	else
+		json__set(json, "link", link_json(&slice->link));
+	json__set_text(json, "object", slice->object);
+	return json;
+}
+
+json_t *json__of_stall(const struct stall_time *stall)
+{
+	return json_pack("{sososb}", "time_ns", json__number(stall->begin), "duration_ns",
+			 json__number(stall->duration), "ongoing", stall->is_ongoing);
+}
+
+static json_t *cuts_json(const struct timeline *timeline)
+{
+	json_t *json = json_object();
+
+	for (int kind = 0; kind < NR_SLICE_KINDS; kind++)
+		set_number(json, slice_names[kind], timeline->of[kind].cut_ns);
+	return json;
+}
+
 void json__set_verdict(json_t *head, const struct verdict_view *verdict)
 {
 	const struct diagnosis *diagnosis = verdict->diagnosis;
@@ -103,4 +142,8 @@ void json__set_verdict(json_t *head, const struct verdict_view *verdict)
 	for (int i = 0; i < NR_ACTIVITIES; i++)
 		set_number(times, activity_info[i].name, diagnosis->time_in[i]);
 	json__set(head, "activity_ns", times);
+	if (diagnosis->stall.begin)
+		json__set(head, "stall", json__of_stall(&diagnosis->stall));
+	if (diagnosis->timeline)
+		json__set(head, "slices_cut_ns", cuts_json(diagnosis->timeline));
 }

@@ -44,4 +44,5 @@ const struct output_ops html_output = {
 	.name = "html",
 	.write = html__write,
 	.whole_run = true,
+	.draws_timeline = true,
 };

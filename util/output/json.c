@@ -280,6 +280,15 @@ static json_t *losses_json(const struct losses *lost)
 	return json;
 }
 
+json_t *json__of_notes(const struct profile *profile)
+{
+	json_t *notes = json_array();
+
+	profile__for_each_note(note, profile)
+		json__append(notes, text(note));
+	return notes;
+}
+
 static json_t *head_json(const struct view *view)
 {
 	const struct profile *profile = &view->profile;
@@ -320,13 +329,8 @@ static json_t *head_json(const struct view *view)
 		json__set(json, "omitted_rows", json__number(omitted));
 	if (view->verdict.diagnosis)
 		json__set_verdict(json, &view->verdict);
-	if (map__size(&profile->notes)) {
-		json_t *notes = json_array();
-
-		profile__for_each_note(note, profile)
-			json__append(notes, text(note));
-		json__set(json, "notes", notes);
-	}
+	if (map__size(&profile->notes))
+		json__set(json, "notes", json__of_notes(profile));
 	return json;
 }
 
@@ -352,6 +356,18 @@ static void write_findings(const struct view *view, const char *start, FILE *out
 	fputs(*start && nr ? "\n]" : "]", out);
 }
 
+static void write_slices(const struct timeline *timeline, const char *start, FILE *out)
+{
+	size_t nr = 0;
+
+	fputs(", \"slices\": [", out);
+	timeline__for_each(timeline, kind, slice) {
+		fprintf(out, "%s%s", nr++ ? "," : "", start);
+		json__dump(json__of_slice(slice, kind, &timeline->epoch), 0, out);
+	}
+	fputs(*start && nr ? "\n]" : "]", out);
+}
+
 /* Row by row, so that a large report is never in memory a second time. */
 static void json__write(const struct view *view, FILE *out)
 {
@@ -367,7 +383,10 @@ static void json__write(const struct view *view, FILE *out)
 		fprintf(out, "%s%s", i ? "," : "", row_start);
 		json__dump(row_json(view->rows[i], &view->profile), 0, out);
 	}
-	fputs(one_line || !view->nr_rows ? "]}\n" : "\n]}\n", out);
+	fputs(one_line || !view->nr_rows ? "]" : "\n]", out);
+	if (view->verdict.diagnosis && view->verdict.diagnosis->timeline)
+		write_slices(view->verdict.diagnosis->timeline, row_start, out);
+	fputs("}\n", out);
 }
 
 static void json__write_event(const struct lock_event *event, u32 dims, FILE *out)
@@ -388,4 +407,5 @@ const struct output_ops json_output = {
 	.write_event = json__write_event,
 	.name = "json",
 	.write = json__write,
+	.draws_timeline = true,
 };

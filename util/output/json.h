@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_OUTPUT_JSON_H
 #define PERF_LOCKS_OUTPUT_JSON_H
 
+#include "model/timeline.h"
 #include "model/verdict.h"
 
 #include <jansson.h>
@@ -19,9 +20,13 @@ void json__set_frames(json_t *json, const char *prefix, const struct stack *stac
 void json__dump(json_t *json, size_t flags, FILE *out);
 /* The fields that say which row this is. */
 json_t *json__of_key(const struct row *row, u32 dims);
+json_t *json__of_notes(const struct profile *profile);
 
 /* finding_json.c */
 json_t *json__of_finding(const struct finding *finding, u64 waited_ns);
+/* It has no times if @epoch is NULL. */
+json_t *json__of_slice(const struct slice *slice, enum slice_kind kind, const u64 *epoch);
+json_t *json__of_stall(const struct stall_time *stall);
 /* All that a run has of its diagnosis, but the findings. */
 void json__set_verdict(json_t *head, const struct verdict_view *verdict);
 

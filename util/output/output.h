@@ -16,12 +16,13 @@ struct output_ops {
 	/* It shows stacks, and can show only one profile: intervals are added up. */
 	bool whole_run;
 	bool is_binary;
+	bool draws_timeline; /* if the run has findings */
 	/* For --events; NULL if the format has no place for them. */
 	void (*write_event)(const struct lock_event *event, u32 dims, FILE *out);
 };
 
 extern const struct output_ops table_output, separated_output, csv_output, json_output;
-extern const struct output_ops folded_output, pprof_output, html_output;
+extern const struct output_ops folded_output, pprof_output, html_output, trace_output;
 extern const struct output_ops why_output, why_folded_output, why_pprof_output;
 extern const struct output_ops report_output, info_output, klockstat_waits_output,
 	klockstat_holds_output;
@@ -33,6 +34,8 @@ char *output__names(void);
 void output__remarks(const struct view *view, const char *prefix, FILE *out);
 /* The verdict and the findings, with no remarks under them. */
 void why__write_answer(const struct view *view, FILE *out);
+/* The same for an entry of "watch". */
+void why__write_stall(const struct view *view, u64 id, FILE *out);
 /* A row's cells under the chosen columns; for NULL, the columns' headers. */
 void table__write_figures(const struct view *view, const struct row *row, FILE *out);
 /* The table with its header, and nothing under it. */

@@ -9,6 +9,8 @@
 /* Without -E. */
 #define FEW_FINDINGS 5
 #define LEAST_PERCENT 2
+#define FEW_FINDINGS_OF_STALL 3
+#define LEAST_PERCENT_OF_STALL 15
 /* Where locks are not the problem, a finding is shown only for a wait of this length. */
 #define NOTABLE_NS (10 * NSEC_PER_MSEC)
 
@@ -103,6 +105,23 @@ static void write_explained(const struct verdict_view *verdict, const char *wait
 	free(line);
 }
 
+/* @id is its number in a log, or 0. */
+static void write_stall(const struct view *view, u64 id, FILE *out)
+{
+	const struct diagnosis *diagnosis = view->verdict.diagnosis;
+	u32 nr = diagnosis->nr_waiters + diagnosis->nr_goroutines;
+	char time[DATE_TEXT_SIZE], length[TIME_TEXT_SIZE], waited[TIME_TEXT_SIZE];
+	struct text_buffer line;
+
+	fprintf(text__open(&line), "%s: ", format_date(time, diagnosis->stall.begin));
+	fprintf(line.file, id ? "stall %llu" : "a stall", id);
+	fprintf(line.file, diagnosis->stall.is_ongoing ? " has lasted %s, and goes on." : " lasted %s.",
+		format_time_bare(length, diagnosis->stall.duration));
+	fprintf(line.file, " %u %s%s waited %s.", nr, diagnosis->nr_waiters ? "thread" : "goroutine",
+		nr == 1 ? "" : "s", format_time_bare(waited, view->verdict.waited_ns));
+	write_paragraph(out, "", &line);
+}
+
 static void write_verdict(const struct view *view, FILE *out)
 {
 	const struct diagnosis *diagnosis = view->verdict.diagnosis;
@@ -110,6 +129,10 @@ static void write_verdict(const struct view *view, FILE *out)
 			 losses__events(&view->profile.lost) > view->sum.wait.count / 100;
 	struct text_buffer line;
 
+	if (diagnosis->stall.begin) {
+		write_stall(view, 0, out);
+		return;
+	}
 	fprintf(text__open(&line), "%s: ", diagnosis->target ?: "The run");
 	put_waiting(line.file, view);
 	if (!verdict__is_little(&view->verdict)) {
@@ -165,13 +188,16 @@ static bool is_shown(const struct view *view, size_t index)
 
 	if (view->opts->max_rows)
 		return index < view->opts->max_rows;
+	if (verdict->diagnosis->stall.begin)
+		return !index || (index < FEW_FINDINGS_OF_STALL &&
+				  finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT_OF_STALL);
 	if (verdict__is_little(verdict) && finding->max_ns < NOTABLE_NS)
 		return false;
 	return !index || (index < FEW_FINDINGS &&
 			  finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT);
 }
 
-static void write_findings(const struct view *view, FILE *out)
+static void write_findings(const struct view *view, bool hints, FILE *out)
 {
 	const struct verdict_view *verdict = &view->verdict;
 	char time[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
@@ -184,7 +210,7 @@ static void write_findings(const struct view *view, FILE *out)
 		rest -= verdict->ranked.at[shown]->wait_ns;
 	}
 	more = verdict->ranked.nr - shown;
-	if (more && !view->opts->quiet)
+	if (more && !view->opts->quiet && hints)
 		fprintf(out, "\nNot shown: %zu%s finding%s, with %s (%s). -E %zu shows all.\n",
 			more, shown ? " smaller" : "", more == 1 ? "" : "s",
 			format_time_bare(time, rest),
@@ -194,7 +220,15 @@ static void write_findings(const struct view *view, FILE *out)
 void why__write_answer(const struct view *view, FILE *out)
 {
 	write_verdict(view, out);
-	write_findings(view, out);
+	write_findings(view, true, out);
+}
+
+void why__write_stall(const struct view *view, u64 id, FILE *out)
+{
+	write_stall(view, id, out);
+	write_findings(view, false, out);
+	profile__for_each_note(note, &view->profile)
+		wrap__write(out, "   Note: ", note);
 }
 
 static void why__write(const struct view *view, FILE *out)

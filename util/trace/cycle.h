@@ -43,6 +43,7 @@ struct cpu_sample {
 struct present {
 	struct cycle cycle; /* none if its time is 0 */
 	struct wait wait;   /* none if its end is 0 */
+	bool wants_only_wait; /* set by who asks */
 	u32 kernel_id;	    /* the thread's id in the initial pid namespace */
 };
 

@@ -71,6 +71,20 @@ void histories__trim(struct histories *all)
 	}
 }
 
+void histories__expire(struct histories *all, u64 time)
+{
+	struct subject *subject, *next;
+
+	map__for_each_safe(subject, next, &all->subjects) {
+		size_t nr = subject->history.nr - history__find(&subject->history, time);
+
+		if (nr)
+			cut(all, subject, nr);
+		else
+			forget(all, subject);
+	}
+}
+
 void histories__release(struct histories *all)
 {
 	struct subject *subject;

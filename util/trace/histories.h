@@ -32,6 +32,8 @@ struct subject *histories__get(struct histories *all, u64 id);
 void histories__add(struct histories *all, struct subject *subject, const void *item);
 /* Gets back under the limit. It voids all pointers to subjects and items. */
 void histories__trim(struct histories *all);
+/* Gives up the items before that time, and voids those pointers too. */
+void histories__expire(struct histories *all, u64 time);
 void histories__release(struct histories *all);
 
 #endif

@@ -72,4 +72,9 @@ static inline u32 party_id(u32 id)
 	return is_goroutine(id) ? id : visible_id(id);
 }
 
+static inline struct party thread__party(struct thread thread)
+{
+	return (struct party){ .comm = thread.comm, .pid = thread.pid, .tid = party_id(thread.id) };
+}
+
 #endif

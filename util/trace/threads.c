@@ -79,6 +79,16 @@ static const struct present *present_of(struct window *window, u32 id)
 	return present;
 }
 
+bool window__open_wait(struct window *window, u32 id, struct wait *wait)
+{
+	struct present present = { .wants_only_wait = true };
+
+	if (window->peek)
+		window->peek(window, id, &present);
+	*wait = present.wait;
+	return wait->end;
+}
+
 static const struct cycle *past_cycle(struct window *window, u32 id, u64 time)
 {
 	struct subject *subject = histories__find(&window->cycles, id);
@@ -106,9 +116,9 @@ bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *
 	*cycle = found ? *found : present->cycle;
 	if (found || cycle->stamp.kind != CAUSE_GONE)
 		return cycle->stamp.time > time;
-	/* It has been gone since it was last seen, or else for all of the trace. */
+	/* It has been gone since it was last seen, or else for all that was recorded. */
 	last = last_cycle(window, id);
-	cycle->since = last ? last->stamp.time : window->cycles.forgotten_at;
+	cycle->since = MAX(last ? last->stamp.time : window->cycles.forgotten_at, window->awake_since);
 	cycle->arrived = cycle->left = cycle->since;
 	cycle->comm = last ? last->comm : NULL;
 	return cycle->stamp.time > time;

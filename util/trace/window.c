@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "trace/window.h"
+#include "base/units.h"
 #include "trace/goroutines.h"
+
+#define NR_HISTORIES 7
+#define EXPIRY_STEP_NS (2 * NSEC_PER_SEC)
+
+static struct histories *histories_of(struct window *window, size_t index)
+{
+	struct histories *const all[NR_HISTORIES] = { &window->locks,	  &window->cycles,
+						      &window->samples,	  &window->past_waits,
+						      &window->blockings, &window->looks,
+						      &window->goroutines };
+
+	return all[index];
+}
 
 void window__init(struct window *window, size_t max_bytes)
 {
@@ -44,6 +58,22 @@ void window__add_wait(struct window *window, const struct wait *wait)
 	vec__push(&window->waits, *wait);
 }
 
+wait_vec window__take_waits(struct window *window, u64 until)
+{
+	wait_vec ended = window->waits;
+	size_t nr = 0;
+
+	window->waits = (wait_vec){};
+	vec__for_each(wait, &ended) {
+		if (wait->end > until)
+			vec__push(&window->waits, *wait);
+		else
+			ended.at[nr++] = *wait;
+	}
+	ended.nr = nr;
+	return ended;
+}
+
 struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 until)
 {
 	struct subject *subject = histories__find(&window->locks, lock);
@@ -81,27 +111,26 @@ void window__follow(struct window *window, u32 pid)
 		vec__push(asked, pid);
 }
 
+void window__expire(struct window *window, u64 time)
+{
+	if (time < window->expired_at + EXPIRY_STEP_NS)
+		return;
+	window->expired_at = time;
+	for (size_t i = 0; i < NR_HISTORIES; i++)
+		histories__expire(histories_of(window, i), time);
+}
+
 void window__trim(struct window *window)
 {
-	histories__trim(&window->locks);
-	histories__trim(&window->cycles);
-	histories__trim(&window->samples);
-	histories__trim(&window->past_waits);
-	histories__trim(&window->blockings);
-	histories__trim(&window->looks);
-	histories__trim(&window->goroutines);
+	for (size_t i = 0; i < NR_HISTORIES; i++)
+		histories__trim(histories_of(window, i));
 	map__clear(&window->presents);
 }
 
 void window__release(struct window *window)
 {
-	histories__release(&window->locks);
-	histories__release(&window->cycles);
-	histories__release(&window->samples);
-	histories__release(&window->past_waits);
-	histories__release(&window->blockings);
-	histories__release(&window->looks);
-	histories__release(&window->goroutines);
+	for (size_t i = 0; i < NR_HISTORIES; i++)
+		histories__release(histories_of(window, i));
 	map__clear(&window->presents);
 	vec__free(&window->waits);
 	pressure__release(&window->pressure);

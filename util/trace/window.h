@@ -45,8 +45,12 @@ struct window {
 	VEC(struct wait_sum) sums;
 	struct pressure pressure;
 	u64_vec to_follow; /* processes, for the source of cycles to take */
+	/* Of a source of cycles that dozes: it records until the first, and has since the
+	 * second. That is all ones while it does not. */
+	u64 awake_until, awake_since;
 	/* Optional: fills @present, and then adds all records that have come by now. */
 	void (*peek)(struct window *window, u32 id, struct present *present);
+	u64 expired_at;
 	struct map presents; /* since the last trim */
 };
 
@@ -73,11 +77,15 @@ void window__add_fact(struct window *window, u64 lock, const struct fact *fact);
 /* The latest fact of the lock that went missing so far did so at @time; 0 for never. */
 void window__add_loss(struct window *window, u64 lock, u64 time);
 void window__add_wait(struct window *window, const struct wait *wait);
+/* Those that have ended by then, which the caller frees. */
+wait_vec window__take_waits(struct window *window, u64 until);
 struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 until);
 /* Whether the lock named no owner when the waiter blocked, as it does not while readers hold it. */
 bool window__met_readers(struct window *window, const struct wait *wait);
 /* Asks for the stacks and waits of a process from now on, wherever the target is. */
 void window__follow(struct window *window, u32 pid);
+/* Gives up what is older than that time. It does so only now and then. */
+void window__expire(struct window *window, u64 time);
 /* Gets back under the limit on memory. */
 void window__trim(struct window *window);
 void window__release(struct window *window);
@@ -91,6 +99,8 @@ void window__add_blocking(struct window *window, u32 id, const struct blocking *
 /* These last until the next call on the window. The first is NULL if there is none. */
 struct blocking *window__last_blocking(struct window *window, u32 id);
 struct blocking_range window__blockings(struct window *window, u32 id, u64 from, u64 until);
+/* The wait that the thread is in just now, if any. It brings no other news. */
+bool window__open_wait(struct window *window, u32 id, struct wait *wait);
 /* The thread's first cycle that ends after @time. If records are missing, it begins later. */
 bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *cycle);
 /* From @from up to just before @until. They last until the next call on the window. */

@@ -159,8 +159,11 @@ static void adopt(struct standing_source *s, const struct thread_snapshot *threa
 	if (holder)
 		wait->holder =
 			(struct thread){ holder->party.comm, holder->party.pid, wait->holder.id };
-	if (s->inspector.opts->capture & CAPTURE_CAUSES)
-		window__follow(s->window, wait->holder.pid);
+	if (!(s->inspector.opts->capture & CAPTURE_CAUSES))
+		return;
+	window__follow(s->window, wait->holder.pid);
+	if (thread->is_target)
+		pressure__block(&s->window->pressure, thread->party.tid, s->start);
 }
 
 /* With -p, only the children that come from now on are traced. */
@@ -300,8 +303,10 @@ static void end_wait(struct standing_source *s, struct standing *standing, u64 e
 
 	if (capture & CAPTURE_HOLDER)
 		add_facts(s, standing, &wait);
-	if (capture & CAPTURE_CAUSES)
+	if (capture & CAPTURE_CAUSES) {
 		window__add_past_wait(s->window, &wait);
+		pressure__end_wait(&s->window->pressure, wait.waiter.id, end);
+	}
 	if (wait.is_counted && (capture & CAPTURE_HOLDER))
 		window__add_wait(s->window, &wait);
 	else if (wait.is_counted)
@@ -386,9 +391,7 @@ static void standing__poll(struct source *src)
 		return;
 	if (s->stop || s->awaits_look || skel->bss->nr_resumed != s->nr_resumed)
 		end_waits(s);
-	if (map__size(&s->waits))
-		s->window->pressure.has_standing_wait = true;
-	else
+	if (!map__size(&s->waits))
 		detach(skel);
 }
 

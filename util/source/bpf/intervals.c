@@ -4,6 +4,9 @@
 #include "source/bpf/lock_contention.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
+
+#define SETS_AT_ONCE 64
 
 static struct thread thread_of(struct lock_contention *con, const struct task_name *task, u32 id)
 {
@@ -47,8 +50,10 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 		con->ops->name_holder(con, lock, record, &fact);
 	if (con->cfg->by_cause && (record->flags & FACT_IS_COUNTED) && !is_idle(con, record)) {
 		pressure__block(&con->window->pressure, record->waiter, record->time);
-		window__follow(con->window, record->waiter_pid);
-		window__follow(con->window, fact.other.pid);
+		if (!con->dozes) {
+			window__follow(con->window, record->waiter_pid);
+			window__follow(con->window, fact.other.pid);
+		}
 	}
 	window__add_fact(con->window, lock, &fact);
 }
@@ -155,6 +160,34 @@ void lock_contention__peek(struct lock_contention *con, struct present *present)
 		if (describe_link(con, &slot->timed, &wait))
 			present->wait = wait;
 	}
+}
+
+static void find_open_in(struct lock_contention *con, const struct wait_set *set)
+{
+	for (int way = 0; way < SET_WAYS; way++) {
+		const struct wait_slot *slot = &set->slot[way];
+		const struct fact_record blocked = { .stack = slot->timed.key.stack };
+
+		if ((u32)set->owner[way] == SLOT_OPEN && slot->is_counted && slot->timed.task.tid &&
+		    !is_idle(con, &blocked))
+			pressure__block(&con->window->pressure, slot->timed.task.tid, slot->begin);
+	}
+}
+
+void lock_contention__find_open_waits(struct lock_contention *con)
+{
+	struct wait_set *sets = xreallocarray(NULL, SETS_AT_ONCE, sizeof(*sets));
+	u32 keys[SETS_AT_ONCE], cursor, *from = NULL;
+
+	for (bool is_last = false; !is_last; from = &cursor) {
+		u32 nr = SETS_AT_ONCE;
+
+		is_last = bpf_map_lookup_batch(lock_contention__map_fd(con, "tstamp"), from, &cursor,
+					       keys, sets, &nr, NULL);
+		for (u32 i = 0; i < nr && (!is_last || errno == ENOENT); i++)
+			find_open_in(con, &sets[i]);
+	}
+	free(sets);
 }
 
 void lock_contention__read_stream(struct lock_contention *con)

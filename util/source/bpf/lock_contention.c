@@ -45,6 +45,7 @@ static void choose_what_to_record(struct lock_contention *con, const struct trac
 	while (sets * SET_WAYS < (opts->map_entries ?: DEFAULT_SLOTS))
 		sets *= 2;
 	con->capture = opts->capture;
+	con->dozes = opts->doze_ns;
 	cfg->events = opts->on_event != NULL;
 	cfg->by_thread = (opts->capture & CAPTURE_THREAD) || cfg->events;
 	cfg->by_cgroup = !!(opts->capture & CAPTURE_CGROUP);
@@ -293,6 +294,7 @@ static int read_lock_stat(struct lock_contention *con, u32 epoch, struct profile
 
 int lock_contention_read(struct lock_contention *con, struct profile *into)
 {
+	u64 lost_facts = into->lost.count[LOSS_FACT];
 	int err = flush_tstamp(con);
 	u32 epoch;
 
@@ -310,6 +312,8 @@ int lock_contention_read(struct lock_contention *con, struct profile *into)
 	else if (con->cfg->times_holds)
 		lock_contention__add_open_holds(con, into);
 	lock_contention__report_losses(con, into);
+	if (con->dozes && con->ops->describe && into->lost.count[LOSS_FACT] != lost_facts)
+		lock_contention__find_open_waits(con);
 	return err;
 }
 

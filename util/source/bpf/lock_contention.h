@@ -106,6 +106,7 @@ struct lock_contention {
 	u64 injected_skips;
 
 	u32 capture;
+	bool dozes; /* see doze_ns in struct trace_opts */
 	u64 stop_time;
 	VEC(struct bpf_link *) links;
 	volatile struct cpu_state *cpus;
@@ -203,6 +204,8 @@ void lock_contention__add_open_holds(struct lock_contention *con, struct profile
 void lock_contention__read_stream(struct lock_contention *con);
 void lock_contention__add_wait(struct lock_contention *con, u64 lock,
 			       const struct wait_record *record);
+/* Tells the window of the open waits, for when the facts of their blocking have been dropped. */
+void lock_contention__find_open_waits(struct lock_contention *con);
 /* Sets the wait of @present, if its thread has one open here. */
 void lock_contention__peek(struct lock_contention *con, struct present *present);
 

@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define COLLECT_NS (10 * NSEC_PER_MSEC)
+#define LAZY_COLLECT_NS (250 * NSEC_PER_MSEC)
 #define COLLECTOR_NICE (-10)
 #define MAX_QUEUED 65536 /* records */
 
@@ -34,9 +35,10 @@
 static struct {
 	pthread_t thread;
 	pthread_mutex_t lock;
-	pthread_cond_t closing;
+	pthread_cond_t changed;
 	VEC(struct stream *) streams; /* it runs for as long as there are any */
-} collector = { .lock = PTHREAD_MUTEX_INITIALIZER, .closing = PTHREAD_COND_INITIALIZER };
+	bool is_lazy;
+} collector = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
 u32 stream__ring_size(int nr_cpus)
 {
@@ -81,16 +83,14 @@ static void *run_collector(void *unused)
 		setpriority(PRIO_PROCESS, gettid(), COLLECTOR_NICE);
 	pthread_mutex_lock(&collector.lock);
 	while (collector.streams.nr) {
-		struct timespec next;
+		u64 time = to_own_clock(now_ns()) + (collector.is_lazy ? LAZY_COLLECT_NS : COLLECT_NS);
+		const struct timespec next = { time / NSEC_PER_SEC, time % NSEC_PER_SEC };
 
-		clock_gettime(CLOCK_MONOTONIC, &next);
-		next.tv_sec += (next.tv_nsec + COLLECT_NS) / NSEC_PER_SEC;
-		next.tv_nsec = (next.tv_nsec + COLLECT_NS) % NSEC_PER_SEC;
 		vec__for_each(stream, &collector.streams) {
 			if ((*stream)->queue.nr < MAX_QUEUED)
 				collect(*stream);
 		}
-		pthread_cond_clockwait(&collector.closing, &collector.lock, CLOCK_MONOTONIC, &next);
+		pthread_cond_clockwait(&collector.changed, &collector.lock, CLOCK_MONOTONIC, &next);
 	}
 	pthread_mutex_unlock(&collector.lock);
 	return unused;
@@ -121,12 +121,20 @@ static void leave_collector(const struct stream *stream)
 			was_last = !collector.streams.nr;
 		}
 	}
-	pthread_cond_signal(&collector.closing);
+	pthread_cond_signal(&collector.changed);
 	pthread_mutex_unlock(&collector.lock);
 	if (was_last) {
 		pthread_join(collector.thread, NULL);
 		vec__free(&collector.streams);
 	}
+}
+
+void streams__be_lazy(bool is_lazy)
+{
+	pthread_mutex_lock(&collector.lock);
+	collector.is_lazy = is_lazy;
+	pthread_cond_signal(&collector.changed);
+	pthread_mutex_unlock(&collector.lock);
 }
 
 static size_t rings_bytes(const struct stream *stream)

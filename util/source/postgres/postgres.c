@@ -31,6 +31,7 @@ struct postgres_source {
 	const struct evlist *evlist;
 	struct source_context *context;
 	struct cluster cluster;
+	const char *pgdata; /* if its server is traced again after a restart */
 	struct pg_servers servers;
 	struct pg_watcher watcher;
 	u64 postmaster_space;
@@ -303,6 +304,18 @@ static void tear_down(struct postgres_source *pg)
 		pg->server->pins--;
 }
 
+/* A trace of the whole machine does not end with a cluster that it happened to find. */
+static const char *lasting_pgdata(const struct trace_opts *opts, const struct evlist *evlist,
+				  const struct cluster *cluster)
+{
+	char link[32], path[PATH_MAX];
+
+	if (opts->pgdata || evlist->watched.nr || !(opts->optional_sources & BIT(SOURCE_POSTGRES)))
+		return opts->pgdata;
+	snprintf(link, sizeof(link), "/proc/%d/cwd", cluster->postmaster);
+	return intern(realpath(link, path));
+}
+
 static int postgres__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			     struct source_context *context, struct source **out)
 {
@@ -319,6 +332,7 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	pg->evlist = evlist;
 	pg->context = context;
 	pg->cluster = cluster;
+	pg->pgdata = opts->awaits_restart ? lasting_pgdata(opts, evlist, &cluster) : NULL;
 	context->cluster = &pg->cluster;
 	context->postgres = &pg->servers;
 	/* A backend that never waits may hold what the others wait for. */
@@ -341,7 +355,7 @@ static void postgres__poll(struct source *src)
 static int follow_restart(struct postgres_source *pg, struct profile *into)
 {
 	const struct trace_opts *opts = pg->user.opts;
-	pid_t postmaster = pg->user.con.stop_time ? 0 : cluster__started_on(opts->pgdata);
+	pid_t postmaster = pg->user.con.stop_time ? 0 : cluster__started_on(pg->pgdata);
 	char path[64];
 	int err, fd;
 
@@ -355,6 +369,7 @@ static int follow_restart(struct postgres_source *pg, struct profile *into)
 	*pg = (struct postgres_source){ .user.source = pg->user.source,
 					.evlist = pg->evlist,
 					.context = pg->context,
+					.pgdata = pg->pgdata,
 					.cluster = { .postmaster = postmaster,
 						     .binary = internf("/proc/self/fd/%d", fd) } };
 	err = set_up(pg, opts);
@@ -362,6 +377,9 @@ static int follow_restart(struct postgres_source *pg, struct profile *into)
 	if (err)
 		return err;
 	user_source__start(&pg->user.source, pg->context->window);
+	if ((opts->capture & CAPTURE_CAUSES) && pg->evlist->pids.nr)
+		profile__note(into, "since the restart, only the server's own locks are traced; with -a or "
+				    "-G, its waits in the kernel would be too");
 	pr_debug("tracing the server at pid %d", postmaster);
 	return 0;
 }
@@ -415,7 +433,7 @@ static int postgres__read(struct source *src, struct profile *into)
 	if (pg->cluster.whole_binary) {
 		src->has_ended |= !follows_binary(pg, into);
 	} else if (!pg->postmaster_space || process__space(postmaster) != pg->postmaster_space) {
-		if (pg->user.opts->awaits_restart && pg->user.opts->pgdata)
+		if (pg->pgdata)
 			return err ?: follow_restart(pg, into);
 		profile__note(into, "the PostgreSQL server has stopped");
 		src->has_ended = true;

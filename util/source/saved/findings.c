@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The findings of a saved run: see Documentation/json.md. */
 #include "base/alloc.h"
+#include "model/timeline.h"
 #include "source/saved/reader.h"
 #include "source/saved/saved.h"
 
@@ -57,23 +58,27 @@ static struct link read_link(struct reader *r, const json_t *json)
 	return link;
 }
 
+static enum cause_kind read_cause_kind(struct reader *r, const json_t *json, const char *field)
+{
+	const char *name = json_string_value(reader__member(r, json, field, JSON_STRING, true));
+
+	for (int i = 0; name && i < NR_CAUSE_KINDS; i++) {
+		if (!strcmp(name, cause_info[i].name))
+			return i;
+	}
+	/* For a kind that a later release has added. */
+	return CAUSE_OTHER;
+}
+
 static struct cause read_cause(struct reader *r, const json_t *json)
 {
-	const char *kind = json_string_value(reader__member(r, json, "kind", JSON_STRING, true));
-	struct cause cause = {
+	return (struct cause){
 		.place = read_place(r, json),
 		.object = reader__text(r, json, "object"),
 		.reason = reader__text(r, json, "reason"),
 		.peer = read_party(r, reader__member(r, json, "peer", JSON_OBJECT, false)),
-		/* For a kind that a later release has added. */
-		.kind = CAUSE_OTHER,
+		.kind = read_cause_kind(r, json, "kind"),
 	};
-
-	for (int i = 0; kind && i < NR_CAUSE_KINDS; i++) {
-		if (!strcmp(kind, cause_info[i].name))
-			cause.kind = i;
-	}
-	return cause;
 }
 
 static struct diagnosis *diagnosis_of(struct profile *profile)
@@ -112,6 +117,59 @@ const char *saved__add_finding(struct profile *profile, const json_t *json)
 	return r->wrong;
 }
 
+static struct timeline *timeline_of(struct profile *profile)
+{
+	struct diagnosis *diagnosis = diagnosis_of(profile);
+
+	diagnosis->timeline = diagnosis->timeline ?: xzalloc(1, sizeof(*diagnosis->timeline));
+	return diagnosis->timeline;
+}
+
+const char *saved__add_slice(struct profile *profile, const json_t *json)
+{
+	struct reader reader = {}, *r = &reader;
+	const char *name = json_string_value(reader__member(r, json, "kind", JSON_STRING, true));
+	struct slice slice = { .begin = reader__required_number(r, json, "time_ns"),
+			       .track = reader__required_number(r, json, "track"),
+			       .thread = read_party(r, json),
+			       .holder_track = reader__number(r, json, "holder_track"),
+			       .is_unfinished = json_is_true(json_object_get(json, "unfinished")),
+			       .object = reader__text(r, json, "object") };
+	int kind = 0;
+
+	slice.end = slice.begin + reader__required_number(r, json, "duration_ns");
+	if (reader__get(json, "held_ns"))
+		slice.released = MIN(slice.begin + reader__number(r, json, "held_ns"), slice.end);
+	while (name && kind < NR_SLICE_KINDS && strcmp(name, slice_names[kind]) != 0)
+		kind++;
+	if (kind == SLICE_ACTIVITY)
+		slice.cause = read_cause_kind(r, json, "cause");
+	else if (kind < NR_SLICE_KINDS)
+		slice.link = read_link(r, reader__member(r, json, "link", JSON_OBJECT, true));
+	if (!r->wrong && kind < NR_SLICE_KINDS)
+		timeline__add(timeline_of(profile), kind, &slice);
+	return r->wrong;
+}
+
+static void read_times(struct reader *r, const json_t *head, struct profile *profile)
+{
+	const json_t *cuts = reader__member(r, head, "slices_cut_ns", JSON_OBJECT, false);
+	const json_t *stall = reader__member(r, head, "stall", JSON_OBJECT, false);
+
+	profile->diagnosis->stall =
+		(struct stall_time){ reader__number(r, stall, "time_ns"),
+				     reader__number(r, stall, "duration_ns"),
+				     json_is_true(json_object_get(stall, "ongoing")) };
+	if (!json_object_get(head, "slices"))
+		return;
+	timeline__settle(timeline_of(profile));
+	for (int kind = 0; kind < NR_SLICE_KINDS; kind++) {
+		struct slices *slices = &timeline_of(profile)->of[kind];
+
+		slices->cut_ns = MAX(slices->cut_ns, reader__number(r, cuts, slice_names[kind]));
+	}
+}
+
 const char *saved__add_verdict(struct profile *profile, const json_t *head)
 {
 	struct reader reader = {}, *r = &reader;
@@ -124,6 +182,7 @@ const char *saved__add_verdict(struct profile *profile, const json_t *head)
 	if (!json_object_get(head, "findings"))
 		return NULL;
 	diagnosis = diagnosis_of(profile);
+	read_times(r, head, profile);
 	diagnosis->target = reader__text(r, head, "target");
 	diagnosis->nr_threads = reader__number(r, head, "threads");
 	diagnosis->nr_waiters = reader__number(r, head, "waiting_threads");

@@ -80,6 +80,7 @@ static const struct list {
 } lists[] = {
 	{ "rows", "row", saved__add_row },
 	{ "findings", "finding", saved__add_finding },
+	{ "slices", "slice", saved__add_slice },
 };
 
 static int read_list(struct input *in, const struct list *list, struct profile *profile)

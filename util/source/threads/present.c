@@ -8,6 +8,7 @@
  * A thread that fell asleep before it was followed has no user stack. But a sleeper's stack stands
  * still, so it is unwound from outside, and kept if the thread has not run in the meantime.
  */
+#include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
@@ -49,7 +50,7 @@ static int report_threads(struct threads_source *ts, u32 pid, u32 tid, report_ve
 	return err;
 }
 
-int threads__seed(struct threads_source *ts)
+void threads__seed(struct threads_source *ts)
 {
 	report_vec none = {};
 	int err;
@@ -58,7 +59,11 @@ int threads__seed(struct threads_source *ts)
 	err = report_threads(ts, 0, 0, &none);
 	ts->skel->bss->is_seeding = false;
 	vec__free(&none);
-	return err;
+	if (err)
+		ts->gap = internf(
+			"the threads cannot be listed (%s), so sleeps that began before the "
+			"trace are unknown",
+			strerror(-err));
 }
 
 static bool look_up(const struct threads_source *ts, u32 kernel_id, struct thread_state *state)
@@ -162,13 +167,25 @@ static bool find_state(struct threads_source *ts, u32 id, struct thread_report *
 			return is_found;
 	}
 	report_threads(ts, 0, id, &reports);
-	if (reports.nr) {
+	if (reports.nr && reports.at->state.cycle.task.tid) {
 		*found = reports.at[0];
 		take_snapshot(ts, found);
 		is_found = true;
 	}
 	vec__free(&reports);
 	return is_found;
+}
+
+static u32 kernel_id_of(struct threads_source *ts, u32 id)
+{
+	report_vec reports = {};
+
+	if (!ts->con.cfg->pid_ns || !visible_id(id))
+		return id % MAX_PIDS;
+	report_threads(ts, 0, id, &reports);
+	id = reports.nr ? reports.at->kernel_id : 0;
+	vec__free(&reports);
+	return id;
 }
 
 static bool has_ended(u32 id)
@@ -189,8 +206,13 @@ void threads__peek(struct source *src, u32 id, struct present *present)
 		present->kernel_id = id;
 		return;
 	}
+	if (present->wants_only_wait) {
+		present->kernel_id = kernel_id_of(ts, id);
+		return;
+	}
+	threads__doze_or_wake(ts);
 	if (!find_state(ts, id, &report)) {
-		if (has_ended(id))
+		if (ts->con.window->awake_since != ~0ULL && has_ended(id))
 			present->cycle =
 				(struct cycle){ .stamp = { now, CAUSE_GONE }, .woken = now };
 		return;

@@ -70,10 +70,12 @@ static int attach_sampler(struct threads_source *ts, int cpu)
 					.exclude_idle = true };
 	int fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
-	if (fd >= 0)
+	if (fd >= 0) {
+		vec__push(&ts->samplers, fd);
 		return lock_contention__keep_link(
 			&ts->con, bpf_program__attach_perf_event(ts->skel->progs.on_sample, fd),
 			"the CPU clock");
+	}
 	/* It is offline. */
 	if (errno != ENODEV)
 		ts->gap = internf(
@@ -136,26 +138,29 @@ static void follow_those_asked_for(struct threads_source *ts)
 static void threads__start(struct source *src, struct window *window)
 {
 	struct threads_source *ts = threads_of(src);
-	int err;
 
 	lock_contention_start(&ts->con, window);
-	err = threads__seed(ts);
-	if (err)
-		ts->gap = internf(
-			"the threads cannot be listed (%s), so sleeps that began before the "
-			"trace are unknown",
-			strerror(-err));
+	if (!ts->opts->doze_ns) {
+		threads__seed(ts);
+		return;
+	}
+	ts->skel->bss->seeds_from = now_ns();
+	threads__doze_or_wake(ts);
 }
 
 static void threads__poll(struct source *src)
 {
 	struct threads_source *ts = threads_of(src);
+	struct window *window = ts->con.window;
 
 	unwinder__poll(ts->unwinder);
+	threads__doze_or_wake(ts);
 	follow_those_asked_for(ts);
 	lock_contention__read_stream(&ts->con);
 	unwinder__be_frugal(ts->unwinder,
-			    pressure__is_low(&ts->con.window->pressure, now_ns(), ts->con.nr_cpus));
+			    ts->opts->doze_ns ?
+				    !*ts->con.tracing :
+				    pressure__is_low(&window->pressure, now_ns(), ts->con.nr_cpus));
 }
 
 static void add_open_cycle(const struct thread_state *state, u64 end, u64 *time_in)
@@ -211,7 +216,7 @@ static int threads__read(struct source *src, struct profile *into)
 
 	unwinder__report(ts->unwinder, into);
 	into->diagnosis = into->diagnosis ?: xzalloc(1, sizeof(*into->diagnosis));
-	if (ts->con.stop_time)
+	if (ts->con.stop_time && !ts->opts->doze_ns)
 		add_totals(ts, into->diagnosis);
 	if (ts->gap)
 		profile__note(into, ts->gap);
@@ -234,6 +239,7 @@ static void threads__finish(struct source *src)
 	map__clear(&ts->snapshots);
 	map__clear(&ts->peers);
 	map__clear(&ts->clients);
+	vec__free(&ts->samplers);
 	free(ts);
 }
 

@@ -19,6 +19,7 @@ struct threads_source {
 	struct map snapshots; /* of the stacks of sleeps that began unfollowed, by thread */
 	struct map peers;     /* see threads__find_peer() */
 	struct map clients;   /* the addresses of PostgreSQL's, by backend */
+	VEC(int) samplers; /* their descriptors, which their links own */
 	const char *gap;      /* what cannot be told on this machine, or NULL */
 };
 
@@ -31,13 +32,16 @@ struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_r
 void threads__take_record(struct lock_contention *con, const struct stream_record *record);
 
 /* present.c: looks at threads as they are now. */
-int threads__seed(struct threads_source *ts);
+void threads__seed(struct threads_source *ts);
 /* From now on the process's threads get user stacks, and so do the sleeps that they are in. */
 void threads__follow(struct threads_source *ts, u32 pid);
 /* The stack that threads__follow() found for this cycle; all zeros if there is none. */
 struct named_stack threads__snapshot_of(struct threads_source *ts,
 					const struct cycle_record *record);
 void threads__peek(struct source *src, u32 id, struct present *present);
+
+/* dozing.c: starts or stops recording, as the window asks. */
+void threads__doze_or_wake(struct threads_source *ts);
 
 /* peers.c: who has the other end of a pipe or local socket that nobody has woken its sleeper from.
  */

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A flight recorder must cost next to nothing while nothing happens, and still know all about the
+ * stall that comes once a night.
+ *
+ * So waits are always recorded, but what threads do only from when some wait has grown long enough
+ * for attention. The scheduler's own notes then tell since when each has slept or run. A wait that
+ * passes the threshold joins the stall that it shares a lock or a holder with, or begins one.
+ *
+ *   begin   attention   threshold                          end
+ *     ├─────────┼───────────┼──── PATIENCE ──┼───────────────┼─ LINGER ─┼──────── AFTER ───┤
+ *               wakes       is a stall       logged if open             explained     logged
+ *
+ * A stall is explained from the window, which has the last KEPT_NS. One that outlasts FREEZE_NS
+ * keeps the findings that it has by then, and no longer keeps anything awake.
+ */
+#include "analysis/stalls.h"
+#include "base/intern.h"
+#include "base/units.h"
+#include "model/timeline.h"
+
+#define PATIENCE_NS (600 * NSEC_PER_MSEC)
+/* For the waiters that have been woken, and have yet to run. */
+#define LINGER_NS (50 * NSEC_PER_MSEC)
+#define BEFORE_NS (2 * NSEC_PER_SEC)
+#define AFTER_NS NSEC_PER_SEC
+#define FREEZE_NS (10 * NSEC_PER_SEC)
+#define KEPT_NS (BEFORE_NS + FREEZE_NS + AFTER_NS)
+#define AWAKE_NS (200 * NSEC_PER_MSEC)
+#define RECHECK_NS NSEC_PER_SEC
+#define SHORTEST_RECENT_NS NSEC_PER_MSEC
+
+#define MAX_RECENT 16384
+#define MAX_ACTIVE 64
+
+struct open_wait {
+	u64 since; /* as the window's pressure has it */
+	u64 next_look;
+	struct stall *stall;
+	bool is_listed;
+};
+
+/* A polled lock's wait is known up to its last try, and any wait only as far as its facts are. */
+static bool look_at(struct window *window, u32 id, u64 now, struct wait *wait)
+{
+	if (!window__open_wait(window, id, wait))
+		return false;
+	wait->end = MAX(MIN(wait->end, now), wait->begin);
+	return true;
+}
+
+static u64 length_of(const struct wait *wait)
+{
+	return wait->before_ns + wait->end - wait->begin;
+}
+
+static bool is_wanted(const struct stalls *all, const struct wait *wait)
+{
+	return (all->counts_futexes || !(wait->traits & IS_UNEXPLAINED)) &&
+	       (!all->filter || filter__passes(all->filter, &wait->key));
+}
+
+static u64 freezing_time(const struct stalls *all, const struct stall *stall)
+{
+	return stall->begin + all->threshold + FREEZE_NS;
+}
+
+static struct stall *begin_stall(struct stalls *all)
+{
+	struct stall *stall;
+
+	if (all->active.nr == MAX_ACTIVE) {
+		all->nr_missed++;
+		return NULL;
+	}
+	stall = xzalloc(1, sizeof(*stall));
+	stall->id = ++all->nr_stalls;
+	stall->run = all->blank;
+	vec__push(&all->active, stall);
+	return stall;
+}
+
+/* Returns the stall that a long wait has joined; NULL if there is no room for it. */
+static struct stall *place(struct stalls *all, struct window *window, const struct wait *wait)
+{
+	struct subjects subjects = { { wait->lock }, {} };
+	struct stall *found = NULL;
+
+	vec__for_each(stall, &all->active) {
+		if (stall__find(*stall, wait) ||
+		    ((*stall)->is_frozen && stall__is_related(*stall, wait, &subjects))) {
+			stall__add(*stall, wait, NULL);
+			return *stall;
+		}
+	}
+	subjects = subjects__of(window, wait);
+	vec__for_each(stall, &all->active) {
+		if (!found && stall__is_related(*stall, wait, &subjects))
+			found = *stall;
+	}
+	found = found ?: begin_stall(all);
+	if (found)
+		stall__add(found, wait, &subjects);
+	return found;
+}
+
+static void take_ended(struct stalls *all, struct window *window, u64 now)
+{
+	wait_vec ended = window__take_waits(window, now);
+
+	all->recent.item_size = sizeof(struct past_wait);
+	vec__for_each(wait, &ended) {
+		const struct open_wait *open = map__find(&all->open, &wait->waiter.id, sizeof(u32));
+
+		if (length_of(wait) < MIN(SHORTEST_RECENT_NS, all->threshold) ||
+		    !is_wanted(all, wait))
+			continue;
+		if (length_of(wait) < all->threshold)
+			history__add(&all->recent, &(struct past_wait){ { wait->end, 0 }, *wait });
+		else if (open && open->stall && wait->begin <= open->since)
+			stall__add(open->stall, wait, NULL);
+		else
+			place(all, window, wait);
+	}
+	vec__for_each(sum, &window->sums)
+		all->nr_missed += sum->max >= all->threshold;
+	window->sums.nr = 0;
+	if (all->recent.nr > MAX_RECENT)
+		history__trim(&all->recent, MAX_RECENT / 2);
+	vec__free(&ended);
+}
+
+static void forget_open(struct stalls *all, struct open_wait *open)
+{
+	if (open->stall)
+		open->stall->nr_open--;
+	map__remove(&all->open, open);
+}
+
+/* False if the thread is in no wait after all. */
+static bool attend_to(struct stalls *all, struct window *window, u32 id, struct open_wait *open,
+		      u64 now)
+{
+	bool is_first_look = !open->next_look;
+	struct wait wait;
+
+	if (!look_at(window, id, now, &wait))
+		return false;
+	open->next_look = now + MAX(RECHECK_NS, (now - MIN(wait.begin, now)) / 8);
+	if (open->stall) {
+		stall__add(open->stall, &wait, NULL);
+		return true;
+	}
+	if (!is_wanted(all, &wait))
+		return true;
+	window->awake_until = now + AWAKE_NS;
+	if (length_of(&wait) < all->threshold) {
+		open->next_look = now + MIN(all->threshold - length_of(&wait), AWAKE_NS / 2);
+		if (is_first_look)
+			subjects__of(window, &wait);
+		return true;
+	}
+	open->stall = place(all, window, &wait);
+	if (open->stall)
+		open->stall->nr_open++;
+	else
+		open->next_look = ~0ULL;
+	return true;
+}
+
+static void attend(struct stalls *all, struct window *window, u64 now)
+{
+	struct open_wait *open, *next;
+	blocked_vec blocked = {};
+
+	pressure__list(&window->pressure, now, all->attention, &blocked);
+	vec__for_each(thread, &blocked) {
+		open = map__find(&all->open, &thread->id, sizeof(u32));
+		if (open && open->since != thread->since)
+			forget_open(all, open);
+		open = map__get(&all->open, &thread->id, sizeof(u32), sizeof(*open));
+		open->since = thread->since;
+		open->is_listed = now < open->next_look || attend_to(all, window, thread->id, open, now);
+		if (!open->is_listed)
+			pressure__end_wait(&window->pressure, thread->id, now);
+	}
+	map__for_each_safe(open, next, &all->open) {
+		if (open->is_listed)
+			open->is_listed = false;
+		else
+			forget_open(all, open);
+	}
+	vec__free(&blocked);
+}
+
+static void explain(struct stalls *all, struct window *window, struct stall *stall, u64 now)
+{
+	struct open_wait *open;
+	struct wait wait;
+
+	if (stall->is_frozen)
+		return;
+	map__for_each(open, &all->open) {
+		if (open->stall == stall && look_at(window, *(const u32 *)map__key(open), now, &wait))
+			stall__add(stall, &wait, NULL);
+	}
+	stall__explain(stall, window, &all->recent);
+}
+
+static u64 duration_of(const struct stall *stall)
+{
+	return stall->before_ns + stall->end - stall->begin;
+}
+
+static u64 first_moment(const struct stall *stall)
+{
+	return stall->begin - MIN(stall->begin, BEFORE_NS);
+}
+
+static void freeze(struct stalls *all, struct window *window, struct stall *stall, u64 now)
+{
+	char length[TIME_TEXT_SIZE], *note;
+
+	explain(all, window, stall, now);
+	stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
+	note = xformat("the findings are of the first %s that the stall was watched for",
+		       format_time_bare(length, stall->end - stall->begin));
+	profile__note(&stall->run, note);
+	free(note);
+	map__clear(&stall->waits);
+	stall->is_frozen = true;
+}
+
+/* Logs the stall, or counts it as a repeat. An ongoing one may be offered again. */
+static void offer(struct stalls *all, struct window *window, struct stall *stall, u64 now,
+		  bool is_ongoing)
+{
+	struct diagnosis *diagnosis = stall->run.diagnosis;
+	u64 duration = duration_of(stall), least = repeats__news_from(&all->repeats, diagnosis);
+	u64 time = stall->announced ?: stall->begin - stall->before_ns + all->epoch;
+	struct stall_entry entry = { .id = stall->id,
+				     .run = &stall->run,
+				     .follows_up = stall->announced,
+				     .is_news = duration >= least };
+
+	diagnosis->stall = (struct stall_time){ time, duration, is_ongoing };
+	if (!entry.is_news && is_ongoing && !stall->is_frozen) {
+		stall->next_offer = MIN(now + least - duration, freezing_time(all, stall));
+		return;
+	}
+	if (!entry.is_news && !is_ongoing && !stall->announced) {
+		repeats__count(&all->repeats, diagnosis, now);
+		return;
+	}
+	if (!stall->is_frozen)
+		stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
+	diagnosis->timeline->epoch = all->epoch;
+	stall->run.start_time = first_moment(stall) + all->epoch;
+	stall->run.duration = (stall->is_frozen ? stall->explained_until : now) - first_moment(stall);
+	all->repeats.log(&entry, all->repeats.context);
+	stall->announced = time;
+	if (!is_ongoing)
+		repeats__remember(&all->repeats, stall->id, diagnosis, now);
+}
+
+static bool is_cut_short(const struct stall *stall)
+{
+	const struct wait *wait;
+
+	map__for_each(wait, &stall->waits) {
+		if (wait->outcome == OUTCOME_UNFINISHED && wait->end == stall->end)
+			return true;
+	}
+	return stall->is_frozen && stall->nr_open;
+}
+
+/* Returns whether the stall is done with. */
+static bool advance(struct stalls *all, struct window *window, struct stall *stall, u64 now)
+{
+	if (!stall->is_frozen && (stall->nr_open || now < stall->end + LINGER_NS))
+		window->awake_until = now + AWAKE_NS;
+	if (!stall->is_frozen && stall->nr_open && now >= freezing_time(all, stall))
+		freeze(all, window, stall, now);
+	if (stall->nr_open && !stall->announced &&
+	    now >= (stall->next_offer ?: stall->begin + PATIENCE_NS + (stall->before_ns ? 0 : all->threshold))) {
+		explain(all, window, stall, now);
+		offer(all, window, stall, now, true);
+	}
+	if (stall->nr_open || now < stall->end + LINGER_NS)
+		return false;
+	if (!stall->explained_until)
+		explain(all, window, stall, now);
+	if (now < stall->end + AFTER_NS)
+		return false;
+	offer(all, window, stall, now, false);
+	return true;
+}
+
+void stalls__settle(struct stalls *all, struct window *window, u64 now, bool is_last)
+{
+	size_t nr = 0;
+
+	take_ended(all, window, is_last ? ~0ULL : now);
+	if (!is_last)
+		attend(all, window, now);
+	vec__for_each(stall, &all->active) {
+		if (is_last && !(*stall)->explained_until)
+			stall__explain(*stall, window, &all->recent);
+		if (is_last)
+			offer(all, window, *stall, now, is_cut_short(*stall));
+		if (is_last || advance(all, window, *stall, now))
+			stall__free(*stall);
+		else
+			all->active.at[nr++] = *stall;
+	}
+	all->active.nr = nr;
+	repeats__settle(&all->repeats, is_last ? ~0ULL : now);
+	window__expire(window, now - MIN(now, all->threshold + KEPT_NS));
+	window__trim(window);
+}
+
+void stalls__release(struct stalls *all)
+{
+	vec__for_each(stall, &all->active)
+		stall__free(*stall);
+	vec__free(&all->active);
+	map__clear(&all->open);
+	history__release(&all->recent);
+	repeats__release(&all->repeats);
+}
