@@ -69,7 +69,8 @@ __noinline __u64 queued_time(__u64 address)
 	if (!bpf_core_field_exists(task->sched_info) || !bpf_core_field_exists(task->se.cfs_rq))
 		return 0;
 	then = BPF_CORE_READ(task, sched_info.last_queued);
-	return then ? bpf_ktime_get_ns() - (BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then) : 0;
+	return then ? bpf_ktime_get_ns() - (BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then) :
+		      0;
 }
 
 #endif

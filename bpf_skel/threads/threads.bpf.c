@@ -582,7 +582,8 @@ static __always_inline void seed(struct task_struct *task)
 	t->cycle.flags = CYCLE_IS_CHOSEN;
 	t->cycle.left = since;
 	if (state)
-		classify_sleep(t, task, state, seeds_from && since > seeds_from ? SEEN_LATE : SEEN_NEVER);
+		classify_sleep(t, task, state,
+			       seeds_from && since > seeds_from ? SEEN_LATE : SEEN_NEVER);
 	else
 		t->cycle.woken = since;
 }

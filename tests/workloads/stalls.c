@@ -5,7 +5,8 @@
  */
 #include "scene.h"
 
-static pthread_mutex_t cart_lock = PTHREAD_MUTEX_INITIALIZER, stock_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t cart_lock = PTHREAD_MUTEX_INITIALIZER,
+		       stock_lock = PTHREAD_MUTEX_INITIALIZER;
 static volatile bool is_over;
 static int ends[2], journal;
 static char **plan;

@@ -234,7 +234,8 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 	       window__cycle_after(w->window, id, from, &cycle)) {
 		holder->comm = holder->comm ?: cycle.comm;
 		slices__add_cycle(w->timeline, w->window,
-				  (struct thread){ holder->comm, holder->pid, id }, &cycle, from, until);
+				  (struct thread){ holder->comm, holder->pid, id }, &cycle, from,
+				  until);
 		give_up(w, overlap(from, cycle.since, from, until), why_unrecorded(w, from));
 		explain_running(w, id, &cycle, from, until);
 		explain_sleep(w, &cycle, overlap(cycle.left, cycle.woken, from, until));
@@ -448,6 +449,7 @@ static void explain(struct walk *w, const struct wait *wait)
 
 	w->timeline = chains__draws(w->chains, wait) ? w->chains->timeline : NULL;
 	findings__begin_wait(&w->chains->findings, wait->waiter.id);
+	w->part.caller = w->chains->by_caller ? stack__top(wait->key.stack, 1) : NULL;
 	w->part.waiters = thread__party(wait->waiter);
 	w->part.waiters.place = row_key__place(&wait->key);
 	w->part.waiters.backend = backend_of(w, wait);
@@ -472,6 +474,7 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 		.wait_ns = sum->total,
 		.max_ns = sum->max,
 		.count = sum->count,
+		.caller = chains->by_caller ? stack__top(sum->key.stack, 1) : NULL,
 		.waiters.place = row_key__place(&sum->key),
 		.nr_links = 1,
 		.chain[0] = link__of_key(&sum->key),

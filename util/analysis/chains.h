@@ -10,6 +10,7 @@
 /* All zeros is an empty one. */
 struct chains {
 	const struct filter *filter; /* for the waits to explain; may be NULL */
+	bool by_caller;
 	struct findings findings;
 	struct readers readers;
 	struct timeline *timeline; /* its own, if one is asked for */

@@ -76,6 +76,7 @@ static void add_time(struct findings *findings, struct pool *pool, const struct 
 
 static void take_details(struct finding *into, const struct finding *from)
 {
+	into->caller = from->caller;
 	into->waiters = from->waiters;
 	into->cause = from->cause;
 	into->nr_links = from->nr_links;

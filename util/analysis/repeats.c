@@ -30,7 +30,8 @@ static struct root_cause root_of(const struct diagnosis *diagnosis)
 	root.link = link__key(finding__last_link(top));
 	root.kind = top->cause.kind;
 	/* Where samples or the scheduler catch a holder differs from time to time. */
-	if (root.kind != CAUSE_RUNNING && root.kind != CAUSE_RUNQUEUE && root.kind != CAUSE_THROTTLED)
+	if (root.kind != CAUSE_RUNNING && root.kind != CAUSE_RUNQUEUE &&
+	    root.kind != CAUSE_THROTTLED)
 		root.function = place__function(top->cause.place.stack ? &top->cause.place :
 									 &top->waiters.place);
 	return root;
@@ -41,7 +42,9 @@ static void log_count(struct repeats *all, struct kind *kind)
 	struct profile run = { .diagnosis = kind->longest };
 
 	if (kind->count)
-		all->log(&(struct stall_entry){ .id = kind->id, .run = &run, .repeats = kind->count },
+		all->log(&(struct stall_entry){ .id = kind->id,
+						.run = &run,
+						.repeats = kind->count },
 			 all->context);
 	profile__clear(&run);
 	kind->longest = NULL;
@@ -97,8 +100,8 @@ void repeats__settle(struct repeats *all, u64 now)
 	struct kind *kind, *next;
 
 	map__for_each_safe(kind, next, &all->kinds) {
-		bool is_over =
-			map__size(&all->kinds) > MAX_KINDS || now - kind->last_seen >= REMEMBERED_NS;
+		bool is_over = map__size(&all->kinds) > MAX_KINDS ||
+			       now - kind->last_seen >= REMEMBERED_NS;
 
 		if (is_over || now - kind->first_counted >= COUNTING_NS)
 			log_count(all, kind);

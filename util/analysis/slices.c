@@ -102,9 +102,10 @@ void slices__add_cycle(struct timeline *timeline, struct window *window, struct 
 			continue;
 		slice.cause = parts[i].cause;
 		slice.object = parts[i].object;
-		slice.thread.place = top_of(
-			i ? cycle->place :
-			    typical_place(window__samples(window, thread.id, slice.begin, slice.end)));
+		slice.thread.place =
+			top_of(i ? cycle->place :
+				   typical_place(window__samples(window, thread.id, slice.begin,
+								 slice.end)));
 		timeline__add(timeline, SLICE_ACTIVITY, &slice);
 	}
 }

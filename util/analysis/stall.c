@@ -110,7 +110,8 @@ void stall__explain(struct stall *stall, struct window *window, struct history *
 	chains__explain(&chains, window, &waits);
 	chains__take(&chains, stall->run.diagnosis);
 	if (map__size(&stall->waits) == MAX_WAITS)
-		profile__note(&stall->run, "the stall had too many waits; the later ones are left out");
+		profile__note(&stall->run,
+			      "the stall had too many waits; the later ones are left out");
 	stall->explained_until = stall->end;
 	chains__release(&chains);
 	vec__free(&waits);

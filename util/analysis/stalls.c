@@ -180,7 +180,8 @@ static void attend(struct stalls *all, struct window *window, u64 now)
 			forget_open(all, open);
 		open = map__get(&all->open, &thread->id, sizeof(u32), sizeof(*open));
 		open->since = thread->since;
-		open->is_listed = now < open->next_look || attend_to(all, window, thread->id, open, now);
+		open->is_listed =
+			now < open->next_look || attend_to(all, window, thread->id, open, now);
 		if (!open->is_listed)
 			pressure__end_wait(&window->pressure, thread->id, now);
 	}
@@ -195,16 +196,21 @@ static void attend(struct stalls *all, struct window *window, u64 now)
 
 static void explain(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
+	const struct finding *top;
 	struct open_wait *open;
 	struct wait wait;
 
 	if (stall->is_frozen)
 		return;
 	map__for_each(open, &all->open) {
-		if (open->stall == stall && look_at(window, *(const u32 *)map__key(open), now, &wait))
+		if (open->stall == stall &&
+		    look_at(window, *(const u32 *)map__key(open), now, &wait))
 			stall__add(stall, &wait, NULL);
 	}
 	stall__explain(stall, window, &all->recent);
+	top = diagnosis__largest(stall->run.diagnosis);
+	if (top && top->waiters.pid && all->name_process)
+		stall->run.diagnosis->stall.process = all->name_process(top->waiters.pid);
 }
 
 static u64 duration_of(const struct stall *stall)
@@ -243,8 +249,9 @@ static void offer(struct stalls *all, struct window *window, struct stall *stall
 				     .follows_up = stall->announced,
 				     .is_news = duration >= least };
 
-	diagnosis->stall = (struct stall_time){ time, duration, is_ongoing };
-	if (!entry.is_news && is_ongoing && !stall->is_frozen) {
+	diagnosis->stall =
+		(struct stall_time){ time, duration, is_ongoing, diagnosis->stall.process };
+	if (!entry.is_news && is_ongoing && !stall->is_frozen && !all->is_last) {
 		stall->next_offer = MIN(now + least - duration, freezing_time(all, stall));
 		return;
 	}
@@ -256,7 +263,8 @@ static void offer(struct stalls *all, struct window *window, struct stall *stall
 		stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
 	diagnosis->timeline->epoch = all->epoch;
 	stall->run.start_time = first_moment(stall) + all->epoch;
-	stall->run.duration = (stall->is_frozen ? stall->explained_until : now) - first_moment(stall);
+	stall->run.duration =
+		(stall->is_frozen ? stall->explained_until : now) - first_moment(stall);
 	all->repeats.log(&entry, all->repeats.context);
 	stall->announced = time;
 	if (!is_ongoing)
@@ -274,6 +282,14 @@ static bool is_cut_short(const struct stall *stall)
 	return stall->is_frozen && stall->nr_open;
 }
 
+static void conclude(struct stalls *all, struct window *window, struct stall *stall, u64 now)
+{
+	if (!stall->explained_until)
+		explain(all, window, stall, now);
+	if (!stall->announced || !is_cut_short(stall))
+		offer(all, window, stall, now, is_cut_short(stall));
+}
+
 /* Returns whether the stall is done with. */
 static bool advance(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
@@ -282,7 +298,8 @@ static bool advance(struct stalls *all, struct window *window, struct stall *sta
 	if (!stall->is_frozen && stall->nr_open && now >= freezing_time(all, stall))
 		freeze(all, window, stall, now);
 	if (stall->nr_open && !stall->announced &&
-	    now >= (stall->next_offer ?: stall->begin + PATIENCE_NS + (stall->before_ns ? 0 : all->threshold))) {
+	    now >= (stall->next_offer ?:
+			    stall->begin + PATIENCE_NS + (stall->before_ns ? 0 : all->threshold))) {
 		explain(all, window, stall, now);
 		offer(all, window, stall, now, true);
 	}
@@ -300,14 +317,13 @@ void stalls__settle(struct stalls *all, struct window *window, u64 now, bool is_
 {
 	size_t nr = 0;
 
+	all->is_last = is_last;
 	take_ended(all, window, is_last ? ~0ULL : now);
 	if (!is_last)
 		attend(all, window, now);
 	vec__for_each(stall, &all->active) {
-		if (is_last && !(*stall)->explained_until)
-			stall__explain(*stall, window, &all->recent);
 		if (is_last)
-			offer(all, window, *stall, now, is_cut_short(*stall));
+			conclude(all, window, *stall, now);
 		if (is_last || advance(all, window, *stall, now))
 			stall__free(*stall);
 		else

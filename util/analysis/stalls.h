@@ -10,15 +10,17 @@
 struct stalls {
 	u64 threshold;
 	u64 attention; /* from this age on, an open wait keeps the source of cycles awake */
-	const struct filter *filter; /* may be NULL */
-	bool counts_futexes;	     /* whose waits may be idle ones */
-	struct profile blank;	     /* with the sources and dimensions of a stall's run */
-	u64 epoch;		     /* see wall_clock_epoch() */
-	struct repeats repeats;	     /* its log gets all entries */
+	const struct filter *filter;	      /* may be NULL */
+	bool counts_futexes;		      /* whose waits may be idle ones */
+	struct profile blank;		      /* with the sources and dimensions of a stall's run */
+	u64 epoch;			      /* see wall_clock_epoch() */
+	const char *(*name_process)(u32 pid); /* optional */
+	struct repeats repeats;		      /* its log gets all entries */
 
 	VEC(struct stall *) active;
 	struct map open;       /* the waits that have had attention, by thread */
 	struct history recent; /* of struct past_wait: those that were too short for a stall */
+	bool is_last;
 	u64 nr_stalls;
 	u64 nr_missed; /* long waits that are in no stall */
 };

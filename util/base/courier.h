@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A thread that writes for one that must never block: to a pipe that nobody reads, or a hung disk. */
+/* A thread that writes for one that must never block: to a pipe that nobody reads, or a hung disk.
+ */
 #ifndef PERF_LOCKS_BASE_COURIER_H
 #define PERF_LOCKS_BASE_COURIER_H
 
@@ -25,7 +26,8 @@ int courier__start(courier_deliver *deliver, void *context, size_t max_bytes, st
 int courier__send(struct courier *courier, struct parcel parcel, u64 patience_ns);
 /* How many parcels were refused or have failed so far; and why the last did. */
 u64 courier__failures(struct courier *courier, int *err);
-/* Waits at most so long for the rest, and returns all that were not delivered. It takes NULL too. */
+/* Waits at most so long for the rest, and returns all that were not delivered. It takes NULL too.
+ */
 u64 courier__finish(struct courier *courier, u64 patience_ns);
 
 /* For a courier_deliver: writes all of the parcel. Returns 0 or a negative errno. */

@@ -17,6 +17,8 @@ static const char *find_output_conflict(const struct options *opts)
 			       opts->format->name);
 	if (opts->command == CMD_SERVE && opts->interval && !opts->textfile)
 		return "-I is how often --textfile is written; a scrape is always up to date";
+	if (opts->with_causes && opts->trace.idle)
+		return "--causes explains waits for locks, so it cannot go with --idle";
 	if (opts->dir_bytes && !opts->dir)
 		return "--dir-size is the budget of a folder, so it needs --dir";
 	if (opts->combine_locks && (opts->view.dims & DIM_THREAD))
@@ -105,8 +107,8 @@ static const char *find_input_conflict(const struct options *opts)
 {
 	enum command_bit command = opts->command;
 
-	if (opts->format && (command & (CMD_DIFF | CMD_STUCK | CMD_WATCH)) && opts->format != &json_output &&
-	    opts->format != &table_output)
+	if (opts->format && (command & (CMD_DIFF | CMD_STUCK | CMD_WATCH)) &&
+	    opts->format != &json_output && opts->format != &table_output)
 		return internf("--format %s: this subcommand has only table and json",
 			       opts->format->name);
 	if (command == CMD_WHY && opts->format == &csv_output)

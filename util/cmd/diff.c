@@ -34,6 +34,19 @@ static int read_run(const struct options *opts, const char *path, struct profile
 	return err;
 }
 
+static bool has_unmatched_offsets(const struct diff *diff)
+{
+	vec__for_each(change, &diff->rows.ranked) {
+		const char *file = function_of(stack__caller((*change)->row.key.stack));
+
+		if (!diff->has_findings && (*change)->trend != TREND_UNCHANGED &&
+		    ((*change)->old.waits == 0 || (*change)->new.waits == 0) &&
+		    map__find(&diff->stripped, &file, sizeof(file)))
+			return true;
+	}
+	return false;
+}
+
 static void warn_if_unlike(const struct profile runs[2], const struct diff *diff)
 {
 	if ((runs[0].dims ^ runs[1].dims) & DIM_HOLDER)
@@ -43,34 +56,46 @@ static void warn_if_unlike(const struct profile runs[2], const struct diff *diff
 			runs[0].filters ?: "no filter", runs[1].filters ?: "no filter");
 	if (runs[0].sources != runs[1].sources)
 		pr_warn("the runs traced different sources");
+	if (has_unmatched_offsets(diff))
+		pr_warn("callers in stripped code go by their offsets, which match only within one build");
 	if (!diff->dims)
 		pr_warn("the runs were saved in different views, so only their totals can be compared");
 }
 
-static int compare(const struct options *opts, const struct profile runs[2])
+/* Each new build of a stripped program would fail by its offsets, so here those are one row. */
+static int check_growth(const struct options *opts, const struct profile runs[2])
 {
 	const struct change *worse;
+	struct diff diff;
+	char *name;
+
+	diff__build(&diff, runs, &opts->view.filter, false);
+	worse = diff__worse_than(&diff, opts->fail_above);
+	name = worse ? change__name(&diff, worse) : NULL;
+	if (worse)
+		pr_err("the wait time of '%s' grew by more than %g%%", name, opts->fail_above);
+	free(name);
+	diff__release(&diff);
+	return worse ? -ERANGE : 0;
+}
+
+static int compare(const struct options *opts, const struct profile runs[2])
+{
 	struct sink *sink = NULL;
 	struct diff diff;
 	int err = sink__open("--output", opts->output, STDOUT_FILENO, &sink);
 
 	if (err)
 		return err;
-	diff__build(&diff, runs, &opts->view.filter);
+	diff__build(&diff, runs, &opts->view.filter, true);
 	warn_if_unlike(runs, &diff);
 	if (opts->format == &json_output)
 		diff__write_json(&diff, opts->view.max_rows, sink__file(sink));
 	else
 		diff__write_table(&diff, opts->view.max_rows, sink__file(sink));
 	err = sink__commit(sink);
-	worse = opts->has_fail_above ? diff__worse_than(&diff, opts->fail_above) : NULL;
-	if (worse) {
-		char *name = change__name(&diff, worse);
-
-		err = fail(ERANGE, "the wait time of '%s' grew by more than %g%%", name,
-			   opts->fail_above);
-		free(name);
-	}
+	if (opts->has_fail_above)
+		err = check_growth(opts, runs) ?: err;
 	diff__release(&diff);
 	sink__close(sink);
 	return err;

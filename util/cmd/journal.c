@@ -40,7 +40,9 @@ static int append(const struct parcel *parcel, void *context)
 int journal__open(struct journal *journal)
 {
 	const struct options *opts = journal->opts;
-	int err = opts->dir ? folder__open(&folder, opts->dir, opts->dir_bytes ?: DEFAULT_DIR_BYTES) : 0;
+	int err = opts->dir ?
+			  folder__open(&folder, opts->dir, opts->dir_bytes ?: DEFAULT_DIR_BYTES) :
+			  0;
 
 	/* Copies, since spool.c may put the originals aside. */
 	warning_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -123,8 +125,8 @@ void journal__note(struct journal *journal, const char *note)
 {
 	struct text_buffer line;
 
-	if (map__size(&journal->notes.notes) == MAX_NOTES || !profile__note(&journal->notes, note) ||
-	    msg__level() == MSG_QUIET)
+	if (map__size(&journal->notes.notes) == MAX_NOTES ||
+	    !profile__note(&journal->notes, note) || msg__level() == MSG_QUIET)
 		return;
 	fputs("perf locks: ", text__open(&line));
 	text__write(line.file, note, "");
@@ -158,7 +160,7 @@ void journal__close(struct journal *journal)
 	finish(journal->files, "files");
 	finish(journal->log, "entries");
 	if (journal->nr_missed)
-		pr_err("%llu long wait%s no entry, as too much happened at once", journal->nr_missed,
-		       journal->nr_missed == 1 ? " has" : "s have");
+		pr_err("%llu long wait%s no entry, as too much happened at once",
+		       journal->nr_missed, journal->nr_missed == 1 ? " has" : "s have");
 	profile__clear(&journal->notes);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Where the entries of "watch" go. Nothing here waits for long, and what cannot go out is counted. */
+/* Where the entries of "watch" go. Nothing here waits for long, and what cannot go out is counted.
+ */
 #ifndef PERF_LOCKS_CMD_JOURNAL_H
 #define PERF_LOCKS_CMD_JOURNAL_H
 

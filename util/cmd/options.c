@@ -96,7 +96,7 @@ static const char *set_delay(const struct option_def *def __maybe_unused, void *
 }
 
 static const char *set_fail_above(const struct option_def *def __maybe_unused, void *field,
-				 const char *arg)
+				  const char *arg)
 {
 	char *end;
 
@@ -120,7 +120,8 @@ static const char *set_bytes(const struct option_def *def __maybe_unused, void *
 			     const char *arg)
 {
 	size_t digits = strspn(arg, "0123456789");
-	const char *units = "KMG", *unit = arg[digits] ? strchr(units, toupper((u8)arg[digits])) : NULL;
+	const char *units = "KMG",
+		   *unit = arg[digits] ? strchr(units, toupper((u8)arg[digits])) : NULL;
 
 	if (arg[digits + !!unit] || !parse_number(intern_n(arg, digits), 1, 1ULL << 33, field))
 		return "not a size, such as 500000, 64K, 100M or 2G";

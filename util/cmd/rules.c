@@ -143,14 +143,22 @@ static void choose_dimensions(struct options *opts, u32 sources)
 		*dims |= DIM_LOCK;
 }
 
+static bool traces_all_sources(const struct options *opts)
+{
+	return (opts->command & CMD_CAUSES) || (opts->command == CMD_TOP && opts->with_causes);
+}
+
 const char *options__settle(struct options *opts, enum command_bit command)
 {
 	opts->command = command;
 	opts->typed = opts->view;
 	choose_input(opts);
+	if (command == CMD_TOP)
+		opts->with_causes = !opts->view.measures && !opts->trace.idle;
+	opts->trace.keeps_rows = opts->with_causes;
 	opts->names_source = opts->trace.sources != 0;
 	if (!opts->names_source)
-		opts->trace.sources = command & CMD_CAUSES ? ALL_SOURCES : BIT(SOURCE_KERNEL);
+		opts->trace.sources = traces_all_sources(opts) ? ALL_SOURCES : BIT(SOURCE_KERNEL);
 	choose_dimensions(opts, opts->trace.sources);
 	choose_columns(opts);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,

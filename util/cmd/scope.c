@@ -9,11 +9,11 @@
 #include <errno.h>
 #include <string.h>
 
-static const char *name_task(pid_t id)
+const char *scope__name_task(u32 id)
 {
 	struct task_stat stat;
 
-	return internf("%s[%d]", proc__stat(id, &stat) ? stat.comm : "", id);
+	return internf("%s[%u]", proc__stat(id, &stat) ? stat.comm : "process", id);
 }
 
 static const char *describe(const struct target *target, const struct evlist *evlist)
@@ -22,7 +22,7 @@ static const char *describe(const struct target *target, const struct evlist *ev
 	const char *first = NULL;
 
 	if (evlist->watched.nr)
-		first = name_task(evlist->watched.at->id);
+		first = scope__name_task(evlist->watched.at->id);
 	else if (target->cgroups.nr)
 		first = internf("cgroup %s", target->cgroups.at[0]);
 	if (first)
@@ -84,7 +84,7 @@ int scope__settle(struct evlist *evlist, struct options *opts, struct profile *p
 	if (trace->pgdata || trace->binary || target->pids.nr) {
 		err = cluster__find(&cluster, trace, evlist);
 		if (!err && cluster.postmaster && target_cluster(evlist, opts, cluster.postmaster))
-			*words = name_task(cluster.postmaster);
+			*words = scope__name_task(cluster.postmaster);
 	} else if (opts->command != CMD_STUCK && !target->tids.nr &&
 		   (target__is_set(target) || opts->names_source)) {
 		cluster.postmaster = find_only_cluster(evlist, profile);

@@ -12,5 +12,7 @@
  */
 int scope__settle(struct evlist *evlist, struct options *opts, struct profile *profile,
 		  const char **words);
+/* As in "shopd[4021]", interned. */
+const char *scope__name_task(u32 id);
 
 #endif

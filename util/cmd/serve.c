@@ -95,7 +95,11 @@ int cmd_serve(int argc, char **argv)
 		return parse_exit_status(err);
 	e.metrics.max_callers = opts->max_callers ?: DEFAULT_CALLERS;
 	/* Without the names of pthread locks, which are as many as their addresses. */
-	trace_opts__set_view(&opts->trace, DIM_CALLER, 0, &opts->view.filter);
+	trace_opts__set_view(&opts->trace, DIM_CALLER | (opts->with_causes ? DIM_STACK : 0), 0,
+			     &opts->view.filter);
+	if (opts->with_causes)
+		trace_opts__ask_why(&opts->trace, true);
+	e.metrics.sources_with_causes = opts->with_causes ? opts->trace.sources : 0;
 	opts->trace.awaits_restart = true;
 	err = opts->textfile ? write_file(&e) : 0;
 	if (!err && (opts->listen || !opts->textfile))

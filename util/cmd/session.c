@@ -139,7 +139,7 @@ void session__init(struct session *session, const struct trace_opts *opts)
 {
 	*session = (struct session){ .profile = trace_opts__empty_profile(opts),
 				     .finds_causes = opts->capture & CAPTURE_CAUSES,
-				     .chains.filter = opts->filter,
+				     .chains = { opts->filter, .by_caller = opts->keeps_rows },
 				     .settle = settle,
 				     .doze_ns = opts->doze_ns,
 				     .signal_fd = -1 };
@@ -259,7 +259,8 @@ static u64 poll_period(const struct session *session)
 {
 	if (dozes(session))
 		return session->doze_ns;
-	return session->finds_causes || (session->profile.sources & BIT(SOURCE_KERNEL)) ? POLL_NS : CHECK_NS;
+	return session->finds_causes || (session->profile.sources & BIT(SOURCE_KERNEL)) ? POLL_NS :
+											  CHECK_NS;
 }
 
 /* True if @fd can be read. */
@@ -268,8 +269,7 @@ static bool sleep_until(const struct session *session, u64 now, u64 deadline, in
 	struct pollfd fds[2 + NR_SOURCES + 3] = { { session->signal_fd, POLLIN, 0 },
 						  { fd, POLLIN, 0 } };
 	nfds_t nr = 2;
-	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL),
-		       now + poll_period(session));
+	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), now + poll_period(session));
 	struct timespec timeout = { .tv_nsec = wake - now };
 
 	vec__for_each(source, &session->sources)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
+#include "cmd/scope.h"
 #include "cmd/session.h"
 #include "output/screen.h"
 
@@ -13,6 +14,7 @@
 /* A resize comes as a key that no descriptor announces. */
 #define KEY_POLL_NS (100 * NSEC_PER_MSEC)
 #define MAX_ROWS 200000
+#define MAX_FINDINGS 20000
 
 struct top {
 	struct options opts;
@@ -25,18 +27,26 @@ struct top {
 
 static int start(struct top *top)
 {
+	struct session *session = &top->session;
 	struct options *opts = &top->opts;
 	int err;
 
 	/* So that the view can change, all is captured but holders, which split waits. */
 	trace_opts__set_view(&opts->trace,
 			     DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_THREAD |
-				     opts->view.dims,
+				     (opts->with_causes ? DIM_USER_STACK : 0) | opts->view.dims,
 			     opts->view.measures, &opts->view.filter);
+	if (opts->with_causes)
+		trace_opts__ask_why(&opts->trace, opts->names_source);
 	profile__clear(&top->latest);
 	profile__clear(&top->sum);
-	top->sum.sources = top->latest.sources = opts->trace.sources;
-	err = session__open(&top->session, &opts->trace, &opts->target, opts->duration);
+	session__init(session, &opts->trace);
+	err = evlist__create_maps(&session->evlist, &opts->target);
+	if (!err && opts->with_causes)
+		err = scope__settle(&session->evlist, opts, &session->profile, &session->target);
+	err = err ?: session__prepare(session, &opts->trace);
+	err = err ?: session__start(session, opts->duration);
+	top->sum.sources = top->latest.sources = session->profile.sources;
 	return err ?: screen__open();
 }
 
@@ -93,10 +103,10 @@ static void draw(struct top *top)
 {
 	const struct profile *profile = top->only_latest ? &top->latest : &top->sum;
 	char *title =
-		xformat("perf locks top: by %s, sorted by %s | %llu waits in %.1f s, %llu lost%s",
-			top->by, top->opts.view.sort.at[0]->header, profile->nr_waits,
-			(double)profile->duration / NSEC_PER_SEC, losses__events(&profile->lost),
-			top->paused ? " | PAUSED" : "");
+		xformat("%s: by %s, sorted by %s | %llu waits in %.1f s, %llu lost",
+			top->paused ? "PAUSED" : "perf locks top", top->by,
+			top->opts.view.sort.at[0]->header, profile->nr_waits,
+			(double)profile->duration / NSEC_PER_SEC, losses__events(&profile->lost));
 
 	screen__draw(&top->screen, profile, &top->opts.view, title);
 	free(title);
@@ -110,7 +120,8 @@ static int update(struct top *top)
 
 	profile__clear(&dropped);
 	/* The title's duration then starts again too. */
-	if (map__size(&top->sum.rows) > MAX_ROWS)
+	if (map__size(&top->sum.rows) > MAX_ROWS ||
+	    (top->sum.diagnosis && map__size(&top->sum.diagnosis->findings) > MAX_FINDINGS))
 		profile__clear(&top->sum);
 	if (!top->paused)
 		profile__merge(&top->sum, &top->latest);

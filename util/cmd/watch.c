@@ -44,8 +44,9 @@ static int take_remarks(struct watcher *w)
 		journal__note(&w->journal, note);
 	for (int i = 0; i < NR_LIVE_LOSSES; i++) {
 		if (latest.lost.count[i] && loss_info[i].effect == LOST_WAIT && i != LOSS_SKIPPED)
-			journal__note(&w->journal, internf("some waits are lost, and so may stalls be: %s",
-							   loss_info[i].reason));
+			journal__note(&w->journal,
+				      internf("some waits are lost, and so may stalls be: %s",
+					      loss_info[i].reason));
 	}
 	profile__clear(&latest);
 	return err;
@@ -75,6 +76,7 @@ static int start(struct watcher *w)
 		.blank = { .sources = session->profile.sources,
 			   .dims = session->profile.dims,
 			   .max_rows = session->profile.max_rows },
+		.name_process = scope__name_task,
 		.repeats = { .log = journal__add, .context = &w->journal },
 	};
 	return err ?: session__start(session, opts->duration);

@@ -2,6 +2,7 @@
 #include "model/diff.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "model/verdict.h"
 
 #include <math.h>
 
@@ -14,26 +15,53 @@ static const char *stable_name(const char *name)
 	return name && !starts_with(name, "0x") ? function_of(name) : NULL;
 }
 
-static void add(struct change *change, int run, const struct row *row, u64 duration)
+/* Runs that early releases saved do not tell an offset in a file from one in a function. */
+static void find_stripped(struct diff *diff, const struct profile *run)
 {
-	double seconds = (double)MAX(duration, 1) / NSEC_PER_SEC;
+	const struct row *row;
 
-	change->waits[run] += row->wait.count / seconds;
-	change->wait_ns[run] += row->wait.total / seconds;
+	profile__for_each_row(row, run) {
+		const char *file = stable_name(stack__caller(row->key.stack));
+
+		if (row->key.stack && frame__is_offset(row->key.stack->frames))
+			map__get(&diff->stripped, &file, sizeof(file), 0);
+	}
 }
 
-static struct change *change_of(struct diff *diff, const struct row *row)
+static const struct stack *stable_caller(const struct diff *diff, const struct stack *stack)
+{
+	const char *name = stable_name(stack__caller(stack));
+
+	if (name && map__find(&diff->stripped, &name, sizeof(name)))
+		name = stack__caller(stack);
+	return name ? stack__intern(&(struct frame){ .name = name }, 1) : NULL;
+}
+
+static struct change *change_at(struct changes *all, const struct diff *diff, const void *key,
+				size_t size)
+{
+	struct change *change = map__find(&all->by_key, key, size);
+
+	if (change)
+		return change;
+	change = map__add(&all->by_key, key, size, sizeof(*change));
+	change->old =
+		(struct side){ diff->total.old.seconds, .thread_ns = diff->total.old.thread_ns };
+	change->new =
+		(struct side){ diff->total.new.seconds, .thread_ns = diff->total.new.thread_ns };
+	vec__push(&all->ranked, change);
+	return change;
+}
+
+static struct change *change_of_row(struct diff *diff, const struct row *row)
 {
 	struct row name = { .key.source = row->key.source };
 	const char *type = row->key.type;
 	struct change *change;
 
 	if (diff->dims & DIM_CALLER) {
-		const char *caller = stable_name(stack__caller(row->key.stack));
-
 		name.key.type = type;
-		if (caller)
-			name.key.stack = stack__intern(&(struct frame){ .name = caller }, 1);
+		name.key.stack = stable_caller(diff, row->key.stack);
 	} else if (type && (diff->dims & DIM_LOCK)) {
 		name.key.type = lock_type__family(type);
 	}
@@ -41,9 +69,106 @@ static struct change *change_of(struct diff *diff, const struct row *row)
 		name.key.lock = stable_name(row->key.lock);
 	if (diff->dims & DIM_THREAD)
 		name.comm = row->comm;
-	change = map__get(&diff->by_key, &name, offsetof(struct row, comm_time), sizeof(*change));
+	change = change_at(&diff->rows, diff, &name, offsetof(struct row, comm_time));
 	change->row = name;
 	return change;
+}
+
+static struct side *side_of(struct change *change, int run)
+{
+	return run ? &change->new : &change->old;
+}
+
+static double squares_in(const struct timing *timing)
+{
+	double squares = 0, total = 0;
+
+	for (u32 i = 0; i < timing->nr_buckets; i++) {
+		double low = bucket_low(timing->first_bucket + i);
+
+		total += low * timing->buckets[i];
+		squares += low * low * timing->buckets[i];
+	}
+	/* The buckets' bounds lie below the lengths. */
+	return total > 0 ? squares * pow((double)timing->total / total, 2) :
+			   squares_of(timing->count, timing->total, timing->max);
+}
+
+static void add_row(struct side *side, const struct row *row, bool knows_delay)
+{
+	side->waits += row->wait.count;
+	side->wait_ns += row->wait.total;
+	if (knows_delay && row->key.blame == BLAME_SCHEDULER)
+		side->delay_ns += row->wait.total;
+	else
+		side->squares += squares_in(&row->wait);
+}
+
+static void add_rows(struct diff *diff, const struct profile runs[2], const struct filter *filter)
+{
+	bool knows_delay = runs[0].dims & runs[1].dims & DIM_HOLDER;
+	const struct row *row;
+
+	diff->total.knows_delay = knows_delay;
+	for (int run = 0; run < 2; run++) {
+		profile__for_each_row(row, &runs[run]) {
+			struct change *change;
+
+			if (!row->wait.count || !filter__passes(filter, &row->key))
+				continue;
+			change = change_of_row(diff, row);
+			change->knows_delay = knows_delay;
+			add_row(side_of(change, run), row, knows_delay);
+			add_row(side_of(&diff->total, run), row, knows_delay);
+		}
+	}
+}
+
+static void add_finding(struct diff *diff, int run, const struct finding *finding)
+{
+	bool is_delay =
+		finding->cause.kind == CAUSE_WAKEUP || finding->cause.kind == CAUSE_RUNQUEUE;
+	struct side *side, *total = side_of(&diff->total, run);
+	struct change *change;
+	struct finding_key key;
+
+	finding__key(finding, &key);
+	for (u32 i = 0; i < key.nr_links; i++)
+		key.links[i].lock = stable_name(key.links[i].lock);
+	/* A holder loses its CPU at a random place. */
+	key.function = is_delay ? NULL : key.function;
+	change = change_at(&diff->findings, diff, &key, finding_key__size(&key));
+	side = side_of(change, run);
+	if (!side->waits)
+		change->finding = finding;
+	side->waits += finding->count;
+	side->wait_ns += finding->wait_ns;
+	side->squares += squares_of(finding->count, finding->wait_ns, finding->max_ns);
+	if (is_delay)
+		total->delay_ns = MIN(total->delay_ns + finding->wait_ns, total->wait_ns);
+}
+
+/* A finding has just one of its waiters' stacks, so -S cannot choose among them. */
+static void add_findings(struct diff *diff, const struct profile runs[2],
+			 const struct filter *filter)
+{
+	diff->has_findings = runs[0].diagnosis && runs[1].diagnosis && !filter->functions.nr;
+	diff->total.knows_delay |= diff->has_findings;
+	for (int run = 0; diff->has_findings && run < 2; run++) {
+		struct side *total = side_of(&diff->total, run);
+		struct verdict_view verdict;
+
+		verdict__build(&verdict, runs[run].diagnosis, filter);
+		vec__for_each(finding, &verdict.ranked)
+			add_finding(diff, run, *finding);
+		verdict__release(&verdict);
+		total->squares *= pow(1 - total->delay_ns / MAX(total->wait_ns, 1), 2);
+	}
+}
+
+static double shift_of(const struct change *change)
+{
+	return side__rate(&change->new) - side__rate(&change->old);
 }
 
 static int largest_first(const void *left, const void *right)
@@ -51,55 +176,77 @@ static int largest_first(const void *left, const void *right)
 	const struct change *a = *(const struct change *const *)left,
 			    *b = *(const struct change *const *)right;
 
-	int order = CMP(fabs(b->wait_ns[1] - b->wait_ns[0]), fabs(a->wait_ns[1] - a->wait_ns[0]));
-
-	return order ?: CMP(b->wait_ns[1], a->wait_ns[1]);
+	return CMP(fabs(shift_of(b)), fabs(shift_of(a))) ?: CMP(b->new.wait_ns, a->new.wait_ns);
 }
 
-void diff__build(struct diff *diff, const struct profile runs[2], const struct filter *filter)
+static double larger_total(const struct diff *diff)
+{
+	return MAX(side__rate(&diff->total.old), side__rate(&diff->total.new));
+}
+
+static void judge(struct changes *all, double scale)
+{
+	vec__for_each(change, &all->ranked)
+		(*change)->trend = change__judge(*change, scale);
+	vec__sort(&all->ranked, largest_first);
+}
+
+void diff__build(struct diff *diff, const struct profile runs[2], const struct filter *filter,
+		 bool keeps_offsets)
 {
 	u32 common = runs[0].dims & runs[1].dims;
-	const struct change *change;
-	const struct row *row;
 
 	*diff = (struct diff){ .dims = common & (DIM_CALLER | DIM_LOCK) ?: common & DIM_THREAD,
 			       .sources = runs[0].sources | runs[1].sources };
 	for (int run = 0; run < 2; run++) {
-		profile__for_each_row(row, &runs[run]) {
-			if (!row->wait.count || !filter__passes(filter, &row->key))
-				continue;
-			add(change_of(diff, row), run, row, runs[run].duration);
-			add(&diff->total, run, row, runs[run].duration);
-		}
+		struct side *total = side_of(&diff->total, run);
+
+		total->seconds = (double)MAX(runs[run].duration, 1) / NSEC_PER_SEC;
+		total->thread_ns =
+			runs[run].diagnosis ? diagnosis__thread_time(runs[run].diagnosis) : 0;
+		if (keeps_offsets)
+			find_stripped(diff, &runs[run]);
 	}
-	map__for_each(change, &diff->by_key)
-		vec__push(&diff->changes, change);
-	vec__sort(&diff->changes, largest_first);
+	add_rows(diff, runs, filter);
+	add_findings(diff, runs, filter);
+	diff->total.trend = change__judge(&diff->total, larger_total(diff));
+	judge(&diff->rows, larger_total(diff));
+	judge(&diff->findings, larger_total(diff));
 }
 
 void diff__release(struct diff *diff)
 {
-	map__clear(&diff->by_key);
-	vec__free(&diff->changes);
+	map__clear(&diff->rows.by_key);
+	map__clear(&diff->findings.by_key);
+	map__clear(&diff->stripped);
+	vec__free(&diff->rows.ranked);
+	vec__free(&diff->findings.ranked);
+}
+
+static double growth(double old, double new)
+{
+	if (old == new)
+		return 0;
+	return old > 0 ? 100 * (new / old - 1) : INFINITY;
 }
 
 double change__growth(const struct change *change)
 {
-	if (change->wait_ns[0] == change->wait_ns[1])
-		return 0;
-	return change->wait_ns[0] > 0 ? 100 * (change->wait_ns[1] / change->wait_ns[0] - 1) :
-					INFINITY;
+	return growth(side__rate(&change->old), side__rate(&change->new));
+}
+
+double change__held_growth(const struct change *change)
+{
+	return growth(side__held_rate(&change->old), side__held_rate(&change->new));
 }
 
 const struct change *diff__worse_than(const struct diff *diff, double percent)
 {
-	double least = MIN_SHARE * MAX(diff->total.wait_ns[0], diff->total.wait_ns[1]);
-
 	if (change__growth(&diff->total) > percent)
 		return &diff->total;
-	vec__for_each(change, &diff->changes) {
+	vec__for_each(change, &diff->rows.ranked) {
 		if (change__growth(*change) > percent &&
-		    (*change)->wait_ns[1] - (*change)->wait_ns[0] >= least)
+		    shift_of(*change) >= MIN_SHARE * larger_total(diff))
 			return *change;
 	}
 	return NULL;

@@ -98,7 +98,8 @@ struct finding {
 	u64 count;	  /* of the waits that have a part in it */
 	u32 nr_threads;
 	u32 nr_links;
-	u32 nr_omitted; /* links of a longer chain that lay before the last one */
+	u32 nr_omitted;		    /* links of a longer chain that lay before the last one */
+	const struct stack *caller; /* of all its waiters, where findings are kept apart by that */
 	struct party waiters;
 	struct cause cause;
 	struct link chain[MAX_LINKS];
@@ -108,6 +109,7 @@ struct finding {
 struct finding_key {
 	u32 kind, nr_links;
 	const char *function;
+	const struct stack *caller;
 	struct link_key {
 		const char *lock, *family, *holder, *object;
 		u64 source;
@@ -121,6 +123,7 @@ struct stall_time {
 	u64 begin; /* since 1970; 0 if the run is not of one stall */
 	u64 duration;
 	bool is_ongoing;
+	const char *process; /* that of its typical waiter, in words; or NULL */
 };
 
 /* The answer of "why". */
@@ -131,7 +134,7 @@ struct diagnosis {
 	u64 omitted_unknown_ns;
 	u64 time_in[NR_ACTIVITIES]; /* of the traced threads; their waits are a part of it */
 	u32 nr_threads, nr_waiters;
-	u32 nr_goroutines; /* that waited. Their waits are no part of the threads' time */
+	u32 nr_goroutines;	   /* that waited. Their waits are no part of the threads' time */
 	struct timeline *timeline; /* NULL unless it was asked for */
 	struct stall_time stall;
 };

@@ -95,6 +95,13 @@ const char *function_of(const char *name)
 	return intern_n(name, name_without_offset(name));
 }
 
+bool frame__is_offset(const struct frame *frame)
+{
+	const char *offset = frame->name + name_without_offset(frame->name);
+
+	return *offset && frame->addr && strtoull(offset + 1, NULL, 0) == frame->addr;
+}
+
 const char *frame__line(const struct frame *frame)
 {
 	const char *last = frame->lines ? strrchr(frame->lines, '\n') : NULL;

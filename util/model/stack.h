@@ -42,6 +42,8 @@ size_t name_without_offset(const char *name);
 bool name_is_python(const char *name);
 /* It without its offset, or without Python's line; interned. */
 const char *function_of(const char *name);
+/* Whether it has no symbol, and so goes by its file and its address there. */
+bool frame__is_offset(const struct frame *frame);
 /* The "file:line" in the frame's own function, or NULL. */
 const char *frame__line(const struct frame *frame);
 

@@ -17,9 +17,12 @@ static u64 length_of(const struct slice *slice)
 
 static int compare_subjects(const struct slice *a, const struct slice *b)
 {
-	return CMP(a->track, b->track)		  ?: CMP(a->cause, b->cause) ?:
-	       CMP(a->link.addr, b->link.addr)	  ?: CMP(a->link.lock, b->link.lock) ?:
-	       CMP(a->link.object, b->link.object) ?: CMP(a->object, b->object);
+	return CMP(a->track, b->track)			   ?:
+		       CMP(a->cause, b->cause)		   ?:
+		       CMP(a->link.addr, b->link.addr)	   ?:
+		       CMP(a->link.lock, b->link.lock)	   ?:
+		       CMP(a->link.object, b->link.object) ?:
+							     CMP(a->object, b->object);
 }
 
 static int by_time(const void *left, const void *right)

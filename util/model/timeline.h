@@ -43,7 +43,7 @@ struct timeline {
 	u64 epoch; /* added to a slice's times, it gives the nanoseconds since 1970 */
 };
 
-#define timeline__for_each(timeline, kind, slice)                   \
+#define timeline__for_each(timeline, kind, slice)                     \
 	for (enum slice_kind kind = 0; kind < NR_SLICE_KINDS; kind++) \
 		vec__for_each(slice, &(timeline)->of[kind].all)
 

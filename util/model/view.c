@@ -136,6 +136,46 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 			       opts->filters_findings ? &opts->filter : NULL);
 }
 
+static bool has_same_lock(const struct link *link, const struct row_key *key, u32 dims)
+{
+	if (!key->type || !link->type ||
+	    lock_type__family(link->type) != lock_type__family(key->type))
+		return false;
+	if ((dims & DIM_ADDR) && key->addr)
+		return link->addr == key->addr;
+	if ((dims & DIM_ADDR) && link->object != key->object)
+		return false;
+	return link->lock && key->lock ? function_of(link->lock) == function_of(key->lock) :
+					 link->lock == key->lock;
+}
+
+static bool has_same_holder(const struct finding *finding, const struct row *row)
+{
+	if (finding->chain->has_holder)
+		return row->key.blame == BLAME_HOLDER &&
+		       finding->chain->holder.comm == row->holder_comm;
+	return row->key.blame ==
+	       (finding->cause.kind == CAUSE_WAKEUP ? BLAME_SCHEDULER : BLAME_UNKNOWN);
+}
+
+size_t view__finding_behind(const struct view *view, const struct row *row, size_t index)
+{
+	u32 dims = view->opts->dims;
+
+	for (; index < view->verdict.ranked.nr; index++) {
+		const struct finding *finding = view->verdict.ranked.at[index];
+
+		if (finding->chain->source == row->key.source &&
+		    (!(dims & DIM_CALLER) || finding->caller == row->key.stack) &&
+		    (!(dims & DIM_LOCK) || has_same_lock(finding->chain, &row->key, dims)) &&
+		    (!(dims & DIM_HOLDER) || has_same_holder(finding, row)) &&
+		    (!(dims & DIM_THREAD) ||
+		     (finding->waiters.pid == row->key.pid && finding->waiters.comm == row->comm)))
+			break;
+	}
+	return index;
+}
+
 void view__release(struct view *view)
 {
 	profile__clear(&view->profile);

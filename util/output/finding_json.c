@@ -65,13 +65,37 @@ static json_t *cause_json(const struct cause *cause)
 	return json;
 }
 
-json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
+static json_t *with_summary(const struct finding *finding)
 {
-	json_t *json = json_object(), *waiters = json_object(), *chain = json_array();
 	char *summary = finding__summary(finding, false);
+	json_t *json = json_object();
 
 	json__set_text(json, "summary", summary);
 	free(summary);
+	return json;
+}
+
+static json_t *set_chain(json_t *json, const struct finding *finding)
+{
+	json_t *chain = json_array();
+
+	for (u32 i = 0; i < finding->nr_links; i++)
+		json__append(chain, link_json(&finding->chain[i]));
+	json__set(json, "chain", chain);
+	set_number(json, "omitted_links", finding->nr_omitted);
+	json__set(json, "cause", cause_json(&finding->cause));
+	return json;
+}
+
+json_t *json__of_chain(const struct finding *finding)
+{
+	return set_chain(with_summary(finding), finding);
+}
+
+json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
+{
+	json_t *json = with_summary(finding), *waiters = json_object();
+
 	json__set(json, "wait_ns", json__number(finding->wait_ns));
 	json__set(json, "max_ns", json__number(finding->max_ns));
 	json__set(json, "share", json_real((double)finding->wait_ns / (double)(waited_ns ?: 1)));
@@ -80,12 +104,7 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 	set_number(json, "count", finding->count);
 	set_number(waiters, "threads", finding->nr_threads);
 	json__set(json, "waiters", set_party(waiters, &finding->waiters));
-	for (u32 i = 0; i < finding->nr_links; i++)
-		json__append(chain, link_json(&finding->chain[i]));
-	json__set(json, "chain", chain);
-	set_number(json, "omitted_links", finding->nr_omitted);
-	json__set(json, "cause", cause_json(&finding->cause));
-	return json;
+	return set_chain(json, finding);
 }
 
 json_t *json__of_slice(const struct slice *slice, enum slice_kind kind, const u64 *epoch)
@@ -114,8 +133,11 @@ json_t *json__of_slice(const struct slice *slice, enum slice_kind kind, const u6
 
 json_t *json__of_stall(const struct stall_time *stall)
 {
-	return json_pack("{sososb}", "time_ns", json__number(stall->begin), "duration_ns",
-			 json__number(stall->duration), "ongoing", stall->is_ongoing);
+	json_t *json = json_pack("{sososb}", "time_ns", json__number(stall->begin), "duration_ns",
+				 json__number(stall->duration), "ongoing", stall->is_ongoing);
+
+	json__set_text(json, "process", stall->process);
+	return json;
 }
 
 static json_t *cuts_json(const struct timeline *timeline)

@@ -66,19 +66,10 @@ void party__put(FILE *text, const struct party *party)
 		fprintf(text, "[%u]", party->tid);
 }
 
-/* A frame with no symbol is its file and its address there, of which neither can go. */
-static size_t frame_name_length(const struct frame *frame)
-{
-	size_t length = name_without_offset(frame->name);
-
-	if (frame->name[length] && strtoull(frame->name + length + 1, NULL, 0) == frame->addr)
-		return strlen(frame->name);
-	return length;
-}
-
 static void put_frame(FILE *text, const struct frame *frame, bool verbose)
 {
-	size_t length = verbose ? strlen(frame->name) : frame_name_length(frame);
+	size_t length = verbose || frame__is_offset(frame) ? strlen(frame->name) :
+							     name_without_offset(frame->name);
 	const char *line = frame__line(frame);
 
 	if (!verbose && length > LONGEST_FUNCTION)
@@ -407,6 +398,14 @@ static void put_doing(FILE *text, const struct cause *cause, const struct link *
 	fputs(last->has_holder ? "holds it, and is " : "holds it: the waiter that was woken is ",
 	      text);
 	put_activity(text, cause, last);
+}
+
+char *finding__doing(const struct finding *finding)
+{
+	struct text_buffer line;
+
+	put_doing(text__open(&line), &finding->cause, finding__last_link(finding));
+	return text__close(&line);
 }
 
 static bool kernel_stack_tells(enum cause_kind kind)

@@ -9,6 +9,8 @@
 
 /* One sentence, not escaped, which the caller frees. With @is_now it is in the present tense. */
 char *finding__summary(const struct finding *finding, bool is_now);
+/* The same for what completes the last holder's name, as in "holds it, and is sleeping". */
+char *finding__doing(const struct finding *finding);
 /* A paragraph, if there is any to give. @advised has the kinds of cause that have had theirs. */
 void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out);
 /* The chain, from the waiters down to the cause. */

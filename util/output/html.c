@@ -1,22 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One page that needs nothing else: the run as JSON, and the script that draws it. */
+/* One page that needs nothing else: the run as JSON, our words for it, and the scripts that draw
+ * it. */
 #include "base/text.h"
+#include "output/finding_text.h"
+#include "output/json.h"
 #include "output/output.h"
+#include "output/wrap.h"
 
-#define EMBED(name, path)         \
+#include <limits.h>
+
+#define INCLUDE(file) ".incbin \"util/output/page/" file "\"\n"
+#define EMBED(name, files)        \
 	extern const char name[]; \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection")
+	__asm__(".pushsection .rodata\n" #name ":\n" files ".byte 0\n.popsection")
 
-EMBED(page_html, "util/output/page.html");
-EMBED(page_js, "util/output/page.js");
+EMBED(page_html, INCLUDE("page.html"));
+EMBED(page_css, INCLUDE("page.css"));
+EMBED(page_js, INCLUDE("base.js") INCLUDE("answer.js") INCLUDE("timeline.js") INCLUDE("flame.js")
+		       INCLUDE("tables.js"));
+
+#define MAX_DRAWN_FINDINGS 50
 
 /* Only "<" could end a script element. In JSON it can be only in a string. */
-static void write_data(const char *tag, struct text_buffer *data, const char *less_than, FILE *out)
+static void write_data(const char *id, struct text_buffer *data, FILE *out)
 {
-	fprintf(out, "<script %s>", tag);
+	fprintf(out, "<script id=\"%s\" type=\"application/json\">", id);
 	for (const char *c = text__close(data); *c; c++) {
 		if (*c == '<')
-			fputs(less_than, out);
+			fputs("\\u003c", out);
 		else
 			fputc(*c, out);
 	}
@@ -24,19 +35,72 @@ static void write_data(const char *tag, struct text_buffer *data, const char *le
 	free(data->data);
 }
 
+static void set_own(json_t *json, const char *name, char *text)
+{
+	json__set_text(json, name, text);
+	free(text);
+}
+
+static json_t *finding_words(const struct finding *finding, u32 *advised)
+{
+	json_t *json = json_object(), *locks = json_array();
+	struct text_buffer text;
+
+	for (u32 i = 0; i < finding->nr_links; i++) {
+		json_t *lock = json_object();
+
+		link__put_lock(text__open(&text), &finding->chain[i], true);
+		set_own(lock, "name", text__close(&text));
+		json__set(lock, "queued",
+			  json_boolean(i && link__is_queued(&finding->chain[i - 1],
+							    &finding->chain[i])));
+		json__append(locks, lock);
+	}
+	json__set(json, "locks", locks);
+	set_own(json, "doing", finding__doing(finding));
+	json__set_text(json, "peer", cause_info[finding->cause.kind].peer);
+	finding__write_advice(finding, advised, text__open(&text));
+	set_own(json, "advice", text__close(&text));
+	return json;
+}
+
+static void set_answer(json_t *words, const struct view *view)
+{
+	const struct verdict_view *verdict = &view->verdict;
+	json_t *findings = json_array(), *causes = json_object();
+	struct text_buffer text;
+	u32 advised = 0;
+
+	why__write_verdict(view, text__open(&text));
+	set_own(words, "verdict", text__close(&text));
+	json__set(words, "little",
+		  json_boolean(!verdict->diagnosis->stall.begin && verdict__is_little(verdict)));
+	for (size_t i = 0; i < MIN(verdict->ranked.nr, MAX_DRAWN_FINDINGS); i++)
+		json__append(findings, finding_words(verdict->ranked.at[i], &advised));
+	json__set(words, "findings", findings);
+	for (int i = 0; i < NR_CAUSE_KINDS; i++)
+		json__set_text(causes, cause_info[i].name, cause_info[i].doing);
+	json__set(words, "causes", causes);
+	if (verdict->diagnosis->timeline)
+		set_own(words, "cut", timeline__note(verdict->diagnosis->timeline));
+}
+
 static void html__write(const struct view *view, FILE *out)
 {
+	json_t *words = json_object();
 	struct text_buffer data;
 
-	fputs(page_html, out);
+	/* The browser breaks the lines. */
+	wrap__width = INT_MAX;
 	output__remarks(view, "", text__open(&data));
-	write_data("id=\"remarks-text\" type=\"text/plain\"", &data, "\\x3c", out);
-	if (view->verdict.diagnosis) {
-		why__write_answer(view, text__open(&data));
-		write_data("id=\"answer-text\" type=\"text/plain\"", &data, "\\x3c", out);
-	}
+	set_own(words, "remarks", text__close(&data));
+	if (view->verdict.diagnosis)
+		set_answer(words, view);
+	fprintf(out, "%s<style>\n%s</style>\n", page_html, page_css);
+	json__dump(words, 0, text__open(&data));
+	write_data("words", &data, out);
 	json_output.write(view, text__open(&data));
-	write_data("id=\"run\" type=\"application/json\"", &data, "\\u003c", out);
+	write_data("run", &data, out);
 	fprintf(out, "<script>\n%s</script>\n</html>\n", page_js);
 }
 

@@ -148,10 +148,13 @@ void json__set_frames(json_t *json, const char *prefix, const struct stack *stac
 static void set_stack(json_t *json, const struct stack *stack, bool whole)
 {
 	json__set_text(json, "caller", stack__caller(stack));
-	if (whole)
+	if (whole) {
 		json__set_frames(json, "", stack);
-	else
-		set_lines(json, "", stack);
+		return;
+	}
+	if (frame__is_offset(stack->frames))
+		json__set(json, "caller_addr", json__address(stack->frames->addr));
+	set_lines(json, "", stack);
 }
 
 static bool has_value(const struct field *field, const struct row *row, u32 dims)

@@ -12,12 +12,23 @@ static const struct stack *named(const char *name)
 	return stack__intern(&(struct frame){ .name = intern(name) }, 1);
 }
 
+static void add_causes(struct metrics *metrics, const struct diagnosis *diagnosis)
+{
+	const struct finding *finding;
+
+	map__for_each(finding, &diagnosis->findings)
+		metrics->ns_by_cause[finding->chain->source][finding->cause.kind] +=
+			finding->wait_ns;
+}
+
 void metrics__add(struct metrics *metrics, const struct profile *profile,
 		  const struct filter *filter)
 {
 	struct profile *totals = &metrics->totals;
 	const struct row *row;
 
+	if (profile->diagnosis)
+		add_causes(metrics, profile->diagnosis);
 	losses__add(&totals->lost, &profile->lost);
 	totals->duration += profile->duration;
 	profile__for_each_row(row, profile) {
@@ -95,6 +106,25 @@ static void write_histogram(const char *name, const struct row *row, FILE *out)
 	write_value(name, "_count", row, row->wait.count, false, out);
 }
 
+/* All series are there from the start, so that a first stall shows in a rate. */
+static void write_causes(const struct metrics *metrics, FILE *out)
+{
+	write_head("cause_seconds_total", "counter",
+		   "Time spent waiting, by what the last holder did.", out);
+	for (int source = 0; source < NR_SOURCES; source++) {
+		for (int kind = 0;
+		     (metrics->sources_with_causes & BIT(source)) && kind < NR_CAUSE_KINDS;
+		     kind++) {
+			u64 ns = metrics->ns_by_cause[source][kind];
+
+			fprintf(out,
+				"perf_locks_cause_seconds_total{source=\"%s\",cause=\"%s\"} %llu.%09llu\n",
+				source_names[source], cause_info[kind].name, ns / NSEC_PER_SEC,
+				ns % NSEC_PER_SEC);
+		}
+	}
+}
+
 void metrics__write(const struct metrics *metrics, FILE *out)
 {
 	static const char *const effects[] = { "wait", "caller" };
@@ -114,6 +144,8 @@ void metrics__write(const struct metrics *metrics, FILE *out)
 	write_head("wait_duration_seconds", "histogram", "Lengths of the waits.", out);
 	profile__for_each_row(row, totals)
 		write_histogram("wait_duration_seconds", row, out);
+	if (metrics->sources_with_causes)
+		write_causes(metrics, out);
 	write_head("lost_total", "counter",
 		   "Waits that are in no series, or whose caller is unknown.", out);
 	for (int i = 0; i < NR_LOSSES; i++) {

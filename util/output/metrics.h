@@ -11,6 +11,8 @@ struct metrics {
 	struct profile totals;
 	/* Of label sets; later ones are added to the caller "other" of their type. */
 	size_t max_callers;
+	u32 sources_with_causes;
+	u64 ns_by_cause[NR_SOURCES][NR_CAUSE_KINDS];
 };
 
 void metrics__add(struct metrics *metrics, const struct profile *profile,

@@ -8,7 +8,8 @@
 #define YEAR_SECONDS (365L * 24 * 3600)
 
 static const struct output_ops *const outputs[] = {
-	&table_output, &csv_output, &json_output, &folded_output, &pprof_output, &html_output, &trace_output,
+	&table_output, &csv_output,  &json_output,  &folded_output,
+	&pprof_output, &html_output, &trace_output,
 };
 
 const struct output_ops *output__by_name(const char *name)

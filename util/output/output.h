@@ -32,14 +32,13 @@ const struct output_ops *output__by_name(const char *name);
 char *output__names(void);
 /* Prints each remark on a line of its own, after @prefix. */
 void output__remarks(const struct view *view, const char *prefix, FILE *out);
-/* The verdict and the findings, with no remarks under them. */
-void why__write_answer(const struct view *view, FILE *out);
-/* The same for an entry of "watch". */
+void why__write_verdict(const struct view *view, FILE *out);
+/* A ranked finding. @advised has the kinds of cause that have had their advice. */
+void why__write_finding(const struct view *view, size_t index, u32 *advised, FILE *out);
+/* The answer for an entry of "watch". */
 void why__write_stall(const struct view *view, u64 id, FILE *out);
 /* A row's cells under the chosen columns; for NULL, the columns' headers. */
 void table__write_figures(const struct view *view, const struct row *row, FILE *out);
-/* The table with its header, and nothing under it. */
-void table__write_rows(const struct view *view, FILE *out);
 /* "12:00:05.000 to 12:00:06.000", in local time; for a recording, counted from its start. */
 void output__period(const struct profile *profile, FILE *out);
 

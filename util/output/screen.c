@@ -2,7 +2,9 @@
 #include "output/screen.h"
 #include "base/msg.h"
 #include "base/text.h"
+#include "output/fitted.h"
 #include "output/output.h"
+#include "output/wrap.h"
 
 #include <curses.h>
 #include <errno.h>
@@ -14,16 +16,18 @@
 #define ESCAPE 27
 #define HEADER_LINES 3
 #define MAX_STACKS 5
+#define MAX_FINDINGS 3
+#define NARROWEST_TEXT 60
 
 static const char help[] =
 	"Keys\n\n"
-	"  c l t o      rows by caller, lock, thread or holder (holders restart the trace)\n"
+	"  c l t o      rows by caller, lock, thread or holder (which restarts the trace)\n"
 	"  s S          sort by the next or the previous column\n"
 	"  /            show only rows with some text; Escape shows all again\n"
 	"  Up Down      choose a row; also PgUp, PgDn, Home and End\n"
-	"  Enter        its stacks and histogram; Enter again goes back\n"
+	"  Enter        its findings, histogram and stacks; Enter again goes back\n"
 	"  p Space      pause\n"
-	"  i            only the last interval, or the sum (which restarts past 200,000 rows)\n"
+	"  i            the last interval, or the sum (which restarts past 200,000 rows)\n"
 	"  z            start again from zero\n"
 	"  ? h          this help\n"
 	"  q            quit\n";
@@ -104,11 +108,25 @@ static void draw_rows(struct screen *screen, struct view *shown)
 
 	shown->rows += first;
 	shown->nr_rows = MIN(shown->nr_rows - first, room);
-	table__write_rows(shown, text__open(&table));
+	fitted__write(shown, COLS, text__open(&table));
 	rest = text__close(&table);
 	put_line(HEADER_LINES - 1, strsep(&rest, "\n"), A_BOLD);
-	put_text(HEADER_LINES, rest, 1, shown->nr_rows ? screen->selected - first + 1 : ~0UL);
+	put_text(HEADER_LINES, rest, 0, shown->nr_rows ? screen->selected - first : ~0UL);
 	free(table.data);
+}
+
+static void write_findings(const struct view *view, const struct row *row, FILE *out)
+{
+	size_t index = view__finding_behind(view, row, 0), nr = 0;
+	u32 advised = 0;
+
+	wrap__width = MAX(COLS, NARROWEST_TEXT);
+	for (; index < view->verdict.ranked.nr && nr < MAX_FINDINGS; nr++) {
+		why__write_finding(view, index, &advised, out);
+		index = view__finding_behind(view, row, index + 1);
+	}
+	if (view->verdict.diagnosis)
+		fputs(nr ? "\n" : "\nNo finding is of this row alone.\n\n", out);
 }
 
 static void draw_detail(const struct screen *screen, const struct view *view,
@@ -122,7 +140,9 @@ static void draw_detail(const struct screen *screen, const struct view *view,
 	one.opts = &opts;
 	one.rows = &row;
 	one.nr_rows = 1;
-	table_output.write(&one, text__open(&page));
+	fitted__write(&one, COLS, text__open(&page));
+	write_findings(view, row, page.file);
+	table_output.write(&one, page.file);
 	opts = *view->opts;
 	opts.within = row;
 	opts.within_dims = opts.dims;

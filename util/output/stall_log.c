@@ -24,12 +24,12 @@ static void write_brief(const struct stall_report *report, FILE *out)
 	fprintf(text__open(&line), "%s: stall %llu ", format_date(time, stall->begin),
 		report->entry->id);
 	if (repeats > 1)
-		fprintf(line.file, "came back %llu times, for at most these %s", repeats, length);
+		fprintf(line.file, "came back for %s, the longest of %llu repeats", length,
+			repeats);
 	else if (repeats)
 		fprintf(line.file, "came back for %s", length);
 	else
-		fprintf(line.file, stall->is_ongoing ? "still goes on after %s" : "ended after %s",
-			length);
+		fprintf(line.file, "ended after %s", length);
 	fprintf(line.file, "%s%s.", summary ? ": " : "", summary ?: "");
 	wrap__write(out, "", text__close(&line));
 	free(line.data);

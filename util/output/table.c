@@ -170,7 +170,7 @@ static void write_lwlock_histograms(const struct view *view, enum lock_kind kind
 	histogram__write(&row->wait, internf("%s LWLock waits", mode), out);
 }
 
-void table__write_rows(const struct view *view, FILE *out)
+static void write_rows(const struct view *view, FILE *out)
 {
 	struct layout layout = lay_out(view);
 
@@ -182,7 +182,7 @@ void table__write_rows(const struct view *view, FILE *out)
 
 static void table__write(const struct view *view, FILE *out)
 {
-	table__write_rows(view, out);
+	write_rows(view, out);
 	if (view->opts->hist && (view->profile.measures & BIT(MEASURE_HOLD)) &&
 	    (view->profile.sources & BIT(SOURCE_POSTGRES))) {
 		write_lwlock_histograms(view, KIND_POSTGRES_LWLOCK_WRITE, "exclusive", out);

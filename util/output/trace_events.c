@@ -16,8 +16,13 @@
 struct writer {
 	u64 origin; /* the slices' time that is 0 in the trace */
 	u64 nr_events;
-	struct map tracks; /* their processes, once they are named */
+	struct map tracks;
 	FILE *out;
+};
+
+struct track {
+	struct party thread;
+	u64 named_at;
 };
 
 /* A slice as it is drawn. */
@@ -61,18 +66,33 @@ static void emit_name(struct writer *w, const char *what, const struct party *th
 	emit(w, "__metadata", event);
 }
 
-/* Returns the process that the track lies in. */
-static u32 name_track(struct writer *w, u32 track, const struct party *thread)
+/* Returns the process that the track lies in. A thread goes by its latest name. */
+static u32 meet_track(struct writer *w, u32 id, const struct party *thread, u64 time)
 {
-	u32 *pid = map__find(&w->tracks, &track, sizeof(track));
+	struct track *track = map__find(&w->tracks, &id, sizeof(id));
 
-	if (pid)
-		return *pid;
-	*(u32 *)map__add(&w->tracks, &track, sizeof(track), sizeof(*pid)) = thread->pid;
-	emit_name(w, "thread_name", thread, track);
-	if (track == thread->pid)
-		emit_name(w, "process_name", thread, track);
-	return thread->pid;
+	if (!track) {
+		track = map__add(&w->tracks, &id, sizeof(id), sizeof(*track));
+		track->thread.pid = thread->pid;
+	}
+	if (thread->comm && time >= track->named_at) {
+		track->thread.comm = thread->comm;
+		track->named_at = time;
+	}
+	return track->thread.pid;
+}
+
+static void emit_names(struct writer *w)
+{
+	const struct track *track;
+
+	map__for_each(track, &w->tracks) {
+		u32 id = *(const u32 *)map__key(track);
+
+		emit_name(w, "thread_name", &track->thread, id);
+		if (id == track->thread.pid)
+			emit_name(w, "process_name", &track->thread, id);
+	}
 }
 
 static char *name_of(const struct slice *slice, enum slice_kind kind)
@@ -95,7 +115,7 @@ static json_t *event_of(struct writer *w, const char *phase, struct placed place
 {
 	const struct slice *slice = placed.slice;
 	char *name = name_of(slice, placed.kind);
-	json_t *event = event_at(w, phase, name, name_track(w, slice->track, &slice->thread),
+	json_t *event = event_at(w, phase, name, meet_track(w, slice->track, &slice->thread, slice->end),
 				 slice->track, time);
 
 	free(name);
@@ -111,7 +131,8 @@ static void emit_hold(struct writer *w, const struct slice *slice)
 					 i ? slice->end : slice->begin);
 
 		json__set(event, "id", json__number(id));
-		json__set(event, "args", i ? json_object() : json__of_slice(slice, SLICE_HOLD, NULL));
+		json__set(event, "args",
+			  i ? json_object() : json__of_slice(slice, SLICE_HOLD, NULL));
 		emit(w, "hold", event);
 	}
 }
@@ -119,8 +140,8 @@ static void emit_hold(struct writer *w, const struct slice *slice)
 /* An arrow needs a slice at each end, so the release gets one of its own. */
 static void emit_hand_over(struct writer *w, const struct slice *wait)
 {
-	u32 from = name_track(w, wait->holder_track, &wait->link.holder);
-	u32 to = name_track(w, wait->track, &wait->thread);
+	u32 from = meet_track(w, wait->holder_track, &wait->link.holder, wait->released);
+	u32 to = meet_track(w, wait->track, &wait->thread, wait->end);
 	u64 id = w->nr_events, arrived = MAX(wait->end - 1, wait->released);
 	json_t *release = event_at(w, "X", "lets go", from, wait->holder_track, wait->released);
 	json_t *start = event_at(w, "s", "hand-over", from, wait->holder_track, wait->released);
@@ -140,9 +161,9 @@ static int outer_first(const void *left, const void *right)
 	const struct placed *a = left, *b = right;
 
 	return CMP(a->slice->track, b->slice->track)	     ?:
-	       CMP(a->slice->begin, b->slice->begin) ?:
-	       CMP(b->slice->end, a->slice->end)	     ?:
-						       CMP(a->kind, b->kind);
+		       CMP(a->slice->begin, b->slice->begin) ?:
+		       CMP(b->slice->end, a->slice->end)     ?:
+							       CMP(a->kind, b->kind);
 }
 
 /* Two probes' clocks can leave a slice a little longer than the one that it lies in. */
@@ -156,8 +177,8 @@ static void emit_nested(struct writer *w, const struct placed *all, size_t nr)
 		json_t *event = event_of(w, "X", all[i], slice->begin);
 		u64 end;
 
-		while (depth && (ends[depth - 1] <= slice->begin ||
-				 slice->track != all[i - 1].slice->track))
+		while (depth &&
+		       (ends[depth - 1] <= slice->begin || slice->track != all[i - 1].slice->track))
 			depth--;
 		end = depth ? MIN(ends[depth - 1], slice->end) : slice->end;
 		if (depth < MAX_NESTING)
@@ -190,6 +211,7 @@ static void trace__write(const struct view *view, FILE *out)
 	}
 	vec__sort(&placed, outer_first);
 	emit_nested(&w, placed.at, placed.nr);
+	emit_names(&w);
 	json__set_text(about, "target", diagnosis->target);
 	json__set(about, "start_time_ns", json__number(w.origin + timeline->epoch));
 	json__set_text(about, "note", note);

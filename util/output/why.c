@@ -96,7 +96,7 @@ static void write_explained(const struct verdict_view *verdict, const char *wait
 	const char *part = format_percent(percent, verdict->explained_ns, verdict->waited_ns);
 	char *line = xformat("%s %s is explained.", waiting, part);
 
-	if (wrap__columns(line) <= SCREEN_COLUMNS) {
+	if (wrap__columns(line) <= wrap__width) {
 		wrap__write(out, "", line);
 	} else {
 		wrap__write(out, "", waiting);
@@ -115,14 +115,18 @@ static void write_stall(const struct view *view, u64 id, FILE *out)
 
 	fprintf(text__open(&line), "%s: ", format_date(time, diagnosis->stall.begin));
 	fprintf(line.file, id ? "stall %llu" : "a stall", id);
-	fprintf(line.file, diagnosis->stall.is_ongoing ? " has lasted %s, and goes on." : " lasted %s.",
+	if (diagnosis->stall.process)
+		fprintf(line.file, " in %s", diagnosis->stall.process);
+	fprintf(line.file,
+		diagnosis->stall.is_ongoing ? " has lasted %s, and goes on." : " lasted %s.",
 		format_time_bare(length, diagnosis->stall.duration));
-	fprintf(line.file, " %u %s%s waited %s.", nr, diagnosis->nr_waiters ? "thread" : "goroutine",
-		nr == 1 ? "" : "s", format_time_bare(waited, view->verdict.waited_ns));
+	fprintf(line.file, " %u %s%s waited %s.", nr,
+		diagnosis->nr_waiters ? "thread" : "goroutine", nr == 1 ? "" : "s",
+		format_time_bare(waited, view->verdict.waited_ns));
 	write_paragraph(out, "", &line);
 }
 
-static void write_verdict(const struct view *view, FILE *out)
+void why__write_verdict(const struct view *view, FILE *out)
 {
 	const struct diagnosis *diagnosis = view->verdict.diagnosis;
 	bool has_doubt = view->profile.filters || map__size(&view->profile.notes) ||
@@ -156,7 +160,7 @@ static bool is_spin_hand_over(const struct finding *finding)
 	       lock_type__only_spins(last->type, last->source);
 }
 
-static void write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
+void why__write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
 {
 	const struct finding *finding = view->verdict.ranked.at[index];
 	char total[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
@@ -189,8 +193,9 @@ static bool is_shown(const struct view *view, size_t index)
 	if (view->opts->max_rows)
 		return index < view->opts->max_rows;
 	if (verdict->diagnosis->stall.begin)
-		return !index || (index < FEW_FINDINGS_OF_STALL &&
-				  finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT_OF_STALL);
+		return !index ||
+		       (index < FEW_FINDINGS_OF_STALL &&
+			finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT_OF_STALL);
 	if (verdict__is_little(verdict) && finding->max_ns < NOTABLE_NS)
 		return false;
 	return !index || (index < FEW_FINDINGS &&
@@ -206,7 +211,7 @@ static void write_findings(const struct view *view, bool hints, FILE *out)
 	u32 advised = 0;
 
 	for (; shown < verdict->ranked.nr && is_shown(view, shown); shown++) {
-		write_finding(view, shown, &advised, out);
+		why__write_finding(view, shown, &advised, out);
 		rest -= verdict->ranked.at[shown]->wait_ns;
 	}
 	more = verdict->ranked.nr - shown;
@@ -215,12 +220,6 @@ static void write_findings(const struct view *view, bool hints, FILE *out)
 			more, shown ? " smaller" : "", more == 1 ? "" : "s",
 			format_time_bare(time, rest),
 			format_percent(percent, rest, verdict->waited_ns), verdict->ranked.nr);
-}
-
-void why__write_answer(const struct view *view, FILE *out)
-{
-	write_verdict(view, out);
-	write_findings(view, true, out);
 }
 
 void why__write_stall(const struct view *view, u64 id, FILE *out)
@@ -235,7 +234,8 @@ static void why__write(const struct view *view, FILE *out)
 {
 	str_vec remarks = {};
 
-	why__write_answer(view, out);
+	why__write_verdict(view, out);
+	write_findings(view, true, out);
 	if (!view->opts->quiet)
 		view__remarks(view, &remarks);
 	vec__for_each(remark, &remarks) {

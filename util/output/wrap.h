@@ -7,10 +7,13 @@
 
 #include <stdio.h>
 
-#define SCREEN_COLUMNS 100
+/* 100, unless top has set that of its screen. */
+extern size_t wrap__width;
 
 /* Of UTF-8 with no control characters. It may err on the wide side. */
 size_t wrap__columns(const char *text);
+/* How much of it fits in that many columns. */
+size_t wrap__bytes_in(const char *text, size_t room);
 /* Writes @text, escaped, after @lead. Further lines begin with as many spaces as that is wide. */
 void wrap__write(FILE *out, const char *lead, const char *text);
 

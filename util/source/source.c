@@ -45,6 +45,7 @@ void trace_opts__set_view(struct trace_opts *opts, u32 dims, u32 measures,
 
 void trace_opts__ask_why(struct trace_opts *opts, bool names_sources)
 {
+	opts->keeps_holders = opts->capture & CAPTURE_HOLDER;
 	opts->capture |= CAPTURE_HOLDER | CAPTURE_CAUSES;
 	opts->optional_sources = names_sources ? 0 : opts->sources;
 	if (opts->pgdata || opts->binary)
@@ -63,8 +64,9 @@ struct profile trace_opts__empty_profile(const struct trace_opts *opts)
 	}
 	/* The holders are in the findings then. */
 	if (opts->capture & CAPTURE_CAUSES) {
-		profile.dims &= ~DIM_HOLDER;
-		profile.max_rows = MAX_ROWS_WITH_CAUSES;
+		if (!opts->keeps_holders)
+			profile.dims &= ~DIM_HOLDER;
+		profile.max_rows = opts->keeps_rows ? 0 : MAX_ROWS_WITH_CAUSES;
 	}
 	return profile;
 }

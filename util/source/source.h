@@ -44,9 +44,13 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
-	u64 doze_ns; /* if not 0, see awake_until in struct window; until then it polls this seldom */
+	u64 doze_ns; /* if not 0, see awake_until in struct window; until then it polls this seldom
+		      */
+	/* With CAPTURE_CAUSES: the rows matter as much as the findings, and lose nothing to those.
+	 */
+	bool keeps_rows, keeps_holders;
 	bool draws_timeline; /* with CAPTURE_CAUSES */
-	bool has_intervals; /* each with a report of its own */
+	bool has_intervals;  /* each with a report of its own */
 	struct function_lists functions;
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;

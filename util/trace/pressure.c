@@ -44,7 +44,8 @@ void pressure__list(struct pressure *pressure, u64 now, u64 age, blocked_vec *bl
 
 	map__for_each_safe(times, next, &pressure->threads) {
 		if (times->blocked > times->ended && times->since + age <= now)
-			vec__push(blocked, (struct blocked){ *(const u32 *)map__key(times), times->since });
+			vec__push(blocked,
+				  (struct blocked){ *(const u32 *)map__key(times), times->since });
 		/* By now, any record from before its end has come. */
 		if (times->blocked <= times->ended && times->ended + STALL_NS < now)
 			map__remove(&pressure->threads, times);

@@ -182,8 +182,8 @@ void lock_contention__find_open_waits(struct lock_contention *con)
 	for (bool is_last = false; !is_last; from = &cursor) {
 		u32 nr = SETS_AT_ONCE;
 
-		is_last = bpf_map_lookup_batch(lock_contention__map_fd(con, "tstamp"), from, &cursor,
-					       keys, sets, &nr, NULL);
+		is_last = bpf_map_lookup_batch(lock_contention__map_fd(con, "tstamp"), from,
+					       &cursor, keys, sets, &nr, NULL);
 		for (u32 i = 0; i < nr && (!is_last || errno == ENOENT); i++)
 			find_open_in(con, &sets[i]);
 	}

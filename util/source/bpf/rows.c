@@ -97,7 +97,7 @@ void lock_contention__add_entry(struct lock_contention *con, const struct conten
 			vec__push(&con->window->sums,
 				  (struct wait_sum){ part.key, data->count, data->total, data->max,
 						     key->is_trifle });
-		else
+		if (into->dims & DIM_HOLDER)
 			part.key.blame = BLAME_UNKNOWN;
 		con->lost.count[LOSS_SUMMED] += key->is_trifle ? 0 : data->count;
 	}

@@ -83,7 +83,8 @@ static void *run_collector(void *unused)
 		setpriority(PRIO_PROCESS, gettid(), COLLECTOR_NICE);
 	pthread_mutex_lock(&collector.lock);
 	while (collector.streams.nr) {
-		u64 time = to_own_clock(now_ns()) + (collector.is_lazy ? LAZY_COLLECT_NS : COLLECT_NS);
+		u64 time =
+			to_own_clock(now_ns()) + (collector.is_lazy ? LAZY_COLLECT_NS : COLLECT_NS);
 		const struct timespec next = { time / NSEC_PER_SEC, time % NSEC_PER_SEC };
 
 		vec__for_each(stream, &collector.streams) {

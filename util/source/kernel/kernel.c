@@ -108,8 +108,8 @@ static void configure(struct kernel_source *k)
 			   !test_setting("PERF_LOCKS_UNWINDER_ONLY");
 	rodata->check_mask = test_setting("PERF_LOCKS_CHECK_STACKS") ? 0 : CHECK_EVERY - 1;
 	rodata->stack_skip = opts->stack_skip;
-	rodata->has_trifles = (opts->capture & CAPTURE_CAUSES) && !opts->filter->locks.nr &&
-			      !opts->filter->functions.nr;
+	rodata->has_trifles = (opts->capture & CAPTURE_CAUSES) && !opts->keeps_rows &&
+			      !opts->filter->locks.nr && !opts->filter->functions.nr;
 #ifdef INJECT_FAULTS
 	rodata->skip_nth_end = test_setting("PERF_LOCKS_SKIP_END");
 #endif

@@ -378,8 +378,10 @@ static int follow_restart(struct postgres_source *pg, struct profile *into)
 		return err;
 	user_source__start(&pg->user.source, pg->context->window);
 	if ((opts->capture & CAPTURE_CAUSES) && pg->evlist->pids.nr)
-		profile__note(into, "since the restart, only the server's own locks are traced; with -a or "
-				    "-G, its waits in the kernel would be too");
+		profile__note(
+			into,
+			"since the restart, only the server's own locks are traced; with -a or "
+			"-G, its waits in the kernel would be too");
 	pr_debug("tracing the server at pid %d", postmaster);
 	return 0;
 }

@@ -156,10 +156,10 @@ static void read_times(struct reader *r, const json_t *head, struct profile *pro
 	const json_t *cuts = reader__member(r, head, "slices_cut_ns", JSON_OBJECT, false);
 	const json_t *stall = reader__member(r, head, "stall", JSON_OBJECT, false);
 
-	profile->diagnosis->stall =
-		(struct stall_time){ reader__number(r, stall, "time_ns"),
-				     reader__number(r, stall, "duration_ns"),
-				     json_is_true(json_object_get(stall, "ongoing")) };
+	profile->diagnosis->stall = (struct stall_time){
+		reader__number(r, stall, "time_ns"), reader__number(r, stall, "duration_ns"),
+		json_is_true(json_object_get(stall, "ongoing")), reader__text(r, stall, "process")
+	};
 	if (!json_object_get(head, "slices"))
 		return;
 	timeline__settle(timeline_of(profile));

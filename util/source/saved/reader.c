@@ -100,8 +100,11 @@ const struct stack *reader__stack(struct reader *r, const json_t *object, const 
 			reader__reject(r, name);
 			return NULL;
 		}
-		frames[i].addr = reader__address(r, json_string_value(json_array_get(addrs, i)),
-						 "stack_addrs");
+		frames[i].addr =
+			reader__address(r,
+					names ? json_string_value(json_array_get(addrs, i)) :
+						reader__text(r, object, "caller_addr"),
+					"stack_addrs");
 		frames[i].lines = read_lines(json_array_get(lines, i));
 	}
 	if (json_is_true(json_object_get(object, internf("%s_cut", name))))

@@ -19,7 +19,7 @@ struct threads_source {
 	struct map snapshots; /* of the stacks of sleeps that began unfollowed, by thread */
 	struct map peers;     /* see threads__find_peer() */
 	struct map clients;   /* the addresses of PostgreSQL's, by backend */
-	VEC(int) samplers; /* their descriptors, which their links own */
+	VEC(int) samplers;    /* their descriptors, which their links own */
 	const char *gap;      /* what cannot be told on this machine, or NULL */
 };
 
