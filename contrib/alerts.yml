@@ -7,6 +7,13 @@ groups:
         for: 10m
         annotations:
           summary: On average, more than one thread is waiting in {{ $labels.caller }}.
+      - alert: SlowLockHolders # needs --causes
+        expr: >
+          sum by (instance, source, cause)
+          (rate(perf_locks_cause_seconds_total{cause=~"disk|network|pipe|sleep|throttled|page_fault|memory|client|stopped"}[5m])) > 0.5
+        for: 10m
+        annotations:
+          summary: Threads wait behind holders that are held up by "{{ $labels.cause }}"; run "perf locks why".
       - alert: LongLockWaits
         expr: >
           sum by (instance, source, caller) (increase(perf_locks_wait_duration_seconds_count[10m]))

@@ -15,6 +15,8 @@ static void print_findings(struct view *view, struct view_opts *opts, FILE *out)
 	why_output.write(view, out);
 	why_folded_output.write(view, out);
 	why_pprof_output.write(view, out);
+	if (view->verdict.diagnosis->timeline)
+		trace_output.write(view, out);
 }
 
 static int print_all(const struct profile *profile, void *out)

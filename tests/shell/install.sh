@@ -17,6 +17,7 @@ test_install_and_uninstall() {
 	MANPATH=$PWD/root/opt/x/share/man man perf-locks >out
 	has 'PERF-LOCKS\(1\)' out
 	has '^ExecStart=/opt/x/bin/perf-locks serve' root/opt/x/lib/systemd/system/perf-locks.service
+	has '^ExecStart=/opt/x/bin/perf-locks watch' root/opt/x/lib/systemd/system/perf-locks-watch.service
 
 	echo precious >$bin/perf
 	exits 2 build install-shim "${where[@]}"

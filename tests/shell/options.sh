@@ -98,16 +98,18 @@ declare -A VALUES=([--cpu]=99 [--pid]=4194303 [--tid]=4194303 [--cgroup-filter]=
 	[--lock-filter]=0x10 [--callstack-filter]=nosuch [--key]=wait_p99 [--field]=failed [--entries]=1
 	[--field-separator]=',' [--format]=json [--output]=report [--fail-above]=1 [--listen]=127.0.0.1:0
 	[--textfile]=/no/such [--max-callers]=1 [--inject-delay]=1us@tasklist_lock [--map-nr-entries]=8 [--max-stack]=1
-	[--stack-skip]=6 [--kallsyms]=/no/such [--vmlinux]=/no/such [--idle-in]=main [--busy-in]=main [--wrappers]=main)
+	[--stack-skip]=6 [--kallsyms]=/no/such [--vmlinux]=/no/such [--idle-in]=main [--busy-in]=main [--wrappers]=main
+	[--threshold]=1s [--dir]=/no/such [--dir-size]=1M)
 
 # What an option needs beside it.
 needs() {
 	case $1:$2 in
 	*:--cumulative) echo -I 0.1 ;;
+	*:--dir-size) echo --dir saved ;;
 	contention:--caller) echo -t ;;
 	contention:--max-stack) echo -v ;;
 	serve:--interval) echo --textfile /no/such ;;
-	postgres:* | pthread:* | why:* | stuck:*) ;;
+	postgres:* | pthread:* | why:* | stuck:* | watch:*) ;;
 	*:--pgdata | *:--binary | *:--queries) echo --source postgres ;;
 	*:--idle* | *:--busy-in | *:--wrappers | *:--futex-calls | *:--init-stacks | *:--events) echo --source pthread ;;
 	esac

@@ -1,15 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Saved runs, the formats made from them with their real readers, and diff.
+# Saved runs, and the formats made from them with their real readers.
 # shellcheck source=tests/shell/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
-
-SAMPLE=$TOP/tests/data/run-v1.json
-HOSTILE=$'</script><img src=x onerror=alert(1)>;"\\\n\e[2J'
-
-hostile_run() {
-	jq --arg name "$HOSTILE" '.rows[0] |= (.comm = $name | .caller = $name | .stack[0] = $name)' "$SAMPLE" >hostile.json
-}
+# shellcheck source=tests/shell/lib/sample.sh
+. "$TOP/tests/shell/lib/sample.sh"
 
 test_the_first_format_opens_whole() {
 	cp "$TOP/perf-locks" "$SAMPLE" .
@@ -166,41 +161,6 @@ test_pprof() {
 	has 'alert\(1\)>;"\\\\x0a\\x1b\[2J' out
 }
 
-# browse PAGE SCRIPT: the script runs in the page, and its result is left in run.json.
-browse() {
-	local as_root=()
-	[ "$(id -u)" != 0 ] || as_root=(--no-sandbox)
-	{ cat "$1" && echo "<script>const all = s => [...document.querySelectorAll(s)], texts = s => all(s).map(e => e.textContent);
-		console.log('RESULT' + encodeURIComponent(JSON.stringify((() => { $2 })())))</script>"; } >probed.html
-	timeout 100 chromium --headless "${as_root[@]}" --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-		--disable-component-update --disable-sync --user-data-dir="$PWD/profile" --enable-logging=stderr \
-		--dump-dom "file://$PWD/probed.html" 2>&1 >/dev/null | grep CONSOLE >console
-	equal "$(grep -vc RESULT console)" 0
-	printf '%b' "$(grep -oP 'RESULT\K[^"]*' console | sed 's/%/\\x/g')" >run.json
-}
-
-test_html() {
-	perf-locks contention -o -I 0.2 --format html -- sh -c 'known_waits pipe 5 100; known_waits rwsem 9 10' >page.html 2>err
-	browse page.html '
-		const result = { finding: texts("h1")[0], first: texts("tr.row")[0], bars: all("#timeline .bars div").length };
-		all("th")[0].click();
-		result.counts = all("tr.row").map(row => +row.firstChild.textContent);
-		all("tr.row")[0].click();
-		result.detail = texts(".detail")[0];
-		all(".frame").find(frame => frame.textContent == "vfs_read").click();
-		result.zoomed = texts(".frame");
-		document.getElementById("holders").click();
-		result.holders = texts(".frame");
-		return result'
-	expect '(.finding | test("pipe_read, held by holder")) and (.first | test("pipe_read")) and .bars >= 3 and
-		.counts == (.counts | sort | reverse) and .counts[0] >= 9 and (.detail | test("█")) and
-		(.zoomed | any(test("pipe_read")) and all(. != "chmod_common")) and (.holders | any(test("splice_file_to_pipe")))'
-	hostile_run
-	perf-locks contention -i hostile.json --format html >page.html
-	browse page.html 'return { images: all("img").length, cells: texts("td") }'
-	expect '.images == 0 and any(.cells[]; startswith("</script><img src=x"))'
-}
-
 test_only_a_saved_run_replaces_the_input() {
 	cp "$SAMPLE" run.json
 	ln -s run.json link
@@ -214,25 +174,6 @@ test_only_a_saved_run_replaces_the_input() {
 	perf-locks contention -i - -E 1 --format json --output link <run.json
 	cmp "$SAMPLE" run.json.old
 	cmp filtered run.json.old.1
-}
-
-test_diff() {
-	# Another boot and build, traced for twice as long.
-	jq '.duration_ns *= 2 | .rows[] |= (.wait.total_ns *= 2 | .wait.count *= 2 | .addr = "0xff00" |
-		.stack |= map(sub("\\+0x.*"; "+0x1")))' "$SAMPLE" >same.json
-	perf-locks diff "$SAMPLE" same.json --fail-above 1 >out
-	has ' \+0\.0% .* mutex  pipe_inode_info.mutex  pipe_read$' out
-	jq '.rows[].wait.total_ns *= 3' same.json >worse.json
-	perf-locks diff --fail-above 250 --format json "$SAMPLE" worse.json >run.json
-	expect '(.rows[0] | .caller == "pipe_read" and (.change_percent | round == 200))'
-	refuses 1 "grew by more than 50%" perf-locks diff --fail-above 50 "$SAMPLE" worse.json
-	perf-locks diff --fail-above 0 worse.json "$SAMPLE" >out
-	perf-locks contention -i worse.json -Y mutex --format json --output some.json
-	perf-locks diff some.json worse.json >out 2>err
-	has 'the old run records -Y mutex, and the new one no filter' err
-	hostile_run
-	refuses 1 'alert.*\\x0a\\x1b.* grew' perf-locks diff --fail-above 50 "$SAMPLE" hostile.json
-	has ' new .*\\x0a\\x1b\[2J$' out
 }
 
 run_tests "$@"

@@ -51,6 +51,26 @@ test_textfile_and_bounded_series() {
 	equal "$(ls)" $'locks.prom\nout'
 }
 
+test_causes() {
+	perf-locks serve --source pthread --causes --textfile locks.prom -- stalls 2 20 pipe:200 >actors
+	promtool check metrics <locks.prom
+	jq -Rn '[inputs | capture("^perf_locks_cause_seconds_total.source=\"pthread\",cause=\"(?<key>\\w+)\"} (?<value>.*)") |
+		.value |= tonumber * 1e9] | from_entries' locks.prom >run.json
+	expect '(.pipe | at_least(360) and . <= 2 * measured("stall"; "")[0]) and .disk == 0 and length < 30'
+	has '^perf_locks_waits_total\{source="pthread",type="mutex",caller="add_item"\}' locks.prom
+}
+
+# Grafana is not in Debian, so its queries are checked as rules.
+test_the_dashboard_asks_for_what_there_is() {
+	local metric
+	perf-locks serve --causes --textfile locks.prom -- known_waits pipe 1 10
+	jq '{groups: [{name: "panels", rules: [.panels[].targets[] | {record: "panel", expr: (.expr | gsub("\\$__rate_interval"; "1m"))}]}]}' \
+		"$TOP/contrib/grafana.json" >rules.yml
+	promtool check rules --lint none rules.yml
+	grep -ohP 'perf_locks_\w+' "$TOP"/contrib/{grafana.json,alerts.yml} | sort -u >metrics
+	while read -r metric; do has "^${metric}[{ ]" locks.prom; done <metrics
+}
+
 test_notes_are_said_once() {
 	objcopy --strip-all "$WORKLOADS/threads-static" bare
 	perf-locks serve --source pthread --textfile locks.prom -I 0.1 -- ./bare mutex 5 100 2>err

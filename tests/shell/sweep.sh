@@ -116,7 +116,7 @@ test_why() {
 	for sources in kernel pthread file kernel,pthread; do
 		json why --source $sources -- sh -c "$KERNEL_LOAD && $PTHREAD_LOAD && $FILE_LOAD"
 		expect '.findings | length > 0'
-		for format in table json folded pprof html; do
+		for format in table json folded pprof html trace; do
 			report perf-locks why -i run.json -v --format $format
 			[ -s out ] || fail "an empty report: $sources, $format"
 		done

@@ -36,18 +36,20 @@ test_keys() {
 	await on_screen 'mutex +(anon_)?pipe_read\+0x'
 	press S 'sorted by contended'
 	await sh -c "tmux -S $SCRATCH/tmux capture-pane -p | grep -m 1 -E 'chmod_common|pipe_read' | grep -q chmod_common"
-	press l 'ffff[0-9a-f]+ +pipe_inode_info.mutex \(mutex\)'
+	press l 'ffff[0-9a-f]+ +pipe_inode_info.mutex +mutex'
 	press t 'by thread'
 	press / 'Filter:'
 	terminal send-keys 2J Enter
-	await on_screen ' <\\x1b\[2J\\x07>$'
+	await on_screen ' <\\x1b\[2J\\x07> *$'
 	press Escape 'q quit'
 	press c 'by caller'
 	terminal send-keys / pipe_read Enter
 	await on_screen 'Filter: pipe_read *$'
 	lacks chmod_common screen
+	terminal resize-window -x 170 -y 150
 	press Enter 'vfs_read\+0x'
-	has '\|#+ *\|' screen
+	await on_screen '\|#+ *\|'
+	has 'holds it, and is' screen
 	press Enter 'by caller'
 	press p PAUSED
 	# A screen can be caught half drawn.
@@ -63,10 +65,22 @@ test_keys() {
 	lacks 'sorted by' screen
 }
 
+test_holders_and_findings_in_80_columns() {
+	# shellcheck disable=SC2046
+	background stalls 4 20 $(printf 'pipe:100 %.0s' {1..600}) >/dev/null
+	terminal new-session -d -x 80 -y 24 "perf-locks top -I 0.2 -p $!"
+	await on_screen '^ *[0-9]+ +[0-9.]+ m?s +cart_lock +mutex +add_item +keeper +pipe *$'
+	has 'holder +cause' screen
+	press Enter 'archiver\[[0-9]+\] is at the other end'
+	has 'keeper.* holds it, and is waiting for a pipe' screen
+	press o 'cart_lock +mutex +add_item +keeper +keep'
+	press Enter 'keeper.* holds it, and is waiting for a pipe'
+}
+
 test_losses_stay_in_sight() {
 	background storm mixed 60
 	terminal new-session -d -x 150 -y 7 'perf-locks top -I 0.2 -M 8'
-	await on_screen 'waits lost: .*raise -M'
+	await on_screen 'waits? (lost|with no caller): '
 }
 
 test_a_stopped_terminal_does_not_keep_it() {

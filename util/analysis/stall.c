@@ -101,7 +101,8 @@ void stall__explain(struct stall *stall, struct window *window, struct history *
 		vec__push(&waits, *wait);
 	for (size_t i = history__find(recent, stall->begin); i < recent->nr; i++) {
 		wait = &((const struct past_wait *)history__at(recent, i))->wait;
-		if (wait->begin < stall->end && has_any(&stall->locks, &wait->lock, 1))
+		if (wait->begin < stall->end && has_any(&stall->locks, &wait->lock, 1) &&
+		    !stall__find(stall, wait))
 			vec__push(&waits, *wait);
 	}
 	profile__clear(&stall->run);

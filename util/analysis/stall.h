@@ -13,9 +13,10 @@ struct subjects {
 
 struct stall {
 	u64 id;
-	u64 begin, end; /* as far as is known yet */
-	u64 before_ns;	/* for how long it had lasted when the trace began */
-	size_t nr_open; /* of its waits */
+	const char *process; /* of its first waiter */
+	u64 begin, end;	     /* as far as is known yet */
+	u64 before_ns;	     /* for how long it had lasted when the trace began */
+	size_t nr_open;	     /* of its waits */
 	struct map waits, locks, threads;
 	struct profile run; /* its rows and findings, once it has been explained */
 	u64 explained_until;

@@ -65,7 +65,7 @@ static u64 freezing_time(const struct stalls *all, const struct stall *stall)
 	return stall->begin + all->threshold + FREEZE_NS;
 }
 
-static struct stall *begin_stall(struct stalls *all)
+static struct stall *begin_stall(struct stalls *all, u32 pid)
 {
 	struct stall *stall;
 
@@ -76,6 +76,7 @@ static struct stall *begin_stall(struct stalls *all)
 	stall = xzalloc(1, sizeof(*stall));
 	stall->id = ++all->nr_stalls;
 	stall->run = all->blank;
+	stall->process = pid && all->name_process ? all->name_process(pid) : NULL;
 	vec__push(&all->active, stall);
 	return stall;
 }
@@ -98,7 +99,7 @@ static struct stall *place(struct stalls *all, struct window *window, const stru
 		if (!found && stall__is_related(*stall, wait, &subjects))
 			found = *stall;
 	}
-	found = found ?: begin_stall(all);
+	found = found ?: begin_stall(all, wait->waiter.pid);
 	if (found)
 		stall__add(found, wait, &subjects);
 	return found;
@@ -115,9 +116,10 @@ static void take_ended(struct stalls *all, struct window *window, u64 now)
 		if (length_of(wait) < MIN(SHORTEST_RECENT_NS, all->threshold) ||
 		    !is_wanted(all, wait))
 			continue;
+		history__add(&all->recent, &(struct past_wait){ { wait->end, 0 }, *wait });
 		if (length_of(wait) < all->threshold)
-			history__add(&all->recent, &(struct past_wait){ { wait->end, 0 }, *wait });
-		else if (open && open->stall && wait->begin <= open->since)
+			continue;
+		if (open && open->stall && wait->begin <= open->since)
 			stall__add(open->stall, wait, NULL);
 		else
 			place(all, window, wait);
@@ -196,7 +198,6 @@ static void attend(struct stalls *all, struct window *window, u64 now)
 
 static void explain(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
-	const struct finding *top;
 	struct open_wait *open;
 	struct wait wait;
 
@@ -208,9 +209,6 @@ static void explain(struct stalls *all, struct window *window, struct stall *sta
 			stall__add(stall, &wait, NULL);
 	}
 	stall__explain(stall, window, &all->recent);
-	top = diagnosis__largest(stall->run.diagnosis);
-	if (top && top->waiters.pid && all->name_process)
-		stall->run.diagnosis->stall.process = all->name_process(top->waiters.pid);
 }
 
 static u64 duration_of(const struct stall *stall)
@@ -249,8 +247,7 @@ static void offer(struct stalls *all, struct window *window, struct stall *stall
 				     .follows_up = stall->announced,
 				     .is_news = duration >= least };
 
-	diagnosis->stall =
-		(struct stall_time){ time, duration, is_ongoing, diagnosis->stall.process };
+	diagnosis->stall = (struct stall_time){ time, duration, is_ongoing, stall->process };
 	if (!entry.is_news && is_ongoing && !stall->is_frozen && !all->is_last) {
 		stall->next_offer = MIN(now + least - duration, freezing_time(all, stall));
 		return;

@@ -19,7 +19,7 @@ struct stalls {
 
 	VEC(struct stall *) active;
 	struct map open;       /* the waits that have had attention, by thread */
-	struct history recent; /* of struct past_wait: those that were too short for a stall */
+	struct history recent; /* of struct past_wait: for the seconds around a stall */
 	bool is_last;
 	u64 nr_stalls;
 	u64 nr_missed; /* long waits that are in no stall */

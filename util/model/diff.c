@@ -81,17 +81,19 @@ static struct side *side_of(struct change *change, int run)
 
 static double squares_in(const struct timing *timing)
 {
-	double squares = 0, total = 0;
+	double squares = 0, total = 0, count = 0;
 
 	for (u32 i = 0; i < timing->nr_buckets; i++) {
 		double low = bucket_low(timing->first_bucket + i);
 
+		count += timing->buckets[i];
 		total += low * timing->buckets[i];
 		squares += low * low * timing->buckets[i];
 	}
-	/* The buckets' bounds lie below the lengths. */
-	return total > 0 ? squares * pow((double)timing->total / total, 2) :
-			   squares_of(timing->count, timing->total, timing->max);
+	if (total == 0)
+		return squares_of(timing->count, timing->total, timing->max);
+	/* The histogram gives only the shape: its bounds lie below the lengths. */
+	return squares * count / timing->count * pow(timing->total / total, 2);
 }
 
 static void add_row(struct side *side, const struct row *row, bool knows_delay)

@@ -123,7 +123,7 @@ struct stall_time {
 	u64 begin; /* since 1970; 0 if the run is not of one stall */
 	u64 duration;
 	bool is_ongoing;
-	const char *process; /* that of its typical waiter, in words; or NULL */
+	const char *process; /* that of its first waiter, in words; or NULL */
 };
 
 /* The answer of "why". */

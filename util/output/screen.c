@@ -166,6 +166,18 @@ static void draw_help(const struct screen *screen, const struct view *view)
 	free(page.data);
 }
 
+static const char *gravest(const str_vec *remarks)
+{
+	for (int i = 0; i < NR_LOSSES; i++) {
+		vec__for_each(remark, remarks) {
+			if (loss_info[i].effect != LOST_OTHER &&
+			    ends_with(*remark, loss_info[i].reason))
+				return *remark;
+		}
+	}
+	return remarks->at[0];
+}
+
 /* Rows can fill the screen, so this has a line of its own. The help has all remarks. */
 static void draw_first_remark(const struct view *view)
 {
@@ -176,7 +188,7 @@ static void draw_first_remark(const struct view *view)
 		struct text_buffer line;
 
 		fputs(remarks.nr > 1 ? "(? shows more) " : "", text__open(&line));
-		text__write(line.file, remarks.at[0], "");
+		text__write(line.file, gravest(&remarks), "");
 		put_line(1, text__close(&line), A_NORMAL);
 		free(line.data);
 	}

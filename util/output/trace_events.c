@@ -115,8 +115,9 @@ static json_t *event_of(struct writer *w, const char *phase, struct placed place
 {
 	const struct slice *slice = placed.slice;
 	char *name = name_of(slice, placed.kind);
-	json_t *event = event_at(w, phase, name, meet_track(w, slice->track, &slice->thread, slice->end),
-				 slice->track, time);
+	json_t *event =
+		event_at(w, phase, name, meet_track(w, slice->track, &slice->thread, slice->end),
+			 slice->track, time);
 
 	free(name);
 	return event;
@@ -137,23 +138,31 @@ static void emit_hold(struct writer *w, const struct slice *slice)
 	}
 }
 
-/* An arrow needs a slice at each end, so the release gets one of its own. */
+/* An arrow needs a slice at each end, so the release and the arrival get their own. */
 static void emit_hand_over(struct writer *w, const struct slice *wait)
 {
 	u32 from = meet_track(w, wait->holder_track, &wait->link.holder, wait->released);
 	u32 to = meet_track(w, wait->track, &wait->thread, wait->end);
-	u64 id = w->nr_events, arrived = MAX(wait->end - 1, wait->released);
-	json_t *release = event_at(w, "X", "lets go", from, wait->holder_track, wait->released);
-	json_t *start = event_at(w, "s", "hand-over", from, wait->holder_track, wait->released);
-	json_t *finish = event_at(w, "f", "hand-over", to, wait->track, arrived);
+	const struct {
+		const char *name, *phase;
+		u32 pid, track;
+		u64 time;
+	} ends[] = { { "lets go", "s", from, wait->holder_track, wait->released },
+		     { "goes on", "f", to, wait->track, wait->end } };
+	u64 id = w->nr_events;
 
-	json__set(release, "dur", microseconds(0));
-	json__set(start, "id", json__number(id));
-	json__set(finish, "id", json__number(id));
-	json__set_text(finish, "bp", "e");
-	emit(w, "hand_over", release);
-	emit(w, "hand_over", start);
-	emit(w, "hand_over", finish);
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		json_t *mark =
+			event_at(w, "X", ends[i].name, ends[i].pid, ends[i].track, ends[i].time);
+		json_t *flow = event_at(w, ends[i].phase, "hand-over", ends[i].pid, ends[i].track,
+					ends[i].time);
+
+		json__set(mark, "dur", microseconds(0));
+		json__set(flow, "id", json__number(id));
+		json__set_text(flow, "bp", "e");
+		emit(w, "hand_over", mark);
+		emit(w, "hand_over", flow);
+	}
 }
 
 static int outer_first(const void *left, const void *right)
