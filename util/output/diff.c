@@ -27,7 +27,7 @@ char *change__name(const struct diff *diff, const struct change *change)
 	text__open(&name);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		fputs(parts[i] && ftell(name.file) ? "  " : "", name.file);
-		fputs(parts[i] ?: "", name.file);
+		text__write(name.file, parts[i] ?: "", "");
 	}
 	return text__close(&name);
 }
