@@ -39,9 +39,6 @@ static void explain_emptiness(const struct view *view, str_vec *remarks)
 				"the filters match none of the waits; names must be as the report spells them"));
 	else if (!view->opts->is_why && !view->opts->interval)
 		vec__push(remarks, describe_search(&view->profile));
-	if (!view->profile.has_filtered && view->profile.hidden_ns)
-		vec__push(remarks,
-			  xstrcopy("the locks of Python and Java can pass for idle waits"));
 }
 
 void view__remarks(const struct view *view, str_vec *remarks)
