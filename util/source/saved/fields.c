@@ -37,7 +37,7 @@ static void read_timing(struct reader *r, const json_t *json, struct timing *tim
 	if (longest)
 		*longest =
 			(struct longest){ reader__text(r, of, "comm"), reader__text(r, of, "lock"),
-					  reader__address(r, reader__text(r, of, "addr"), "addr"),
+					  reader__address(r, of, "addr"),
 					  reader__number(r, of, "pid"),
 					  reader__number(r, of, "tid") };
 	if (timing->min > timing->max)
@@ -76,6 +76,8 @@ static void read_field(struct reader *r, const json_t *json, const struct field 
 
 	if (field->object)
 		json = reader__member(r, json, field->object, JSON_OBJECT, false);
+	if (!json)
+		return;
 	switch (field->kind) {
 	case FIELD_TEXT:
 		field__set_text(field, row, reader__text(r, json, name));
@@ -87,8 +89,7 @@ static void read_field(struct reader *r, const json_t *json, const struct field 
 		field__set_number(field, row, reader__number(r, json, name));
 		break;
 	case FIELD_ADDRESS:
-		field__set_number(field, row,
-				  reader__address(r, reader__text(r, json, name), name));
+		field__set_number(field, row, reader__address(r, json, name));
 		break;
 	case FIELD_ENUM:
 		field__set_number(field, row, value_named(field, reader__text(r, json, name)));

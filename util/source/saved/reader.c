@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 void reader__reject(struct reader *r, const char *name)
 {
@@ -59,13 +60,19 @@ const char *reader__text(struct reader *r, const json_t *object, const char *nam
 	return intern(json_string_value(reader__member(r, object, name, JSON_STRING, false)));
 }
 
-u64 reader__address(struct reader *r, const char *hex, const char *name)
+static u64 address_of(struct reader *r, const char *hex, const char *name)
 {
 	u64 addr = 0;
 
 	if (hex && !parse_hex(hex, &addr))
 		reader__reject(r, name);
 	return addr;
+}
+
+u64 reader__address(struct reader *r, const json_t *object, const char *name)
+{
+	return address_of(r, json_string_value(reader__member(r, object, name, JSON_STRING, false)),
+			  name);
 }
 
 static const char *read_lines(const json_t *list)
@@ -81,33 +88,39 @@ static const char *read_lines(const json_t *list)
 	return lines;
 }
 
+static const json_t *prefixed(const json_t *object, const char *prefix, const char *name)
+{
+	char whole[32];
+
+	stpcpy(stpcpy(whole, prefix), name);
+	return reader__get(object, whole);
+}
+
 const struct stack *reader__stack(struct reader *r, const json_t *object, const char *prefix)
 {
-	const char *name = internf("%sstack", prefix);
-	const json_t *names = reader__member(r, object, name, JSON_ARRAY, false);
-	const json_t *addrs = json_object_get(object, internf("%s_addrs", name));
-	const json_t *lines = json_object_get(object, internf("%slines", prefix));
-	struct frame frames[STACK_MAX_DEPTH] = {
-		{ .name = *prefix ? NULL : reader__text(r, object, "caller") }
-	};
-	size_t depth =
-		names ? MIN(json_array_size(names), STACK_MAX_DEPTH) : frames[0].name != NULL;
+	const json_t *names = prefixed(object, prefix, "stack");
+	const json_t *addrs = prefixed(object, prefix, "stack_addrs");
+	const json_t *lines = prefixed(object, prefix, "lines");
+	const char *caller = *prefix ? NULL : reader__text(r, object, "caller");
+	size_t depth = names ? MIN(json_array_size(names), STACK_MAX_DEPTH) : caller != NULL;
+	struct frame frames[STACK_MAX_DEPTH];
 
+	if (names && !json_is_array(names))
+		reader__reject(r, internf("%sstack", prefix));
 	for (size_t i = 0; i < depth; i++) {
-		if (names)
-			frames[i].name = intern(json_string_value(json_array_get(names, i)));
+		frames[i].name =
+			names ? intern(json_string_value(json_array_get(names, i))) : caller;
 		if (!frames[i].name) {
-			reader__reject(r, name);
+			reader__reject(r, internf("%sstack", prefix));
 			return NULL;
 		}
-		frames[i].addr =
-			reader__address(r,
-					names ? json_string_value(json_array_get(addrs, i)) :
-						reader__text(r, object, "caller_addr"),
-					"stack_addrs");
+		frames[i].addr = address_of(r,
+					    names ? json_string_value(json_array_get(addrs, i)) :
+						    reader__text(r, object, "caller_addr"),
+					    "stack_addrs");
 		frames[i].lines = read_lines(json_array_get(lines, i));
 	}
-	if (json_is_true(json_object_get(object, internf("%s_cut", name))))
+	if (json_is_true(prefixed(object, prefix, "stack_cut")))
 		return stack__mark_cut(stack__intern(frames, depth));
 	return stack__intern(frames, depth);
 }

@@ -21,7 +21,7 @@ u64 reader__whole(struct reader *r, const json_t *value, const char *name);
 u64 reader__number(struct reader *r, const json_t *object, const char *name);
 u64 reader__required_number(struct reader *r, const json_t *object, const char *name);
 const char *reader__text(struct reader *r, const json_t *object, const char *name);
-u64 reader__address(struct reader *r, const char *hex, const char *name);
+u64 reader__address(struct reader *r, const json_t *object, const char *name);
 /* From "stack", "stack_addrs" and "lines", each after @prefix; without one, also from "caller". */
 const struct stack *reader__stack(struct reader *r, const json_t *object, const char *prefix);
 

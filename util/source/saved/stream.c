@@ -6,8 +6,10 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <obstack.h>
 #include <string.h>
 
+#define SCRATCH_CHUNK 65536
 #define LONGEST_VALUE (INPUT_WINDOW / 2)
 #define MAX_FIELDS 256
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -46,6 +48,39 @@ static int malformed(struct input *in, const char *why)
 		    next_byte(in) == EOF ? "it is cut short" : why, in->offset);
 }
 
+/*
+ * An item of a list is a hundred small allocations, which all end together. So they are made in
+ * one block, whose start is @mark. That is NULL outside a list.
+ */
+static struct {
+	struct obstack memory;
+	void *mark;
+} scratch;
+
+static void *scratch_alloc(size_t size)
+{
+	return obstack_alloc(&scratch.memory, size);
+}
+
+static void scratch_keep(void *block __maybe_unused)
+{
+}
+
+static void open_scratch(void)
+{
+	obstack_specify_allocation(&scratch.memory, SCRATCH_CHUNK, 0, malloc, free);
+	scratch.mark = scratch_alloc(0);
+	json_set_alloc_funcs(scratch_alloc, scratch_keep);
+}
+
+static void close_scratch(void)
+{
+	json_set_alloc_funcs(malloc, free);
+	obstack_free(&scratch.memory, NULL);
+	scratch.mark = NULL;
+}
+
+/* In a list, the value lasts until the next call. */
 static int read_value(struct input *in, json_t **value)
 {
 	json_error_t error;
@@ -54,7 +89,10 @@ static int read_value(struct input *in, json_t **value)
 	next_byte(in);
 	/* Ask for more only if the value may go on: a pipe's writer can be a live trace. */
 	for (*value = NULL;;) {
-		json_decref(*value);
+		if (scratch.mark)
+			obstack_free(&scratch.memory, scratch.mark);
+		else
+			json_decref(*value);
 		size = MIN(input__buffered(in), LONGEST_VALUE);
 		*value = json_loadb(input__peek(in, size), size,
 				    JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &error);
@@ -96,7 +134,6 @@ static int read_list(struct input *in, const struct list *list, struct profile *
 		if (err)
 			return err;
 		wrong = list->add(profile, item);
-		json_decref(item);
 		if (wrong)
 			return fail(EINVAL, "%s: %s %llu has a missing or bad \"%s\"", in->name,
 				    list->item, nr, wrong);
@@ -108,8 +145,14 @@ static int read_list(struct input *in, const struct list *list, struct profile *
 static int read_named(struct input *in, const char *name, json_t **value, struct profile *profile)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		if (!strcmp(name, lists[i].name))
-			return read_list(in, &lists[i], profile);
+		int err;
+
+		if (strcmp(name, lists[i].name) != 0)
+			continue;
+		open_scratch();
+		err = read_list(in, &lists[i], profile);
+		close_scratch();
+		return err;
 	}
 	return read_value(in, value);
 }
@@ -247,8 +290,13 @@ static int emit_pending(struct joiner *j)
 }
 
 /* Saved intervals are joined until they are about as long as those asked for. */
-static int add_interval(struct joiner *j, const struct profile *part)
+static int add_interval(struct joiner *j, struct profile *part)
 {
+	/* Most files have one report, whose rows need no copy. */
+	if (!map__size(&j->pending.rows)) {
+		j->pending.rows = part->rows;
+		part->rows = (struct map){};
+	}
 	profile__merge(&j->pending, part);
 	if (j->pending.duration + part->duration / 2 < j->replay->interval)
 		return 0;
