@@ -298,5 +298,8 @@ public class JavaLocks {
 		case "deadlock": deadlock(); break;
 		default: throw new IllegalArgumentException(args[0]);
 		}
+		// Frames are named from the living machine, and on a busy host that may come late.
+		if (System.getenv("GATED") != null)
+			Thread.sleep(400);
 	}
 }

@@ -193,6 +193,28 @@ static void borrow_objects(const struct processes *all, struct process *process)
 	process->pid = relative->pid;
 }
 
+/* One that ended just after it had loaded a library still had most of what it had before. */
+static void inherit_objects(const struct processes *all, struct process *process)
+{
+	const struct unloads unloads = processes__unloads(all, process->space);
+	const struct process *earlier = NULL;
+	u64 era = process->space >> ERA_SHIFT;
+
+	if (unloads.era < era || era == LAST_ERA)
+		return;
+	while (era && !(earlier && earlier->objects.nr))
+		earlier = processes__find(all, first_space(process->space) | --era << ERA_SHIFT);
+	if (!earlier)
+		return;
+	vec__for_each(object, &earlier->objects) {
+		if (object->is_linked || !was_unloaded(object, &unloads, era))
+			vec__push(&process->objects, *object);
+	}
+	process->code_start = earlier->code_start;
+	process->code_end = earlier->code_end;
+	process->pid = earlier->pid;
+}
+
 static int compare_objects(const void *left, const void *right)
 {
 	const struct loaded_object *a = left, *b = right;
@@ -248,9 +270,11 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid)
 			map__clear(&process->frames);
 		take_objects(all, process, &fresh);
 		processes__offer(all, process);
-	} else if (!process->objects.nr) {
-		borrow_objects(all, process);
 	}
+	if (!process->objects.nr)
+		inherit_objects(all, process);
+	if (!process->objects.nr)
+		borrow_objects(all, process);
 	process->was_locked = fresh.was_locked;
 	process->read_time = now_ns();
 	return process;

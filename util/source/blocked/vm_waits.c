@@ -3,6 +3,9 @@
 #include "base/intern.h"
 #include "source/blocked/inspector.h"
 
+/* One look at a monitor is a sleep, and on a busy machine a preemption or two. */
+#define SWITCHES_FOR_A_LOOK 3
+
 /* A thread's wait at the last look. */
 struct span {
 	u64 lock, turn, switches, since;
@@ -52,11 +55,19 @@ static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snaps
 			    in->snapshot.time, wait->holder };
 
 	if (last->lock == now.lock && last->holder == now.holder && last->turn == now.turn &&
-	    (is_gil || now.switches - last->switches <= 1))
+	    (is_gil || now.switches - last->switches <= SWITCHES_FOR_A_LOOK))
 		now.since = last->since;
 	*last = now;
 	wait->since = now.since;
 	wait->flags |= WAIT_SPANS_SLEEPS;
+}
+
+/* Its timer has made it runnable, but it has had no CPU yet. */
+static bool has_not_run(struct inspector *in, const struct thread_snapshot *thread,
+			const struct span *span)
+{
+	return thread->state == 'R' && thread->switches == span->switches &&
+	       !(inspector__sighting(in, thread)->record.flags & TASK_IS_ON_CPU);
 }
 
 bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
@@ -65,8 +76,11 @@ bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
 	const struct span *span = map__find(&in->spans, &thread->party.tid, sizeof(u32));
 	struct vm *vm = vms__of_pid(&in->vms, thread->party.pid);
 
-	if (!span || !before || before->wait.key.type != lock_kind__type(KIND_PTHREAD_GIL) ||
-	    !vm__can_be_read(vm) || vm__gil_turn(vm) != span->turn)
+	if (!span || !before || !(before->wait.flags & WAIT_SPANS_SLEEPS) || !vm__can_be_read(vm))
+		return false;
+	if (before->wait.key.type == lock_kind__type(KIND_PTHREAD_GIL) ?
+		    vm__gil_turn(vm) != span->turn :
+		    !has_not_run(in, thread, span))
 		return false;
 	thread->wait = before->wait;
 	thread->party.place = before->party.place;
