@@ -2,7 +2,8 @@
 /*
  * bpf_time [--floor] COMMAND...: runs the command, and prints from the kernel's run-time
  * statistics: the nanoseconds in all contention_begin programs, those in all contention_end
- * programs, and how often the latter ran. --floor attaches a pair that only reads the clock.
+ * programs, how often the latter ran, and the nanoseconds in all programs. --floor attaches a pair
+ * that only reads the clock.
  */
 #include "tests/workloads/workload.h"
 
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 struct sums {
-	unsigned long long begin_ns, end_ns, ends;
+	unsigned long long begin_ns, end_ns, ends, all_ns;
 };
 
 static struct sums read_statistics(void)
@@ -31,6 +32,7 @@ static struct sums read_statistics(void)
 			continue;
 		must(!bpf_obj_get_info_by_fd(fd, &info, &size));
 		close(fd);
+		sums.all_ns += info.run_time_ns;
 		/* The kernel keeps 15 characters of a name. */
 		if (!strcmp(info.name, "contention_begi"))
 			sums.begin_ns += info.run_time_ns;
@@ -61,8 +63,9 @@ int main(int argc, char **argv)
 		must(!execvp(argv[1], argv + 1));
 	must(waitpid(child, &status, 0) == child && !status);
 	after = read_statistics();
-	printf("bpf %llu %llu %llu\n", after.begin_ns - before.begin_ns,
-	       after.end_ns - before.end_ns, after.ends - before.ends);
+	printf("bpf %llu %llu %llu %llu\n", after.begin_ns - before.begin_ns,
+	       after.end_ns - before.end_ns, after.ends - before.ends,
+	       after.all_ns - before.all_ns);
 	floor_bpf__destroy(floor);
 	return 0;
 }

@@ -65,11 +65,15 @@ echo "-a -- true: perf $(figure start.perf.ms) ms, $(figure start.perf.kib) KiB"
 echo "      perf-locks $(figure start.ours.ms) ms, $(figure start.ours.kib) KiB"
 echo
 for load in mutex spinlock; do
-	target "$load storm: BPF time a wait, to perf's" $load.perf-locks.both $load.perf.both '<=' 0.30
+	target "$load storm: BPF time a wait, to perf's" $load.perf-locks.both $load.perf.both '<=' 0.20
 	target "$load storm: the same with -v" $load.perf-locks-v.both $load.perf-v.both '<=' 0.50
 	target "$load storm: time in end, to perf's" $load.perf-locks.end $load.perf.end '<=' 0.65
 	target "$load storm: a task outside the target, to the floor" $load.outside.both $load.floor.both '<=' 1.00
 done
-target "start-up and report, to perf's" start.ours.ms start.perf.ms '<=' 0.40
-target "peak resident memory, to perf's" start.ours.kib start.perf.kib '<=' 0.70
+for load in messaging rwsem; do
+	target "$load: BPF time a wait, to perf's" $load.perf-locks.both $load.perf.both '<=' 0.30
+	target "$load: the same with -v" $load.perf-locks-v.both $load.perf-v.both '<=' 0.50
+done
+target "start-up and report, to perf's" start.ours.ms start.perf.ms '<=' 0.22
+target "peak resident memory, to perf's" start.ours.kib start.perf.kib '<=' 0.63
 finish

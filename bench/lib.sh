@@ -7,7 +7,13 @@ export PATH=$TOP:$TOP/${O:-build}/workloads:$TOP/${O:-build}/bench:$PATH LC_ALL=
 DATA=$(mktemp -d)
 MISSED=0
 chmod 755 "$DATA"
-trap 'rm -rf "$DATA"' EXIT
+STARTED=()
+trap 'stop_started; rm -rf "$DATA"' EXIT
+
+stop_started() {
+	[ ${#STARTED[@]} = 0 ] || { kill "${STARTED[@]}" && wait "${STARTED[@]}"; } 2>/dev/null || true
+	STARTED=()
+}
 
 need_peer() {
 	[ -x "${PEER_PERF:-}" ] && return
@@ -30,16 +36,35 @@ figure() {
 }
 
 # Each round's sample is set against the same round's, which cancels slow drift.
+ratios() {
+	paste "$DATA/$1.samples" "$DATA/$2.samples" | awk '{ print $1 / $2 }'
+}
+
 ratio() {
-	paste "$DATA/$1.samples" "$DATA/$2.samples" | awk '{ print $1 / $2 }' | spread 3
+	ratios "$@" | spread 3
+}
+
+# Half the width of the median's 95% confidence interval, by order statistics.
+uncertainty() {
+	ratios "$@" | sort -g | awk '{ v[NR] = $1 }
+		END { k = int((NR + 1) / 2 - 0.98 * sqrt(NR)); if (k < 1) k = 1; printf "%.3f", (v[NR + 1 - k] - v[k]) / 2 }'
+}
+
+# verdict LABEL RESULT '<='|'>=' LIMIT
+verdict() {
+	local verdict=met
+	awk "BEGIN { exit !(${2%% *} $3 $4) }" || { verdict=MISSED MISSED=1; }
+	printf '%-58s %-30s %s %s  %s\n' "$1" "$2" "$3" "$4" $verdict
 }
 
 # target LABEL OURS THEIRS '<='|'>=' LIMIT
 target() {
-	local result verdict=met
-	result=$(ratio "$2" "$3")
-	awk "BEGIN { exit !(${result%% *} $4 $5) }" || { verdict=MISSED MISSED=1; }
-	printf '%-58s %-22s %s %s  %s\n' "$1" "$result" "$4" "$5" $verdict
+	verdict "$1" "$(ratio "$2" "$3") +-$(uncertainty "$2" "$3")" "$4" "$5"
+}
+
+# bound LABEL NAME '<='|'>=' LIMIT: for a figure that has no peer.
+bound() {
+	verdict "$1" "$(figure "$2" 2)" "$3" "$4"
 }
 
 # timed NAME COMMAND...: samples NAME.ms and NAME.kib.

@@ -41,5 +41,5 @@ echo "uncontended pairs a second: $(figure alone.untraced) untraced, $(figure ho
 target "an uncontended loop's speed, to untraced" alone.traced alone.untraced '>=' 0.98
 target "a short-hold storm's speed, to untraced" storm.traced storm.untraced '>=' 0.85
 target "another process's getppid() loop, to untraced" calls.traced calls.untraced '>=' 0.97
-target "another process's perf bench sched pipe, to untraced" pipe.traced pipe.untraced '>=' 0.90
+target "another process's perf bench sched pipe, to untraced" pipe.traced pipe.untraced '>=' 0.93
 finish

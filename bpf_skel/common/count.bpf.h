@@ -10,7 +10,7 @@
 #include "bpf_skel/common/target.bpf.h"
 
 volatile __u32 epoch;
-__u64 stack_demand; /* how often a stack was not in the map; the reader makes room by it */
+volatile __u32 shedding; /* see meter.bpf.h */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -190,8 +190,10 @@ static __always_inline __u64 store_tagged_stack(struct stack_buffer *stack, __u3
 	id |= tag;
 	if (!bpf_map_lookup_elem(&stacks, &id)) {
 		long err = bpf_map_update_elem(&stacks, &id, stack, BPF_NOEXIST);
+		struct cpu_state *state = this_cpu();
 
-		__sync_fetch_and_add(&stack_demand, 1);
+		if (state)
+			state->stack_demand++;
 		if (err && err != -EEXIST)
 			return 0;
 	}

@@ -81,8 +81,20 @@ enum loss {
 	LOSS_SUMMED,
 	LOSS_FACT,
 	LOSS_TRIFLE,
+	LOSS_SHED,
 	NR_LOSSES,
 };
+
+/* What the probes give up to stay within a budget. Each level includes those before it. */
+enum shedding {
+	SHED_NOTHING,
+	SHED_STACKS,	/* all but the caller, and that too if it takes the kernel's unwinder */
+	SHED_INTERVALS, /* a busy lock's facts and short waits; most cycles and samples */
+	NR_SHEDDINGS,
+};
+
+/* A prime, so that programs which take turns are all timed. */
+#define METER_EVERY 61
 
 /* Read-only once loaded, so the verifier removes the code of whatever is not asked for. */
 struct trace_config {
@@ -96,12 +108,13 @@ struct trace_config {
 	__u32 set_mask;	   /* the size of tstamp, less one */
 	__u32 ring_size;   /* records in each CPU's ring; a power of two */
 	__u32 max_stack;   /* frames from the caller on; 0 for no caller */
+	__u32 least_stack; /* the same while stacks are shed; 0 if a filter needs them whole */
 	__u32 stack_words; /* the size of a value in stacks */
 	__u8 has_cpu_filter, has_task_filter;
 	__u8 children_only; /* the task filter names the parents of the tasks to trace */
 	__u8 by_lock, by_thread, by_cgroup, by_holder;
 	__u8 by_cause; /* the waits of holders outside the target are wanted too */
-	__u8 names_tasks, names_objects, long_key, times_holds, events;
+	__u8 names_tasks, names_objects, long_key, times_holds, events, is_metered;
 	__u8 unwinder_client; /* from 1; 0 if this object walks no user stacks */
 };
 
@@ -113,6 +126,7 @@ enum outcome {
 
 /* With this bit, a stack id is the caller's own address and not a key of the stacks map. */
 #define STACK_IS_ADDRESS (1ULL << 63)
+#define STACK_WAS_SHED STACK_IS_ADDRESS
 /* Otherwise, this one tells a program's stack from the kernel's. */
 #define STACK_IS_USER (1ULL << 62)
 
@@ -159,13 +173,19 @@ struct timed {
 
 struct contention_data {
 	__u64 count, total, min, max;
-	/* Of the longest. */
+	/* Of the longest. The map's value ends here unless cfg.names_tasks is set. */
 	__u64 time, lock;
 	struct task_name task;
 };
 
+#define SHORT_DATA_SIZE __builtin_offsetof(struct contention_data, time)
+
 struct cpu_state {
-	__u64 busy; /* programs that may be writing statistics */
+	__u64 busy;			     /* programs that may be writing statistics */
+	__u64 untimed_runs, timed_ns, traps; /* see meter.bpf.h */
+	__u64 stack_demand; /* how often a stack was not in the map; the reader makes room by it */
+	__u64 nr_records;   /* for their ids */
+	__s64 nr_parked;    /* waits of goroutines that began here, less those that ended here */
 	__u64 lost[NR_LOSSES];
 	__u64 stale; /* waits whose end was never seen */
 	__u64 unmatched;

@@ -16,7 +16,7 @@
 
 #include "bpf_skel/common/count.bpf.h"
 
-/* Mappable only to have its values aligned to cache lines. */
+/* To be mappable also aligns its values to cache lines. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);

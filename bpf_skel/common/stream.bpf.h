@@ -14,7 +14,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_STREAM_BPF_H
 #define PERF_LOCKS_BPF_SKEL_STREAM_BPF_H
 
-#include "bpf_skel/common/count.bpf.h"
+#include "bpf_skel/common/meter.bpf.h"
 #include "bpf_skel/common/stream_data.h"
 
 /* For writers that interrupt another between its look at the tail and its claim. */
@@ -22,6 +22,7 @@
 
 /* A lock is busy once it has sent so many records in a period of about 8 ms. */
 #define BUSY_RECORDS 128
+#define BUSY_RECORDS_IF_SHED 8
 #define PERIOD_SHIFT 23
 
 struct {
@@ -96,10 +97,10 @@ __noinline int stream_has_room(__u64 lock, __u64 time, int is_urgent)
 		bucket->period = period;
 		bucket->records = 0;
 	}
-	if (bucket->records < BUSY_RECORDS)
+	if (bucket->records < (sheds(SHED_INTERVALS) ? BUSY_RECORDS_IF_SHED : BUSY_RECORDS))
 		bucket->records++;
 	else if (!is_urgent)
-		room /= 2;
+		room = sheds(SHED_INTERVALS) ? 0 : room / 2;
 	return cursor->head - *(volatile __u64 *)&cursor->tail < room;
 }
 

@@ -207,16 +207,14 @@ static __always_inline int take_result(__u64 inode, __u64 request, int result)
 	return cfg.by_holder && !result ? review_demands(inode, request) : 0;
 }
 
-SEC("tp_btf/flock_lock_inode")
-int on_flock(__u64 *ctx)
+TRACEPOINT(flock_lock_inode, on_flock)
 {
 	if (tracing)
 		take_result(address_of((void *)ctx[0]), address_of((void *)ctx[1]), ctx[2]);
 	return 0;
 }
 
-SEC("tp_btf/posix_lock_inode")
-int on_posix(__u64 *ctx)
+TRACEPOINT(posix_lock_inode, on_posix)
 {
 	if (tracing)
 		take_result(address_of((void *)ctx[0]), address_of((void *)ctx[1]), ctx[2]);

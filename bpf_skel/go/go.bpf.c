@@ -88,7 +88,8 @@ static __always_inline struct stack_buffer *walk_goroutine(const struct hit *hit
 	room->stack.ip[0] = first_space_of(task);
 	for (int i = 1; i <= GO_TELLING_FRAMES; i++)
 		room->stack.ip[i] = 0;
-	bpf_loop(cfg.max_stack + GO_LOCKING_FRAMES, follow_frame, &walk, 0);
+	bpf_loop((sheds_stacks() ? cfg.least_stack : cfg.max_stack) + GO_LOCKING_FRAMES,
+		 follow_frame, &walk, 0);
 	*nr = walk.nr;
 	return &room->stack;
 }
@@ -115,12 +116,12 @@ static __always_inline int find_parked(const struct wait_set *set, __u32 id)
 	return -1;
 }
 
-static __always_inline void count_open(__u32 pid, __s64 change)
+static __always_inline void count_open(__s64 change)
 {
-	struct go_target *target = cfg.by_cause ? target_of(pid) : NULL;
+	struct cpu_state *state = cfg.by_cause ? this_cpu() : NULL;
 
-	if (target)
-		__sync_fetch_and_add(&target->nr_open, change);
+	if (state)
+		__sync_fetch_and_add(&state->nr_parked, change);
 }
 
 /* Frees the slot of a wait that is over. A seed may have been over from the start. */
@@ -135,7 +136,7 @@ __noinline int forget_wait(__u32 id, __u64 way)
 	way = bounded_way(way);
 	slot = &set->slot[way];
 	lock = slot->lock;
-	count_open(slot->task, -1);
+	count_open(-1);
 	if (!(slot->flags & IS_SEEDED))
 		drop_stale_wait(set, way, open);
 	else if (__sync_val_compare_and_swap(&set->owner[way], open, 0) == open && cfg.by_holder)
@@ -160,7 +161,7 @@ __noinline int begin_wait(__u32 id, __u64 way, __u32 pid, __u64 addr, __u32 flag
 	slot->flags = flags;
 	slot->outcome = OUTCOME_ACQUIRED;
 	slot->is_counted = slot->is_wanted = true;
-	count_open(pid, 1);
+	count_open(1);
 	open_wait(set, way, id);
 	if (!begin_fact(&fact, lock, FACT_BLOCKED))
 		return 0;
@@ -246,7 +247,7 @@ __noinline int on_wake(const struct hit *hit)
 		return 0;
 	if (cfg.by_holder)
 		note_hand_over(hit, set->slot[bounded_way(way)].lock, id, now);
-	count_open(hit->pid, -1);
+	count_open(-1);
 	return end_user_wait(id, way, now);
 }
 
@@ -268,8 +269,7 @@ __noinline int on_resume(const struct hit *hit)
 	return send_fact(&fact, lock);
 }
 
-SEC("uprobe")
-int on_call(struct pt_regs *regs)
+UPROBE("uprobe", on_call)
 {
 	struct hit hit = { .goroutine = go_current(regs),
 			   .frame = regs_fp(regs),

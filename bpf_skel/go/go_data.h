@@ -44,7 +44,6 @@ struct go_target {
 	struct go_code code;
 	__u64 ended_at; /* when it last ran another program, or exited */
 	__u64 has_exited;
-	__u64 nr_open; /* of its waits; kept only for causes */
 };
 
 /* What a goroutine has for a comm in struct task_name. */
@@ -104,7 +103,7 @@ static inline enum go_lock_type go_find_lock(const struct go_code *code, const _
 	return GO_READ_LOCK;
 }
 
-SAME_LAYOUT(struct go_target, 136);
+SAME_LAYOUT(struct go_target, 128);
 SAME_LAYOUT(struct go_name, COMM_LEN);
 SAME_LAYOUT(struct go_seed, 120);
 

@@ -17,7 +17,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
 
-#include "bpf_skel/common/count.bpf.h"
+#include "bpf_skel/common/meter.bpf.h"
 #include "bpf_skel/kernel/frame_data.h"
 
 #define SAMPLE_CHUNK 16 /* words; fewer than lie above the stack's last return address */

@@ -95,13 +95,12 @@ static __always_inline __u64 owner_for(const struct wait_slot *slot)
 /* An interrupt has nothing to do with the program. */
 static __always_inline __u64 waiter_user_stack(void *ctx, __u32 flags)
 {
-	if (is_in_interrupt(ctx))
+	if (sheds_stacks() || is_in_interrupt(ctx))
 		return 0;
 	return can_nest(flags) ? user_stack_id(IN_SPIN) : user_stack_id(IN_SCHEDULER);
 }
 
-SEC("tp_btf/contention_begin")
-int contention_begin(__u64 *ctx)
+TRACEPOINT(contention_begin, contention_begin)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 flags = ctx[1] & LCB_F_ALL, id;
@@ -121,7 +120,7 @@ int contention_begin(__u64 *ctx)
 	if (!set || is_part_of_open_wait(set, id, lock, flags))
 		return 0;
 	/* On a busy machine thousands of these come each second, and add up to nothing. */
-	is_trifle = has_trifles && only_spins(flags) && is_frugal();
+	is_trifle = has_trifles && only_spins(flags) && is_calm();
 	is_counted = is_counted && is_target_lock(lock, flags) &&
 		     (is_trifle || find_place(&place, lock, flags));
 	if (!is_counted && !is_watchable)
@@ -170,8 +169,7 @@ __noinline int inject_delay(__u64 lock)
 }
 
 /* No filter here: the task may have moved to another CPU or cgroup while it waited. */
-SEC("tp_btf/contention_end")
-int contention_end(__u64 *ctx)
+TRACEPOINT(contention_end, contention_end)
 {
 	__u32 id = waiter_id(bpf_get_current_task_btf());
 	struct wait_set *set = set_of(id);
@@ -199,20 +197,23 @@ static __always_inline void note_release(void *ctx, __u32 buffer, __u64 lock)
 
 	if (!stack || !begin_fact(&fact, lock, FACT_RELEASED))
 		return;
+	/* Without the tracepoint, only the stack tells that it was a release. */
+	if (has_release_event && sheds_stacks()) {
+		send_release(&fact, lock, STACK_WAS_SHED);
+		return;
+	}
 	bytes = bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0);
 	send_release(&fact, lock, bytes > 0 ? store_stack(stack, (__u64)bytes / sizeof(__u64)) : 0);
 }
 
 /* No filter by task: a target may wait for anyone. */
-SEC("tp_btf/contended_release")
-int on_release(__u64 *ctx)
+TRACEPOINT(contended_release, on_release)
 {
 	note_release(ctx, 0, ctx[0]);
 	return 0;
 }
 
-SEC("tp_btf/sched_waking")
-int on_wakeup(__u64 *ctx)
+TRACEPOINT(sched_waking, on_wakeup)
 {
 	struct task_struct *waiter = (void *)ctx[0];
 	struct wait_slot *slot = sleep_of(waiter->pid);

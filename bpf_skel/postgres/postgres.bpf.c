@@ -64,6 +64,18 @@ struct {
 	__type(value, __u8);
 } named_tranches SEC(".maps");
 
+/* In place: to replace or delete an entry would take a lock that all CPUs share. */
+__noinline int set_sleeper(__u64 sleeper, __u64 token)
+{
+	__u64 *entry = bpf_map_lookup_elem(&sleepers, &sleeper);
+
+	if (entry)
+		*entry = token;
+	else if (token)
+		bpf_map_update_elem(&sleepers, &sleeper, &token, BPF_ANY);
+	return 0;
+}
+
 static __always_inline __u64 variable(__u64 offset)
 {
 	return read_word(bpf_get_current_task_btf()->mm->start_code + offset);
@@ -184,7 +196,8 @@ __noinline int wait_mode(void)
 	}
 	if (!offset)
 		return PG_EITHER;
-	wait_mode_offset = offset;
+	if (!wait_mode_offset)
+		wait_mode_offset = offset;
 	/* Its third value, LW_WAIT_UNTIL_FREE, waits as an exclusive request does. */
 	return read_int(proc + offset) >> 24 == PG_SHARED ? PG_SHARED : PG_EXCLUSIVE;
 }
@@ -249,13 +262,12 @@ static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct backe
 static __always_inline void begin_lock_wait(struct pt_regs *regs, struct backend *t, __u64 ids,
 					    __u64 more_ids, __u8 tag_type, __u8 mode)
 {
-	__u64 latch = variable(variables.my_latch);
 	__u64 label = tag_type << 8 | mode;
 	__u64 tag = (ids * 0x9e3779b97f4a7c15ULL + more_ids) * 0x9e3779b97f4a7c15ULL + tag_type;
 
 	t->heavyweight = tag << 1 | 1ULL << 63;
 	if (cfg.by_holder)
-		bpf_map_update_elem(&sleepers, &latch, &t->heavyweight, BPF_ANY);
+		set_sleeper(variable(variables.my_latch), t->heavyweight);
 	if (cfg.by_lock)
 		label |= more_ids << LABEL_FIELDS_SHIFT;
 	begin_wait(regs, t->heavyweight, ids, PG_HEAVYWEIGHT, label);
@@ -273,11 +285,8 @@ __noinline int end_wait(__u32 class, int failed)
 	if (!t || !set)
 		return 0;
 	token = class == FOR_HEAVYWEIGHT ? t->heavyweight : t->lwlock;
-	if (cfg.by_holder && token && class == FOR_HEAVYWEIGHT) {
-		__u64 latch = variable(variables.my_latch);
-
-		bpf_map_delete_elem(&sleepers, &latch);
-	}
+	if (cfg.by_holder && token && class == FOR_HEAVYWEIGHT)
+		set_sleeper(variable(variables.my_latch), 0);
 	way = find_wait(set, task->pid, token);
 	if (way < 0)
 		return 0;
@@ -297,8 +306,7 @@ static __always_inline __u64 argument(struct pt_regs *regs, int index)
 	return value;
 }
 
-SEC("usdt")
-int lwlock_wait_start(struct pt_regs *regs)
+UPROBE("usdt", lwlock_wait_start)
 {
 	struct backend *t = backend();
 
@@ -308,14 +316,12 @@ int lwlock_wait_start(struct pt_regs *regs)
 	return 0;
 }
 
-SEC("usdt")
-int lwlock_wait_done(struct pt_regs *regs)
+UPROBE("usdt", lwlock_wait_done)
 {
 	return end_wait(FOR_LWLOCK, 0);
 }
 
-SEC("usdt")
-int lock_wait_start(struct pt_regs *regs)
+UPROBE("usdt", lock_wait_start)
 {
 	struct backend *t = backend();
 
@@ -326,8 +332,7 @@ int lock_wait_start(struct pt_regs *regs)
 	return 0;
 }
 
-SEC("usdt")
-int lock_wait_done(struct pt_regs *regs)
+UPROBE("usdt", lock_wait_done)
 {
 	return end_wait(FOR_HEAVYWEIGHT, 0);
 }
@@ -366,13 +371,12 @@ static __always_inline void wake(struct pt_regs *regs)
 	/* A signal handler sets the backend's own latch. */
 	if (!token || sleeper == variable(variables.my_latch))
 		return;
-	bpf_map_delete_elem(&sleepers, &sleeper);
+	set_sleeper(sleeper, 0);
 	if (begin_fact(&fact, token, FACT_RELEASED))
 		send_release(&fact, token, probe_stack_id(regs));
 }
 
-SEC("uprobe")
-int on_call(struct pt_regs *regs)
+UPROBE("uprobe", on_call)
 {
 	__u64 entered = bpf_ktime_get_ns(), action = bpf_get_attach_cookie(regs),
 	      first = call_arg(regs, 0);
@@ -399,7 +403,7 @@ int on_call(struct pt_regs *regs)
 				read_int(first + LOCALLOCK_MODE_OFFSET));
 	if (cfg.by_holder && (action == PG_SEMAPHORE_LOCK || action == PG_LWLOCK_SLEEP) &&
 	    read_int(variable(variables.my_wait_event_info)) >> 24 == WAIT_CLASS_LWLOCK)
-		bpf_map_update_elem(&sleepers, &first, &t->lwlock, BPF_ANY);
+		set_sleeper(first, t->lwlock);
 	if (cfg.by_holder && action == PG_WAKE)
 		wake(regs);
 	if (!cfg.times_holds || action < PG_ACQUIRE || action > PG_RELEASE ||
@@ -413,8 +417,7 @@ int on_call(struct pt_regs *regs)
 	return 0;
 }
 
-SEC("tp_btf/sched_waking")
-int on_wakeup(__u64 *ctx)
+TRACEPOINT(sched_waking, on_wakeup)
 {
 	struct task_struct *waiter = (void *)ctx[0];
 	struct wait_slot *slot = sleep_of(waiter->pid);

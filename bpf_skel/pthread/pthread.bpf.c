@@ -287,8 +287,7 @@ __noinline int end_missed_wait(void)
 	return end_user_wait(id, way, end);
 }
 
-SEC("tp_btf/sched_switch")
-int on_switch(__u64 *ctx)
+TRACEPOINT(sched_switch, on_switch)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
 	bool is_preempted = ctx[0];
@@ -303,8 +302,7 @@ int on_switch(__u64 *ctx)
 }
 
 /* A sleeper's timer is followed by the address of its task, and lies on that task's stack. */
-SEC("tp_btf/hrtimer_expire_entry")
-int on_timer(__u64 *ctx)
+TRACEPOINT(hrtimer_expire_entry, on_timer)
 {
 	struct hrtimer_sleeper *sleeper = (void *)address_of((void *)ctx[0]);
 	struct task_struct *task = BPF_CORE_READ(sleeper, task);
@@ -357,8 +355,7 @@ static __always_inline bool wakes_futex(const struct futex_call *wake,
 }
 
 /* No filter by task: the lock may pass through any thread on its way to a traced one. */
-SEC("tp_btf/sched_waking")
-int on_wakeup(__u64 *ctx)
+TRACEPOINT(sched_waking, on_wakeup)
 {
 	struct task_struct *waker = bpf_get_current_task_btf(), *waiter = (void *)ctx[0];
 	struct futex_call wait, wake = {};

@@ -303,8 +303,7 @@ __noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
 	return 0;
 }
 
-SEC("tp_btf/sched_switch")
-int on_switch(__u64 *ctx)
+TRACEPOINT(sched_switch, on_switch)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
 	struct thread_state *t;
@@ -391,8 +390,7 @@ __noinline int note_waker(struct thread_state *t, int by_interrupt)
 	return 0;
 }
 
-SEC("tp_btf/sched_waking")
-int on_wakeup(__u64 *ctx)
+TRACEPOINT(sched_waking, on_wakeup)
 {
 	struct task_struct *task = (void *)ctx[0];
 	struct thread_state *t = tracing && !hides_arrivals ? state_of(task) : NULL;
@@ -421,8 +419,7 @@ int on_wakeup(__u64 *ctx)
 }
 
 /* A sleeper's timer is followed by the address of its task. Other timers give no task's address. */
-SEC("tp_btf/hrtimer_expire_entry")
-int on_timer(__u64 *ctx)
+TRACEPOINT(hrtimer_expire_entry, on_timer)
 {
 	struct hrtimer_sleeper *sleeper = (void *)address_of((void *)ctx[0]);
 	struct cpu_notes *notes = tracing ? per_cpu(&cpu_notes) : NULL;
@@ -445,14 +442,12 @@ static __always_inline int note_fault(__u64 address)
 	return 0;
 }
 
-SEC("tp_btf/page_fault_user")
-int on_user_fault(__u64 *ctx)
+TRACEPOINT(page_fault_user, on_user_fault)
 {
 	return note_fault(ctx[0]);
 }
 
-SEC("tp_btf/page_fault_kernel")
-int on_kernel_fault(__u64 *ctx)
+TRACEPOINT(page_fault_kernel, on_kernel_fault)
 {
 	/* Our own reads of memory that is not there come with interrupts off. */
 	return interrupts_were_on((void *)ctx[1]) ? note_fault(ctx[0]) : 0;
@@ -474,8 +469,7 @@ static __always_inline __u32 weigh_tick(struct cpu_notes *notes)
 }
 
 /* It runs in an interrupt, and so never at once with another probe of this object. */
-SEC("perf_event")
-int on_sample(void *ctx)
+METERED("perf_event", on_sample, void *, ctx, false)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct cpu_notes *notes = per_cpu(&cpu_notes);
@@ -520,8 +514,7 @@ static __always_inline void set_followed(struct task_struct *task, bool value)
 		set_bit_to(word, pid, value);
 }
 
-SEC("tp_btf/sched_process_fork")
-int on_fork(__u64 *ctx)
+TRACEPOINT(sched_process_fork, on_fork)
 {
 	struct task_struct *parent = (void *)ctx[0], *child = (void *)ctx[1];
 	__u64 now = bpf_ktime_get_ns();

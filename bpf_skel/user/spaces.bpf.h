@@ -11,7 +11,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_SPACES_BPF_H
 #define PERF_LOCKS_BPF_SKEL_SPACES_BPF_H
 
-#include "bpf_skel/common/count.bpf.h"
+#include "bpf_skel/common/meter.bpf.h"
 #include "bpf_skel/user/user_data.h"
 
 #define PROT_EXEC 0x4
@@ -52,11 +52,16 @@ static __always_inline struct unwinder_state *unwinder(void)
 	return bpf_map_lookup_elem(&unwinder_state, &zero);
 }
 
-static __always_inline bool is_frugal(void)
+static __always_inline bool is_calm(void)
 {
 	struct unwinder_state *state = unwinder();
 
 	return state && state->is_frugal;
+}
+
+static __always_inline bool is_frugal(void)
+{
+	return sheds(SHED_INTERVALS) || is_calm();
 }
 
 static __always_inline __u64 first_space_of(struct task_struct *task)
@@ -138,8 +143,7 @@ static __always_inline bool maps_library(const struct pt_regs *regs)
 }
 
 /* It has no filter: any thread can replace what a traced one runs. */
-SEC("tp_btf/vm_unmapped_area")
-int on_new_mapping(__u64 *ctx)
+TRACEPOINT(vm_unmapped_area, on_new_mapping)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct vm_unmapped_area_info *request = (void *)ctx[1];

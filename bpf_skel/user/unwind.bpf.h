@@ -24,7 +24,7 @@ struct walk {
 	__u64 space, code_start, code_size;
 	__u64 ip, sp, bp, bp_at;
 	__u64 top_words[TOP_WORDS]; /* where the top's return addresses lie; 0 for nowhere */
-	__u32 nr, depth, least_depth, nr_top_words;
+	__u32 nr, depth, least_depth, most_depth, nr_top_words;
 	__u32 site; /* where in the stack the first frame with RULE_SITE is, or 0 */
 	bool stuck;
 	struct vm_walk vm;
@@ -95,11 +95,14 @@ static __always_inline bool is_followed(struct task_struct *task)
 	return word && (*word >> (pid % 64) & 1);
 }
 
-static __always_inline __u64 new_record_id(void)
+/* No other CPU or object gives the same. */
+__noinline __u64 new_record_id(void)
 {
-	struct unwinder_state *state = unwinder();
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_state *state = bpf_map_lookup_elem(&cpu_states, &cpu);
+	__u64 nr = state ? __sync_add_and_fetch(&state->nr_records, 1) : 0;
 
-	return state ? __sync_add_and_fetch(&state->last_record_id, 1) : 0;
+	return nr ? (nr * MAX_CPUS + cpu) * MAX_UNWINDER_CLIENTS + cfg.unwinder_client : 0;
 }
 
 static __always_inline struct user_record record_head(enum record_kind kind, __u32 tid, __u64 id)
@@ -187,7 +190,7 @@ __noinline int keep_word(struct walk *w, __u64 word, __u32 flags)
 	if (flags & RULE_TELLS)
 		w->least_depth = 0;
 	w->vm.has_frames |= (word & WORD_IS_MANAGED) && !(flags & RULE_GLUE);
-	return w->depth >= cfg.max_stack && w->depth >= w->least_depth;
+	return w->depth >= w->most_depth && w->depth >= w->least_depth;
 }
 
 static __always_inline void step_out(struct walk *w, const struct unwind_rule *rule, __u64 index)
@@ -412,6 +415,7 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 	w->bp = bp;
 	w->bp_at = w->depth = w->site = 0;
 	w->least_depth = looks_near ? NEAR_FRAMES : 0;
+	w->most_depth = sheds_stacks() ? cfg.least_stack : cfg.max_stack;
 	w->nr = 1;
 	begin_vm_walk(&w->vm);
 	bpf_loop(cfg.stack_words * (w->vm.is_known ? STEPS_FOR_A_WORD : 1) - 1, unwind_frame, &walk,

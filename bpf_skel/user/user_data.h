@@ -119,6 +119,8 @@ enum record_kind {
 	USER_VM_CLASS,
 };
 
+#define MAX_UNWINDER_CLIENTS 8
+
 struct user_record {
 	__u16 kind;
 	__u16 client; /* cfg.unwinder_client of the object that sent it */
@@ -164,14 +166,13 @@ struct unwinder_state {
 	__u64 missed_unloads;
 	__u64 nr_vms;
 	__u64 is_frugal; /* set by the reader, while there is hardly any waiting to explain */
-	__u64 last_record_id __attribute__((aligned(64)));
 	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
 	struct wanted_rule {
 		__u64 space, ip, tid;
 	} wanted[WANTED_RULES] __attribute__((aligned(64)));
 };
 
-SAME_LAYOUT(struct unwinder_state, 1664);
+SAME_LAYOUT(struct unwinder_state, 1600);
 SAME_LAYOUT(struct unloads, 392);
 SAME_LAYOUT(struct unwind_rule, 8);
 SAME_LAYOUT(struct user_chunk, 1048);

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Long runs under load. SOAK_SECONDS sets how long serve runs.
+# Long runs under load. SOAK_SECONDS sets how long serve and watch run.
 # shellcheck source=tests/stress/lib/stress.sh
 . "$(dirname "$0")/lib/stress.sh"
 
@@ -22,27 +22,47 @@ mean_heap() {
 	awk -v third="$1" '$1 == third { sum += $2; n++ } END { printf "%d", sum / n }' heap
 }
 
-test_serve_holds_its_memory() {
-	local seconds=${SOAK_SECONDS:-$(in_full 1200 18)} server early late rounds third=0
-	start_cluster "$PWD/db" 1 'fsync = off'
-	background perf-locks serve -a --source all --pgdata db --listen 0 2>err
-	server=$!
-	await grep -q serving err
+# soak NAME PID [COMMAND...]: keeps the load up, and runs the command after each round.
+soak() {
+	local seconds=${SOAK_SECONDS:-$(in_full 1200 18)} early late rounds third=0
 	for ((rounds = 0, SECONDS = 0; third < 3; rounds++)); do
 		load >/dev/null
-		curl -fsS --noproxy '*' "$(grep -o 'http://.*' err)" >metrics
-		awk -v third=$third '/^RssAnon/ { print third, $2 }' /proc/$server/status >>heap
+		"${@:3}"
+		awk -v third=$third '/^RssAnon/ { print third, $2 }' "/proc/$2/status" >>heap
 		third=$((third + (3 * SECONDS / seconds > third)))
 		sleep 1
 	done
 	early=$(mean_heap 1) late=$(mean_heap 2)
-	figure "serve for $seconds s, $rounds rounds of load: $(mean_heap 0), $early and $late KiB of heap in each third"
+	figure "$1 for $seconds s, $rounds rounds of load: $(mean_heap 0), $early and $late KiB of heap in each third"
+	# The short form ends before the caches are warm.
+	[ "$late" -lt $((early * 105 / 100 + (seconds < 600 ? 8192 : 0))) ]
+	await has_closed "$2" "$PWD/program"
+}
+
+scrape() {
+	curl -fsS --noproxy '*' "$(grep -o 'http://.*' err)" >metrics
+}
+
+test_serve_holds_its_memory() {
+	start_cluster "$PWD/db" 1 'fsync = off'
+	background perf-locks serve -a --source all --pgdata db --listen 0 2>err
+	await grep -q serving err
+	soak serve $! scrape
 	figure "$(awk '/^perf_locks_waits_total/ { waits += $NF } /^perf_locks_lost_total.what="wait"/ { lost += $NF }
 		END { printf "%d waits, %d lost", waits, lost }' metrics)"
 	has 'source="postgres"' metrics
-	# The short form ends before the caches are warm.
-	[ "$late" -lt $((early * 105 / 100 + (seconds < 600 ? 8192 : 0))) ]
-	await has_closed $server "$PWD/program"
+}
+
+test_watch_holds_its_memory() {
+	local watcher peak
+	start_cluster "$PWD/db" 1 'fsync = off'
+	background perf-locks watch -a --pgdata db --dir saved --dir-size 5M --format json >run.json
+	watcher=$!
+	soak watch $watcher stalls 4 100 sleep:200 >/dev/null
+	peak=$(awk '/^VmHWM/ { print int($2 / 1024) }' /proc/$watcher/status)
+	figure "$(wc -l <run.json) entries, and a peak of $peak MiB"
+	[ -s run.json ]
+	[ "$peak" -lt 150 ]
 }
 
 test_kernel_logs_stay_clean() {
@@ -56,5 +76,5 @@ test_kernel_logs_stay_clean() {
 }
 
 # In the short form, the guests' own suites check their logs.
-[[ $# != 0 || ${STRESS:-} == full ]] || set -- serve_holds_its_memory
+[[ $# != 0 || ${STRESS:-} == full ]] || set -- serve_holds_its_memory watch_holds_its_memory
 run_tests "$@"

@@ -30,14 +30,14 @@ adds_up() {
 	expect "$counted > 0 and ($shown + $lost - $counted | fabs) <= 0.001 * $counted and $lost < $2 * $counted"
 }
 
-# beside_perf_stat EVENT OPTIONS COMMAND...: both count while the command works. It lingers after
+# beside_perf_stat EVENT SUBCOMMAND COMMAND...: both count while the command works. It lingers after
 # that, since perf stat misses the waits of a thread's exit.
 beside_perf_stat() {
 	local event=$1 options=$2
 	shift 2
 	rm -f idle && mkfifo idle
 	LINGER=idle behind_gate "$@"
-	with_tracefs perf stat -x, -o counted $event -p $! -- perf-locks contention $options -p $! \
+	with_tracefs perf stat -x, -o counted $event -p $! -- perf-locks $options -p $! \
 		--format json --output run.json -- sh -c 'echo >gate; cat idle' 2>err
 	kill $!
 }
@@ -45,12 +45,18 @@ beside_perf_stat() {
 test_kernel() {
 	local kind
 	for kind in mutex spinlock rwsem; do
-		beside_perf_stat '-e lock:contention_end' '' storm $kind 3
+		beside_perf_stat '-e lock:contention_end' contention storm $kind 3
 		adds_up "kernel $kind" 0.01
 	done
-	beside_perf_stat '-e lock:contention_end' '-t -v -M 8' storm mutex 1
+	beside_perf_stat '-e lock:contention_end' 'contention -t -v -M 8' storm mutex 1
 	adds_up 'kernel, -M 8' 1
 	expect '.lost.causes.map_full > 0'
+}
+
+test_kernel_within_a_budget() {
+	beside_perf_stat '-e lock:contention_end' 'why --source kernel --max-overhead 0.1' storm mutex 1.5
+	adds_up 'kernel mutex, why --max-overhead 0.1' 0.01
+	expect '.overhead.shed_ns.intervals > 0 and any(.rows[]; .stack_cut and (.stack | length == 1))'
 }
 
 # sleeps_add_up LABEL MOST-LOST OPTIONS MS: the workload counts its own sleeps.

@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../shell/lib/harness.sh"
 # shellcheck source=tests/shell/lib/postgres.sh
 . "$TOP/tests/shell/lib/postgres.sh"
+# shellcheck source=tests/shell/lib/watch.sh
+. "$TOP/tests/shell/lib/watch.sh"
 
 # A server is too slow here.
 test_postgres_programs_attach() {
@@ -15,6 +17,15 @@ test_postgres_programs_attach() {
 test_go_programs_attach() {
 	json pthread -o -- go_waits mutex 1 100
 	expect 'rows("^main.addItem") | count >= 1 and all(.runtime == "go")'
+}
+
+# The meters, and all that watch adds to why.
+test_the_flight_recorder() {
+	watch_stalls -- 2 500 sleep:1500
+	expect 'keepers | any(.findings[0].cause.kind == "sleep")'
+	json why --source postgres --binary "$PG_BIN/postgres" --max-overhead 2 -- true
+	json why --source pthread --max-overhead 2 -- go_waits mutex 1 100
+	expect 'rows("^main.addItem") | count >= 1'
 }
 
 run_tests "$@"

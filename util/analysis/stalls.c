@@ -209,6 +209,11 @@ static void explain(struct stalls *all, struct window *window, struct stall *sta
 			stall__add(stall, &wait, NULL);
 	}
 	stall__explain(stall, window, &all->recent);
+	for (int i = SHED_STACKS; i < NR_SHEDDINGS; i++) {
+		if (window->budget.shed_until[i] > stall->begin)
+			profile__note(&stall->run, internf("to stay within --max-overhead, %s",
+							   shedding_effects[i]));
+	}
 }
 
 static u64 duration_of(const struct stall *stall)

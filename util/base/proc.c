@@ -110,6 +110,14 @@ pid_t proc__process_of(pid_t id)
 	return proc__status(id, &status) ? status.pid : 0;
 }
 
+u64 proc__nr_threads(void)
+{
+	char line[LINE_MAX_BYTES];
+	const char *slash = text__read_file(line, "/proc/loadavg") ? strchr(line, '/') : NULL;
+
+	return slash ? strtoull(slash + 1, NULL, 10) : 0;
+}
+
 bool proc__is_gone(pid_t id)
 {
 	return kill(id, 0) && errno == ESRCH;

@@ -63,6 +63,8 @@ static const char *find_source_conflict(const struct options *opts)
 	if (sources == BIT(SOURCE_FILE) && (opts->view.measures & BIT(MEASURE_HOLD)) &&
 	    !opts->input)
 		return "--hold does not time file locks; -o shows who has them";
+	if (opts->trace.max_overhead && opts->input)
+		return "--max-overhead is for a live trace";
 	if (opts->trace.delays.nr && (opts->input || !(sources & BIT(SOURCE_KERNEL))))
 		return "-J is for a live trace of kernel locks";
 	if ((opts->trace.functions.idle.nr || opts->trace.functions.busy.nr ||

@@ -95,15 +95,30 @@ static const char *set_delay(const struct option_def *def __maybe_unused, void *
 	return NULL;
 }
 
-static const char *set_fail_above(const struct option_def *def __maybe_unused, void *field,
-				  const char *arg)
+static bool parse_percent(const char *text, double *value)
 {
 	char *end;
 
+	*value = strtod(text, &end);
+	return isdigit((u8)*text) && (!*end || !strcmp(end, "%"));
+}
+
+static const char *set_overhead(const struct option_def *def __maybe_unused, void *field,
+				const char *arg)
+{
+	double percent;
+
+	if (!parse_percent(arg, &percent) || percent < 0.01 || percent > 100)
+		return "not a percentage from 0.01 to 100, such as 2";
+	*(double *)field = percent / 100;
+	return NULL;
+}
+
+static const char *set_fail_above(const struct option_def *def __maybe_unused, void *field,
+				  const char *arg)
+{
 	container_of(field, struct options, fail_above)->has_fail_above = true;
-	*(double *)field = strtod(arg, &end);
-	return isdigit((u8)*arg) && (!*end || !strcmp(end, "%")) ? NULL :
-								   "not a percentage, such as 10";
+	return parse_percent(arg, field) ? NULL : "not a percentage, such as 10";
 }
 
 /* A bare 100 could mean milliseconds as well as the seconds of the other options. */
@@ -244,6 +259,8 @@ static const struct option_def defs[] = {
 	OPT('q', "quiet", NULL, set_flag, view.quiet, CMD_FINDINGS, "print no advice and no notes"),
 
 	OPT(0, "fail-above", "PERCENT", set_fail_above, fail_above, CMD_DIFF, "exit 1 if wait time grew by more"),
+	OPT(0, "max-overhead", "PERCENT", set_overhead, trace.max_overhead, CMD_WHY | CMD_SERVE, "shed detail to take at most this much of any CPU"),
+	OPT(0, "max-overhead", "PERCENT", set_overhead, trace.max_overhead, CMD_WATCH, "shed detail to take at most this much of any CPU (default 2)"),
 	OPT(0, "threshold", "TIME", set_threshold, threshold, CMD_WATCH, "a wait of this length is a stall (default 100ms)"),
 	OPT(0, "dir", "DIR", set_string, dir, CMD_WATCH, "save each stall here, for why -i"),
 	OPT(0, "dir-size", "BYTES", set_bytes, dir_bytes, CMD_WATCH, "past this, the oldest files go (default 100M)"),

@@ -20,8 +20,9 @@
 
 #define POLL_NS (10 * NSEC_PER_MSEC) /* for the kernel source, which has no way to wake us */
 #define CHECK_NS (50 * NSEC_PER_MSEC)
+#define BUDGET_NS (100 * NSEC_PER_MSEC)
 #define READ_NS (200 * NSEC_PER_MSEC)
-#define DOZING_READ_NS (2 * NSEC_PER_SEC)
+#define DOZING_READ_NS (5 * NSEC_PER_SEC)
 
 /* perf runs us as its child and passes no signal on, so its death is our signal. */
 static void end_with_perf(void)
@@ -146,6 +147,7 @@ void session__init(struct session *session, const struct trace_opts *opts)
 	window__init(&session->window, session->finds_causes ? WINDOW_BYTES / 2 : WINDOW_BYTES);
 	if (opts->draws_timeline)
 		session->chains.timeline = xzalloc(1, sizeof(struct timeline));
+	session->window.budget.share = opts->max_overhead;
 	session->window.peek = peek;
 	session->context.window = &session->window;
 }
@@ -155,6 +157,24 @@ int session__prepare(struct session *session, const struct trace_opts *opts)
 	return catch_signals(session) ?: prepare_sources(session, opts);
 }
 
+/* The scheduler may put our threads on any CPU, so each bears its part. */
+static u64 own_time(void)
+{
+	struct timespec time;
+	static long nr_cpus;
+
+	nr_cpus = nr_cpus ?: MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+	return (time.tv_sec * NSEC_PER_SEC + time.tv_nsec) / nr_cpus;
+}
+
+static void settle_budget(struct session *session, u64 now)
+{
+	if (session->window.budget.share && !session->stopped)
+		budget__settle(&session->window.budget, now, own_time(),
+			       &session->profile.overhead);
+}
+
 int session__start(struct session *session, u64 duration)
 {
 	/* What threads do is known from before the first wait until after the last. */
@@ -162,6 +182,7 @@ int session__start(struct session *session, u64 duration)
 		session->sources.at[i]->ops->start(session->sources.at[i], &session->window);
 	session->start = session->taken = session->last_read = now_ns();
 	session->end = duration ? session->start + duration : 0;
+	budget__start(&session->window.budget, session->start, own_time(), session->has_savings);
 	pr_debug("tracing");
 	return session->evlist.workload.pid ? workload__start(&session->evlist.workload) : 0;
 }
@@ -184,6 +205,8 @@ static void poll_sources(struct session *session)
 	vec__for_each(source, &session->sources)
 		(*source)->ops->poll(*source);
 	session->settle(session, now);
+	if (now - session->window.budget.settled >= BUDGET_NS)
+		settle_budget(session, now);
 }
 
 static int read_sources(struct session *session)
@@ -244,20 +267,16 @@ static void stop(struct session *session)
 	vec__for_each(source, &session->sources)
 		(*source)->ops->stop(*source);
 	session->end = now_ns();
+	settle_budget(session, session->end);
 	session->stopped = true;
 	if (failure)
 		profile__note(&session->profile, failure);
 	status__clear();
 }
 
-static bool dozes(const struct session *session)
-{
-	return session->window.awake_since == ~0ULL;
-}
-
 static u64 poll_period(const struct session *session)
 {
-	if (dozes(session))
+	if (window__dozes(&session->window))
 		return session->doze_ns;
 	return session->finds_causes || (session->profile.sources & BIT(SOURCE_KERNEL)) ? POLL_NS :
 											  CHECK_NS;
@@ -288,7 +307,8 @@ int session__run(struct session *session, u64 deadline, int fd)
 		}
 		if (deadline && now >= deadline)
 			return SESSION_DEADLINE;
-		if (now - session->last_read >= (dozes(session) ? DOZING_READ_NS : READ_NS)) {
+		if (now - session->last_read >=
+		    (window__dozes(&session->window) ? DOZING_READ_NS : READ_NS)) {
 			int err = read_sources(session);
 
 			if (err)

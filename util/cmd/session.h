@@ -19,6 +19,7 @@ struct session {
 	/* Takes the waits that ended by @until out of the window. It may be replaced. */
 	void (*settle)(struct session *session, u64 until);
 	u64 doze_ns;
+	bool has_savings;   /* see budget__start() */
 	const char *target; /* in words, for the diagnosis */
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */

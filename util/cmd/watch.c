@@ -10,8 +10,10 @@
 
 #include <unistd.h>
 
+#define DEFAULT_OVERHEAD 0.02
 #define DEFAULT_THRESHOLD (100 * NSEC_PER_MSEC)
-/* A wait has attention at this part of the threshold, and is noticed within as long again. */
+#define REMARKS_NS (5 * NSEC_PER_SEC)
+/* A wait has attention at this part of the threshold, and is noticed within twice as long again. */
 #define ATTENTION_PART 5
 #define LATEST_ATTENTION_NS (200 * NSEC_PER_MSEC)
 /* Sooner than this, it could not be noticed in time. Threads are then recorded all along. */
@@ -48,6 +50,12 @@ static int take_remarks(struct watcher *w)
 				      internf("some waits are lost, and so may stalls be: %s",
 					      loss_info[i].reason));
 	}
+	for (int i = SHED_STACKS; i < NR_SHEDDINGS; i++) {
+		if (latest.overhead.shed_ns[i])
+			journal__note(&w->journal, internf("to stay within --max-overhead %g, %s",
+							   100 * w->opts.trace.max_overhead,
+							   shedding_effects[i]));
+	}
 	profile__clear(&latest);
 	return err;
 }
@@ -60,9 +68,11 @@ static int start(struct watcher *w)
 	u64 attention = MIN(threshold / ATTENTION_PART, LATEST_ATTENTION_NS);
 	int err;
 
-	opts->trace.doze_ns = attention < EARLIEST_ATTENTION_NS ? 0 : attention;
+	opts->trace.doze_ns = attention < EARLIEST_ATTENTION_NS ? 0 : 2 * attention;
 	opts->trace.awaits_restart = true;
+	opts->trace.max_overhead = opts->trace.max_overhead ?: DEFAULT_OVERHEAD;
 	session__init(session, &opts->trace);
+	session->has_savings = true;
 	session->settle = settle;
 	err = evlist__create_maps(&session->evlist, &opts->target);
 	err = err ?: journal__open(&w->journal);
@@ -85,6 +95,7 @@ static int start(struct watcher *w)
 static int run(struct watcher *w)
 {
 	char threshold[TIME_TEXT_SIZE];
+	u64 next_remarks = 0;
 	int err = start(w);
 
 	if (!err && isatty(STDERR_FILENO))
@@ -92,7 +103,10 @@ static int run(struct watcher *w)
 			format_time_bare(threshold, w->stalls.threshold));
 	while (!err && !w->session.stopped && !journal__has_ended(&w->journal)) {
 		err = MIN(session__run(&w->session, now_ns() + NSEC_PER_SEC, -1), 0);
-		err = err ?: take_remarks(w);
+		if (err || (now_ns() < next_remarks && !w->session.stopped))
+			continue;
+		err = take_remarks(w);
+		next_remarks = now_ns() + REMARKS_NS;
 	}
 	return err;
 }

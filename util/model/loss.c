@@ -29,6 +29,7 @@ const struct loss_info loss_info[NR_LOSSES] = {
 			"they came too fast to follow; the time around them has an unknown holder" },
 	[LOSS_TRIFLE] = { "trifling", CALLER,
 			  "why only times spinlock waits while there is hardly any waiting" },
+	[LOSS_SHED] = { "shed", CALLER, "their stacks were given up for --max-overhead" },
 };
 
 static u64 sum(const struct losses *lost, enum loss_effect effect)

@@ -156,6 +156,7 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->had_readers |= from->had_readers;
 	into->filters = from->filters;
 	losses__add(&into->lost, &from->lost);
+	overhead__add(&into->overhead, &from->overhead);
 	profile__for_each_note(note, from)
 		profile__note(into, note);
 }

@@ -9,6 +9,7 @@
 #include "model/finding.h"
 #include "model/loss.h"
 #include "model/measure.h"
+#include "model/overhead.h"
 #include "model/stack.h"
 #include "model/timing.h"
 
@@ -85,6 +86,7 @@ struct profile {
 	bool had_readers;	  /* at some lock, whether or not the rows show them */
 	const char *filters;	  /* that its rows have passed, as options; interned, or NULL */
 	struct losses lost;
+	struct overhead overhead;
 	struct diagnosis *diagnosis; /* NULL unless causes were asked for */
 	size_t max_rows;	     /* if not 0, rows lose detail as their number comes near it */
 	struct map notes;	     /* what else a reader must know to trust the figures */

@@ -45,6 +45,7 @@ void view__remarks(const struct view *view, str_vec *remarks)
 {
 	const struct timing *wait = &view->sum.wait;
 	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
+	char *overhead = overhead__describe(&view->profile.overhead, view->profile.duration);
 	bool has_columns = !view->opts->is_why;
 
 	if (!map__size(&view->profile.rows) && !losses__events(&view->profile.lost))
@@ -98,6 +99,8 @@ void view__remarks(const struct view *view, str_vec *remarks)
 				view->profile.probe_hits,
 				format_time_bare(each, view->profile.probe_ns /
 							       view->profile.probe_hits)));
+	if (overhead)
+		vec__push(remarks, overhead);
 	profile__for_each_note(note, &view->profile)
 		vec__push(remarks, xstrcopy(note));
 }

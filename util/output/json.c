@@ -292,6 +292,16 @@ json_t *json__of_notes(const struct profile *profile)
 	return notes;
 }
 
+static json_t *overhead_json(const struct overhead *overhead)
+{
+	json_t *shed = json_object();
+
+	for (int i = SHED_STACKS; i < NR_SHEDDINGS; i++)
+		json__set(shed, shedding_names[i], json__number(overhead->shed_ns[i]));
+	return json_pack("{sososo}", "allowed_ns", json__number(overhead->allowed_ns), "spent_ns",
+			 json__number(overhead->spent_ns), "shed_ns", shed);
+}
+
 static json_t *head_json(const struct view *view)
 {
 	const struct profile *profile = &view->profile;
@@ -318,6 +328,8 @@ static json_t *head_json(const struct view *view)
 		json__set(json, "probe_cost",
 			  json_pack("{soso}", "hits", json__number(profile->probe_hits), "total_ns",
 				    json__number(profile->probe_ns)));
+	if (profile->overhead.allowed_ns)
+		json__set(json, "overhead", overhead_json(&profile->overhead));
 	if (view->opts->timeline.nr > 1) {
 		json_t *timeline = json_array();
 

@@ -30,6 +30,7 @@ void metrics__add(struct metrics *metrics, const struct profile *profile,
 	if (profile->diagnosis)
 		add_causes(metrics, profile->diagnosis);
 	losses__add(&totals->lost, &profile->lost);
+	overhead__add(&totals->overhead, &profile->overhead);
 	totals->duration += profile->duration;
 	profile__for_each_row(row, profile) {
 		const char *caller = stack__caller(row->key.stack);
@@ -125,6 +126,19 @@ static void write_causes(const struct metrics *metrics, FILE *out)
 	}
 }
 
+static void write_overhead(const struct overhead *overhead, FILE *out)
+{
+	write_head("overhead_seconds_total", "counter",
+		   "What tracing has cost the CPU that paid most.", out);
+	fprintf(out, "perf_locks_overhead_seconds_total %.6f\n",
+		(double)overhead->spent_ns / NSEC_PER_SEC);
+	write_head("shed_seconds_total", "counter",
+		   "Time for which detail was given up to stay within the budget.", out);
+	for (int i = SHED_STACKS; i < NR_SHEDDINGS; i++)
+		fprintf(out, "perf_locks_shed_seconds_total{what=\"%s\"} %.3f\n", shedding_names[i],
+			(double)overhead->shed_ns[i] / NSEC_PER_SEC);
+}
+
 void metrics__write(const struct metrics *metrics, FILE *out)
 {
 	static const char *const effects[] = { "wait", "caller" };
@@ -155,6 +169,8 @@ void metrics__write(const struct metrics *metrics, FILE *out)
 				effects[loss_info[i].effect == LOST_CALLER], loss_info[i].name,
 				totals->lost.count[i]);
 	}
+	if (totals->overhead.allowed_ns)
+		write_overhead(&totals->overhead, out);
 	write_head("traced_seconds_total", "counter", "How long the exporter has been tracing.",
 		   out);
 	fprintf(out, "perf_locks_traced_seconds_total %.3f\n",

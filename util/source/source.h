@@ -44,6 +44,7 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
+	double max_overhead; /* a share of a CPU's time; 0 for no limit */
 	u64 doze_ns; /* if not 0, see awake_until in struct window; until then it polls this seldom
 		      */
 	/* With CAPTURE_CAUSES: the rows matter as much as the findings, and lose nothing to those.

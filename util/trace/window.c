@@ -32,6 +32,11 @@ void window__init(struct window *window, size_t max_bytes)
 	};
 }
 
+bool window__dozes(const struct window *window)
+{
+	return window->awake_since == ~0ULL;
+}
+
 u64 window__lock_id(enum lock_source source, u64 id)
 {
 	return id + source * 0x9e3779b97f4a7c15ULL;
@@ -135,5 +140,6 @@ void window__release(struct window *window)
 	vec__free(&window->waits);
 	pressure__release(&window->pressure);
 	vec__free(&window->sums);
+	budget__release(&window->budget);
 	vec__free(&window->to_follow);
 }

@@ -10,6 +10,7 @@
 #ifndef PERF_LOCKS_TRACE_WINDOW_H
 #define PERF_LOCKS_TRACE_WINDOW_H
 
+#include "trace/budget.h"
 #include "trace/cycle.h"
 #include "trace/histories.h"
 #include "trace/pressure.h"
@@ -38,6 +39,7 @@ struct blocking {
 struct window {
 	struct histories locks; /* of struct fact */
 	wait_vec waits;
+	struct budget budget; /* for how much the sources put in */
 
 	/* The rest is filled only where causes are asked for. These are by thread. */
 	struct histories cycles, samples, past_waits, blockings;
@@ -71,6 +73,7 @@ struct sample_range {
 
 /* @max_bytes is for the locks. The threads get half as much again. */
 void window__init(struct window *window, size_t max_bytes);
+bool window__dozes(const struct window *window);
 /* One id for each lock of each source, from the source's own. */
 u64 window__lock_id(enum lock_source source, u64 id);
 void window__add_fact(struct window *window, u64 lock, const struct fact *fact);

@@ -4,9 +4,8 @@
 #include "source/bpf/lock_contention.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 
-#define SETS_AT_ONCE 64
+#define SEARCH_PERIOD_NS (60 * NSEC_PER_MSEC)
 
 static struct thread thread_of(struct lock_contention *con, const struct task_name *task, u32 id)
 {
@@ -30,7 +29,7 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 
 	if (record->kind == FACT_RELEASED) {
 		stack = lock_contention__find_stack(con, record->stack);
-		if (!stack && con->ops->sees_only_releases)
+		if (!stack && (con->ops->sees_only_releases || record->stack == STACK_WAS_SHED))
 			stack = &no_stack;
 		/* Only its stack tells a release from the wake-up of a waiter that gives up. */
 		if (!stack) {
@@ -162,32 +161,33 @@ void lock_contention__peek(struct lock_contention *con, struct present *present)
 	}
 }
 
-static void find_open_in(struct lock_contention *con, const struct wait_set *set)
+static void find_open_in(struct lock_contention *con, const struct wait_set *set, u64 since)
 {
 	for (int way = 0; way < SET_WAYS; way++) {
 		const struct wait_slot *slot = &set->slot[way];
-		const struct fact_record blocked = { .stack = slot->timed.key.stack };
 
-		if ((u32)set->owner[way] == SLOT_OPEN && slot->is_counted && slot->timed.task.tid &&
-		    !is_idle(con, &blocked))
+		/* A slot may change while it is read. That costs no more than a needless look. */
+		if ((u32)set->owner[way] != SLOT_OPEN || slot->begin + SEARCH_PERIOD_NS < since)
+			continue;
+		if (slot->is_counted && slot->timed.task.tid &&
+		    !is_idle(con, &(struct fact_record){ .stack = slot->timed.key.stack }))
 			pressure__block(&con->window->pressure, slot->timed.task.tid, slot->begin);
 	}
 }
 
-void lock_contention__find_open_waits(struct lock_contention *con)
+/* A stall on a busy lock may begin among facts that are dropped, and would then go unnoticed. */
+static void find_open_waits(struct lock_contention *con)
 {
-	struct wait_set *sets = xreallocarray(NULL, SETS_AT_ONCE, sizeof(*sets));
-	u32 keys[SETS_AT_ONCE], cursor, *from = NULL;
+	u64 nr_lost = lock_contention__sum(con, lost[LOSS_FACT]), now = now_ns();
 
-	for (bool is_last = false; !is_last; from = &cursor) {
-		u32 nr = SETS_AT_ONCE;
-
-		is_last = bpf_map_lookup_batch(lock_contention__map_fd(con, "tstamp"), from,
-					       &cursor, keys, sets, &nr, NULL);
-		for (u32 i = 0; i < nr && (!is_last || errno == ENOENT); i++)
-			find_open_in(con, &sets[i]);
-	}
-	free(sets);
+	if (nr_lost == con->searched_losses || now - con->searched_at < SEARCH_PERIOD_NS)
+		return;
+	con->searched_losses = nr_lost;
+	if (!con->sets)
+		con->sets = lock_contention__map_sets(con);
+	for (u32 i = 0; con->sets && i <= con->cfg->set_mask; i++)
+		find_open_in(con, &con->sets[i], con->searched_at);
+	con->searched_at = now;
 }
 
 void lock_contention__read_stream(struct lock_contention *con)
@@ -216,4 +216,6 @@ void lock_contention__read_stream(struct lock_contention *con)
 		else if (record->lock != UNKNOWN_LOCK)
 			add_fact(con, lock, &record->fact);
 	}
+	if (con->dozes && con->ops->describe && !con->stop_time)
+		find_open_waits(con);
 }

@@ -8,6 +8,7 @@
  */
 #include "source/bpf/lock_contention.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/units.h"
 #include "source/bpf/features.h"
 #include "source/bpf/opts.h"
@@ -27,7 +28,10 @@
 /* The kernel hands each CPU 128 entries of such a map at a time. */
 #define LEAST_HOLDS_PER_CPU 256
 #define DEFAULT_STATS 32768
-#define DEFAULT_STATS_PER_CPU 2048
+#define DEFAULT_STATS_PER_CPU 1024
+/* A trace that dozes is left on for long, and streams all but the storms. */
+#define FEW_SLOTS 8192
+#define DOZING_STATS 8192
 
 #define BATCH 1024
 /* The flush runs with preemption off, so it takes the table a piece at a time. */
@@ -37,12 +41,19 @@
 
 /* Prepare */
 
+u64 lock_contention__room_for_threads(void)
+{
+	return 2 * proc__nr_threads();
+}
+
 static void choose_what_to_record(struct lock_contention *con, const struct trace_opts *opts)
 {
 	struct trace_config *cfg = con->cfg;
+	u64 slots = MAX(opts->doze_ns && con->ops->has_few_waiters ? FEW_SLOTS : DEFAULT_SLOTS,
+			lock_contention__room_for_threads());
 	u32 sets = 1;
 
-	while (sets * SET_WAYS < (opts->map_entries ?: DEFAULT_SLOTS))
+	while (sets * SET_WAYS < (opts->map_entries ?: slots))
 		sets *= 2;
 	con->capture = opts->capture;
 	con->dozes = opts->doze_ns;
@@ -55,9 +66,11 @@ static void choose_what_to_record(struct lock_contention *con, const struct trac
 	cfg->times_holds = !!(opts->capture & CAPTURE_HOLDS);
 	cfg->names_tasks = cfg->by_thread || cfg->by_holder || cfg->times_holds;
 	cfg->max_stack = MAX(cfg->max_stack, trace_opts__depth(opts));
+	cfg->is_metered = opts->max_overhead > 0;
+	cfg->least_stack = opts->filter->functions.nr ? 0 : MAX(cfg->least_stack, 1);
 	cfg->stack_words = cfg->max_stack + INTERNAL_FRAMES;
 	cfg->set_mask = sets - 1;
-	cfg->ring_size = stream__ring_size(con->nr_cpus);
+	cfg->ring_size = stream__ring_size(con->nr_cpus, con->dozes);
 }
 
 /* These are constants to the verifier, which removes the code of those that are not set. */
@@ -81,13 +94,20 @@ static size_t key_size(const struct lock_contention *con)
 	return con->cfg->long_key ? sizeof(struct contention_key) : SHORT_KEY_SIZE;
 }
 
+static size_t data_size(const struct lock_contention *con)
+{
+	return con->cfg->names_tasks ? sizeof(struct contention_data) : SHORT_DATA_SIZE;
+}
+
 /* @entries is that of -M, or 0. */
 static int size_maps(const struct lock_contention *con, u64 entries)
 {
 	const struct trace_config *cfg = con->cfg;
 	u64 cpus = con->nr_cpus;
 	u64 holds = MAX(entries ?: DEFAULT_HOLDS, LEAST_HOLDS_PER_CPU * cpus);
-	u64 stats = DEFAULT_STATS * (cfg->times_holds ? 4ULL : 1) + DEFAULT_STATS_PER_CPU * cpus;
+	u64 stats = (con->dozes ? DOZING_STATS : DEFAULT_STATS) * (cfg->times_holds ? 4ULL : 1) +
+		    DEFAULT_STATS_PER_CPU * cpus +
+		    (cfg->by_thread ? lock_contention__room_for_threads() : 0);
 	const struct {
 		const char *name;
 		bool is_used;
@@ -115,6 +135,9 @@ static int size_maps(const struct lock_contention *con, u64 entries)
 	}
 	if (!err)
 		err = bpf_map__set_key_size(lock_contention__map(con, "lock_stat"), key_size(con));
+	if (!err)
+		err = bpf_map__set_value_size(lock_contention__map(con, "lock_stat"),
+					      data_size(con));
 	if (!err)
 		err = bpf_map__set_value_size(lock_contention__map(con, "stacks"),
 					      cfg->stack_words * sizeof(u64));
@@ -201,6 +224,10 @@ void lock_contention_start(struct lock_contention *con, struct window *window)
 	con->misses_before[0] = program__misses(con->begin_probe);
 	con->misses_before[1] =
 		program__misses(con->end_probe) + program__misses(con->second_end_probe);
+	if (con->cfg->is_metered)
+		budget__add_meter(&window->budget,
+				  (struct meter){ con->cpus, con->shedding, con->trap_ns },
+				  con->nr_cpus);
 	*con->tracing = 1;
 }
 
@@ -260,7 +287,7 @@ static u32 flip_epoch(const struct lock_contention *con)
 /* Takes the entries of @epoch away; after the stop, all. */
 static int read_lock_stat(struct lock_contention *con, u32 epoch, struct profile *into)
 {
-	struct contention_data *data = xreallocarray(NULL, BATCH, sizeof(*data));
+	char *values = xreallocarray(NULL, BATCH, data_size(con));
 	int fd = lock_contention__map_fd(con, "lock_stat"), err = 0;
 	size_t size = key_size(con);
 	char *keys = xreallocarray(NULL, BATCH, size);
@@ -270,31 +297,32 @@ static int read_lock_stat(struct lock_contention *con, u32 epoch, struct profile
 	for (; !err && !last; from = &cursor) {
 		u32 nr = BATCH, taken = 0;
 
-		last = bpf_map_lookup_batch(fd, from, &cursor, keys, data, &nr, NULL);
+		last = bpf_map_lookup_batch(fd, from, &cursor, keys, values, &nr, NULL);
 		if (last && errno != ENOENT) {
 			err = fail_errno("cannot read the statistics");
 			break;
 		}
 		for (u32 i = 0; i < nr; i++) {
+			struct contention_data data = {};
 			struct contention_key key = {};
 
 			memcpy(&key, keys + i * size, size);
 			if (key.epoch != epoch && !con->stop_time)
 				continue;
-			lock_contention__add_entry(con, &key, &data[i], into);
+			memcpy(&data, values + i * data_size(con), data_size(con));
+			lock_contention__add_entry(con, &key, &data, into);
 			memcpy(keys + taken++ * size, &key, size);
 		}
 		if (taken && bpf_map_delete_batch(fd, keys, &taken, NULL))
 			err = fail_errno("cannot clear the statistics");
 	}
 	free(keys);
-	free(data);
+	free(values);
 	return err;
 }
 
 int lock_contention_read(struct lock_contention *con, struct profile *into)
 {
-	u64 lost_facts = into->lost.count[LOSS_FACT];
 	int err = flush_tstamp(con);
 	u32 epoch;
 
@@ -312,9 +340,20 @@ int lock_contention_read(struct lock_contention *con, struct profile *into)
 	else if (con->cfg->times_holds)
 		lock_contention__add_open_holds(con, into);
 	lock_contention__report_losses(con, into);
-	if (con->dozes && con->ops->describe && into->lost.count[LOSS_FACT] != lost_facts)
-		lock_contention__find_open_waits(con);
 	return err;
+}
+
+static size_t sets_bytes(const struct lock_contention *con)
+{
+	return (con->cfg->set_mask + 1UL) * sizeof(struct wait_set);
+}
+
+const struct wait_set *lock_contention__map_sets(const struct lock_contention *con)
+{
+	void *sets = mmap(NULL, sets_bytes(con), PROT_READ, MAP_SHARED,
+			  lock_contention__map_fd(con, "tstamp"), 0);
+
+	return sets == MAP_FAILED ? NULL : sets;
 }
 
 /* Finish */
@@ -327,6 +366,10 @@ void lock_contention_finish(struct lock_contention *con)
 	stream__close(&con->stream);
 	vec__free(&con->records);
 	vec__free(&con->doubtful);
+	if (con->window)
+		budget__remove_meter(&con->window->budget, con->cpus);
+	if (con->sets)
+		munmap((void *)con->sets, sets_bytes(con));
 	if (con->cpus)
 		munmap((void *)con->cpus, con->nr_cpus * sizeof(struct cpu_state));
 	map__clear(&con->stacks);

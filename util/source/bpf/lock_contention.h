@@ -49,8 +49,9 @@ typedef VEC(struct hidden_wait) hidden_wait_vec;
 
 struct contention_ops {
 	enum lock_source source;
-	const char *job; /* for messages: "trace kernel locks" */
-	u32 features;	 /* bits of enum feature that may explain a failure to load */
+	const char *job;      /* for messages: "trace kernel locks" */
+	u32 features;	      /* bits of enum feature that may explain a failure to load */
+	bool has_few_waiters; /* seldom more than some hundreds at one time */
 	/* These name the words of a stored stack: the kernel's, and a program's. */
 	struct named_stack (*name_stack)(struct lock_contention *con, const u64 *words, size_t nr);
 	struct named_stack (*name_user_stack)(struct lock_contention *con, const u64 *words,
@@ -98,12 +99,12 @@ struct lock_contention {
 	struct bpf_object *object;
 	struct bpf_object_skeleton *skeleton;
 	struct trace_config *cfg;
-	volatile u32 *tracing, *epoch;
-	volatile u64 *stack_demand;
+	volatile u32 *tracing, *epoch, *shedding;
 
 	/* Optional: each time that the kernel skips one of these, a wait is lost. */
 	const struct bpf_program *begin_probe, *end_probe, *second_end_probe;
 	u64 injected_skips;
+	u64 trap_ns; /* optional: see struct meter */
 
 	u32 capture;
 	bool dozes; /* see doze_ns in struct trace_opts */
@@ -122,6 +123,8 @@ struct lock_contention {
 	struct map owners;  /* their names, by id, since the last read */
 	struct map own_ids; /* our ids of the threads in other pid namespaces */
 	struct map second_words;
+	const struct wait_set *sets; /* tstamp, once it has had to be searched */
+	u64 searched_at, searched_losses;
 	struct object_names objects;
 
 	/* Since the last read. The source sets the second, when a wait fails -L. */
@@ -145,8 +148,10 @@ struct lock_contention {
 				   .cfg = (struct trace_config *)&(skel)->rodata->cfg, \
 				   .tracing = &(skel)->bss->tracing,                   \
 				   .epoch = &(skel)->bss->epoch,                       \
-				   .stack_demand = &(skel)->bss->stack_demand })
+				   .shedding = &(skel)->bss->shedding })
 
+/* The entries that a map needs for all of the machine's threads, and for as many again. */
+u64 lock_contention__room_for_threads(void);
 /*
  * Sizes the maps, loads the programs and fills the filters. Before, the source sets what is its
  * own in con->cfg: by_lock, long_key, a least max_stack, the filters by lock. After, it attaches.
@@ -157,6 +162,8 @@ void lock_contention_start(struct lock_contention *con, struct window *window);
 void lock_contention_stop(struct lock_contention *con);
 /* Adds what was counted to the profile, and what was streamed to the window. */
 int lock_contention_read(struct lock_contention *con, struct profile *into);
+/* NULL if tstamp cannot be mapped. */
+const struct wait_set *lock_contention__map_sets(const struct lock_contention *con);
 /* Detaches. The skeleton is still the source's to destroy. */
 void lock_contention_finish(struct lock_contention *con);
 
@@ -204,8 +211,6 @@ void lock_contention__add_open_holds(struct lock_contention *con, struct profile
 void lock_contention__read_stream(struct lock_contention *con);
 void lock_contention__add_wait(struct lock_contention *con, u64 lock,
 			       const struct wait_record *record);
-/* Tells the window of the open waits, for when the facts of their blocking have been dropped. */
-void lock_contention__find_open_waits(struct lock_contention *con);
 /* Sets the wait of @present, if its thread has one open here. */
 void lock_contention__peek(struct lock_contention *con, struct present *present);
 

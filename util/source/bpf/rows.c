@@ -68,6 +68,8 @@ bool lock_contention__admit(struct lock_contention *con, const struct contention
 	stack = lock_contention__find_stack(con, key->stack);
 	if (key->is_trifle)
 		con->lost.count[LOSS_TRIFLE] += data->count;
+	else if (key->stack == STACK_WAS_SHED)
+		con->lost.count[LOSS_SHED] += data->count;
 	else if ((con->capture & CAPTURE_CALLER) && is_wait && !(stack && stack->has_caller))
 		con->lost.count[stack ? LOSS_NO_CALLER : LOSS_NO_STACK] += data->count;
 	row->comm_time = data->time;

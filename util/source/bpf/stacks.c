@@ -27,7 +27,7 @@ const struct named_stack *lock_contention__find_stack(struct lock_contention *co
 
 	if (named)
 		map__move_to_end(&con->stacks, named);
-	if (named || !id)
+	if (named || !id || id == STACK_WAS_SHED)
 		return named;
 	words[0] = id;
 	if (!(id & STACK_IS_ADDRESS)) {
@@ -53,7 +53,7 @@ struct named_stack lock_contention__stack(struct lock_contention *con, u64 id)
 void lock_contention__make_room_for_stacks(struct lock_contention *con)
 {
 	const struct bpf_map *stacks = lock_contention__map(con, "stacks");
-	u64 id, *previous = NULL, demand = *con->stack_demand;
+	u64 id, *previous = NULL, demand = lock_contention__sum(con, stack_demand);
 	u64_vec ids = {};
 
 	while (map__size(&con->stacks) > MAX_NAMED_STACKS)

@@ -19,11 +19,12 @@
 #include <unistd.h>
 
 #define COLLECT_NS (10 * NSEC_PER_MSEC)
-#define LAZY_COLLECT_NS (250 * NSEC_PER_MSEC)
+#define LAZY_COLLECT_NS (500 * NSEC_PER_MSEC)
 #define COLLECTOR_NICE (-10)
 #define MAX_QUEUED 65536 /* records */
 
 #define MAX_RING_SIZE 16384
+#define SMALL_RING_SIZE 8192
 #define MIN_RING_SIZE 1024
 #define ALL_RINGS 262144 /* records */
 
@@ -40,9 +41,9 @@ static struct {
 	bool is_lazy;
 } collector = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
-u32 stream__ring_size(int nr_cpus)
+u32 stream__ring_size(int nr_cpus, bool is_small)
 {
-	u32 size = MAX_RING_SIZE;
+	u32 size = is_small ? SMALL_RING_SIZE : MAX_RING_SIZE;
 
 	while (size > MIN_RING_SIZE && (u64)size * nr_cpus > ALL_RINGS)
 		size /= 2;

@@ -18,7 +18,7 @@ struct stream {
 };
 
 /* How many records each CPU's ring should have. */
-u32 stream__ring_size(int nr_cpus);
+u32 stream__ring_size(int nr_cpus, bool is_small);
 int stream__open(struct stream *stream, int rings_fd, int cursors_fd, u32 ring_size, int nr_cpus);
 /* Replaces @records by all that were sent before this call, and have not been taken yet. */
 void stream__take(struct stream *stream, record_vec *records);

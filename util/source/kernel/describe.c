@@ -108,6 +108,9 @@ struct named_stack kernel_counter__name_stack(struct lock_contention *con, const
 	struct named_stack named = {};
 
 	named.has_caller = kernel__name_stack(names->symbols, names->opts, words, nr, &named.stack);
+	/* The rest was shed. */
+	if (nr == 1 && trace_opts__depth(names->opts) > 1)
+		named.stack = stack__mark_cut(named.stack);
 	return named;
 }
 

@@ -165,6 +165,7 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 
 static const struct contention_ops contention_ops = {
 	.source = SOURCE_POSTGRES,
+	.has_few_waiters = true,
 	.job = "trace PostgreSQL's locks",
 	.name_user_stack = user_source__name_stack,
 	.describe = describe,
@@ -345,7 +346,8 @@ static void postgres__poll(struct source *src)
 {
 	struct postgres_source *pg = postgres_of(user_source__of(src));
 
-	if ((pg->user.opts->capture & CAPTURE_CAUSES) && !pg->user.con.stop_time)
+	if ((pg->user.opts->capture & CAPTURE_CAUSES) && !pg->user.con.stop_time &&
+	    !window__dozes(pg->context->window))
 		pg_watcher__poll(&pg->watcher, &pg->servers, pg->cluster.postmaster,
 				 pg->context->window);
 	user_source__poll(src);

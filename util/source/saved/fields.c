@@ -173,6 +173,16 @@ static void read_losses(struct reader *r, const json_t *lost, struct losses *int
 				      MIN(losses__stacks(into), reader__number(r, lost, "stacks"));
 }
 
+static void read_overhead(struct reader *r, const json_t *json, struct overhead *into)
+{
+	const json_t *shed = reader__member(r, json, "shed_ns", JSON_OBJECT, false);
+
+	into->allowed_ns = reader__number(r, json, "allowed_ns");
+	into->spent_ns = reader__number(r, json, "spent_ns");
+	for (int i = SHED_STACKS; i < NR_SHEDDINGS; i++)
+		into->shed_ns[i] = reader__number(r, shed, shedding_names[i]);
+}
+
 const char *saved__add_head(struct profile *profile, const json_t *head)
 {
 	struct reader reader = {}, *r = &reader;
@@ -192,6 +202,8 @@ const char *saved__add_head(struct profile *profile, const json_t *head)
 	profile->probe_ns = reader__number(r, cost, "total_ns");
 	profile->filters = reader__text(r, head, "filters");
 	read_grouping(r, head, profile);
+	read_overhead(r, reader__member(r, head, "overhead", JSON_OBJECT, false),
+		      &profile->overhead);
 	read_losses(r, reader__member(r, head, "lost", JSON_OBJECT, false), &profile->lost);
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		profile__note(profile, json_string_value(json_array_get(notes, i)) ?: "?");

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define DEFAULT_THREADS 65536
+#define DEFAULT_THREADS 32768
 #define BATCH 1024
 
 static struct threads_source *threads_of(struct source *src)
@@ -56,7 +56,8 @@ static void configure(struct threads_source *ts, const struct evlist *evlist)
 	for (size_t i = 0; i < MAX_CALLS; i++)
 		skel->rodata->call_classes[i] = calls[i].class;
 	bpf_map__set_max_entries(skel->maps.thread_states,
-				 MAX(ts->opts->map_entries, DEFAULT_THREADS));
+				 MAX(MAX(ts->opts->map_entries, DEFAULT_THREADS),
+				     lock_contention__room_for_threads()));
 	bpf_program__set_autoload(skel->progs.on_user_fault, has_faults);
 	bpf_program__set_autoload(skel->progs.on_kernel_fault, has_faults);
 }

@@ -278,8 +278,9 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	look.period = MIN(look.stamp.time, tracee->next_turn + LATEST_NS) - tracee->last_turn;
 	tracee->last_turn = look.stamp.time;
 	tracee->next_turn = look.stamp.time + LEAST_PERIOD_NS;
-	if (bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &tracee->pid, &target) ||
-	    !target.nr_open || target.has_exited || !begin_visit(go, tracee, &v))
+	if (!lock_contention__sum(&go->user.con, nr_parked) ||
+	    bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &tracee->pid, &target) ||
+	    target.has_exited || !begin_visit(go, tracee, &v))
 		return;
 	spent = cpu_time_ns();
 	visit_all(&v, look_at);

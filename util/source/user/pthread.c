@@ -320,7 +320,8 @@ static void configure(struct pthread_source *p, const struct evlist *evlist)
 	p->user.con.begin_probe = skel->progs.on_switch;
 	skel->rodata->by_init_stack = has_probes;
 	skel->rodata->looks_near = true;
-	bpf_map__set_max_entries(skel->maps.timed_waiters, MAX_TIMED_WAITERS);
+	bpf_map__set_max_entries(skel->maps.timed_waiters,
+				 MAX(MAX_TIMED_WAITERS, lock_contention__room_for_threads()));
 	if (capture & CAPTURE_HOLDER)
 		bpf_map__set_max_entries(skel->maps.known_futexes, MAX_KNOWN_FUTEXES);
 	bpf_program__set_autoload(skel->progs.futex_enter, capture & CAPTURE_UNSLEPT);

@@ -12,8 +12,6 @@
 #include "runtime/vm.h"
 #include "source/bpf/lock_contention.h"
 
-#define MAX_UNWINDER_CLIENTS 8
-
 /* A BPF object that walks user stacks. */
 struct unwinder_client {
 	struct lock_contention *con;

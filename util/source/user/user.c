@@ -82,13 +82,15 @@ int user_source__prepare(struct user_source *user, const struct evlist *evlist, 
 	/* The stack says what is waited for, so every view needs it. */
 	con->cfg->long_key = true;
 	con->cfg->max_stack = MIN(MAX(depth, 1) + least_depth - 1, STACK_MAX_DEPTH);
+	con->cfg->least_stack = least_depth;
 	err = unwinder__join(user->unwinder, &user->client);
 	err = err ?: lock_contention_prepare(con, user->opts, evlist);
 	err = err ?: unwinder__attach(user->unwinder, &user->client, &user->source);
 	if (!err && user->ops->reads_machines)
 		machines__meet_target(user->unwinder, evlist);
-	if (!err && con->cfg->times_holds)
+	if (!err && (con->cfg->times_holds || (con->cfg->is_metered && user->uprobes.program)))
 		uprobes__calibrate(&user->uprobes, user->processes);
+	con->trap_ns = user->uprobes.trap_ns;
 	err = err ?: lock_contention__attach(con, "on_wakeup");
 	return err ?: lock_contention__attach(con, "on_switch");
 }
