@@ -22,8 +22,19 @@
 
 /* A lock is busy once it has sent so many records in a period of about 8 ms. */
 #define BUSY_RECORDS 128
-#define BUSY_RECORDS_IF_SHED 8
 #define PERIOD_SHIFT 23
+/*
+ * For a budget, a lock is shed once it has had so many records in each of so many periods. A long
+ * hold makes it fall silent, which ends that. So a stall's end is recorded, and its begin is too.
+ */
+#define LIVELY_RECORDS 32
+#define LIVELY_PERIODS 4
+
+enum worth {
+	WORTH_LITTLE,
+	WORTH_KEEPING, /* it is never shed: a thread blocks, which may be how a stall begins */
+	WORTH_MUCH,    /* even a busy lock's may use the second half of the ring */
+};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -83,8 +94,7 @@ __noinline int lose_fact(__u64 lock)
 	return 0;
 }
 
-/* @is_urgent lets a record of a busy lock into the second half of the ring. */
-__noinline int stream_has_room(__u64 lock, __u64 time, int is_urgent)
+__noinline int stream_has_room(__u64 lock, __u64 time, enum worth worth)
 {
 	__u32 cpu = bpf_get_smp_processor_id(), period = time >> PERIOD_SHIFT;
 	struct stream_cursor *cursor = bpf_map_lookup_elem(&stream_cursors, &cpu);
@@ -93,14 +103,21 @@ __noinline int stream_has_room(__u64 lock, __u64 time, int is_urgent)
 
 	if (!cursor || !bucket)
 		return 0;
-	if (bucket->period != period) {
+	/* Another CPU's record may be a moment older. */
+	if (bucket->period != period && bucket->period != period + 1) {
+		if (bucket->period + 1 != period || bucket->records < LIVELY_RECORDS)
+			bucket->lively_periods = 0;
+		else if (bucket->lively_periods < LIVELY_PERIODS)
+			bucket->lively_periods++;
 		bucket->period = period;
 		bucket->records = 0;
 	}
-	if (bucket->records < (sheds(SHED_INTERVALS) ? BUSY_RECORDS_IF_SHED : BUSY_RECORDS))
+	if (bucket->records < BUSY_RECORDS)
 		bucket->records++;
-	else if (!is_urgent)
-		room = sheds(SHED_INTERVALS) ? 0 : room / 2;
+	else if (worth != WORTH_MUCH)
+		room /= 2;
+	if (sheds(SHED_INTERVALS) && worth == WORTH_LITTLE && bucket->lively_periods >= LIVELY_PERIODS)
+		return 0;
 	return cursor->head - *(volatile __u64 *)&cursor->tail < room;
 }
 
@@ -162,7 +179,7 @@ static __always_inline bool begin_fact(struct fact_record *fact, __u64 lock, enu
 	if (!is_watched(lock))
 		return false;
 	*fact = (struct fact_record){ .time = bpf_ktime_get_ns(), .kind = kind };
-	if (stream_has_room(lock, fact->time, false))
+	if (stream_has_room(lock, fact->time, kind == FACT_BLOCKED ? WORTH_KEEPING : WORTH_LITTLE))
 		return true;
 	lose_fact(lock);
 	return false;

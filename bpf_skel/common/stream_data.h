@@ -136,7 +136,9 @@ struct stream_cursor {
 struct lock_bucket {
 	__u64 waiters; /* open waits that are wanted; with none, no fact is of use */
 	__u64 lost_at;
-	__u32 period, records; /* how many were sent in that period */
+	__u32 period;
+	__u16 records; /* that were offered in that period */
+	__u16 lively_periods;
 };
 
 SAME_LAYOUT(struct stream_record, 192);

@@ -56,7 +56,7 @@ __noinline int stream_wait(__u32 id, __u64 way)
 		count_waiters(slot->lock, -1);
 	else if (!is_watched(slot->lock))
 		return 1;
-	if (stream_has_room(slot->lock, slot->end, slot->end - slot->begin >= LONG_WAIT_NS))
+	if (stream_has_room(slot->lock, slot->end, slot->end - slot->begin >= LONG_WAIT_NS ? WORTH_MUCH : WORTH_LITTLE))
 		record = stream_claim(STREAM_WAIT, slot->lock, &position);
 	if (!record) {
 		lose_fact(slot->lock);

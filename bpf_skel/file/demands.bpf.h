@@ -94,7 +94,7 @@ static __always_inline bool is_live(const struct demand *demand, __u64 now)
 
 static __always_inline void send_if_room(const struct fact_record *fact, __u64 lock)
 {
-	if (stream_has_room(lock, fact->time, false))
+	if (stream_has_room(lock, fact->time, WORTH_KEEPING))
 		send_fact(fact, lock);
 	else
 		lose_fact(lock);

@@ -177,33 +177,37 @@ static __always_inline bool is_restart(const struct wait_slot *slot, __u64 inode
 	       slot->timed.key.lock == (cfg.by_lock ? number_of_inode(inode) : 0);
 }
 
-static __always_inline int take_result(__u64 inode, __u64 request, int result)
+/* Apart from take_result(), whose frame lies under the deepest chain of calls. */
+__noinline int end_request(__u64 inode, __u64 request, int result)
 {
-	struct wait_slot *slot;
+	__u32 id = bpf_get_current_pid_tgid();
+	struct wait_slot *slot = sleep_of(id);
 	__u64 now;
 
+#ifdef INJECT_FAULTS
+	if (slot && skip_nth_end && __sync_add_and_fetch(&ends_seen, 1) == skip_nth_end)
+		return 0;
+#endif
+	now = slot || bpf_map_lookup_elem(&tries, &id) ? bpf_ktime_get_ns() : 0;
+	if (slot && slot->is_asleep)
+		end_wait(now, result ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
+	else if (slot && !result && is_restart(slot, inode, now))
+		end_wait(now, OUTCOME_ACQUIRED);
+	else if (now && !result)
+		end_tries(inode, request, now);
+	if (cfg.by_holder && !result)
+		note_taker(inode, lock_member(request, owner));
+	return 1;
+}
+
+static __always_inline int take_result(__u64 inode, __u64 request, int result)
+{
 	if (result == FILE_LOCK_DEFERRED || result == -EAGAIN)
 		return on_conflict_in_program(inode, request, result == FILE_LOCK_DEFERRED);
-	if (lock_member(request, type) != F_UNLCK) {
-		__u32 id = bpf_get_current_pid_tgid();
-
-		slot = sleep_of(id);
-#ifdef INJECT_FAULTS
-		if (slot && skip_nth_end && __sync_add_and_fetch(&ends_seen, 1) == skip_nth_end)
-			return 0;
-#endif
-		now = slot || bpf_map_lookup_elem(&tries, &id) ? bpf_ktime_get_ns() : 0;
-		if (slot && slot->is_asleep)
-			end_wait(now, result ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
-		else if (slot && !result && is_restart(slot, inode, now))
-			end_wait(now, OUTCOME_ACQUIRED);
-		else if (now && !result)
-			end_tries(inode, request, now);
-		if (cfg.by_holder && !result)
-			note_taker(inode, lock_member(request, owner));
-	} else {
+	if (lock_member(request, type) == F_UNLCK)
 		note_unlock(inode, request);
-	}
+	else if (!end_request(inode, request, result))
+		return 0;
 	return cfg.by_holder && !result ? review_demands(inode, request) : 0;
 }
 

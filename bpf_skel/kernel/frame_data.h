@@ -61,12 +61,12 @@ struct frame_sample {
 };
 
 struct walk_counts {
-	__u64 walked, unwound, checked, mismatched;
+	__u64 walked, unwound, checked, mismatched, shed;
 };
 
 struct walk_scratch {
 	struct walk_counts counts;
-	__u64 ctx, regs;
+	__u64 ctx, regs, most_depth;
 	__u64 at, ip; /* the word that the walk has reached, and what it holds */
 	__u64 walked[MAX_STACK_WORDS], unwound[MAX_STACK_WORDS];
 };

@@ -21,6 +21,7 @@
 #include "bpf_skel/kernel/frame_data.h"
 
 #define SAMPLE_CHUNK 16 /* words; fewer than lie above the stack's last return address */
+#define SHED_BUT_ONE_IN 64
 #define CHECK_FIRST 64	/* walks on each CPU */
 
 enum walk_failure {
@@ -122,7 +123,7 @@ __noinline int walk_stack(struct walk_scratch *s)
 		 * Up by one from the caller on. Branches here would multiply the verifier's paths.
 		 */
 		depth += ((depth + 0xffff) >> 16 | ~entry / FRAME_INTERNAL) & 1;
-		if (depth == cfg.max_stack || s->at == s->regs - sizeof(__u64))
+		if (depth == s->most_depth || s->at == s->regs - sizeof(__u64))
 			return i + 1;
 		failure = step_over_frame(s, entry);
 		if (failure)
@@ -147,7 +148,7 @@ __noinline int walk_agrees(struct walk_scratch *s, __u32 nr_walked, __u32 nr_unw
 	for (__u32 i = 0; i + skip < MAX_STACK_WORDS && i + skip < cfg.stack_words; i++) {
 		/* A walk that stopped short of its depth claims that the stack ends there. */
 		if (i == nr_walked)
-			return i >= cfg.max_stack || i + skip == nr_unwound;
+			return i >= s->most_depth || i + skip == nr_unwound;
 		if (s->unwound[i + skip] != s->walked[i])
 			return 0;
 	}
@@ -199,7 +200,7 @@ __noinline int leave_sample(struct walk_scratch *s, __u32 nr_unwound)
 static __always_inline __u64 walked_stack_id(struct walk_scratch *s, __u32 nr)
 {
 	/* The last address that the walk looked at is then the caller. */
-	return cfg.max_stack == 1 ? s->ip : store_stack((void *)s->walked, nr);
+	return s->most_depth == 1 ? s->ip : store_stack((void *)s->walked, nr);
 }
 
 /* The id of the current kernel stack, or 0. */
@@ -212,6 +213,7 @@ static __always_inline __u64 kernel_stack_id(void *ctx, struct task_struct *task
 	s = bpf_map_lookup_elem(&walk_scratch, &zero);
 	if (!s)
 		return 0;
+	s->most_depth = sheds_stacks() ? 1 : cfg.max_stack;
 	if (may_walk && !frame_table.off) {
 		s->ctx = (__u64)ctx;
 		s->regs = bpf_task_pt_regs(task);
@@ -221,6 +223,9 @@ static __always_inline __u64 kernel_stack_id(void *ctx, struct task_struct *task
 			return walked_stack_id(s, walked);
 	}
 
+	/* Some go on, for the reader to learn from. */
+	if (walked <= 0 && sheds_stacks() && ++s->counts.shed % SHED_BUT_ONE_IN)
+		return STACK_WAS_SHED;
 	unwound = bpf_get_stack(ctx, s->unwound, cfg.stack_words * sizeof(__u64), stack_skip);
 	if (unwound <= 0)
 		return walked > 0 ? walked_stack_id(s, walked) : 0;

@@ -166,7 +166,7 @@ claim_record(enum stream_kind kind, __u32 id, __u64 time, bool is_urgent, __u64 
 	/* Busy threads are held back as busy locks are. */
 	__u64 subject = (__u64)id << 1;
 
-	return stream_has_room(subject, time, is_urgent) ? stream_claim(kind, subject, position) :
+	return stream_has_room(subject, time, is_urgent ? WORTH_MUCH : WORTH_LITTLE) ? stream_claim(kind, subject, position) :
 							   NULL;
 }
 

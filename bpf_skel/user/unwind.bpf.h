@@ -96,7 +96,7 @@ static __always_inline bool is_followed(struct task_struct *task)
 }
 
 /* No other CPU or object gives the same. */
-__noinline __u64 new_record_id(void)
+static __always_inline __u64 new_record_id(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct cpu_state *state = bpf_map_lookup_elem(&cpu_states, &cpu);

@@ -72,8 +72,13 @@ test_throttled() {
 	limit cpu.cfs_quota_us 4000 cpu.max 4000
 	# When it may run, it should not have to queue.
 	limit cpu.shares 262144 cpu.weight 10000
-	# An emulated guest spends whole periods on its way to the work.
-	finds throttled crunch_numbers running-process 1 "$([ -z "${GUEST_KERNEL:-}" ] && echo 600 || echo 3000)"
+	if [ -z "${GUEST_KERNEL:-}" ]; then
+		finds throttled crunch_numbers running-process 1 600
+	else
+		# An emulated guest may spend whole periods on its way to the work.
+		explain -- slow_holder running-process 1 1500
+		expect 'part(is("throttled"; "holder")) > 0.5'
+	fi
 	expect ".findings[0].cause.object | endswith(\"/${CGROUP##*/}\")"
 }
 

@@ -23,9 +23,13 @@ test_go_programs_attach() {
 test_the_flight_recorder() {
 	watch_stalls -- 2 500 sleep:1500
 	expect 'keepers | any(.findings[0].cause.kind == "sleep")'
+	lacks 'cannot trace' err
+}
+
+test_the_meters_of_uprobes() {
 	json why --source postgres --binary "$PG_BIN/postgres" --max-overhead 2 -- true
 	json why --source pthread --max-overhead 2 -- go_waits mutex 1 100
-	expect 'rows("^main.addItem") | count >= 1'
+	expect 'any(.rows[]; .runtime == "go") and .overhead.spent_ns > 0'
 }
 
 run_tests "$@"

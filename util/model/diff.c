@@ -83,7 +83,7 @@ static double squares_in(const struct timing *timing)
 {
 	double squares = 0, total = 0, count = 0;
 
-	for (u32 i = 0; i < timing->nr_buckets; i++) {
+	for (u32 i = 0; i < timing->nr_buckets && timing->first_bucket + i < NR_BUCKETS; i++) {
 		double low = bucket_low(timing->first_bucket + i);
 
 		count += timing->buckets[i];
