@@ -177,8 +177,8 @@ static __always_inline bool is_restart(const struct wait_slot *slot, __u64 inode
 	       slot->timed.key.lock == (cfg.by_lock ? number_of_inode(inode) : 0);
 }
 
-/* Apart from take_result(), whose frame lies under the deepest chain of calls. */
-__noinline int end_request(__u64 inode, __u64 request, int result)
+/* Ends a wait in the kernel's queue. Returns the time if there may be tries to end instead. */
+__noinline __u64 end_queueing(__u64 inode, int result)
 {
 	__u32 id = bpf_get_current_pid_tgid();
 	struct wait_slot *slot = sleep_of(id);
@@ -193,21 +193,25 @@ __noinline int end_request(__u64 inode, __u64 request, int result)
 		end_wait(now, result ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
 	else if (slot && !result && is_restart(slot, inode, now))
 		end_wait(now, OUTCOME_ACQUIRED);
-	else if (now && !result)
-		end_tries(inode, request, now);
-	if (cfg.by_holder && !result)
-		note_taker(inode, lock_member(request, owner));
-	return 1;
+	else if (!result)
+		return now;
+	return 0;
 }
 
 static __always_inline int take_result(__u64 inode, __u64 request, int result)
 {
 	if (result == FILE_LOCK_DEFERRED || result == -EAGAIN)
 		return on_conflict_in_program(inode, request, result == FILE_LOCK_DEFERRED);
-	if (lock_member(request, type) == F_UNLCK)
+	if (lock_member(request, type) != F_UNLCK) {
+		__u64 now = end_queueing(inode, result);
+
+		if (now)
+			end_tries(inode, request, now);
+		if (cfg.by_holder && !result)
+			note_taker(inode, lock_member(request, owner));
+	} else {
 		note_unlock(inode, request);
-	else if (!end_request(inode, request, result))
-		return 0;
+	}
 	return cfg.by_holder && !result ? review_demands(inode, request) : 0;
 }
 
