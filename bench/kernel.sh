@@ -15,6 +15,10 @@ perf_kept_up() {
 		"$DATA/out" "$DATA/log"
 }
 
+time_peer() {
+	timed start.perf timeout 10 "$PEER_PERF" lock contention -ab -- true
+}
+
 measure() {
 	local load=$1 tracer=$2 command=(storm "$1" 2) front=()
 	[ "$load" != messaging ] || command=(perf bench -f simple sched messaging -l 400)
@@ -43,8 +47,9 @@ for _ in $(seq "${ROUNDS:-5}"); do
 		for tracer in "${TRACERS[@]}"; do measure "$load" "$tracer"; done
 	done
 	for _ in 1 2 3; do
-		timed start.perf "$PEER_PERF" lock contention -ab -- true
-		timed start.ours perf-locks contention -a -- true
+		# Now and then it misses the end of so short a command, and waits for good.
+		(time_peer) || (time_peer) || time_peer
+		timed start.ours timeout 10 perf-locks contention -a -- true
 	done
 done
 

@@ -116,7 +116,8 @@ __noinline int stream_has_room(__u64 lock, __u64 time, enum worth worth)
 		bucket->records++;
 	else if (worth != WORTH_MUCH)
 		room /= 2;
-	if (sheds(SHED_INTERVALS) && worth == WORTH_LITTLE && bucket->lively_periods >= LIVELY_PERIODS)
+	if (sheds(SHED_INTERVALS) && worth == WORTH_LITTLE &&
+	    bucket->lively_periods >= LIVELY_PERIODS)
 		return 0;
 	return cursor->head - *(volatile __u64 *)&cursor->tail < room;
 }

@@ -56,7 +56,8 @@ __noinline int stream_wait(__u32 id, __u64 way)
 		count_waiters(slot->lock, -1);
 	else if (!is_watched(slot->lock))
 		return 1;
-	if (stream_has_room(slot->lock, slot->end, slot->end - slot->begin >= LONG_WAIT_NS ? WORTH_MUCH : WORTH_LITTLE))
+	if (stream_has_room(slot->lock, slot->end,
+			    slot->end - slot->begin >= LONG_WAIT_NS ? WORTH_MUCH : WORTH_LITTLE))
 		record = stream_claim(STREAM_WAIT, slot->lock, &position);
 	if (!record) {
 		lose_fact(slot->lock);
@@ -101,9 +102,17 @@ __noinline int take_way(__u64 way, __u64 owner, __u32 id, __u64 stop_time)
 	return taken;
 }
 
-/* Returns a way of the set that now belongs to the thread, or -1 with the loss counted. */
+/*
+ * Returns a way of the set that now belongs to the thread, or -1 with the loss counted. A free one
+ * is best: where waits are rare, caches are cold, and the flush counts them far more cheaply.
+ */
 __noinline int claim_way(struct wait_set *set, __u32 id)
 {
+	for (int way = 0; set && way < SET_WAYS; way++) {
+		if (!*(volatile __u64 *)&set->owner[way] &&
+		    !__sync_val_compare_and_swap(&set->owner[way], 0, owner_word(id, SLOT_BUSY)))
+			return way;
+	}
 	for (int way = 0; set && way < SET_WAYS; way++) {
 		__u64 owner = *(volatile __u64 *)&set->owner[way];
 

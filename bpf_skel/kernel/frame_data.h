@@ -43,7 +43,7 @@ static inline __u32 frame_set(__u64 ip)
 	return (__u32)ip * 0x9e3779b1U >> (32 - FRAME_SET_BITS);
 }
 
-#define NR_SAMPLES 8
+#define NR_SAMPLES 16
 #define SAMPLE_WORDS 2048 /* a whole kernel stack */
 
 enum sample_state {

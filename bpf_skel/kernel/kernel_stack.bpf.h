@@ -17,12 +17,13 @@
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_STACK_BPF_H
 
+#include "bpf_skel/common/direct.bpf.h"
 #include "bpf_skel/common/meter.bpf.h"
 #include "bpf_skel/kernel/frame_data.h"
 
 #define SAMPLE_CHUNK 16 /* words; fewer than lie above the stack's last return address */
 #define SHED_BUT_ONE_IN 64
-#define CHECK_FIRST 64	/* walks on each CPU */
+#define CHECK_FIRST 64 /* walks on each CPU */
 
 enum walk_failure {
 	WALK_UNLEARNED = -1,
@@ -54,6 +55,16 @@ static __always_inline __u32 frame_entry(__u64 ip)
 	return entry >> 32 == (__u32)ip && frame_fits(ip) ? entry : 0;
 }
 
+static __always_inline void read_three_words(__u64 words[3], __u64 at)
+{
+	if (!has_direct_reads()) {
+		bpf_probe_read_kernel(words, 3 * sizeof(__u64), (void *)at);
+		return;
+	}
+	for (int i = 0; i < 3; i++)
+		words[i] = read_directly(at + i * sizeof(__u64));
+}
+
 /*
  * The dispatcher may align its frame, so its return address is in one of three words. Below it
  * lie saved registers and above it may lie stale addresses, so take the lowest.
@@ -64,7 +75,7 @@ static __always_inline bool find_first_frame(struct walk_scratch *s)
 
 	if (!frame_table.first_word)
 		return false;
-	bpf_probe_read_kernel(words, sizeof(words), (void *)at);
+	read_three_words(words, at);
 	for (int i = 0; i < 3; i++) {
 		if (may_be_code(&frame_table, words[i])) {
 			s->at = at + i * sizeof(__u64);
@@ -88,7 +99,7 @@ __noinline int step_over_frame(struct walk_scratch *s, __u32 entry)
 		s->at = s->regs - sizeof(__u64);
 	else
 		return WALK_UNLEARNED;
-	bpf_probe_read_kernel(words, sizeof(words), (void *)(s->at - sizeof(__u64)));
+	read_three_words(words, s->at - sizeof(__u64));
 	s->ip = words[1];
 
 	if (!(entry & FRAME_ALIGNED)) {

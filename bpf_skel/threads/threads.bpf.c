@@ -166,8 +166,9 @@ claim_record(enum stream_kind kind, __u32 id, __u64 time, bool is_urgent, __u64 
 	/* Busy threads are held back as busy locks are. */
 	__u64 subject = (__u64)id << 1;
 
-	return stream_has_room(subject, time, is_urgent ? WORTH_MUCH : WORTH_LITTLE) ? stream_claim(kind, subject, position) :
-							   NULL;
+	return stream_has_room(subject, time, is_urgent ? WORTH_MUCH : WORTH_LITTLE) ?
+		       stream_claim(kind, subject, position) :
+		       NULL;
 }
 
 static __always_inline bool send_cycle(struct thread_state *t, bool is_urgent)

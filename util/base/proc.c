@@ -10,6 +10,10 @@
 #include <mntent.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define HASTY_NICE (-10)
 
 #define DELETED " (deleted)"
 
@@ -108,6 +112,12 @@ pid_t proc__process_of(pid_t id)
 	struct task_status status;
 
 	return proc__status(id, &status) ? status.pid : 0;
+}
+
+void proc__hasten_thread(void)
+{
+	if (getpriority(PRIO_PROCESS, gettid()) == 0)
+		setpriority(PRIO_PROCESS, gettid(), HASTY_NICE);
 }
 
 u64 proc__nr_threads(void)

@@ -41,6 +41,8 @@ bool proc__status(pid_t id, struct task_status *status);
 /* The process that a thread belongs to; 0 if it is gone. */
 pid_t proc__process_of(pid_t id);
 bool proc__is_gone(pid_t id);
+/* Raises the current thread's priority, if we may and nobody has chosen another. */
+void proc__hasten_thread(void);
 /* Of the whole machine, in all namespaces; 0 if that cannot be read. */
 u64 proc__nr_threads(void);
 /* Appends the ids of a process's threads; for 0, those of all processes. */

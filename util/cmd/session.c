@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define POLL_NS (10 * NSEC_PER_MSEC) /* for the kernel source, which has no way to wake us */
+#define POLL_NS (10 * NSEC_PER_MSEC) /* for the probes that have no way to wake us */
 #define CHECK_NS (50 * NSEC_PER_MSEC)
 #define BUDGET_NS (100 * NSEC_PER_MSEC)
 #define READ_NS (200 * NSEC_PER_MSEC)
@@ -278,8 +278,9 @@ static u64 poll_period(const struct session *session)
 {
 	if (window__dozes(&session->window))
 		return session->doze_ns;
-	return session->finds_causes || (session->profile.sources & BIT(SOURCE_KERNEL)) ? POLL_NS :
-											  CHECK_NS;
+	return session->finds_causes || (session->profile.dims & (DIM_HOLDER | DIM_USER_STACK)) ?
+		       POLL_NS :
+		       CHECK_NS;
 }
 
 /* True if @fd can be read. */

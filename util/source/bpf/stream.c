@@ -9,18 +9,16 @@
  */
 #include "source/bpf/stream.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/units.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #define COLLECT_NS (10 * NSEC_PER_MSEC)
 #define LAZY_COLLECT_NS (500 * NSEC_PER_MSEC)
-#define COLLECTOR_NICE (-10)
 #define MAX_QUEUED 65536 /* records */
 
 #define MAX_RING_SIZE 16384
@@ -80,8 +78,7 @@ static void collect(struct stream *stream)
 
 static void *run_collector(void *unused)
 {
-	if (getpriority(PRIO_PROCESS, gettid()) == 0)
-		setpriority(PRIO_PROCESS, gettid(), COLLECTOR_NICE);
+	proc__hasten_thread();
 	pthread_mutex_lock(&collector.lock);
 	while (collector.streams.nr) {
 		u64 time =

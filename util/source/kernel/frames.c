@@ -63,9 +63,13 @@ static u32 combine(u32 old, u32 learned)
 static void remember(struct frame_learner *learner, u64 ip, u32 learned)
 {
 	volatile u64 *way = way_of(learner, ip);
+	u64 entry = way ? ip << 32 | combine(*way, learned) | FRAME_KNOWN : 0;
 
-	if (way)
-		*way = ip << 32 | combine(*way, learned) | FRAME_KNOWN;
+	/* Every CPU reads it, so it is written only to change it. */
+	if (way && *way != entry) {
+		*way = entry;
+		learner->nr_lessons++;
+	}
 }
 
 static const char *function_at(const struct frame_learner *learner, u64 ip)

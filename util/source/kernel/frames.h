@@ -10,6 +10,7 @@ struct frame_learner {
 	volatile struct frame_table *table;
 	struct kernel_symbols *kernel;
 	u64 entry_start, entry_end; /* the code that interrupts and exceptions enter by */
+	u64 nr_lessons;		    /* changes to the table */
 	bool ready;
 };
 

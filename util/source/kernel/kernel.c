@@ -4,9 +4,9 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "source/bpf/features.h"
-#include "source/kernel/frames.h"
 #include "source/kernel/holds.h"
 #include "source/kernel/naming.h"
+#include "source/kernel/tutor.h"
 #include "source/user/unwinder.h"
 #include "symbol/members.h"
 
@@ -24,7 +24,7 @@ struct kernel_source {
 	struct kernel_names names;
 	int symbols_error;
 	bool lacks_vma_counts; /* and -Y asks for them */
-	struct frame_learner learner;
+	struct tutor tutor;
 	struct kernel_holds holds;
 	struct unwinder *unwinder; /* NULL without user stacks */
 	struct unwinder_client client;
@@ -214,12 +214,14 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 		err = unwinder__attach(k->unwinder, &k->client, &k->source);
 	if (err)
 		return err;
-	k->learner = (struct frame_learner){ .table = &k->skel->bss->frame_table,
-					     .kernel = k->names.symbols };
+	k->tutor.learner = (struct frame_learner){ .table = &k->skel->bss->frame_table,
+						   .kernel = k->names.symbols };
 	if (k->names.config.wanted)
 		find_run_queues(k);
 	if (opts->capture & CAPTURE_HOLDS)
 		err = kernel_holds__prepare(&k->holds, &k->names, k->kc.con.cfg, evlist);
+	if (!err && k->skel->rodata->may_walk && k->kc.con.cfg->max_stack)
+		err = tutor__start(&k->tutor, k->skel->bss->frame_samples);
 	err = err ?: attach(k);
 	context->kernel_symbols = err ? NULL : k->names.symbols;
 	return err;
@@ -238,14 +240,6 @@ static void kernel__poll(struct source *src)
 {
 	struct kernel_source *k = kernel_of(src);
 
-	for (int i = 0; i < NR_SAMPLES; i++) {
-		struct frame_sample *sample = &k->skel->bss->frame_samples[i];
-
-		if (__atomic_load_n(&sample->state, __ATOMIC_ACQUIRE) != SAMPLE_READY)
-			continue;
-		frame_learner__learn(&k->learner, sample);
-		__atomic_store_n(&sample->state, SAMPLE_FREE, __ATOMIC_RELEASE);
-	}
 	if (k->unwinder)
 		unwinder__poll(k->unwinder);
 	lock_contention__read_stream(&k->kc.con);
@@ -300,7 +294,7 @@ static int kernel__read(struct source *src, struct profile *into)
 		profile__note(into,
 			      "this kernel has no locks of type vma; if a mapping has a lock, "
 			      "that is an rwsem");
-	if (con->stop_time || k->learner.table->off)
+	if (con->stop_time || k->tutor.learner.table->off)
 		report_walks(k, into);
 	if (!err && k->holds.skel)
 		err = kernel_holds__read(&k->holds, into);
@@ -320,6 +314,7 @@ static void kernel__finish(struct source *src)
 {
 	struct kernel_source *k = kernel_of(src);
 
+	tutor__stop(&k->tutor);
 	kernel_holds__release(&k->holds);
 	lock_contention_finish(&k->kc.con);
 	unwinder__leave(k->unwinder, &k->client);

@@ -12,10 +12,8 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#define READER_NICE (-10)
 #define UNLOADERS_PER_SWEEP 256
 
 static const struct {
@@ -419,8 +417,7 @@ struct unwinder *unwinder__of(struct source_context *context, const struct trace
 	if (u)
 		return u;
 	/* On a busy machine, stacks are copied for as long as we wait for a CPU. */
-	if (getpriority(PRIO_PROCESS, 0) == 0)
-		setpriority(PRIO_PROCESS, 0, READER_NICE);
+	proc__hasten_thread();
 	u = context->unwinder = xzalloc(1, sizeof(*u));
 	u->opts = opts;
 	/* A copy that comes while its process cannot be read has no names for good. */
