@@ -112,7 +112,10 @@ static __always_inline void count_time(struct timed *timed, __u64 begin, __u64 e
 	key->epoch = epoch;
 	data = bpf_map_lookup_elem(&lock_stat, key);
 	if (!data) {
-		bpf_map_update_elem(&lock_stat, key, &no_data, BPF_NOEXIST);
+		struct cpu_state *state = this_cpu();
+
+		if (!bpf_map_update_elem(&lock_stat, key, &no_data, BPF_NOEXIST) && state)
+			__sync_fetch_and_add(&state->nr_entries, 1);
 		data = bpf_map_lookup_elem(&lock_stat, key);
 	}
 	if (!data) {
@@ -171,7 +174,7 @@ __noinline __u64 hash_stack(struct stack_buffer *stack, __u32 nr)
 			stack->ip[i] = 0;
 			break;
 		}
-		id = (id ^ stack->ip[i]) * 0x9e3779b97f4a7c15ULL;
+		id = (id ^ stack->ip[i]) * GOLDEN_RATIO;
 		id ^= id >> 32;
 	}
 	return (id & ~(STACK_IS_ADDRESS | STACK_IS_USER)) ?: 1;

@@ -55,6 +55,9 @@ static inline __u32 goroutine_id(__u32 pid, __u64 addr)
 	return (pid * 0x9e3779b1U + (__u32)(addr >> 8)) | GOROUTINE_BIT;
 }
 
+/* To multiply by it mixes a word into its upper bits. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
 #define COMM_LEN 16
 #define MAX_CPUS 8192
 #define MAX_PIDS (4 * 1024 * 1024) /* the kernel's PID_MAX_LIMIT */
@@ -182,6 +185,7 @@ struct contention_data {
 
 struct cpu_state {
 	__u64 busy;			     /* programs that may be writing statistics */
+	__u64 nr_entries;		     /* that it has added to lock_stat */
 	__u64 untimed_runs, timed_ns, traps; /* see meter.bpf.h */
 	__u64 stack_demand; /* how often a stack was not in the map; the reader makes room by it */
 	__u64 nr_records;   /* for their ids */

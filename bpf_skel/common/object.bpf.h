@@ -43,7 +43,7 @@ struct {
 
 static __always_inline __u64 object_id(__u64 address, __u64 version)
 {
-	return (address * 0x9e3779b97f4a7c15ULL + version) ?: 1;
+	return (address * GOLDEN_RATIO + version) ?: 1;
 }
 
 /* NULL if the reader can find it already. */

@@ -63,7 +63,7 @@ struct {
 static __always_inline struct lock_bucket *bucket_of_lock(__u64 lock)
 {
 	__u64 key = lock & LOCK_IS_SHARED ? lock % LEAST_PAGE_BYTES : lock;
-	__u32 index = (key * 0x9e3779b97f4a7c15ULL >> 32) % LOCK_BUCKETS;
+	__u32 index = (key * GOLDEN_RATIO >> 32) % LOCK_BUCKETS;
 
 	return bpf_map_lookup_elem(&lock_buckets, &index);
 }

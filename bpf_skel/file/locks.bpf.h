@@ -163,7 +163,7 @@ __noinline __u64 find_conflict(const struct file_range *range, __u64 owner, int 
 
 static __always_inline __u64 mix(__u64 hash, __u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ word) * GOLDEN_RATIO;
 	return hash ^ hash >> 32;
 }
 

@@ -54,7 +54,7 @@ static __always_inline struct go_target *target_of(__u32 pid)
 
 static __always_inline __u64 lock_id(__u32 pid, __u64 addr)
 {
-	return (pid * 0x9e3779b97f4a7c15ULL + addr) & ~LOCK_IS_SHARED;
+	return (pid * GOLDEN_RATIO + addr) & ~LOCK_IS_SHARED;
 }
 
 static long follow_frame(__u32 i, struct frame_walk *walk)

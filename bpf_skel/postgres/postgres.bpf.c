@@ -263,7 +263,7 @@ static __always_inline void begin_lock_wait(struct pt_regs *regs, struct backend
 					    __u64 more_ids, __u8 tag_type, __u8 mode)
 {
 	__u64 label = tag_type << 8 | mode;
-	__u64 tag = (ids * 0x9e3779b97f4a7c15ULL + more_ids) * 0x9e3779b97f4a7c15ULL + tag_type;
+	__u64 tag = (ids * GOLDEN_RATIO + more_ids) * GOLDEN_RATIO + tag_type;
 
 	t->heavyweight = tag << 1 | 1ULL << 63;
 	if (cfg.by_holder)

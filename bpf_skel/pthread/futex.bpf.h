@@ -70,7 +70,7 @@ static __always_inline bool read_futex_wait(struct task_struct *task, struct fut
 
 static __always_inline __u64 futex_id(__u64 owner, __u64 offset)
 {
-	return ((owner * 0x9e3779b97f4a7c15ULL & -LEAST_PAGE_BYTES) + offset) & ~LOCK_IS_SHARED;
+	return ((owner * GOLDEN_RATIO & -LEAST_PAGE_BYTES) + offset) & ~LOCK_IS_SHARED;
 }
 
 struct futex_search {

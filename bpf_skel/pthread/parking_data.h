@@ -97,7 +97,7 @@ static inline void judge_parked(const struct parking_route *route, const __u64 w
 /* The key of a route grows by this for each frame, from the space. */
 static inline __u64 route_key_step(__u64 key, __u64 ip)
 {
-	key = (key ^ ip) * 0x9e3779b97f4a7c15ULL;
+	key = (key ^ ip) * GOLDEN_RATIO;
 	return key ^ key >> 32;
 }
 

@@ -100,7 +100,7 @@ static __always_inline bool choose(struct thread_state *t, struct choices *all, 
 
 static __always_inline __u64 mix(__u64 sum, __u64 word)
 {
-	return (sum ^ word ^ sum >> 32) * 0x9e3779b97f4a7c15ULL;
+	return (sum ^ word ^ sum >> 32) * GOLDEN_RATIO;
 }
 
 __noinline int has_same_top(struct choices *all, const struct busy_place *place, __u64 key,

@@ -16,6 +16,7 @@
 #include "bpf_skel/vm/vm.bpf.h"
 
 #define GO_STACK_GUARD_BYTES 4096
+#define RULE_CACHE_BITS 10
 
 const volatile bool looks_near = false;
 
@@ -23,11 +24,22 @@ struct walk {
 	struct stack_buffer stack; /* the space, and then the addresses */
 	__u64 space, code_start, code_size;
 	__u64 ip, sp, bp, bp_at;
+	__u64 revision; /* see struct unwinder_state */
+	union {
+		struct unwind_rule rule; /* of the latest frame */
+		__u64 rule_word;
+	};
 	__u64 top_words[TOP_WORDS]; /* where the top's return addresses lie; 0 for nowhere */
 	__u32 nr, depth, least_depth, most_depth, nr_top_words;
 	__u32 site; /* where in the stack the first frame with RULE_SITE is, or 0 */
 	bool stuck;
 	struct vm_walk vm;
+};
+
+struct rule_cache {
+	struct cached_rule {
+		__u64 check, rule;
+	} entries[1 << RULE_CACHE_BITS];
 };
 
 /* Where a walk keeps its state depends on what can interrupt it. */
@@ -57,6 +69,13 @@ struct {
 	__type(key, struct space_address);
 	__type(value, struct unwind_rule);
 } rules SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct rule_cache);
+} rule_caches SEC(".maps");
 
 /* It wakes the reader by way of an interrupt, and so never with a run queue locked. */
 struct {
@@ -219,11 +238,40 @@ static __always_inline void step_out(struct walk *w, const struct unwind_rule *r
 			rule->flags & (RULE_SIGNAL | RULE_JUMPS_BACK) ? 0 : w->sp - sizeof(__u64);
 }
 
+/*
+ * Between two waits, a program pushes the rules out of the CPU's caches, and each lookup in a hash
+ * map then misses several times. This misses once at most.
+ *
+ * An entry may be written while it is read. But its check is mixed with its rule, so a torn one
+ * fits no key. Nor does any from before the reader last changed its mind about a rule.
+ */
+static __always_inline bool find_rule(struct walk *w, const struct space_address *key)
+{
+	__u64 hash = ((key->space + w->revision) * GOLDEN_RATIO ^ key->addr) * GOLDEN_RATIO, word;
+	struct rule_cache *cache = bpf_map_lookup_elem(&rule_caches, &(__u32){ 0 });
+	volatile struct cached_rule *entry;
+	const __u64 *found;
+
+	if (!cache)
+		return false;
+	entry = &cache->entries[hash >> (64 - RULE_CACHE_BITS)];
+	word = entry->rule;
+	if ((entry->check ^ word) != hash) {
+		found = bpf_map_lookup_elem(&rules, key);
+		if (!found)
+			return false;
+		entry->rule = word = *found;
+		entry->check = hash ^ word;
+	}
+	w->rule_word = word;
+	return true;
+}
+
 static long unwind_frame(__u32 i, struct walk **walk)
 {
 	struct walk *w = *walk;
 	struct space_address key = { w->space, next_word(w) };
-	struct unwind_rule *rule;
+	const struct unwind_rule *rule = &w->rule;
 
 	if (key.addr - w->code_start <= w->code_size)
 		key.space = shared_space(w->space);
@@ -232,9 +280,8 @@ static long unwind_frame(__u32 i, struct walk **walk)
 	/* Nothing that is unloaded changes what such a word stands for. */
 	if (key.addr & WORD_IS_MANAGED)
 		key.space = first_space(w->space);
-	rule = bpf_map_lookup_elem(&rules, &key);
-	w->stuck = !rule || ((rule->flags & RULE_RUNS_SEGMENT) && !w->vm.is_known);
-	if (!rule || w->stuck || keep_word(w, key.addr, rule->flags) || (rule->flags & RULE_LAST))
+	w->stuck = !find_rule(w, &key) || ((rule->flags & RULE_RUNS_SEGMENT) && !w->vm.is_known);
+	if (w->stuck || keep_word(w, key.addr, rule->flags) || (rule->flags & RULE_LAST))
 		return 1;
 	if (rule->flags & RULE_STAYS)
 		return 0;
@@ -397,6 +444,13 @@ static __always_inline __u64 ask_for_rule(const struct walk *w, struct task_stru
 	return 0;
 }
 
+static __always_inline __u64 rules_revision(void)
+{
+	struct unwinder_state *state = unwinder();
+
+	return state ? state->revision * GOLDEN_RATIO : 0;
+}
+
 static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp,
 					     bool may_copy)
 {
@@ -417,6 +471,7 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 	w->least_depth = looks_near ? NEAR_FRAMES : 0;
 	w->most_depth = sheds_stacks() ? cfg.least_stack : cfg.max_stack;
 	w->nr = 1;
+	w->revision = rules_revision();
 	begin_vm_walk(&w->vm);
 	bpf_loop(cfg.stack_words * (w->vm.is_known ? STEPS_FOR_A_WORD : 1) - 1, unwind_frame, &walk,
 		 0);

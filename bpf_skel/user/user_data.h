@@ -12,10 +12,10 @@
 static inline __u64 space_id(__u32 pid, __u64 inode, __u64 start_code, __u64 end_code,
 			     __u64 start_stack)
 {
-	__u64 hash = (start_code * 31 + end_code) * 0x9e3779b97f4a7c15ULL + inode;
+	__u64 hash = (start_code * 31 + end_code) * GOLDEN_RATIO + inode;
 
-	hash = hash * 0x9e3779b97f4a7c15ULL + start_stack;
-	return (__u64)pid << 32 | hash * 0x9e3779b97f4a7c15ULL >> 32;
+	hash = hash * GOLDEN_RATIO + start_stack;
+	return (__u64)pid << 32 | hash * GOLDEN_RATIO >> 32;
 }
 
 /*
@@ -165,6 +165,7 @@ struct unwinder_state {
 	__u64 nr_unloaders; /* that were ever added */
 	__u64 missed_unloads;
 	__u64 nr_vms;
+	__u64 revision;	 /* how often a rule has been replaced by another */
 	__u64 is_frugal; /* set by the reader, while there is hardly any waiting to explain */
 	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
 	struct wanted_rule {

@@ -6,6 +6,8 @@
 #include "runtime/home_made.h"
 #include "runtime/vm.h"
 
+#include <string.h>
+
 /* X(name) stands for name_runtime, in name.c. Where two claim a function, the first has it. */
 #define RUNTIMES(X)    \
 	X(glibc)       \
@@ -72,15 +74,6 @@ static bool is_listed(const char *name, const char *const *list)
 	return name && list && function_is_listed(name, list);
 }
 
-static const struct runtime *runtime_of_file(const char *file)
-{
-	runtime__for_each(runtime) {
-		if (is_listed(file, runtime->libc_files) || is_listed(file, runtime->other_files))
-			return runtime;
-	}
-	return NULL;
-}
-
 static enum primitive primitive_of(const struct runtime *runtime, const char *function)
 {
 	for (enum primitive i = 0; i < NR_PRIMITIVES; i++) {
@@ -88,6 +81,35 @@ static enum primitive primitive_of(const struct runtime *runtime, const char *fu
 			return i;
 	}
 	return PRIMITIVE_FUTEX;
+}
+
+/* What the runtimes' lists have of a name. To match their hundreds of patterns takes long. */
+struct listing {
+	const struct runtime *of_file;
+	bool is_function;
+};
+
+static struct listing listing_of(const char *name)
+{
+	static struct map known;
+	struct listing *listing = name ? map__find(&known, name, strlen(name)) : NULL;
+
+	if (!name || listing)
+		return name ? *listing : (struct listing){};
+	listing = map__add(&known, name, strlen(name), sizeof(*listing));
+	runtime__for_each(runtime) {
+		if (!listing->of_file &&
+		    (is_listed(name, runtime->libc_files) || is_listed(name, runtime->other_files)))
+			listing->of_file = runtime;
+		listing->is_function |= primitive_of(runtime, name) != PRIMITIVE_FUTEX ||
+					is_listed(name, runtime->locking_code);
+	}
+	return *listing;
+}
+
+static const struct runtime *runtime_of_file(const char *file)
+{
+	return listing_of(file).of_file;
 }
 
 const char *runtime__name(const struct runtime *runtime)
@@ -115,6 +137,8 @@ static bool is_listed_as_locking(const struct user_frame *frame)
 {
 	if (frame->vm)
 		return frame->is_glue || frame->is_locking;
+	if (!listing_of(frame->function).is_function)
+		return false;
 	runtime__for_each(runtime) {
 		if ((primitive_of(runtime, frame->function) != PRIMITIVE_FUTEX ||
 		     is_listed(frame->function, runtime->locking_code)) &&

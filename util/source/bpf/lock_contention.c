@@ -315,6 +315,7 @@ static int read_lock_stat(struct lock_contention *con, u32 epoch, struct profile
 		}
 		if (taken && bpf_map_delete_batch(fd, keys, &taken, NULL))
 			err = fail_errno("cannot clear the statistics");
+		con->nr_taken += taken;
 	}
 	free(keys);
 	free(values);
@@ -331,7 +332,9 @@ int lock_contention_read(struct lock_contention *con, struct profile *into)
 	epoch = flip_epoch(con);
 	if (con->ops->catch_up)
 		con->ops->catch_up(con);
-	err = read_lock_stat(con, epoch, into);
+	/* To search an empty map takes as long as a full one. */
+	if (lock_contention__sum(con, nr_entries) != con->nr_taken)
+		err = read_lock_stat(con, epoch, into);
 	lock_contention__read_stream(con);
 	lock_contention__report_hidden(con, into);
 	map__clear(&con->owners);

@@ -114,6 +114,7 @@ struct lock_contention {
 	int nr_cpus;
 
 	struct map stacks;  /* those that we have named, by id */
+	u64 nr_taken;	    /* entries of lock_stat */
 	u64 cleared_demand; /* when the kernel's map of them was last cleared */
 
 	/* Where holders are asked for. */

@@ -76,8 +76,7 @@ void machines__poll(struct unwinder *u)
 
 static void teach(struct unwinder *u, u64 space, u64 word, struct unwind_rule rule)
 {
-	bpf_map_update_elem(u->fds[MAP_RULES], &(struct space_address){ first_space(space), word },
-			    &rule, BPF_ANY);
+	unwinder__set_rule(u, (struct space_address){ first_space(space), word }, rule);
 }
 
 void machines__teach(struct unwinder *u, struct process *process, u64 word)

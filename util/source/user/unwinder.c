@@ -20,10 +20,11 @@ static const struct {
 	const char *name;
 	u32 entries;
 } shared_maps[NR_UNWINDER_MAPS] = {
-	[MAP_RULES] = { "rules", 65536 },      [MAP_RECORDS] = { "records", 8 << 20 },
-	[MAP_UNLOADS] = { "unloads", 4096 },   [MAP_CODE_PAGES] = { "code_pages", 32768 },
-	[MAP_STATE] = { "unwinder_state", 1 }, [MAP_FOLLOWED] = { "followed", MAX_PIDS / 64 },
-	[MAP_VMS] = { "vms", 2048 },	       [MAP_VM_THREADS] = { "vm_threads", 16384 },
+	[MAP_RULES] = { "rules", 65536 },	    [MAP_RECORDS] = { "records", 8 << 20 },
+	[MAP_UNLOADS] = { "unloads", 4096 },	    [MAP_CODE_PAGES] = { "code_pages", 32768 },
+	[MAP_STATE] = { "unwinder_state", 1 },	    [MAP_FOLLOWED] = { "followed", MAX_PIDS / 64 },
+	[MAP_RULE_CACHES] = { "rule_caches", 1 },   [MAP_VMS] = { "vms", 2048 },
+	[MAP_VM_THREADS] = { "vm_threads", 16384 },
 };
 
 #define FOLLOWED_BYTES (MAX_PIDS / 8)
@@ -74,6 +75,18 @@ static bool is_in_program(const struct process *process, u64 ip)
 	return ip >= process->code_start && ip <= process->code_end;
 }
 
+void unwinder__set_rule(struct unwinder *u, struct space_address key, struct unwind_rule rule)
+{
+	int fd = u->fds[MAP_RULES];
+	struct unwind_rule old;
+
+	if (!bpf_map_update_elem(fd, &key, &rule, BPF_NOEXIST) ||
+	    (!bpf_map_lookup_elem(fd, &key, &old) && !memcmp(&old, &rule, sizeof(rule))))
+		return;
+	bpf_map_update_elem(fd, &key, &rule, BPF_ANY);
+	__atomic_fetch_add(&u->state->revision, 1, __ATOMIC_RELEASE);
+}
+
 static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 {
 	struct user_frame *frame = user_frame__get(process, &u->namer, ip);
@@ -97,7 +110,7 @@ static void teach_rule(struct unwinder *u, struct process *process, u64 ip)
 		rule.flags |= RULE_SITE;
 	if (runtime__tells_idleness(frame))
 		rule.flags |= RULE_TELLS;
-	bpf_map_update_elem(u->fds[MAP_RULES], &key, &rule, BPF_ANY);
+	unwinder__set_rule(u, key, rule);
 	frame->is_taught = true;
 }
 

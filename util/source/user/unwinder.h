@@ -48,6 +48,7 @@ extern const struct locking_code runtime_locking_code;
 
 enum unwinder_map {
 	MAP_RULES,
+	MAP_RULE_CACHES,
 	MAP_RECORDS,
 	MAP_UNLOADS,
 	MAP_CODE_PAGES,
@@ -84,6 +85,7 @@ struct unwinder {
 
 /* The trace's unwinder, which the first call makes. */
 struct unwinder *unwinder__of(struct source_context *context, const struct trace_opts *opts);
+void unwinder__set_rule(struct unwinder *u, struct space_address key, struct unwind_rule rule);
 void unwinder__free(struct unwinder *u);
 
 /* Before lock_contention_prepare(), after it, and at the finish. The last takes NULL too. */
