@@ -49,6 +49,9 @@ void *map__add(struct map *map, const void *key, size_t key_size, size_t value_s
 	void *own_key = memcpy(entry->value + words, key, key_size);
 
 	HASH_ADD_KEYPTR(hh, map->head, own_key, key_size, entry);
+	/* Left to itself it lets a chain grow to ten, and each link is a miss in the caches. */
+	if (entry->hh.tbl->num_items > entry->hh.tbl->num_buckets)
+		HASH_EXPAND_BUCKETS(hh, entry->hh.tbl, unused);
 	return entry->value;
 }
 
