@@ -4,15 +4,14 @@
 # shellcheck source=tests/stress/lib/stress.sh
 . "$(dirname "$0")/lib/stress.sh"
 
-# Not "why": to emulate the sampling timers of so many CPUs takes all of the time.
 test_many_cpus() {
 	local cpus=${GUEST_CPUS:-64}
 	"$TOP/tests/vm/guest" -s -c "$cpus" -m 4096 -t 1500 -o . "nproc >\$OUT/cpus; perf-locks pthread -S hot --format json --output \$OUT/run.json -- \
-		hand_overs hot $cpus 50 >\$OUT/sleeps && perf-locks contention -a -o --format json --output \$OUT/kernel.json -- known_waits pipe 2 500"
+		hand_overs hot $cpus 50 >\$OUT/sleeps && perf-locks why -a --max-overhead 2 --format json --output \$OUT/why.json -- known_waits pipe 2 500"
 	equal "$(cat cpus)" "$cpus"
 	figure "$cpus CPUs: $(cat sleeps) sleeps, $(jq -c '[([.rows[] | select(.caller // "" | test("^hot")).wait.count] | add), .lost]' run.json)"
 	expect "(rows(\"^hot\") | count) as \$count | \$count > 0 and \$count <= $(cat sleeps) and \$count + .lost.events + .lost.stacks >= $(cat sleeps)"
-	expect '(pipe | map(select(.holder.kind == "thread")) | count >= 2) and .lost.causes.map_full == null and .lost.causes.no_slot == null' kernel.json
+	expect '(pipe | count == 2) and .lost.causes.map_full == null and .lost.causes.no_slot == null' why.json
 }
 
 test_many_threads() {

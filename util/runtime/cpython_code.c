@@ -264,7 +264,7 @@ static struct value run_to(const struct cpython_version *version, const u8 *unit
 
 	for (u64 at = 0, next; at <= last; at = next) {
 		u8 opcode = units[at * CODE_UNIT];
-		enum role role = version->roles[opcode];
+		enum role role = (u8)version->roles[opcode];
 
 		if (role == HIDES_OPCODE)
 			return (struct value){};

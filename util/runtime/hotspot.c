@@ -16,7 +16,7 @@
 
 /* With the locks, what stands to a Java program as the C library does to others. */
 static const char *const locking_code[] = {
-	LOCKS "*",
+	(LOCKS "*"),
 	"java.lang.Object.wait*",
 	"java.lang.Thread.sleep*",
 	"java.lang.Thread.join",

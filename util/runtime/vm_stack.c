@@ -141,6 +141,7 @@ size_t vm__unwind_sleeper(struct process *process, const struct user_namer *name
 	struct vm_frame frames[MAX_VM_FRAMES];
 
 	stack.frames = frames;
+	stack.nr_frames = 0;
 	if (vm__can_be_read(process->vm))
 		stack.nr_frames =
 			vm__read_frames(process->vm, vm__own_id(process->vm, tid), frames);
