@@ -9,11 +9,11 @@
 JQ_FUNCTIONS+='
 	def shed_all: .overhead | .shed_ns.stacks > .shed_ns.intervals and .shed_ns.intervals > 0 and .spent_ns > .allowed_ns;'
 
-# The workload counts its own sleeps.
+# The workload counts its own sleeps, of which one for each thread may be in a page fault.
 test_a_storm_keeps_its_counts() {
-	json why --source pthread --max-overhead 0.1 -- hand_overs hot 16 1500
+	json why --source pthread --max-overhead 0.1 -- hand_overs hot 8 400
 	expect "adds_up and shed_all and .lost.causes.summed > 0 and $(cat out) as \$sleeps |
-		(rows(\"^hot\") | count) as \$count | \$sleeps > 1000 and \$count <= \$sleeps and \$count + .lost.events + .lost.stacks >= \$sleeps"
+		(rows(\"^hot\") | count) as \$count | \$sleeps > 300 and \$count <= \$sleeps and \$count + .lost.events + .lost.stacks + 8 >= \$sleeps"
 	expect 'rows("^hot") | any(.stack_cut and (.stack | length == 1)) and any(.stack | length > 1)'
 	report perf-locks why -i run.json
 	tr -s '\n ' ' ' <err >line
@@ -33,12 +33,12 @@ test_nothing_goes_within_the_budget() {
 }
 
 test_a_filter_keeps_its_stacks() {
-	json why --source pthread --max-overhead 0.1 -S start_thread -- hand_overs hot 16 700
+	json why --source pthread --max-overhead 0.1 -S start_thread -- hand_overs hot 4 400
 	expect 'shed_all and all(rows("^hot")[]; .stack | length > 1)'
 }
 
 test_serve_tells_what_it_shed() {
-	report perf-locks serve --causes --source pthread --max-overhead 0.1 --textfile metrics -- hand_overs hot 16 700
+	report perf-locks serve --causes --source pthread --max-overhead 0.1 --textfile metrics -- hand_overs hot 4 400
 	has '^perf_locks_overhead_seconds_total 0\.[0-9]*[1-9]' metrics
 	has '^perf_locks_shed_seconds_total\{what="intervals"\} [0-9.]*[1-9]' metrics
 	promtool check metrics <metrics

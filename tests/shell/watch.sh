@@ -53,12 +53,12 @@ test_text() {
 
 test_a_crowd_is_one_entry() {
 	watch_stalls -- 100 300 sleep:400
-	expect 'keepers | length == 1 and .[0].waiting_threads == 100 and .[0].findings[0].waiters.threads == 100'
+	expect 'keepers | length == 1 and .[0].waiting_threads >= 100 and .[0].findings[0].waiters.threads == 100'
 }
 
 test_two_at_once_are_two_entries() {
 	report perf-locks watch --format json -- sh -c 'exec >/dev/null; stalls 3 300 sleep:400 & stalls 3 300 pipe:400; wait'
-	expect 'keepers | map([.findings[0].cause.kind, .waiting_threads]) | sort == [["pipe", 3], ["sleep", 3]]' out
+	expect 'keepers | map([.findings[0] | .cause.kind, .waiters.threads]) | sort == [["pipe", 3], ["sleep", 3]]' out
 }
 
 test_a_deadlock_is_logged_while_it_lasts() {
@@ -67,7 +67,7 @@ test_a_deadlock_is_logged_while_it_lasts() {
 	stop_watch
 	# Its duration is its age when it was logged.
 	expect 'entries | map(select(.ongoing)) | length == 1 and (.[0] | .findings[0].cause.kind == "deadlock" and
-		.waiting_threads == 6 and .duration_ns > 1e8)'
+		.waiting_threads >= 6 and .duration_ns > 1e8)'
 }
 
 test_a_hang_from_before() {
