@@ -38,10 +38,10 @@ test_a_filter_keeps_its_stacks() {
 }
 
 test_serve_tells_what_it_shed() {
-	report perf-locks serve --causes --source pthread --max-overhead 0.1 --textfile metrics -- hand_overs hot 4 400
-	has '^perf_locks_overhead_seconds_total 0\.[0-9]*[1-9]' metrics
-	has '^perf_locks_shed_seconds_total\{what="intervals"\} [0-9.]*[1-9]' metrics
-	promtool check metrics <metrics
+	report perf-locks serve --causes --source pthread --max-overhead 0.1 --textfile page -- hand_overs hot 4 400
+	has '^perf_locks_overhead_seconds_total 0\.[0-9]*[1-9]' page
+	has '^perf_locks_shed_seconds_total\{what="intervals"\} [0-9.]*[1-9]' page
+	promtool check metrics <page
 }
 
 test_refusals() {

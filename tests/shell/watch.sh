@@ -151,6 +151,7 @@ test_a_full_disk() {
 }
 
 test_a_frozen_disk_stops_no_entry() {
+	# shellcheck disable=SC2119
 	freeze
 	start_watch --dir outer -- sh -c 'stalls 2 50 sleep:200 pipe:200 >/dev/null; exec sleep 300'
 	await logs 'keepers | length == 2'

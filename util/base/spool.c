@@ -26,7 +26,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define TICK_US 200000
+#define TICK_US 250000
 #define PATIENCE_NS NSEC_PER_SEC
 
 /* Descriptors of one pipe or terminal share one, which keeps their bytes in order. */

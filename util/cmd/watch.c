@@ -13,8 +13,9 @@
 #define DEFAULT_OVERHEAD 0.02
 #define DEFAULT_THRESHOLD (100 * NSEC_PER_MSEC)
 #define REMARKS_NS (5 * NSEC_PER_SEC)
-/* A wait has attention at this part of the threshold, and is noticed within twice as long again. */
+/* A wait has attention at this part of the threshold, and is noticed within so many more. */
 #define ATTENTION_PART 5
+#define DOZES_FOR 3
 #define LATEST_ATTENTION_NS (200 * NSEC_PER_MSEC)
 /* Sooner than this, it could not be noticed in time. Threads are then recorded all along. */
 #define EARLIEST_ATTENTION_NS (10 * NSEC_PER_MSEC)
@@ -68,7 +69,7 @@ static int start(struct watcher *w)
 	u64 attention = MIN(threshold / ATTENTION_PART, LATEST_ATTENTION_NS);
 	int err;
 
-	opts->trace.doze_ns = attention < EARLIEST_ATTENTION_NS ? 0 : 2 * attention;
+	opts->trace.doze_ns = attention < EARLIEST_ATTENTION_NS ? 0 : DOZES_FOR * attention;
 	opts->trace.awaits_restart = true;
 	opts->trace.max_overhead = opts->trace.max_overhead ?: DEFAULT_OVERHEAD;
 	session__init(session, &opts->trace);
