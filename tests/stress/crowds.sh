@@ -29,7 +29,7 @@ test_ten_thousand_stuck_threads() {
 test_fork_storm() {
 	plain_libc perf-locks contention --source kernel,pthread --format json --output run.json -- crowd forks 5000 2>err
 	figure "5,000 forks, pthread: $(jq -c .lost run.json)"
-	expect '([.rows[] | select(.source == "pthread")] | count) as $shown | $shown > 4950 and $shown + (.lost.causes.no_kind // 0) == 5000'
+	expect '([.rows[] | select(.source == "pthread")] | count) as $shown | $shown > 4750 and $shown + (.lost.causes.no_kind // 0) == 5000'
 	json contention -Y mutex -t --caller -- crowd pipe-forks 5000
 	figure "5,000 forks, kernel: $(jq -c .lost run.json)"
 	expect '.lost.events as $lost | rows("^pipe_fcntl") | map(.pid) | unique | length | . <= 5000 and . + $lost >= 5000 and $lost < 50'

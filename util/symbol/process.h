@@ -46,6 +46,7 @@ struct process {
 	u64 end_time; /* when it was first found to have ended */
 	/* Its forks may need it for their names: see process_prune.c. */
 	bool represents_forks;
+	bool was_read_again;
 	bool was_locked;   /* when its maps were last wanted, so they were not read */
 	const char *role;  /* for the owner's use */
 	struct map frames; /* for the owner's use; cleared if an object goes away */

@@ -23,7 +23,8 @@ JQ_FUNCTIONS+='
 	def mostly(condition): (.findings[0] | condition) and .findings[0].wait_ns >=
 		(if env.GUEST_KERNEL then 0.5 else 0.8 end) * (.waited_ns - (.findings[1:] | map(select(.cause.kind == "wakeup")) | time));
 	def spares($comm): part(holder.comm == $comm) < 0.05;
-	def as_measured: .waited_ns | near(waits(""); 0.05);
+	# No workload measures its spins in the kernel, which are long if the host takes a CPU away.
+	def as_measured: [.waited_ns, (.findings | map(select(.chain[0].type != "spinlock")) | time)] | any(near(waits(""); 0.05));
 	def adds_up: .waited_ns as $waited | (.findings | time) == $waited and
 		(.findings | map(select(.cause.kind != "unknown")) | time) == .explained_ns and
 		(.findings | map(.wait_ns) | . == (sort | reverse)) and .thread_time_ns >= $waited and

@@ -57,7 +57,8 @@ static struct {
 	void *mark;
 } scratch;
 
-static void *scratch_alloc(size_t size)
+/* The library's macro aligns a pointer by its distance from NULL. */
+static __attribute__((no_sanitize("pointer-overflow"))) void *scratch_alloc(size_t size)
 {
 	return obstack_alloc(&scratch.memory, size);
 }

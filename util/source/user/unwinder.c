@@ -256,7 +256,13 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	if (!process || !knows_code_at(process, sample->unknown_ip) ||
 	    !unwind_copy(u, process, &job)) {
 		process = read_process(u, sample);
-		unwind_copy(u, process, &job);
+		/* An era begins just before its library is mapped, and may have been read then. */
+		if (!unwind_copy(u, process, &job) && !process->was_read_again) {
+			process->was_read_again = true;
+			process->read_time = 0;
+			process = read_process(u, sample);
+			unwind_copy(u, process, &job);
+		}
 	}
 	teach_copy(u, process, &job);
 	named = lock_contention__add_stack(client->con, sample->head.id, job.words, job.nr + 1);
