@@ -131,10 +131,11 @@ test_forks_long_after_the_first() {
 }
 
 test_libraries_at_one_address() {
-	# The first library must outlast the reading of glibc's symbols.
-	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 2 400
+	# The very first wait, in a program's first moments, may have no name.
+	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 2 150
 	[ "$(sort -u out | wc -l)" -lt 4 ]
-	expect '(rows("^wait_in_a") | known(2; 401; "wait_in_a") and .[0].lock == "lock_a") and (rows("^wait_in_b") | known(2; 1201; "wait_in_b") and .[0].lock == "lock_b")'
+	expect '(rows("^wait_in_a") | all(.lock == "lock_a")) and (rows("^wait_in_a|in no file") | count == 2 and (total | at_least(302) and at_most(waits("wait_in_a")))) and
+		(rows("^wait_in_b") | known(2; 451; "wait_in_b") and .[0].lock == "lock_b")'
 	# Too fast and too often for every name to be learned, but none may go to the other library.
 	# The type comes from glibc's frames, so it tells which library a wait was really in.
 	pthread -- plugins turns "$WORKLOADS"/plugin-{a,rw}.so 600 0
