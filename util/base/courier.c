@@ -79,8 +79,7 @@ int courier__start(courier_deliver *deliver, void *context, size_t max_bytes, st
 /* With the lock held. Returns whether the queue is empty. */
 static bool await_empty(struct courier *c, u64 patience_ns)
 {
-	u64 until = to_own_clock(now_ns()) + patience_ns;
-	const struct timespec limit = { until / NSEC_PER_SEC, until % NSEC_PER_SEC };
+	const struct timespec limit = deadline_in(patience_ns);
 
 	while (c->queue.nr &&
 	       !pthread_cond_clockwait(&c->changed, &c->lock, CLOCK_MONOTONIC, &limit))

@@ -37,6 +37,13 @@ static void read_clock_offset(void)
 	fclose(in);
 }
 
+struct timespec deadline_in(u64 ns)
+{
+	u64 time = to_own_clock(now_ns()) + ns;
+
+	return (struct timespec){ time / NSEC_PER_SEC, time % NSEC_PER_SEC };
+}
+
 u64 wall_clock_epoch(void)
 {
 	struct timespec wall;

@@ -5,6 +5,8 @@
 
 #include "base/vec.h"
 
+#include <time.h>
+
 #define TIME_TEXT_SIZE 32
 #define DATE_TEXT_SIZE 48
 #define LIST_MAX_ITEMS 4096
@@ -15,6 +17,8 @@ u64 now_ns(void);
 u64 to_own_clock(u64 ns);
 /* What to add to such a time for the nanoseconds since 1970, as the clock is set now. */
 u64 wall_clock_epoch(void);
+/* So long from now, for a wait on CLOCK_MONOTONIC. */
+struct timespec deadline_in(u64 ns);
 /* perf's form: the largest unit reached, which is always two characters wide. */
 const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns);
 /* The same without the padding, for use in a sentence. */

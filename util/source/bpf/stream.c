@@ -81,9 +81,8 @@ static void *run_collector(void *unused)
 	proc__hasten_thread();
 	pthread_mutex_lock(&collector.lock);
 	while (collector.streams.nr) {
-		u64 time =
-			to_own_clock(now_ns()) + (collector.is_lazy ? LAZY_COLLECT_NS : COLLECT_NS);
-		const struct timespec next = { time / NSEC_PER_SEC, time % NSEC_PER_SEC };
+		const struct timespec next =
+			deadline_in(collector.is_lazy ? LAZY_COLLECT_NS : COLLECT_NS);
 
 		vec__for_each(stream, &collector.streams) {
 			if ((*stream)->queue.nr < MAX_QUEUED)

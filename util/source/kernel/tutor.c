@@ -36,13 +36,12 @@ static void *teach(void *arg)
 
 	proc__hasten_thread();
 	do {
-		u64 now = now_ns(), time;
+		u64 now = now_ns();
 
 		if (take_samples(tutor))
 			last_lesson = now;
-		time = to_own_clock(now) +
-		       MIN(SHORTEST_PAUSE_NS + (now - last_lesson) / 16, LONGEST_PAUSE_NS);
-		next = (struct timespec){ time / NSEC_PER_SEC, time % NSEC_PER_SEC };
+		next = deadline_in(
+			MIN(SHORTEST_PAUSE_NS + (now - last_lesson) / 16, LONGEST_PAUSE_NS));
 	} while (sem_clockwait(&tutor->must_end, CLOCK_MONOTONIC, &next));
 	return NULL;
 }
