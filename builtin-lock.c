@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perf runs this program as "perf locks". */
+#include "base/alloc.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/spool.h"
@@ -195,7 +196,10 @@ static int run_command(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = run_command(argc, argv), err = spool__drain();
+	int status, err;
 
+	alloc__return_large_blocks();
+	status = run_command(argc, argv);
+	err = spool__drain();
 	return status ?: exit_status(err);
 }

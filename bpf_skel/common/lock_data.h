@@ -113,6 +113,7 @@ struct trace_config {
 	__u32 max_stack;   /* frames from the caller on; 0 for no caller */
 	__u32 least_stack; /* the same while stacks are shed; 0 if a filter needs them whole */
 	__u32 stack_words; /* the size of a value in stacks */
+	__u32 word_type;   /* the id of a kernel type for direct.bpf.h; 0 if it cannot be used */
 	__u8 has_cpu_filter, has_task_filter;
 	__u8 children_only; /* the task filter names the parents of the tasks to trace */
 	__u8 by_lock, by_thread, by_cgroup, by_holder;
@@ -260,7 +261,7 @@ struct flush_args {
 #define SAME_LAYOUT(type, size) \
 	_Static_assert(sizeof(type) == (size), "BPF and user space must agree on " #type)
 
-SAME_LAYOUT(struct trace_config, 1848);
+SAME_LAYOUT(struct trace_config, 1856);
 SAME_LAYOUT(struct contention_key, 80);
 SAME_LAYOUT(struct timed, 112);
 SAME_LAYOUT(struct contention_data, 72);

@@ -20,7 +20,7 @@
 
 #ifdef __x86_64__
 
-#include "arch/x86_decode.h"
+#include "arch/capstone.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -234,7 +234,7 @@ static void execute(struct state *s, const cs_insn *raw)
 	case X86_INS_NOP:
 		break;
 	default:
-		if (!x86__is_jump(raw))
+		if (!capstone__is_jump(raw))
 			forget_written(s, raw);
 	}
 }
@@ -298,7 +298,7 @@ static struct state follow(struct flow *flow, u64 return_address)
 	while (flow->pending.nr) {
 		u64 addr = flow->pending.at[--flow->pending.nr];
 		struct state state = *(struct state *)map__find(&flow->states, &addr, sizeof(addr));
-		const cs_insn *raw = x86__decode(code_at(flow, addr));
+		const cs_insn *raw = capstone__decode(code_at(flow, addr));
 		const cs_x86_op *target;
 
 		if (!raw)
@@ -307,7 +307,7 @@ static struct state follow(struct flow *flow, u64 return_address)
 		target = &raw->detail->x86.operands[0];
 		if (raw->id == X86_INS_CALL && addr + raw->size == return_address)
 			answer = state;
-		if (x86__is_jump(raw) && target->type == X86_OP_IMM)
+		if (capstone__is_jump(raw) && target->type == X86_OP_IMM)
 			reach(flow, target->imm, &state);
 		if (goes_on(raw))
 			reach(flow, addr + raw->size, &state);

@@ -1,60 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The instructions of x86-64, decoded by Capstone.
- *
- * The library is loaded on first use. Relocating its tables takes over 3 MiB, and a trace of
- * kernel locks decodes nothing.
- */
+/* The instructions of x86-64 that we look for. */
 #include "arch/arch.h"
 
 #ifdef __x86_64__
 
-#include "arch/x86_decode.h"
-#include "base/msg.h"
+#include "arch/capstone.h"
 
-#include <dlfcn.h>
 #include <string.h>
-
-#define QUOTE(text) #text
-#define SONAME(major) "libcapstone.so." QUOTE(major)
 
 #define CALL_OPCODE 0xe8
 #define CALL_SIZE 5
-
-/* It lasts for good, and is for one thread. */
-static struct {
-	bool tried;
-	csh handle;
-	cs_insn *insn; /* NULL if the library cannot be used */
-	__typeof__(cs_disasm_iter) *disasm_iter;
-} capstone;
-
-#define LOOK_UP(library, function) ((__typeof__(function) *)dlsym(library, #function))
-
-static void load_capstone(void)
-{
-	void *library = dlopen(SONAME(CS_API_MAJOR), RTLD_NOW);
-
-	capstone.tried = true;
-	if (!library) {
-		pr_warn("cannot decode machine code, so some locks go unnamed or untraced: %s.\n"
-			"Install the Capstone library.",
-			dlerror());
-		return;
-	}
-	if (LOOK_UP(library, cs_open)(CS_ARCH_X86, CS_MODE_64, &capstone.handle)) {
-		pr_warn("cannot decode machine code: this Capstone library is built without x86");
-		return;
-	}
-	LOOK_UP(library, cs_option)(capstone.handle, CS_OPT_DETAIL, CS_OPT_ON);
-	capstone.disasm_iter = LOOK_UP(library, cs_disasm_iter);
-	capstone.insn = LOOK_UP(library, cs_malloc)(capstone.handle);
-}
-
-bool x86__is_jump(const cs_insn *raw)
-{
-	return memchr(raw->detail->groups, CS_GRP_JUMP, raw->detail->groups_count);
-}
 
 /* lock addl $0,(%rsp) and lock orq $0,(%rsp) */
 static bool is_barrier(const cs_insn *raw)
@@ -100,7 +55,7 @@ static void classify(const cs_insn *raw, struct insn *insn)
 		insn->operand = first->imm;
 		if (raw->id == X86_INS_CALL)
 			insn->kind = INSN_CALL;
-		else if (x86__is_jump(raw))
+		else if (capstone__is_jump(raw))
 			insn->kind = INSN_JUMP;
 	} else if (raw->id == X86_INS_CALL) {
 		insn->kind = INSN_CALL_POINTER;
@@ -128,28 +83,13 @@ static void classify(const cs_insn *raw, struct insn *insn)
 	}
 }
 
-const cs_insn *x86__decode(struct code code)
-{
-	uint64_t addr = code.addr;
-	size_t size = code.size;
-
-	if (!capstone.tried)
-		load_capstone();
-	if (capstone.insn &&
-	    capstone.disasm_iter(capstone.handle, &code.bytes, &size, &addr, capstone.insn))
-		return capstone.insn;
-	return NULL;
-}
-
 bool arch__decode(struct code *code, struct insn *insn)
 {
 	const cs_insn *raw;
 
-	if (!code->bytes || !code->size)
+	if (!code->bytes || !code->size || !capstone__works())
 		return false;
-	raw = x86__decode(*code);
-	if (!capstone.insn)
-		return false;
+	raw = capstone__decode(*code);
 	/* What is newer than the library is passed a byte at a time, until decoding falls in step.
 	 */
 	*insn = (struct insn){ .addr = code->addr, .size = raw ? raw->size : 1 };

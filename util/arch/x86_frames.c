@@ -19,7 +19,7 @@
 
 #ifdef __x86_64__
 
-#include "arch/x86_decode.h"
+#include "arch/capstone.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -177,7 +177,7 @@ static enum step take_step(struct path *path, const cs_insn *raw, u64 *target)
 			path->sp.offset += WORD;
 		return GOES_ON;
 	}
-	if (!x86__is_jump(raw)) {
+	if (!capstone__is_jump(raw)) {
 		write_register(path, raw);
 		return GOES_ON;
 	}
@@ -224,7 +224,7 @@ static bool follow(struct search *search, struct path path, struct unwind_rule *
 
 		map__add(&search->seen, &path.ip, sizeof(path.ip), 0);
 		if (into < text->size)
-			raw = x86__decode(
+			raw = capstone__decode(
 				(struct code){ text->bytes + into, path.ip, text->size - into });
 		switch (raw ? take_step(&path, raw, &target) : ENDS) {
 		case GOES_ON:

@@ -2,9 +2,19 @@
 #include "base/alloc.h"
 #include "base/msg.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#define LARGE_BYTES (256 << 10)
+
+/* By itself glibc raises these limits to the largest block that was ever freed. */
+void alloc__return_large_blocks(void)
+{
+	mallopt(M_MMAP_THRESHOLD, LARGE_BYTES);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BYTES);
+}
 
 void out_of_memory(void)
 {

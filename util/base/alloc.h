@@ -9,6 +9,8 @@
 
 #define __never_null __attribute__((returns_nonnull))
 
+/* From now on, a large block goes back to the kernel when it is freed. */
+void alloc__return_large_blocks(void);
 _Noreturn void out_of_memory(void);
 void *xzalloc(size_t count, size_t size) __never_null;
 void *xreallocarray(void *ptr, size_t count, size_t size) __never_null;

@@ -6,6 +6,7 @@
  */
 #include "cmd/http.h"
 #include "base/intern.h"
+#include "base/library.h"
 #include "base/map.h"
 #include "base/msg.h"
 #include "base/text.h"
@@ -21,6 +22,16 @@
 /* Longer than the usual time between scrapes. */
 #define IDLE_SECONDS 150U
 
+/* It brings a library for TLS with it, and eight more. */
+/* clang-format off */
+#define FUNCTIONS(X) \
+	X(MHD_add_response_header) X(MHD_create_response_from_buffer) X(MHD_destroy_response) \
+	X(MHD_get_connection_info) X(MHD_get_daemon_info) X(MHD_get_timeout) \
+	X(MHD_queue_response) X(MHD_run) X(MHD_start_daemon) \
+	X(MHD_stop_daemon)
+/* clang-format on */
+DEFINE_LIBRARY(mhd, "libmicrohttpd.so.12", FUNCTIONS)
+
 struct http {
 	struct MHD_Daemon *daemon;
 	int (*write)(FILE *out, void *context);
@@ -30,7 +41,8 @@ struct http {
 
 static int socket_of(struct MHD_Connection *connection)
 {
-	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	return mhd.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+		->connect_fd;
 }
 
 /* NULL for one that has been ended. */
@@ -93,15 +105,15 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 	if (status != MHD_HTTP_OK)
 		fputs("perf locks serves GET /metrics\n", page.file);
 	text__close(&page);
-	response = MHD_create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_FREE);
+	response = mhd.MHD_create_response_from_buffer(page.size, page.data, MHD_RESPMEM_MUST_FREE);
 	if (!response)
 		out_of_memory();
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-				"text/plain; version=0.0.4; charset=utf-8");
+	mhd.MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+				    "text/plain; version=0.0.4; charset=utf-8");
 	if (!is_get)
-		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
+		mhd.MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	result = mhd.MHD_queue_response(connection, status, response);
+	mhd.MHD_destroy_response(response);
 	return result;
 }
 
@@ -162,15 +174,20 @@ static int open_socket(const char *address)
 int http__listen(const char *address, int (*write)(FILE *out, void *context), void *context,
 		 struct http **out)
 {
-	int fd = open_socket(address);
+	const char *error = mhd__load();
 	struct http *http;
+	int fd;
 
+	if (error)
+		return fail(ENOENT, "--listen %s: %s.\nInstall libmicrohttpd, or use --textfile.",
+			    address, error);
+	fd = open_socket(address);
 	if (fd < 0)
 		return fd;
 	*out = http = xzalloc(1, sizeof(*http));
 	*http = (struct http){ .write = write, .context = context };
 	/* The library's own limit leaves room for the connections that are about to be closed. */
-	http->daemon = MHD_start_daemon(
+	http->daemon = mhd.MHD_start_daemon(
 		MHD_USE_EPOLL, 0, NULL, NULL, answer, http, MHD_OPTION_LISTEN_SOCKET, fd,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_CONNECTION_LIMIT,
 		2 * MAX_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES,
@@ -183,7 +200,8 @@ int http__listen(const char *address, int (*write)(FILE *out, void *context), vo
 
 int http__fd(struct http *http)
 {
-	return http ? MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd : -1;
+	return http ? mhd.MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd :
+		      -1;
 }
 
 void http__run(struct http *http)
@@ -192,8 +210,8 @@ void http__run(struct http *http)
 
 	/* A timeout of 0 means that it has work which the descriptor will not announce. */
 	for (unsigned int i = 0; http && !timeout && i < MAX_CONNECTIONS; i++) {
-		if (MHD_run(http->daemon) != MHD_YES ||
-		    MHD_get_timeout(http->daemon, &timeout) != MHD_YES)
+		if (mhd.MHD_run(http->daemon) != MHD_YES ||
+		    mhd.MHD_get_timeout(http->daemon, &timeout) != MHD_YES)
 			break;
 	}
 }
@@ -201,6 +219,6 @@ void http__run(struct http *http)
 void http__close(struct http *http)
 {
 	if (http && http->daemon)
-		MHD_stop_daemon(http->daemon);
+		mhd.MHD_stop_daemon(http->daemon);
 	free(http);
 }

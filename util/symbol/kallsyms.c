@@ -83,12 +83,8 @@ void kallsyms__add(struct kallsyms *syms, u64 addr, u64 size, char type, const c
 
 static char *next_word(char **line)
 {
-	char *word = *line, *at;
+	char *word = *line + strspn(*line, " \t"), *at = word + strcspn(word, " \t");
 
-	while (*word == ' ' || *word == '\t')
-		word++;
-	for (at = word; *at && *at != ' ' && *at != '\t'; at++)
-		;
 	if (*at)
 		*at++ = '\0';
 	*line = at;
@@ -173,14 +169,21 @@ static int compare_entries(const void *left, const void *right)
 	return CMP(a->addr, b->addr) ?: CMP(a->name, b->name);
 }
 
+/* The kernel's own come first, in order. Only those that a later one must pass need to move. */
 void kallsyms__sort(struct kallsyms *syms)
 {
-	for (size_t i = 1; i < syms->entries.nr; i++) {
-		if (syms->entries.at[i - 1].addr > syms->entries.at[i].addr) {
-			vec__sort(&syms->entries, compare_entries);
-			return;
-		}
-	}
+	struct entry *at = syms->entries.at;
+	size_t nr = syms->entries.nr, settled = MIN(nr, 1);
+	u64 lowest = ~0ULL;
+
+	while (settled < nr && at[settled - 1].addr <= at[settled].addr)
+		settled++;
+	for (size_t i = settled; i < nr; i++)
+		lowest = MIN(lowest, at[i].addr);
+	while (settled && at[settled - 1].addr > lowest)
+		settled--;
+	if (settled < nr)
+		qsort(at + settled, nr - settled, sizeof(*at), compare_entries);
 }
 
 bool kallsyms__is_empty(const struct kallsyms *syms)

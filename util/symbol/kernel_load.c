@@ -17,12 +17,15 @@
 static int read_table(const char *path, const char *label, struct kallsyms **out)
 {
 	FILE *in = fopen(path, "re");
+	char buffer[BUFSIZ];
 	int err;
 
 	kallsyms__free(*out);
 	*out = kallsyms__new();
 	if (!in)
 		return fail_errno("%s", label);
+	/* A file in /proc asks for reads of 1 KiB. */
+	setvbuf(in, buffer, _IOFBF, sizeof(buffer));
 	err = kallsyms__read(*out, in, label);
 	fclose(in);
 	kallsyms__sort(*out);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "source/blocked/inspector.h"
 #include "source/bpf/features.h"
+#include "source/bpf/skeleton.h"
 #include "target/cgroup.h"
 
 #include <bpf/libbpf.h>
@@ -31,7 +32,7 @@ void census__open(struct inspector *in)
 	struct blocked_bpf *skel;
 
 	features__quiet_libbpf();
-	skel = blocked_bpf__open();
+	skel = skeleton__open(blocked);
 	if (skel) {
 		struct trace_config *cfg = (void *)&skel->rodata->cfg;
 
@@ -43,7 +44,7 @@ void census__open(struct inspector *in)
 		bpf_program__set_autoload(skel->progs.on_wakeup, in->is_for_trace);
 		bpf_program__set_autoload(skel->progs.on_switch, in->is_for_trace);
 	}
-	if (skel && !blocked_bpf__load(skel))
+	if (skel && !skeleton__load(skel->skeleton, (void *)&skel->rodata->cfg))
 		skel->links.list_threads = bpf_program__attach(skel->progs.list_threads);
 	if (skel && skel->links.list_threads) {
 		in->skel = skel;

@@ -11,6 +11,7 @@
 #include "source/bpf/features.h"
 #include "source/bpf/iterator.h"
 #include "source/bpf/object_names.h"
+#include "source/bpf/skeleton.h"
 #include "source/file/calls.h"
 #include "source/file/sharers.h"
 
@@ -52,13 +53,13 @@ static bool attach(struct file_waits_bpf *skel, const struct inspector *in, bool
 	bpf_program__set_autoload(skel->progs.on_flock, watches);
 	bpf_program__set_autoload(skel->progs.on_posix, watches);
 	bpf_program__set_autoload(skel->progs.on_lease_refusal, watches);
-	return !file_waits_bpf__load(skel) && !file_waits_bpf__attach(skel);
+	return !skeleton__load(skel->skeleton, cfg) && !file_waits_bpf__attach(skel);
 }
 
 static void load(const struct inspector *in, struct file_finder *f, bool watches)
 {
 	f->lack = in->no_bpf;
-	f->skel = f->lack ? NULL : file_waits_bpf__open();
+	f->skel = f->lack ? NULL : skeleton__open(file_waits);
 	if (f->skel && attach(f->skel, in, watches)) {
 		f->sharers.link = f->skel->links.list_sharers;
 		f->sharers.sought_fd = bpf_map__fd(f->skel->maps.sought_files);

@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "source/bpf/features.h"
 #include "source/bpf/opts.h"
+#include "source/bpf/skeleton.h"
 #include "target/cgroup.h"
 
 #include <bpf/bpf.h>
@@ -162,7 +163,7 @@ static int explain_load_failure(const struct lock_contention *con, int err)
 
 static int load(struct lock_contention *con)
 {
-	int err = bpf_object__load_skeleton(con->skeleton);
+	int err = skeleton__load(con->skeleton, con->cfg);
 	void *cpus;
 
 	if (err)

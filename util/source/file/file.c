@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "source/bpf/features.h"
 #include "source/bpf/iterator.h"
+#include "source/bpf/skeleton.h"
 #include "source/file/calls.h"
 #include "source/file/sharers.h"
 #include "source/user/user.h"
@@ -295,7 +296,7 @@ static int file__prepare(const struct trace_opts *opts, const struct evlist *evl
 	err = err ?: features__require(BPF_FEATURES | contention_ops.features, contention_ops.job);
 	if (err)
 		return err;
-	f->skel = file_bpf__open();
+	f->skel = skeleton__open(file);
 	if (!f->skel)
 		return fail_errno("cannot open the BPF object");
 	f->user.con = LOCK_CONTENTION_INIT(&contention_ops, f->skel);

@@ -5,6 +5,7 @@
 #include "bpf_skel/kernel/lock_hold_data.h"
 #include "source/bpf/features.h"
 #include "source/bpf/opts.h"
+#include "source/bpf/skeleton.h"
 
 #include "lock_hold.skel.h"
 
@@ -125,7 +126,7 @@ int kernel_holds__prepare(struct kernel_holds *holds, struct kernel_names *names
 	int err;
 
 	pr_warn("timing holds makes every kernel mutex and rwsem cost microseconds");
-	holds->skel = lock_hold_bpf__open();
+	holds->skel = skeleton__open(lock_hold);
 	if (!holds->skel)
 		return fail_errno("cannot open the BPF object");
 	*con = LOCK_CONTENTION_INIT(&contention_ops, holds->skel);

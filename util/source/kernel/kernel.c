@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "source/bpf/features.h"
+#include "source/bpf/skeleton.h"
 #include "source/kernel/holds.h"
 #include "source/kernel/naming.h"
 #include "source/kernel/tutor.h"
@@ -201,7 +202,7 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 	err = err ?: kernel_names__init(&k->names, opts);
 	if (err)
 		return err;
-	k->skel = lock_contention_bpf__open();
+	k->skel = skeleton__open(lock_contention);
 	if (!k->skel)
 		return fail_errno("cannot open the BPF object");
 	configure(k);

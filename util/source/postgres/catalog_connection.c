@@ -6,10 +6,10 @@
  * fooling us. It has no password and none of our environment, and talks only to the socket that
  * this postmaster listens on. The library is loaded here alone, so it need not be installed.
  */
+#include "base/library.h"
 #include "base/text.h"
 #include "source/postgres/server.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <libpq-fe.h>
@@ -33,21 +33,12 @@ static const char options[] =
 	X(PQconnectdbParams) \
 	X(PQstatus) X(PQsocket) X(PQexec) X(PQresultStatus) X(PQntuples) X(PQgetvalue) X(PQfinish)
 
-#define DECLARE(name) __typeof__(name) *name;
-
-struct libpq {
-	LIBPQ_FUNCTIONS(DECLARE)
-};
-
-static bool load(struct libpq *pq)
-{
-	void *library = dlopen("libpq.so.5", RTLD_LAZY);
-	bool has_all = library;
-
-#define FIND(name) has_all = has_all && (pq->name = dlsym(library, #name));
-	LIBPQ_FUNCTIONS(FIND)
-	return has_all;
-}
+#ifdef STATIC_BUILD
+/* Its archive needs a dozen more, not all of which exist. */
+#undef LIBRARY_FIND
+#define LIBRARY_FIND(name) table->name &&
+#endif
+DEFINE_LIBRARY(pq, "libpq.so.5", LIBPQ_FUNCTIONS)
 
 static int open_link(pid_t pid, const char *name)
 {
@@ -86,8 +77,7 @@ static bool find_socket(int data, int root, char port[LINE_MAX_BYTES])
 	       !fchdir(syscall(SYS_openat2, *line == '/' ? root : data, line, &how, sizeof(how)));
 }
 
-static PGconn *connect_as(const struct libpq *pq, const struct pg_question *question,
-			  const char *port, const char *role)
+static PGconn *connect_as(const struct pg_question *question, const char *port, const char *role)
 {
 	static const char *const keys[] = { "host",	"port",	   "dbname",	       "user",
 					    "passfile", "options", "application_name", NULL };
@@ -99,32 +89,30 @@ static PGconn *connect_as(const struct libpq *pq, const struct pg_question *ques
 				 options,
 				 "perf-locks",
 				 NULL };
-	PGconn *connection = pq->PQconnectdbParams(keys, values, false);
+	PGconn *connection = pq.PQconnectdbParams(keys, values, false);
 	struct ucred peer;
 
-	if (pq->PQstatus(connection) == CONNECTION_OK &&
-	    !getsockopt(pq->PQsocket(connection), SOL_SOCKET, SO_PEERCRED, &peer,
+	if (pq.PQstatus(connection) == CONNECTION_OK &&
+	    !getsockopt(pq.PQsocket(connection), SOL_SOCKET, SO_PEERCRED, &peer,
 			&(socklen_t){ sizeof(peer) }) &&
 	    peer.pid == question->server->postmaster)
 		return connection;
-	pq->PQfinish(connection);
+	pq.PQfinish(connection);
 	return NULL;
 }
 
 /* The role that initdb made is mostly "postgres", and else is named after the user. */
-static PGconn *connect_to(const struct libpq *pq, const struct pg_question *question,
-			  const char *port)
+static PGconn *connect_to(const struct pg_question *question, const char *port)
 {
-	PGconn *connection = connect_as(pq, question, port, "postgres");
+	PGconn *connection = connect_as(question, port, "postgres");
 	const struct passwd *user = connection ? NULL : getpwuid(geteuid());
 
 	if (user && strcmp(user->pw_name, "postgres") != 0)
-		return connect_as(pq, question, port, user->pw_name);
+		return connect_as(question, port, user->pw_name);
 	return connection;
 }
 
-static bool list_names(const struct libpq *pq, PGconn *connection,
-		       const struct pg_question *question, FILE *out)
+static bool list_names(PGconn *connection, const struct pg_question *question, FILE *out)
 {
 	char sql[512];
 	PGresult *rows;
@@ -138,14 +126,14 @@ static bool list_names(const struct libpq *pq, PGconn *connection,
 			"WHERE n.oid = relnamespace AND c.oid BETWEEN '%u' AND '%u' "
 			"AND d.oid = '%u' AND datname = current_database()",
 			question->first, question->last, question->database);
-	rows = pq->PQexec(connection, sql);
-	if (pq->PQresultStatus(rows) != PGRES_TUPLES_OK)
+	rows = pq.PQexec(connection, sql);
+	if (pq.PQresultStatus(rows) != PGRES_TUPLES_OK)
 		return false;
-	for (int i = 0; i < pq->PQntuples(rows); i++) {
-		struct pg_answer answer = { .oid = strtoul(pq->PQgetvalue(rows, i, 0), NULL, 10) };
+	for (int i = 0; i < pq.PQntuples(rows); i++) {
+		struct pg_answer answer = { .oid = strtoul(pq.PQgetvalue(rows, i, 0), NULL, 10) };
 
-		snprintf(answer.schema, sizeof(answer.schema), "%s", pq->PQgetvalue(rows, i, 1));
-		snprintf(answer.name, sizeof(answer.name), "%s", pq->PQgetvalue(rows, i, 2));
+		snprintf(answer.schema, sizeof(answer.schema), "%s", pq.PQgetvalue(rows, i, 1));
+		snprintf(answer.name, sizeof(answer.name), "%s", pq.PQgetvalue(rows, i, 2));
 		fwrite(&answer, sizeof(answer), 1, out);
 	}
 	return true;
@@ -157,16 +145,15 @@ bool pg_connection__ask(const struct pg_question *question, FILE *out)
 	int data = open_link(postmaster, "cwd"), root = open_link(postmaster, "root");
 	char port[LINE_MAX_BYTES];
 	PGconn *connection;
-	struct libpq pq;
 	bool has_answer;
 
-	if (clearenv() || !load(&pq) || !become_owner_of(postmaster) ||
+	if (clearenv() || pq__load() || !become_owner_of(postmaster) ||
 	    !find_socket(data, root, port))
 		return false;
-	connection = connect_to(&pq, question, port);
+	connection = connect_to(question, port);
 	if (!connection)
 		return false;
-	has_answer = list_names(&pq, connection, question, out);
+	has_answer = list_names(connection, question, out);
 	pq.PQfinish(connection);
 	return has_answer;
 }

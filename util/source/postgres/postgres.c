@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "source/bpf/features.h"
+#include "source/bpf/skeleton.h"
 #include "source/postgres/cluster.h"
 #include "source/postgres/names.h"
 #include "source/postgres/objects.h"
@@ -290,7 +291,7 @@ static int set_up(struct postgres_source *pg, const struct trace_opts *opts)
 	if (opts->capture & CAPTURE_HOLDS)
 		pr_warn("--hold probes every LWLock, which can halve the throughput of each server that runs from %s",
 			label);
-	pg->skel = postgres_bpf__open();
+	pg->skel = skeleton__open(postgres);
 	return pg->skel ? load(pg, pg->evlist, label) : fail_errno("cannot open the BPF object");
 }
 

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/units.h"
+#include "source/bpf/skeleton.h"
 #include "source/threads/calls.h"
 
 #include "threads.skel.h"
@@ -113,7 +114,7 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 	ts->symbols = context->kernel_symbols ?: ts->own_symbols;
 	if (err)
 		return err;
-	ts->skel = threads_bpf__open();
+	ts->skel = skeleton__open(threads);
 	if (!ts->skel)
 		return fail_errno("cannot open the BPF object");
 	configure(ts, evlist);

@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
+#include "source/bpf/skeleton.h"
 #include "source/user/go_source.h"
 #include "target/cgroup.h"
 
@@ -103,7 +104,7 @@ static int load(struct go_source *go)
 			       .cgroups = go->evlist->cgroups,
 			       .pid_ns = go->evlist->pid_ns };
 	struct lock_contention *con = &go->user.con;
-	struct go_bpf *skel = go->skel = go_bpf__open();
+	struct go_bpf *skel = go->skel = skeleton__open(go);
 	int err;
 
 	if (!skel)

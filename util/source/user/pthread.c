@@ -5,6 +5,7 @@
 #include "bpf_skel/pthread/pthread_data.h"
 #include "runtime/runtime.h"
 #include "runtime/turns.h"
+#include "source/bpf/skeleton.h"
 #include "source/user/machines.h"
 #include "source/user/parked.h"
 #include "source/user/pthread_probes.h"
@@ -356,7 +357,7 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 	*out = &p->user.source;
 	if (err)
 		return err;
-	p->skel = pthread_bpf__open();
+	p->skel = skeleton__open(pthread);
 	if (!p->skel)
 		return fail_errno("cannot open the BPF object");
 	p->user.con = LOCK_CONTENTION_INIT(&contention_ops, p->skel);
