@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# What tracing costs real servers that fill the machine. LOADS picks from them.
+# What tracing costs real servers that fill the machine. LOADS picks from them, and TRACERS from
+# perf, pthread, why and watch.
 set -euo pipefail
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -45,13 +46,19 @@ is_sure() {
 
 # compare NAME TRACER...: each takes its turn at going first.
 compare() {
-	local name=$1 all=(untraced perf "${@:2}") round turn tracer
+	local name=$1 all=(untraced) ours=() round turn tracer
+	for tracer in perf "${@:2}"; do
+		[[ " ${TRACERS:-$tracer} " == *" $tracer "* ]] || continue
+		all+=("$tracer")
+		[ "$tracer" = perf ] || ours+=("$tracer")
+	done
 	for ((round = 0; round < ROUNDS * 10; round++)); do
-		if ((round >= ROUNDS * 2)) && is_sure "$@"; then break; fi
+		if ((round >= ROUNDS * 2)) && is_sure "$name" "${ours[@]}"; then break; fi
 		for turn in "${!all[@]}"; do measure "$name" "${all[(turn + round) % ${#all[@]}]}"; done
 	done
-	echo "$name: $(figure "$name.untraced") a second untraced, in $round rounds; perf lock contention keeps $(ratio "$name.perf" "$name.untraced")"
-	for tracer in "${@:2}"; do
+	echo "$name: $(figure "$name.untraced") a second untraced, in $round rounds"
+	[ "${all[1]:-}" != perf ] || echo "perf lock contention keeps $(ratio "$name.perf" "$name.untraced")"
+	for tracer in "${ours[@]}"; do
 		target "$name under $tracer, to untraced" "$name.$tracer" "$name.untraced" '>=' "${LIMITS[$tracer]}"
 	done
 }
