@@ -52,6 +52,11 @@ static __always_inline __u64 regs_fp(const struct pt_regs *regs)
 	return regs->regs[29];
 }
 
+static __always_inline __u64 regs_link(const struct pt_regs *regs)
+{
+	return regs->regs[30];
+}
+
 static __always_inline __u64 call_arg(const struct pt_regs *regs, const int index)
 {
 	return regs->regs[index];

@@ -42,6 +42,11 @@ static __always_inline __u64 regs_fp(const struct pt_regs *regs)
 	return regs->bp;
 }
 
+static __always_inline __u64 regs_link(const struct pt_regs *regs)
+{
+	return 0;
+}
+
 static __always_inline __u64 call_arg(const struct pt_regs *regs, const int index)
 {
 	if (index == 2)

@@ -45,10 +45,7 @@ static __always_inline void name_thread(struct task_name *name, struct task_stru
 static __always_inline void read_registers(struct task_record *record, const struct pt_regs *regs)
 {
 	record->call = syscall_number(regs);
-	/* After a fault or an interrupt, the instruction has not run yet. */
-	record->ip = regs_ip(regs) + (record->call < 0);
-	record->sp = regs_sp(regs);
-	record->bp = regs_fp(regs);
+	record->regs = registers_in_kernel(regs);
 	copy_saved_regs(record->saved, regs);
 	for (int i = 0; i < CALL_ARGS; i++)
 		record->args[i] = syscall_arg(regs, i);

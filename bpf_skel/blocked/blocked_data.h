@@ -35,8 +35,8 @@ struct task_record {
 	__u32 kernel_id;
 	__u32 parent; /* its process */
 	__u64 started, switches;
-	__u64 since;	  /* when it last ran, or a little later; 0 if that is not known */
-	__u64 ip, sp, bp; /* in its program; 0 if it has none */
+	__u64 since; /* when it last ran, or a little later; 0 if that is not known */
+	struct user_registers regs; /* in its program; zeros if it has none */
 	__u64 saved[MAX_SAVED_REGS];
 	__u64 args[CALL_ARGS];
 	__s32 call; /* the number of its system call, or -1 */
@@ -52,7 +52,7 @@ struct wake_record {
 	__u32 has_signal;
 };
 
-SAME_LAYOUT(struct task_record, 264);
+SAME_LAYOUT(struct task_record, 272);
 SAME_LAYOUT(struct wake_record, 48);
 
 #endif

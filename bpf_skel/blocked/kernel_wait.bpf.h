@@ -419,7 +419,7 @@ static __always_inline void find_kernel_wait(struct task_record *record, struct 
 	if (!wait->lock && !is_blocked)
 		return;
 	wait->readers = readers_of(wait->lock, wait->flags);
-	if (is_blocked && record->ip && record->call < 0)
+	if (is_blocked && record->regs.ip && record->call < 0)
 		wait->fault_lock = find_fault_lock(task);
 	bytes = bpf_get_task_stack(task, &sleeper_stack, sizeof(sleeper_stack), 0);
 	if (bytes > 0)

@@ -105,6 +105,8 @@ struct trace_config {
 	__u64 cgroup_filter[MAX_CGROUPS];
 	__u64 lock_filter[MAX_LOCK_RANGES][2]; /* first address and size */
 	__u64 type_filter;		       /* a bit for each type to leave out */
+	__u64 code_mask;		       /* see arch__code_mask() */
+	__u32 page_bytes;
 	__u32 nr_cgroups;
 	__u32 nr_lock_ranges;
 	__u32 pid_ns;	   /* the inode of our pid namespace, or 0 for the initial one */
@@ -261,7 +263,7 @@ struct flush_args {
 #define SAME_LAYOUT(type, size) \
 	_Static_assert(sizeof(type) == (size), "BPF and user space must agree on " #type)
 
-SAME_LAYOUT(struct trace_config, 1856);
+SAME_LAYOUT(struct trace_config, 1864);
 SAME_LAYOUT(struct contention_key, 80);
 SAME_LAYOUT(struct timed, 112);
 SAME_LAYOUT(struct contention_data, 72);

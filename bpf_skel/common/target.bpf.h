@@ -52,7 +52,8 @@ static __always_inline bool is_in_interrupt(const void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	return address_of(ctx) - (__u64)BPF_CORE_READ(task, stack) >= MAX_KERNEL_STACK;
+	return address_of(ctx) < (__u64)BPF_CORE_READ(task, stack) ||
+	       address_of(ctx) > address_of(user_regs(task));
 }
 
 static __always_inline __u32 tid_of(struct task_struct *task)

@@ -77,8 +77,7 @@ static long follow_frame(__u32 i, struct frame_walk *walk)
 static __always_inline struct stack_buffer *walk_goroutine(const struct hit *hit, __u32 *nr)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct walk *room =
-		bpf_task_storage_get(&task_walks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct walk *room = task_walk();
 	struct frame_walk walk = { .frame = hit->frame, .nr = 1 };
 
 	if (!room)

@@ -7,7 +7,6 @@
 #include "bpf_skel/kernel/kernel_data.h"
 #include "bpf_skel/kernel/queue_types.h"
 
-#define PAGE_SHIFT 12
 #define ORDER_SHIFT 16
 #define OWNER_FLAGS 7
 #define READER_OWNED 1
@@ -123,7 +122,7 @@ __noinline __u64 slab_place_of(__u64 lock)
 		return 0;
 	id = address_of(cache) << LABEL_OFFSET_BITS;
 	/* A slab is aligned to its size. */
-	offset = lock & ((1ULL << (PAGE_SHIFT + (cache->oo.x >> ORDER_SHIFT))) - 1);
+	offset = lock & (((__u64)cfg.page_bytes << (cache->oo.x >> ORDER_SHIFT)) - 1);
 	offset = (offset - cache->red_left_pad) % cache->size;
 	if (!bpf_map_lookup_elem(&slab_caches, &id)) {
 		struct slab_cache about = { .object_size = cache->object_size,

@@ -13,7 +13,6 @@
 #include "bpf_skel/user/user.bpf.h"
 
 #define VM_MAYSHARE 0x80
-#define PAGE_SHIFT 12
 
 /* How long we trust that an address is still mapped as it was. */
 #define MAPPING_KEEPS_NS 1000000000ULL
@@ -80,7 +79,7 @@ struct futex_search {
 static long identify_mapping(struct task_struct *task, struct vm_area_struct *vma,
 			     struct futex_search *search)
 {
-	__u64 offset = (vma->vm_pgoff << PAGE_SHIFT) + search->addr - vma->vm_start;
+	__u64 offset = vma->vm_pgoff * cfg.page_bytes + search->addr - vma->vm_start;
 	__u64 file = (__u64)BPF_CORE_READ(vma, vm_file, f_mapping);
 
 	if (file && (vma->vm_flags & VM_MAYSHARE))

@@ -79,8 +79,8 @@ __noinline __u64 follow_path(const struct word_path *path, const struct walk *w,
 		word = futex;
 	else if (path->origin == ORIGIN_REGISTER)
 		word = saved_register(index);
-	else if (index < TOP_WORDS && w->top_words[index])
-		word = w->top_words[index] + sizeof(__u64);
+	else if (index < TOP_WORDS)
+		word = w->top_bases[index];
 	else
 		return 0;
 	word += path->offsets[0];
@@ -116,8 +116,6 @@ __noinline int follow_route(const struct walk *w, __u64 futex, struct parked *pa
 static __always_inline bool find_parked(struct contention_key *key, struct walk *w, __u64 futex,
 					struct parked *parked)
 {
-	const struct pt_regs *regs;
-
 	if (!w->site || (key->type & CALL_LIKE_MUTEX))
 		return w->stuck;
 	if (follow_route(w, futex, parked)) {
@@ -127,9 +125,8 @@ static __always_inline bool find_parked(struct contention_key *key, struct walk 
 		}
 		return false;
 	}
-	regs = user_regs(bpf_get_current_task_btf());
 	if (!w->stuck)
-		key->stack = send_stack(w, regs_ip(regs), regs_sp(regs), regs_fp(regs));
+		key->stack = send_stack(w);
 	return true;
 }
 

@@ -44,7 +44,7 @@ enum pthread_action {
 	ACTION_DESTROY,
 };
 
-/* Of glibc's types on x86-64. */
+/* Of glibc's types, on x86-64 and arm64. */
 #define MUTEX_COUNT_OFFSET 4
 #define MUTEX_OWNER_OFFSET 8
 #define MUTEX_KIND_OFFSET 16

@@ -40,7 +40,8 @@ struct rate {
 
 struct busy_place {
 	struct rate rate;
-	__u16 nr_words, near_bytes;
+	__u8 nr_words, begins_in_leaf;
+	__u16 near_bytes;
 	__u64 key, stack, sum_of_words;
 	__u16 offsets[TOP_WORDS]; /* from the stack pointer */
 };
@@ -119,8 +120,10 @@ __noinline int has_same_top(struct choices *all, const struct busy_place *place,
 		__u64 word = place->offsets[i] / sizeof(__u64);
 
 		asm volatile("" : "+r"(word));
-		sum = mix(sum,
-			  word < NEAR_WORDS ? all->top[word] : read_word(sp + place->offsets[i]));
+		word = word < NEAR_WORDS ? all->top[word] : read_word(sp + place->offsets[i]);
+		/* The key has a leaf's return address. */
+		if (i || !place->begins_in_leaf)
+			sum = mix(sum, word & cfg.code_mask);
 	}
 	return sum == place->sum_of_words;
 }
@@ -134,6 +137,10 @@ __noinline int keep_top(struct busy_place *place, __u64 key, __u64 sp, __u64 sta
 		return 0;
 	place->key = place->sum_of_words = place->near_bytes = 0;
 	for (__u32 i = 0; i < TOP_WORDS && i < w->nr_top_words; i++) {
+		if (!i && w->begins_in_leaf) {
+			place->offsets[i] = 0;
+			continue;
+		}
 		if (w->top_words[i] - sp > 0xffff)
 			return 0;
 		place->offsets[i] = w->top_words[i] - sp;
@@ -143,6 +150,7 @@ __noinline int keep_top(struct busy_place *place, __u64 key, __u64 sp, __u64 sta
 		place->sum_of_words = mix(place->sum_of_words, w->stack.ip[i + 2]);
 	}
 	place->nr_words = w->nr_top_words;
+	place->begins_in_leaf = w->begins_in_leaf;
 	place->stack = stack;
 	place->key = key;
 	return 0;
@@ -170,6 +178,8 @@ __noinline int choose_cycle(struct thread_state *t, int is_preempted)
 	/* Where addresses are not random, the end of its code tells one program from another. */
 	key = task->mm ? mix(mix(regs_ip(regs), sp & PAGE_OFFSET_MASK), task->mm->end_code) :
 			 task->pid;
+	if (task->mm)
+		key = mix(key, regs_link(regs) & cfg.code_mask);
 	if (t->is_followed && walk && task->mm)
 		key = mix(key, interpreter_position(&walk->vm));
 	key = mix(key, t->is_followed) | 1;

@@ -588,7 +588,8 @@ int report_threads(struct bpf_iter__task *ctx)
 	struct task_struct *task = ctx->task;
 	struct thread_state *t;
 	struct {
-		__u64 ip, sp, bp, on_cpu_since;
+		struct user_registers regs;
+		__u64 on_cpu_since;
 		__u32 kernel_id, has_locked_memory;
 	} rest = {};
 
@@ -598,13 +599,10 @@ int report_threads(struct bpf_iter__task *ctx)
 		return 0;
 	t = state_of(task) ?: &no_state;
 	if (t->cycle.left && t->switches == task->nvcsw + task->nivcsw && !is_on_cpu(task)) {
-		const struct pt_regs *regs = user_regs(task);
-
 		if (task->__state && !t->cycle.kernel_stack)
 			describe_sleep(t, task, LONG_SLEEP_NS, FOR_READER);
-		rest.ip = task->mm ? regs_ip(regs) + (syscall_number(regs) < 0) : 0;
-		rest.sp = regs_sp(regs);
-		rest.bp = regs_fp(regs);
+		if (task->mm)
+			rest.regs = registers_in_kernel(user_regs(task));
 	}
 	if (is_on_cpu(task))
 		rest.on_cpu_since = arrival_time(address_of(task)) ?: bpf_ktime_get_ns();

@@ -5,6 +5,7 @@
 
 #include "bpf_skel/common/activity.h"
 #include "bpf_skel/common/stream_data.h"
+#include "bpf_skel/user/user_data.h"
 
 #define MAX_CALLS 512
 
@@ -42,7 +43,8 @@ struct thread_state {
 /* What the iterator gives for each thread. */
 struct thread_report {
 	struct thread_state state;
-	__u64 ip, sp, bp;   /* in its program; 0 if it has run since it was seen to leave */
+	/* In its program; zeros if it has run since it was seen to leave. */
+	struct user_registers regs;
 	__u64 on_cpu_since; /* by the scheduler's own notes; 0 if it is off its CPU */
 	__u32 kernel_id;
 	__u32 has_locked_memory;
@@ -54,6 +56,6 @@ struct activity_totals {
 };
 
 SAME_LAYOUT(struct thread_state, 216);
-SAME_LAYOUT(struct thread_report, 256);
+SAME_LAYOUT(struct thread_report, 264);
 
 #endif

@@ -23,16 +23,19 @@ const volatile bool looks_near = false;
 struct walk {
 	struct stack_buffer stack; /* the space, and then the addresses */
 	__u64 space, code_start, code_size;
-	__u64 ip, sp, bp, bp_at;
+	struct user_registers first;
+	__u64 ip, sp, bp, bp_at, link;
 	__u64 revision; /* see struct unwinder_state */
 	union {
 		struct unwind_rule rule; /* of the latest frame */
 		__u64 rule_word;
 	};
 	__u64 top_words[TOP_WORDS]; /* where the top's return addresses lie; 0 for nowhere */
+	__u64 top_bases[TOP_WORDS]; /* of those frames */
 	__u32 nr, depth, least_depth, most_depth, nr_top_words;
 	__u32 site; /* where in the stack the first frame with RULE_SITE is, or 0 */
 	bool stuck;
+	bool begins_in_leaf; /* the first return address is in a register */
 	struct vm_walk vm;
 };
 
@@ -212,30 +215,41 @@ __noinline int keep_word(struct walk *w, __u64 word, __u32 flags)
 	return w->depth >= w->most_depth && w->depth >= w->least_depth;
 }
 
-static __always_inline void step_out(struct walk *w, const struct unwind_rule *rule, __u64 index)
+/* As arch__unwind_step(). */
+static __always_inline void step_out(struct walk *w, __u64 index)
 {
-	__u64 from, base;
+	__u64 from, base, saved, link, ip_at = 0;
+	__u32 flags = w->rule.flags;
 
 	/* Few frames need the frame pointer, so it is read only then. */
-	if ((rule->flags & RULE_FROM_BP) && w->bp_at)
+	if ((flags & RULE_FROM_BP) && w->bp_at)
 		w->bp = read_word(w->bp_at);
-	from = rule->flags & RULE_FROM_BP ? w->bp : w->sp;
-	base = from + rule->base_offset;
-	if (rule->flags & RULE_SAVES_BP)
-		w->bp_at = (rule->flags & RULE_INDIRECT ? from : base) + rule->bp_offset;
-	w->sp = rule->flags & RULE_INDIRECT ? read_word(base) : base;
-	if (rule->flags & RULE_SIGNAL)
+	from = flags & RULE_FROM_BP ? w->bp : w->sp;
+	base = from + w->rule.base_offset;
+	saved = (flags & (RULE_INDIRECT | RULE_SAVES_LOW) ? from : base) + w->rule.bp_offset;
+	if (flags & RULE_SAVES_BP)
+		w->bp_at = saved;
+	w->sp = flags & RULE_INDIRECT ? read_word(base) : base;
+	link = w->link;
+	w->link = 0;
+	if (flags & RULE_SIGNAL) {
 		w->ip = read_word(base + sizeof(__u64)) + 1;
-	else if (rule->flags & RULE_JUMPS_BACK)
-		w->ip += rule->bp_offset;
-	else if (rule->flags & RULE_RETURNS_BY_BP)
-		w->ip = read_word(w->bp_at + sizeof(__u64));
-	else
-		w->ip = read_word(w->sp - sizeof(__u64));
+		w->link = read_word(base - sizeof(__u64));
+	} else if (flags & RULE_JUMPS_BACK) {
+		w->ip += w->rule.bp_offset;
+	} else if (flags & RULE_RETURNS_BY_LINK) {
+		w->ip = link;
+		w->begins_in_leaf |= !index;
+	} else {
+		ip_at = flags & RULE_RETURNS_BY_BP ? saved + sizeof(__u64) : w->sp - sizeof(__u64);
+		w->ip = read_word(ip_at);
+	}
+	w->ip &= cfg.code_mask;
 	asm volatile("" : "+r"(index));
-	if (index < TOP_WORDS)
-		w->top_words[index] =
-			rule->flags & (RULE_SIGNAL | RULE_JUMPS_BACK) ? 0 : w->sp - sizeof(__u64);
+	if (index < TOP_WORDS) {
+		w->top_words[index] = ip_at;
+		w->top_bases[index] = w->sp;
+	}
 }
 
 /*
@@ -291,7 +305,7 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		w->vm.has_top = true;
 		w->vm.in_segment = w->vm.next_frame;
 	}
-	step_out(w, rule, i);
+	step_out(w, i);
 	return !w->ip;
 }
 
@@ -379,8 +393,9 @@ __noinline __u64 begin_copy(struct vm_walk *w)
 	return id;
 }
 
-__noinline __u64 finish_copy(const struct walk *w, __u64 ip, __u64 sp, __u64 bp, __u64 id)
+__noinline __u64 finish_copy(const struct walk *w, __u64 id)
 {
+	__u64 sp = w ? w->first.sp : 0;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct copying copying = { id, (sp - RED_ZONE_BYTES) & ~(CHUNK_BYTES - 1ULL) };
 	/* A thread's stack ends below its thread pointer, and the main one where it began. */
@@ -403,10 +418,8 @@ __noinline __u64 finish_copy(const struct walk *w, __u64 ip, __u64 sp, __u64 bp,
 		return 0;
 	sample->head = record_head(USER_SAMPLE, tid_of(task), copying.id);
 	sample->space = current_space();
-	sample->ip = ip;
-	sample->sp = sp;
-	sample->bp = bp;
-	sample->unknown_ip = w->stuck ? w->ip : ip;
+	sample->regs = w->first;
+	sample->unknown_ip = w->stuck ? w->ip : w->first.ip;
 	sample->switches = task->nvcsw + task->nivcsw;
 	sample->knows_vm = w->vm.is_known;
 	sample->parent = pid_of(task->real_parent);
@@ -418,13 +431,13 @@ __noinline __u64 finish_copy(const struct walk *w, __u64 ip, __u64 sp, __u64 bp,
 }
 
 /*
- * After a walk from those registers. Returns the id that the reader will know the stack by, or 0.
+ * After a walk. Returns the id that the reader will know the stack by, or 0.
  * Were one of the two steps to call the other, their frames would not fit on an older kernel's
  * stack.
  */
-static __always_inline __u64 send_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp)
+static __always_inline __u64 send_stack(struct walk *w)
 {
-	return finish_copy(w, ip, sp, bp, begin_copy(&w->vm));
+	return finish_copy(w, begin_copy(&w->vm));
 }
 
 /* The reader adds that one rule, so a later walk gets a frame further. */
@@ -451,8 +464,8 @@ static __always_inline __u64 rules_revision(void)
 	return state ? state->revision * GOLDEN_RATIO : 0;
 }
 
-static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp, __u64 bp,
-					     bool may_copy)
+/* From the registers in w->first. */
+__noinline __u64 walk_user_stack(struct walk *w, int may_copy)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct walk *walk = w;
@@ -464,10 +477,11 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 	w->code_start = task->mm->start_code;
 	w->code_size = task->mm->end_code - w->code_start;
 	w->stack.ip[0] = shared_space(w->space);
-	w->ip = ip;
-	w->sp = sp;
-	w->bp = bp;
-	w->bp_at = w->depth = w->site = 0;
+	w->ip = w->first.ip;
+	w->sp = w->first.sp;
+	w->bp = w->first.bp;
+	w->link = w->first.link;
+	w->bp_at = w->depth = w->site = w->begins_in_leaf = 0;
 	w->least_depth = looks_near ? NEAR_FRAMES : 0;
 	w->most_depth = sheds_stacks() ? cfg.least_stack : cfg.max_stack;
 	w->nr = 1;
@@ -480,20 +494,13 @@ static __always_inline __u64 walk_user_stack(struct walk *w, __u64 ip, __u64 sp,
 		w->nr_top_words = TOP_WORDS + 1;
 	if (!w->stuck)
 		return store_tagged_stack(&w->stack, w->nr, STACK_IS_USER);
-	return may_copy ? send_stack(w, ip, sp, bp) : ask_for_rule(w, task);
+	return may_copy ? send_stack(w) : ask_for_rule(w, task);
 }
 
-/* In these two, @ip is like a return address: the instruction that counts is the one before. */
-__noinline __u64 walk_in_kernel(__u64 ip, __u64 sp, __u64 bp, int may_copy)
+static __always_inline struct walk *task_walk(void)
 {
-	return walk_user_stack(this_walk(), ip, sp, bp, may_copy);
-}
-
-__noinline __u64 walk_in_program(__u64 ip, __u64 sp, __u64 bp)
-{
-	return walk_user_stack(bpf_task_storage_get(&task_walks, bpf_get_current_task_btf(), NULL,
-						    BPF_LOCAL_STORAGE_GET_F_CREATE),
-			       ip, sp, bp, true);
+	return bpf_task_storage_get(&task_walks, bpf_get_current_task_btf(), NULL,
+				    BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
 /* The stack of the current task, as it entered the kernel; 0 for one that runs no program. */
@@ -501,20 +508,26 @@ static __always_inline __u64 user_stack_id(const enum walk_context context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = user_regs(task);
-	/* After a fault or an interrupt, the instruction has not run yet. */
-	__u64 ip = regs_ip(regs) + (syscall_number(regs) < 0);
+	struct walk *w;
 
-	if (!task->mm || !regs_ip(regs) || (task->flags & PF_KTHREAD))
+	if (!cfg.unwinder_client || !task->mm || !regs_ip(regs) || (task->flags & PF_KTHREAD))
 		return 0;
-	if (context == IN_PROGRAM)
-		return walk_in_program(ip, regs_sp(regs), regs_fp(regs));
-	return walk_in_kernel(ip, regs_sp(regs), regs_fp(regs), context == IN_SCHEDULER);
+	w = context == IN_PROGRAM ? task_walk() : this_walk();
+	if (!w)
+		return 0;
+	w->first = registers_in_kernel(regs);
+	return walk_user_stack(w, context != IN_SPIN);
 }
 
 /* The same at a uprobe, whose instruction has not run yet. */
 static __always_inline __u64 probe_stack_id(struct pt_regs *regs)
 {
-	return walk_in_program(regs_ip(regs) + 1, regs_sp(regs), regs_fp(regs));
+	struct walk *w = task_walk();
+
+	if (!w)
+		return 0;
+	w->first = registers_at(regs, false);
+	return walk_user_stack(w, true);
 }
 
 #endif

@@ -58,13 +58,19 @@ struct space_address {
 	__u64 space, addr;
 };
 
-#define RULE_FROM_BP (1U << 0)	/* the frame's base is reckoned from rbp, and not from rsp */
+/* bp is the frame pointer. link is where a call leaves the return address; 0 on x86-64. */
+struct user_registers {
+	__u64 ip, sp, bp, link;
+};
+
+#define RULE_FROM_BP (1U << 0)	/* the frame's base is reckoned from bp, and not from sp */
 #define RULE_LAST (1U << 1)	/* the outermost frame, or one that we cannot get past */
 #define RULE_INTERNAL (1U << 2) /* locking code, above the caller */
 #define RULE_CUT (1U << 3)	/* with RULE_LAST: there are more frames, out of our reach */
 /* The base is stored at that place, and bp_offset counts from the register instead. */
 #define RULE_INDIRECT (1U << 4)
-/* With RULE_INDIRECT: the interrupted instruction's address follows the stored base. */
+/* With RULE_INDIRECT: the stored base lies between link and the interrupted instruction's address.
+ */
 #define RULE_SIGNAL (1U << 5)
 #define RULE_SAVES_BP (1U << 6)
 /* Code that was jumped to: it returns to its own address plus bp_offset. */
@@ -72,11 +78,15 @@ struct space_address {
 #define RULE_SITE (1U << 8) /* locking code whose frame leads to the lock: see parking.bpf.h */
 /* The frame tells what is waited for, so that the caller is all that must be known. */
 #define RULE_TELLS (1U << 9)
-/* The rest is for virtual machines: see util/runtime/vm.h. */
+/* These three are for virtual machines: see util/runtime/vm.h. */
 #define RULE_GLUE (1U << 10)
-#define RULE_RUNS_SEGMENT (1U << 11)  /* the interpreter's next frames are this one's */
-#define RULE_STAYS (1U << 12)	      /* one of those, which is not on the native stack */
-#define RULE_RETURNS_BY_BP (1U << 13) /* the return address follows the saved rbp */
+#define RULE_RUNS_SEGMENT (1U << 11) /* the interpreter's next frames are this one's */
+#define RULE_STAYS (1U << 12)	     /* one of those, which is not on the native stack */
+/* Unless one of these is set, the return address lies in the word below the frame's base. */
+#define RULE_RETURNS_BY_BP (1U << 13) /* it follows the place for bp */
+#define RULE_RETURNS_BY_LINK (1U << 14)
+#define RULE_SAVES_LOW (1U << 15) /* bp_offset counts from the register, since the frame is large \
+				   */
 
 /* Marks a word of a stack that is no address, but stands for a frame of such a machine. */
 #define WORD_IS_MANAGED (1ULL << 63)
@@ -86,10 +96,10 @@ struct space_address {
 /* Of any other wait, so many frames from the caller on are looked at to tell if it is idle. */
 #define NEAR_FRAMES 6
 
-/* How to get from a return address to the next. It lies in the word below the frame's base. */
+/* How to get from a return address to the next. */
 struct unwind_rule {
 	__s32 base_offset;
-	__s16 bp_offset; /* where rbp is saved, from the base */
+	__s16 bp_offset; /* where bp is saved, from the base */
 	__u16 flags;
 };
 
@@ -137,7 +147,7 @@ struct user_chunk {
 struct user_sample {
 	struct user_record head;
 	__u64 space;
-	__u64 ip, sp, bp;
+	struct user_registers regs;
 	__u64 unknown_ip;
 	__u64 switches; /* of the thread */
 	__u32 parent;
@@ -177,7 +187,7 @@ SAME_LAYOUT(struct unwinder_state, 1600);
 SAME_LAYOUT(struct unloads, 392);
 SAME_LAYOUT(struct unwind_rule, 8);
 SAME_LAYOUT(struct user_chunk, 1048);
-SAME_LAYOUT(struct user_sample, 176);
+SAME_LAYOUT(struct user_sample, 184);
 SAME_LAYOUT(struct user_event, 144);
 SAME_LAYOUT(struct user_wake_up, 40);
 

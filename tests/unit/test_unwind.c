@@ -4,16 +4,31 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
+#include <elf.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
-
-#ifdef __x86_64__
 
 static u64 read_word(u64 addr, void *pid)
 {
 	return process__read_number(*(pid_t *)pid, addr, sizeof(u64));
+}
+
+/* Their instruction has not run yet. */
+static struct user_registers registers_of(pid_t pid)
+{
+	struct user_regs_struct regs;
+
+	assert_int_equal(
+		ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &(struct iovec){ &regs, sizeof(regs) }),
+		0);
+#ifdef __x86_64__
+	return (struct user_registers){ regs.rip + 1, regs.rsp, regs.rbp, 0 };
+#else
+	return (struct user_registers){ regs.pc + 1, regs.sp, regs.regs[29], regs.regs[30] };
+#endif
 }
 
 /* The signal that stops it next. */
@@ -57,14 +72,11 @@ TEST(every_instruction_leads_to_main)
 	for (int signal = 0; signal != SIGTERM;
 	     signal = resume(pid, PTRACE_SINGLESTEP, signal == SIGUSR1 ? signal : 0)) {
 		const struct user_frame *top, *frame = NULL;
-		struct user_regs_struct regs;
 		u64 ips[16];
 		size_t nr;
 
-		assert_int_equal(ptrace(PTRACE_GETREGS, pid, NULL, &regs), 0);
-		nr = user_stack__unwind(process, &namer,
-					(struct user_registers){ regs.rip + 1, regs.rsp, regs.rbp },
-					read_word, &pid, ips, ARRAY_SIZE(ips));
+		nr = user_stack__unwind(process, &namer, registers_of(pid), read_word, &pid, ips,
+					ARRAY_SIZE(ips));
 		top = user_frame__get(process, &namer, ips[0]);
 		for (size_t i = 0; i < nr && !(frame && starts_with(frame->frame.name, "main+"));
 		     i++)
@@ -89,12 +101,3 @@ int main(void)
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
-
-#else
-
-int main(void)
-{
-	return 0;
-}
-
-#endif

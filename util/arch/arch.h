@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * All that user space knows of registers and instructions, for the machine that we are built for.
- * x86.c and x86_decode.c answer for x86-64, and unsupported.c for every other.
+ * The files x86*.c answer for x86-64, and arm64*.c for arm64.
  */
 #ifndef PERF_LOCKS_ARCH_ARCH_H
 #define PERF_LOCKS_ARCH_ARCH_H
@@ -11,16 +11,17 @@
 
 #include <elfutils/libdw.h>
 
-/* For messages: where user programs can be traced. */
-#define SUPPORTED_ARCHS "x86-64"
+/* Of glibc's descriptor of a thread, the part that differs by machine. */
+#ifdef __x86_64__
+#define GLIBC_THREAD_HEADER_BYTES 704
+#else
+#define GLIBC_THREAD_HEADER_BYTES 192
+#endif
 
 /* The stacks of user programs */
 
-struct user_registers {
-	u64 ip, sp, bp; /* bp is the frame pointer */
-};
-
-bool arch__unwinds_user_stacks(void);
+/* The bits of a return address that are no signature. */
+u64 arch__code_mask(void);
 #define NO_UNWIND_RULE ((struct unwind_rule){ .flags = RULE_LAST | RULE_CUT })
 
 /* Reduces the unwind table's row for @addr to a rule; to NO_UNWIND_RULE if none can express it. */
@@ -30,6 +31,9 @@ struct unwind_rule arch__entry_rule(void);
 /* Those of a frame that has saved the frame pointer: one that uses it, and one of a known size. */
 struct unwind_rule arch__frame_pointer_rule(void);
 struct unwind_rule arch__sized_frame_rule(u32 bytes);
+/* That of a Go function that has moved the stack by so much; and where it keeps its arguments. */
+struct unwind_rule arch__go_rule(u32 bytes);
+u64 arch__go_arguments(u64 base);
 /* Moves @regs to the calling frame. @read yields 0 for a word that it cannot get. */
 void arch__unwind_step(struct user_registers *regs, struct unwind_rule rule,
 		       u64 (*read)(u64 addr, void *context), void *context);
@@ -78,7 +82,8 @@ enum insn_kind {
 	INSN_JUMP,	       /* a direct one, conditional or not: its target */
 	INSN_TAKE_ADDRESS,     /* of static data: that address */
 	INSN_LOAD_POINTER,     /* from a static variable: its address */
-	INSN_COMPARE_VARIABLE, /* a static one, with a register: its address */
+	INSN_LOAD_POINTERS,    /* two in a row: the first one's address */
+	INSN_COMPARE_VARIABLE, /* a static one, or its load for that: its address */
 	INSN_LOCK_VARIABLE,    /* a compare-and-swap of a static one: its address */
 	INSN_ADD_TO_MEMBER,    /* atomically, to one of 32 bits: its offset */
 	INSN_COMPARE_ARG2,     /* 16 bits of the second argument, with a constant: the constant */
@@ -95,7 +100,9 @@ struct insn {
 bool arch__decode(struct code *code, struct insn *insn);
 /* How to unwind at the instruction that starts at @addr in @text, from the code alone. */
 struct unwind_rule arch__infer_rule(struct code text, u64 addr);
-/* The size of a direct call; 0 if we know none. */
+/* The same for any byte of an instruction, where that can be done. */
+struct unwind_rule arch__rule_without_table(struct code text, u64 addr);
+/* The size of a direct call. */
 u64 arch__call_size(void);
 /* Where @code goes, if it is just one direct call; or 0. */
 u64 arch__call_target(struct code code);

@@ -11,23 +11,18 @@
  *   lea  0x28(%rdi),%r14 r14 has it, plus 0x28
  *   call wait            rdi no longer does
  *
- * So every path through the function is followed from its entry, with what each register and stack
- * slot is known to hold. Where paths meet, only what they agree on is kept, and an instruction that
- * is not one of those few makes all that it may write unknown. Jump tables and landing pads are not
- * followed: a call that only they lead to has no answer.
+ * So the function is followed (see flow.h), with what each register and stack slot is known to
+ * hold. An instruction that is not one of those few makes all that it may write unknown.
  */
 #include "arch/arch.h"
 
 #ifdef __x86_64__
 
-#include "arch/capstone.h"
-#include "base/map.h"
-#include "base/vec.h"
+#include "arch/flow.h"
 
 #include <string.h>
 
 #define MAX_SLOTS 8
-#define MAX_FUNCTION_BYTES 65536
 #define WORD 8
 
 /* Those that a call keeps come first, in the order of FOR_EACH_SAVED(). */
@@ -80,12 +75,6 @@ struct state {
 		s32 at; /* from the frame's base */
 		struct value value;
 	} slots[MAX_SLOTS];
-};
-
-struct flow {
-	struct code function, cold;
-	struct map states; /* before each instruction that has been reached, by its address */
-	u64_vec pending;
 };
 
 static int reg_of(unsigned int name)
@@ -191,8 +180,22 @@ static void forget_scratch(struct state *s)
 	memset(&s->regs[RAX], 0, (NR_REGS - RAX) * sizeof(*s->regs));
 }
 
-static void execute(struct state *s, const cs_insn *raw)
+static struct exits exits_of(const cs_insn *raw)
 {
+	const cs_x86_op *target = &raw->detail->x86.operands[0];
+
+	return (struct exits){
+		.target = capstone__is_jump(raw) && target->type == X86_OP_IMM ? target->imm : 0,
+		.goes_on = raw->id != X86_INS_JMP && raw->id != X86_INS_RET &&
+			   raw->id != X86_INS_UD2 && raw->id != X86_INS_INT3 &&
+			   raw->id != X86_INS_HLT,
+		.is_call = raw->id == X86_INS_CALL,
+	};
+}
+
+static struct exits execute(void *state, const cs_insn *raw)
+{
+	struct state *s = state;
 	const cs_x86_op *to = &raw->detail->x86.operands[0], *from = to + 1;
 	struct value value;
 
@@ -237,11 +240,13 @@ static void execute(struct state *s, const cs_insn *raw)
 		if (!capstone__is_jump(raw))
 			forget_written(s, raw);
 	}
+	return exits_of(raw);
 }
 
-/* Returns whether @known has lost anything. */
-static bool keep_common(struct state *known, const struct state *other)
+static bool keep_common(void *ours, const void *theirs)
 {
+	const struct state *other = theirs;
+	struct state *known = ours;
 	bool has_lost = false;
 
 	for (int reg = 0; reg < NR_REGS; reg++) {
@@ -258,61 +263,6 @@ static bool keep_common(struct state *known, const struct state *other)
 		}
 	}
 	return has_lost;
-}
-
-/* From @addr on; of size 0 if that is in neither part of the function. */
-static struct code code_at(const struct flow *flow, u64 addr)
-{
-	struct code part =
-		addr - flow->function.addr < flow->function.size ? flow->function : flow->cold;
-	u64 into = addr - part.addr;
-
-	if (into >= part.size)
-		return (struct code){};
-	return (struct code){ part.bytes + into, addr, part.size - into };
-}
-
-static void reach(struct flow *flow, u64 addr, const struct state *state)
-{
-	struct state *known = map__find(&flow->states, &addr, sizeof(addr));
-
-	if (!code_at(flow, addr).size || (known && !keep_common(known, state)))
-		return;
-	if (!known)
-		*(struct state *)map__add(&flow->states, &addr, sizeof(addr), sizeof(*state)) =
-			*state;
-	vec__push(&flow->pending, addr);
-}
-
-static bool goes_on(const cs_insn *raw)
-{
-	return raw->id != X86_INS_JMP && raw->id != X86_INS_RET && raw->id != X86_INS_UD2 &&
-	       raw->id != X86_INS_INT3 && raw->id != X86_INS_HLT;
-}
-
-/* What is known as the call that returns to @return_address does so. */
-static struct state follow(struct flow *flow, u64 return_address)
-{
-	struct state answer = {};
-
-	while (flow->pending.nr) {
-		u64 addr = flow->pending.at[--flow->pending.nr];
-		struct state state = *(struct state *)map__find(&flow->states, &addr, sizeof(addr));
-		const cs_insn *raw = capstone__decode(code_at(flow, addr));
-		const cs_x86_op *target;
-
-		if (!raw)
-			continue;
-		execute(&state, raw);
-		target = &raw->detail->x86.operands[0];
-		if (raw->id == X86_INS_CALL && addr + raw->size == return_address)
-			answer = state;
-		if (capstone__is_jump(raw) && target->type == X86_OP_IMM)
-			reach(flow, target->imm, &state);
-		if (goes_on(raw))
-			reach(flow, addr + raw->size, &state);
-	}
-	return answer;
 }
 
 /* A register is best, since no callee can change it by way of a pointer. */
@@ -335,18 +285,14 @@ static struct kept_value choose(const struct state *s)
 struct kept_value arch__find_argument(struct code function, struct code cold, u64 return_address,
 				      unsigned int index)
 {
+	static const struct flow_ops ops = { sizeof(struct state), execute, keep_common };
 	static const enum reg arrives_in[] = { RDI, RSI, RDX, RCX, R8, R9 };
 	struct state state = { .regs[RSP] = { FRAME_BASE, -WORD } };
-	struct flow flow = { .function = function, .cold = cold };
 
-	if (!function.bytes || function.size > MAX_FUNCTION_BYTES ||
-	    index >= ARRAY_SIZE(arrives_in))
+	if (index >= ARRAY_SIZE(arrives_in))
 		return (struct kept_value){};
 	state.regs[arrives_in[index]].origin = ARGUMENT;
-	reach(&flow, function.addr, &state);
-	state = follow(&flow, return_address);
-	map__clear(&flow.states);
-	vec__free(&flow.pending);
+	flow__follow(&ops, function, cold, return_address, &state);
 	return choose(&state);
 }
 

@@ -24,7 +24,8 @@ typedef __s64 s64;
 #define __maybe_unused __attribute__((unused))
 
 /* The smallest page that any architecture has. */
-#define PAGE 4096ULL
+/* Pages may be larger. */
+#define SMALLEST_PAGE 4096ULL
 
 #define NSEC_PER_USEC 1000ULL
 #define NSEC_PER_MSEC 1000000ULL

@@ -46,8 +46,7 @@ static void check_server(pid_t postmaster, bool can_probe)
 	struct binary *binary = binary__open(path);
 
 	if (!can_probe || !binary)
-		line(false, name,
-		     "they need uprobes, stacks of user programs, and the server's file",
+		line(false, name, "they need uprobes and the server's file",
 		     "Mend what is named above, and run it as root.");
 	else
 		line(!pg_probes__check(binary, path), name, "its probes cannot be placed",

@@ -131,9 +131,8 @@ static int run(struct examination *e, struct options *opts)
 {
 	struct evlist evlist = {};
 	struct sink *sink = NULL;
-	int err = features__require(BIT(FEATURE_USER_STACKS), "inspect a process");
+	int err = evlist__create_maps(&evlist, &opts->target);
 
-	err = err ?: evlist__create_maps(&evlist, &opts->target);
 	e->hangs.pid = evlist.pids.nr ? evlist.pids.at[0] : 0;
 	err = err ?: check_process(e->hangs.pid);
 	err = err ?: scope__settle(&evlist, opts, &e->session.profile, &e->hangs.target);

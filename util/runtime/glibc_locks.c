@@ -9,6 +9,7 @@
  */
 #include "runtime/libc.h"
 
+#include <pthread.h>
 #include <string.h>
 
 /* Each arena but the first lies after the header of a heap. That grew in 2.35. */
@@ -18,10 +19,8 @@
 
 #define FILE_LOCK_OFFSET 136 /* of the pointer to it */
 #define STREAM_OWNER_OFFSET 8
-#define THREAD_SELF_OFFSET 16
-#define THREAD_ID_OFFSET 720
 
-#define MUTEX_SIZE 40
+#define MUTEX_SIZE sizeof(pthread_mutex_t)
 
 struct known_lock {
 	const char *symbol, *name;
@@ -111,13 +110,15 @@ u64 glibc__inner_wait(struct binary *library)
 	return pass.size ? binary__find_insn(library, "tzset", INSN_CALL, pass.addr).operand : 0;
 }
 
-/* The lock has a pointer to its owner's descriptor, and a descriptor has one to itself. */
+/* The lock has a pointer to its owner's descriptor. That has its node in a list, and then its id.
+ */
 u32 glibc__stream_owner(const struct futex_wait *wait)
 {
 	u64 thread = process__read_number(wait->tid, wait->lock + STREAM_OWNER_OFFSET, sizeof(u64));
+	u64 node = thread + GLIBC_THREAD_HEADER_BYTES,
+	    next = thread ? process__read_number(wait->tid, node, sizeof(u64)) : 0;
 
-	if (!thread ||
-	    process__read_number(wait->tid, thread + THREAD_SELF_OFFSET, sizeof(u64)) != thread)
+	if (!next || process__read_number(wait->tid, next + sizeof(u64), sizeof(u64)) != node)
 		return 0;
-	return process__read_number(wait->tid, thread + THREAD_ID_OFFSET, sizeof(u32)) % MAX_PIDS;
+	return process__read_number(wait->tid, node + 2 * sizeof(u64), sizeof(u32)) % MAX_PIDS;
 }

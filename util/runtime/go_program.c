@@ -98,11 +98,16 @@ static u64 find_call(struct binary *binary, const char *caller, const char *call
 static u64 find_all_goroutines(struct binary *binary)
 {
 	insn_vec loads = find_instructions(binary, "runtime.allgadd", INSN_LOAD_POINTER);
+	insn_vec pairs = find_instructions(binary, "runtime.allgadd", INSN_LOAD_POINTERS);
 	u64_vec loaded = {};
 	u64 slice = 0;
 
 	vec__for_each(load, &loads)
 		vec__push(&loaded, load->operand);
+	vec__for_each(pair, &pairs) {
+		vec__push(&loaded, pair->operand);
+		vec__push(&loaded, pair->operand + sizeof(u64));
+	}
 	vec__for_each(addr, &loaded) {
 		if (!slice && u64_vec__has(&loaded, *addr + sizeof(u64)) &&
 		    u64_vec__has(&loaded, *addr + 2 * sizeof(u64)))
@@ -110,6 +115,7 @@ static u64 find_all_goroutines(struct binary *binary)
 	}
 	vec__free(&loaded);
 	vec__free(&loads);
+	vec__free(&pairs);
 	return slice;
 }
 

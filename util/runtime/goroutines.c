@@ -162,7 +162,7 @@ static u64 read_word(u64 addr, void *context)
 
 /*
  * runtime.semacquire1 needs its first argument again after the park, and so has put it back in the
- * place that its caller keeps for it, just above the return address.
+ * place that its caller keeps for it.
  */
 static void find_lock(const struct go_process *go, struct user_registers regs,
 		      struct stack_reader *reader, struct goroutine_stack *stack)
@@ -173,7 +173,7 @@ static void find_lock(const struct go_process *go, struct user_registers regs,
 		arch__unwind_step(&regs, stack->frames[i]->rule, read_word, reader);
 		if (stack->words[i + 1] - go->bias - semacquire->start >= semacquire->size)
 			continue;
-		stack->lock = read_word(regs.sp, reader);
+		stack->lock = read_word(arch__go_arguments(regs.sp), reader);
 		stack->type = go_find_lock(&go->program->code, stack->words + i + 2, go->bias,
 					   &stack->lock);
 		return;
@@ -184,7 +184,7 @@ bool goroutine__unwind(const struct go_process *go, const struct user_namer *nam
 		       const struct goroutine *goroutine, size_t depth,
 		       struct goroutine_stack *stack)
 {
-	struct user_registers regs = { goroutine->ip, goroutine->sp, 0 };
+	struct user_registers regs = { .ip = goroutine->ip, .sp = goroutine->sp };
 	struct stack_reader reader = { .pid = pid_of(go), .sp = goroutine->sp };
 
 	if (goroutine->status == GOROUTINE_IS_ABSENT || goroutine->status == GOROUTINE_IS_RUNNING)

@@ -159,6 +159,12 @@ static int compare_symbols(const void *left, const void *right)
 	return order ?: strcmp(b->name, a->name);
 }
 
+/* On arm64, "$x" and "$d" mark where code and data begin. */
+static bool is_mapping_symbol(const char *name)
+{
+	return name[0] == '$' && name[1] && (!name[2] || name[2] == '.');
+}
+
 static void read_symbols(struct binary *binary)
 {
 	int nr = binary__has_changed(binary) ? 0 : dwfl_module_getsymtab(binary->module);
@@ -172,7 +178,8 @@ static void read_symbols(struct binary *binary)
 		int type = name ? GELF_ST_TYPE(sym.st_info) : STT_FILE;
 
 		if ((type != STT_FUNC && type != STT_OBJECT && type != STT_NOTYPE) || !*name ||
-		    section == SHN_UNDEF || section == SHN_ABS || section == (GElf_Word)-1)
+		    is_mapping_symbol(name) || section == SHN_UNDEF || section == SHN_ABS ||
+		    section == (GElf_Word)-1)
 			continue;
 		/* A copy, since the file may be overwritten. A version follows an "@". */
 		name = xformat("%.*s", (int)strcspn(name, "@"), name);

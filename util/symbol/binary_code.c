@@ -17,6 +17,7 @@
 
 #include <dwarf.h>
 #include <string.h>
+#include <unistd.h>
 
 static Elf *elf_of(struct binary *binary)
 {
@@ -155,7 +156,8 @@ bool binary__code_address(struct binary *binary, u64 offset, u64 *addr)
 
 	for (int i = 0; next_segment(binary, PT_LOAD, &i, &segment);) {
 		/* A mapping starts at the page that the segment does. */
-		if ((segment.p_flags & PF_X) && offset >= (segment.p_offset & ~(PAGE - 1)) &&
+		if ((segment.p_flags & PF_X) &&
+		    offset >= segment.p_offset - segment.p_offset % getpagesize() &&
 		    offset < segment.p_offset + segment.p_filesz) {
 			*addr = offset - segment.p_offset + segment.p_vaddr;
 			return true;
@@ -277,6 +279,7 @@ struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 	if (binary__is_stub(binary, addr))
 		return arch__entry_rule();
 	table = binary__has_changed(binary) ? NULL : dwfl_module_dwarf_cfi(binary->module, &bias);
-	find_rule(table, addr - bias, &rule);
-	return rule;
+	if (find_rule(table, addr - bias, &rule) || binary__has_changed(binary))
+		return rule;
+	return arch__rule_without_table(binary__text(binary, addr), addr);
 }

@@ -284,12 +284,11 @@ bool binary_go__unwind_rule(struct binary *binary, u64 addr, struct unwind_rule 
 	if (!function_at(binary, addr, &function) || !function.frame_sizes)
 		return false;
 	size = frame_size_at(&binary->go, &function, addr);
-	*rule = arch__entry_rule();
 	if (function.flags & FUNCTION_IS_OUTERMOST)
-		rule->flags = RULE_LAST;
+		*rule = (struct unwind_rule){ .flags = RULE_LAST };
 	else if ((function.flags & FUNCTION_SWITCHES_STACKS) || size < 0 || size > INT32_MAX / 2)
 		*rule = NO_UNWIND_RULE;
 	else
-		rule->base_offset += size;
+		*rule = arch__go_rule(size);
 	return true;
 }

@@ -249,7 +249,8 @@ static void describe(const struct kallsyms *syms, const struct entry *entry, str
 		sym->end = next->addr;
 	else if (entry->module)
 		/* Its module owns at least the rest of the page. */
-		sym->end = MIN((entry->addr | (PAGE - 1)) + 1, next < last ? next->addr : ~0ULL);
+		sym->end = MIN((entry->addr | (SMALLEST_PAGE - 1)) + 1,
+			       next < last ? next->addr : ~0ULL);
 	else
 		sym->end = entry->addr + 1;
 }

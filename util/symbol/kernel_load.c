@@ -197,7 +197,7 @@ static bool module_is_in_place(const char *name, u64 lowest, void *context)
 
 	vec__for_each(module, &identity->modules) {
 		if (!strcmp(module->name, name))
-			return lowest - module->start < PAGE;
+			return lowest - module->start < SMALLEST_PAGE;
 	}
 	return !identity->modules.nr;
 }

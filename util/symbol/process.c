@@ -85,7 +85,7 @@ u64 process__space(pid_t pid)
 size_t process__read(pid_t tid, u64 addr, void *to, size_t size)
 {
 	/* In two parts, since a read that runs into an unmapped page would fail whole. */
-	size_t first = MIN(size, PAGE - addr % PAGE);
+	size_t first = MIN(size, SMALLEST_PAGE - addr % SMALLEST_PAGE);
 	struct iovec local = { to, size }, remote[] = { { (void *)addr, first },
 							{ (void *)(addr + first), size - first } };
 	ssize_t got = process_vm_readv(tid, &local, 1, remote, 2, 0);

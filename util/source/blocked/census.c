@@ -113,8 +113,8 @@ static bool read_call(struct task_record *record)
 		words[nr++] = strtoull(at, &at, 0);
 	if (nr < 3)
 		return true;
-	record->ip = words[nr - 1];
-	record->sp = words[nr - 2];
+	record->regs.ip = words[nr - 1];
+	record->regs.sp = words[nr - 2];
 	if (nr == ARRAY_SIZE(words)) {
 		record->call = words[0];
 		memcpy(record->args, words + 1, sizeof(record->args));

@@ -68,14 +68,14 @@ static void unwind(struct inspector *in, struct sighting *sighting)
 {
 	const struct task_record *record = &sighting->record;
 	const struct user_namer namer = { runtime__amend_frame, in->opts->symbols.lines };
-	struct stack_reader reader = { .tid = record->name.tid, .sp = record->sp };
+	struct stack_reader reader = { .tid = record->name.tid, .sp = record->regs.sp };
 	size_t most = in->opts->max_stack ?: DEFAULT_MAX_STACK, key_size;
 	struct {
 		u64 space, call, ips[MAX_WALK_WORDS];
 	} key;
 	struct sleeper sleeper = { .process = sighting->process,
 				   .namer = &namer,
-				   .regs = { record->ip, record->sp, record->bp },
+				   .regs = record->regs,
 				   .saved = in->skel ? record->saved : NULL,
 				   .futex = record->args[0],
 				   .read = read_word,
@@ -108,7 +108,7 @@ const struct sighting *inspector__unwind(struct inspector *in, struct thread_sna
 {
 	struct sighting *sighting = inspector__sighting(in, thread);
 
-	if (!sighting->record.ip)
+	if (!sighting->record.regs.ip)
 		return NULL;
 	/* Even if its stack is known already, since the finders go on to read its locks. */
 	if ((sighting->record.flags & TASK_HAS_LOCKED_MEMORY) &&

@@ -100,7 +100,7 @@ bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32
 
 	if (!runtime || !runtime->vm || !vm__can_be_read(vm))
 		return false;
-	wait = vm__read_wait(vm, record->own_id, lock, call_type, record->sp);
+	wait = vm__read_wait(vm, record->own_id, lock, call_type, record->regs.sp);
 	primitive = vm__settle(runtime, sighting->read.primitive, wait.as, wait.lock, &lock);
 	out->key = (struct row_key){ .source = SOURCE_PTHREAD,
 				     .type = lock_kind__type(primitive_kinds[primitive]),

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/bpf/features.h"
-#include "arch/arch.h"
 #include "base/msg.h"
 #include "base/text.h"
 #include "source/bpf/opts.h"
@@ -157,7 +156,7 @@ const struct feature_info features[NR_FEATURES] = {
 				       "It came with Linux 5.19." },
 	[FEATURE_RELEASE_TRACEPOINT] = { "release tracepoint", probe_release_tracepoint,
 					 "the kernel has no lock:contended_release",
-					 "It came with Linux 7.2. Without it, -o finds the holders of sleeping locks only." },
+					 "It came with Linux 7.3. Without it, -o finds the holders of sleeping locks only." },
 	[FEATURE_FILELOCK_TRACEPOINTS] = { "file lock tracepoints", probe_filelock_tracepoints,
 					   "the kernel has no filelock tracepoints",
 					   "Boot one built with CONFIG_FILE_LOCKING." },
@@ -165,9 +164,6 @@ const struct feature_info features[NR_FEATURES] = {
 			     "Only kernel holds need them, and can use kprobes instead." },
 	[FEATURE_KPROBES] = { "kprobes", probe_kprobes, "the kernel has no kprobes",
 			      "Only kernel holds need them, and can use fentry instead." },
-	[FEATURE_USER_STACKS] = { "stacks of user programs", arch__unwinds_user_stacks,
-				  "we can unwind them only on " SUPPORTED_ARCHS,
-				  "Kernel locks can still be traced." },
 	[FEATURE_UPROBES] = { "uprobes", probe_uprobes, "the kernel has no uprobes",
 			      "Boot one built with CONFIG_UPROBE_EVENTS." },
 };

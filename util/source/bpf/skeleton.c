@@ -9,6 +9,7 @@
  * be used.
  */
 #include "source/bpf/skeleton.h"
+#include "arch/arch.h"
 #include "base/alloc.h"
 #include "base/map.h"
 
@@ -143,6 +144,8 @@ int skeleton__load(struct bpf_object_skeleton *skeleton, struct trace_config *cf
 
 	if (!kernel)
 		return -errno;
+	cfg->code_mask = arch__code_mask();
+	cfg->page_bytes = getpagesize();
 	cfg->word_type = find_word_type(kernel);
 	err = write_excerpt(kernel, bpf_object__btf(*skeleton->obj));
 	/* Before libbpf reads a copy of its own. */

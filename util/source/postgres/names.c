@@ -27,12 +27,13 @@ static u64 unique__value(struct unique unique)
 	return unique.several ? 0 : unique.value;
 }
 
-static bool is_text_string(struct binary *binary, u64 addr)
+/* No text, and no variable that begins as zeros. */
+static bool is_table(struct binary *binary, u64 addr)
 {
 	const u8 *start = binary__bytes(binary, addr, 4);
 
-	return start && isalpha(start[0]) && isalpha(start[1]) && isalpha(start[2]) &&
-	       isalpha(start[3]);
+	return start &&
+	       !(isalpha(start[0]) && isalpha(start[1]) && isalpha(start[2]) && isalpha(start[3]));
 }
 
 /*
@@ -51,7 +52,7 @@ static void find_tables(struct pg_names *names, const struct binary_symbol *func
 		if (insn.kind == INSN_COMPARE_ARG2)
 			last_builtin = MAX(last_builtin, insn.operand);
 		else if (insn.kind == INSN_TAKE_ADDRESS && insn.operand != names->individual &&
-			 !is_text_string(names->binary, insn.operand))
+			 is_table(names->binary, insn.operand))
 			unique__add(&builtin, insn.operand);
 		else if (insn.kind == INSN_LOAD_POINTER)
 			unique__add(&extensions, insn.operand);

@@ -79,7 +79,7 @@ static u64 read_word(u64 addr, void *tid)
 static void take_snapshot(struct threads_source *ts, const struct thread_report *report)
 {
 	const struct cycle_record *cycle = &report->state.cycle;
-	struct user_registers regs = { report->ip, report->sp, report->bp };
+	struct user_registers regs = report->regs;
 	struct unwinder *u = ts->unwinder;
 	u32 tid = cycle->task.tid;
 	u64 words[MAX_WALK_WORDS + 1];
@@ -87,7 +87,7 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	struct process *process;
 	size_t nr;
 
-	if (!report->ip || report->has_locked_memory ||
+	if (!report->regs.ip || report->has_locked_memory ||
 	    lock_contention__stack(&ts->con, cycle->user_stack).stack ||
 	    threads__snapshot_of(ts, cycle).stack)
 		return;

@@ -139,9 +139,9 @@ void machines__read_late(struct vm *vm, const struct user_sample *sample, struct
 
 	late->nr_frames = vm__read_frames(vm, own_id, late->frames);
 	if (sample->futex_args[0] && futex_waits(command))
-		late->wait =
-			vm__read_wait(vm, own_id, sample->futex_args[0],
-				      futex_call_type(command, sample->futex_args[2]), sample->sp);
+		late->wait = vm__read_wait(vm, own_id, sample->futex_args[0],
+					   futex_call_type(command, sample->futex_args[2]),
+					   sample->regs.sp);
 	if (late->wait.as == PARKED_FOR_MONITOR)
 		late->class = vm__name_monitor(vm, late->wait.lock);
 	if (sleeps_on(sample))

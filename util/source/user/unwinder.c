@@ -212,10 +212,7 @@ static bool unwind_copy(struct unwinder *u, struct process *process, struct unwi
 	const struct user_sample *sample = job->sample;
 	struct vm *vm = machines__meet(u, process);
 
-	job->stack = (struct vm_stack){ { sample->ip, sample->sp, sample->bp },
-					read_copy,
-					job->copy,
-					job->copy->frames.at,
+	job->stack = (struct vm_stack){ sample->regs, read_copy, job->copy, job->copy->frames.at,
 					job->copy->frames.nr };
 	if (!sample->knows_vm && vm__can_be_read(vm)) {
 		machines__read_late(vm, sample, &job->late);
@@ -232,7 +229,7 @@ static void teach_copy(struct unwinder *u, struct process *process, const struct
 	size_t most = job->most * (process->vm ? STEPS_FOR_A_WORD : 1);
 
 	/* The rules for the program's own code serve its forks too, and may be all they need. */
-	process->represents_forks |= is_in_program(process, sample->ip);
+	process->represents_forks |= is_in_program(process, sample->regs.ip);
 	teach_rule(u, process, sample->unknown_ip);
 	teach_new_rules(u, process, job->words + 1, job->nr);
 	if (job->nr && job->nr < most &&

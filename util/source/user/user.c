@@ -70,7 +70,7 @@ int user_source__init(struct user_source *user, const struct user_ops *ops,
 	user->unwinder = unwinder__of(context, opts);
 	user->processes = &user->unwinder->processes;
 	user->client = (struct unwinder_client){ &user->con, on_record, on_process };
-	return features__require(BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_USER_STACKS), job);
+	return features__require(BIT(FEATURE_PRIVILEGE), job);
 }
 
 int user_source__prepare(struct user_source *user, const struct evlist *evlist, u32 least_depth)
