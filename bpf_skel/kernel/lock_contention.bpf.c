@@ -97,6 +97,9 @@ static __always_inline __u64 waiter_user_stack(void *ctx, __u32 flags)
 {
 	if (sheds_stacks() || is_in_interrupt(ctx))
 		return 0;
+	/* Of all waits, only these may begin where the task can be preempted. */
+	if (flags & LCB_F_PERCPU)
+		return user_stack_id(IN_PROGRAM);
 	return can_nest(flags) ? user_stack_id(IN_SPIN) : user_stack_id(IN_SCHEDULER);
 }
 

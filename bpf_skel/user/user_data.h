@@ -85,8 +85,9 @@ struct user_registers {
 /* Unless one of these is set, the return address lies in the word below the frame's base. */
 #define RULE_RETURNS_BY_BP (1U << 13) /* it follows the place for bp */
 #define RULE_RETURNS_BY_LINK (1U << 14)
-#define RULE_SAVES_LOW (1U << 15) /* bp_offset counts from the register, since the frame is large \
-				   */
+#define RULE_SAVES_LOW                                                             \
+	(1U << 15) /* bp_offset counts from the register, since the frame is large \
+		    */
 
 /* Marks a word of a stack that is no address, but stands for a frame of such a machine. */
 #define WORD_IS_MANAGED (1ULL << 63)

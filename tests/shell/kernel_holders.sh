@@ -14,8 +14,11 @@ test_holder_stack() {
 }
 
 test_spinlock_holders() {
-	grep -qaF btf_trace_contended_release /sys/kernel/btf/vmlinux || skip 'this kernel has no lock:contended_release'
 	json contention -o -Y spinlock -- storm spinlock 1
+	if ! grep -qaF arch_contended_release_trace_reg /sys/kernel/btf/vmlinux; then
+		expect 'any(.notes[]; test("when a spinlock is released")) and all(.rows[]; .holder.stack == null)'
+		return
+	fi
 	expect '[rows("^(alloc_fd|file_close_fd)\\+")[].holder.stack[0] // empty] |
 		any(test("^alloc_fd\\+")) and any(test("^file_close_fd\\+")) and all(test("spin_") | not)'
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/proc.h"
+#include "source/containers.h"
 
 #include "helpers.h"
 
@@ -45,10 +46,36 @@ TEST(a_mapping_keeps_its_whole_path)
 	assert_string_equal(map.path, "/a b\rc/lib.so");
 }
 
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+TEST(each_runtime_has_its_cgroups)
+{
+	static const char *const cases[][2] = {
+		{ "0::/system.slice/docker-" ID ".scope", ID },
+		{ "4:memory:/docker/" ID "/init.scope", ID },
+		{ "0::/../../kubepods-pod1f_2e.slice/cri-containerd-" ID ".scope", ID },
+		{ "0::/machine.slice/libpod-" ID ".scope/container", ID },
+		{ "0::/lxc.payload.web/system.slice/docker-" ID ".scope", "web" },
+		{ "0::/machine.slice/systemd-nspawn@db.service/payload", "db" },
+		{ "0::/machine.slice/libpod-conmon-" ID ".scope", "" },
+		{ "0::/system.slice/docker.service", "" },
+		{ "0::/" ID "0", "" },
+		{ "0::/", "" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct container container = {};
+
+		container__read_cgroup(&container, cases[i][0]);
+		assert_string_equal(container__identity(&container) ?: "", cases[i][1]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_name_can_shift_the_fields),
+		cmocka_unit_test(each_runtime_has_its_cgroups),
 		cmocka_unit_test(a_cut_stat_is_refused),
 		cmocka_unit_test(a_mapping_keeps_its_whole_path),
 	};

@@ -84,6 +84,7 @@ TEST(the_caller_is_found_without_the_end_marker)
 static struct frame_table frame_table;
 static struct frame_learner learner;
 
+#ifdef __x86_64__
 /* A mutex wait whose slow path has a frame of @size words, with a stale address at @stale. */
 static void learn(u32 size, u32 stale)
 {
@@ -117,6 +118,7 @@ TEST(frame_sizes_are_learned_only_beyond_doubt)
 	learn(11, 50);
 	assert_true(frame_learner__entry(&learner, AT(0x510)) & FRAME_OPAQUE);
 }
+#endif
 
 /* The same address may be on top of the next stack. */
 TEST(locking_code_below_the_caller_is_still_internal)
@@ -190,6 +192,50 @@ TEST(calls_and_jumps_are_decoded_not_matched)
 	vec__for_each(call, &calls)
 		assert_ptr_equal(binary__callee(self, call->addr + call->size), target);
 	vec__free(&calls);
+	binary__close(self);
+}
+#else
+/* The lock's address is built in three steps, with a return between them. */
+asm(".pushsection .bss; .balign 16; anchor: .skip 64; .size anchor, 64; .popsection\n"
+    ".pushsection .text\n"
+    ".type jumper, %function; .type target, %function\n"
+    "jumper: stp x29, x30, [sp, #-48]!\n"
+    "	stp x19, x20, [sp, #16]\n"
+    "	add x20, x1, #24\n"
+    "	str x2, [sp, #40]\n"
+    "	adrp x3, anchor\n"
+    "	cbnz x0, 2f\n"
+    "	mov x3, x4\n"
+    "	bl target\n"
+    "1:	ldp x19, x20, [sp, #16]\n"
+    "	ldp x29, x30, [sp], #48\n"
+    "	ret\n"
+    "2:	add x2, x3, :lo12:anchor\n"
+    "	add x2, x2, #12\n"
+    "	mov w0, #0\n"
+    "	mov w1, #1\n"
+    "	bl target\n"
+    "	b 1b; .size jumper, . - jumper\n"
+    "target: ret; .size target, 4\n"
+    ".popsection");
+
+TEST(calls_and_jumps_are_decoded_not_matched)
+{
+	struct binary *self = binary__open("/proc/self/exe");
+	struct insn call = binary__find_insn(self, "jumper", INSN_CALL, 0);
+	struct kept_value second = binary__find_argument(self, call.addr + call.size, 1),
+			  third = binary__find_argument(self, call.addr + call.size, 2);
+	struct unwind_rule rule = binary__unwind_rule(self, call.addr + call.size - 1);
+
+	assert_string_equal(binary__callee(self, call.addr + call.size)->name, "target");
+	assert_int_equal(binary__find_insn(self, "jumper", INSN_LOCK_VARIABLE, 0).operand,
+			 binary__symbol_named(self, "anchor")->start + 12);
+	assert_int_equal(binary__find_argument(self, call.addr + call.size, 0).where, KEPT_NOWHERE);
+	assert_true(second.where == KEPT_IN_REGISTER && second.at == 1 && second.excess == 24);
+	assert_true(third.where == KEPT_IN_FRAME && third.at == -8);
+	assert_true(rule.base_offset == 48 && rule.bp_offset == -48);
+	assert_int_equal(rule.flags, RULE_SAVES_BP | RULE_RETURNS_BY_BP);
+	assert_int_equal(binary__unwind_rule(self, call.operand).flags, RULE_RETURNS_BY_LINK);
 	binary__close(self);
 }
 #endif
@@ -290,12 +336,12 @@ int main(void)
 		cmocka_unit_test(never_the_nearest_wrong_symbol),
 		cmocka_unit_test(functions_named_like_labels_are_named),
 		cmocka_unit_test(the_caller_is_found_without_the_end_marker),
-		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
 		cmocka_unit_test(locking_code_below_the_caller_is_still_internal),
 		cmocka_unit_test(source_lines_with_inlined_calls),
 #ifdef __x86_64__
-		cmocka_unit_test(calls_and_jumps_are_decoded_not_matched),
+		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
 #endif
+		cmocka_unit_test(calls_and_jumps_are_decoded_not_matched),
 		cmocka_unit_test(the_topmost_telling_frame_gives_the_primitive),
 		cmocka_unit_test(linked_libraries_are_told_from_plugins),
 		cmocka_unit_test(an_old_glibc_sleeps_on_counters),

@@ -81,7 +81,7 @@ static void rwsem_prepare(void)
 	locked[0] = memfd_create("locked", 0);
 	trigger[0] = syscall(SYS_userfaultfd, 0);
 	page = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	area.range = (struct uffdio_range){ (unsigned long)page, PAGE };
+	area.range = (struct uffdio_range){ (unsigned long)page, getpagesize() };
 	must(locked[0] >= 0 && trigger[0] >= 0 && !ioctl(trigger[0], UFFDIO_API, &api) &&
 	     !ioctl(trigger[0], UFFDIO_REGISTER, &area));
 }
@@ -98,7 +98,7 @@ static void rwsem_wait(void)
 
 static void rwsem_release(void)
 {
-	struct uffdio_zeropage zero = { .range = { (unsigned long)page, PAGE } };
+	struct uffdio_zeropage zero = { .range = { (unsigned long)page, getpagesize() } };
 
 	must(!ioctl(trigger[0], UFFDIO_ZEROPAGE, &zero));
 }

@@ -179,7 +179,7 @@ static inline void missing_page__init(struct missing_page *page)
 
 	page->faults = syscall(SYS_userfaultfd, O_CLOEXEC);
 	page->address = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	area.range = (struct uffdio_range){ (unsigned long)page->address, PAGE };
+	area.range = (struct uffdio_range){ (unsigned long)page->address, getpagesize() };
 	must(page->faults >= 0 && !ioctl(page->faults, UFFDIO_API, &api) &&
 	     !ioctl(page->faults, UFFDIO_REGISTER, &area));
 }
@@ -193,7 +193,7 @@ static inline void missing_page__await_fault(const struct missing_page *page)
 
 static inline void missing_page__fill(const struct missing_page *page)
 {
-	struct uffdio_zeropage zero = { .range = { (unsigned long)page->address, PAGE } };
+	struct uffdio_zeropage zero = { .range = { (unsigned long)page->address, getpagesize() } };
 
 	must(!ioctl(page->faults, UFFDIO_ZEROPAGE, &zero));
 }

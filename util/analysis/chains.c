@@ -106,6 +106,14 @@ static void build_chain(struct walk *w, enum cause_kind kind)
 	}
 }
 
+static void add_containers(struct finding *part, const struct container *(*find)(u32 pid))
+{
+	part->waiters.container = find(part->waiters.pid);
+	part->cause.peer.container = find(part->cause.peer.pid);
+	for (u32 i = 0; i < part->nr_links; i++)
+		part->chain[i].holder.container = find(part->chain[i].holder.pid);
+}
+
 static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct basis basis)
 {
 	const struct wait *first = w->path[0].wait;
@@ -119,6 +127,8 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 	w->part.before_ns = first->before_ns;
 	w->part.cause = cause;
 	build_chain(w, cause.kind);
+	if (w->window->find_container)
+		add_containers(&w->part, w->window->find_container);
 	findings__add(&w->chains->findings, &w->part, basis);
 }
 

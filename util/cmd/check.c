@@ -124,6 +124,8 @@ int cmd_check(int argc, char **argv)
 		       feature__present(FEATURE_UPROBES));
 	check_source(SOURCE_FILE, "file lock waits");
 	check_symbols();
+	line(!evlist__own_pid_ns(), "all processes of the machine", OWN_PID_NS_LACK,
+	     OWN_PID_NS_REMEDY);
 	line(cgroup__mount_point(), "cgroups (-G, --lock-cgroup)",
 	     "no cgroup v2 hierarchy is mounted", "Mount one: mount -t cgroup2 none DIRECTORY");
 	return ready ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -79,6 +79,8 @@ int scope__settle(struct evlist *evlist, struct options *opts, struct profile *p
 	int err = 0;
 
 	*words = describe(target, evlist);
+	if (evlist->pid_ns && !evlist->pids.nr && !evlist->tids.nr && !evlist->cgroups.nr)
+		profile__note(profile, OWN_PID_NS_LACK ". " OWN_PID_NS_REMEDY);
 	if (!(trace->sources & BIT(SOURCE_POSTGRES)))
 		return 0;
 	if (trace->pgdata || trace->binary || target->pids.nr) {

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "model/timeline.h"
 #include "source/bpf/features.h"
+#include "source/containers.h"
 #include "source/user/unwinder.h"
 
 #include <errno.h>
@@ -149,6 +150,7 @@ void session__init(struct session *session, const struct trace_opts *opts)
 		session->chains.timeline = xzalloc(1, sizeof(struct timeline));
 	session->window.budget.share = opts->max_overhead;
 	session->window.peek = peek;
+	session->window.find_container = containers__find;
 	session->context.window = &session->window;
 }
 

@@ -15,6 +15,7 @@
 #include "output/blocked.h"
 #include "source/blocked/inspector.h"
 #include "source/bpf/features.h"
+#include "source/containers.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -122,6 +123,10 @@ static int examine(struct examination *e)
 	if (err)
 		return err;
 	inspector__verify(&e->inspector);
+	vec__for_each(thread, &snapshot->threads) {
+		if (thread->is_wanted)
+			thread->party.container = containers__find(thread->party.pid);
+	}
 	e->hangs.nr_deadlocks = snapshot__find_deadlocks(snapshot);
 	hangs__find(&e->hangs, &e->session.window, e->traced_from ?: e->first_look, snapshot->time);
 	return 0;

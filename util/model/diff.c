@@ -137,6 +137,8 @@ static void add_finding(struct diff *diff, int run, const struct finding *findin
 	finding__key(finding, &key);
 	for (u32 i = 0; i < key.nr_links; i++)
 		key.links[i].lock = stable_name(key.links[i].lock);
+	/* A new release runs in new containers. */
+	key.container = NULL;
 	/* A holder loses its CPU at a random place. */
 	key.function = is_delay ? NULL : key.function;
 	change = change_at(&diff->findings, diff, &key, finding_key__size(&key));

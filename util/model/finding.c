@@ -172,6 +172,7 @@ void finding__key(const struct finding *finding, struct finding_key *key)
 	key->kind = finding->cause.kind;
 	key->nr_links = finding->nr_links;
 	key->caller = finding->caller;
+	key->container = container__identity(finding->waiters.container);
 	key->function = finding->cause.reason ?: place__function(&finding->cause.place);
 	/* Each frozen file system has a remedy of its own. */
 	if (key->kind == CAUSE_STOPPED && !key->function)

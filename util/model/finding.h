@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "bpf_skel/common/activity.h"
 #include "bpf_skel/common/lock_data.h"
+#include "model/container.h"
 #include "model/lock_type.h"
 #include "model/stack.h"
 
@@ -72,6 +73,7 @@ struct party {
 	u32 pid, tid; /* see is_goroutine() */
 	struct place place;
 	struct backend backend;
+	const struct container *container;
 };
 
 struct link {
@@ -110,6 +112,7 @@ struct finding_key {
 	u32 kind, nr_links;
 	const char *function;
 	const struct stack *caller;
+	const char *container; /* of the waiters */
 	struct link_key {
 		const char *lock, *family, *holder, *object;
 		u64 source;

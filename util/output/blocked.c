@@ -140,6 +140,7 @@ static int compare_branches(const void *left, const void *right)
 static void write_branches(struct tree *tree, u32 holder, size_t depth)
 {
 	branch_vec *entry = map__find(&tree->branches, &holder, sizeof(holder)), branches = {};
+	const struct thread_snapshot *above = snapshot__thread(tree->snapshot, holder);
 	char lead[LEAD_SIZE];
 	size_t more = 0;
 
@@ -164,7 +165,9 @@ static void write_branches(struct tree *tree, u32 holder, size_t depth)
 		make_lead(lead, depth + 2, "");
 		if (thread->wait.key.source != SOURCE_KERNEL && !tree->verbose)
 			party.place.kernel_stack = NULL;
-		party__write_place(&party, lead, tree->verbose, tree->out);
+		/* No thread is shown above a cycle. */
+		party__write_place(&party, above && (depth || !above->cycle) ? &above->party : NULL,
+				   lead, tree->verbose, tree->out);
 		write_other_holders(tree, thread, lead);
 		write_branches(tree, party.tid, depth + 1);
 	}
@@ -247,7 +250,7 @@ static void write_sleepers(const struct tree *tree)
 		if (thread->state == 'T' || thread->state == 't')
 			fputs(", stopped", line.file);
 		write_line(tree, "   ", &line);
-		party__write_place(&thread->party, "       ", tree->verbose, tree->out);
+		party__write_place(&thread->party, NULL, "       ", tree->verbose, tree->out);
 	}
 	map__clear(&alike);
 	vec__free(&branches);
@@ -294,7 +297,7 @@ static void write_other_goroutines(const struct tree *tree)
 		else if (party->place.call)
 			fprintf(line.file, ", waiting in %s", party->place.call);
 		write_line(tree, "   ", &line);
-		party__write_place(party, "       ", tree->verbose, tree->out);
+		party__write_place(party, party, "       ", tree->verbose, tree->out);
 	}
 	if (more)
 		fprintf(tree->out, "   and %zu more goroutines; -v shows all\n", more);

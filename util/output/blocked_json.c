@@ -37,6 +37,7 @@ static json_t *thread_json(const struct snapshot *snapshot, const struct thread_
 	json__set(json, "pid", json__number(thread->party.pid));
 	json__set(json, "tid", json__number(thread->party.tid));
 	json__set_text(json, "comm", thread->party.comm);
+	json__set_container(json, thread->party.container);
 	json__set_text(json, "state", (char[]){ thread->state, '\0' });
 	json__set(json, "blocked", json_boolean(thread__is_blocked(thread)));
 	if (thread->wait.holder)

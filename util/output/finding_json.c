@@ -16,6 +16,19 @@ static void set_place(json_t *json, const struct place *place)
 	json__set_text(json, "call", place->call);
 }
 
+void json__set_container(json_t *thread, const struct container *container)
+{
+	json_t *json = container ? json_object() : NULL;
+
+	if (!container)
+		return;
+	json__set_text(json, "id", container->id);
+	json__set_text(json, "name", container->name);
+	json__set_text(json, "pod", container->pod);
+	set_number(json, "pid", container->pid);
+	json__set(thread, "container", json);
+}
+
 static json_t *set_party(json_t *json, const struct party *party)
 {
 	set_number(json, "pid", party->pid);
@@ -24,6 +37,7 @@ static json_t *set_party(json_t *json, const struct party *party)
 	else
 		set_number(json, "tid", party->tid);
 	json__set_text(json, "comm", party->comm);
+	json__set_container(json, party->container);
 	json__set_text(json, "state", party->backend.state);
 	json__set_text(json, "query", party->backend.query);
 	json__set_text(json, "client", party->backend.client);

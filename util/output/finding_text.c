@@ -13,6 +13,7 @@
 #define FEW_KERNEL_FRAMES 4
 #define LONGEST_FUNCTION 60
 
+#define SHORT_ID_DIGITS 12 /* as the runtimes show it */
 #define LONGEST_NAME 32
 #define DEEPEST_INDENT 4 /* links */
 
@@ -325,6 +326,33 @@ static void write_labelled(const struct writer *w, const char *words, const char
 	write_line(w, "", &line);
 }
 
+/* Only where it differs from that of the thread @above, which may be NULL. */
+static void write_container(const struct writer *w, const struct party *party,
+			    const struct party *above)
+{
+	const struct container *container = party->container,
+			       *before = above ? above->container : NULL;
+	struct text_buffer line;
+	FILE *text;
+
+	if (container == before || !party->pid)
+		return;
+	text = text__open(&line);
+	if (container && container->pid)
+		fprintf(text, "process %llu ", container->pid);
+	if (!container)
+		fputs("on the host", text);
+	else if (container->name)
+		fprintf(text, "in the container %s", container->name);
+	else if (container->id)
+		fprintf(text, "in the container %.*s", SHORT_ID_DIGITS, container->id);
+	else
+		fputs("in a pid namespace of its own", text);
+	if (container && container->pod)
+		fprintf(text, " of the pod %s", container->pod);
+	write_line(w, "", &line);
+}
+
 static void write_place(const struct writer *w, const struct party *party)
 {
 	write_stack(w, "in ", party->place.stack, FEW_FRAMES);
@@ -332,15 +360,25 @@ static void write_place(const struct writer *w, const struct party *party)
 	write_labelled(w, "running ", party->backend.query);
 }
 
-void party__write_place(const struct party *party, const char *lead, bool verbose, FILE *out)
+void party__write_place(const struct party *party, const struct party *above, const char *lead,
+			bool verbose, FILE *out)
 {
-	write_place(&(struct writer){ NULL, verbose, wrap__columns(lead), out }, party);
+	const struct writer w = { NULL, verbose, wrap__columns(lead), out };
+
+	write_place(&w, party);
+	write_container(&w, party, above);
+}
+
+/* The waiters, and then each holder. */
+static const struct party *party_at(const struct finding *finding, u32 depth)
+{
+	return depth ? &finding->chain[depth - 1].holder : &finding->waiters;
 }
 
 static void write_waiter(const struct writer *w, u32 depth)
 {
 	const struct finding *finding = w->finding;
-	const struct party *party = depth ? &finding->chain[depth - 1].holder : &finding->waiters;
+	const struct party *party = party_at(finding, depth);
 	char *lead = lead_of(finding, depth);
 	struct text_buffer line;
 	FILE *text = text__open(&line);
@@ -358,6 +396,7 @@ static void write_waiter(const struct writer *w, u32 depth)
 	link__put_lock(text, &finding->chain[depth], true);
 	write_line(w, lead, &line);
 	write_place(w, party);
+	write_container(w, party, depth ? party_at(finding, depth - 1) : NULL);
 	free(lead);
 }
 
@@ -427,7 +466,8 @@ static void write_backend(const struct writer *w, const struct backend *backend,
 	write_line(w, "", &line);
 }
 
-static void write_details(const struct writer *w)
+/* @above is the thread that was shown before the last holder, or NULL. */
+static void write_details(const struct writer *w, const struct party *above)
 {
 	const struct link *last = finding__last_link(w->finding);
 	const struct cause *cause = &w->finding->cause;
@@ -441,10 +481,12 @@ static void write_details(const struct writer *w)
 	write_backend(w, &last->holder.backend,
 		      cause->kind == CAUSE_CLIENT ||
 			      starts_with(last->holder.backend.state ?: "", "idle"));
+	write_container(w, &last->holder, above);
 	if (cause->peer.comm) {
 		party__put(text__open(&line), &cause->peer);
 		fprintf(line.file, " %s", cause_info[cause->kind].peer ?: "took part");
 		write_line(w, "", &line);
+		write_container(w, &cause->peer, &last->holder);
 	}
 }
 
@@ -457,7 +499,7 @@ static void write_cause(const struct writer *w)
 	write_line(w, lead, &line);
 	free(lead);
 	if (w->finding->cause.kind != CAUSE_DEADLOCK)
-		write_details(w);
+		write_details(w, party_at(w->finding, w->finding->nr_links - 1));
 }
 
 void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
@@ -482,7 +524,7 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 	}
 	wrap__write(out, "   ", text__close(&line));
 	free(line.data);
-	write_details(&w);
+	write_details(&w, NULL);
 }
 
 void finding__write_chain(const struct finding *finding, bool verbose, FILE *out)

@@ -18,7 +18,9 @@ void finding__write_chain(const struct finding *finding, bool verbose, FILE *out
 /* Only the last holder, and what it does. */
 void finding__write_root(const struct finding *finding, bool verbose, FILE *out);
 /* Its stacks and its statement, on lines that are indented by the width of @lead. */
-void party__write_place(const struct party *party, const char *lead, bool verbose, FILE *out);
+/* Its container is named if that of @above, which may be NULL, is another. */
+void party__write_place(const struct party *party, const struct party *above, const char *lead,
+			bool verbose, FILE *out);
 /* These two do not escape. */
 void party__put(FILE *text, const struct party *party);
 void link__put_lock(FILE *text, const struct link *link, bool with_type);

@@ -25,6 +25,7 @@ json_t *json__of_notes(const struct profile *profile);
 /* finding_json.c */
 json_t *json__of_finding(const struct finding *finding, u64 waited_ns);
 /* The same, without its figures and waiters. */
+void json__set_container(json_t *thread, const struct container *container);
 json_t *json__of_chain(const struct finding *finding);
 /* It has no times if @epoch is NULL. */
 json_t *json__of_slice(const struct slice *slice, enum slice_kind kind, const u64 *epoch);

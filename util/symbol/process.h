@@ -35,6 +35,8 @@ struct loaded_object {
 	bool is_program;
 	/* The program, or a library that it needs: loaded before any fork, and never unloaded. */
 	bool is_linked;
+	/* In a gap between another's segments, which are aligned for larger pages than ours. */
+	bool is_nested;
 };
 
 struct process {

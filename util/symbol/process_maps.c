@@ -134,12 +134,18 @@ static struct mapped_file *open_vdso(struct processes *all, const struct mapping
 static void add_object(struct process *process, struct mapped_file *file, u64 bias)
 {
 	struct loaded_object object = { .file = file, .bias = bias };
+	const struct loaded_object *outer;
 
 	binary__extent(file->binary, &object.start, &object.end);
 	object.start += bias;
 	object.end += bias;
+	outer = process__object_at(process, object.start);
+	/* It has a second segment of code. */
+	if (outer && outer->file == file)
+		return;
 	object.is_program = process->code_start >= object.start && process->code_start < object.end;
 	object.is_linked = !strcmp(file->name, VDSO_NAME);
+	object.is_nested = outer;
 	vec__push(&process->objects, object);
 }
 
@@ -173,14 +179,21 @@ static void add_moved_library(const struct maps_reader *r, const struct mapping 
 		add_object(r->process, file, before->start - start);
 }
 
+static bool is_known_code(const struct process *process, u64 addr)
+{
+	const struct loaded_object *object = process__object_at(process, addr);
+	u64 offset;
+
+	return object && binary__code_offset(object->file->binary, addr - object->bias, &offset);
+}
+
 static void add_mapping(const struct maps_reader *r, const struct mapping *map,
 			const struct mapping *before)
 {
 	struct mapped_file *file;
 	u64 addr;
 
-	if (!map->is_code || process__object_at(r->process, map->start) ||
-	    add_moved_program(r, map))
+	if (!map->is_code || is_known_code(r->process, map->start) || add_moved_program(r, map))
 		return;
 	file = strcmp(map->path, VDSO_NAME) ? open_mapping(r, map) : open_vdso(r->all, map);
 	if (!file)
@@ -292,5 +305,7 @@ const struct loaded_object *process__object_at(const struct process *process, u6
 		else
 			high = middle;
 	}
+	while (low && addr >= at[low - 1].end && at[low - 1].is_nested)
+		low--;
 	return low && addr < at[low - 1].end ? &at[low - 1] : NULL;
 }

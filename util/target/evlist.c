@@ -116,14 +116,18 @@ static int add_cgroups(struct evlist *evlist, const str_vec *names)
 	return 0;
 }
 
-int evlist__create_maps(struct evlist *evlist, const struct target *target)
+u32 evlist__own_pid_ns(void)
 {
 	struct stat ns;
+
+	return stat("/proc/self/ns/pid", &ns) || ns.st_ino == INITIAL_PID_NS ? 0 : ns.st_ino;
+}
+
+int evlist__create_maps(struct evlist *evlist, const struct target *target)
+{
 	int err;
 
-	*evlist = (struct evlist){};
-	if (!stat("/proc/self/ns/pid", &ns) && ns.st_ino != INITIAL_PID_NS)
-		evlist->pid_ns = ns.st_ino;
+	*evlist = (struct evlist){ .pid_ns = evlist__own_pid_ns() };
 	err = target->cpu_list ? add_cpus(evlist, target->cpu_list) : 0;
 	err = err ?: add_tasks(evlist, &target->pids, false);
 	err = err ?: add_tasks(evlist, &target->tids, true);

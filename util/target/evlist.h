@@ -22,6 +22,11 @@ struct evlist {
 	VEC(struct watched_task) watched;
 };
 
+#define OWN_PID_NS_LACK "we run in a container, and the processes outside it have no ids or stacks"
+#define OWN_PID_NS_REMEDY "Start it with --pid=host, or with hostPID in Kubernetes."
+
+/* The inode of our pid namespace; 0 for the initial one, in which all processes are seen. */
+u32 evlist__own_pid_ns(void);
 /* Forks the target's command too, which waits for workload__start(). */
 int evlist__create_maps(struct evlist *evlist, const struct target *target);
 /* Whether the command has exited, or every task named with -p and --tid. */

@@ -52,6 +52,8 @@ struct window {
 	u64 awake_until, awake_since;
 	/* Optional: fills @present, and then adds all records that have come by now. */
 	void (*peek)(struct window *window, u32 id, struct present *present);
+	/* Optional. */
+	const struct container *(*find_container)(u32 pid);
 	u64 expired_at;
 	struct map presents; /* since the last trim */
 };

@@ -97,6 +97,12 @@ static bool probe_release_tracepoint(void)
 	return libbpf_find_vmlinux_btf_id("contended_release", BPF_TRACE_RAW_TP) > 0;
 }
 
+/* At first the tracepoint was only in the locks that sleep. This hook came with the others. */
+static bool probe_spin_releases(void)
+{
+	return libbpf_find_vmlinux_btf_id("arch_contended_release_trace_reg", BPF_TRACE_FENTRY) > 0;
+}
+
 static bool probe_filelock_tracepoints(void)
 {
 	return libbpf_find_vmlinux_btf_id("flock_lock_inode", BPF_TRACE_RAW_TP) > 0;
@@ -156,7 +162,10 @@ const struct feature_info features[NR_FEATURES] = {
 				       "It came with Linux 5.19." },
 	[FEATURE_RELEASE_TRACEPOINT] = { "release tracepoint", probe_release_tracepoint,
 					 "the kernel has no lock:contended_release",
-					 "It came with Linux 7.3. Without it, -o finds the holders of sleeping locks only." },
+					 "It came with Linux 7.2. Without it, a release is told by the wake-up that follows." },
+	[FEATURE_SPIN_RELEASES] = { "holders of spinlocks", probe_spin_releases,
+				    "the kernel does not report when a spinlock is released, so its holders are unknown",
+				    "That came with Linux 7.3." },
 	[FEATURE_FILELOCK_TRACEPOINTS] = { "file lock tracepoints", probe_filelock_tracepoints,
 					   "the kernel has no filelock tracepoints",
 					   "Boot one built with CONFIG_FILE_LOCKING." },

@@ -25,6 +25,7 @@ struct kernel_source {
 	struct kernel_names names;
 	int symbols_error;
 	bool lacks_vma_counts; /* and -Y asks for them */
+	bool has_met_spins;
 	struct tutor tutor;
 	struct kernel_holds holds;
 	struct unwinder *unwinder; /* NULL without user stacks */
@@ -43,6 +44,16 @@ static bool is_release(struct lock_contention *con, const struct named_stack *st
 
 	return k->skel->rodata->has_release_event || stack->has_caller ||
 	       kallsyms__is_empty(k->names.symbols->layout);
+}
+
+static bool describe(struct lock_contention *con, const struct contention_key *key,
+		     const struct named_stack *stack, struct row *row)
+{
+	struct kernel_source *k = container_of(con, struct kernel_source, kc.con);
+	bool is_shown = kernel_counter__describe(con, key, stack, row);
+
+	k->has_met_spins |= is_shown && only_spins(key->type);
+	return is_shown;
 }
 
 static u32 traits(const struct contention_key *key, const struct named_stack *stack __maybe_unused)
@@ -83,7 +94,7 @@ static const struct contention_ops contention_ops = {
 	.name_stack = kernel_counter__name_stack,
 	.name_user_stack = name_user_stack,
 	.catch_up = catch_up,
-	.describe = kernel_counter__describe,
+	.describe = describe,
 	.name_lock = kernel_counter__name_lock,
 	.is_release = is_release,
 	.traits = traits,
@@ -295,6 +306,10 @@ static int kernel__read(struct source *src, struct profile *into)
 		profile__note(into,
 			      "this kernel has no locks of type vma; if a mapping has a lock, "
 			      "that is an rwsem");
+	/* A finding says so itself. */
+	if (k->has_met_spins && con->cfg->by_holder && !con->cfg->by_cause &&
+	    !feature__present(FEATURE_SPIN_RELEASES))
+		profile__note(into, features[FEATURE_SPIN_RELEASES].lack);
 	if (con->stop_time || k->tutor.learner.table->off)
 		report_walks(k, into);
 	if (!err && k->holds.skel)

@@ -22,6 +22,15 @@ static struct backend read_backend(struct reader *r, const json_t *json)
 				 .transaction_ns = reader__number(r, json, "transaction_ns") };
 }
 
+static const struct container *read_container(struct reader *r, const json_t *thread)
+{
+	const json_t *json = reader__member(r, thread, "container", JSON_OBJECT, false);
+
+	return container__intern(
+		(struct container){ reader__text(r, json, "id"), reader__text(r, json, "name"),
+				    reader__text(r, json, "pod"), reader__number(r, json, "pid") });
+}
+
 static struct party read_party(struct reader *r, const json_t *json)
 {
 	return (struct party){ .comm = reader__text(r, json, "comm"),
@@ -30,7 +39,8 @@ static struct party read_party(struct reader *r, const json_t *json)
 					      GOROUTINE_BIT :
 					      reader__number(r, json, "tid"),
 			       .place = read_place(r, json),
-			       .backend = read_backend(r, json) };
+			       .backend = read_backend(r, json),
+			       .container = read_container(r, json) };
 }
 
 static struct link read_link(struct reader *r, const json_t *json)
