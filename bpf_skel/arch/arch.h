@@ -12,8 +12,8 @@
  *   go_arg               an argument of a Go function, 0 or 1
  *   go_current           the goroutine, in Go code
  *   syscall_number       -1 outside a system call, and for a 32-bit one
- *   syscall_arg          from 0
- *   syscall_result       once the call's own work is over
+ *   rewound_syscall      outside one, the call that a signal may just have taken the thread back
+ * from syscall_arg          from 0 syscall_result       once the call's own work is over
  *   interrupts_were_on   when the registers were saved
  *   thread_pointer       where a thread's own data lies, just above its stack
  *   sleeping_sp          the kernel stack pointer of a task that is off its CPU

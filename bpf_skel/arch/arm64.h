@@ -82,6 +82,13 @@ static __always_inline long syscall_number(const struct pt_regs *regs)
 	return regs->pstate & PSTATE_32_BIT ? -1 : regs->syscallno;
 }
 
+/* Before a thread stops, the kernel sets it up to make its call again, and forgets that it was in
+ * one. */
+static __always_inline long rewound_syscall(const struct pt_regs *regs)
+{
+	return regs->regs[0] == regs->orig_x0 ? (long)regs->regs[8] : -1;
+}
+
 /* The result takes the first argument's register. */
 static __always_inline __u64 syscall_arg(const struct pt_regs *regs, const int index)
 {

@@ -74,6 +74,12 @@ static __always_inline long syscall_number(const struct pt_regs *regs)
 	return (__u16)regs->cs == USER_CS_64 ? (long)regs->orig_ax : -1;
 }
 
+/* A thread that is stopped still counts as in its call. */
+static __always_inline long rewound_syscall(const struct pt_regs *regs)
+{
+	return -1;
+}
+
 static __always_inline __u64 syscall_arg(const struct pt_regs *regs, const int index)
 {
 	switch (index) {

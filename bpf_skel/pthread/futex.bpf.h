@@ -50,8 +50,12 @@ static __always_inline bool restarts_futex(struct task_struct *task, const struc
 static __always_inline bool read_futex_call(struct task_struct *task, struct futex_call *call)
 {
 	const struct pt_regs *regs = user_regs(task);
-	long number = syscall_number(regs);
+	long number = syscall_number(regs), rewound = rewound_syscall(regs);
 
+	/* A running program may have such registers too, but no open wait. */
+	if (number < 0 && (rewound == SYS_FUTEX || rewound == SYS_RESTART) &&
+	    find_sleep(task->pid) >= 0)
+		number = rewound;
 	if (number != SYS_FUTEX && (number != SYS_RESTART || !restarts_futex(task, regs)))
 		return false;
 	call->addr = syscall_arg(regs, 0);

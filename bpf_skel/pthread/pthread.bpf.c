@@ -66,9 +66,11 @@ struct {
 
 static __always_inline bool call_is_interrupted(struct task_struct *task)
 {
-	long result = syscall_result(user_regs(task));
+	const struct pt_regs *regs = user_regs(task);
+	long result = syscall_result(regs);
 
-	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+	return syscall_number(regs) < 0 ||
+	       (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
 }
 
 static __always_inline bool is_being_stopped(struct task_struct *task)

@@ -105,6 +105,13 @@ test_traits_of_other_builds() {
 	refuses 1 'has LWLockRelease inlined' perf-locks postgres --binary odd_server --hold -- true
 }
 
+test_hidden_buffer_locks_are_owned_up_to() {
+	sed s/BufferContent/Buffer_______/g "$PG_BIN/postgres" >postgres
+	chmod +x postgres
+	json postgres --binary postgres -- true
+	expect 'any(.notes[]; test("contents of buffers"))'
+}
+
 # A reader holds the table. One backend queues to drop it, and gives up; that frees the reader behind it.
 quitter_is_no_holder() {
 	json postgres --pgdata db -o -v -- sh queue

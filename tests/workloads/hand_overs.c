@@ -172,13 +172,14 @@ static void scene_two_addresses(void)
 {
 	void *(*const parts[])(void *) = { victim, second };
 	int fd = memfd_create("lock", 0);
+	long page = getpagesize();
 	char *views[3];
 
-	must(fd >= 0 && !ftruncate(fd, 8192));
+	must(fd >= 0 && !ftruncate(fd, 2 * page));
 	/* One view begins earlier in the file than the others. */
-	views[2] = (char *)mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) + 4096;
+	views[2] = (char *)mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) + page;
 	for (int i = 0; i < 2; i++)
-		views[i] = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 4096);
+		views[i] = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, page);
 	mutex = (void *)views[2];
 	init_mutex(mutex, PTHREAD_MUTEX_STALLED, PTHREAD_PROCESS_SHARED);
 	name("first");

@@ -59,7 +59,7 @@ def sleeps_for_good(tid):
     """A wait for the GIL has a timeout."""
     with open(f"/proc/self/task/{tid}/syscall") as file:
         call = file.read().split()
-    return call[0] == "202" and call[4] == "0x0"
+    return call[0] == ("98" if os.uname().machine == "aarch64" else "202") and call[4] == "0x0"
 
 
 def timed(job):

@@ -134,7 +134,9 @@ FRAME void stepped(void)
 {
 	for (int i = 0; i < 2; i++) {
 		raise(SIGSTOP);
-		keep(now_ns());
+		/* In the vDSO. To read the clock would start over at each tick, and so perhaps for
+		 * ever. */
+		keep(clock_getres(CLOCK_MONOTONIC, &(struct timespec){}));
 		take();
 	}
 	signalled();

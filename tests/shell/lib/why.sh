@@ -4,7 +4,9 @@
 
 JQ_FUNCTIONS+='
 	def time: map(.wait_ns) | add // 0;
-	def near($spans; $error): ($spans | add) as $sum | $sum > 0 and (. - $sum | fabs) <= $error * $sum;
+	# In an emulated guest, what a workload measures around a wait can take as long as that.
+	def near($spans; $error): ($spans | add) as $sum | $sum > 0 and
+		(. - $sum | fabs) <= (if env.GUEST_KERNEL then 0.5 else $error end) * $sum;
 
 	# Of a stack: its innermost frame is in that function; or any frame is.
 	def starts_in($function): .[0] // "" | startswith($function + "+");

@@ -40,6 +40,7 @@ struct postgres_source {
 	struct pg_names names;
 	struct map statements; /* by record id */
 	u64 nr_reads;
+	bool misses_buffer_locks;
 	bool lacks_modes; /* some wait has had none */
 };
 
@@ -185,6 +186,7 @@ static int open_server(struct postgres_source *pg, const char **label)
 	if (!pg->server)
 		return fail(ENOEXEC, "%s cannot be read as a program", *label);
 	pg->server->pins++;
+	pg->misses_buffer_locks = pg_probes__miss_buffer_locks(pg->server->binary);
 	pg_names__init(&pg->names, pg->server->binary);
 	pg->postmaster_space = process__space(postmaster);
 	if (pg->postmaster_space)
@@ -395,6 +397,10 @@ static void add_notes(struct postgres_source *pg, struct profile *into)
 		profile__note(
 			into,
 			"the modes of LWLock waits were not found in this server's memory, so their type is plain lwlock; a build with --enable-dtrace tells them");
+	if (pg->misses_buffer_locks)
+		profile__note(
+			into,
+			"this server's locks on the contents of buffers are no LWLocks, and are not traced");
 	if (pg->watcher.problem)
 		profile__note(into, pg->watcher.problem);
 	if (pg_objects__are_full(&pg->servers) && !(pg->user.opts->capture & CAPTURE_CAUSES))

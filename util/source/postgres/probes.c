@@ -62,6 +62,13 @@ bool pg_probes__tries_in_sleep(struct binary *binary)
 	return binary__section_has(binary, ".rodata", "(PostgreSQL) 17");
 }
 
+/* From version 19 on they are no LWLocks, so their tranche is gone. */
+bool pg_probes__miss_buffer_locks(struct binary *binary)
+{
+	return binary__symbol_named(binary, "BufferDescriptors") &&
+	       !binary__section_has(binary, ".rodata", "BufferContent");
+}
+
 static void find_calls_in(struct binary *binary, const char *function, u64 target, insn_vec *calls)
 {
 	const struct binary_symbol *sym = binary__symbol_named(binary, function);

@@ -17,6 +17,7 @@ bool pg_probes__use_usdt(struct binary *binary);
  * from that call, even if the build has USDT probes.
  */
 bool pg_probes__tries_in_sleep(struct binary *binary);
+bool pg_probes__miss_buffer_locks(struct binary *binary);
 /* The uprobes that @capture needs, beside the USDT probes or in place of them. */
 int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 capture,
 			  struct probe_sites *sites);
