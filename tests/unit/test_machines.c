@@ -74,7 +74,7 @@ static void read_everything(struct vm *vm)
 	for (size_t i = 0; i < TRIES; i++) {
 		struct vm_frame raw = { any_place(), test_random() % 2 ? any_word(0) : 0,
 					test_random() % 6 };
-		struct vm_stack stack = { { any_place(), any_place(), any_place() },
+		struct vm_stack stack = { { any_place(), any_place(), any_place(), any_place() },
 					  .read = read_stack };
 
 		vm__learn(vm, &raw);

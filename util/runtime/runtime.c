@@ -366,7 +366,8 @@ const char *runtime__name_lock(const struct runtime *runtime, enum primitive pri
 	const struct loaded_object *object = process__object_at(process, addr);
 	const char *name = NULL;
 
-	if (object)
+	/* musl gives the rest of a file's pages to malloc(). */
+	if (object && binary__has_address(object->file->binary, addr - object->bias))
 		return name_variable(runtime, process, object, addr);
 	if (runtime && runtime->name_allocated)
 		name = runtime->name_allocated(primitive, addr);

@@ -150,6 +150,17 @@ void binary__extent(struct binary *binary, u64 *start, u64 *end)
 	}
 }
 
+bool binary__has_address(struct binary *binary, u64 addr)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; next_segment(binary, PT_LOAD, &i, &segment);) {
+		if (addr - segment.p_vaddr < segment.p_memsz)
+			return true;
+	}
+	return false;
+}
+
 bool binary__code_address(struct binary *binary, u64 offset, u64 *addr)
 {
 	GElf_Phdr segment;

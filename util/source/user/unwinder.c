@@ -183,8 +183,8 @@ static struct process *read_process(struct unwinder *u, const struct user_sample
 	struct process *process = processes__update(&u->processes, sample->space, sample->head.tid);
 
 	/*
-	 * It has ended already, but may be a fork of a process that has not. Ours is the command before
-	 * its exec: to read all our libraries for that would keep us from the command's own.
+	 * It has ended already, but may be a fork of a process that has not. Ours is the command
+	 * before its exec: to read all our libraries for that would keep us from the command's own.
 	 */
 	if (!process->objects.nr && sample->parent != (u32)getpid())
 		processes__get_current(&u->processes,
