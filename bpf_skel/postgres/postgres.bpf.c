@@ -11,7 +11,6 @@
 #define __VMLINUX_H__
 #include <bpf/usdt.bpf.h>
 
-#define WAIT_CLASS_LWLOCK 0x01
 #define MAX_BACKENDS 0x3ffff
 #define LWLOCK_PADDED_SIZE 128
 #define LOCKTAG_TYPE_OFFSET 14
@@ -19,6 +18,10 @@
 /* Of PGPROC, the part in which its members for LWLock waits lie. */
 #define PROC_FIRST_WORD 12
 #define PROC_WORDS 24
+#define BUFFER_DESCRIPTOR_BYTES 64
+#define BUFFER_STATE_OFFSET 24
+#define BUFFER_HAS_WAITERS (1ULL << 32)
+#define SAMPLES_IN_A_BURST 8
 
 #define HOLD_IS_TRY 1
 #define HOLD_IS_WAITING 2
@@ -26,6 +29,12 @@
 enum wait_class {
 	FOR_LWLOCK,
 	FOR_HEAVYWEIGHT,
+};
+
+enum occasion {
+	AT_WAIT,
+	AT_RELEASE,
+	NR_OCCASIONS,
 };
 
 struct backend {
@@ -45,9 +54,20 @@ const volatile struct postgres_variables variables = {};
 const volatile bool by_query = false;
 /* See pg_probes__tries_in_sleep(). */
 const volatile bool tries_in_sleep = false;
+/* See struct pg_layout. */
+const volatile __u32 wait_flags = 0;
+/* Between two samples of statements on one CPU; 0 for no samples. */
+const volatile __u64 sample_gap_ns = 0;
 
 /* Of PGPROC's lwWaitMode, once it has been found. */
 __u32 wait_mode_offset;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, NR_OCCASIONS);
+	__type(key, __u32);
+	__type(value, __u64);
+} next_sample SEC(".maps");
 
 /* What a sleeper waits for, by its semaphore or its latch: those are all that a waker names. */
 struct {
@@ -81,20 +101,58 @@ static __always_inline __u64 variable(__u64 offset)
 	return read_word(bpf_get_current_task_btf()->mm->start_code + offset);
 }
 
-static __always_inline bool send_text(enum postgres_text_kind kind, __u64 id, __u64 addr,
-				      __u32 size)
+static __always_inline __u32 wait_event(void)
+{
+	return read_int(variable(variables.my_wait_event_info));
+}
+
+static __always_inline struct postgres_text *new_text(enum postgres_text_kind kind, __u64 id,
+						      __u64 addr, __u32 size)
 {
 	struct postgres_text *record = bpf_ringbuf_reserve(&records, sizeof(*record) + size, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (!record)
-		return false;
-	record->head = record_head(USER_TEXT, 0, id);
-	record->space = first_space_of(bpf_get_current_task_btf());
+		return NULL;
+	record->head = record_head(USER_TEXT, stream_id(task), id);
+	record->space = first_space_of(task);
 	record->kind = kind;
 	if (bpf_probe_read_user_str(record->text, size, (void *)addr) < 0)
 		record->text[0] = 0;
+	return record;
+}
+
+static __always_inline bool send_text(enum postgres_text_kind kind, __u64 id, __u64 addr,
+				      __u32 size)
+{
+	struct postgres_text *record = new_text(kind, id, addr, size);
+
+	if (!record)
+		return false;
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return true;
+}
+
+/* The statement as pg_stat_activity has it: debug_query_string is gone by an implicit commit. */
+__noinline int sample_statement(__u32 occasion)
+{
+	__u64 *next = sample_gap_ns ? bpf_map_lookup_elem(&next_sample, &occasion) : NULL;
+	__u64 now, status, burst_ns = SAMPLES_IN_A_BURST * sample_gap_ns;
+	struct postgres_text *record;
+
+	if (!next)
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (now < *next)
+		return 0;
+	*next = (now - *next > burst_ns ? now - burst_ns : *next) + sample_gap_ns;
+	status = variable(variables.my_status);
+	record = new_text(TEXT_SAMPLE, now, read_word(status + STATUS_QUERY), QUERY_BYTES);
+	if (!record)
+		return 0;
+	record->started = (__s64)read_word(status + STATUS_STATEMENT_START);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
 }
 
 /*
@@ -168,16 +226,45 @@ static __always_inline __u64 find_lwlock(struct pt_regs *regs, __u32 tranche)
 	return doubt ? 0 : found;
 }
 
+/* The descriptor that @addr points into, if that buffer's lock has waiters; or 0. */
+__noinline __u64 wanted_buffer(__u64 addr)
+{
+	__u64 first = variable(variables.buffer_descriptors);
+	__u64 index = (addr - first) / BUFFER_DESCRIPTOR_BYTES;
+
+	if (index >= (__u32)variable(variables.nr_buffers))
+		return 0;
+	addr = first + index * BUFFER_DESCRIPTOR_BYTES;
+	return read_word(addr + BUFFER_STATE_OFFSET) & BUFFER_HAS_WAITERS ? addr : 0;
+}
+
+/* In the way of find_lwlock(). */
+static __always_inline __u64 find_buffer(struct pt_regs *regs)
+{
+	__u64 found = 0, doubt = 0, buffer;
+
+#define CONSIDER_BUFFER(value)           \
+	buffer = wanted_buffer(value);   \
+	if (buffer && buffer != found) { \
+		doubt |= found;          \
+		found = buffer;          \
+	}
+	FOR_EACH_SAVED(regs, CONSIDER_BUFFER)
+	return doubt ? 0 : found;
+}
+
 /*
  * PGPROC's layout differs by version. It has two flags, lwWaiting (now 1) and lwWaitMode in one
- * word, then two links of the lock's queue, then two of a condition's, which are now 0.
+ * word, then two links of the lock's queue, then two of a condition's, which are now 0. The flags
+ * end their word up to version 18, and begin it since.
  */
 __noinline int looks_like_wait_members(__u64 addr)
 {
 	__u32 words[5];
 
 	return !bpf_probe_read_user(words, sizeof(words), (void *)addr) &&
-	       (words[0] & 0xfcfffefe) == 0x10000 && is_link(words[1]) && is_link(words[2]) &&
+	       ((wait_flags ? words[0] << 16 : words[0]) & 0xfcfffefe) == 0x10000 &&
+	       is_link(words[1]) && is_link(words[2]) &&
 	       (is_end(words[1]) || words[1] != words[2]) && !words[3] && !words[4];
 }
 
@@ -186,10 +273,12 @@ __noinline int wait_mode(void)
 	__u64 proc = variable(variables.my_proc);
 	__u32 offset = wait_mode_offset, matches = 0;
 
-	for (__u32 word = PROC_FIRST_WORD; !wait_mode_offset && word < PROC_FIRST_WORD + PROC_WORDS;
-	     word++) {
+	if (!offset && wait_flags && looks_like_wait_members(proc + wait_flags))
+		offset = wait_flags + 1;
+	for (__u32 word = PROC_FIRST_WORD;
+	     !wait_flags && !wait_mode_offset && word < PROC_FIRST_WORD + PROC_WORDS; word++) {
 		if (looks_like_wait_members(proc + word * sizeof(__u32))) {
-			offset = word * sizeof(__u32);
+			offset = word * sizeof(__u32) + 3;
 			if (++matches > 1)
 				return PG_EITHER;
 		}
@@ -199,7 +288,7 @@ __noinline int wait_mode(void)
 	if (!wait_mode_offset)
 		wait_mode_offset = offset;
 	/* Its third value, LW_WAIT_UNTIL_FREE, waits as an exclusive request does. */
-	return read_int(proc + offset) >> 24 == PG_SHARED ? PG_SHARED : PG_EXCLUSIVE;
+	return (__u8)read_int(proc + offset) == PG_SHARED ? PG_SHARED : PG_EXCLUSIVE;
 }
 
 static __always_inline void begin_wait(struct pt_regs *regs, __u64 token, __u64 lock, __u8 type,
@@ -226,6 +315,7 @@ static __always_inline void begin_wait(struct pt_regs *regs, __u64 token, __u64 
 		send_text(TEXT_QUERY, id, query, QUERY_BYTES);
 	}
 	open_wait(set, bounded_way(way), task->pid);
+	sample_statement(AT_WAIT);
 }
 
 __noinline int mark_waiting(__u64 lock, int waiting)
@@ -243,7 +333,7 @@ __noinline int mark_waiting(__u64 lock, int waiting)
 static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct backend *t, __u64 name,
 					      __u32 type)
 {
-	__u32 event = read_int(variable(variables.my_wait_event_info)), tranche = event & 0xffff;
+	__u32 event = wait_event(), tranche = event & 0xffff;
 	__u64 named = first_space_of(bpf_get_current_task_btf()) << 32 | tranche, lock;
 	__u8 yes = 1;
 
@@ -257,6 +347,18 @@ static __always_inline void begin_lwlock_wait(struct pt_regs *regs, struct backe
 	if (cfg.times_holds)
 		mark_waiting(lock, 1);
 	begin_wait(regs, t->lwlock, lock, type, tranche);
+}
+
+/* Share-exclusive, which lets readers in but none of its own kind, counts as exclusive. */
+static __always_inline void begin_buffer_wait(struct pt_regs *regs, struct backend *t)
+{
+	__u64 buffer = find_buffer(regs);
+
+	t->lwlock = buffer ?: UNKNOWN_LOCK;
+	begin_wait(regs, t->lwlock, buffer,
+		   (__u16)wait_event() == BUFFER_SHARED ? PG_SHARED : PG_EXCLUSIVE, BUFFER_TRANCHE);
+	if (cfg.by_holder)
+		set_sleeper(call_arg(regs, 0), t->lwlock);
 }
 
 static __always_inline void begin_lock_wait(struct pt_regs *regs, struct backend *t, __u64 ids,
@@ -372,8 +474,10 @@ static __always_inline void wake(struct pt_regs *regs)
 	if (!token || sleeper == variable(variables.my_latch))
 		return;
 	set_sleeper(sleeper, 0);
-	if (begin_fact(&fact, token, FACT_RELEASED))
-		send_release(&fact, token, probe_stack_id(regs));
+	if (!begin_fact(&fact, token, FACT_RELEASED))
+		return;
+	send_release(&fact, token, probe_stack_id(regs));
+	sample_statement(AT_RELEASE);
 }
 
 UPROBE("uprobe", on_call)
@@ -382,7 +486,10 @@ UPROBE("uprobe", on_call)
 	      first = call_arg(regs, 0);
 	struct backend *t;
 
-	if (action == PG_LWLOCK_AWAKE)
+	if ((action == PG_BUFFER_SLEEP || action == PG_BUFFER_AWAKE) &&
+	    !is_buffer_lock_event(wait_event()))
+		return 0;
+	if (action == PG_LWLOCK_AWAKE || action == PG_BUFFER_AWAKE)
 		return end_wait(FOR_LWLOCK, 0);
 	if (action == PG_LOCK_AWAKE)
 		return end_wait(FOR_HEAVYWEIGHT, 0);
@@ -396,13 +503,15 @@ UPROBE("uprobe", on_call)
 		return 0;
 	if (action == PG_LWLOCK_SLEEP)
 		begin_lwlock_wait(regs, t, 0, wait_mode());
+	else if (action == PG_BUFFER_SLEEP && variables.buffer_descriptors)
+		begin_buffer_wait(regs, t);
 	else if (action == PG_LOCK_SLEEP)
 		begin_lock_wait(regs, t, read_word(first),
 				read_word(first + sizeof(__u64)) & 0xffffffffffff,
 				read_int(first + LOCKTAG_TYPE_OFFSET),
 				read_int(first + LOCALLOCK_MODE_OFFSET));
 	if (cfg.by_holder && (action == PG_SEMAPHORE_LOCK || action == PG_LWLOCK_SLEEP) &&
-	    read_int(variable(variables.my_wait_event_info)) >> 24 == WAIT_CLASS_LWLOCK)
+	    wait_event() >> 24 == WAIT_CLASS_LWLOCK)
 		set_sleeper(first, t->lwlock);
 	if (cfg.by_holder && action == PG_WAKE)
 		wake(regs);

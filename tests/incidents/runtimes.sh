@@ -3,7 +3,6 @@
 # Languages with locks and frames of their own.
 
 incident_python_gil() {
-	needs Python
 	start /usr/bin/python3 "$TOP/tests/incidents/echo_server.py"
 	why -p "$LOAD"
 	root_cause 'link.type == "gil" and kind("running") and
@@ -11,7 +10,6 @@ incident_python_gil() {
 }
 
 incident_java_monitor() {
-	needs Java
 	start java -XX:-UsePerfData -cp "$LOADS" Ledger
 	why -p "$LOAD"
 	root_cause 'link.type == "monitor" and holder.comm == "reconciler" and kind("sleep") and

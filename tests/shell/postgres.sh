@@ -105,6 +105,22 @@ test_traits_of_other_builds() {
 	refuses 1 'has LWLockRelease inlined' perf-locks postgres --binary odd_server --hold -- true
 }
 
+test_buffer_locks_of_version_19() {
+	local buffers='[.rows[] | select(.lock == "BufferContent")]'
+	sed 's/(PostgreSQL) 17/(PostgreSQL) 19/' "$WORKLOADS/odd_server" >odd_server
+	chmod +x odd_server
+	json postgres --binary odd_server -- ./odd_server 19
+	expect "$buffers"' | count == 2 and all(.caller | test("^read_page")) and
+		(map(select(.type == "lwlock:R")) | known(1; 100; "shared"))'
+	expect '[.rows[] | select(.type == "lwlock:R" and .lock != "BufferContent")] | count == 1'
+	expect 'any(.notes[]?; test("buffers")) | not'
+	json postgres --binary odd_server -l -o -- ./odd_server 19
+	expect "$buffers"' | map(select(.holder.kind == "thread" and (.wait.total_ns | at_least(100))).addr) |
+		unique | length == 2'
+	json postgres --binary odd_server --hold -- ./odd_server 19
+	expect 'any(.notes[]; test("buffers .* not their holds"))'
+}
+
 test_hidden_buffer_locks_are_owned_up_to() {
 	sed s/BufferContent/Buffer_______/g "$PG_BIN/postgres" >postgres
 	chmod +x postgres

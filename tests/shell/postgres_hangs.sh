@@ -300,7 +300,7 @@ test_other_layouts_are_not_guessed() {
 	forget_a_transaction
 	migrate
 	json stuck --pgdata db
-	expect '.findings == [] and any(.notes[]; test("blockers in PostgreSQL .* are unknown: only .* versions 14 to 18"))'
+	expect '.findings == [] and any(.notes[]; test("blockers in PostgreSQL .* are unknown: only .* versions 14 to 19"))'
 	claims $other
 	report perf-locks stuck --pgdata db
 	has 'no hang that can be seen' out
@@ -326,6 +326,19 @@ test_an_lwlock_is_one_lock() {
 	echo "insert into orders values (3, repeat('x', 1000));" >insert.sql
 	json why --pgdata db -- pgbench -n -c 16 -j 2 -T 1 -f insert.sql
 	expect 'any(.rows[]; .type // "" | startswith("lwlock")) and (any(.rows[]; .type == "semaphore") | not)'
+}
+
+# The second time, the holder is slow in one statement and lets go in the next.
+test_short_waits_have_statements() {
+	shop
+	echo 'select pg_advisory_xact_lock(1), pg_sleep(0.002), 42 as secret;' >short.sql
+	json why --pgdata db -- pgbench -n -c 2 -j 2 -T 1 -f short.sql
+	expect '[.findings[] | select(.chain[0].lock == "advisory" and .cause.kind == "sleep")][0] |
+		[.waiters.query, .chain[0].holder.query] | all(test("^select pg_advisory_xact_lock") and (test("42") | not))'
+	printf '%s\n' 'begin;' "$(<short.sql)" 'commit;' >two.sql
+	json why --pgdata db -- pgbench -n -c 2 -j 2 -T 1 -f two.sql
+	expect '[.findings[] | select(.chain[0].lock == "advisory" and .cause.kind == "sleep")][0] |
+		.chain[0].holder.query != "commit;" and (.waiters.query | test("^select"))'
 }
 
 # No LWLock names its holder.

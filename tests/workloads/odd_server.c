@@ -6,10 +6,14 @@
  *   14 to 16   lists of waiters end in INT_MAX, and a sleeper has its lock in no register
  *   17         a try-lock goes through ProcSleep()
  *   18         LWLockRelease() is inlined into LWLockReleaseAll()
+ *   19         a buffer has a lock of its own kind, and PGPROC has its flags elsewhere
  *   LTO        PGSemaphoreLock() is inlined
  *
  * One thread waits 100 ms to share an LWLock, which the other lets go as after an error. Then come
  * three try-locks and one wait of 100 ms for a heavyweight lock.
+ *
+ * With an argument it is version 19. Then come two more waits of 100 ms, each for a buffer of its
+ * own, and a sleep on the semaphore that is for no lock.
  */
 #include "workload.h"
 
@@ -20,6 +24,10 @@
 
 #define TRANCHE 3
 #define WAIT_EVENT (0x01000000U | TRANCHE)
+#define SHARED_BUFFER_EVENT 0x04000002U
+#define SHARE_EXCLUSIVE_BUFFER_EVENT 0x04000003U
+#define GROUP_UPDATE_EVENT 0x08000020U
+#define HAS_WAITERS (1ULL << 32)
 #define EXCLUSIVE 0
 #define SHARED 1
 #define WAIT_MS 100
@@ -41,7 +49,14 @@ struct lwlock {
 struct proc {
 	char before[0x5e];
 	uint8_t waiting, wait_mode;
-	uint32_t next, previous, after[32];
+	uint32_t next, previous, after[64];
+	uint32_t flags_of_19, links_of_19[4];
+};
+
+struct buffer {
+	char tag[24];
+	volatile uint64_t state;
+	char rest[32];
 };
 
 struct local_lock {
@@ -53,7 +68,8 @@ struct local_lock {
 
 static const char version[] __attribute__((used)) = "postgres (PostgreSQL) 17";
 static struct lwlock locks[TRANCHE + 2] = { [TRANCHE] = { TRANCHE, 1, INT_MAX, INT_MAX, "" } };
-static struct proc proc = { "", 1, SHARED, INT_MAX, INT_MAX, { 0 } };
+static struct proc proc = { "", 1, SHARED, INT_MAX, INT_MAX, { 0 }, 0, { 0 } };
+static struct buffer buffers[4];
 static volatile uint32_t wait_event;
 static volatile int waiter_tid;
 static sem_t semaphore;
@@ -61,6 +77,8 @@ static sem_t semaphore;
 struct lwlock *MainLWLockArray = locks;
 struct proc *MyProc = &proc;
 volatile uint32_t *my_wait_event_info = &wait_event;
+struct buffer *BufferDescriptors = buffers;
+int NBuffers = 4;
 void *MyLatch;
 const char *debug_query_string;
 
@@ -140,6 +158,55 @@ static PROBED void LockAcquireExtended(bool dont_wait)
 	KEEP(0);
 }
 
+static PROBED void BufferLockAcquire(struct buffer *buffer, uint32_t event)
+{
+	buffer->state = HAS_WAITERS;
+	wait_event = event;
+	PGSemaphoreLock(&semaphore);
+	wait_event = 0;
+	buffer->state = 0;
+}
+
+static PROBED void LockBufferInternal(struct buffer *buffer, uint32_t event)
+{
+	BufferLockAcquire(buffer, event);
+	KEEP(0);
+}
+
+static PROBED void UnlockBuffer(void)
+{
+	PGSemaphoreUnlock(&semaphore);
+	KEEP(0);
+}
+
+static PROBED void read_page(uint32_t event)
+{
+	LockBufferInternal(&buffers[event % 4], event);
+	KEEP(0);
+}
+
+static void *read_pages(void *event)
+{
+	long long start = now_ns();
+
+	waiter_tid = gettid();
+	read_page((uintptr_t)event);
+	measure("wait", (uintptr_t)event == SHARED_BUFFER_EVENT ? "shared" : "other", start);
+	return NULL;
+}
+
+static PROBED void change_page(uintptr_t event)
+{
+	pthread_t waiter;
+
+	waiter_tid = 0;
+	waiter = spawn(read_pages, (void *)event);
+	await_call(&waiter_tid, SYS_futex);
+	sleep_ms(WAIT_MS);
+	UnlockBuffer();
+	must(!pthread_join(waiter, NULL));
+}
+
 static void *share(void *unused)
 {
 	long long start = now_ns();
@@ -151,11 +218,13 @@ static void *share(void *unused)
 	return unused;
 }
 
-int main(void)
+int main(int argc, char **argv __attribute__((unused)))
 {
 	pthread_t waiter;
 	long long start;
 
+	if (argc > 1)
+		proc = (struct proc){ .flags_of_19 = SHARED << 8 | 1, .links_of_19 = { ~0U, ~0U } };
 	must(!sem_init(&semaphore, 0, 0));
 	LWLockAcquire(&locks[TRANCHE], EXCLUSIVE);
 	waiter = spawn(share, NULL);
@@ -169,5 +238,10 @@ int main(void)
 	start = now_ns();
 	LockAcquireExtended(false);
 	measure("wait", "heavyweight", start);
+	if (argc > 1) {
+		change_page(SHARED_BUFFER_EVENT);
+		change_page(SHARE_EXCLUSIVE_BUFFER_EVENT);
+		change_page(GROUP_UPDATE_EVENT);
+	}
 	return 0;
 }

@@ -19,6 +19,7 @@
 #include "analysis/goroutines.h"
 #include "analysis/queues.h"
 #include "analysis/slices.h"
+#include "analysis/statements.h"
 #include "base/intern.h"
 #include "model/verdict.h"
 
@@ -62,7 +63,7 @@ static struct backend backend_of(struct walk *w, const struct wait *wait)
 	struct backend backend = queues__last_look(w->window, wait).waiter;
 
 	backend.query = backend.query ?: wait->key.query;
-	return backend;
+	return backend.query || backend.state ? backend : statements__of_waiter(w->window, wait);
 }
 
 static struct link link_of(struct walk *w, const struct wait *wait)
@@ -390,6 +391,7 @@ static const piece_vec *pieces_of(struct walk *w, const struct wait *wait)
 		holders__cut(w->window, wait, pieces);
 		readers__refine(&w->chains->readers, w->window, wait, pieces);
 		queues__refine(w->window, wait, pieces);
+		statements__refine(w->window, wait, pieces);
 		w->steps += pieces->nr;
 	}
 	return pieces;

@@ -9,6 +9,9 @@
  *
  * The time for which a holder's cycles were skipped is pooled for each chain as well. It is shared
  * out among that chain's causes, by how much their recorded cycles stand for.
+ *
+ * Few of a backend's short waits have a sample of its statement. Those vote among themselves too,
+ * and their winner is taken if the winner of all has no statement.
  */
 #include "analysis/findings.h"
 #include "analysis/hot_spots.h"
@@ -27,11 +30,12 @@ struct fleeting {
 	const char *object;
 	u64 lead, total; /* Boyer and Moore's vote: that object has at least the lead of the time */
 	struct tally ages; /* of the holders' transactions */
+	struct tally samples;
 };
 
 struct pool {
 	struct finding sum; /* with the details of its first part, until the votes are counted */
-	struct tally waiters, place, object, peer, links[MAX_LINKS];
+	struct tally waiters, waiter_samples, place, object, peer, links[MAX_LINKS];
 	struct fleeting fleeting[MAX_LINKS];
 	struct map spots;
 	u64 serial, part_ns; /* of the latest wait that had a part in it */
@@ -92,6 +96,11 @@ static void take_details(struct finding *into, const struct finding *from)
 		tally__release(tally);                         \
 	} while (0)
 
+static bool lacks_statement(const struct party *party)
+{
+	return !party->backend.query && !party->backend.state;
+}
+
 static void vote_on_link(struct pool *pool, u32 i, struct link link, u64 ns)
 {
 	struct fleeting *fleeting = &pool->fleeting[i];
@@ -112,16 +121,23 @@ static void vote_on_link(struct pool *pool, u32 i, struct link link, u64 ns)
 		link.object = NULL;
 		link.holder.backend.transaction_ns = 0;
 	}
+	if (link.holder.backend.is_sample) {
+		VOTE(&fleeting->samples, link, ns);
+		link.holder.backend = (struct backend){};
+	}
 	VOTE(&pool->links[i], link, ns);
 }
 
 static void elect_link(struct pool *pool, u32 i)
 {
 	struct fleeting *fleeting = &pool->fleeting[i];
-	struct link *link = &pool->sum.chain[i];
+	struct link *link = &pool->sum.chain[i], sample = {};
 	u64 age[2] = {};
 
 	ELECT(&pool->links[i], *link);
+	ELECT(&fleeting->samples, sample);
+	if (sample.holder.backend.query && lacks_statement(&link->holder))
+		*link = sample;
 	ELECT(&fleeting->ages, age);
 	if (age[1] && age[0] == link->holder.tid)
 		link->holder.backend.transaction_ns = age[1];
@@ -143,6 +159,10 @@ static void vote(struct pool *pool, const struct finding *part)
 		return;
 	}
 	waiters.tid &= GOROUTINE_BIT;
+	if (waiters.backend.is_sample) {
+		VOTE(&pool->waiter_samples, waiters, part->wait_ns);
+		waiters.backend = (struct backend){};
+	}
 	VOTE(&pool->waiters, waiters, part->wait_ns);
 	VOTE(&pool->place, part->cause.place, part->wait_ns);
 	VOTE(&pool->object, part->cause.object, part->wait_ns);
@@ -155,8 +175,12 @@ static void count_votes(struct pool *pool)
 {
 	struct finding *sum = &pool->sum;
 	u32 tid = sum->nr_threads == 1 ? sum->waiters.tid : 0;
+	struct party sample = {};
 
 	ELECT(&pool->waiters, sum->waiters);
+	ELECT(&pool->waiter_samples, sample);
+	if (sample.backend.query && lacks_statement(&sum->waiters))
+		sum->waiters = sample;
 	ELECT(&pool->place, sum->cause.place);
 	ELECT(&pool->object, sum->cause.object);
 	ELECT(&pool->peer, sum->cause.peer);

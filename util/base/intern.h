@@ -5,6 +5,9 @@
 
 #include "base/types.h"
 
+/* Past this, a long trace does without the details that it could go on adding for ever. */
+#define MAX_INTERNED_BYTES (32 << 20)
+
 const void *intern_bytes(const void *bytes, size_t size);
 /* NULL stays NULL. */
 const char *intern(const char *s);

@@ -66,6 +66,7 @@ struct backend {
 	const char *query, *state;
 	const char *client; /* its address */
 	u64 transaction_ns; /* the age of its transaction */
+	u64 is_sample;	    /* see analysis/statements.c */
 };
 
 struct party {

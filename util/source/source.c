@@ -4,7 +4,6 @@
 
 #define MAX_ROWS_WITH_CAUSES 20000
 /* Of all names and stacks so far. Past it, a trace for causes keeps only the callers. */
-#define MAX_INTERNED_BYTES (32 << 20)
 
 const struct source_ops *const live_sources[NR_SOURCES] = {
 	[SOURCE_KERNEL] = &kernel_source,

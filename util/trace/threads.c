@@ -67,6 +67,21 @@ struct blocking_range window__blockings(struct window *window, u32 id, u64 from,
 	return range;
 }
 
+void window__add_statement(struct window *window, u32 id, const struct statement_sample *sample)
+{
+	add(&window->statements, id, sample);
+}
+
+struct statement_sample window__statement_from(struct window *window, u32 id, u64 time)
+{
+	struct subject *subject = histories__find(&window->statements, id);
+	size_t index = subject ? history__find(&subject->history, time) : 0;
+
+	if (!subject || index == subject->history.nr)
+		return (struct statement_sample){};
+	return *(const struct statement_sample *)history__at(&subject->history, index);
+}
+
 static const struct present *present_of(struct window *window, u32 id)
 {
 	struct present *present = map__find(&window->presents, &id, sizeof(id));

@@ -3,15 +3,15 @@
 #include "base/units.h"
 #include "trace/goroutines.h"
 
-#define NR_HISTORIES 7
+#define NR_HISTORIES 8
 #define EXPIRY_STEP_NS (2 * NSEC_PER_SEC)
 
 static struct histories *histories_of(struct window *window, size_t index)
 {
-	struct histories *const all[NR_HISTORIES] = { &window->locks,	  &window->cycles,
-						      &window->samples,	  &window->past_waits,
-						      &window->blockings, &window->looks,
-						      &window->goroutines };
+	struct histories *const all[NR_HISTORIES] = { &window->locks,	   &window->cycles,
+						      &window->samples,	   &window->past_waits,
+						      &window->blockings,  &window->looks,
+						      &window->goroutines, &window->statements };
 
 	return all[index];
 }
@@ -25,6 +25,8 @@ void window__init(struct window *window, size_t max_bytes)
 		.past_waits = { .item_size = sizeof(struct past_wait),
 				.max_bytes = max_bytes / 8 * 3 },
 		.blockings = { .item_size = sizeof(struct blocking), .max_bytes = max_bytes / 8 },
+		.statements = { .item_size = sizeof(struct statement_sample),
+				.max_bytes = max_bytes / 32 },
 		.looks = { .item_size = sizeof(struct goroutine_look),
 			   .max_bytes = max_bytes / 16 },
 		.goroutines = { .item_size = sizeof(struct goroutine_state),

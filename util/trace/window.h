@@ -36,13 +36,20 @@ struct blocking {
 	u64 since; /* the blocker has had its state and statement from then on */
 };
 
+/* A backend has run that statement from @since until the stamp's time, at least. */
+struct statement_sample {
+	struct stamp stamp;
+	u64 since;
+	const char *query;
+};
+
 struct window {
 	struct histories locks; /* of struct fact */
 	wait_vec waits;
 	struct budget budget; /* for how much the sources put in */
 
 	/* The rest is filled only where causes are asked for. These are by thread. */
-	struct histories cycles, samples, past_waits, blockings;
+	struct histories cycles, samples, past_waits, blockings, statements;
 	struct histories looks, goroutines; /* see goroutines.h */
 	VEC(struct wait_sum) sums;
 	struct pressure pressure;
@@ -104,6 +111,9 @@ void window__add_blocking(struct window *window, u32 id, const struct blocking *
 /* These last until the next call on the window. The first is NULL if there is none. */
 struct blocking *window__last_blocking(struct window *window, u32 id);
 struct blocking_range window__blockings(struct window *window, u32 id, u64 from, u64 until);
+void window__add_statement(struct window *window, u32 id, const struct statement_sample *sample);
+/* The thread's first at @time or later; all zeros if there is none. */
+struct statement_sample window__statement_from(struct window *window, u32 id, u64 time);
 /* The wait that the thread is in just now, if any. It brings no other news. */
 bool window__open_wait(struct window *window, u32 id, struct wait *wait);
 /* The thread's first cycle that ends after @time. If records are missing, it begins later. */

@@ -11,7 +11,7 @@
 
 #define MAX_NAMES 16384
 /* Of all that is interned. Ports and temporary files never stop coming. */
-#define MAX_INTERNED_BYTES (48 << 20)
+#define NO_MORE_NAMES_BYTES (MAX_INTERNED_BYTES / 2 * 3)
 #define MINOR_BITS 20
 
 /* "/a/b" from "b\0a\0"; the caller frees it. */
@@ -124,7 +124,7 @@ const char *object_names__get(struct object_names *names, int fd, u64 id, u32 us
 
 	if (name)
 		return *name;
-	if (!id || intern__bytes() > MAX_INTERNED_BYTES || bpf_map_lookup_elem(fd, &id, &object))
+	if (!id || intern__bytes() > NO_MORE_NAMES_BYTES || bpf_map_lookup_elem(fd, &id, &object))
 		return NULL;
 	/* The mounts too, since a device's number is used again. */
 	if (map__size(&names->by_id) >= MAX_NAMES)

@@ -240,7 +240,7 @@ static bool enter_directory(const struct pg_question *question)
 	snprintf(path, sizeof(path), "base/%u", question->database);
 	if (!chdir(path))
 		return true;
-	snprintf(path, sizeof(path), "pg_tblspc/*/PG_%u_*/%u", question->server->major,
+	snprintf(path, sizeof(path), "pg_tblspc/*/PG_%u_*/%u", question->server->layout->major,
 		 question->database);
 	return !glob(path, 0, NULL, &found) && found.gl_pathc == 1 && !chdir(found.gl_pathv[0]);
 }

@@ -2,6 +2,7 @@
 #include "source/postgres/names.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "bpf_skel/postgres/postgres_data.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -33,7 +34,7 @@ static bool is_table(struct binary *binary, u64 addr)
 	const u8 *start = binary__bytes(binary, addr, 4);
 
 	return start &&
-	       !(isalpha(start[0]) && isalpha(start[1]) && isalpha(start[2]) && isalpha(start[3]));
+	       !(isprint(start[0]) && isprint(start[1]) && isprint(start[2]) && isprint(start[3]));
 }
 
 /*
@@ -117,6 +118,8 @@ void pg_names__learn_tranche(struct pg_names *names, u32 cluster, u32 tranche, c
 
 static const char *read_tranche(const struct pg_names *names, struct pg_reader r, u32 tranche)
 {
+	if (tranche == BUFFER_TRANCHE)
+		return intern("BufferContent");
 	if (tranche < names->nr_individual)
 		return read_name(r.pid, r.bias + names->individual, tranche);
 	if (tranche < names->first_extension) {

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
+#include "base/units.h"
 #include "source/bpf/features.h"
 #include "source/bpf/skeleton.h"
 #include "source/postgres/cluster.h"
@@ -20,6 +21,8 @@
 
 #define MAX_STATEMENTS 262144
 #define READS_PER_SEARCH 10
+/* Of the statements of waiters, and as many of holders. */
+#define SAMPLES_PER_SECOND 250
 
 struct statement {
 	const char *text;
@@ -40,13 +43,22 @@ struct postgres_source {
 	struct pg_names names;
 	struct map statements; /* by record id */
 	u64 nr_reads;
-	bool misses_buffer_locks;
+	bool misses_buffer_locks, misses_buffer_holds;
 	bool lacks_modes; /* some wait has had none */
 };
 
 static struct postgres_source *postgres_of(struct user_source *user)
 {
 	return container_of(user, struct postgres_source, user);
+}
+
+static void add_sample(struct postgres_source *pg, const struct postgres_text *text)
+{
+	const struct statement_sample sample = { .stamp.time = text->head.id,
+						 .since = pg_timestamp__to_ns(text->started),
+						 .query = query__without_literals(text->text) };
+
+	window__add_statement(pg->context->window, text->head.tid, &sample);
 }
 
 static void on_record(struct user_source *user, const struct user_record *record)
@@ -59,6 +71,9 @@ static void on_record(struct user_source *user, const struct user_record *record
 		pg_names__learn_tranche(&pg->names, text->space, record->id, text->text);
 	} else if (text->kind == TEXT_TITLE) {
 		processes__get(user->processes, text->space)->role = pg_backend_kind(text->text);
+	} else if (text->kind == TEXT_SAMPLE && *text->text && text->started &&
+		   intern__bytes() < MAX_INTERNED_BYTES) {
+		add_sample(pg, text);
 	} else if (text->kind == TEXT_QUERY && *text->text) {
 		statement = map__get(&pg->statements, &record->id, sizeof(record->id),
 				     sizeof(*statement));
@@ -187,6 +202,8 @@ static int open_server(struct postgres_source *pg, const char **label)
 		return fail(ENOEXEC, "%s cannot be read as a program", *label);
 	pg->server->pins++;
 	pg->misses_buffer_locks = pg_probes__miss_buffer_locks(pg->server->binary);
+	pg->misses_buffer_holds = (pg->user.opts->capture & CAPTURE_HOLDS) &&
+				  pg_probes__buffers_lock_apart(pg->server->binary);
 	pg_names__init(&pg->names, pg->server->binary);
 	pg->postmaster_space = process__space(postmaster);
 	if (pg->postmaster_space)
@@ -231,6 +248,7 @@ static int attach(struct postgres_source *pg, const struct probe_sites *sites)
 static int load(struct postgres_source *pg, const struct evlist *evlist, const char *label)
 {
 	struct binary *binary = pg->server->binary;
+	const struct pg_layout *layout = pg_layout__of(binary);
 	u32 capture = pg->user.opts->capture;
 	u64 postmaster = pg->cluster.postmaster;
 	struct evlist backends = { .cpus = evlist->cpus,
@@ -256,6 +274,12 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 	if (pg->skel->rodata->tries_in_sleep)
 		bpf_program__set_autoload(pg->skel->progs.lock_wait_start, false);
 	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables);
+	pg->skel->rodata->wait_flags = layout ? layout->wait_flags : 0;
+	/* A trace that dozes explains only long waits, and the watcher reads their statements. */
+	if ((capture & CAPTURE_CAUSES) && !pg->user.opts->doze_ns &&
+	    pg->skel->rodata->variables.my_status)
+		pg->skel->rodata->sample_gap_ns =
+			NSEC_PER_SEC / SAMPLES_PER_SECOND * sysconf(_SC_NPROCESSORS_ONLN);
 	err = err ?: pg_probes__find_sites(binary, label, by_usdt, capture, &sites);
 	/* Buffers' locks are many, so they are told apart only when that is asked for. */
 	pg->user.con.cfg->by_lock = (capture & CAPTURE_ADDR) || pg->user.opts->on_event;
@@ -401,6 +425,10 @@ static void add_notes(struct postgres_source *pg, struct profile *into)
 		profile__note(
 			into,
 			"this server's locks on the contents of buffers are no LWLocks, and are not traced");
+	else if (pg->misses_buffer_holds)
+		profile__note(into,
+			      "this server's locks on the contents of buffers are no LWLocks, "
+			      "so their waits are timed but not their holds");
 	if (pg->watcher.problem)
 		profile__note(into, pg->watcher.problem);
 	if (pg_objects__are_full(&pg->servers) && !(pg->user.opts->capture & CAPTURE_CAUSES))

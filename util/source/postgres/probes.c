@@ -3,6 +3,7 @@
 #include "base/msg.h"
 #include "base/text.h"
 #include "source/bpf/features.h"
+#include "source/postgres/layout.h"
 
 #include <errno.h>
 #include <string.h>
@@ -21,6 +22,27 @@ static int lacks(const char *label, const char *name)
 		    name);
 }
 
+static u64 address_of(struct binary *binary, const char *name)
+{
+	const struct binary_symbol *sym = binary__symbol_named(binary, name);
+
+	return sym ? sym->start : 0;
+}
+
+/* From the start of the code; 0 if there is no such symbol. */
+static u64 offset_of(struct binary *binary, const char *name)
+{
+	u64 addr = address_of(binary, name);
+
+	return addr ? addr - binary__code_start(binary) : 0;
+}
+
+static bool traces_buffer_locks(struct binary *binary)
+{
+	return address_of(binary, "LockBufferInternal") && address_of(binary, "NBuffers") &&
+	       pg_probes__buffers_lock_apart(binary);
+}
+
 int pg_probes__find_variables(struct binary *binary, const char *label,
 			      struct postgres_variables *variables)
 {
@@ -36,11 +58,15 @@ int pg_probes__find_variables(struct binary *binary, const char *label,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-		const struct binary_symbol *sym = binary__symbol_named(binary, wanted[i].name);
-
-		if (!sym)
+		*wanted[i].offset = offset_of(binary, wanted[i].name);
+		if (!*wanted[i].offset)
 			return lacks(label, wanted[i].name);
-		*wanted[i].offset = sym->start - binary__code_start(binary);
+	}
+	if (pg_layout__of(binary))
+		variables->my_status = offset_of(binary, "MyBEEntry");
+	if (traces_buffer_locks(binary)) {
+		variables->buffer_descriptors = offset_of(binary, "BufferDescriptors");
+		variables->nr_buffers = offset_of(binary, "NBuffers");
 	}
 	return 0;
 }
@@ -62,11 +88,16 @@ bool pg_probes__tries_in_sleep(struct binary *binary)
 	return binary__section_has(binary, ".rodata", "(PostgreSQL) 17");
 }
 
-/* From version 19 on they are no LWLocks, so their tranche is gone. */
-bool pg_probes__miss_buffer_locks(struct binary *binary)
+/* Their tranche is gone. */
+bool pg_probes__buffers_lock_apart(struct binary *binary)
 {
 	return binary__symbol_named(binary, "BufferDescriptors") &&
 	       !binary__section_has(binary, ".rodata", "BufferContent");
+}
+
+bool pg_probes__miss_buffer_locks(struct binary *binary)
+{
+	return pg_probes__buffers_lock_apart(binary) && !traces_buffer_locks(binary);
 }
 
 static void find_calls_in(struct binary *binary, const char *function, u64 target, insn_vec *calls)
@@ -75,13 +106,6 @@ static void find_calls_in(struct binary *binary, const char *function, u64 targe
 
 	if (sym && target)
 		binary__find_calls(binary, sym->start, sym->start + sym->size, target, calls);
-}
-
-static u64 address_of(struct binary *binary, const char *name)
-{
-	const struct binary_symbol *sym = binary__symbol_named(binary, name);
-
-	return sym ? sym->start : 0;
 }
 
 /*
@@ -108,13 +132,17 @@ static u64 first_callee(struct binary *binary, const struct binary_symbol *funct
 }
 
 /* LTO inlines PGSemaphoreLock(), so its callers make its first call, of sem_wait(), themselves. */
-static void find_inlined_sleeps(struct binary *binary, const char *function, insn_vec *calls)
+static u64 inlined_sleep(struct binary *binary)
 {
 	const struct binary_symbol *sym = binary__symbol_named(binary, "PGSemaphoreLock");
 	u64 sem_wait = sym ? first_callee(binary, sym) : 0;
 
-	if (binary__is_stub(binary, sem_wait))
-		find_calls_in(binary, function, sem_wait, calls);
+	return binary__is_stub(binary, sem_wait) ? sem_wait : 0;
+}
+
+static void find_inlined_sleeps(struct binary *binary, const char *function, insn_vec *calls)
+{
+	find_calls_in(binary, function, inlined_sleep(binary), calls);
 }
 
 /*
@@ -185,6 +213,48 @@ static int find_sleeps(struct binary *binary, const char *label, struct probe_si
 		return fail(ENOTSUP,
 			    "%s %s USDT probes, and we cannot find where it calls ProcSleep", label,
 			    lack);
+	return 0;
+}
+
+static bool sleeps_for_lwlocks(struct binary *binary, u64 addr)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(lwlock_sleepers); i++) {
+		const struct binary_symbol *sym = binary__symbol_named(binary, lwlock_sleepers[i]);
+
+		if (sym && addr - sym->start < sym->size)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The code that sleeps for a buffer has no USDT probe and no symbol, and is inlined in several
+ * places. So all other sleeps on the backend's semaphore are probed, which are few, and the wait
+ * event tells which is which. Bytes that only look like a call are ruled out by decoding their
+ * function.
+ */
+static int find_buffer_sleeps(struct binary *binary, const char *label, struct probe_sites *sites)
+{
+	u64 sleep = address_of(binary, "PGSemaphoreLock"), inlined = inlined_sleep(binary);
+	struct code text = binary__text(binary, sleep);
+	u64 size = arch__call_size();
+	insn_vec calls = {};
+
+	for (u64 at = 0; at + size <= text.size; at++) {
+		const struct code call = { .bytes = text.bytes + at,
+					   .size = size,
+					   .addr = text.addr + at };
+		u64 target = arch__call_target(call), function;
+
+		if (!target || (target != sleep && target != inlined))
+			continue;
+		function = binary__function_start(binary, call.addr);
+		if (function && function != sleep && !sleeps_for_lwlocks(binary, call.addr))
+			binary__find_calls(binary, call.addr, call.addr + size, target, &calls);
+	}
+	if (!calls.nr)
+		return fail(ENOTSUP, "we cannot find where %s sleeps for its buffers", label);
+	surround(binary, &calls, PG_BUFFER_SLEEP, sites);
 	return 0;
 }
 
@@ -268,6 +338,8 @@ int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt
 	};
 	int err = capture & CAPTURE_HOLDS ? find_release(binary, label, sites) : 0;
 
+	if (!err && traces_buffer_locks(binary))
+		err = find_buffer_sleeps(binary, label, sites);
 	if (err)
 		return err;
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
@@ -297,7 +369,10 @@ int pg_probes__check(struct binary *binary, const char *label)
 	return err;
 }
 
-static const char *const lwlock_code[] = { "LWLock*", "PGSemaphore*", "LockBuffer", NULL };
+static const char *const lwlock_code[] = { "LWLock*",	  "PGSemaphore*",
+					   "LockBuffer",  "LockBufferInternal",
+					   "BufferLock*", "UnlockBuffer",
+					   NULL };
 static const char *const lock_code[] = {
 	"LockAcquire*", "LockRelease*",	  "WaitOnLock",	 "ProcSleep",	     "SetLatch",
 	"ProcWakeup",	"ProcLockWakeup", "CleanUpLock", "ProcReleaseLocks", NULL

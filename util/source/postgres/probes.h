@@ -17,6 +17,9 @@ bool pg_probes__use_usdt(struct binary *binary);
  * from that call, even if the build has USDT probes.
  */
 bool pg_probes__tries_in_sleep(struct binary *binary);
+/* From version 19 on, the locks on the contents of buffers are no LWLocks. */
+bool pg_probes__buffers_lock_apart(struct binary *binary);
+/* Whether they are none, and we do not know what they are instead. */
 bool pg_probes__miss_buffer_locks(struct binary *binary);
 /* The uprobes that @capture needs, beside the USDT probes or in place of them. */
 int pg_probes__find_sites(struct binary *binary, const char *label, bool by_usdt, u32 capture,

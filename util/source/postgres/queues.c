@@ -13,19 +13,15 @@
 #include "source/postgres/queues.h"
 #include "base/intern.h"
 #include "base/units.h"
+#include "bpf_skel/postgres/postgres_data.h"
 #include "source/postgres/activity.h"
 
-/* These offsets are the same in all versions that server.c has a layout for. */
+/* These offsets are the same in all versions that layout.c has a layout for. */
 #define GLOBAL_PROCS 0
 #define GLOBAL_NR_PROCS 32
-#define PROC_WAIT_STATUS 32
-#define PROC_LATCH_OWNER 48
-#define PROC_WAIT 112 /* its lock; the next three are from there */
-#define WAIT_PROCLOCK 8
-#define WAIT_MODE 16
-#define WAIT_START 24
-#define PROC_HEAD_BYTES 144
-#define PROC_WAIT_EVENT 712
+#define REQUEST_MODE 8
+#define REQUEST_START 16
+#define REQUEST_BYTES 24
 #define LOCK_HOLDERS 24
 #define LOCK_QUEUE 40
 #define LOCK_BYTES 56
@@ -37,7 +33,6 @@
 #define LINK_NEXT 8
 
 #define IS_WAITING 1
-#define WAIT_CLASS_LWLOCK 1
 #define NR_MODES 8
 #define MAX_PROCS (1 << 19)
 #define PROCS_AT_ONCE 256
@@ -93,10 +88,11 @@ static bool read_proclock(const struct pg_queues *q, u64 addr, u64 lock, u8 byte
 static bool read_request(const struct pg_queues *q, u64 addr, const u8 *proc,
 			 u8 proclock[PROCLOCK_BYTES])
 {
-	const u8 *wait = proc + PROC_WAIT;
+	const u8 *request = proc + q->server->layout->wait_request;
+	u64 lock = u64_at(proc + q->server->layout->wait_lock);
 
-	return u64_at(wait) && u32_at(wait + WAIT_MODE) - 1 < NR_MODES &&
-	       read_proclock(q, u64_at(wait + WAIT_PROCLOCK), u64_at(wait), proclock) &&
+	return lock && u32_at(request + REQUEST_MODE) - 1 < NR_MODES &&
+	       read_proclock(q, u64_at(request), lock, proclock) &&
 	       u64_at(proclock + PROCLOCK_PROC) == addr;
 }
 
@@ -121,15 +117,19 @@ static bool walk_holders(struct pg_queues *q, u64 addr, u64 link, struct pg_lock
 
 static bool walk_queue(struct pg_queues *q, u64 addr, u64 link, struct pg_lock *lock)
 {
-	u8 proc[PROC_HEAD_BYTES], proclock[PROCLOCK_BYTES];
-	const u8 *wait = proc + PROC_WAIT;
+	const struct pg_layout *layout = q->server->layout;
+	u8 proc[PG_MAX_PROC_BYTES], proclock[PROCLOCK_BYTES];
+	const u8 *mode = proc + layout->wait_request + REQUEST_MODE;
 
 	for (size_t steps = 0; link != addr + LOCK_QUEUE; steps++) {
-		if (steps > q->nr_procs || !pg_server__read(q->server, link, proc, sizeof(proc)) ||
-		    u64_at(wait) != addr || !read_request(q, link, proc, proclock) ||
-		    !add_member(q, lock, proclock, BIT(u32_at(wait + WAIT_MODE)), true))
+		u64 at = link - layout->wait_link;
+
+		if (steps > q->nr_procs || !pg_server__read(q->server, at, proc, layout->size) ||
+		    u64_at(proc + layout->wait_lock) != addr ||
+		    !read_request(q, at, proc, proclock) ||
+		    !add_member(q, lock, proclock, BIT(u32_at(mode)), true))
 			return false;
-		link = u64_at(proc + LINK_NEXT);
+		link = u64_at(proc + layout->wait_link + LINK_NEXT);
 	}
 	return true;
 }
@@ -155,35 +155,38 @@ static const struct pg_lock *lock_at(struct pg_queues *q, u64 addr)
 /* Whether nothing has happened to the wait of which @proc is a copy. */
 static bool still_waits(const struct pg_queues *q, u64 addr, const u8 *proc)
 {
-	u8 again[PROC_HEAD_BYTES];
+	const struct pg_layout *layout = q->server->layout;
+	u8 again[PG_MAX_PROC_BYTES];
 
-	return pg_server__read(q->server, addr, again, sizeof(again)) &&
-	       u32_at(again + PROC_WAIT_STATUS) == IS_WAITING &&
-	       !memcmp(again + PROC_WAIT, proc + PROC_WAIT, WAIT_START + sizeof(u64));
+	return pg_server__read(q->server, addr, again, layout->size) &&
+	       u32_at(again + layout->wait_status) == IS_WAITING &&
+	       u64_at(again + layout->wait_lock) == u64_at(proc + layout->wait_lock) &&
+	       !memcmp(again + layout->wait_request, proc + layout->wait_request, REQUEST_BYTES);
 }
 
 /* False if it makes no sense. */
 static bool add_wait(struct pg_queues *q, u64 addr, const u8 *proc, u64 latest)
 {
 	const struct pg_layout *layout = q->server->layout;
-	const u8 *request = proc + PROC_WAIT;
-	u32 event = u32_at(proc + PROC_WAIT_EVENT);
-	struct pg_wait wait = { .proc = addr, .tranche = (u16)event };
+	const u8 *request = proc + layout->wait_request;
+	u32 event = u32_at(proc + layout->wait_event);
+	bool is_buffer = is_buffer_lock_event(event);
+	struct pg_wait wait = { .proc = addr, .tranche = is_buffer ? BUFFER_TRANCHE : (u16)event };
 	u8 proclock[PROCLOCK_BYTES];
 
-	if (u32_at(proc + PROC_WAIT_STATUS) == IS_WAITING) {
-		wait.id = u64_at(request + WAIT_START);
+	if (u32_at(proc + layout->wait_status) == IS_WAITING) {
+		wait.id = u64_at(request + REQUEST_START);
 		wait.since = pg_timestamp__to_ns((s64)wait.id);
 		if (latest && (!wait.since || wait.since > latest))
 			return true;
 		if (!read_request(q, addr, proc, proclock))
 			return !still_waits(q, addr, proc);
-		wait.lock = lock_at(q, u64_at(request));
-		wait.mode = u32_at(request + WAIT_MODE);
+		wait.lock = lock_at(q, u64_at(proc + layout->wait_lock));
+		wait.mode = u32_at(request + REQUEST_MODE);
 		/* So the lock was not given to another object in between. */
 		if (!still_waits(q, addr, proc))
 			return true;
-	} else if (latest || event >> 24 != WAIT_CLASS_LWLOCK) {
+	} else if (latest || (event >> 24 != WAIT_CLASS_LWLOCK && !is_buffer)) {
 		return true;
 	}
 	wait.pid = pg_server__our_id(q->server, u32_at(proc + layout->pid));
@@ -211,7 +214,7 @@ static bool add_waits(struct pg_queues *q, u64 latest)
 		}
 		/* A process owns its latch for as long as it has the PGPROC. */
 		pid = u32_at(proc + layout->pid);
-		owner = u32_at(proc + PROC_LATCH_OWNER);
+		owner = u32_at(proc + layout->latch_owner);
 		if (owner)
 			makes_sense &= owner == pid && add_wait(q, addr, proc, latest);
 	}
@@ -250,7 +253,7 @@ void pg_queues__read(struct pg_queues *q, struct pg_server *server, u64 latest)
 
 	*q = (struct pg_queues){ .server = server, .time = now_ns() };
 	if (!server->layout) {
-		drop_waits(q, "only the memory of versions 14 to 18 is understood");
+		drop_waits(q, "only the memory of versions " PG_KNOWN_VERSIONS " is understood");
 		return;
 	}
 	/* After a crash the server makes its shared memory anew, so none of this is kept. */
@@ -270,7 +273,7 @@ void pg_queues__read(struct pg_queues *q, struct pg_server *server, u64 latest)
 		server->nr_doubts = 0;
 	else if (!fits || ++server->nr_doubts > 1)
 		drop_waits(q, internf("its memory is not laid out as that of version %u",
-				      server->major));
+				      server->layout->major));
 	server->catalog.is_blocked = has_blocked_catalog(q);
 }
 

@@ -9,18 +9,8 @@
 #include <time.h>
 
 #define MAX_BACKENDS 16384
-#define FIRST_MAJOR 14
 /* Its timestamps are microseconds from the year 2000. */
 #define EPOCH_SECONDS 946684800LL
-
-/* Of 64-bit builds, from FIRST_MAJOR on. tests/postgres-matrix runs on each. */
-static const struct pg_layout layouts[] = {
-	{ .size = 880, .pid = 64 },
-	{ .size = 880, .pid = 64 },
-	{ .size = 880, .pid = 64 },
-	{ .size = 888, .pid = 60 },
-	{ .size = 832, .pid = 60, .has_starting_state = true },
-};
 
 /* False if one is missing. */
 static bool find_variables(struct pg_server *server, struct binary *binary)
@@ -59,15 +49,8 @@ static void learn(struct pg_server *server, const struct loaded_object *program)
 	server->has_own_pids = proc__status(server->postmaster, &status) &&
 			       status.own_id != (u32)server->postmaster;
 	pg_names__init(&server->names, binary);
-	if (!find_variables(server, binary))
-		return;
-	for (u32 i = 0; !server->layout && i < ARRAY_SIZE(layouts); i++) {
-		if (binary__section_has(binary, ".rodata",
-					internf("(PostgreSQL) %u", FIRST_MAJOR + i))) {
-			server->major = FIRST_MAJOR + i;
-			server->layout = &layouts[i];
-		}
-	}
+	if (find_variables(server, binary))
+		server->layout = pg_layout__of(binary);
 }
 
 static void forget(struct pg_servers *all, struct pg_server *server)

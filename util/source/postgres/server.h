@@ -4,15 +4,10 @@
 #define PERF_LOCKS_SOURCE_POSTGRES_SERVER_H
 
 #include "source/postgres/catalog.h"
+#include "source/postgres/layout.h"
 #include "source/postgres/names.h"
 
 #include <string.h>
-
-/* What differs between major versions. */
-struct pg_layout {
-	u32 size, pid; /* of PGPROC, and the offset of that member */
-	bool has_starting_state;
-};
 
 struct pg_server {
 	pid_t postmaster;
@@ -20,8 +15,7 @@ struct pg_server {
 	const char *comm; /* of all its processes */
 	/* Any of its processes will do: they have the shared memory at one address. */
 	struct pg_reader reader;
-	u32 major; /* 0 if it is none that we know */
-	const struct pg_layout *layout;
+	const struct pg_layout *layout; /* NULL if it is none that we know */
 	/* The addresses of its variables. */
 	u64 proc_global, prepared_procs, my_status, query_size;
 	u64 nr_buffers, buffer_descriptors, buffer_blocks;
