@@ -56,8 +56,7 @@ static bool scout_is_out(struct processes *all, pid_t pid)
 
 static bool scout_returns(struct processes *all, pid_t pid, pid_t tid)
 {
-	u64 until = now_ns() + (all->patience_ns ?: PATIENCE_NS);
-	const struct timespec limit = { until / NSEC_PER_SEC, until % NSEC_PER_SEC };
+	const struct timespec limit = deadline_in(all->patience_ns ?: PATIENCE_NS);
 	pthread_t scout;
 
 	if (!start_scout(&scout, tid) ||
