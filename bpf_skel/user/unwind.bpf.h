@@ -464,8 +464,8 @@ static __always_inline __u64 rules_revision(void)
 	return state ? state->revision * GOLDEN_RATIO : 0;
 }
 
-/* From the registers in w->first. */
-__noinline __u64 walk_user_stack(struct walk *w, int may_copy)
+/* From the registers in w->first. False if there was no walk. */
+__noinline int walk_frames(struct walk *w)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct walk *walk = w;
@@ -492,9 +492,17 @@ __noinline __u64 walk_user_stack(struct walk *w, int may_copy)
 	/* Return addresses do not tell such a stack from another. */
 	if (w->vm.has_frames)
 		w->nr_top_words = TOP_WORDS + 1;
+	return true;
+}
+
+/* Inline, since 6.1 lets no global function put its argument's memory into a map. */
+static __always_inline __u64 walk_user_stack(struct walk *w, bool may_copy)
+{
+	if (!walk_frames(w))
+		return 0;
 	if (!w->stuck)
 		return store_tagged_stack(&w->stack, w->nr, STACK_IS_USER);
-	return may_copy ? send_stack(w) : ask_for_rule(w, task);
+	return may_copy ? send_stack(w) : ask_for_rule(w, bpf_get_current_task_btf());
 }
 
 static __always_inline struct walk *task_walk(void)

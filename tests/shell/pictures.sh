@@ -74,7 +74,7 @@ test_the_trace_loads_in_chromium() {
 }
 
 test_a_timeline_keeps_the_longest() {
-	report perf-locks why --format json --output run.json -- sh -c 'threads storm 4 700; stalls 2 20 sleep:200'
+	report perf-locks why --format json --output run.json -- sh -c 'threads mutex 1100 0; stalls 2 20 sleep:200'
 	expect '(.slices | length <= 3072 and any(.kind == "wait" and .link.lock == "cart_lock" and .duration_ns > 1.5e8)) and .slices_cut_ns.wait > 0'
 	perf-locks why -i run.json --format trace >trace.json
 	expect '.otherData.note | test("may lack")' trace.json

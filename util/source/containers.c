@@ -167,7 +167,7 @@ static void add_names(struct container *container)
 		container__read_names(container, root);
 		if (root >= 0)
 			close(root);
-		*known = (struct known){ .container = container__intern(*container),
+		*known = (struct known){ .container = intern_bytes(container, sizeof(*container)),
 					 .time = now_ns() };
 	}
 	container->name = known->container->name;
