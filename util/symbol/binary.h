@@ -66,7 +66,7 @@ bool binary__section_has(struct binary *binary, const char *section, const char 
 u64 binary__code_start(struct binary *binary);
 /* The span of addresses that it takes when loaded. */
 void binary__extent(struct binary *binary, u64 *start, u64 *end);
-/* False in the gaps between its segments, too. */
+/* False in the gaps between its segments, too, unless they have been overwritten since. */
 bool binary__has_address(struct binary *binary, u64 addr);
 /* Between an offset in the file and the address of the code that lies there. False if none does. */
 bool binary__code_address(struct binary *binary, u64 offset, u64 *addr);

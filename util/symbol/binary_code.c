@@ -158,7 +158,7 @@ bool binary__has_address(struct binary *binary, u64 addr)
 		if (addr - segment.p_vaddr < segment.p_memsz)
 			return true;
 	}
-	return false;
+	return binary__has_changed(binary);
 }
 
 bool binary__code_address(struct binary *binary, u64 offset, u64 *addr)
