@@ -44,6 +44,8 @@ const volatile bool hides_arrivals = false;
 volatile bool is_seeding;
 /* If not 0, those states go back as far as the scheduler's own notes do, up to this time. */
 volatile __u64 seeds_from;
+/* How many processes the reader has begun to follow. */
+volatile __u32 nr_followed;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -114,9 +116,15 @@ static __always_inline bool wants_stacks(struct task_struct *task, bool is_targe
 	return (follows_target && is_target) || is_followed(task);
 }
 
+/* It changes with each period, and whenever one more process is followed. */
+static __always_inline __u32 identity_epoch(__u64 now)
+{
+	return (now >> CHOICE_PERIOD_SHIFT) + nr_followed;
+}
+
 /*
  * A task can be renamed, moved into the target, or named as a holder at any time. So this is done
- * after each cycle that was sent, and once in a period.
+ * after each cycle that was sent, and once in an epoch.
  */
 static __always_inline void update_identity(struct thread_state *t, struct task_struct *task,
 					    __u64 now)
@@ -128,7 +136,7 @@ static __always_inline void update_identity(struct thread_state *t, struct task_
 		__sync_fetch_and_add(&sums->nr_threads, 1);
 	t->is_target = is_target;
 	t->has_quota = has_quota(task);
-	t->looked_up = now >> CHOICE_PERIOD_SHIFT;
+	t->looked_up = identity_epoch(now);
 	t->is_followed = wants_stacks(task, is_target);
 	/* At the very end, a task has no id left in our namespace. */
 	if (!t->cycle.task.tid || tid_of(task))
@@ -274,8 +282,7 @@ __noinline int leave_cpu(__u32 state, __u64 next, __u64 now)
 		end_cycle(t, bpf_get_current_task(), 0,
 			  arrival_time(bpf_get_current_task()) ?: now);
 	now = now > t->cycle.arrived ? now : t->cycle.arrived;
-	if (t->cycle.since == t->cycle.arrived ||
-	    t->looked_up != (__u32)(now >> CHOICE_PERIOD_SHIFT))
+	if (t->cycle.since == t->cycle.arrived || t->looked_up != identity_epoch(now))
 		update_identity(t, task, now);
 	account(t, ACTIVITY_RUNNING, t->cycle.arrived, now);
 	t->switches = task->nvcsw + task->nivcsw;

@@ -36,7 +36,7 @@ struct thread_state {
 	__u64 file;		       /* that it sleeps on */
 	__u64 fault_address, fault_ip; /* its latest fault, and where its program stood then */
 	__u64 throttled_before[QUOTA_LEVELS]; /* of its cgroups, when it became runnable */
-	__u32 looked_up;		      /* the period in which the flags were */
+	__u32 looked_up;		      /* the epoch in which the flags were */
 	__u8 is_target, is_followed, has_quota;
 };
 

@@ -82,13 +82,15 @@ static FRAME void *hot(void *sleeps)
 /* COUNT threads share a mutex with the shortest of holds. Prints their voluntary switches. */
 static void scene_hot(void)
 {
+	/* The others can starve this thread for minutes. */
+	long long deadline = now_ns() + (ms + 10000) * 1000000LL;
 	pthread_t *all = calloc(count, sizeof(*all));
 	long sleeps = 0;
 
 	for (long i = 0; i < count; i++)
 		all[i] = spawn(hot, &sleeps);
 	/* A host may give us one CPU, where a waiter is rare unless the holder sleeps. */
-	for (long i = 0; i < ms; i++) {
+	for (long i = 0; i < ms && now_ns() < deadline; i++) {
 		pthread_mutex_lock(mutex);
 		usleep(100);
 		pthread_mutex_unlock(mutex);

@@ -145,6 +145,7 @@ void threads__follow(struct threads_source *ts, u32 pid)
 		return;
 	}
 	unwinder__follow(ts->unwinder, pid);
+	ts->skel->bss->nr_followed++;
 	report_threads(ts, pid, 0, &reports);
 	reports.nr = MIN(reports.nr, MAX_SNAPSHOTS / 2);
 	vec__for_each(report, &reports)
