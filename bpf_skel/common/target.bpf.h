@@ -28,10 +28,14 @@ __noinline __u32 id_in_our_ns(__u64 task)
 	struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
 	__u32 level = BPF_CORE_READ(pid, level);
 
-	for (__u32 i = 0; i <= MAX_PID_NS_LEVEL && i <= level; i++) {
+	for (__u32 i = 0; i <= MAX_PID_NS_LEVEL; i++) {
 		struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
 				    i * bpf_core_type_size(struct upid);
 
+		/* Newer clangs would make one bound of the two, which 6.1 cannot follow. */
+		barrier_var(level);
+		if (i > level)
+			break;
 		if (BPF_CORE_READ(upid, ns, ns.inum) == cfg.pid_ns)
 			return BPF_CORE_READ(upid, nr);
 	}

@@ -33,7 +33,7 @@ test_nothing_goes_within_the_budget() {
 }
 
 test_a_filter_keeps_its_stacks() {
-	json why --source pthread --max-overhead 0.1 -S start_thread -- hand_overs hot 4 400
+	json why --source pthread --max-overhead 0.1 -S hot -- hand_overs hot 4 400
 	expect 'shed_all and all(rows("^hot")[]; .stack | length > 1)'
 }
 

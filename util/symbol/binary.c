@@ -26,7 +26,7 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
 	debuginfod__begin_search(binary->dwfl, binary->name);
 	fd = dwfl_standard_find_debuginfo(module, user_data, name, base, path, link, checksum,
 					  found);
-	debuginfod__end_search();
+	debuginfod__end_search(fd >= 0);
 	/* A second call is for the part that dwz has moved to a common file. */
 	if (fd >= 0 && !binary->debug_guard.elf)
 		file_guard__init(&binary->debug_guard, fd);

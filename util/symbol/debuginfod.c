@@ -19,6 +19,7 @@
 #define SERVERS "DEBUGINFOD_URLS"
 #define UNANNOUNCED_NS (500 * NSEC_PER_MSEC)
 #define SILENCE_NS (4 * NSEC_PER_SEC)
+#define CLIENT_TIMEOUT_SECONDS "5"
 #define WHOLE_RUN_NS (30 * NSEC_PER_SEC)
 #define LEAST_PROGRESS 1024
 
@@ -98,6 +99,9 @@ void debuginfod__begin_search(Dwfl *dwfl, const char *name)
 	if (!client)
 		return;
 	watch(client);
+	/* Some clients report no progress until a server answers. This ends their wait for that. */
+	setenv("DEBUGINFOD_TIMEOUT", CLIENT_TIMEOUT_SECONDS, 1);
+	setenv("DEBUGINFOD_RETRY_LIMIT", "0", 1);
 	search.name = name;
 	search.start = search.last_progress = now_ns();
 	/* They stay pending, for us to see now and for their own reader afterwards. */
@@ -107,10 +111,12 @@ void debuginfod__begin_search(Dwfl *dwfl, const char *name)
 	pthread_sigmask(SIG_BLOCK, &ending, &search.old_mask);
 }
 
-void debuginfod__end_search(void)
+void debuginfod__end_search(bool has_found)
 {
 	if (!search.name)
 		return;
+	if (!has_found && !search.failure)
+		on_progress(NULL, search.done, 0);
 	spent_ns += now_ns() - search.start;
 	if (search.is_announced)
 		status__clear();

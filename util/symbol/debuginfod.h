@@ -4,9 +4,10 @@
 #define PERF_LOCKS_SYMBOL_DEBUGINFOD_H
 
 #include <elfutils/libdwfl.h>
+#include <stdbool.h>
 
 /* These go around a search for the debug file of @name. */
 void debuginfod__begin_search(Dwfl *dwfl, const char *name);
-void debuginfod__end_search(void);
+void debuginfod__end_search(bool has_found);
 
 #endif
