@@ -22,20 +22,23 @@ struct {
 	__type(value, struct task_bits);
 } task_filter SEC(".maps");
 
+/* For a loop's second bound. Newer clangs would make one of the two, which 6.1 cannot follow. */
+static __always_inline __u32 opaque(__u32 bound)
+{
+	asm volatile("" : "+r"(bound));
+	return bound;
+}
+
 /* The id in the profiler's pid namespace; 0 for a task outside it. */
 __noinline __u32 id_in_our_ns(__u64 task)
 {
 	struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
 	__u32 level = BPF_CORE_READ(pid, level);
 
-	for (__u32 i = 0; i <= MAX_PID_NS_LEVEL; i++) {
+	for (__u32 i = 0; i <= MAX_PID_NS_LEVEL && i <= opaque(level); i++) {
 		struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
 				    i * bpf_core_type_size(struct upid);
 
-		/* Newer clangs would make one bound of the two, which 6.1 cannot follow. */
-		barrier_var(level);
-		if (i > level)
-			break;
 		if (BPF_CORE_READ(upid, ns, ns.inum) == cfg.pid_ns)
 			return BPF_CORE_READ(upid, nr);
 	}

@@ -84,7 +84,7 @@ __noinline __u64 follow_path(const struct word_path *path, const struct walk *w,
 	else
 		return 0;
 	word += path->offsets[0];
-	for (int i = 1; i <= MAX_PATH_READS && i <= path->nr_reads; i++)
+	for (__u32 i = 1; i <= MAX_PATH_READS && i <= opaque(path->nr_reads); i++)
 		word = read_word(word) + path->offsets[i];
 	return word;
 }
@@ -98,7 +98,7 @@ __noinline int follow_route(const struct walk *w, __u64 futex, struct parked *pa
 	if (!w || !parked)
 		return 0;
 	key = w->space;
-	for (__u32 i = 1; i <= INTERNAL_FRAMES && i <= w->site; i++)
+	for (__u32 i = 1; i <= INTERNAL_FRAMES && i <= opaque(w->site); i++)
 		key = route_key_step(key, w->stack.ip[i]);
 	route = bpf_map_lookup_elem(&parking_routes, &key);
 	if (!route)

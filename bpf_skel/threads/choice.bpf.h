@@ -116,7 +116,7 @@ __noinline int has_same_top(struct choices *all, const struct busy_place *place,
 	asm volatile("" : "+r"(size));
 	if (size > sizeof(all->top) || bpf_probe_read_user(all->top, size, (void *)sp))
 		return 0;
-	for (__u32 i = 0; i < TOP_WORDS && i < place->nr_words; i++) {
+	for (__u32 i = 0; i < TOP_WORDS && i < opaque(place->nr_words); i++) {
 		__u64 word = place->offsets[i] / sizeof(__u64);
 
 		asm volatile("" : "+r"(word));
@@ -136,7 +136,7 @@ __noinline int keep_top(struct busy_place *place, __u64 key, __u64 sp, __u64 sta
 	if (!place || !w || !stack || w->stuck || w->nr_top_words > TOP_WORDS)
 		return 0;
 	place->key = place->sum_of_words = place->near_bytes = 0;
-	for (__u32 i = 0; i < TOP_WORDS && i < w->nr_top_words; i++) {
+	for (__u32 i = 0; i < TOP_WORDS && i < opaque(w->nr_top_words); i++) {
 		if (!i && w->begins_in_leaf) {
 			place->offsets[i] = 0;
 			continue;
