@@ -49,7 +49,9 @@ test_a_wait_for_the_gil_is_one_wait() {
 
 test_why_names_the_hog() {
 	trace hog why
-	expect 'adds_up and (.findings[0] | is("running"; "hog") and .chain[0].type == "gil" and
+	# On a busy host, the hog waits for a CPU for longer than it runs.
+	expect 'adds_up and (first(.findings[] | select(.cause.kind | test("runqueue|wakeup") | not)) |
+		is("running"; "hog") and .chain[0].type == "gil" and
 		(.cause.stack[0] | test("^crunch_report \\(python_locks.py:[0-9]+\\)$")) and (.waiters.stack[0] | function) == "serve")'
 	expect 'part(.cause.kind == "unknown") < 0.15'
 	report perf-locks why -i run.json

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The locks of virtual machines that threads sleep on. */
 #include "base/intern.h"
+#include "base/units.h"
 #include "source/blocked/inspector.h"
 
 /* One look at a monitor is a sleep, and on a busy machine a preemption or two. */
 #define SWITCHES_FOR_A_LOOK 3
+/* A waiter looks that often, in the end. On a slow machine our own looks are further apart. */
+#define BETWEEN_ITS_LOOKS_NS NSEC_PER_SEC
 
 /* A thread's wait at the last look. */
 struct span {
-	u64 lock, turn, switches, since;
+	u64 lock, turn, switches, time, since;
 	u32 holder;
 };
 
@@ -44,18 +47,21 @@ static u32 find_holder(struct inspector *in, struct vm *vm, const struct thread_
 
 /*
  * Such a waiter wakes by itself, so its switches do not show that it has got anywhere. It is in the
- * same wait if the GIL has not changed hands, or if it has looked at its monitor just once more.
+ * same wait if the GIL has not changed hands, or if it has looked at its monitor no more than is
+ * due.
  */
 static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snapshot *thread)
 {
 	struct span *last = map__get(&in->spans, &thread->party.tid, sizeof(u32), sizeof(*last));
 	struct standing_wait *wait = &thread->wait;
 	bool is_gil = wait->key.type == lock_kind__type(KIND_PTHREAD_GIL);
-	struct span now = { wait->key.addr, is_gil ? vm__gil_turn(vm) : 0, thread->switches,
+	struct span now = { wait->key.addr,    is_gil ? vm__gil_turn(vm) : 0,
+			    thread->switches,  in->snapshot.time,
 			    in->snapshot.time, wait->holder };
+	u64 nr_looks = 1 + (now.time - last->time) / BETWEEN_ITS_LOOKS_NS;
 
 	if (last->lock == now.lock && last->holder == now.holder && last->turn == now.turn &&
-	    (is_gil || now.switches - last->switches <= SWITCHES_FOR_A_LOOK))
+	    (is_gil || now.switches - last->switches <= nr_looks * SWITCHES_FOR_A_LOOK))
 		now.since = last->since;
 	*last = now;
 	wait->since = now.since;
