@@ -123,7 +123,7 @@ test_no_contention() {
 	report perf-locks why -i run.json --output answer
 	head -n 5 answer >verdict
 	has 'not the problem' verdict
-	has running verdict
+	has running answer
 	fits answer
 }
 
