@@ -341,6 +341,20 @@ test_short_waits_have_statements() {
 		.chain[0].holder.query != "commit;" and (.waiters.query | test("^select"))'
 }
 
+test_round_trips_are_no_forgotten_transaction() {
+	local few='.findings |= map(select(.cause.kind == "client") | .count = 1)'
+	shop
+	printf '%s\n' 'begin;' 'lock orders;' '\sleep 2 ms' 'commit;' >chat.sql
+	json why --pgdata db -- pgbench -n -c 2 -j 2 -t 50 -f chat.sql
+	# A busy host may make any one wait long.
+	jq "$few" run.json >once.json
+	jq '.findings[] |= (.count = 1000 | .max_ns = 1000)' once.json >often.json
+	report perf-locks why -i once.json
+	has pg_terminate_backend err
+	report perf-locks why -i often.json
+	has 'round trips' err
+}
+
 # No LWLock names its holder.
 test_lwlock_waits_are_not_idle() {
 	local copier=''

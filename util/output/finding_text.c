@@ -9,6 +9,8 @@
 #include <string.h>
 
 /* Without -v. */
+#define MANY_WAITS 100
+#define LONGEST_ROUND_TRIP_NS (100 * NSEC_PER_MSEC)
 #define FEW_FRAMES 3
 #define FEW_KERNEL_FRAMES 4
 #define LONGEST_FUNCTION 60
@@ -166,11 +168,20 @@ static bool is_plain_path(const char *path)
 	return !*path;
 }
 
+static bool waits_for_round_trips(const struct finding *finding)
+{
+	return finding->cause.kind == CAUSE_CLIENT && !finding->before_ns &&
+	       finding->count >= MANY_WAITS && finding->max_ns < LONGEST_ROUND_TRIP_NS;
+}
+
 /* Python code cannot choose to do without the GIL. */
 static const char *advice_for(const struct finding *finding)
 {
 	enum cause_kind kind = finding->cause.kind;
 
+	if (waits_for_round_trips(finding))
+		return "The lock is held over the client's round trips. Take it last in the transaction, "
+		       "or send the statements after it together.";
 	if (!is_gil(finding__last_link(finding)))
 		return cause_info[kind].advice;
 	if (kind == CAUSE_RUNNING)
