@@ -39,6 +39,12 @@ test_every_form_gives_the_waits() {
 	done
 }
 
+test_another_architecture() {
+	unpack arm64
+	KALLSYMS=$KALLSYMS-arm64 read_json arm64.data -v
+	expect 'pipe | count == 5 and (total | at_least(500)) and (.[0].stack[1] | test("^vfs_read"))'
+}
+
 test_other_attr_sizes_and_unknown_records() {
 	local change
 	unpack pipe
