@@ -57,9 +57,12 @@ test_running() {
 
 # The holder is still on its CPU when the wait is explained, and was last seen going to sleep.
 test_running_after_an_unseen_arrival() {
+	local scene
 	use_faulty_build
-	PERF_LOCKS_HIDE_ARRIVALS=1 explain -- slow_holder running-on 1 400
-	expect 'part(is("running"; "holder")) > 0.5 and part(.cause.kind == "sleep") < 0.1'
+	for scene in running-on running-again; do
+		PERF_LOCKS_HIDE_ARRIVALS=1 explain -- slow_holder $scene 1 400
+		expect 'part(is("running"; "holder")) > 0.5 and part(.cause.kind == "sleep") < 0.1'
+	done
 }
 
 test_runqueue() {

@@ -59,6 +59,12 @@ NAMED void take_nap(void)
 	sleep_ms(ms);
 }
 
+static void blink_and_crunch(void)
+{
+	sleep_ms(1);
+	crunch_numbers();
+}
+
 static void crunch_and_nap(void)
 {
 	long long start = now_ns();
@@ -322,6 +328,7 @@ static const struct cause causes[] = {
 	{ "running", .hold = crunch_numbers },
 	{ "sleep", .hold = take_nap },
 	{ "running-on", crunch_numbers, .after_hold = crunch_numbers },
+	{ "running-again", crunch_numbers, .after_hold = blink_and_crunch },
 	{ "half", .hold = crunch_and_nap },
 	{ "running-process", crunch_numbers, .holder_is_process = true },
 	{ "sleep-process", take_nap, .holder_is_process = true },

@@ -128,6 +128,8 @@ bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *
 	const struct present *present = found ? NULL : present_of(window, id);
 
 	found = found ?: past_cycle(window, id, time);
+	if (!found && present->untold.stamp.time > time)
+		found = &present->untold;
 	*cycle = found ? *found : present->cycle;
 	if (found || cycle->stamp.kind != CAUSE_GONE)
 		return cycle->stamp.time > time;

@@ -196,6 +196,28 @@ static bool has_ended(u32 id)
 	return visible_id(id) && (!proc__stat(id, &stat) || stat.state == 'Z');
 }
 
+/* The open cycle, as if it ended at @end. */
+static struct cycle cycle_until(struct threads_source *ts, struct cycle_record record, u64 end)
+{
+	struct cycle cycle;
+
+	record.end = MAX(MAX(end, record.arrived), MAX(record.left, record.woken));
+	if (!record.left)
+		record.left = record.woken = record.end;
+	if (record.woken < record.left) {
+		record.woken = record.end;
+		record.flags |= CYCLE_IS_OPEN;
+	}
+	/* Nothing was noted of the wake-up of a short cycle that was not chosen. */
+	if (!(record.flags & (CYCLE_IS_CHOSEN | CYCLE_IS_OPEN)) &&
+	    record.woken - record.arrived < LONG_CYCLE_NS)
+		record.arrived = record.left = record.woken;
+	cycle = threads__name_cycle(ts, &record);
+	if (record.flags & CYCLE_IS_OPEN)
+		cycle.waker = threads__find_peer(ts, &record);
+	return cycle;
+}
+
 void threads__peek(struct source *src, u32 id, struct present *present)
 {
 	struct threads_source *ts = container_of(src, struct threads_source, source);
@@ -219,24 +241,13 @@ void threads__peek(struct source *src, u32 id, struct present *present)
 		return;
 	}
 	present->kernel_id = report.kernel_id;
-	/* It has come back unseen: see arrival.bpf.h. What it did until then is not known yet. */
-	if (cycle->left && report.on_cpu_since > cycle->left)
-		*cycle = (struct cycle_record){ .since = report.on_cpu_since,
-						.arrived = report.on_cpu_since,
-						.task = cycle->task };
-	cycle->end = MAX(MAX(now, cycle->arrived), MAX(cycle->left, cycle->woken));
-	if (!cycle->left)
-		cycle->left = cycle->woken = cycle->end;
-	if (cycle->woken < cycle->left) {
-		cycle->woken = cycle->end;
-		cycle->flags |= CYCLE_IS_OPEN;
-	}
-	/* Nothing was noted of the wake-up of a short cycle that was not chosen. */
-	if (!(cycle->flags & (CYCLE_IS_CHOSEN | CYCLE_IS_OPEN)) &&
-	    cycle->woken - cycle->arrived < LONG_CYCLE_NS)
-		cycle->arrived = cycle->left = cycle->woken;
 	unwinder__catch_up(ts->unwinder);
-	present->cycle = threads__name_cycle(ts, cycle);
-	if (cycle->flags & CYCLE_IS_OPEN)
-		present->cycle.waker = threads__find_peer(ts, cycle);
+	/* It has come back unseen: see arrival.bpf.h. */
+	if (cycle->left && report.on_cpu_since > cycle->left) {
+		present->untold = cycle_until(ts, *cycle, report.on_cpu_since);
+		*cycle = (struct cycle_record){ .since = present->untold.stamp.time,
+						.arrived = present->untold.stamp.time,
+						.task = cycle->task };
+	}
+	present->cycle = cycle_until(ts, *cycle, now);
 }
