@@ -10,6 +10,7 @@
 
 struct answer {
 	u64 waited, estimated, by_kind[NR_CAUSE_KINDS];
+	struct cause largest;
 };
 
 /* The findings add up to the waits, whatever else is true. */
@@ -34,6 +35,8 @@ static struct answer explain(struct window *window)
 		found += finding->wait_ns;
 	}
 	assert_int_equal(found, answer.waited);
+	if (found)
+		answer.largest = diagnosis__largest(&diagnosis)->cause;
 	map__clear(&diagnosis.findings);
 	chains__release(&chains);
 	profile__clear(&profile);
@@ -171,12 +174,58 @@ TEST(a_few_samples_do_not_stand_for_much)
 	assert_in_range(answer.by_kind[CAUSE_UNKNOWN], answer.waited * 0.9, answer.waited - 1);
 }
 
+/* The holder is runnable for all of this cycle. */
+static void add_preemption(struct window *window, struct cycle cycle, u64 from, u64 until)
+{
+	cycle.since = cycle.since ?: from;
+	cycle.arrived = cycle.left = cycle.woken = from;
+	cycle.stamp.time = until;
+	window__add_cycle(window, HOLDER, &cycle);
+}
+
+TEST(a_lone_thread_does_not_outvote_a_pool)
+{
+	struct window window;
+	struct party rival;
+
+	window__init(&window, WINDOW_BYTES);
+	for (u32 i = 0; i < 1000; i++) {
+		struct thread lone = { intern("lone"), 50, 50 };
+		struct thread worker = { intern("worker"), 100 + i % 20, 200 + i % 20 };
+
+		add_preemption(&window, (struct cycle){ .rival = i % 3 ? worker : lone }, i + 1,
+			       i + 2);
+	}
+	add_long_wait(&window, 1001);
+	rival = explain(&window).largest.peer;
+	assert_string_equal(rival.comm, "worker");
+	assert_in_range(rival.pid, 100, 119);
+	assert_int_equal(rival.tid, rival.pid + 100);
+}
+
+TEST(a_sample_votes_for_all_that_it_stands_for)
+{
+	const struct cycle rare = { .rival = { intern("rare"), 50, 50 } };
+	const struct cycle usual = { .rival = { intern("usual"), 60, 60 },
+				     .since = 31,
+				     .runnable_weight = 9 };
+	struct window window;
+
+	window__init(&window, WINDOW_BYTES);
+	add_preemption(&window, rare, 1, 31);
+	add_preemption(&window, usual, 121, 131);
+	add_long_wait(&window, 131);
+	assert_string_equal(explain(&window).largest.peer.comm, "usual");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_what_a_holder_did_with_the_lock_is_a_cause),
 		cmocka_unit_test(sampled_cycles_stand_for_the_skipped_ones),
 		cmocka_unit_test(a_few_samples_do_not_stand_for_much),
+		cmocka_unit_test(a_lone_thread_does_not_outvote_a_pool),
+		cmocka_unit_test(a_sample_votes_for_all_that_it_stands_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

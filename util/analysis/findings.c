@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The parts with one key make one finding, but differ in their details: the thread, the file, the
- * line. Each detail is voted on by time waited, so that the finding shows the typical one.
+ * line. Each detail is voted on by time waited, so that the finding shows the typical one. Threads
+ * that differ only in their ids vote together, or any lone thread would beat a pool.
  *
  * Most holds are too short for a sample of their own. So running time is pooled for each chain,
  * with the samples that fell into it, and is shared out among their functions at the end. A holder
@@ -27,8 +28,8 @@
 
 /* What of PostgreSQL's links differs from wait to wait, and so would split their votes. */
 struct fleeting {
-	const char *object;
-	u64 lead, total; /* Boyer and Moore's vote: that object has at least the lead of the time */
+	struct majority object;
+	u64 total;
 	struct tally ages; /* of the holders' transactions */
 	struct tally samples;
 };
@@ -89,12 +90,41 @@ static void take_details(struct finding *into, const struct finding *from)
 		into->chain[i] = from->chain[i];
 }
 
-#define VOTE(tally, value, weight) tally__add(tally, &(value), sizeof(value), weight)
+#define VOTE(tally, value, weight) tally__add(tally, &(value), sizeof(value), 0, weight)
 #define ELECT(tally, value)                                    \
 	do {                                                   \
 		tally__winner(tally, &(value), sizeof(value)); \
 		tally__release(tally);                         \
 	} while (0)
+
+/* @party is @value, or a member of it. */
+static void vote_with_party(struct tally *tally, const void *value, size_t size,
+			    struct party *party, u64 weight)
+{
+	const struct party voter = *party;
+
+	party->pid = party->tid = 0;
+	tally__add(tally, value, size, (u64)voter.pid << 32 | voter.tid, weight);
+	*party = voter;
+}
+
+static void elect_with_party(struct tally *tally, void *value, size_t size, struct party *party)
+{
+	u64 ids = tally__winner(tally, value, size);
+
+	if (ids) {
+		party->pid = ids >> 32;
+		party->tid = (u32)ids;
+	}
+	tally__release(tally);
+}
+
+#define VOTE_PARTY(tally, party, weight) \
+	vote_with_party(tally, &(party), sizeof(party), &(party), weight)
+#define VOTE_LINK(tally, link, weight) \
+	vote_with_party(tally, &(link), sizeof(link), &(link).holder, weight)
+#define ELECT_PARTY(tally, party) elect_with_party(tally, &(party), sizeof(party), &(party))
+#define ELECT_LINK(tally, link) elect_with_party(tally, &(link), sizeof(link), &(link).holder)
 
 static bool lacks_statement(const struct party *party)
 {
@@ -107,14 +137,7 @@ static void vote_on_link(struct pool *pool, u32 i, struct link link, u64 ns)
 	const u64 age[] = { link.holder.tid, link.holder.backend.transaction_ns };
 
 	if (link.source == SOURCE_POSTGRES) {
-		if (link.object == fleeting->object) {
-			fleeting->lead += ns;
-		} else if (ns <= fleeting->lead) {
-			fleeting->lead -= ns;
-		} else {
-			fleeting->lead = ns - fleeting->lead;
-			fleeting->object = link.object;
-		}
+		majority__add(&fleeting->object, (u64)link.object, ns);
 		fleeting->total += ns;
 		if (age[1])
 			VOTE(&fleeting->ages, age, ns);
@@ -122,10 +145,10 @@ static void vote_on_link(struct pool *pool, u32 i, struct link link, u64 ns)
 		link.holder.backend.transaction_ns = 0;
 	}
 	if (link.holder.backend.is_sample) {
-		VOTE(&fleeting->samples, link, ns);
+		VOTE_LINK(&fleeting->samples, link, ns);
 		link.holder.backend = (struct backend){};
 	}
-	VOTE(&pool->links[i], link, ns);
+	VOTE_LINK(&pool->links[i], link, ns);
 }
 
 static void elect_link(struct pool *pool, u32 i)
@@ -134,23 +157,24 @@ static void elect_link(struct pool *pool, u32 i)
 	struct link *link = &pool->sum.chain[i], sample = {};
 	u64 age[2] = {};
 
-	ELECT(&pool->links[i], *link);
-	ELECT(&fleeting->samples, sample);
+	ELECT_LINK(&pool->links[i], *link);
+	ELECT_LINK(&fleeting->samples, sample);
 	if (sample.holder.backend.query && lacks_statement(&link->holder))
 		*link = sample;
 	ELECT(&fleeting->ages, age);
 	if (age[1] && age[0] == link->holder.tid)
 		link->holder.backend.transaction_ns = age[1];
-	if (!fleeting->object)
+	if (!fleeting->object.leader)
 		return;
-	link->object = fleeting->object;
-	if (fleeting->lead < fleeting->total / 2)
+	link->object = (const char *)fleeting->object.leader;
+	if (fleeting->object.lead < fleeting->total / 2)
 		link->object = link__several(link);
 }
 
-static void vote(struct pool *pool, const struct finding *part)
+/* @ns is the time of the part, and of those that it stands for. */
+static void vote(struct pool *pool, const struct finding *part, u64 ns)
 {
-	struct party waiters = part->waiters;
+	struct party waiters = part->waiters, peer = part->cause.peer;
 
 	/* Its details are right only together. The shortest chain is the cycle alone. */
 	if (part->cause.kind == CAUSE_DEADLOCK) {
@@ -158,17 +182,16 @@ static void vote(struct pool *pool, const struct finding *part)
 			take_details(&pool->sum, part);
 		return;
 	}
-	waiters.tid &= GOROUTINE_BIT;
 	if (waiters.backend.is_sample) {
-		VOTE(&pool->waiter_samples, waiters, part->wait_ns);
+		VOTE_PARTY(&pool->waiter_samples, waiters, ns);
 		waiters.backend = (struct backend){};
 	}
-	VOTE(&pool->waiters, waiters, part->wait_ns);
-	VOTE(&pool->place, part->cause.place, part->wait_ns);
-	VOTE(&pool->object, part->cause.object, part->wait_ns);
-	VOTE(&pool->peer, part->cause.peer, part->wait_ns);
+	VOTE_PARTY(&pool->waiters, waiters, ns);
+	VOTE(&pool->place, part->cause.place, ns);
+	VOTE(&pool->object, part->cause.object, ns);
+	VOTE_PARTY(&pool->peer, peer, ns);
 	for (u32 i = 0; i < part->nr_links; i++)
-		vote_on_link(pool, i, part->chain[i], part->wait_ns);
+		vote_on_link(pool, i, part->chain[i], ns);
 }
 
 static void count_votes(struct pool *pool)
@@ -177,13 +200,13 @@ static void count_votes(struct pool *pool)
 	u32 tid = sum->nr_threads == 1 ? sum->waiters.tid : 0;
 	struct party sample = {};
 
-	ELECT(&pool->waiters, sum->waiters);
-	ELECT(&pool->waiter_samples, sample);
+	ELECT_PARTY(&pool->waiters, sum->waiters);
+	ELECT_PARTY(&pool->waiter_samples, sample);
 	if (sample.backend.query && lacks_statement(&sum->waiters))
 		sum->waiters = sample;
 	ELECT(&pool->place, sum->cause.place);
 	ELECT(&pool->object, sum->cause.object);
-	ELECT(&pool->peer, sum->cause.peer);
+	ELECT_PARTY(&pool->peer, sum->cause.peer);
 	for (u32 i = 0; i < sum->nr_links; i++)
 		elect_link(pool, i);
 	if (sum->cause.kind != CAUSE_DEADLOCK)
@@ -257,7 +280,7 @@ void findings__add(struct findings *findings, const struct finding *part, struct
 	}
 	if (part->wait_ns) {
 		add_time(findings, pool, part);
-		vote(pool, part);
+		vote(pool, part, part->wait_ns * (basis.weight + 1));
 	}
 	pool->stands_for_ns += part->wait_ns * basis.weight;
 	for (const struct cpu_sample *at = basis.samples.at; at != basis.samples.end; at++)

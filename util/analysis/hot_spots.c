@@ -89,7 +89,7 @@ u64 hot_spots__find(spot_vec *spots)
 	vec__for_each(spot, spots) {
 		group = group_of(&groups, spot);
 		group->kind = spot->kind;
-		tally__add(&group->places, &spot->place, sizeof(spot->place), spot->weight);
+		tally__add(&group->places, &spot->place, sizeof(spot->place), 0, spot->weight);
 	}
 	spots->nr = 0;
 	map__for_each(group, &groups) {

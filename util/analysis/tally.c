@@ -4,7 +4,17 @@
 
 #include <string.h>
 
-void tally__add(struct tally *tally, const void *value, size_t size, u64 weight)
+void majority__add(struct majority *majority, u64 value, u64 weight)
+{
+	if (value == majority->leader)
+		majority->lead += weight;
+	else if (weight <= majority->lead)
+		majority->lead -= weight;
+	else
+		*majority = (struct majority){ value, weight - majority->lead };
+}
+
+void tally__add(struct tally *tally, const void *value, size_t size, u64 example, u64 weight)
 {
 	size_t lightest = 0;
 
@@ -12,6 +22,7 @@ void tally__add(struct tally *tally, const void *value, size_t size, u64 weight)
 	for (size_t i = 0; i < TALLY_SLOTS; i++) {
 		if (tally->weights[i] && !memcmp(tally->values + i * size, value, size)) {
 			tally->weights[i] += weight;
+			majority__add(&tally->examples[i], example, weight);
 			return;
 		}
 		if (tally->weights[i] < tally->weights[lightest])
@@ -19,9 +30,10 @@ void tally__add(struct tally *tally, const void *value, size_t size, u64 weight)
 	}
 	memcpy(tally->values + lightest * size, value, size);
 	tally->weights[lightest] += weight;
+	tally->examples[lightest] = (struct majority){ example, weight };
 }
 
-void tally__winner(const struct tally *tally, void *value, size_t size)
+u64 tally__winner(const struct tally *tally, void *value, size_t size)
 {
 	size_t heaviest = 0;
 
@@ -31,6 +43,7 @@ void tally__winner(const struct tally *tally, void *value, size_t size)
 	}
 	if (tally->weights[heaviest])
 		memcpy(value, tally->values + heaviest * size, size);
+	return tally->examples[heaviest].leader;
 }
 
 void tally__release(struct tally *tally)
