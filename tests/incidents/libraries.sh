@@ -37,7 +37,7 @@ incident_slow_constructor() {
 }
 
 incident_rocksdb_log() {
-	background db_bench --benchmarks fillrandom --threads 8 --sync --db rocksdb --duration 60
+	background db_bench --benchmarks fillrandom --threads 4 --sync --db rocksdb --duration 60
 	await test -s rocksdb/000004.log
 	why -p $!
 	root_cause 'waits_in("rocksdb::WriteThread::JoinBatchGroup") and (kind("disk") or kind("running")) and

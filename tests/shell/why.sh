@@ -193,6 +193,14 @@ test_text() {
 	has 'waiter.*front_lock.*take_front.*first.*table_lock.*second.*back_lock.*third.*take_nap' first
 }
 
+test_causes_are_added_up_if_much_is_not_shown() {
+	report perf-locks why -i "$TOP/tests/data/findings.json" -E 2
+	lacks 'by cause' err
+	jq '.findings[1].cause.kind = "runqueue" | .findings[2].cause.kind = "wakeup"' "$TOP/tests/data/findings.json" >run.json
+	report perf-locks why -i run.json -E 1
+	has '^All findings by cause: 60% waiting for a pipe, 39% waiting for a CPU\.$' err
+}
+
 test_text_with_hard_names() {
 	local directory
 	directory=$(printf 'a-directory-with-a-long-name-%d/' 1 2 3 4 5)

@@ -11,6 +11,8 @@
 #define LEAST_PERCENT 2
 #define FEW_FINDINGS_OF_STALL 3
 #define LEAST_PERCENT_OF_STALL 15
+/* With this much of the waiting not shown, the first findings may not have the largest cause. */
+#define SCATTERED_PERCENT 25
 /* Where locks are not the problem, a finding is shown only for a wait of this length. */
 #define NOTABLE_NS (10 * NSEC_PER_MSEC)
 
@@ -202,6 +204,34 @@ static bool is_shown(const struct view *view, size_t index)
 			  finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT);
 }
 
+static void write_causes(const struct verdict_view *verdict, FILE *out)
+{
+	char percent[PERCENT_TEXT_SIZE];
+	u64 ns[NR_CAUSE_KINDS] = {};
+	struct text_buffer line;
+
+	vec__for_each(finding, &verdict->ranked) {
+		u64 kind = (*finding)->cause.kind;
+
+		ns[kind == CAUSE_WAKEUP ? CAUSE_RUNQUEUE : kind] += (*finding)->wait_ns;
+	}
+	fputs("All findings by cause:", text__open(&line));
+	for (int nr = 0; nr < FEW_FINDINGS; nr++) {
+		int most = 0;
+
+		for (int kind = 0; kind < NR_CAUSE_KINDS; kind++)
+			most = ns[kind] > ns[most] ? kind : most;
+		if (nr && ns[most] <= verdict->waited_ns / 100 * LEAST_PERCENT)
+			break;
+		fprintf(line.file, "%s %s %s", nr ? "," : "",
+			format_percent(percent, ns[most], verdict->waited_ns),
+			cause_info[most].doing ?: "unknown");
+		ns[most] = 0;
+	}
+	fputc('.', line.file);
+	write_paragraph(out, "", &line);
+}
+
 static void write_findings(const struct view *view, bool hints, FILE *out)
 {
 	const struct verdict_view *verdict = &view->verdict;
@@ -215,11 +245,13 @@ static void write_findings(const struct view *view, bool hints, FILE *out)
 		rest -= verdict->ranked.at[shown]->wait_ns;
 	}
 	more = verdict->ranked.nr - shown;
-	if (more && !view->opts->quiet && hints)
-		fprintf(out, "\nNot shown: %zu%s finding%s, with %s (%s). -E %zu shows all.\n",
-			more, shown ? " smaller" : "", more == 1 ? "" : "s",
-			format_time_bare(time, rest),
-			format_percent(percent, rest, verdict->waited_ns), verdict->ranked.nr);
+	if (!more || view->opts->quiet || !hints)
+		return;
+	fprintf(out, "\nNot shown: %zu%s finding%s, with %s (%s). -E %zu shows all.\n", more,
+		shown ? " smaller" : "", more == 1 ? "" : "s", format_time_bare(time, rest),
+		format_percent(percent, rest, verdict->waited_ns), verdict->ranked.nr);
+	if (!verdict__is_little(verdict) && rest >= verdict->waited_ns / 100 * SCATTERED_PERCENT)
+		write_causes(verdict, out);
 }
 
 void why__write_stall(const struct view *view, u64 id, FILE *out)
