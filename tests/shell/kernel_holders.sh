@@ -23,10 +23,11 @@ test_spinlock_holders() {
 		any(test("^alloc_fd\\+")) and any(test("^file_close_fd\\+")) and all(test("spin_") | not)'
 }
 
+# That thread may hold another lock for a moment, too.
 test_owner_threads() {
 	perf-locks contention -o -t -E 1 -- known_waits pipe 1 300 2>err
-	has '^ +1 +[0-9.]+ m?s .* [0-9]+   holder$' err
-	known_time "$(awk '/ holder$/ { print $2, $3 }' err)" 1 300
+	has '^ +[1-9] +[0-9.]+ m?s .* [0-9]+   holder$' err
+	known_time "$(awk '/ holder$/ { print $4, $5 }' err)" 1 300
 }
 
 test_holder_of_an_unfinished_wait() {
