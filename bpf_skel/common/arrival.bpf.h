@@ -45,6 +45,9 @@ __noinline __u64 arrival_time(__u64 address)
 /*
  * The scheduler notes when a task last ran, by a clock of its CPU that leaves out interrupts and
  * stolen time. That CPU may be idle, with its clocks standing still, but ours is not.
+ *
+ * A sleeper may stay on its run queue for a while, and loses that note if it is moved to another.
+ * It had rivals there, so its last run was short, and that run's beginning will do.
  */
 static __always_inline __u64 last_ran(struct task_struct *task)
 {
@@ -55,7 +58,13 @@ static __always_inline __u64 last_ran(struct task_struct *task)
 	if (!bpf_core_field_exists(task->se.cfs_rq))
 		return 0;
 	rq = BPF_CORE_READ(task, se.cfs_rq, rq);
-	then = task->se.exec_start + BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task);
+	then = task->se.exec_start;
+	if (then)
+		then += BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task);
+	else if (bpf_core_field_exists(task->sched_info))
+		then = BPF_CORE_READ(task, sched_info.last_arrival);
+	if (!then)
+		return 0;
 	age = BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then;
 	return age < now ? now - age : now;
 }
