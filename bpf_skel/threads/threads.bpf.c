@@ -545,8 +545,12 @@ TRACEPOINT(sched_process_fork, on_fork)
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *ctx)
 {
+	struct thread_state *t = state_of(bpf_get_current_task_btf());
 	__u32 old_id = ctx[1];
 
+	/* It has a new name. */
+	if (t)
+		t->looked_up--;
 	/* A thread that runs a program takes its leader's id. */
 	if (old_id != (__u32)bpf_get_current_pid_tgid())
 		bpf_map_delete_elem(&thread_states, &old_id);

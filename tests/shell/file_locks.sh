@@ -84,6 +84,28 @@ test_older_queue_changes_hands() {
 	expect '[.findings[] | select(.chain[0].holder.comm == "sh")][0].cause.kind == "pipe"'
 }
 
+# trace_an_exec FLAG_OF_FLOCK SUBCOMMAND...: the holder is found as "sh", and then becomes "job".
+trace_an_exec() {
+	rm -f gate begun
+	mkfifo gate
+	background flock "$1" lock sh -c 'touch begun; read -r _ <gate; exec ./job 0.6'
+	await test -e begun
+	queue lock 1
+	json "${@:2}" --source file -p $! -- sh -c 'sleep 0.2; echo >gate; exec sleep 300'
+}
+
+test_a_holder_that_execs_has_its_new_name() {
+	local flag
+	cp "$(command -v sleep)" job
+	for flag in --no-fork --; do
+		trace_an_exec $flag why
+		expect 'all(.findings[] | select(.cause.kind == "sleep"); .chain[0].holder.comm == "job") and
+			all(.findings[] | select(.cause.kind == "pipe"); .chain[0].holder.comm == "sh")'
+		trace_an_exec $flag contention -o
+		expect '.rows[0].holder.comm == "job"'
+	done
+}
+
 test_a_chain_and_a_deadlock() {
 	leak inner
 	background flock outer flock inner true

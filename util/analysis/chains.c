@@ -232,6 +232,15 @@ static const char *why_unrecorded(const struct walk *w, u64 time)
 	return time < w->window->awake_since ? NOT_YET : NO_RECORD;
 }
 
+/* A runtime may have a better name than the kernel's. But a file lock is kept across an exec. */
+static void name_holder(struct walk *w, const char *comm)
+{
+	struct link *link = &w->path[w->depth - 1].link;
+
+	if (comm && (!link->holder.comm || link->source == SOURCE_FILE))
+		link->holder.comm = comm;
+}
+
 static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 {
 	struct party *holder = &w->path[w->depth - 1].link.holder;
@@ -243,7 +252,7 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 	}
 	while (from < until && w->steps < MAX_STEPS &&
 	       window__cycle_after(w->window, id, from, &cycle)) {
-		holder->comm = holder->comm ?: cycle.comm;
+		name_holder(w, cycle.comm);
 		slices__add_cycle(w->timeline, w->window,
 				  (struct thread){ holder->comm, holder->pid, id }, &cycle, from,
 				  until);
@@ -331,6 +340,7 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 		if (begin >= end)
 			continue;
 		explain_activity(w, thread.id, from, begin);
+		name_holder(w, inner->waiter.comm);
 		holder->place = row_key__place(&inner->key);
 		if (!piece->backend.state)
 			holder->backend = backend_of(w, inner);

@@ -200,6 +200,7 @@ clean_up() {
 }
 
 # Runs the named tests, or all. Exits 2 if some were skipped and none failed, as perf's tests do.
+# The directory of a test that fails is moved into $KEEP, if that is set.
 run_tests() {
 	local name output result=0 status
 	# shellcheck disable=SC2046
@@ -226,6 +227,7 @@ run_tests() {
 		2) echo "skip $name: $(cat "$SCRATCH/.skipped")" && result=$((result ? result : 2)) ;;
 		*) echo "FAIL $name" && sed 's/^/    /' "$output" && result=1 ;;
 		esac
+		if [[ $status = 1 && ${KEEP:-} ]]; then mkdir -p "$KEEP" && mv -T "$SCRATCH" "$KEEP/$name.$$"; fi
 		rm -rf "$SCRATCH"
 	done
 	exit $result

@@ -10,11 +10,12 @@ JQ_FUNCTIONS+='
 	def called_by($caller): [.rows[] | select(.caller // "" | function == $caller)];
 	def functions: map(function);
 
-	# Of a run with -o: three waits in that function, which were measured under that name.
+	# Of a run with -o: three waits in that function, which were measured under that name. The
+	# holder kept each for 100 ms or more. On a busy host, the wait for a CPU after it is as long.
 	def waited($caller; $name; $type; $lock; $holder; $release):
 		(called_by($caller) | map(select(.type == $type))) as $rows |
 		all($rows[]; .lock == $lock) and ($rows | total | near(waits("^" + $name + "$"); 0.05)) and
-		($rows | map(select(.holder.comm == $holder and .holder.caller)) | count == 3 and total > 0.8 * ($rows | total) and
+		($rows | map(select(.holder.comm == $holder and .holder.caller)) | count == 3 and (total | at_least(300)) and
 			all(.holder.caller | function == $release));
 	def long_waits_in: [.rows[] | select(.wait.total_ns > 1e8).caller | function] | unique;'
 

@@ -159,7 +159,7 @@ static void review(struct file_source *f, struct hold *hold, u64 now)
 		map__remove(&f->holds, hold);
 		return;
 	}
-	if (holder.id == hold->holder.id)
+	if (holder.id == hold->holder.id && holder.comm == hold->holder.comm)
 		return;
 	hold->holder = holder;
 	window__add_fact(window, hold->lock,

@@ -142,6 +142,12 @@ static u32 guess_thread(struct sharers *sharers, const struct file_sharer *holde
 	return best;
 }
 
+static struct thread thread_of(const struct file_sharer *sharer)
+{
+	return (struct thread){ intern_n(sharer->name.comm, COMM_LEN), sharer->name.pid,
+				sharer->name.tid };
+}
+
 struct thread sharers__holder(struct sharers *sharers, const struct held_file *held)
 {
 	struct open_file *file = map__find(&sharers->by_file, &held->file, sizeof(u64));
@@ -151,6 +157,8 @@ struct thread sharers__holder(struct sharers *sharers, const struct held_file *h
 	if (!holder)
 		return (struct thread){};
 	holder = descend(sharers, file, held, holder);
+	if (holder->name.tid == held->taker.id)
+		return thread_of(holder);
 	if (holder->name.pid == held->taker.pid && !proc__is_gone(held->taker.id))
 		return held->taker;
 	if (file->guessed_pid != holder->name.pid) {
@@ -159,8 +167,7 @@ struct thread sharers__holder(struct sharers *sharers, const struct held_file *h
 	}
 	if (file->guessed_tid != holder->name.tid && proc__stat(file->guessed_tid, &stat))
 		return (struct thread){ intern(stat.comm), holder->name.pid, file->guessed_tid };
-	return (struct thread){ intern_n(holder->name.comm, COMM_LEN), holder->name.pid,
-				holder->name.tid };
+	return thread_of(holder);
 }
 
 void sharers__release(struct sharers *sharers)
