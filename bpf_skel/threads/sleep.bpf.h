@@ -13,7 +13,18 @@
 #define PTY_FIRST_MAJOR 128
 #define PTY_LAST_MAJOR 143
 
+/* A kernel stack takes microseconds, so only these sleeps get one: blocked ones, and any. */
+#define LONG_BLOCK_NS 50000
+#define LONG_SLEEP_NS 10000000
+
 const volatile __u8 call_classes[MAX_CALLS] = {};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, NR_DRAFTS);
+	__type(key, __u32);
+	__type(value, struct stack_buffer);
+} stack_drafts SEC(".maps");
 
 static __always_inline enum call_class class_of_call(long number)
 {
@@ -163,6 +174,29 @@ static __always_inline void find_faulted_file(struct thread_state *t, struct tas
 	/* The next call from this place may not fault. */
 	if (t->cycle.activity != ACTIVITY_FAULT)
 		t->fault_ip = 0;
+}
+
+/* The thread is still asleep, so its files and its stack stand still. */
+static __always_inline void describe_sleep(struct thread_state *t, struct task_struct *task,
+					   __u64 slept, enum draft draft)
+{
+	struct cycle_record *cycle = &t->cycle;
+	bool is_blocked = (cycle->flags & CYCLE_HAS_FAULTED) ||
+			  cycle->activity < FIRST_IDLE_ACTIVITY || cycle->activity == ACTIVITY_IDLE;
+	struct stack_buffer *stack;
+	long bytes;
+
+	if (t->file)
+		cycle->object = object_of_file((void *)t->file, draft);
+	if (cycle->activity == ACTIVITY_IDLE && !task->mm && !t->is_followed)
+		return;
+	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) ||
+	    (!is_blocked && (!t->is_followed || (cycle->flags & CYCLE_HAS_ONLY_TOP))))
+		return;
+	stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ draft });
+	bytes = stack ? bpf_get_task_stack(task, stack, cfg.stack_words * sizeof(__u64), 0) : 0;
+	if (bytes > 0)
+		cycle->kernel_stack = store_stack(stack, (__u64)bytes / sizeof(__u64));
 }
 
 #endif

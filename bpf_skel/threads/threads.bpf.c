@@ -12,13 +12,12 @@
 #include "bpf_skel/common/arrival.bpf.h"
 #include "bpf_skel/common/stream.bpf.h"
 #include "bpf_skel/threads/choice.bpf.h"
+#include "bpf_skel/threads/present.bpf.h"
 #include "bpf_skel/threads/quota.bpf.h"
 #include "bpf_skel/threads/sleep.bpf.h"
+#include "bpf_skel/threads/state.bpf.h"
 #include "bpf_skel/user/unwind.bpf.h"
 
-/* A kernel stack takes microseconds, so only these sleeps get one: blocked ones, and any. */
-#define LONG_BLOCK_NS 50000
-#define LONG_SLEEP_NS 10000000
 /* A wake-up may overtake the switch that it ends. */
 #define EARLY_WAKE_NS 20000
 /*
@@ -30,29 +29,12 @@
 #define FRUGALITY 8
 #define PRICE_OF_A_COPY (TICKS_FOR_A_COPY * FRUGALITY)
 
-/* With -a or -G, the target is too large for all of it to be followed. */
-const volatile bool follows_target = false;
-
 #ifdef INJECT_FAULTS
 /* No wake-up or arrival is seen: see arrival.bpf.h. */
 const volatile bool hides_arrivals = false;
 #else
 #define hides_arrivals false
 #endif
-
-/* While the reader has the iterator make the states of the threads that exist already. */
-volatile bool is_seeding;
-/* If not 0, those states go back as far as the scheduler's own notes do, up to this time. */
-volatile __u64 seeds_from;
-/* How many processes the reader has begun to follow. */
-volatile __u32 nr_followed;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct thread_state);
-} thread_states SEC(".maps");
 
 /* What one probe leaves for the next on its CPU. */
 struct cpu_notes {
@@ -72,101 +54,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct cpu_notes);
 } cpu_notes SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct activity_totals);
-} totals SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, NR_DRAFTS);
-	__type(key, __u32);
-	__type(value, struct stack_buffer);
-} stack_drafts SEC(".maps");
-
-/* Never written: the value of a new entry. */
-struct thread_state no_state;
-
-static __always_inline void *per_cpu(void *map)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(map, &zero);
-}
-
-static __always_inline struct thread_state *state_of(struct task_struct *task)
-{
-	__u32 id = task->pid;
-
-	return bpf_map_lookup_elem(&thread_states, &id);
-}
-
-static __always_inline void name_thread(struct task_name *name, struct task_struct *task)
-{
-	name->pid = pid_of(task);
-	name->tid = stream_id(task);
-	bpf_core_read(name->comm, COMM_LEN, &task->comm);
-}
-
-static __always_inline bool wants_stacks(struct task_struct *task, bool is_target)
-{
-	return (follows_target && is_target) || is_followed(task);
-}
-
-/* It changes with each period, and whenever one more process is followed. */
-static __always_inline __u32 identity_epoch(__u64 now)
-{
-	return (now >> CHOICE_PERIOD_SHIFT) + nr_followed;
-}
-
-/*
- * A task can be renamed, moved into the target, or named as a holder at any time. So this is done
- * after each cycle that was sent, and once in an epoch.
- */
-static __always_inline void update_identity(struct thread_state *t, struct task_struct *task,
-					    __u64 now)
-{
-	bool is_target = passes_task_filter(task) && (!cfg.nr_cgroups || in_target_cgroup(task));
-	struct activity_totals *sums = is_target && !t->is_target ? per_cpu(&totals) : NULL;
-
-	if (sums)
-		__sync_fetch_and_add(&sums->nr_threads, 1);
-	t->is_target = is_target;
-	t->has_quota = has_quota(task);
-	t->looked_up = identity_epoch(now);
-	t->is_followed = wants_stacks(task, is_target);
-	/* At the very end, a task has no id left in our namespace. */
-	if (!t->cycle.task.tid || tid_of(task))
-		name_thread(&t->cycle.task, task);
-}
-
-/* NULL if it has one already. */
-static __always_inline struct thread_state *new_state(struct task_struct *task, __u64 now)
-{
-	__u32 id = task->pid;
-	struct thread_state *t;
-
-	if (bpf_map_update_elem(&thread_states, &id, &no_state, BPF_NOEXIST))
-		return NULL;
-	t = state_of(task);
-	if (t) {
-		t->cycle.since = t->cycle.arrived = now;
-		update_identity(t, task, now);
-	}
-	return t;
-}
-
-__noinline int account(const struct thread_state *t, __u32 activity, __u64 from, __u64 until)
-{
-	struct activity_totals *sums = t && t->is_target ? per_cpu(&totals) : NULL;
-
-	if (sums && activity < NR_ACTIVITIES && until > from)
-		sums->time_in[activity] += until - from;
-	return 0;
-}
 
 static __always_inline struct stream_record *
 claim_record(enum stream_kind kind, __u32 id, __u64 time, bool is_urgent, __u64 *position)
@@ -331,29 +218,6 @@ TRACEPOINT(sched_switch, on_switch)
 	else if (t->cycle.left)
 		end_cycle(t, address, prev->pid ? bpf_get_current_task() : 0, now);
 	return 0;
-}
-
-/* The thread is still asleep, so its files and its stack stand still. */
-static __always_inline void describe_sleep(struct thread_state *t, struct task_struct *task,
-					   __u64 slept, enum draft draft)
-{
-	struct cycle_record *cycle = &t->cycle;
-	bool is_blocked = (cycle->flags & CYCLE_HAS_FAULTED) ||
-			  cycle->activity < FIRST_IDLE_ACTIVITY || cycle->activity == ACTIVITY_IDLE;
-	struct stack_buffer *stack;
-	long bytes;
-
-	if (t->file)
-		cycle->object = object_of_file((void *)t->file, draft);
-	if (cycle->activity == ACTIVITY_IDLE && !task->mm && !t->is_followed)
-		return;
-	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) ||
-	    (!is_blocked && (!t->is_followed || (cycle->flags & CYCLE_HAS_ONLY_TOP))))
-		return;
-	stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ draft });
-	bytes = stack ? bpf_get_task_stack(task, stack, cfg.stack_words * sizeof(__u64), 0) : 0;
-	if (bytes > 0)
-		cycle->kernel_stack = store_stack(stack, (__u64)bytes / sizeof(__u64));
 }
 
 /* The file that the current task's system call is about, or NULL. */
@@ -554,72 +418,5 @@ int on_exec(__u64 *ctx)
 	/* A thread that runs a program takes its leader's id. */
 	if (old_id != (__u32)bpf_get_current_pid_tgid())
 		bpf_map_delete_elem(&thread_states, &old_id);
-	return 0;
-}
-
-/* Since when the task has been as it is now, as far as that is known and wanted. */
-static __always_inline __u64 seed_time(struct task_struct *task, __u32 state)
-{
-	__u64 now = bpf_ktime_get_ns(), since;
-
-	if (!seeds_from)
-		return now;
-	if (is_on_cpu(task))
-		since = arrival_time(address_of(task));
-	else
-		since = state ? last_ran(task) : queued_time(address_of(task));
-	if (!since || since > now)
-		return now;
-	return since > seeds_from ? since : seeds_from;
-}
-
-static __always_inline void seed(struct task_struct *task)
-{
-	__u32 state = task->__state;
-	__u64 since = seed_time(task, state);
-	struct thread_state *t = state & TASK_DEAD ? NULL : new_state(task, since);
-
-	if (!t || is_on_cpu(task))
-		return;
-	t->switches = task->nvcsw + task->nivcsw;
-	t->cycle.activity = ACTIVITY_RUNNABLE;
-	t->cycle.call = -1;
-	t->cycle.flags = CYCLE_IS_CHOSEN;
-	t->cycle.left = since;
-	if (state)
-		classify_sleep(t, task, state,
-			       seeds_from && since > seeds_from ? SEEN_LATE : SEEN_NEVER);
-	else
-		t->cycle.woken = since;
-}
-
-SEC("iter/task")
-int report_threads(struct bpf_iter__task *ctx)
-{
-	struct task_struct *task = ctx->task;
-	struct thread_state *t;
-	struct {
-		struct user_registers regs;
-		__u64 on_cpu_since;
-		__u32 kernel_id, has_locked_memory;
-	} rest = {};
-
-	if (task && is_seeding)
-		seed(task);
-	if (!task || is_seeding)
-		return 0;
-	t = state_of(task) ?: &no_state;
-	if (t->cycle.left && t->switches == task->nvcsw + task->nivcsw && !is_on_cpu(task)) {
-		if (task->__state && !t->cycle.kernel_stack)
-			describe_sleep(t, task, LONG_SLEEP_NS, FOR_READER);
-		if (task->mm)
-			rest.regs = registers_in_kernel(user_regs(task));
-	}
-	if (is_on_cpu(task))
-		rest.on_cpu_since = arrival_time(address_of(task)) ?: bpf_ktime_get_ns();
-	rest.kernel_id = task->pid;
-	rest.has_locked_memory = has_locked_memory(task);
-	bpf_seq_write(ctx->meta->seq, t, sizeof(*t));
-	bpf_seq_write(ctx->meta->seq, &rest, sizeof(rest));
 	return 0;
 }

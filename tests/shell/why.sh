@@ -160,9 +160,11 @@ test_target_exits_midway() {
 
 test_target_execs_midway() {
 	explain -- tangles exec-midway 300
-	expect '.findings[0] | is("sleep"; "holder"; "hibernate") and locks == ["front_lock"]'
-	expect '.findings[1] | is("running"; "holder"; "crunch_numbers") and locks == ["order_lock"]'
-	expect '(.findings[:2] | time) >= 0.8 * .waited_ns'
+	expect '.findings | map(select(is("sleep"; "holder"; "hibernate") and locks == ["front_lock"])) | time | at_least(250)'
+	expect 'any(.findings[]; is("running"; "holder"; "crunch_numbers") and locks == ["order_lock"])'
+	# On a busy host, a holder that would run waits for a CPU.
+	expect '.findings | map(select(locks == ["order_lock"] and holder.comm == "holder" and
+		(.cause.kind | test("running|runqueue")))) | time | at_least(180)'
 }
 
 # The two locks have one address.

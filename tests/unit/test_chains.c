@@ -11,6 +11,7 @@
 struct answer {
 	u64 waited, estimated, by_kind[NR_CAUSE_KINDS];
 	struct cause largest;
+	bool has_mixed_names;
 };
 
 /* The findings add up to the waits, whatever else is true. */
@@ -35,8 +36,10 @@ static struct answer explain(struct window *window)
 		found += finding->wait_ns;
 	}
 	assert_int_equal(found, answer.waited);
-	if (found)
+	if (found) {
 		answer.largest = diagnosis__largest(&diagnosis)->cause;
+		answer.has_mixed_names = diagnosis__largest(&diagnosis)->has_mixed_names;
+	}
 	map__clear(&diagnosis.findings);
 	chains__release(&chains);
 	profile__clear(&profile);
@@ -218,6 +221,32 @@ TEST(a_sample_votes_for_all_that_it_stands_for)
 	assert_string_equal(explain(&window).largest.peer.comm, "usual");
 }
 
+static bool are_mixed(const char *first, const char *second)
+{
+	struct window window;
+	struct wait other;
+
+	window__init(&window, WINDOW_BYTES);
+	add_sleep(&window, HOLDER, 1, 100, CAUSE_DISK);
+	add_long_wait(&window, 100);
+	window.waits.at->waiter.comm = intern(first);
+	other = *window.waits.at;
+	other.waiter = (struct thread){ intern(second), 0, 2 };
+	window__add_fact(&window, 1,
+			 &(struct fact){ .stamp = { 1, FACT_BLOCKED },
+					 .other = { intern("holder"), 0, HOLDER },
+					 .waiter = 2 });
+	window__add_wait(&window, &other);
+	return explain(&window).has_mixed_names;
+}
+
+TEST(only_a_pool_is_counted_under_one_name)
+{
+	assert_false(are_mixed("worker", "worker"));
+	assert_false(are_mixed("worker-9", "worker-10"));
+	assert_true(are_mixed("worker", "janitor"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +254,7 @@ int main(void)
 		cmocka_unit_test(sampled_cycles_stand_for_the_skipped_ones),
 		cmocka_unit_test(a_few_samples_do_not_stand_for_much),
 		cmocka_unit_test(a_lone_thread_does_not_outvote_a_pool),
+		cmocka_unit_test(only_a_pool_is_counted_under_one_name),
 		cmocka_unit_test(a_sample_votes_for_all_that_it_stands_for),
 	};
 

@@ -54,15 +54,16 @@ void findings__begin_wait(struct findings *findings, u32 waiter)
 	findings->nr_goroutines += is_goroutine(waiter);
 }
 
-static void add_member(struct findings *findings, struct pool *pool, u32 tid)
+static void add_member(struct findings *findings, struct pool *pool, const struct finding *part)
 {
-	const u64 key[] = { (u64)pool, tid };
+	const u64 key[] = { (u64)pool, part->waiters.tid };
 
-	if (!tid || map__size(&findings->members) >= MAX_MEMBERS ||
+	if (!part->waiters.tid || map__size(&findings->members) >= MAX_MEMBERS ||
 	    map__find(&findings->members, key, sizeof(key)))
 		return;
 	map__add(&findings->members, key, sizeof(key), 0);
 	pool->sum.nr_threads++;
+	pool->sum.has_mixed_names = finding__mixes_names(&pool->sum, part);
 }
 
 static void add_time(struct findings *findings, struct pool *pool, const struct finding *part)
@@ -71,7 +72,7 @@ static void add_time(struct findings *findings, struct pool *pool, const struct 
 		pool->serial = findings->serial;
 		pool->part_ns = 0;
 		pool->sum.count += part->count ?: 1;
-		add_member(findings, pool, part->waiters.tid);
+		add_member(findings, pool, part);
 	}
 	pool->sum.before_ns = MAX(pool->sum.before_ns, part->before_ns);
 	pool->part_ns += part->wait_ns;
@@ -323,6 +324,7 @@ static void give_share(struct pool *pool, struct chain_sum *chain)
 	sum->estimated_ns = ns;
 	sum->count += count;
 	sum->nr_threads = MAX(sum->nr_threads, rest->nr_threads);
+	sum->has_mixed_names = finding__mixes_names(sum, rest);
 	rest->wait_ns -= ns;
 	rest->count -= count;
 	rest->max_ns = MIN(rest->max_ns, rest->wait_ns);

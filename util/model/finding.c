@@ -95,17 +95,28 @@ bool link__is_queued(const struct link *link, const struct link *next)
 	       !starts_with(link->object, SEVERAL_OBJECTS);
 }
 
+static const char *without_number(const char *name)
+{
+	size_t length = name ? strlen(name) : 0;
+
+	while (length && isdigit((u8)name[length - 1]))
+		length--;
+	return name ? intern_n(name, length) : NULL;
+}
+
 /* Java's pools number their threads, where others give them all one name. */
 static const char *holder_name(const struct link *link)
 {
 	const char *name = link->holder.comm;
-	size_t length = name ? strlen(name) : 0;
 
-	if (!name || !link->runtime || strcmp(link->runtime, "jvm") != 0)
-		return name;
-	while (length && isdigit((u8)name[length - 1]))
-		length--;
-	return intern_n(name, length);
+	return link->runtime && !strcmp(link->runtime, "jvm") ? without_number(name) : name;
+}
+
+bool finding__mixes_names(const struct finding *a, const struct finding *b)
+{
+	return a->has_mixed_names || b->has_mixed_names ||
+	       (a->waiters.comm && b->waiters.comm &&
+		without_number(a->waiters.comm) != without_number(b->waiters.comm));
 }
 
 struct link_key link__key(const struct link *link)
@@ -234,6 +245,7 @@ void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 	sum->max_ns = MAX(before.max_ns, finding->max_ns);
 	/* They may be the same threads. */
 	sum->nr_threads = MAX(before.nr_threads, finding->nr_threads);
+	sum->has_mixed_names = sum->nr_threads > 1 && finding__mixes_names(&before, finding);
 }
 
 void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from)

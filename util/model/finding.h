@@ -101,7 +101,8 @@ struct finding {
 	u64 count;	  /* of the waits that have a part in it */
 	u32 nr_threads;
 	u32 nr_links;
-	u32 nr_omitted;		    /* links of a longer chain that lay before the last one */
+	u32 nr_omitted;	      /* links of a longer chain that lay before the last one */
+	bool has_mixed_names; /* its waiters' names differ, and not only in a number at the end */
 	const struct stack *caller; /* of all its waiters, where findings are kept apart by that */
 	struct party waiters;
 	struct cause cause;
@@ -154,6 +155,8 @@ bool frame__is_startup(const struct frame *frame);
 const char *place__function(const struct place *place);
 void finding__key(const struct finding *finding, struct finding_key *key);
 size_t finding_key__size(const struct finding_key *key);
+/* Whether the waiters of both, taken together, have mixed names. */
+bool finding__mixes_names(const struct finding *a, const struct finding *b);
 const struct link *finding__last_link(const struct finding *finding);
 
 /* A finding with the same key is joined with it, and the larger one gives the details. */

@@ -117,6 +117,8 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 	set_number(json, "oldest_ns", finding->before_ns);
 	set_number(json, "count", finding->count);
 	set_number(waiters, "threads", finding->nr_threads);
+	if (finding->has_mixed_names)
+		json__set(waiters, "mixed_names", json_true());
 	json__set(json, "waiters", set_party(waiters, &finding->waiters));
 	return set_chain(json, finding);
 }

@@ -283,7 +283,10 @@ static char *lead_of(const struct finding *finding, u32 depth)
 	FILE *text = text__open(&buffer);
 	char *plain;
 
-	if (!link && finding->nr_threads > 1)
+	if (!link && finding->nr_threads > 1 && finding->has_mixed_names)
+		fprintf(text, "%s and %u more", finding->waiters.comm ?: "thread",
+			finding->nr_threads - 1);
+	else if (!link && finding->nr_threads > 1)
 		fprintf(text, "%s ×%u", finding->waiters.comm ?: "thread", finding->nr_threads);
 	else if (!link && !finding->waiters.comm)
 		fputs("threads", text);

@@ -54,7 +54,8 @@ function addParty(chain, kind, title, doing, place, thread) {
 function addChain(card, { waiters, chain: links, cause, omitted_links }, said) {
 	const chain = add(card, "div", "", "chain");
 	chain.dataset.links = links.length;
-	addParty(chain, "wait", waiters.threads > 1 ? `${waiters.comm ?? "thread"} ×${waiters.threads}` : threadName(waiters),
+	const many = waiters.mixed_names ? `and ${waiters.threads - 1} more` : `×${waiters.threads}`;
+	addParty(chain, "wait", waiters.threads > 1 ? `${waiters.comm ?? "thread"} ${many}` : threadName(waiters),
 		"", waiters, waiters);
 	links.forEach(({ holder }, i) => {
 		const isLast = i === links.length - 1;

@@ -111,9 +111,10 @@ static int wakes_fd(const struct standing_source *s)
 	return bpf_map__fd(s->inspector.skel->maps.wakes);
 }
 
-static void listen_for(const struct standing_source *s, u32 kernel_id)
+/* Fails if the map is full. */
+static int listen_for(const struct standing_source *s, u32 kernel_id)
 {
-	bpf_map_update_elem(wakes_fd(s), &kernel_id, &(struct wake_record){}, BPF_ANY);
+	return bpf_map_update_elem(wakes_fd(s), &kernel_id, &(struct wake_record){}, BPF_ANY);
 }
 
 static void detach(struct blocked_bpf *skel)
@@ -128,13 +129,20 @@ static bool listen_for_all(struct standing_source *s)
 {
 	struct blocked_bpf *skel = s->inspector.skel;
 	bool has_any = false;
+	size_t nr_unheard = 0;
 
 	vec__for_each(thread, &s->inspector.snapshot.threads) {
 		if (skel && is_older(s, thread)) {
-			listen_for(s, inspector__sighting(&s->inspector, thread)->record.kernel_id);
+			nr_unheard += !!listen_for(
+				s, inspector__sighting(&s->inspector, thread)->record.kernel_id);
 			has_any = true;
 		}
 	}
+	if (nr_unheard)
+		profile__note(&s->ended,
+			      internf("there was no room to watch %zu waits from before the trace; "
+				      "they are timed to its end, but may have ended sooner",
+				      nr_unheard));
 	if (!has_any)
 		return false;
 	skel->links.on_wakeup = bpf_program__attach(skel->progs.on_wakeup);

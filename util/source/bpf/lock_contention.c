@@ -164,15 +164,13 @@ static int explain_load_failure(const struct lock_contention *con, int err)
 static int load(struct lock_contention *con)
 {
 	int err = skeleton__load(con->skeleton, con->cfg);
-	void *cpus;
 
 	if (err)
 		return explain_load_failure(con, err);
-	cpus = mmap(NULL, con->nr_cpus * sizeof(struct cpu_state), PROT_READ, MAP_SHARED,
-		    lock_contention__map_fd(con, "cpu_states"), 0);
-	if (cpus == MAP_FAILED)
+	con->cpus = skeleton__mmap(lock_contention__map_fd(con, "cpu_states"),
+				   con->nr_cpus * sizeof(struct cpu_state), PROT_READ);
+	if (!con->cpus)
 		return fail_errno("cannot map the BPF counters");
-	con->cpus = cpus;
 	if (!con->cfg->by_holder)
 		return 0;
 	return stream__open(&con->stream, lock_contention__map_fd(con, "stream_rings"),
@@ -354,10 +352,7 @@ static size_t sets_bytes(const struct lock_contention *con)
 
 const struct wait_set *lock_contention__map_sets(const struct lock_contention *con)
 {
-	void *sets = mmap(NULL, sets_bytes(con), PROT_READ, MAP_SHARED,
-			  lock_contention__map_fd(con, "tstamp"), 0);
-
-	return sets == MAP_FAILED ? NULL : sets;
+	return skeleton__mmap(lock_contention__map_fd(con, "tstamp"), sets_bytes(con), PROT_READ);
 }
 
 /* Finish */

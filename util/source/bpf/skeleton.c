@@ -152,3 +152,10 @@ int skeleton__load(struct bpf_object_skeleton *skeleton, struct trace_config *cf
 	btf__free(kernel);
 	return err ?: bpf_object__load_skeleton(skeleton);
 }
+
+void *skeleton__mmap(int fd, size_t bytes, int protection)
+{
+	void *memory = mmap(NULL, bytes, protection, MAP_SHARED, fd, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}

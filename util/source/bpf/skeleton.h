@@ -13,5 +13,7 @@
 const struct bpf_object_open_opts *skeleton__opts(void);
 /* Of what skeleton__open() gave. Returns 0 or a negative errno, and prints nothing. */
 int skeleton__load(struct bpf_object_skeleton *skeleton, struct trace_config *cfg);
+/* The values of a loaded map that is BPF_F_MMAPABLE. NULL on failure, with errno set. */
+void *skeleton__mmap(int fd, size_t bytes, int protection);
 
 #endif

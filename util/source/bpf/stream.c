@@ -11,6 +11,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "source/bpf/skeleton.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -140,19 +141,12 @@ static size_t rings_bytes(const struct stream *stream)
 	return (size_t)stream->nr_cpus * stream->ring_size * sizeof(*stream->rings);
 }
 
-static void *map_shared(int fd, size_t bytes, int protection)
-{
-	void *memory = mmap(NULL, bytes, protection, MAP_SHARED, fd, 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
 int stream__open(struct stream *stream, int rings_fd, int cursors_fd, u32 ring_size, int nr_cpus)
 {
 	*stream = (struct stream){ .ring_size = ring_size, .nr_cpus = nr_cpus };
-	stream->rings = map_shared(rings_fd, rings_bytes(stream), PROT_READ);
-	stream->cursors =
-		map_shared(cursors_fd, nr_cpus * sizeof(*stream->cursors), PROT_READ | PROT_WRITE);
+	stream->rings = skeleton__mmap(rings_fd, rings_bytes(stream), PROT_READ);
+	stream->cursors = skeleton__mmap(cursors_fd, nr_cpus * sizeof(*stream->cursors),
+					 PROT_READ | PROT_WRITE);
 	if (!stream->rings || !stream->cursors)
 		return fail_errno("cannot map the rings of the stream");
 	return join_collector(stream);

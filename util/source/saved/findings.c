@@ -110,6 +110,7 @@ const char *saved__add_finding(struct profile *profile, const json_t *json)
 		.before_ns = reader__number(r, json, "oldest_ns"),
 		.count = reader__number(r, json, "count"),
 		.nr_threads = reader__number(r, waiters, "threads"),
+		.has_mixed_names = json_is_true(json_object_get(waiters, "mixed_names")),
 		.nr_links = MIN(length, MAX_LINKS),
 		.nr_omitted =
 			reader__number(r, json, "omitted_links") + length - MIN(length, MAX_LINKS),

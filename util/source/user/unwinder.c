@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "source/bpf/skeleton.h"
 #include "source/user/machines.h"
 #include "source/user/parked.h"
 
@@ -471,20 +472,13 @@ int unwinder__join(struct unwinder *u, struct unwinder_client *client)
 	return 0;
 }
 
-static void *map_shared(int fd, size_t bytes)
-{
-	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
 static int adopt_maps(struct unwinder *u, const struct lock_contention *con)
 {
 	for (size_t i = 0; i < NR_UNWINDER_MAPS; i++)
 		u->fds[i] = fcntl(lock_contention__map_fd(con, shared_maps[i].name),
 				  F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	u->state = map_shared(u->fds[MAP_STATE], sizeof(*u->state));
-	u->followed = map_shared(u->fds[MAP_FOLLOWED], FOLLOWED_BYTES);
+	u->state = skeleton__mmap(u->fds[MAP_STATE], sizeof(*u->state), PROT_READ | PROT_WRITE);
+	u->followed = skeleton__mmap(u->fds[MAP_FOLLOWED], FOLLOWED_BYTES, PROT_READ | PROT_WRITE);
 	if (u->state && u->followed)
 		u->ring = ring_buffer__new(u->fds[MAP_RECORDS], take_record, u, NULL);
 	return u->ring ? 0 :
