@@ -68,6 +68,14 @@ u64 now_ns(void)
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec - to_own_clock(0);
 }
 
+u64 thread_cpu_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+}
+
 static const char *format(char *buf, u64 ns, int decimals, int unit_width)
 {
 	size_t i = 0;

@@ -133,7 +133,8 @@ u32 hotspot__owner(struct vm *vm, u64 owner)
 	if (!is_owner(hs, map__find(&vm->threads, &id, sizeof(id)), owner))
 		id = search(hs, owner);
 	if (!id) {
-		vm__refresh_threads(vm, true);
+		vm__refresh_threads(vm, known || (owner & OWNER_IS_ANONYMOUS) ? VM_MISSES_AGAIN :
+										VM_MISSES_NEW);
 		id = search(hs, owner);
 	}
 	if (map__size(&vm->owners) >= MAX_KNOWN_OWNERS)

@@ -44,6 +44,7 @@ enum vm_state {
 struct vm_thread {
 	u64 addr;	/* of the machine's own structure; 0 once it has ended */
 	char name[128]; /* empty if it is not known */
+	bool was_listed;
 };
 
 /* That of one run of one program. A runtime's own state follows it. */
@@ -59,6 +60,7 @@ struct vm {
 	struct map own_ids; /* by ours, if those differ */
 	struct map owners;  /* the runtime's own findings, until the threads are listed again */
 	u64 listed_at, listing_ns;
+	u64 paid_until; /* for the listings out of turn */
 	size_t nr_listed;
 	bool knows_layout; /* even if it is still starting */
 	bool has_searched; /* whether those findings are complete */
@@ -117,7 +119,12 @@ bool vm__can_be_read(struct vm *vm);
 /* vm_threads.c. Threads go by their own ids. */
 void vm__list_threads(struct vm *vm);
 /* Lists them again if the list is old; or sooner, for one that it lacks. */
-void vm__refresh_threads(struct vm *vm, bool misses_one);
+enum vm_miss {
+	VM_MISSES_NONE,
+	VM_MISSES_AGAIN,
+	VM_MISSES_NEW
+};
+void vm__refresh_threads(struct vm *vm, enum vm_miss miss);
 u32 vm__own_id(struct vm *vm, u32 tid);
 /* The name that the program gave our thread @tid, interned; or NULL. It takes NULL too. */
 const char *vm__thread_name(struct vm *vm, u32 tid);

@@ -10,6 +10,8 @@
 #define LIST_KEEPS_NS (500 * NSEC_PER_MSEC)
 /* Listing takes at most one part in so many of the time. */
 #define LISTING_SHARE 50
+/* It may take as much again for threads that seem new, and save up for so long to do so. */
+#define MOST_SAVED_NS NSEC_PER_SEC
 
 /* Those that have ended keep their names, for the waits that are still to be read. */
 void vm__list_threads(struct vm *vm)
@@ -17,17 +19,17 @@ void vm__list_threads(struct vm *vm)
 	const struct vm_ops *ops = vm->runtime->vm;
 	struct vm_cursor cursor = {};
 	struct vm_thread *thread;
-	u64 start = now_ns(), addr;
+	u64 start = thread_cpu_ns(), addr;
 	char name[MAX_VM_NAME];
 	size_t nr = 0;
 
-	vm->listed_at = start;
-	if (!vm__can_be_read(vm))
-		return;
+	vm->listed_at = now_ns();
 	if (map__size(&vm->threads) > vm->nr_listed + MAX_THREADS / 16) {
 		map__clear(&vm->threads);
 		map__clear(&vm->own_ids);
 	}
+	if (!vm__can_be_read(vm))
+		return;
 	map__for_each(thread, &vm->threads)
 		thread->addr = 0;
 	map__clear(&vm->owners);
@@ -39,26 +41,38 @@ void vm__list_threads(struct vm *vm)
 			continue;
 		thread = map__get(&vm->threads, &id, sizeof(id), sizeof(*thread));
 		thread->addr = addr;
+		thread->was_listed = true;
 		if (ops->name_thread && ops->name_thread(vm, addr, name))
 			snprintf(thread->name, sizeof(thread->name), "%.*s",
 				 (int)sizeof(thread->name) - 1, name);
 	}
 	vm->nr_listed = nr;
 	vm->listed_at = now_ns();
-	vm->listing_ns = vm->listed_at - start;
+	vm->listing_ns = thread_cpu_ns() - start;
 }
 
-void vm__refresh_threads(struct vm *vm, bool misses_one)
+void vm__refresh_threads(struct vm *vm, enum vm_miss miss)
 {
-	if (now_ns() - vm->listed_at >
-	    MAX(vm->listing_ns * LISTING_SHARE, misses_one ? 0 : LIST_KEEPS_NS))
+	u64 now = now_ns();
+
+	if (now - vm->listed_at > MAX(vm->listing_ns * LISTING_SHARE, miss ? 0 : LIST_KEEPS_NS)) {
 		vm__list_threads(vm);
+	} else if (miss == VM_MISSES_NEW && vm->paid_until < now + MOST_SAVED_NS) {
+		vm__list_threads(vm);
+		vm->paid_until = MAX(vm->paid_until, now) + vm->listing_ns * LISTING_SHARE;
+	}
 }
 
+/* One that is in no list, such as a collector's, gets an empty entry, and so seems new but once. */
 static const struct vm_thread *find_thread(struct vm *vm, u32 own_id)
 {
-	vm__refresh_threads(vm, !map__find(&vm->threads, &own_id, sizeof(own_id)));
-	return map__find(&vm->threads, &own_id, sizeof(own_id));
+	const struct vm_thread *thread = map__find(&vm->threads, &own_id, sizeof(own_id));
+
+	if (!thread)
+		vm__refresh_threads(vm, VM_MISSES_NEW);
+	else
+		vm__refresh_threads(vm, thread->was_listed ? VM_MISSES_NONE : VM_MISSES_AGAIN);
+	return map__get(&vm->threads, &own_id, sizeof(own_id), sizeof(*thread));
 }
 
 u32 vm__own_id(struct vm *vm, u32 tid)
@@ -85,9 +99,8 @@ const char *vm__thread_name(struct vm *vm, u32 tid)
 /* The list may be old, but the thread stands still. */
 u64 vm__sleeper(struct vm *vm, u32 own_id)
 {
-	const struct vm_thread *thread = find_thread(vm, own_id);
+	u64 addr = find_thread(vm, own_id)->addr;
 	struct vm_cursor cursor = {};
-	u64 addr = thread ? thread->addr : 0;
 
 	for (size_t i = 0; vm_thread_id(&vm->layout, addr) != own_id; i++) {
 		addr = i < NEWEST_THREADS ? vm_next_thread(&vm->layout, &cursor) : 0;

@@ -11,12 +11,13 @@ JQ_FUNCTIONS+='
 	def functions: map(function);
 
 	# Of a run with -o: three waits in that function, which were measured under that name. The
-	# holder kept each for 100 ms or more. On a busy host, the wait for a CPU after it is as long.
+	# holder kept each for 100 ms or more. On a busy host, the wait for a CPU after it is as long;
+	# and a waiter may be awake by its own timer at the release, which then has no place.
 	def waited($caller; $name; $type; $lock; $holder; $release):
 		(called_by($caller) | map(select(.type == $type))) as $rows |
 		all($rows[]; .lock == $lock) and ($rows | total | near(waits("^" + $name + "$"); 0.05)) and
-		($rows | map(select(.holder.comm == $holder and .holder.caller)) | count == 3 and (total | at_least(300)) and
-			all(.holder.caller | function == $release));
+		($rows | map(select(.holder.comm == $holder)) | count == 3 and (total | at_least(300)) and
+			all(.[].holder.caller // empty; function == $release));
 	def long_waits_in: [.rows[] | select(.wait.total_ns > 1e8).caller | function] | unique;'
 
 # On a busy host, a waiter would lose its CPU around its sleep, and the workload measures that too.

@@ -64,17 +64,19 @@ static const struct user_ops user_ops = { .locking = &runtime_locking_code,
 /* Of the files of all holds. False if it is too soon after the last. */
 static bool search(struct file_source *f)
 {
-	u64 start = now_ns();
+	u64 start = now_ns(), spent;
 	u64_vec files = {};
 	struct hold *hold;
 
 	if (start < f->next_search)
 		return false;
+	spent = thread_cpu_ns();
 	map__for_each(hold, &f->holds)
 		vec__push(&files, hold->held.file);
 	sharers__search(&f->sharers, &files);
 	vec__free(&files);
-	f->next_search = start + (now_ns() - start) * SEARCH_SHARE;
+	spent = thread_cpu_ns() - spent;
+	f->next_search = start + spent * SEARCH_SHARE;
 	return true;
 }
 

@@ -44,7 +44,7 @@ static void add_wait(struct pg_queues *q, struct pg_servers *all, const struct p
 void pg_watcher__poll(struct pg_watcher *watcher, struct pg_servers *all, pid_t postmaster,
 		      struct window *window)
 {
-	u64 start = now_ns(), pause;
+	u64 start = now_ns(), spent, pause;
 	const struct pg_wait *wait;
 	struct pg_server *server;
 	struct pg_queues q;
@@ -54,11 +54,13 @@ void pg_watcher__poll(struct pg_watcher *watcher, struct pg_servers *all, pid_t 
 	server = pg_servers__find(all, postmaster);
 	if (!server)
 		return;
+	spent = thread_cpu_ns();
 	pg_queues__read(&q, server, start - LEAST_AGE_NS);
 	map__for_each(wait, &q.waits)
 		add_wait(&q, all, wait, window);
 	watcher->problem = q.problem ?: watcher->problem;
 	pg_queues__release(&q);
-	pause = MIN((now_ns() - start) * PAUSE_PER_LOOK, LONGEST_PAUSE_NS);
+	spent = thread_cpu_ns() - spent;
+	pause = MIN(spent * PAUSE_PER_LOOK, LONGEST_PAUSE_NS);
 	watcher->next_look = start + MAX(pause, BETWEEN_LOOKS_NS);
 }

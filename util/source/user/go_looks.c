@@ -256,14 +256,6 @@ static void look_at(const struct goroutine *seen, void *context)
 	window__add_goroutine(v->go->window, id, &state);
 }
 
-static u64 cpu_time_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
-}
-
 void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 {
 	struct goroutine_look look = { .stamp.time = now_ns() };
@@ -282,9 +274,9 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	    bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &tracee->pid, &target) ||
 	    target.has_exited || !begin_visit(go, tracee, &v))
 		return;
-	spent = cpu_time_ns();
+	spent = thread_cpu_ns();
 	visit_all(&v, look_at);
-	spent = cpu_time_ns() - spent;
+	spent = thread_cpu_ns() - spent;
 	look.end = now_ns();
 	tracee->paid_until = MAX(tracee->paid_until, look.end) + spent * PERIOD_TO_COST;
 	if (tracee->paid_until > tracee->next_turn + MOST_SAVED_NS)

@@ -21,7 +21,8 @@ static void install(struct unwinder *u, struct vm *vm, u64 space)
 	map__for_each(thread, &vm->threads) {
 		struct space_address key = { space, *(const u32 *)map__key(thread) };
 
-		bpf_map_update_elem(u->fds[MAP_VM_THREADS], &key, &thread->addr, BPF_ANY);
+		if (thread->addr)
+			bpf_map_update_elem(u->fds[MAP_VM_THREADS], &key, &thread->addr, BPF_ANY);
 	}
 	if (bpf_map_update_elem(u->fds[MAP_VMS], &space, &vm->layout, BPF_ANY))
 		profile__note(&u->remarks, "too many Python or Java processes to follow them all; "
@@ -156,7 +157,7 @@ void machines__read_late(struct vm *vm, const struct user_sample *sample, struct
 u32 machines__owner(struct unwinder *u, u32 pid, u64 owner)
 {
 	struct vm *vm = vms__of_pid(&u->vms, pid);
-	u64 start;
+	u64 start, spent;
 	u32 id;
 
 	if (!vm || !vm->runtime->vm->owner)
@@ -164,7 +165,9 @@ u32 machines__owner(struct unwinder *u, u32 pid, u64 owner)
 	start = now_ns();
 	if (u->owners_paid_at > start + OWNERS_ALLOWANCE_NS)
 		return 0;
+	spent = thread_cpu_ns();
 	id = vm__owner(vm, owner);
-	u->owners_paid_at = MAX(u->owners_paid_at, start) + (now_ns() - start) * OWNERS_SHARE;
+	spent = thread_cpu_ns() - spent;
+	u->owners_paid_at = MAX(u->owners_paid_at, start) + spent * OWNERS_SHARE;
 	return id;
 }

@@ -173,10 +173,10 @@ void uprobes__calibrate(struct uprobes *uprobes, struct processes *processes)
 		u64 start;
 
 		call(&value);
-		start = now_ns();
+		start = thread_cpu_ns();
 		for (int i = 0; i < CALIBRATION_CALLS; i++)
 			call(&value);
-		uprobes->trap_ns = (now_ns() - start) / CALIBRATION_CALLS;
+		uprobes->trap_ns = (thread_cpu_ns() - start) / CALIBRATION_CALLS;
 	}
 	probe_sites__release(&site);
 }
