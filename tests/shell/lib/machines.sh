@@ -12,11 +12,12 @@ JQ_FUNCTIONS+='
 
 	# Of a run with -o: three waits in that function, which were measured under that name. The
 	# holder kept each for 100 ms or more. On a busy host, the wait for a CPU after it is as long;
-	# and a waiter may be awake by its own timer at the release, which then has no place.
+	# and a waiter may be awake by its own timer at the release, which then has no place, or lose
+	# its CPU while it is awake, which makes two waits of one.
 	def waited($caller; $name; $type; $lock; $holder; $release):
 		(called_by($caller) | map(select(.type == $type))) as $rows |
 		all($rows[]; .lock == $lock) and ($rows | total | near(waits("^" + $name + "$"); 0.05)) and
-		($rows | map(select(.holder.comm == $holder)) | count == 3 and (total | at_least(300)) and
+		($rows | map(select(.holder.comm == $holder)) | count >= 3 and count <= 6 and (total | at_least(300)) and
 			all(.[].holder.caller // empty; function == $release));
 	def long_waits_in: [.rows[] | select(.wait.total_ns > 1e8).caller | function] | unique;'
 
