@@ -27,7 +27,7 @@ incident_cpu_hog() {
 # A backup keeps the disk busy. On an idle, fast one, a fault is as much work as waiting.
 incident_page_fault() {
 	start shop counters
-	repeatedly dd if=/dev/zero of=backup bs=16M count=8 oflag=direct status=none
+	keep_disk_busy
 	why -p "$LOAD"
 	root_cause 'lock("^cart_lock$") and holder.comm == "counter" and kind("page_fault") and
 		cause_in("count_visits") and .cause.object == $here + "/counters"'

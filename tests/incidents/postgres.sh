@@ -85,6 +85,7 @@ incident_pg_idle_transaction() {
 
 incident_pg_notify() {
 	database 'CREATE TABLE jobs (id int)'
+	keep_disk_busy
 	clients 8 'BEGIN;' 'INSERT INTO jobs VALUES (1);' 'NOTIFY jobs;' 'COMMIT;'
 	why --pgdata db
 	root_cause 'link.source == "postgres" and link.object != null and (holder.query | test("COMMIT")) and
