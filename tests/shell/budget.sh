@@ -11,7 +11,7 @@ JQ_FUNCTIONS+='
 
 # The workload counts its own sleeps, of which one for each thread may be in a page fault.
 test_a_storm_keeps_its_counts() {
-	json why --source pthread --max-overhead 0.1 -- hand_overs hot 8 400
+	json why --source pthread --max-overhead 0.1 -- hand_overs convoy 8 400
 	expect "adds_up and shed_all and .lost.causes.summed > 0 and $(cat out) as \$sleeps |
 		(rows(\"^hot\") | count) as \$count | \$sleeps > 300 and \$count <= \$sleeps and \$count + .lost.events + .lost.stacks + 8 >= \$sleeps"
 	expect 'rows("^hot") | any(.stack_cut and (.stack | length == 1)) and any(.stack | length > 1)'

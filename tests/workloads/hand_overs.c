@@ -20,6 +20,7 @@
 static pthread_mutex_t the_lock = PTHREAD_MUTEX_INITIALIZER, *mutex = &the_lock;
 static long count, ms;
 static volatile int stop;
+static int holder_yields;
 
 /* In memory that forks share. */
 static volatile int *tids;
@@ -72,6 +73,8 @@ static FRAME void *hot(void *sleeps)
 	getrusage(RUSAGE_THREAD, &before);
 	while (!stop) {
 		pthread_mutex_lock(mutex);
+		if (holder_yields)
+			sched_yield();
 		pthread_mutex_unlock(mutex);
 	}
 	getrusage(RUSAGE_THREAD, &after);
@@ -101,6 +104,13 @@ static void scene_hot(void)
 		pthread_join(all[i], NULL);
 	printf("%ld\n", sleeps);
 	free(all);
+}
+
+/* The same, but a storm even if all threads share one CPU. A yield is no voluntary switch. */
+static void scene_convoy(void)
+{
+	holder_yields = 1;
+	scene_hot();
 }
 
 static FRAME void call_in_vain(void)
@@ -392,6 +402,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} scenes[] = {
 		{ "hot", scene_hot },
+		{ "convoy", scene_convoy },
 		{ "unslept", scene_unslept },
 		{ "same-address", scene_same_address },
 		{ "two-addresses", scene_two_addresses },
