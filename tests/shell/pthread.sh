@@ -130,6 +130,13 @@ test_forks_long_after_the_first() {
 	expect 'rows("^wait_once") | length == 1 and count == 5 and .[0].type == "mutex" and .[0].lock == "crowd_lock"'
 }
 
+# The stacks of ended processes are forgotten between reports, but never before their waits are read.
+test_forks_keep_their_callers_across_reports() {
+	json pthread -I 0.1 -- crowd forks 2000
+	expect '[.] | flatten | (map(.lost.causes.no_kind // 0) | add) as $lost |
+		(map(rows("^wait_once")[]) | count) as $shown | $shown > 1800 and $shown + $lost == 2000'
+}
+
 test_libraries_at_one_address() {
 	# The very first wait, in a program's first moments, may have no name.
 	pthread -- plugins turns "$WORKLOADS"/plugin-{a,b}.so 2 150

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "base/mortals.h"
 #include "base/proc.h"
 #include "source/containers.h"
 
 #include "helpers.h"
 
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TEST(no_name_can_shift_the_fields)
@@ -46,6 +48,80 @@ TEST(a_mapping_keeps_its_whole_path)
 	assert_string_equal(map.path, "/a b\rc/lib.so");
 }
 
+static u32 ended_process(void)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	assert_int_equal(waitpid(child, NULL, 0), child);
+	return child;
+}
+
+static struct mortal *add_mortal(struct mortals *all, u32 id)
+{
+	static u64 key;
+	struct mortal *mortal;
+
+	key++;
+	mortal = map__add(&all->map, &key, sizeof(key), sizeof(*mortal));
+	mortal->id = id;
+	return mortal;
+}
+
+static size_t count_mortals(const struct mortals *all, u32 id)
+{
+	const struct mortal *mortal;
+	size_t nr = 0;
+
+	map__for_each(mortal, &all->map)
+		nr += mortal->id == id;
+	return nr;
+}
+
+static void sweep_after_more_of(struct mortals *all, u32 id)
+{
+	while (!mortals__are_due(all))
+		add_mortal(all, id);
+	mortals__sweep(all);
+}
+
+TEST(the_dead_outlast_one_sweep_and_no_more)
+{
+	u32 dead = ended_process();
+	struct mortals all = {};
+	struct mortal *claimed = add_mortal(&all, dead);
+	size_t nr_lasting;
+
+	add_mortal(&all, dead);
+	add_mortal(&all, getpid());
+	sweep_after_more_of(&all, 0);
+	nr_lasting = count_mortals(&all, 0);
+	assert_int_equal(count_mortals(&all, dead), 2);
+	*claimed = (struct mortal){ .id = dead };
+	sweep_after_more_of(&all, getppid());
+	assert_int_equal(count_mortals(&all, dead), 1);
+	sweep_after_more_of(&all, getppid());
+	assert_int_equal(count_mortals(&all, dead), 0);
+	assert_int_equal(count_mortals(&all, getpid()), 1);
+	assert_int_equal(count_mortals(&all, 0), nr_lasting);
+	map__clear(&all.map);
+}
+
+TEST(the_dead_do_not_pile_up)
+{
+	u32 dead = ended_process();
+	struct mortals all = {};
+
+	for (int i = 0; i < 200; i++) {
+		sweep_after_more_of(&all, dead);
+		assert_in_range(map__size(&all.map), 1, 1000);
+	}
+	mortals__limit(&all, 10);
+	assert_int_equal(map__size(&all.map), 10);
+	map__clear(&all.map);
+}
+
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
 TEST(each_runtime_has_its_cgroups)
@@ -76,6 +152,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_name_can_shift_the_fields),
 		cmocka_unit_test(each_runtime_has_its_cgroups),
+		cmocka_unit_test(the_dead_outlast_one_sweep_and_no_more),
+		cmocka_unit_test(the_dead_do_not_pile_up),
 		cmocka_unit_test(a_cut_stat_is_refused),
 		cmocka_unit_test(a_mapping_keeps_its_whole_path),
 	};

@@ -315,8 +315,24 @@ static bool advance(struct stalls *all, struct window *window, struct stall *sta
 	return true;
 }
 
+/* The waits that no stall can ask for any more. */
+static void expire_recent(struct stalls *all, u64 time)
+{
+	size_t nr_old;
+
+	vec__for_each(stall, &all->active) {
+		if (!(*stall)->is_frozen)
+			time = MIN(time, first_moment(*stall));
+	}
+	nr_old = history__find(&all->recent, time);
+	/* The rest has to be moved, so this is done seldom. */
+	if (nr_old > all->recent.nr / 4)
+		history__trim(&all->recent, all->recent.nr - nr_old);
+}
+
 void stalls__settle(struct stalls *all, struct window *window, u64 now, bool is_last)
 {
+	u64 oldest_kept = now - MIN(now, all->threshold + KEPT_NS);
 	size_t nr = 0;
 
 	all->is_last = is_last;
@@ -333,7 +349,8 @@ void stalls__settle(struct stalls *all, struct window *window, u64 now, bool is_
 	}
 	all->active.nr = nr;
 	repeats__settle(&all->repeats, is_last ? ~0ULL : now);
-	window__expire(window, now - MIN(now, all->threshold + KEPT_NS));
+	expire_recent(all, oldest_kept);
+	window__expire(window, oldest_kept);
 	window__trim(window);
 }
 

@@ -371,7 +371,7 @@ void lock_contention_finish(struct lock_contention *con)
 		munmap((void *)con->sets, sets_bytes(con));
 	if (con->cpus)
 		munmap((void *)con->cpus, con->nr_cpus * sizeof(struct cpu_state));
-	map__clear(&con->stacks);
+	map__clear(&con->stacks.map);
 	map__clear(&con->own_ids);
 	map__clear(&con->second_words);
 	object_names__release(&con->objects);

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
 #define PERF_LOCKS_SOURCE_BPF_LOCK_CONTENTION_H
 
+#include "base/mortals.h"
 #include "bpf_skel/pthread/parking_data.h"
 #include "source/bpf/object_names.h"
 #include "source/bpf/stream.h"
@@ -52,6 +53,8 @@ struct contention_ops {
 	const char *job;      /* for messages: "trace kernel locks" */
 	u32 features;	      /* bits of enum feature that may explain a failure to load */
 	bool has_few_waiters; /* seldom more than some hundreds at one time */
+	/* A stored stack may be given to other processes than its own, and so outlasts that. */
+	bool lends_stacks;
 	/* These name the words of a stored stack: the kernel's, and a program's. */
 	struct named_stack (*name_stack)(struct lock_contention *con, const u64 *words, size_t nr);
 	struct named_stack (*name_user_stack)(struct lock_contention *con, const u64 *words,
@@ -113,9 +116,9 @@ struct lock_contention {
 	volatile struct cpu_state *cpus;
 	int nr_cpus;
 
-	struct map stacks;  /* those that we have named, by id */
-	u64 nr_taken;	    /* entries of lock_stat */
-	u64 cleared_demand; /* when the kernel's map of them was last cleared */
+	struct mortals stacks; /* those that we have named, by id */
+	u64 nr_taken;	       /* entries of lock_stat */
+	u64 cleared_demand;    /* when the kernel's map of them was last cleared */
 
 	/* Where holders are asked for. */
 	struct window *window;

@@ -4,31 +4,45 @@
 
 #include <bpf/bpf.h>
 
-/* Programs come and go for as long as we run. The stacks that were used least lately give way. */
+/* Past this, the stacks that were used least lately give way. */
 #define MAX_NAMED_STACKS 32768
+
+struct known_stack {
+	struct mortal process; /* that alone can ask for it, if there is one */
+	struct named_stack named;
+};
+
+static struct known_stack *name(struct lock_contention *con, u64 id, const u64 *words, size_t nr)
+{
+	struct known_stack *known = map__get(&con->stacks.map, &id, sizeof(id), sizeof(*known));
+
+	if ((id & (STACK_IS_ADDRESS | STACK_IS_USER)) == STACK_IS_USER)
+		*known = (struct known_stack){ { .id = space_pid(words[0]) },
+					       con->ops->name_user_stack(con, words, nr) };
+	else
+		known->named = con->ops->name_stack(con, words, nr);
+	return known;
+}
 
 struct named_stack *lock_contention__add_stack(struct lock_contention *con, u64 id,
 					       const u64 *words, size_t nr)
 {
-	struct named_stack *named = map__get(&con->stacks, &id, sizeof(id), sizeof(*named));
-
-	if ((id & (STACK_IS_ADDRESS | STACK_IS_USER)) == STACK_IS_USER)
-		*named = con->ops->name_user_stack(con, words, nr);
-	else
-		*named = con->ops->name_stack(con, words, nr);
-	return named;
+	return &name(con, id, words, nr)->named;
 }
 
 const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id)
 {
-	struct named_stack *named = map__find(&con->stacks, &id, sizeof(id));
+	struct known_stack *known = map__find(&con->stacks.map, &id, sizeof(id));
 	u64 words[MAX_STACK_WORDS + 1];
 	size_t nr = 1;
 
-	if (named)
-		map__move_to_end(&con->stacks, named);
-	if (named || !id || id == STACK_WAS_SHED)
-		return named;
+	if (known) {
+		known->process.is_gone = false;
+		map__move_to_end(&con->stacks.map, known);
+		return &known->named;
+	}
+	if (!id || id == STACK_WAS_SHED)
+		return NULL;
 	words[0] = id;
 	if (!(id & STACK_IS_ADDRESS)) {
 		if (bpf_map_lookup_elem(lock_contention__map_fd(con, "stacks"), &id, words))
@@ -36,7 +50,10 @@ const struct named_stack *lock_contention__find_stack(struct lock_contention *co
 		for (nr = 0; nr < con->cfg->stack_words && words[nr];)
 			nr++;
 	}
-	return lock_contention__add_stack(con, id, words, nr);
+	known = name(con, id, words, nr);
+	if (con->ops->lends_stacks)
+		known->process.id = 0;
+	return &known->named;
 }
 
 struct named_stack lock_contention__stack(struct lock_contention *con, u64 id)
@@ -44,6 +61,18 @@ struct named_stack lock_contention__stack(struct lock_contention *con, u64 id)
 	const struct named_stack *named = lock_contention__find_stack(con, id);
 
 	return named ? *named : (struct named_stack){};
+}
+
+static void forget_ended(struct lock_contention *con)
+{
+	/* A lock can outlive the process that initialised it, and that stack may be its name. */
+	if ((con->capture & (CAPTURE_HOLDS | CAPTURE_INIT_STACK)) ||
+	    !mortals__are_due(&con->stacks))
+		return;
+	/* These may be offered again at any time. */
+	vec__for_each(wait, &con->doubtful)
+		lock_contention__find_stack(con, wait->record.timed.key.stack);
+	mortals__sweep(&con->stacks);
 }
 
 /*
@@ -56,8 +85,8 @@ void lock_contention__make_room_for_stacks(struct lock_contention *con)
 	u64 id, *previous = NULL, demand = lock_contention__sum(con, stack_demand);
 	u64_vec ids = {};
 
-	while (map__size(&con->stacks) > MAX_NAMED_STACKS)
-		map__remove(&con->stacks, map__next(&con->stacks, NULL));
+	forget_ended(con);
+	mortals__limit(&con->stacks, MAX_NAMED_STACKS);
 	if (demand - con->cleared_demand <= bpf_map__max_entries(stacks) / 4)
 		return;
 	con->cleared_demand = demand;

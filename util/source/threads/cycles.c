@@ -10,6 +10,11 @@
 
 #define MAX_CLIENTS 16384
 
+struct client {
+	struct mortal backend;
+	const char *address;
+};
+
 /* What a kernel stack tells that the system call does not. The first that matches counts. */
 static const struct {
 	enum cause_kind kind;
@@ -101,13 +106,13 @@ static const char *call_of(const struct named_stack *user, int number)
 
 static const char *client_of(struct threads_source *ts, u32 pid)
 {
-	const char **address;
+	struct client *client;
 
-	if (map__size(&ts->clients) >= MAX_CLIENTS)
-		map__clear(&ts->clients);
-	address = map__get(&ts->clients, &pid, sizeof(pid), sizeof(*address));
-	*address = *address ?: pg_client__address(pid);
-	return *address;
+	mortals__limit(&ts->clients, MAX_CLIENTS);
+	client = map__get(&ts->clients.map, &pid, sizeof(pid), sizeof(*client));
+	client->backend = (struct mortal){ .id = pid };
+	client->address = client->address ?: pg_client__address(pid);
+	return client->address;
 }
 
 static void name_sleep(struct threads_source *ts, const struct cycle_record *record,

@@ -25,6 +25,7 @@
 #define MAX_SNAPSHOTS 4096
 
 struct snapshot {
+	struct mortal thread;
 	u64 left;
 	struct named_stack stack;
 };
@@ -84,6 +85,7 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	u32 tid = cycle->task.tid;
 	u64 words[MAX_WALK_WORDS + 1];
 	struct thread_state after;
+	struct snapshot *snapshot;
 	struct process *process;
 	size_t nr;
 
@@ -104,17 +106,18 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 				ts->con.cfg->stack_words - 1);
 	if (!look_up(ts, report->kernel_id, &after) || after.cycle.left != cycle->left)
 		return;
-	if (map__size(&ts->snapshots) >= MAX_SNAPSHOTS)
-		map__remove(&ts->snapshots, map__next(&ts->snapshots, NULL));
-	*(struct snapshot *)map__get(&ts->snapshots, &tid, sizeof(tid), sizeof(struct snapshot)) =
-		(struct snapshot){ cycle->left,
-				   unwinder__name_stack(u, &runtime_locking_code, words, nr + 1) };
+	mortals__limit(&ts->snapshots, MAX_SNAPSHOTS - 1);
+	snapshot = map__get(&ts->snapshots.map, &tid, sizeof(tid), sizeof(*snapshot));
+	snapshot->thread = (struct mortal){ .id = tid };
+	snapshot->left = cycle->left;
+	snapshot->stack = unwinder__name_stack(u, &runtime_locking_code, words, nr + 1);
 }
 
 struct named_stack threads__snapshot_of(struct threads_source *ts,
 					const struct cycle_record *record)
 {
-	const struct snapshot *snapshot = map__find(&ts->snapshots, &record->task.tid, sizeof(u32));
+	const struct snapshot *snapshot =
+		map__find(&ts->snapshots.map, &record->task.tid, sizeof(u32));
 
 	return snapshot && snapshot->left == record->left ? snapshot->stack :
 							    (struct named_stack){};

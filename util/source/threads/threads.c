@@ -36,6 +36,7 @@ static void catch_up(struct lock_contention *con)
 
 static const struct contention_ops contention_ops = {
 	.job = "trace what threads do",
+	.lends_stacks = true, /* see choice.bpf.h */
 	.name_stack = threads__name_kernel_stack,
 	.name_user_stack = name_user_stack,
 	.catch_up = catch_up,
@@ -217,6 +218,8 @@ static int threads__read(struct source *src, struct profile *into)
 	int err = lock_contention_read(&ts->con, into);
 
 	unwinder__report(ts->unwinder, into);
+	mortals__sweep(&ts->snapshots);
+	mortals__sweep(&ts->clients);
 	into->diagnosis = into->diagnosis ?: xzalloc(1, sizeof(*into->diagnosis));
 	if (ts->con.stop_time && !ts->opts->doze_ns)
 		add_totals(ts, into->diagnosis);
@@ -238,9 +241,9 @@ static void threads__finish(struct source *src)
 	unwinder__leave(ts->unwinder, &ts->client);
 	threads_bpf__destroy(ts->skel);
 	kernel_symbols__close(ts->own_symbols);
-	map__clear(&ts->snapshots);
+	map__clear(&ts->snapshots.map);
 	map__clear(&ts->peers);
-	map__clear(&ts->clients);
+	map__clear(&ts->clients.map);
 	vec__free(&ts->samplers);
 	free(ts);
 }

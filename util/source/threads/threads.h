@@ -16,11 +16,11 @@ struct threads_source {
 	struct unwinder *unwinder;
 	struct unwinder_client client;
 	struct kernel_symbols *symbols, *own_symbols;
-	struct map snapshots; /* of the stacks of sleeps that began unfollowed, by thread */
-	struct map peers;     /* see threads__find_peer() */
-	struct map clients;   /* the addresses of PostgreSQL's, by backend */
-	VEC(int) samplers;    /* their descriptors, which their links own */
-	const char *gap;      /* what cannot be told on this machine, or NULL */
+	struct mortals snapshots; /* of the stacks of sleeps that began unfollowed, by thread */
+	struct map peers;	  /* see threads__find_peer() */
+	struct mortals clients;	  /* the addresses of PostgreSQL's, by backend */
+	VEC(int) samplers;	  /* their descriptors, which their links own */
+	const char *gap;	  /* what cannot be told on this machine, or NULL */
 };
 
 typedef VEC(struct thread_report) report_vec;

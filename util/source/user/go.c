@@ -244,7 +244,7 @@ static bool is_being_spawned(const struct go_source *go, u64 space)
 	if (!proc__stat(space_pid(space), &stat))
 		stat.parent = 0;
 	of_parent = (u64)stat.parent << 32 | shared_space(space);
-	return map__find(&go->seen, &of_parent, sizeof(of_parent));
+	return map__find(&go->seen.map, &of_parent, sizeof(of_parent));
 }
 
 static void on_process(struct unwinder_observer *observer, const struct unwinder_client *client,
@@ -254,12 +254,13 @@ static void on_process(struct unwinder_observer *observer, const struct unwinder
 	const struct evlist *evlist = go->evlist;
 	u64 space = first_space(process->space);
 	const struct loaded_object *object;
+	struct mortal *seen;
 
-	if (!process->objects.nr || map__find(&go->seen, &space, sizeof(space)))
+	if (!process->objects.nr || map__find(&go->seen.map, &space, sizeof(space)))
 		return;
-	if (map__size(&go->seen) >= MAX_SEEN)
-		map__remove(&go->seen, map__next(&go->seen, NULL));
-	map__add(&go->seen, &space, sizeof(space), 0);
+	mortals__limit(&go->seen, MAX_SEEN - 1);
+	seen = map__add(&go->seen.map, &space, sizeof(space), sizeof(*seen));
+	seen->id = space_pid(space);
 	object = go_process__object(process);
 	if (!object || !cgroup__has_task(&evlist->cgroups, space_pid(space)))
 		return;
@@ -371,6 +372,7 @@ static int go__read(struct source *src, struct profile *into)
 		err = user_source__read(src, into);
 		sweep(go);
 	}
+	mortals__sweep(&go->seen);
 	profile__for_each_note(text, &go->user.remarks)
 		profile__note(into, text);
 	return err;
@@ -402,7 +404,7 @@ static void go__finish(struct source *src)
 		forget(go, tracee);
 	user_source__release(&go->user);
 	go_bpf__destroy(go->skel);
-	map__clear(&go->seen);
+	map__clear(&go->seen.map);
 	vec__free(&go->found);
 	free(go);
 }

@@ -31,9 +31,9 @@ struct go_source {
 	struct window *window;
 	struct go_bpf *skel; /* NULL until there is a program to trace */
 	bool has_failed;
-	struct map tracees; /* by their ids */
-	struct map seen;    /* first spaces */
-	u64_vec found;	    /* those of them that are still to be probed */
+	struct map tracees;  /* by their ids */
+	struct mortals seen; /* first spaces */
+	u64_vec found;	     /* those of them that are still to be probed */
 	u32 nr_left_out;
 };
 
