@@ -15,6 +15,8 @@
  *   rewound_syscall      outside one, the call that a signal may just have taken the thread back
  * from syscall_arg          from 0 syscall_result       once the call's own work is over
  *   interrupts_were_on   when the registers were saved
+ *   is_interrupt_entry   whether the kernel was entered from the program by an interrupt that
+ *                        runs on the task's own stack
  *   thread_pointer       where a thread's own data lies, just above its stack
  *   sleeping_sp          the kernel stack pointer of a task that is off its CPU
  *   store_release        a store that the writes before it cannot pass

@@ -127,6 +127,12 @@ struct task_struct___asleep {
 
 #pragma clang attribute pop
 
+/* Every interrupt has a stack of its own. */
+static __always_inline bool is_interrupt_entry(const struct pt_regs *regs)
+{
+	return false;
+}
+
 static __always_inline __u64 sleeping_sp(struct task_struct *task)
 {
 	return BPF_CORE_READ((struct task_struct___asleep *)task, thread.cpu_context.sp);

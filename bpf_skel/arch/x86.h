@@ -106,6 +106,46 @@ static __always_inline bool interrupts_were_on(const struct pt_regs *regs)
 	return regs->flags & INTERRUPT_FLAG;
 }
 
+#define ENTRY_STUBS 16
+/* With FRED, all entries share one stub, and the saved ss has the type of event. */
+#define FRED_TYPE(regs) ((regs)->ss >> 48 & 0xf)
+
+/* The return addresses that have been met, each with 1 above it if it is an interrupt's. */
+__u64 entry_stubs[ENTRY_STUBS];
+
+/* The kernel names it for us, so no symbols have to be read first. */
+__noinline int is_interrupt_stub(__u64 address)
+{
+	static const char format[] = "%ps", vector[] = "asm_sysvec_", device[] = "asm_common_int",
+			  fred[] = "asm_fred_";
+	__u64 *known = &entry_stubs[(address >> 4) % ENTRY_STUBS], entry = *known;
+	char name[sizeof(device)] = {};
+	bool is_interrupt;
+
+	if ((__u32)entry == (__u32)address)
+		return entry >> 32;
+	bpf_snprintf(name, sizeof(name), format, &address, sizeof(address));
+	is_interrupt = !bpf_strncmp(name, sizeof(vector) - 1, vector) ||
+		       !bpf_strncmp(name, sizeof(device) - 1, device) ||
+		       !bpf_strncmp(name, sizeof(fred) - 1, fred);
+	*known = (__u64)is_interrupt << 32 | (__u32)address;
+	return is_interrupt;
+}
+
+/*
+ * The saved registers are the same after an interrupt and after a fault. But just below them lies
+ * the return address into the stub by which the kernel was entered.
+ */
+static __always_inline bool is_interrupt_entry(const struct pt_regs *regs)
+{
+	__u64 address;
+
+	if ((long)regs->orig_ax >= 0 || FRED_TYPE(regs) ||
+	    bpf_probe_read_kernel(&address, sizeof(address), (void *)regs - sizeof(address)))
+		return false;
+	return is_interrupt_stub(address);
+}
+
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return ((struct task_struct___x86 *)task)->thread.fsbase;

@@ -67,6 +67,7 @@ int list_threads(struct bpf_iter__task *ctx)
 	record.kernel_id = task->pid;
 	record.parent = pid_of(task->real_parent);
 	record.started = task->start_time;
+	record.exit_futex = (__u64)BPF_CORE_READ(task, clear_child_tid);
 	record.switches = task->nvcsw + task->nivcsw;
 	record.state = state_of(task);
 	if (is_on_cpu(task))
@@ -95,19 +96,26 @@ int list_threads(struct bpf_iter__task *ctx)
 	return 0;
 }
 
+/* SIGINT, SIGQUIT, SIGKILL and SIGTERM. */
+#define ENDING_SIGNALS (1 << 1 | 1 << 2 | 1 << 8 | 1 << 14)
+
 SEC("tp_btf/sched_waking")
 int on_wakeup(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	__u32 id = task->pid;
 	struct wake_record *wake = bpf_map_lookup_elem(&wakes, &id);
+	__u64 signals;
 
-	if (!wake || wake->woken)
+	if (!wake)
+		return 0;
+	signals = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+	wake->is_told_to_end |= !!(signals & ENDING_SIGNALS);
+	if (wake->woken)
 		return 0;
 	if (!is_in_interrupt(ctx))
 		name_thread(&wake->waker, bpf_get_current_task_btf());
-	wake->has_signal =
-		task->pending.signal.sig[0] || task->signal->shared_pending.signal.sig[0];
+	wake->has_signal = !!signals;
 	wake->woken = bpf_ktime_get_ns();
 	return 0;
 }

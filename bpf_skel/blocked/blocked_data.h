@@ -35,6 +35,7 @@ struct task_record {
 	__u32 kernel_id;
 	__u32 parent; /* its process */
 	__u64 started, switches;
+	__u64 exit_futex; /* the word that the kernel wakes when it ends, on which a join sleeps */
 	__u64 since; /* when it last ran, or a little later; 0 if that is not known */
 	struct user_registers regs; /* in its program; zeros if it has none */
 	__u64 saved[MAX_SAVED_REGS];
@@ -49,10 +50,11 @@ struct task_record {
 struct wake_record {
 	__u64 woken, resumed;
 	struct task_name waker; /* none for an interrupt */
-	__u32 has_signal;
+	__u16 has_signal;
+	__u16 is_told_to_end; /* by a signal, at this wake-up or at a later one */
 };
 
-SAME_LAYOUT(struct task_record, 272);
+SAME_LAYOUT(struct task_record, 280);
 SAME_LAYOUT(struct wake_record, 48);
 
 #endif

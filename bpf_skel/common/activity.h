@@ -13,6 +13,7 @@ enum activity {
 	/* From here on, it may just have nothing to do. */
 	ACTIVITY_SOCKET,
 	ACTIVITY_PIPE,
+	ACTIVITY_TERMINAL,
 	ACTIVITY_POLL, /* of several files */
 	ACTIVITY_TIMER,
 	ACTIVITY_FUTEX,

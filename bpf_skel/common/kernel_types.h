@@ -87,6 +87,7 @@ struct sigpending {
 
 struct signal_struct {
 	struct sigpending shared_pending;
+	int group_exit_code;
 };
 
 struct restart_block {
@@ -180,6 +181,7 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	void *fs, *sighand, *stack;
+	int *clear_child_tid;
 	struct sigpending pending;
 	struct restart_block restart_block;
 	unsigned long jobctl;

@@ -113,8 +113,15 @@ struct kernfs_node___rcu {
 	struct kernfs_node___named *__parent;
 };
 
+struct hrtimer {
+	__s64 _softexpires;
+};
+
 struct cfs_bandwidth {
+	__s64 period;
 	__u64 quota, throttled_time;
+	struct hrtimer period_timer;
+	int nr_throttled;
 };
 
 struct task_group {

@@ -74,6 +74,8 @@ enum cycle_flag {
 	CYCLE_IS_OPEN = 1 << 4,	      /* set in user space: it still sleeps */
 	CYCLE_IS_CHOSEN = 1 << 5,     /* see choice.bpf.h */
 	CYCLE_HAS_ONLY_TOP = 1 << 6,  /* the rest of its user stack may be another's */
+	CYCLE_IS_OF_TARGET = 1 << 7,
+	CYCLE_POLLS_MANY = 1 << 8,
 };
 
 /* See struct cycle. */
@@ -84,16 +86,18 @@ struct cycle_record {
 	__u64 object, cgroup;
 	struct task_name task, waker, rival;
 	__s16 call; /* the number of the system call that it slept in, or -1 */
-	__u8 activity, flags;
+	__u16 flags;
+	__u8 activity;
 	__u8 shift; /* it had one chance in 2^shift to be chosen */
 };
 
 struct sample_record {
 	__u64 time;
 	__u64 user_stack, kernel_stack;
-	__u32 id;
-	__u32 weight;	      /* the ticks that it stands for */
-	__u32 pid, goroutine; /* if that process is in Go */
+	struct task_name task;
+	__u32 weight;	 /* the ticks that it stands for */
+	__u32 goroutine; /* if that process is in Go */
+	__u32 is_target;
 };
 
 enum stream_kind {

@@ -54,13 +54,17 @@ static __always_inline __u64 address_of(const void *pointer)
 	return address;
 }
 
-/* An interrupt has a stack of its own, and a tracepoint's arguments @ctx lie on the current one. */
+/*
+ * An interrupt of the kernel has a stack of its own, and a tracepoint's arguments @ctx lie on the
+ * current one. A task that is killed on its way back from an interrupt does its own work again.
+ */
 static __always_inline bool is_in_interrupt(const void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	return address_of(ctx) < (__u64)BPF_CORE_READ(task, stack) ||
-	       address_of(ctx) > address_of(user_regs(task));
+	       address_of(ctx) > address_of(user_regs(task)) ||
+	       (!(task->flags & PF_SIGNALED) && is_interrupt_entry(user_regs(task)));
 }
 
 static __always_inline __u32 tid_of(struct task_struct *task)

@@ -349,6 +349,6 @@ static __always_inline enum verdict judge_wait(struct wait_slot *slot, __u32 id,
 	if (!target->has_exited && target->ended_at < slot->begin)
 		return WAIT_GOES_ON;
 	slot->end = target->ended_at;
-	slot->outcome = OUTCOME_FAILED;
+	slot->outcome = OUTCOME_UNFINISHED;
 	return WAIT_HAS_ENDED;
 }

@@ -7,7 +7,7 @@
  * when it is switched in. At the switch-out the thread is still current, and its stack can be read.
  *
  * The call's result comes after the switch-in, where no probe is. But a wait fails in just two
- * ways, which can be seen before: its timer expires, or its thread is killed.
+ * ways, which can be seen before: its timer expires, or a signal kills its thread.
  *
  * One voluntary switch is one wait, except that a stop does not cut a wait in two, and that some
  * locks of virtual machines have waits of several sleeps: see vm_waits.bpf.h.
@@ -20,6 +20,7 @@
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 #define KILL_SIGNAL SIGNAL_BIT(9)
+#define EXIT_SIGNAL_MASK 0x7f
 #define STOP_SIGNALS (SIGNAL_BIT(19) | SIGNAL_BIT(20) | SIGNAL_BIT(21) | SIGNAL_BIT(22))
 /* In task->jobctl: a group stop, a debugger's two traps, and the freezer's. */
 #define JOBCTL_STOPS (1ULL << 17 | 1ULL << 19 | 1ULL << 20 | 1ULL << 23)
@@ -78,6 +79,13 @@ static __always_inline bool is_being_stopped(struct task_struct *task)
 	__u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
 
 	return (task->jobctl & JOBCTL_STOPS) || (pending & STOP_SIGNALS);
+}
+
+/* Another thread has ended the program, and no signal: the wait was cut short, and did not fail. */
+static __always_inline enum outcome outcome_of_kill(struct task_struct *task)
+{
+	return task->signal->group_exit_code & EXIT_SIGNAL_MASK ? OUTCOME_FAILED :
+								  OUTCOME_UNFINISHED;
 }
 
 /* An rwlock's waiter expects that value only while a writer has it. */
@@ -240,10 +248,10 @@ static __always_inline void switch_in(struct task_struct *task)
 	if (cfg.by_holder && slot->is_asleep)
 		note_slot_resumed(slot, task);
 	if (task->pending.signal.sig[0] & KILL_SIGNAL)
-		slot->outcome = OUTCOME_FAILED;
+		slot->outcome = outcome_of_kill(task);
 	if (cfg.times_holds && tracing)
-		delay_hold(task, call.addr, slot->outcome);
-	if (slot->outcome == OUTCOME_FAILED ||
+		delay_hold(task, call.addr, slot->outcome ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
+	if (slot->outcome != OUTCOME_ACQUIRED ||
 	    (slot->is_asleep && !spans_sleeps(slot) && !is_being_stopped(task))) {
 		end_user_wait(task->pid, way, bpf_ktime_get_ns());
 		return;
@@ -285,7 +293,7 @@ __noinline int end_missed_wait(void)
 		return 0;
 	}
 	if (task->flags & PF_SIGNALED)
-		slot->outcome = OUTCOME_FAILED;
+		slot->outcome = outcome_of_kill(task);
 	return end_user_wait(id, way, end);
 }
 

@@ -11,6 +11,8 @@
 #define CALL_BITSET (1U << 0) /* as rwlocks, condition variables and all timed forms wait */
 #define CALL_SMALL (1U << 1)  /* the value expected is below 4 */
 #define CALL_LIKE_MUTEX (1U << 2)
+/* The value is that of a mutex with waiters, in any kind of wait. Parkers sleep on -1. */
+#define CALL_EXPECTS_MUTEX (1U << 3)
 
 static inline int futex_waits(__u32 command)
 {
@@ -25,12 +27,13 @@ static inline __u8 futex_call_type(__u32 command, __u32 value)
 			 (command == FUTEX_WAIT && (value == 2 || value > FUTEX_WAITERS));
 
 	return (command == FUTEX_WAIT_BITSET ? CALL_BITSET : 0) | (value < 4 ? CALL_SMALL : 0) |
-	       (like_mutex ? CALL_LIKE_MUTEX : 0);
+	       (like_mutex ? CALL_LIKE_MUTEX : 0) |
+	       (value == 2 || (like_mutex && value != ~0U) ? CALL_EXPECTS_MUTEX : 0);
 }
 
 /* The type of a hold. */
 enum held {
-	HELD_MUTEX = 8,
+	HELD_MUTEX = 16,
 	HELD_READ,
 	HELD_WRITE,
 };

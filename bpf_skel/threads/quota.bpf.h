@@ -3,9 +3,14 @@
  * How much of a wait for a CPU was a CPU quota's doing.
  *
  * No tracepoint tells of throttling, and kernels differ in when it stops a task. But all add up
- * the time for which a group was throttled, at the moment that it ends. So what that sum grows by,
- * while a thread is runnable, was imposed on it. The two nearest groups with a quota are looked at:
- * a container's, and its pod's.
+ * the time for which a group was throttled, at the moment that it ends, and count the periods in
+ * which that was so. The sum is over all CPUs, and so is only an upper bound. The other is that a
+ * throttle ends with its period; whatever the thread waits after that is plain queueing.
+ *
+ *   woken           the period ends          arrived
+ *     ├──── throttled ─────┼───── queued ──────┤
+ *
+ * The two nearest groups with a quota are looked at: a container's, and its pod's.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_QUOTA_BPF_H
 #define PERF_LOCKS_BPF_SKEL_QUOTA_BPF_H
@@ -15,6 +20,23 @@
 
 #define NO_QUOTA (~0ULL)
 #define MAX_GROUP_DEPTH 8
+/* Within a period, a throttle ends this long after another CPU has given back unused time. */
+#define SLACK_NS 5000000
+
+/* From @from until the end of the group's @nr-th period since then. */
+__noinline __u64 time_of_periods(__u64 address, __u64 from, __u32 nr)
+{
+	struct task_group *group = (void *)address;
+	__u64 period, expires;
+
+	if (!bpf_core_field_exists(group->cfs_bandwidth.quota))
+		return 0;
+	period = BPF_CORE_READ(group, cfs_bandwidth.period);
+	expires = BPF_CORE_READ(group, cfs_bandwidth.period_timer._softexpires);
+	if (!nr || !period || expires < from)
+		return SLACK_NS;
+	return (expires - from) % period + (nr - 1) * period;
+}
 
 /* The nearest group with a quota, from the one at @address up; or 0. The root has none. */
 __noinline __u64 group_with_quota(__u64 address)
@@ -52,16 +74,23 @@ __noinline int look_at_quotas(struct thread_state *t, __u64 task, int has_arrive
 		return 0;
 	group = BPF_CORE_READ(more, sched_task_group);
 	for (int i = 0; i < QUOTA_LEVELS; i++, group = BPF_CORE_READ(group, parent)) {
-		__u64 sum, before = t->throttled_before[i];
+		__u64 sum, ns, before = t->throttled_before[i];
+		__u32 nr_periods;
 
 		group = (void *)group_with_quota((__u64)group);
 		if (!group)
 			break;
 		/* One more, so that 0 can stand for a group that was not looked at. */
 		sum = BPF_CORE_READ(group, cfs_bandwidth.throttled_time) + 1;
+		nr_periods = BPF_CORE_READ(group, cfs_bandwidth.nr_throttled) - t->periods_before[i];
 		t->throttled_before[i] = sum;
-		if (has_arrived && before && sum > before + t->cycle.throttled) {
-			t->cycle.throttled = sum - before;
+		t->periods_before[i] += nr_periods;
+		if (!has_arrived || !before || sum <= before)
+			continue;
+		ns = time_of_periods((__u64)group, t->cycle.woken, nr_periods);
+		ns = ns < sum - before ? ns : sum - before;
+		if (ns > t->cycle.throttled) {
+			t->cycle.throttled = ns;
 			t->cycle.cgroup = object_of_cgroup(BPF_CORE_READ(group, css.cgroup));
 		}
 	}

@@ -48,8 +48,10 @@ __noinline int activity_on_file(__u64 address)
 
 	if (type == TYPE_SOCKET)
 		return ACTIVITY_SOCKET;
-	if (type == TYPE_FIFO || (type == TYPE_CHARACTER && is_terminal(file)))
+	if (type == TYPE_FIFO)
 		return ACTIVITY_PIPE;
+	if (type == TYPE_CHARACTER && is_terminal(file))
+		return ACTIVITY_TERMINAL;
 	/* Newer kernels call an anonymous inode a regular file. Its dentry is its own parent. */
 	if (!type || type == TYPE_CHARACTER ||
 	    BPF_CORE_READ((struct file___more *)file, f_path.dentry, d_parent) ==
@@ -144,6 +146,8 @@ static __always_inline void classify_sleep(struct thread_state *t, struct task_s
 		activity = ACTIVITY_KERNEL;
 	}
 	t->cycle.activity = activity;
+	if (activity == ACTIVITY_POLL)
+		t->cycle.flags |= CYCLE_POLLS_MANY;
 	if (is_current && (class == CALL_PATH || class == CALL_PATH_AT))
 		t->cycle.object = object_of_text(class == CALL_PATH ? syscall_arg(regs, 0) :
 								      syscall_arg(regs, 1),

@@ -29,6 +29,9 @@
 #define FRUGALITY 8
 #define PRICE_OF_A_COPY (TICKS_FOR_A_COPY * FRUGALITY)
 
+/* The samples of all the target's threads have user stacks, even of those that are not followed. */
+const volatile bool samples_target = false;
+
 #ifdef INJECT_FAULTS
 /* No wake-up or arrival is seen: see arrival.bpf.h. */
 const volatile bool hides_arrivals = false;
@@ -75,6 +78,7 @@ static __always_inline bool send_cycle(struct thread_state *t, bool is_urgent)
 	if (!record)
 		return false;
 	bpf_probe_read_kernel(&record->cycle, sizeof(record->cycle), &t->cycle);
+	record->cycle.flags |= t->is_target ? CYCLE_IS_OF_TARGET : 0;
 	stream_publish(record, position);
 	return true;
 }
@@ -258,7 +262,12 @@ __noinline int note_waker(struct thread_state *t, int by_interrupt)
 		if (activity == ACTIVITY_SOCKET || activity == ACTIVITY_PIPE)
 			t->cycle.activity = activity;
 	}
-	name_thread(&t->cycle.waker, waker);
+	/* A server's thread may last for one request, and means nothing to those outside it. */
+	if ((t->cycle.activity == ACTIVITY_SOCKET || t->cycle.activity == ACTIVITY_PIPE) &&
+	    pid_of(waker) != t->cycle.task.pid)
+		name_thread(&t->cycle.waker, waker->group_leader);
+	else
+		name_thread(&t->cycle.waker, waker);
 	return 0;
 }
 
@@ -359,16 +368,16 @@ METERED("perf_event", on_sample, void *, ctx, false)
 	bytes = bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0);
 	if (bytes > 0)
 		sample.kernel_stack = store_stack(stack, (__u64)bytes / sizeof(__u64));
-	if (wants_stacks(task, t->is_target))
+	if (wants_stacks(task, t->is_target) || (samples_target && t->is_target))
 		sample.user_stack = user_stack_id(IN_SCHEDULER);
 	if (sample.user_stack && walk->stuck)
 		notes->debt += PRICE_OF_A_COPY;
-	sample.id = t->cycle.task.tid;
-	sample.pid = t->cycle.task.pid;
-	sample.goroutine = goroutine_id(sample.pid, go_current(user_regs(task)));
+	name_thread(&sample.task, task);
+	sample.is_target = t->is_target;
+	sample.goroutine = goroutine_id(sample.task.pid, go_current(user_regs(task)));
 	if (!sample.kernel_stack && !sample.user_stack)
 		return 0;
-	record = claim_record(STREAM_SAMPLE, sample.id, sample.time, true, &position);
+	record = claim_record(STREAM_SAMPLE, sample.task.tid, sample.time, true, &position);
 	if (record) {
 		record->sample = sample;
 		stream_publish(record, position);

@@ -115,6 +115,21 @@ static void add_containers(struct finding *part, const struct container *(*find)
 		part->chain[i].holder.container = find(part->chain[i].holder.pid);
 }
 
+/* Whether the profiler had the CPU that was wanted, or took part in the chain itself. */
+static bool is_profilers_doing(const struct walk *w, const struct cause *cause)
+{
+	u32 own_pid = w->window->own_pid;
+
+	if (!own_pid)
+		return false;
+	for (size_t i = 0; i < w->depth; i++) {
+		if (w->path[i].link.holder.pid == own_pid || w->path[i].wait->waiter.pid == own_pid)
+			return true;
+	}
+	return (cause->kind == CAUSE_RUNQUEUE || cause->kind == CAUSE_WAKEUP) &&
+	       cause->peer.pid == own_pid;
+}
+
 static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct basis basis)
 {
 	const struct wait *first = w->path[0].wait;
@@ -122,6 +137,11 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 	if (!ns && basis.samples.at == basis.samples.end)
 		return;
 	w->steps++;
+	if (is_profilers_doing(w, &cause)) {
+		cause = (struct cause){ .kind = CAUSE_PROFILER };
+		basis.samples = (struct sample_range){};
+		basis.is_skipped = false;
+	}
 	if (first->stands_for_ns)
 		ns = (unsigned __int128)ns * first->stands_for_ns / (first->end - first->begin);
 	w->part.wait_ns = ns;
@@ -533,6 +553,8 @@ void chains__settle(struct chains *chains, struct window *window, u64 until, str
 	wait_vec ended = window__take_waits(window, until);
 
 	blame__add_waits(into, window, &ended);
+	for (size_t i = 0; chains->times && i < ended.nr; i++)
+		thread_times__subtract(chains->times, window, &ended.at[i]);
 	chains__explain(chains, window, &ended);
 	vec__for_each(sum, &window->sums) {
 		window->pressure.waited_ns += sum->total;
@@ -546,6 +568,8 @@ void chains__settle(struct chains *chains, struct window *window, u64 until, str
 void chains__take(struct chains *chains, struct diagnosis *diagnosis)
 {
 	findings__take(&chains->findings, diagnosis);
+	if (chains->times)
+		thread_times__take(chains->times, diagnosis);
 	if (!chains->timeline)
 		return;
 	timeline__settle(chains->timeline);

@@ -5,6 +5,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/readers.h"
+#include "analysis/thread_times.h"
 #include "model/filter.h"
 
 /* All zeros is an empty one. */
@@ -13,6 +14,7 @@ struct chains {
 	bool by_caller;
 	struct findings findings;
 	struct readers readers;
+	struct thread_times *times; /* optional: the waits that are settled are taken out of it */
 	struct timeline *timeline; /* its own, if one is asked for */
 };
 

@@ -11,6 +11,9 @@
  * The time for which a holder's cycles were skipped is pooled for each chain as well. It is shared
  * out among that chain's causes, by how much their recorded cycles stand for.
  *
+ * A lock's address is no such detail, since a finding must not give one lock the time of others.
+ * Where it has several, it has their number in place of any address.
+ *
  * Few of a backend's short waits have a sample of its statement. Those vote among themselves too,
  * and their winner is taken if the winner of all has no statement.
  */
@@ -38,6 +41,8 @@ struct pool {
 	struct finding sum; /* with the details of its first part, until the votes are counted */
 	struct tally waiters, waiter_samples, place, object, peer, links[MAX_LINKS];
 	struct fleeting fleeting[MAX_LINKS];
+	u64 last_addrs[MAX_LINKS];
+	u32 nr_locks[MAX_LINKS];
 	struct map spots;
 	u64 serial, part_ns; /* of the latest wait that had a part in it */
 	u64 stands_for_ns;
@@ -64,6 +69,24 @@ static void add_member(struct findings *findings, struct pool *pool, const struc
 	map__add(&findings->members, key, sizeof(key), 0);
 	pool->sum.nr_threads++;
 	pool->sum.has_mixed_names = finding__mixes_names(&pool->sum, part);
+}
+
+static void count_locks(struct findings *findings, struct pool *pool, const struct finding *part)
+{
+	for (u32 i = 0; i < part->nr_links; i++) {
+		const u64 key[] = { (u64)pool, i, part->chain[i].addr };
+
+		if (!key[2] || key[2] == pool->last_addrs[i])
+			continue;
+		pool->last_addrs[i] = key[2];
+		if (map__find(&findings->members, key, sizeof(key)))
+			continue;
+		if (map__size(&findings->members) < MAX_MEMBERS)
+			map__add(&findings->members, key, sizeof(key), 0);
+		else if (pool->nr_locks[i] > 1)
+			continue;
+		pool->nr_locks[i]++;
+	}
 }
 
 static void add_time(struct findings *findings, struct pool *pool, const struct finding *part)
@@ -145,6 +168,7 @@ static void vote_on_link(struct pool *pool, u32 i, struct link link, u64 ns)
 		link.object = NULL;
 		link.holder.backend.transaction_ns = 0;
 	}
+	link.addr = 0;
 	if (link.holder.backend.is_sample) {
 		VOTE_LINK(&fleeting->samples, link, ns);
 		link.holder.backend = (struct backend){};
@@ -162,6 +186,10 @@ static void elect_link(struct pool *pool, u32 i)
 	ELECT_LINK(&fleeting->samples, sample);
 	if (sample.holder.backend.query && lacks_statement(&link->holder))
 		*link = sample;
+	if (pool->sum.cause.kind != CAUSE_DEADLOCK) {
+		link->nr_locks = pool->nr_locks[i] > 1 ? pool->nr_locks[i] : 0;
+		link->addr = link->nr_locks ? 0 : pool->last_addrs[i];
+	}
 	ELECT(&fleeting->ages, age);
 	if (age[1] && age[0] == link->holder.tid)
 		link->holder.backend.transaction_ns = age[1];
@@ -281,6 +309,7 @@ void findings__add(struct findings *findings, const struct finding *part, struct
 	}
 	if (part->wait_ns) {
 		add_time(findings, pool, part);
+		count_locks(findings, pool, part);
 		vote(pool, part, part->wait_ns * (basis.weight + 1));
 	}
 	pool->stands_for_ns += part->wait_ns * basis.weight;
@@ -325,6 +354,8 @@ static void give_share(struct pool *pool, struct chain_sum *chain)
 	sum->count += count;
 	sum->nr_threads = MAX(sum->nr_threads, rest->nr_threads);
 	sum->has_mixed_names = finding__mixes_names(sum, rest);
+	for (u32 i = 0; i < sum->nr_links; i++)
+		pool->nr_locks[i] = MAX(pool->nr_locks[i], chain->skipped->nr_locks[i]);
 	rest->wait_ns -= ns;
 	rest->count -= count;
 	rest->max_ns = MIN(rest->max_ns, rest->wait_ns);

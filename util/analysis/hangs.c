@@ -24,10 +24,9 @@ struct grouper {
 	struct map by_root; /* to the same */
 };
 
-bool hangs__is_suspect(const struct hangs *hangs, const struct thread_snapshot *thread)
+bool hangs__is_suspect(const struct thread_snapshot *thread)
 {
-	return thread->is_target && thread__is_blocked(thread) &&
-	       (hangs->pid || !(thread->wait.flags & WAIT_MAY_BE_IDLE));
+	return thread->is_target && thread__is_blocked(thread);
 }
 
 static u64 age_of(const struct snapshot *snapshot, const struct thread_snapshot *thread)
@@ -38,7 +37,7 @@ static u64 age_of(const struct snapshot *snapshot, const struct thread_snapshot 
 static bool is_hung(const struct hangs *hangs, const struct thread_snapshot *thread)
 {
 	return (thread->cycle && thread->is_target) ||
-	       (hangs__is_suspect(hangs, thread) && thread->is_steady &&
+	       (hangs__is_suspect(thread) && thread->is_steady &&
 		age_of(hangs->snapshot, thread) >= HANG_NS);
 }
 
@@ -266,4 +265,5 @@ void hangs__find(struct hangs *hangs, struct window *window, u64 begin, u64 end)
 	vec__for_each(hang, &hangs->ranked)
 		explain(hangs, hang, window, begin, end);
 	vec__sort(&hangs->ranked, compare_hangs);
+	thread_times__of_snapshot(hangs);
 }

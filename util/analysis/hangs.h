@@ -11,7 +11,7 @@
 #define HANG_NS (500 * NSEC_PER_MSEC)
 
 /* Whether the thread is in the target, and in a wait that is a hang if it lasts. */
-bool hangs__is_suspect(const struct hangs *hangs, const struct thread_snapshot *thread);
+bool hangs__is_suspect(const struct thread_snapshot *thread);
 /*
  * Fills the ranking, for the snapshot that @hangs has. @window has what threads did from @begin to
  * @end; for a thread of which it has nothing, the snapshot's state is gone by.

@@ -56,8 +56,7 @@ static u64 length_of(const struct wait *wait)
 
 static bool is_wanted(const struct stalls *all, const struct wait *wait)
 {
-	return (all->counts_futexes || !(wait->traits & IS_UNEXPLAINED)) &&
-	       (!all->filter || filter__passes(all->filter, &wait->key));
+	return !all->filter || filter__passes(all->filter, &wait->key);
 }
 
 static u64 freezing_time(const struct stalls *all, const struct stall *stall)

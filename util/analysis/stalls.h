@@ -11,7 +11,6 @@ struct stalls {
 	u64 threshold;
 	u64 attention; /* from this age on, an open wait keeps the source of cycles awake */
 	const struct filter *filter;	      /* may be NULL */
-	bool counts_futexes;		      /* whose waits may be idle ones */
 	struct profile blank;		      /* with the sources and dimensions of a stall's run */
 	u64 epoch;			      /* see wall_clock_epoch() */
 	const char *(*name_process)(u32 pid); /* optional */

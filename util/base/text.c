@@ -100,6 +100,46 @@ static bool function_matches(const char *function, const char *item)
 	return *item || !*function || *function == '.';
 }
 
+static bool is_inside_word(const char *s, size_t at)
+{
+	return at && (isalnum((u8)s[at - 1]) || (u8)s[at - 1] >= 0x80) &&
+	       (isalnum((u8)s[at]) || (u8)s[at] >= 0x80);
+}
+
+static bool is_inside_character(const char *s, size_t at)
+{
+	return ((u8)s[at] & 0xc0) == 0x80;
+}
+
+size_t text__whole_words(const char *s, size_t most)
+{
+	size_t at = strnlen(s, most);
+
+	while (at > most / 2 && is_inside_word(s, at))
+		at--;
+	if (is_inside_word(s, at))
+		at = most;
+	while (at && is_inside_character(s, at))
+		at--;
+	return at;
+}
+
+char *text__shorten(const char *s, size_t most)
+{
+	size_t length = strlen(s), head, tail;
+
+	if (length <= most)
+		return xstrcopy(s);
+	head = text__whole_words(s, most / 2);
+	for (tail = length - (most - head); tail < length - most / 4 && is_inside_word(s, tail);)
+		tail++;
+	if (is_inside_word(s, tail))
+		tail = length - (most - head);
+	while (is_inside_character(s, tail))
+		tail++;
+	return xformat("%.*s…%s", (int)head, s, s + tail);
+}
+
 bool function_is_listed(const char *function, const char *const *list)
 {
 	const char *bare = function + strspn(function, "_<");

@@ -17,6 +17,14 @@ char *text__escape(const char *s, const char *also);
 /* Escapes only what is not UTF-8, for formats that can carry any character. */
 char *text__valid_utf8(const char *s);
 
+/*
+ * Of UTF-8, in at most @most bytes and an ellipsis; the caller frees it. Words go from the middle,
+ * since both ends of a name tell. One is cut only if it alone takes over half of the room.
+ */
+char *text__shorten(const char *s, size_t most);
+/* The length, up to @most, of the start of @s that ends with a word. The same exception holds. */
+size_t text__whole_words(const char *s, size_t most);
+
 bool starts_with(const char *s, const char *prefix);
 bool ends_with(const char *s, const char *suffix);
 /*

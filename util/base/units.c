@@ -10,11 +10,13 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#define MINUTE_NS (60 * NSEC_PER_SEC)
+
 static const struct {
 	const char *name;
 	u64 ns;
 } units[] = {
-	{ "h", 3600 * NSEC_PER_SEC }, { "m", 60 * NSEC_PER_SEC }, { "s", NSEC_PER_SEC },
+	{ "h", 3600 * NSEC_PER_SEC }, { "min", MINUTE_NS }, { "m", MINUTE_NS }, { "s", NSEC_PER_SEC },
 	{ "ms", NSEC_PER_MSEC },      { "us", NSEC_PER_USEC },	  { "ns", 1 },
 };
 
@@ -76,11 +78,12 @@ u64 thread_cpu_ns(void)
 	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
 }
 
-static const char *format(char *buf, u64 ns, int decimals, int unit_width)
+static const char *format(char *buf, u64 ns, int decimals, int unit_width, bool has_minutes)
 {
 	size_t i = 0;
 
-	while (ns < units[i].ns && i + 1 < ARRAY_SIZE(units))
+	while ((ns < units[i].ns || (units[i].ns == MINUTE_NS && !has_minutes)) &&
+	       i + 1 < ARRAY_SIZE(units))
 		i++;
 	snprintf(buf, TIME_TEXT_SIZE, "%.*f %-*s", units[i].ns > 1 ? decimals : 0,
 		 (double)ns / units[i].ns, unit_width, units[i].name);
@@ -89,17 +92,27 @@ static const char *format(char *buf, u64 ns, int decimals, int unit_width)
 
 const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns)
 {
-	return format(buf, ns, 2, 2);
+	return format(buf, ns, 2, 2, false);
 }
 
 const char *format_time_bare(char buf[TIME_TEXT_SIZE], u64 ns)
 {
-	return format(buf, ns, 2, 0);
+	return format(buf, ns, 2, 0, true);
 }
 
 const char *format_time_short(char buf[TIME_TEXT_SIZE], u64 ns)
 {
-	return format(buf, ns, 1, 0);
+	return format(buf, ns, 1, 0, false);
+}
+
+const char *format_percent(char text[PERCENT_TEXT_SIZE], u64 part, u64 whole)
+{
+	double percent = 100.0 * (double)MIN(part, whole) / (double)MAX(whole, 1);
+
+	if (part && percent < 1)
+		return "under 1%";
+	snprintf(text, PERCENT_TEXT_SIZE, "%.0f%%", part < whole ? MIN(percent, 99) : percent);
+	return text;
 }
 
 static bool parse_digits(const char *s, const char *digits, int base, u64 *value)

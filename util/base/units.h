@@ -9,6 +9,7 @@
 
 #define TIME_TEXT_SIZE 32
 #define DATE_TEXT_SIZE 48
+#define PERCENT_TEXT_SIZE 16
 #define LIST_MAX_ITEMS 4096
 
 /* The host's monotonic clock, which BPF programs read, whatever our time namespace. */
@@ -21,12 +22,17 @@ u64 to_own_clock(u64 ns);
 u64 wall_clock_epoch(void);
 /* So long from now, for a wait on CLOCK_MONOTONIC. */
 struct timespec deadline_in(u64 ns);
-/* perf's form: the largest unit reached, which is always two characters wide. */
+/*
+ * perf's form: the largest unit reached, which is always two characters wide. But minutes are given
+ * as seconds, since "m" is misread as milliseconds.
+ */
 const char *format_time(char buf[TIME_TEXT_SIZE], u64 ns);
-/* The same without the padding, for use in a sentence. */
+/* For use in a sentence: without the padding, and with "min". */
 const char *format_time_bare(char buf[TIME_TEXT_SIZE], u64 ns);
 /* klockstat's form, with one decimal. */
 const char *format_time_short(char buf[TIME_TEXT_SIZE], u64 ns);
+/* It is never rounded to all, or to nothing. */
+const char *format_percent(char text[PERCENT_TEXT_SIZE], u64 part, u64 whole);
 /* "2030-01-31 03:12:07.123 CET", in local time, from the nanoseconds since 1970. */
 const char *format_date(char buf[DATE_TEXT_SIZE], u64 ns);
 

@@ -53,7 +53,7 @@ static const char *find_source_conflict(const struct options *opts)
 	if ((opts->trace.pgdata || opts->trace.binary ||
 	     ((opts->view.dims & DIM_QUERY) && !opts->input)) &&
 	    (opts->input || !(sources & BIT(SOURCE_POSTGRES))))
-		return "--pgdata, --binary and --queries are for PostgreSQL's locks; use the postgres subcommand";
+		return "--pgdata, --binary and --queries are for PostgreSQL's locks; use the postgres subcommand, or --source postgres";
 	if (!!opts->trace.pgdata + !!opts->trace.binary +
 		    (sources == BIT(SOURCE_POSTGRES) && opts->target.pids.nr) >
 	    1)

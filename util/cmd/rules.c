@@ -157,14 +157,24 @@ const char *options__settle(struct options *opts, enum command_bit command)
 		opts->with_causes = !opts->view.measures && !opts->trace.idle;
 	opts->trace.keeps_rows = opts->with_causes;
 	opts->names_source = opts->trace.sources != 0;
-	if (!opts->names_source)
+	/* To name a server is to ask for its locks. */
+	if (!opts->names_source && !traces_all_sources(opts) && !opts->input &&
+	    (opts->trace.pgdata || opts->trace.binary))
+		opts->trace.sources =
+			BIT(SOURCE_POSTGRES) | (opts->target.system_wide ? BIT(SOURCE_KERNEL) : 0);
+	else if (!opts->names_source)
 		opts->trace.sources = traces_all_sources(opts) ? ALL_SOURCES : BIT(SOURCE_KERNEL);
 	choose_dimensions(opts, opts->trace.sources);
 	choose_columns(opts);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,
 			     &opts->view.filter);
+	opts->trace.symbols.lines_may_lack =
+		!opts->input &&
+		(opts->trace.sources != BIT(SOURCE_KERNEL) || (opts->view.dims & DIM_USER_STACK));
 	opts->trace.has_intervals = opts->interval || (command & (CMD_TOP | CMD_SERVE | CMD_WATCH));
 	opts->trace.draws_timeline = command == CMD_WHY && options__output(opts)->draws_timeline;
+	opts->trace.gives_verdict = command == CMD_WHY;
+	opts->target.with_children = command & (CMD_CAUSES | CMD_TOP);
 	opts->view.is_why = command & CMD_FINDINGS;
 	opts->view.verbose = opts->verbose;
 	opts->view.filters_findings = opts->input;

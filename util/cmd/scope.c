@@ -4,7 +4,6 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "source/postgres/cluster.h"
-#include "target/cgroup.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,27 +33,14 @@ static const char *describe(const struct target *target, const struct evlist *ev
 	return "This machine";
 }
 
-/* For a target that is not a list of tasks: the one cluster in it, or 0. */
 static pid_t find_only_cluster(const struct evlist *evlist, struct profile *profile)
 {
-	u64_vec running = {};
-	size_t nr = 0;
-	pid_t found = 0;
+	size_t nr;
+	pid_t found = cluster__only_one_in(evlist, &nr);
 
-	cluster__list(&running);
-	vec__for_each(pid, &running) {
-		if (cgroup__has_task(&evlist->cgroups, *pid)) {
-			found = *pid;
-			nr++;
-		}
-	}
-	vec__free(&running);
 	if (nr > 1)
-		profile__note(
-			profile,
-			"several PostgreSQL clusters are running, and their own locks are left "
-			"out; choose one with --pgdata");
-	return nr == 1 ? found : 0;
+		profile__note_gap(profile, SEVERAL_CLUSTERS);
+	return found;
 }
 
 /* False if the target stays as it is. */
@@ -80,13 +66,16 @@ int scope__settle(struct evlist *evlist, struct options *opts, struct profile *p
 
 	*words = describe(target, evlist);
 	if (evlist->pid_ns && !evlist->pids.nr && !evlist->tids.nr && !evlist->cgroups.nr)
-		profile__note(profile, OWN_PID_NS_LACK ". " OWN_PID_NS_REMEDY);
+		profile__note_gap(profile, OWN_PID_NS_LACK ". " OWN_PID_NS_REMEDY);
 	if (!(trace->sources & BIT(SOURCE_POSTGRES)))
 		return 0;
 	if (trace->pgdata || trace->binary || target->pids.nr) {
 		err = cluster__find(&cluster, trace, evlist);
 		if (!err && cluster.postmaster && target_cluster(evlist, opts, cluster.postmaster))
 			*words = scope__name_task(cluster.postmaster);
+		/* It may be among the children of a process that is named. */
+		if (err == -ESRCH && opts->command != CMD_STUCK)
+			cluster.postmaster = find_only_cluster(evlist, profile);
 	} else if (opts->command != CMD_STUCK && !target->tids.nr &&
 		   (target__is_set(target) || opts->names_source)) {
 		cluster.postmaster = find_only_cluster(evlist, profile);
@@ -95,7 +84,7 @@ int scope__settle(struct evlist *evlist, struct options *opts, struct profile *p
 		return err;
 	trace->postmaster = cluster.postmaster;
 	/* A snapshot takes no probes, and so has every cluster that it meets. */
-	if (!cluster.postmaster && opts->command != CMD_STUCK &&
+	if (!cluster.postmaster && opts->command != CMD_STUCK && !cluster__is_awaited(trace, evlist) &&
 	    (trace->optional_sources & BIT(SOURCE_POSTGRES))) {
 		trace->sources &= ~BIT(SOURCE_POSTGRES);
 		profile->sources = trace->sources;

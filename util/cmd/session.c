@@ -102,7 +102,7 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 		if (!err || !(opts->optional_sources & BIT(i)))
 			continue;
 		session->profile.sources &= ~BIT(i);
-		profile__note(
+		profile__note_gap(
 			&session->profile,
 			internf("%s locks could not be traced, and are left out", source_names[i]));
 		err = session->profile.sources ? 0 : err;
@@ -151,7 +151,10 @@ void session__init(struct session *session, const struct trace_opts *opts)
 	session->window.budget.share = opts->max_overhead;
 	session->window.peek = peek;
 	session->window.find_container = containers__find;
+	session->window.own_pid = session->times.own_pid = getpid();
 	session->context.window = &session->window;
+	if (opts->gives_verdict)
+		session->context.times = session->chains.times = &session->times;
 }
 
 int session__prepare(struct session *session, const struct trace_opts *opts)
@@ -179,6 +182,8 @@ static void settle_budget(struct session *session, u64 now)
 
 int session__start(struct session *session, u64 duration)
 {
+	/* Some may have been forked while the probes that follow forks were being loaded. */
+	evlist__add_children(&session->evlist);
 	/* What threads do is known from before the first wait until after the last. */
 	for (size_t i = session->sources.nr; i--;)
 		session->sources.at[i]->ops->start(session->sources.at[i], &session->window);
@@ -299,6 +304,16 @@ static bool sleep_until(const struct session *session, u64 now, u64 deadline, in
 	return ppoll(fds, nr, &timeout, NULL) > 0 && fds[1].revents;
 }
 
+static bool is_read_due(const struct session *session, u64 now)
+{
+	vec__for_each(source, &session->sources) {
+		if ((*source)->needs_read)
+			return true;
+	}
+	return now - session->last_read >=
+	       (window__dozes(&session->window) ? DOZING_READ_NS : READ_NS);
+}
+
 int session__run(struct session *session, u64 deadline, int fd)
 {
 	for (;;) {
@@ -310,8 +325,7 @@ int session__run(struct session *session, u64 deadline, int fd)
 		}
 		if (deadline && now >= deadline)
 			return SESSION_DEADLINE;
-		if (now - session->last_read >=
-		    (window__dozes(&session->window) ? DOZING_READ_NS : READ_NS)) {
+		if (is_read_due(session, now)) {
 			int err = read_sources(session);
 
 			if (err)
@@ -338,6 +352,9 @@ int session__take(struct session *session, struct profile *into)
 	if (session->profile.diagnosis) {
 		chains__take(&session->chains, session->profile.diagnosis);
 		session->profile.diagnosis->target = session->target;
+		session->profile.diagnosis->is_of_machine = !session->evlist.pids.nr &&
+							    !session->evlist.tids.nr &&
+							    !session->evlist.cgroups.nr;
 	}
 	*into = session->profile;
 	into->start_time = epoch + session->taken;
@@ -363,6 +380,7 @@ void session__finish(struct session *session)
 	vec__free(&session->sources);
 	unwinder__free(session->context.unwinder);
 	chains__release(&session->chains);
+	thread_times__release(&session->times);
 	window__release(&session->window);
 	workload__finish(&session->evlist.workload);
 	spool__set_condition(NULL, NULL);

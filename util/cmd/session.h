@@ -16,6 +16,7 @@ struct session {
 	struct source_context context;
 	bool finds_causes;
 	struct chains chains;
+	struct thread_times times;
 	/* Takes the waits that ended by @until out of the window. It may be replaced. */
 	void (*settle)(struct session *session, u64 until);
 	u64 doze_ns;

@@ -52,7 +52,7 @@ static bool is_undecided(const struct examination *e, const struct thread_snapsh
 	/* One that wakes now and then may have been awake at that look. */
 	u64 latest = e->first_look + (thread->wait.flags & WAIT_SPANS_SLEEPS ? GRACE_NS : 0);
 
-	if (!hangs__is_suspect(&e->hangs, thread) || thread->wait.since > latest ||
+	if (!hangs__is_suspect(thread) || thread->wait.since > latest ||
 	    snapshot->time >= latest + HANG_NS)
 		return false;
 	return !thread->is_steady || snapshot->time - thread->wait.since < HANG_NS;
@@ -132,6 +132,17 @@ static int examine(struct examination *e)
 	return 0;
 }
 
+static void write_answer(const struct hangs *hangs, const struct options *opts, FILE *out)
+{
+	if (opts->format != &json_output) {
+		hangs__write_text(hangs, opts->verbose, out);
+		return;
+	}
+	vec__for_each(note, &hangs->snapshot->notes)
+		pr_warn("%s", *note);
+	hangs__write_json(hangs, out);
+}
+
 static int run(struct examination *e, struct options *opts)
 {
 	struct evlist evlist = {};
@@ -153,12 +164,7 @@ static int run(struct examination *e, struct options *opts)
 	/* Its probes go before anything is written. */
 	session__finish(&e->session);
 	if (!err) {
-		vec__for_each(note, &e->inspector.snapshot.notes)
-			pr_warn("%s", *note);
-		if (opts->format == &json_output)
-			hangs__write_json(&e->hangs, sink__file(sink));
-		else
-			hangs__write_text(&e->hangs, opts->verbose, sink__file(sink));
+		write_answer(&e->hangs, opts, sink__file(sink));
 		err = sink__commit(sink);
 	}
 	sink__close(sink);

@@ -83,7 +83,6 @@ static int start(struct watcher *w)
 		.threshold = threshold,
 		.attention = attention,
 		.filter = opts->trace.filter,
-		.counts_futexes = session->evlist.pids.nr || session->evlist.tids.nr,
 		.blank = { .sources = session->profile.sources,
 			   .dims = session->profile.dims,
 			   .max_rows = session->profile.max_rows },

@@ -93,8 +93,22 @@ size_t snapshot__find_deadlocks(struct snapshot *snapshot)
 	return found;
 }
 
+enum verdict_kind hangs__verdict(const struct hangs *hangs)
+{
+	const struct time_group *group;
+
+	if (hangs->ranked.nr)
+		return VERDICT_LOCKS;
+	map__for_each(group, &hangs->groups) {
+		if (!group->doing.is_understood)
+			return VERDICT_CANNOT_TELL;
+	}
+	return hangs->snapshot->notes.nr ? VERDICT_CANNOT_TELL : VERDICT_NOT_LOCKS;
+}
+
 void hangs__release(struct hangs *hangs)
 {
+	map__clear(&hangs->groups);
 	vec__for_each(hang, &hangs->ranked) {
 		vec__free(&hang->waiters);
 		vec__free(&hang->findings);

@@ -4,16 +4,16 @@
 #define PERF_LOCKS_MODEL_BLOCKED_H
 
 #include "model/profile.h"
+#include "model/verdict.h"
 
 enum wait_flag {
 	WAIT_HAS_TIMEOUT = 1 << 0,
-	WAIT_IS_IDLE = 1 << 1,	      /* for work, or for a thread to end */
-	WAIT_MAY_BE_IDLE = 1 << 2,    /* a bare futex, on which a runtime may park its threads */
-	WAIT_IS_PRIVATE = 1 << 3,     /* only a thread of the waiter's process can hold the lock */
-	WAIT_SPANS_SLEEPS = 1 << 4,   /* it goes on when its thread wakes and sleeps again */
-	WAIT_IS_UNEXPLAINED = 1 << 5, /* in the kernel, on nothing that we know */
-	WAIT_IS_FOR_IO = 1 << 6,      /* that is in flight: its thread is the end of a chain */
-	WAIT_HIDES_RELEASE = 1 << 7,  /* who ends it need not have held the lock all along */
+	WAIT_IS_IDLE = 1 << 1,	      /* or not known to be for a lock */
+	WAIT_IS_PRIVATE = 1 << 2,     /* only a thread of the waiter's process can hold the lock */
+	WAIT_SPANS_SLEEPS = 1 << 3,   /* it goes on when its thread wakes and sleeps again */
+	WAIT_IS_UNEXPLAINED = 1 << 4, /* in the kernel, on nothing that we know */
+	WAIT_IS_FOR_IO = 1 << 5,      /* that is in flight: its thread is the end of a chain */
+	WAIT_HIDES_RELEASE = 1 << 6,  /* who ends it need not have held the lock all along */
 };
 
 /* What a thread is in the middle of waiting for. */
@@ -33,6 +33,7 @@ struct thread_snapshot {
 	bool is_wanted; /* it is in the target, or holds up one that is wanted */
 	bool is_steady; /* it has been in this wait, or this sleep, since the look before */
 	struct standing_wait wait;
+	struct doing doing; /* only for stuck */
 	u64 switches;
 	u64 goroutine; /* its number, if it is one and no thread */
 	u32 cycle;     /* the lowest id in the deadlock that it is part of, or 0 */
@@ -89,7 +90,10 @@ struct hangs {
 	const char *target; /* in words */
 	u32 pid;	    /* with -p */
 	size_t nr_deadlocks;
+	struct map groups; /* of the threads that are in no hang: see time_group.h */
 };
+
+enum verdict_kind hangs__verdict(const struct hangs *hangs);
 
 void hangs__release(struct hangs *hangs);
 

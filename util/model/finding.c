@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "model/time_group.h"
 #include "model/timeline.h"
 
 #include <ctype.h>
@@ -48,6 +49,10 @@ const struct cause_info cause_info[NR_CAUSE_KINDS] = {
 	[CAUSE_PINNED] = { "pinned", "blocked in a pinned virtual thread", NULL,
 		"That virtual thread cannot leave its carrier. Use a ReentrantLock in place of synchronized "
 		"there, or Java 24 or later." },
+	[CAUSE_TERMINAL] = { "terminal", "waiting for a terminal", NULL,
+		"The terminal is slow, paused by Ctrl-S, or waits for input. Use it without the lock, or "
+		"send the output to a file." },
+	[CAUSE_PROFILER] = { "profiler", "held up by the profiler", NULL, NULL },
 };
 
 const struct activity_info activity_info[NR_ACTIVITIES] = {
@@ -57,13 +62,14 @@ const struct activity_info activity_info[NR_ACTIVITIES] = {
 	[ACTIVITY_FAULT] = { "page_fault", "waiting in page faults" },
 	[ACTIVITY_KERNEL] = { "kernel", "blocked in the kernel" },
 	[ACTIVITY_STOPPED] = { "stopped", "stopped" },
-	[ACTIVITY_SOCKET] = { "network", "idle, or waiting for a socket" },
-	[ACTIVITY_PIPE] = { "pipe", "idle, or waiting for a pipe or terminal" },
-	[ACTIVITY_POLL] = { "poll", "idle in poll or epoll" },
+	[ACTIVITY_SOCKET] = { "network", "waiting for a socket" },
+	[ACTIVITY_PIPE] = { "pipe", "waiting for a pipe" },
+	[ACTIVITY_TERMINAL] = { "terminal", "waiting for a terminal" },
+	[ACTIVITY_POLL] = { "poll", "waiting for events" },
 	[ACTIVITY_TIMER] = { "sleep", "sleeping on a timer" },
-	[ACTIVITY_FUTEX] = { "futex", "idle, or waiting for another thread" },
-	[ACTIVITY_EVENT] = { "event", "idle until a child ends or a signal comes" },
-	[ACTIVITY_IDLE] = { "idle", "idle" },
+	[ACTIVITY_FUTEX] = { "futex", "waiting for another thread" },
+	[ACTIVITY_EVENT] = { "event", "waiting for another process" },
+	[ACTIVITY_IDLE] = { "idle", "asleep" },
 };
 /* clang-format on */
 
@@ -95,7 +101,7 @@ bool link__is_queued(const struct link *link, const struct link *next)
 	       !starts_with(link->object, SEVERAL_OBJECTS);
 }
 
-static const char *without_number(const char *name)
+const char *name_without_number(const char *name)
 {
 	size_t length = name ? strlen(name) : 0;
 
@@ -104,19 +110,23 @@ static const char *without_number(const char *name)
 	return name ? intern_n(name, length) : NULL;
 }
 
+bool names_differ(const char *a, const char *b)
+{
+	return a && b && name_without_number(a) != name_without_number(b);
+}
+
 /* Java's pools number their threads, where others give them all one name. */
 static const char *holder_name(const struct link *link)
 {
 	const char *name = link->holder.comm;
 
-	return link->runtime && !strcmp(link->runtime, "jvm") ? without_number(name) : name;
+	return link->runtime && !strcmp(link->runtime, "jvm") ? name_without_number(name) : name;
 }
 
 bool finding__mixes_names(const struct finding *a, const struct finding *b)
 {
 	return a->has_mixed_names || b->has_mixed_names ||
-	       (a->waiters.comm && b->waiters.comm &&
-		without_number(a->waiters.comm) != without_number(b->waiters.comm));
+	       names_differ(a->waiters.comm, b->waiters.comm);
 }
 
 struct link_key link__key(const struct link *link)
@@ -226,6 +236,23 @@ static bool is_ahead_of(const struct finding *front, const struct finding *behin
 	       front->cause.kind != CAUSE_DEADLOCK;
 }
 
+/* @sum has the details of one of @a and @b, and the time of both. */
+static void count_locks(struct finding *sum, const struct finding *a, const struct finding *b)
+{
+	if (a->nr_links != b->nr_links || sum->cause.kind == CAUSE_DEADLOCK)
+		return;
+	for (u32 i = 0; i < sum->nr_links; i++) {
+		const struct link *x = &a->chain[i], *y = &b->chain[i];
+		struct link *link = &sum->chain[i];
+
+		link->nr_locks = MAX(x->nr_locks, y->nr_locks);
+		if (!link->nr_locks && x->addr && y->addr && x->addr != y->addr)
+			link->nr_locks = 2;
+		if (link->nr_locks)
+			link->addr = 0;
+	}
+}
+
 void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 {
 	struct finding *sum, before;
@@ -238,6 +265,7 @@ void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 	if (is_ahead_of(&before, finding) ||
 	    (finding->wait_ns >= before.wait_ns && !is_ahead_of(finding, &before)))
 		*sum = *finding;
+	count_locks(sum, &before, finding);
 	sum->wait_ns = before.wait_ns + finding->wait_ns;
 	sum->estimated_ns = before.estimated_ns + finding->estimated_ns;
 	sum->before_ns = MAX(before.before_ns, finding->before_ns);
@@ -252,9 +280,13 @@ void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from)
 {
 	struct stall_time stall = *into ? (struct stall_time){} : from->stall;
 	struct diagnosis *sum = *into = *into ?: xzalloc(1, sizeof(*sum));
+	const struct time_group *group;
 	const struct finding *finding;
 
 	sum->stall = stall;
+	sum->is_of_machine |= from->is_of_machine;
+	map__for_each(group, &from->groups)
+		time_groups__add(&sum->groups, group);
 	if (from->timeline)
 		timeline__merge(&sum->timeline, from->timeline);
 	map__for_each(finding, &from->findings)
@@ -294,6 +326,7 @@ void diagnosis__free(struct diagnosis *diagnosis)
 	if (!diagnosis)
 		return;
 	map__clear(&diagnosis->findings);
+	map__clear(&diagnosis->groups);
 	timeline__free(diagnosis->timeline);
 	free(diagnosis);
 }

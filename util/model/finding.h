@@ -34,6 +34,8 @@ enum cause_kind {
 	CAUSE_OTHER,
 	CAUSE_SAFEPOINT,
 	CAUSE_PINNED,
+	CAUSE_TERMINAL,
+	CAUSE_PROFILER,
 	NR_CAUSE_KINDS,
 };
 
@@ -47,7 +49,8 @@ struct cause_info {
 extern const struct cause_info cause_info[NR_CAUSE_KINDS];
 
 struct activity_info {
-	const char *name, *label;
+	const char *name;  /* in JSON */
+	const char *label; /* completes "the thread is ..." */
 };
 
 extern const struct activity_info activity_info[NR_ACTIVITIES];
@@ -80,8 +83,9 @@ struct party {
 struct link {
 	const char *type, *lock, *mode, *object, *runtime;
 	u64 addr;
-	u32 source; /* enum lock_source */
-	u32 has_holder;
+	u16 source; /* enum lock_source */
+	u16 has_holder;
+	u32 nr_locks; /* if not 0, it stands for at least so many, and has no address */
 	struct party holder;	     /* its place is where it waits for the next lock */
 	const struct stack *release; /* where it let go */
 };
@@ -134,6 +138,7 @@ struct stall_time {
 /* The answer of "why". */
 struct diagnosis {
 	struct map findings; /* by their keys */
+	struct map groups;   /* see time_group.h */
 	const char *target;  /* what was traced, in words */
 	u64 omitted_ns;	     /* of the findings that a saved run left out */
 	u64 omitted_unknown_ns;
@@ -142,6 +147,7 @@ struct diagnosis {
 	u32 nr_goroutines;	   /* that waited. Their waits are no part of the threads' time */
 	struct timeline *timeline; /* NULL unless it was asked for */
 	struct stall_time stall;
+	bool is_of_machine; /* and so of unrelated programs */
 };
 
 struct link_key link__key(const struct link *link);
@@ -155,6 +161,10 @@ bool frame__is_startup(const struct frame *frame);
 const char *place__function(const struct place *place);
 void finding__key(const struct finding *finding, struct finding_key *key);
 size_t finding_key__size(const struct finding_key *key);
+/* The threads of a pool may differ in a number at the end of their names. Interned; or NULL. */
+const char *name_without_number(const char *name);
+/* By more than that. A name that is not known differs from none. */
+bool names_differ(const char *a, const char *b);
 /* Whether the waiters of both, taken together, have mixed names. */
 bool finding__mixes_names(const struct finding *a, const struct finding *b);
 const struct link *finding__last_link(const struct finding *finding);

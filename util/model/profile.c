@@ -126,8 +126,42 @@ bool profile__note(struct profile *profile, const char *note)
 {
 	size_t before = map__size(&profile->notes);
 
-	map__get(&profile->notes, note, strlen(note), 0);
+	map__get(&profile->notes, note, strlen(note), sizeof(bool));
 	return map__size(&profile->notes) > before;
+}
+
+bool profile__note_gap(struct profile *profile, const char *note)
+{
+	bool is_new = profile__note(profile, note);
+
+	*(bool *)map__get(&profile->notes, note, strlen(note), sizeof(bool)) = true;
+	return is_new;
+}
+
+bool profile__is_gap(const struct profile *profile, const char *note)
+{
+	const bool *is_gap = map__find(&profile->notes, note, strlen(note));
+
+	return is_gap && *is_gap;
+}
+
+bool profile__has_gaps(const struct profile *profile)
+{
+	const bool *is_gap;
+
+	map__for_each(is_gap, &profile->notes) {
+		if (*is_gap)
+			return true;
+	}
+	return false;
+}
+
+void profile__merge_notes(struct profile *into, const struct profile *from)
+{
+	const bool *is_gap;
+
+	map__for_each(is_gap, &from->notes)
+		(*is_gap ? profile__note_gap : profile__note)(into, map__key(is_gap));
 }
 
 const char *profile__next_note(const struct profile *profile, const char *note)
@@ -157,8 +191,7 @@ void profile__merge_totals(struct profile *into, const struct profile *from)
 	into->filters = from->filters;
 	losses__add(&into->lost, &from->lost);
 	overhead__add(&into->overhead, &from->overhead);
-	profile__for_each_note(note, from)
-		profile__note(into, note);
+	profile__merge_notes(into, from);
 }
 
 void profile__merge(struct profile *into, const struct profile *from)

@@ -100,6 +100,11 @@ struct profile {
 struct row *profile__row(struct profile *profile, const struct row_key *key);
 /* Keeps a copy. False if it has that note already. */
 bool profile__note(struct profile *profile, const char *note);
+/* The same for a note on locks or programs that could not be seen, which forbids an all-clear. */
+bool profile__note_gap(struct profile *profile, const char *note);
+bool profile__is_gap(const struct profile *profile, const char *note);
+bool profile__has_gaps(const struct profile *profile);
+void profile__merge_notes(struct profile *into, const struct profile *from);
 /* The note after this one of its own; the first for NULL. */
 const char *profile__next_note(const struct profile *profile, const char *note);
 /* Adds what @from says of the run as a whole, but not its rows. */

@@ -41,7 +41,7 @@ static void explain_emptiness(const struct view *view, str_vec *remarks)
 		vec__push(remarks, describe_search(&view->profile));
 }
 
-void view__remarks(const struct view *view, str_vec *remarks)
+void view__remarks(const struct view *view, bool with_verdict, str_vec *remarks)
 {
 	const struct timing *wait = &view->sum.wait;
 	char cost[TIME_TEXT_SIZE], each[TIME_TEXT_SIZE];
@@ -50,15 +50,21 @@ void view__remarks(const struct view *view, str_vec *remarks)
 
 	if (!map__size(&view->profile.rows) && !losses__events(&view->profile.lost))
 		explain_emptiness(view, remarks);
-	if (view->profile.hidden_ns)
+	/* The verdict of why tells what those sleeps were. */
+	if (view->profile.hidden_ns && !with_verdict)
 		vec__push(remarks, xformat("%s of waiting is left out as idle; %s--idle shows it",
 					   format_time_bare(cost, view->profile.hidden_ns),
 					   has_columns ? "" : "perf locks pthread "));
+	if (view->verdict.profiler_ns >= NSEC_PER_MSEC)
+		vec__push(remarks,
+			  xformat("the profiler itself caused %s of the waiting, which is not held "
+				  "against the program",
+				  format_time_bare(cost, view->verdict.profiler_ns)));
 	if (wait->failed)
 		vec__push(remarks, xformat("%llu %s failed: ended without the lock%s", wait->failed,
 					   waits(wait->failed), has_columns ? " (-F failed)" : ""));
 	if (wait->unfinished)
-		vec__push(remarks, xformat("%llu %s unfinished: timed up to the end of the trace%s",
+		vec__push(remarks, xformat("%llu %s unfinished: timed up to the end of the trace or of the program%s",
 					   wait->unfinished, waits(wait->unfinished),
 					   has_columns ? " (-F unfinished)" : ""));
 	if (wait->older)
@@ -101,8 +107,10 @@ void view__remarks(const struct view *view, str_vec *remarks)
 							       view->profile.probe_hits)));
 	if (overhead)
 		vec__push(remarks, overhead);
-	profile__for_each_note(note, &view->profile)
-		vec__push(remarks, xstrcopy(note));
+	profile__for_each_note(note, &view->profile) {
+		if (!with_verdict || !profile__is_gap(&view->profile, note))
+			vec__push(remarks, xstrcopy(note));
+	}
 }
 
 void remarks__free(str_vec *remarks)

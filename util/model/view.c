@@ -134,6 +134,7 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 	if (!opts->filters_findings || !opts->filter.functions.nr)
 		verdict__build(&view->verdict, profile->diagnosis,
 			       opts->filters_findings ? &opts->filter : NULL);
+	verdict__judge(&view->verdict, &view->profile, view->sum.wait.count);
 }
 
 static bool has_same_lock(const struct link *link, const struct row_key *key, u32 dims)
@@ -141,9 +142,9 @@ static bool has_same_lock(const struct link *link, const struct row_key *key, u3
 	if (!key->type || !link->type ||
 	    lock_type__family(link->type) != lock_type__family(key->type))
 		return false;
-	if ((dims & DIM_ADDR) && key->addr)
+	if ((dims & DIM_ADDR) && key->addr && !link->nr_locks)
 		return link->addr == key->addr;
-	if ((dims & DIM_ADDR) && link->object != key->object)
+	if ((dims & DIM_ADDR) && !link->nr_locks && link->object != key->object)
 		return false;
 	return link->lock && key->lock ? function_of(link->lock) == function_of(key->lock) :
 					 link->lock == key->lock;

@@ -48,8 +48,8 @@ void view__build(struct view *view, const struct profile *profile, const struct 
 void view__release(struct view *view);
 /* The first ranked finding from @index on that is of this row's waits; or else their number. */
 size_t view__finding_behind(const struct view *view, const struct row *row, size_t index);
-/* Sentences on what is lost, failed or unfinished. */
-void view__remarks(const struct view *view, str_vec *remarks);
+/* Sentences on what is lost, failed or unfinished; @with_verdict, less what that says. */
+void view__remarks(const struct view *view, bool with_verdict, str_vec *remarks);
 void remarks__free(str_vec *remarks);
 
 #endif

@@ -5,12 +5,14 @@
 #include "base/units.h"
 #include "model/verdict.h"
 #include "output/finding_text.h"
+#include "output/verdict_text.h"
 #include "output/wrap.h"
 
 #include <string.h>
 
 #define MOST_HANGS 10 /* without -v */
 #define MOST_BRANCHES 8
+#define MOST_GROUPS 5
 #define DEEPEST_INDENT 8
 #define LEAD_SIZE (2 * DEEPEST_INDENT + 16)
 
@@ -224,38 +226,6 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 	free(summary);
 }
 
-/* A runtime's own locks, such as Python's, look like idleness. Equal stacks share a line. */
-static void write_sleepers(const struct tree *tree)
-{
-	branch_vec branches = {};
-	struct map alike = {};
-
-	vec__for_each(thread, &tree->snapshot->threads) {
-		if (thread->is_target && thread->state != 'R' && thread->state != 'Z')
-			add_to_branch(&branches,
-				      map__get(&alike, &thread->party.place, sizeof(struct place),
-					       sizeof(size_t)),
-				      thread);
-	}
-	if (branches.nr)
-		fputs("These are asleep:\n", tree->out);
-	vec__for_each(branch, &branches) {
-		const struct thread_snapshot *thread = branch->oldest;
-		struct text_buffer line;
-
-		fputc('\n', tree->out);
-		party__put(text__open(&line), &thread->party);
-		if (branch->nr > 1)
-			fprintf(line.file, " and %zu more", branch->nr - 1);
-		if (thread->state == 'T' || thread->state == 't')
-			fputs(", stopped", line.file);
-		write_line(tree, "   ", &line);
-		party__write_place(&thread->party, NULL, "       ", tree->verbose, tree->out);
-	}
-	map__clear(&alike);
-	vec__free(&branches);
-}
-
 static int compare_sizes(const void *left, const void *right)
 {
 	const struct branch *a = left, *b = right;
@@ -306,7 +276,7 @@ static void write_other_goroutines(const struct tree *tree)
 }
 
 struct census {
-	size_t all, hung, briefly, parked;
+	size_t all, hung, briefly, doubtful;
 	size_t goroutines, hung_goroutines; /* among those */
 };
 
@@ -317,12 +287,10 @@ static struct census count_threads(const struct hangs *hangs)
 	vec__for_each(thread, &hangs->snapshot->threads) {
 		census.all += thread->is_target;
 		census.goroutines += !!thread->goroutine;
-		if (!thread->is_target || !thread__is_blocked(thread))
+		if (!thread->is_target || thread->state == 'Z')
 			continue;
-		if (!hangs->pid && (thread->wait.flags & WAIT_MAY_BE_IDLE))
-			census.parked++;
-		else
-			census.briefly++;
+		census.briefly += thread__is_blocked(thread);
+		census.doubtful += !thread__is_blocked(thread) && !thread->doing.is_understood;
 	}
 	vec__for_each(hang, &hangs->ranked) {
 		census.hung += hang->nr_targets;
@@ -343,19 +311,49 @@ static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 	if (census.hung)
 		fprintf(text, "%zu of %zu threads%s %s hung.", census.hung, census.all, others,
 			census.hung == 1 ? "is" : "are");
-	else
-		fprintf(text, "no hang%s among %zu thread%s%s.",
-			hangs->snapshot->notes.nr ? " that can be seen" : "", census.all,
+	else if (hangs__verdict(hangs) == VERDICT_NOT_LOCKS)
+		fprintf(text, "no hang among %zu thread%s%s.", census.all,
 			census.all == 1 ? "" : "s", others);
-	write_line(tree, "", &line);
+	else
+		fputs("cannot tell whether anything is hung.", text);
+	gaps__put(text, &hangs->snapshot->notes, tree->verbose);
+	if (!census.hung && census.doubtful)
+		fprintf(text,
+			" %zu of %zu threads%s %s in something that is not known to be idle, or to "
+			"be a lock.",
+			census.doubtful, census.all, others, census.doubtful == 1 ? "waits" : "wait");
 	if (!census.hung && census.briefly)
-		fprintf(tree->out,
-			"%zu of them had just begun to wait. For slowness, try 'perf locks why'.\n",
+		fprintf(text, " %zu had just begun to wait for a lock; for slowness, try 'perf locks why'.",
 			census.briefly);
-	if (census.parked)
-		fprintf(tree->out,
-			"%zu sleep on bare futexes, as idle runtimes do too. With -p those are shown.\n",
-			census.parked);
+	write_line(tree, "", &line);
+}
+
+/* A crowd at one place says more than a thread that has slept since the program began. */
+static int compare_crowds(const void *left, const void *right)
+{
+	const struct time_group *a = *(const struct time_group *const *)left;
+	const struct time_group *b = *(const struct time_group *const *)right;
+
+	return a->nr_threads == b->nr_threads ? CMP(a->ns, b->ns) :
+						CMP(b->nr_threads, a->nr_threads);
+}
+
+/* For an answer that has no hang. */
+static void write_groups(const struct tree *tree, const struct hangs *hangs)
+{
+	struct group_choice choice = { .most = MOST_GROUPS, .verbose = tree->verbose };
+	group_list groups = {};
+
+	time_groups__rank(&hangs->groups, &groups);
+	vec__sort(&groups, compare_crowds);
+	choice.is_understood = !group_choice__has_any(&choice, &groups);
+	if (groups.nr && (hangs->pid || !choice.is_understood)) {
+		fputc('\n', tree->out);
+		groups__write(&groups, &choice, tree->out);
+	}
+	if (!choice.is_understood)
+		groups__write_remedy(&groups, tree->out);
+	vec__free(&groups);
 }
 
 void hangs__write_text(const struct hangs *hangs, bool verbose, FILE *out)
@@ -372,6 +370,6 @@ void hangs__write_text(const struct hangs *hangs, bool verbose, FILE *out)
 			hangs->ranked.nr - shown);
 	if (hangs->pid && count_threads(hangs).hung_goroutines)
 		write_other_goroutines(&tree);
-	if (!shown && hangs->pid)
-		write_sleepers(&tree);
+	if (!shown)
+		write_groups(&tree, hangs);
 }

@@ -119,6 +119,8 @@ static json_t *deadlocks_json(const struct snapshot *snapshot)
 void hangs__write_json(const struct hangs *hangs, FILE *out)
 {
 	json_t *json = json_object(), *findings = json_array(), *notes = json_array();
+	json_t *groups = json_array();
+	group_list ranked = {};
 	u64 waited_ns = 0;
 
 	vec__for_each(hang, &hangs->ranked) {
@@ -131,7 +133,12 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 	}
 	vec__for_each(note, &hangs->snapshot->notes)
 		json__append(notes, json_string(*note));
+	time_groups__rank(&hangs->groups, &ranked);
+	vec__for_each(group, &ranked)
+		json__append(groups, json__of_group(*group));
+	vec__free(&ranked);
 	json__set(json, "version", json__number(1));
+	json__set_text(json, "verdict", verdict_names[hangs__verdict(hangs)]);
 	if (hangs->pid)
 		json__set(json, "pid", json__number(hangs->pid));
 	json__set_text(json, "target", hangs->target);
@@ -140,7 +147,9 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 	json__set(json, "goroutines", goroutines_json(hangs));
 	json__set(json, "waited_ns", json__number(waited_ns));
 	json__set(json, "findings", findings);
+	json__set(json, "groups", groups);
 	json__set(json, "notes", notes);
+	json__set(json, "gaps", json_incref(notes));
 	json__dump(json, JSON_REAL_PRECISION(9), out);
 	fputc('\n', out);
 }

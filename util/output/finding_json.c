@@ -59,6 +59,7 @@ static json_t *link_json(const struct link *link)
 	json__set_text(json, "lock", row_key__lock(&key, lock));
 	if (link->addr)
 		json__set(json, "addr", json__address(link->addr));
+	set_number(json, "locks", link->nr_locks);
 	json__set_text(json, "object", link->object);
 	if (link->has_holder)
 		json__set(json, "holder", set_party(json_object(), &link->holder));
@@ -123,6 +124,29 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 	return set_chain(json, finding);
 }
 
+json_t *json__of_group(const struct time_group *group)
+{
+	json_t *json = json_object();
+	struct party who = group->who;
+
+	json__set_text(json, "activity", activity_info[group->doing.activity].name);
+	json__set(json, "understood", json_boolean(group->doing.is_understood));
+	json__set(json, "time_ns", json__number(group->ns));
+	set_number(json, "threads", group->nr_threads);
+	if (group->has_mixed_names)
+		json__set(json, "mixed_names", json_true());
+	if (group->was_woken)
+		json__set(json, "woken", json_true());
+	json__set_text(json, "type", group->doing.type);
+	json__set_text(json, "object", group->object);
+	set_number(json, "own_frame", group->doing.own_frame);
+	if (group->nr_threads > 1)
+		who.tid &= GOROUTINE_BIT;
+	if (is_goroutine(who.tid) && !who.comm)
+		who.comm = "goroutines";
+	return set_party(json, &who);
+}
+
 json_t *json__of_slice(const struct slice *slice, enum slice_kind kind, const u64 *epoch)
 {
 	json_t *json = json_object();
@@ -170,7 +194,10 @@ void json__set_verdict(json_t *head, const struct verdict_view *verdict)
 	const struct diagnosis *diagnosis = verdict->diagnosis;
 	json_t *times = json_object();
 
+	json__set_text(head, "verdict", verdict_names[verdict->kind]);
 	json__set_text(head, "target", diagnosis->target);
+	if (diagnosis->is_of_machine)
+		json__set(head, "whole_machine", json_true());
 	json__set(head, "threads", json__number(diagnosis->nr_threads));
 	json__set(head, "waiting_threads", json__number(diagnosis->nr_waiters));
 	set_number(head, "waiting_goroutines", diagnosis->nr_goroutines);

@@ -6,6 +6,7 @@
 #include "output/wrap.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 /* Without -v. */
@@ -35,6 +36,10 @@ char *link__lock_name(const struct link *link)
 {
 	const char *type = link->type ? lock_type__family(link->type) : "lock";
 
+	if (link->nr_locks && link->lock && link->object)
+		return xformat("%s of %s and %u more", link->lock, link->object, link->nr_locks - 1);
+	if (link->nr_locks && !is_gil(link))
+		return xformat("one of %u %s locks", link->nr_locks, link->lock ? link->lock : type);
 	if (link->lock && link->object && link->source == SOURCE_POSTGRES)
 		return xformat("%s %s", link->lock, link->object);
 	if (link->lock && link->object)
@@ -69,24 +74,37 @@ void party__put(FILE *text, const struct party *party)
 		fprintf(text, "[%u]", party->tid);
 }
 
+void party__put_many(FILE *text, const struct party *party, u32 nr, bool has_mixed_names)
+{
+	const char *name = party->comm ? party->comm : "thread";
+
+	if (nr > 1 && has_mixed_names)
+		fprintf(text, "%s and %u more", name, nr - 1);
+	else if (nr > 1)
+		fprintf(text, "%s ×%u", name, nr);
+	else
+		party__put(text, party);
+}
+
 static void put_frame(FILE *text, const struct frame *frame, bool verbose)
 {
 	size_t length = verbose || frame__is_offset(frame) ? strlen(frame->name) :
 							     name_without_offset(frame->name);
 	const char *line = frame__line(frame);
+	char *name = xformat("%.*s", (int)length, frame->name);
+	char *shown = text__shorten(name, verbose ? length : LONGEST_FUNCTION);
 
-	if (!verbose && length > LONGEST_FUNCTION)
-		fprintf(text, "%.*s…%.*s", LONGEST_FUNCTION / 2, frame->name, LONGEST_FUNCTION / 2,
-			frame->name + length - LONGEST_FUNCTION / 2);
-	else
-		fprintf(text, "%.*s", (int)length, frame->name);
+	fputs(shown, text);
+	free(shown);
+	free(name);
 	if (line)
 		fprintf(text, " (%s)", verbose ? line : basename(line));
 }
 
-static void put_stack(FILE *text, const struct stack *stack, size_t few, bool verbose)
+static void put_stack(FILE *text, const struct stack *stack, size_t few, size_t own, bool verbose)
 {
-	size_t shown, python = 0;
+	bool is_chosen = own;
+	size_t shown;
 
 	for (shown = 0; shown < stack->depth; shown++) {
 		if (shown && !verbose && (shown == few || frame__is_startup(&stack->frames[shown])))
@@ -95,12 +113,25 @@ static void put_stack(FILE *text, const struct stack *stack, size_t few, bool ve
 		put_frame(text, &stack->frames[shown], verbose);
 	}
 	/* Below an extension's frames, the first of the program's own is the one to know. */
-	while (python < stack->depth && !name_is_python(stack->frames[python].name))
-		python++;
-	if (python >= shown && python < stack->depth) {
-		fputs(python > shown ? " ← … ← " : " ← ", text);
-		put_frame(text, &stack->frames[python], verbose);
+	while (own < stack->depth && !name_is_python(stack->frames[own].name) && !is_chosen)
+		own++;
+	if (own >= shown && own < stack->depth) {
+		fputs(own > shown ? " ← … ← " : " ← ", text);
+		put_frame(text, &stack->frames[own], verbose);
 	}
+}
+
+void stack__write(const char *lead, const char *words, const struct stack *stack, size_t own_frame,
+		  bool verbose, FILE *out)
+{
+	struct text_buffer line;
+
+	if (!stack)
+		return;
+	fputs(words, text__open(&line));
+	put_stack(line.file, stack, FEW_FRAMES, own_frame, verbose);
+	wrap__write(out, lead, text__close(&line));
+	free(line.data);
 }
 
 /* Completes "the holder was ...". */
@@ -174,6 +205,41 @@ static bool waits_for_round_trips(const struct finding *finding)
 	       finding->count >= MANY_WAITS && finding->max_ns < LONGEST_ROUND_TRIP_NS;
 }
 
+#define LOCKS_TABLE "That statement locks the whole table. "
+
+/* The advice for a holder's statement, whatever that is busy with; or NULL. */
+static const char *advice_for_statement(const struct finding *finding)
+{
+	static const struct {
+		const char *pattern, *advice;
+	} statements[] = {
+		{ "@(create?( unique) index|reindex|drop index) *",
+		  LOCKS_TABLE "With CONCURRENTLY, others can go on using the table meanwhile." },
+		{ "refresh materialized view *",
+		  "With CONCURRENTLY, others can go on reading the view while it is refreshed." },
+		{ "alter table *add *@(foreign key|check)*",
+		  LOCKS_TABLE "Add the constraint as NOT VALID, and then VALIDATE it." },
+		{ "@(alter table|vacuum*full|cluster|truncate)?([ )]*)",
+		  LOCKS_TABLE "Run it when the table is not in use, and with a lock_timeout." },
+	};
+	const struct link *last = finding__last_link(finding);
+	const char *query = last->holder.backend.query;
+	enum cause_kind kind = finding->cause.kind;
+
+	if (last->type != lock_kind__type(KIND_POSTGRES_HEAVYWEIGHT) || !query ||
+	    kind == CAUSE_CLIENT || kind == CAUSE_DEADLOCK || kind == CAUSE_STOPPED ||
+	    strcasestr(query, "concurrently"))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(statements); i++) {
+		if (!fnmatch(statements[i].pattern, query, FNM_EXTMATCH | FNM_CASEFOLD))
+			return statements[i].advice;
+	}
+	if (kind != CAUSE_RUNNING && kind != CAUSE_SLEEP)
+		return NULL;
+	return "The lock is held until that transaction ends. Make its statements faster, or commit "
+	       "sooner.";
+}
+
 /* Python code cannot choose to do without the GIL. */
 static const char *advice_for(const struct finding *finding)
 {
@@ -187,7 +253,7 @@ static const char *advice_for(const struct finding *finding)
 	if (kind == CAUSE_RUNNING)
 		return "Only one thread runs Python at a time. Move that work to another process, or into "
 		       "native code that lets go of the GIL.";
-	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
+	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE || kind == CAUSE_TERMINAL ||
 	    kind == CAUSE_SLEEP || kind == CAUSE_CONDITION)
 		return "That native call keeps the GIL while it blocks. It should let go of it first.";
 	return cause_info[kind].advice;
@@ -195,8 +261,10 @@ static const char *advice_for(const struct finding *finding)
 
 void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out)
 {
-	const char *advice = advice_for(finding);
+	const char *for_statement = advice_for_statement(finding);
+	const char *advice = for_statement ? for_statement : advice_for(finding);
 	const struct cause *cause = &finding->cause;
+	u32 topic = BIT(for_statement ? NR_CAUSE_KINDS : cause->kind);
 	char *command;
 
 	if (is_frozen_file_system(finding)) {
@@ -213,10 +281,10 @@ void finding__write_advice(const struct finding *finding, u32 *advised, FILE *ou
 		wrap__write(out, "   ",
 			    "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
 			    "ROLLBACK PREPARED.");
-	} else if (advice && !(*advised & BIT(cause->kind))) {
+	} else if (advice && !(*advised & topic)) {
 		fputc('\n', out);
 		wrap__write(out, "   ", advice);
-		*advised |= BIT(cause->kind);
+		*advised |= topic;
 	}
 }
 
@@ -239,6 +307,9 @@ char *finding__summary(const struct finding *finding, bool is_now)
 			fputs(i ? " and " : "", text);
 			link__put_lock(text, &finding->chain[i], false);
 		}
+	} else if (kind == CAUSE_PROFILER) {
+		fputs("the profiler itself prolonged the waits for ", text);
+		link__put_lock(text, finding->chain, false);
 	} else if (kind == CAUSE_GONE) {
 		link__put_lock(text, last, false);
 		fputs(is_prepared(&finding->cause, last) ? " is held by a prepared transaction" :
@@ -281,17 +352,13 @@ static char *lead_of(const struct finding *finding, u32 depth)
 	const struct link *link = depth ? &finding->chain[depth - 1] : NULL;
 	struct text_buffer buffer;
 	FILE *text = text__open(&buffer);
-	char *plain;
+	char *plain, *name;
 
-	if (!link && finding->nr_threads > 1 && finding->has_mixed_names)
-		fprintf(text, "%s and %u more", finding->waiters.comm ?: "thread",
-			finding->nr_threads - 1);
-	else if (!link && finding->nr_threads > 1)
-		fprintf(text, "%s ×%u", finding->waiters.comm ?: "thread", finding->nr_threads);
-	else if (!link && !finding->waiters.comm)
+	if (!link && finding->nr_threads <= 1 && !finding->waiters.comm)
 		fputs("threads", text);
 	else if (!link)
-		party__put(text, &finding->waiters);
+		party__put_many(text, &finding->waiters, finding->nr_threads,
+				finding->has_mixed_names);
 	else if (link->has_holder)
 		party__put(text, &link->holder);
 	else
@@ -299,12 +366,11 @@ static char *lead_of(const struct finding *finding, u32 depth)
 	plain = text__escape(text__close(&buffer), "");
 	free(buffer.data);
 	/* The escapes of a name can make it four times as long. */
-	text = text__open(&buffer);
-	fprintf(text, "   %*s%s%.*s", depth ? 2 * (int)MIN(depth - 1, DEEPEST_INDENT) : 0, "",
-		depth ? "└ " : "", LONGEST_NAME, plain);
+	name = text__shorten(plain, LONGEST_NAME);
 	free(plain);
-	plain = text__valid_utf8(text__close(&buffer));
-	free(buffer.data);
+	plain = xformat("   %*s%s%s", depth ? 2 * (int)MIN(depth - 1, DEEPEST_INDENT) : 0, "",
+			depth ? "└ " : "", name);
+	free(name);
 	return plain;
 }
 
@@ -326,7 +392,7 @@ static void write_stack(const struct writer *w, const char *words, const struct 
 	if (!stack)
 		return;
 	fputs(words, text__open(&line));
-	put_stack(line.file, stack, few, w->verbose);
+	put_stack(line.file, stack, few, 0, w->verbose);
 	write_line(w, "", &line);
 }
 

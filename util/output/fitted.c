@@ -133,7 +133,8 @@ static void write_cell(const struct cells *cells, const char *text, bool is_firs
 		free(part);
 		return;
 	}
-	part[wrap__bytes_in(text, cells->width - is_cut)] = '\0';
+	if (is_cut)
+		part[text__whole_words(text, wrap__bytes_in(text, cells->width - 1))] = '\0';
 	padding = cells->width - is_cut - wrap__columns(part);
 	fprintf(out, "%*s%s%s%*s", (is_first ? 0 : GAP) + (cells->figure ? padding : 0), "", part,
 		is_cut ? "…" : "", cells->figure ? 0 : padding, "");

@@ -41,8 +41,9 @@ static void set_own(json_t *json, const char *name, char *text)
 	free(text);
 }
 
-static json_t *finding_words(const struct finding *finding, u32 *advised)
+static json_t *finding_words(const struct view *view, size_t index, u32 *advised)
 {
+	const struct finding *finding = view->verdict.ranked.at[index];
 	json_t *json = json_object(), *locks = json_array();
 	struct text_buffer text;
 
@@ -59,7 +60,9 @@ static json_t *finding_words(const struct finding *finding, u32 *advised)
 	json__set(json, "locks", locks);
 	set_own(json, "doing", finding__doing(finding));
 	json__set_text(json, "peer", cause_info[finding->cause.kind].peer);
-	finding__write_advice(finding, advised, text__open(&text));
+	text__open(&text);
+	if (why__advises_on(view, index))
+		finding__write_advice(finding, advised, text.file);
 	set_own(json, "advice", text__close(&text));
 	return json;
 }
@@ -73,10 +76,10 @@ static void set_answer(json_t *words, const struct view *view)
 
 	why__write_verdict(view, text__open(&text));
 	set_own(words, "verdict", text__close(&text));
-	json__set(words, "little",
-		  json_boolean(!verdict->diagnosis->stall.begin && verdict__is_little(verdict)));
+	why__write_set_aside(view, text__open(&text));
+	set_own(words, "aside", text__close(&text));
 	for (size_t i = 0; i < MIN(verdict->ranked.nr, MAX_DRAWN_FINDINGS); i++)
-		json__append(findings, finding_words(verdict->ranked.at[i], &advised));
+		json__append(findings, finding_words(view, i, &advised));
 	json__set(words, "findings", findings);
 	for (int i = 0; i < NR_CAUSE_KINDS; i++)
 		json__set_text(causes, cause_info[i].name, cause_info[i].doing);
@@ -87,13 +90,17 @@ static void set_answer(json_t *words, const struct view *view)
 
 static void html__write(const struct view *view, FILE *out)
 {
-	json_t *words = json_object();
+	json_t *words = json_object(), *sentences = json_array();
+	str_vec remarks = {};
 	struct text_buffer data;
 
 	/* The browser breaks the lines. */
 	wrap__width = INT_MAX;
-	output__remarks(view, "", text__open(&data));
-	set_own(words, "remarks", text__close(&data));
+	view__remarks(view, view->verdict.diagnosis, &remarks);
+	vec__for_each(remark, &remarks)
+		json__append(sentences, json__text(*remark));
+	json__set(words, "remarks", sentences);
+	remarks__free(&remarks);
 	if (view->verdict.diagnosis)
 		set_answer(words, view);
 	fprintf(out, "%s<style>\n%s</style>\n", page_html, page_css);

@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <string.h>
 
-static json_t *text(const char *s)
+json_t *json__text(const char *s)
 {
 	char *valid = text__valid_utf8(s);
 	json_t *json = json_string_nocheck(valid);
@@ -36,7 +36,7 @@ json_t *json__number(u64 value)
 void json__set_text(json_t *object, const char *name, const char *s)
 {
 	if (s)
-		json__set(object, name, text(s));
+		json__set(object, name, json__text(s));
 }
 
 json_t *json__address(u64 addr)
@@ -97,7 +97,7 @@ static json_t *lines_json(const struct frame *frame)
 	json_t *json = json_array();
 
 	while ((line = strsep(&rest, "\n")))
-		json__append(json, text(line));
+		json__append(json, json__text(line));
 	free(lines);
 	return json;
 }
@@ -134,7 +134,7 @@ void json__set_frames(json_t *json, const char *prefix, const struct stack *stac
 	names = json_array();
 	addrs = json_array();
 	for (size_t i = 0; i < stack->depth; i++) {
-		json__append(names, text(stack->frames[i].name));
+		json__append(names, json__text(stack->frames[i].name));
 		json__append(addrs, json__address(stack->frames[i].addr));
 	}
 	set_prefixed(json, prefix, "stack", names);
@@ -246,7 +246,7 @@ static json_t *sources_json(u32 sources)
 
 	for (int i = 0; i < NR_SOURCES; i++) {
 		if (sources & BIT(i))
-			json__append(json, text(source_names[i]));
+			json__append(json, json__text(source_names[i]));
 	}
 	return json;
 }
@@ -258,11 +258,11 @@ static json_t *grouping_json(const struct profile *profile)
 
 	for (int i = 0; i < NR_DIMENSIONS; i++) {
 		if (profile->dims & BIT(i))
-			json__append(json, text(dimensions[i].name));
+			json__append(json, json__text(dimensions[i].name));
 	}
 	for (int i = 0; i < NR_MEASURES; i++) {
 		if (profile->measures & BIT(i))
-			json__append(json, text(measure_info[i].name));
+			json__append(json, json__text(measure_info[i].name));
 	}
 	return json;
 }
@@ -288,8 +288,19 @@ json_t *json__of_notes(const struct profile *profile)
 	json_t *notes = json_array();
 
 	profile__for_each_note(note, profile)
-		json__append(notes, text(note));
+		json__append(notes, json__text(note));
 	return notes;
+}
+
+static json_t *gaps_json(const struct profile *profile)
+{
+	json_t *gaps = json_array();
+
+	profile__for_each_note(note, profile) {
+		if (profile__is_gap(profile, note))
+			json__append(gaps, json__text(note));
+	}
+	return gaps;
 }
 
 static json_t *overhead_json(const struct overhead *overhead)
@@ -346,6 +357,8 @@ static json_t *head_json(const struct view *view)
 		json__set_verdict(json, &view->verdict);
 	if (map__size(&profile->notes))
 		json__set(json, "notes", json__of_notes(profile));
+	if (profile__has_gaps(profile))
+		json__set(json, "gaps", gaps_json(profile));
 	return json;
 }
 
@@ -371,6 +384,16 @@ static void write_findings(const struct view *view, const char *start, FILE *out
 	fputs(*start && nr ? "\n]" : "]", out);
 }
 
+static void write_groups(const group_list *groups, const char *start, FILE *out)
+{
+	fputs(", \"groups\": [", out);
+	vec__for_each(group, groups) {
+		fprintf(out, "%s%s", group == groups->at ? "" : ",", start);
+		json__dump(json__of_group(*group), 0, out);
+	}
+	fputs(*start && groups->nr ? "\n]" : "]", out);
+}
+
 static void write_slices(const struct timeline *timeline, const char *start, FILE *out)
 {
 	size_t nr = 0;
@@ -391,8 +414,10 @@ static void json__write(const struct view *view, FILE *out)
 
 	fputc('{', out);
 	json__dump(head_json(view), JSON_EMBED, out);
-	if (view->verdict.diagnosis)
+	if (view->verdict.diagnosis) {
 		write_findings(view, row_start, out);
+		write_groups(&view->verdict.groups, row_start, out);
+	}
 	fputs(", \"rows\": [", out);
 	for (size_t i = 0; i < view->nr_rows; i++) {
 		fprintf(out, "%s%s", i ? "," : "", row_start);

@@ -13,6 +13,7 @@ void json__set(json_t *object, const char *name, json_t *value);
 /* Does nothing for NULL. */
 void json__set_text(json_t *object, const char *name, const char *s);
 void json__append(json_t *array, json_t *value);
+json_t *json__text(const char *s);
 json_t *json__number(u64 value);
 json_t *json__address(u64 addr);
 /* Sets "stack", "stack_addrs" and "lines", each after @prefix. Does nothing for NULL. */
@@ -27,10 +28,11 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns);
 /* The same, without its figures and waiters. */
 void json__set_container(json_t *thread, const struct container *container);
 json_t *json__of_chain(const struct finding *finding);
+json_t *json__of_group(const struct time_group *group);
 /* It has no times if @epoch is NULL. */
 json_t *json__of_slice(const struct slice *slice, enum slice_kind kind, const u64 *epoch);
 json_t *json__of_stall(const struct stall_time *stall);
-/* All that a run has of its diagnosis, but the findings. */
+/* All that a run has of its diagnosis, but the findings and the groups. */
 void json__set_verdict(json_t *head, const struct verdict_view *verdict);
 
 #endif

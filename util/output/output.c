@@ -35,7 +35,7 @@ void output__remarks(const struct view *view, const char *prefix, FILE *out)
 {
 	str_vec remarks = {};
 
-	view__remarks(view, &remarks);
+	view__remarks(view, false, &remarks);
 	vec__for_each(remark, &remarks) {
 		/* In a table, a blank line sets them off from the rows. */
 		fputs(!*prefix && remark == remarks.at ? "\n" : prefix, out);

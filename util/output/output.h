@@ -33,6 +33,9 @@ char *output__names(void);
 /* Prints each remark on a line of its own, after @prefix. */
 void output__remarks(const struct view *view, const char *prefix, FILE *out);
 void why__write_verdict(const struct view *view, FILE *out);
+/* After the findings: the doubtful sleeps, if they are far larger. */
+void why__write_set_aside(const struct view *view, FILE *out);
+bool why__advises_on(const struct view *view, size_t index);
 /* A ranked finding. @advised has the kinds of cause that have had their advice. */
 void why__write_finding(const struct view *view, size_t index, u32 *advised, FILE *out);
 /* The answer for an entry of "watch". */

@@ -192,7 +192,7 @@ static void pprof__write(const struct view *view, FILE *out)
 	put_number(e.out, PROFILE_DEFAULT_TYPE, id_of(&e, "delay"));
 	put_number(e.out, PROFILE_TIME, view->profile.start_time);
 	put_number(e.out, PROFILE_DURATION, view->profile.duration);
-	view__remarks(view, &remarks);
+	view__remarks(view, false, &remarks);
 	vec__for_each(remark, &remarks)
 		put_number(e.out, PROFILE_COMMENT, id_of(&e, *remark));
 	for (size_t i = 0; i < view->nr_rows; i++)

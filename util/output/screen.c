@@ -183,7 +183,7 @@ static void draw_first_remark(const struct view *view)
 {
 	str_vec remarks = {};
 
-	view__remarks(view, &remarks);
+	view__remarks(view, false, &remarks);
 	if (remarks.nr) {
 		struct text_buffer line;
 

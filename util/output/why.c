@@ -4,7 +4,10 @@
 #include "base/units.h"
 #include "output/finding_text.h"
 #include "output/output.h"
+#include "output/verdict_text.h"
 #include "output/wrap.h"
+
+#include <string.h>
 
 /* Without -E. */
 #define FEW_FINDINGS 5
@@ -13,21 +16,11 @@
 #define LEAST_PERCENT_OF_STALL 15
 /* With this much of the waiting not shown, the first findings may not have the largest cause. */
 #define SCATTERED_PERCENT 25
-/* Where locks are not the problem, a finding is shown only for a wait of this length. */
-#define NOTABLE_NS (10 * NSEC_PER_MSEC)
-
-#define PERCENT_TEXT_SIZE 16
-
-/* It is never rounded to all, or to nothing. */
-static const char *format_percent(char text[PERCENT_TEXT_SIZE], u64 part, u64 whole)
-{
-	double percent = 100.0 * (double)MIN(part, whole) / (double)(whole ?: 1);
-
-	if (part && percent < 1)
-		return "under 1%";
-	snprintf(text, PERCENT_TEXT_SIZE, "%.0f%%", part < whole ? MIN(percent, 99) : percent);
-	return text;
-}
+#define FEW_GROUPS 5
+#define FEW_DOUBTFUL_GROUPS 3
+#define FEW_GROUPS_BESIDE 2
+/* Beside findings, doubtful sleeps are shown if they are so many times the waits. */
+#define DOUBT_BESIDE_WAITS 3
 
 static void write_paragraph(FILE *out, const char *lead, struct text_buffer *buffer)
 {
@@ -63,32 +56,6 @@ static void put_waiting(FILE *text, const struct view *view)
 	fprintf(text, "%u thread%s waited %s for locks in %s, %s of their time.", nr_threads,
 		nr_threads == 1 ? "" : "s", format_time_bare(waited, verdict->waited_ns), length,
 		format_percent(percent, verdict->waited_ns, diagnosis__thread_time(diagnosis)));
-}
-
-static void write_activities(const struct diagnosis *diagnosis, FILE *out)
-{
-	char time[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
-	u64 total = diagnosis__thread_time(diagnosis);
-	u32 shown = 0;
-
-	for (;;) {
-		int most = -1;
-
-		for (int i = 0; i < NR_ACTIVITIES; i++) {
-			/* Among a thousand idle threads, the work is what the reader looks for. */
-			u64 least = i < FIRST_IDLE_ACTIVITY ? total / 10000 : total / 100;
-
-			if (!(shown & BIT(i)) && diagnosis->time_in[i] > least &&
-			    (most < 0 || diagnosis->time_in[i] > diagnosis->time_in[most]))
-				most = i;
-		}
-		if (most < 0)
-			return;
-		shown |= BIT(most);
-		fprintf(out, "%11s %10s  %s\n",
-			format_percent(percent, diagnosis->time_in[most], total),
-			format_time(time, diagnosis->time_in[most]), activity_info[most].label);
-	}
 }
 
 /* After @waiting, on its line if there is room. */
@@ -128,30 +95,145 @@ static void write_stall(const struct view *view, u64 id, FILE *out)
 	write_paragraph(out, "", &line);
 }
 
-void why__write_verdict(const struct view *view, FILE *out)
+static void put_gaps(FILE *text, const struct view *view)
 {
-	const struct diagnosis *diagnosis = view->verdict.diagnosis;
-	bool has_doubt = view->profile.filters || map__size(&view->profile.notes) ||
-			 losses__events(&view->profile.lost) > view->sum.wait.count / 100;
+	str_vec gaps = {};
+
+	profile__for_each_note(note, &view->profile) {
+		if (profile__is_gap(&view->profile, note))
+			vec__push(&gaps, note);
+	}
+	gaps__put(text, &gaps, view->opts->verbose);
+	vec__free(&gaps);
+}
+
+static struct group_choice choose_groups(const struct view *view, bool is_understood, size_t most)
+{
+	u64 total = diagnosis__thread_time(view->verdict.diagnosis);
+	u64 whole = is_understood ? total : view->verdict.doubtful_ns;
+
+	return (struct group_choice){ .is_understood = is_understood,
+				      .most = most,
+				      .least_ns = whole / 100,
+				      .total_ns = MAX(total, 1),
+				      .verbose = view->opts->verbose };
+}
+
+/* Among a thousand idle threads, the work is what the reader looks for. */
+static struct group_choice choose_work(const struct view *view, size_t most)
+{
+	struct group_choice choice = choose_groups(view, true, most);
+
+	choice.only_work = true;
+	choice.least_ns = MAX(view->verdict.working_ns / 100 * LEAST_PERCENT,
+			      view->profile.duration / 100);
+	return choice;
+}
+
+static void write_locks(const struct view *view, FILE *out)
+{
 	struct text_buffer line;
 
-	if (diagnosis->stall.begin) {
-		write_stall(view, 0, out);
-		return;
-	}
-	fprintf(text__open(&line), "%s: ", diagnosis->target ?: "The run");
+	fprintf(text__open(&line), "%s: ", view->verdict.diagnosis->target ?: "The run");
 	put_waiting(line.file, view);
-	if (!verdict__is_little(&view->verdict)) {
-		write_explained(&view->verdict, text__close(&line), out);
-		free(line.data);
+	write_explained(&view->verdict, text__close(&line), out);
+	free(line.data);
+	if (!profile__has_gaps(&view->profile))
 		return;
-	}
+	put_gaps(text__open(&line), view);
+	wrap__write(out, "", text__close(&line) + strlen(" "));
+	free(line.data);
+}
+
+static void write_not_locks(const struct view *view, FILE *out)
+{
+	const struct group_choice work = choose_work(view, FEW_GROUPS);
+	struct group_choice rest = choose_groups(view, true, FEW_DOUBTFUL_GROUPS);
+	const group_list *groups = &view->verdict.groups;
+	struct text_buffer line;
+
+	fprintf(text__open(&line), "%s: ", view->verdict.diagnosis->target ?: "The run");
+	put_waiting(line.file, view);
 	write_paragraph(out, "", &line);
-	if (!diagnosis__thread_time(diagnosis))
+	rest.only_rest = true;
+	fputs("Locks are not the problem.", out);
+	if (group_choice__has_any(&work, groups) || group_choice__has_any(&rest, groups))
+		fputs(" The threads' time went to:\n", out);
+	fputc('\n', out);
+	groups__write(groups, &work, out);
+	groups__write(groups, &rest, out);
+}
+
+static void put_doubt(FILE *text, const struct view *view)
+{
+	const struct verdict_view *verdict = &view->verdict;
+	char time[TIME_TEXT_SIZE];
+
+	if (view->profile.filters) {
+		fprintf(text, " The filter %s leaves out ", view->profile.filters);
+		if (verdict->filtered_ns)
+			fprintf(text, "%s of waiting for locks.",
+				format_time_bare(time, verdict->filtered_ns));
+		else
+			fputs("the other locks.", text);
+	}
+	if (verdict->has_lost_waits)
+		fprintf(text, " %llu waits were lost.", losses__events(&view->profile.lost));
+	if (verdict->has_doubt)
+		fprintf(text, " %s went to %s.", format_time_bare(time, verdict->doubtful_ns),
+			verdict->unrecorded_ns > verdict->doubtful_ns / 2 ?
+				"sleeps of which the run has no record" :
+				"waits that are not known to be idle, or to be for a lock");
+}
+
+static void write_cannot_tell(const struct view *view, FILE *out)
+{
+	const struct group_choice doubt = choose_groups(view, false, FEW_DOUBTFUL_GROUPS);
+	const struct group_choice work = choose_work(view, FEW_GROUPS_BESIDE);
+	const group_list *groups = &view->verdict.groups;
+	struct text_buffer line;
+
+	fprintf(text__open(&line), "%s: cannot tell whether locks are a problem.",
+		view->verdict.diagnosis->target ?: "The run");
+	put_gaps(line.file, view);
+	put_doubt(line.file, view);
+	write_paragraph(out, "", &line);
+	if (view->verdict.has_doubt && group_choice__has_any(&doubt, groups)) {
+		fputc('\n', out);
+		groups__write(groups, &doubt, out);
+		if (!view->opts->quiet)
+			groups__write_remedy(groups, out);
+	}
+	if (!group_choice__has_any(&work, groups))
 		return;
-	fprintf(out, "%s not the problem. The threads' time went to:\n\n",
-		has_doubt ? "The locks that were traced are" : "Locks are");
-	write_activities(diagnosis, out);
+	fputs("\nThe threads' work went to:\n\n", out);
+	groups__write(groups, &work, out);
+}
+
+void why__write_verdict(const struct view *view, FILE *out)
+{
+	if (view->verdict.diagnosis->stall.begin)
+		write_stall(view, 0, out);
+	else if (view->verdict.kind == VERDICT_LOCKS)
+		write_locks(view, out);
+	else if (view->verdict.kind == VERDICT_NOT_LOCKS)
+		write_not_locks(view, out);
+	else
+		write_cannot_tell(view, out);
+}
+
+void why__write_set_aside(const struct view *view, FILE *out)
+{
+	const struct group_choice doubt = choose_groups(view, false, FEW_GROUPS_BESIDE);
+	const struct verdict_view *verdict = &view->verdict;
+
+	if (verdict->kind != VERDICT_LOCKS || verdict->diagnosis->is_of_machine ||
+	    verdict->doubtful_ns / DOUBT_BESIDE_WAITS < verdict->waited_ns ||
+	    !group_choice__has_any(&doubt, &verdict->groups))
+		return;
+	fputs("\nMore time than that went to waits that are not known to be idle, or to be for a lock:\n\n",
+	      out);
+	groups__write(&verdict->groups, &doubt, out);
 }
 
 static bool is_spin_hand_over(const struct finding *finding)
@@ -162,11 +244,23 @@ static bool is_spin_hand_over(const struct finding *finding)
 	       lock_type__only_spins(last->type, last->source);
 }
 
-void why__write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
+bool why__advises_on(const struct view *view, size_t index)
+{
+	const struct verdict_view *verdict = &view->verdict;
+	const struct finding *finding = verdict->ranked.at[index];
+
+	/* A view without a verdict, as in top, was asked for this very finding. */
+	if (!view->opts->is_why || verdict->diagnosis->stall.begin)
+		return !is_spin_hand_over(finding);
+	return verdict->kind == VERDICT_LOCKS && !is_spin_hand_over(finding) &&
+	       (!index || !verdict__is_trifle(verdict, finding));
+}
+
+static void write_finding(const struct view *view, size_t index, size_t nr, u32 *advised, FILE *out)
 {
 	const struct finding *finding = view->verdict.ranked.at[index];
 	char total[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
-	char *summary = finding__summary(finding, false), *number = xformat("%zu. ", index + 1);
+	char *summary = finding__summary(finding, false), *number = xformat("%zu. ", nr);
 	struct text_buffer line;
 
 	fputc('\n', out);
@@ -181,27 +275,32 @@ void why__write_finding(const struct view *view, size_t index, u32 *advised, FIL
 	if (finding->before_ns)
 		fprintf(out, "\n   This began %s before the trace.\n",
 			format_time_bare(total, finding->before_ns));
-	if (!is_spin_hand_over(finding) && !view->opts->quiet)
+	if (why__advises_on(view, index) && !view->opts->quiet)
 		finding__write_advice(finding, advised, out);
 	free(summary);
 	free(number);
 }
 
-static bool is_shown(const struct view *view, size_t index)
+void why__write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
+{
+	write_finding(view, index, index + 1, advised, out);
+}
+
+/* Whether the finding is shown, after @nr others. */
+static bool is_shown(const struct view *view, const struct finding *finding, size_t nr)
 {
 	const struct verdict_view *verdict = &view->verdict;
-	const struct finding *finding = verdict->ranked.at[index];
 
 	if (view->opts->max_rows)
-		return index < view->opts->max_rows;
+		return nr < view->opts->max_rows;
 	if (verdict->diagnosis->stall.begin)
-		return !index ||
-		       (index < FEW_FINDINGS_OF_STALL &&
+		return !nr ||
+		       (nr < FEW_FINDINGS_OF_STALL &&
 			finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT_OF_STALL);
-	if (verdict__is_little(verdict) && finding->max_ns < NOTABLE_NS)
+	if (verdict->kind != VERDICT_LOCKS || finding->cause.kind == CAUSE_PROFILER)
 		return false;
-	return !index || (index < FEW_FINDINGS &&
-			  finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT);
+	return !nr ||
+	       (nr < FEW_FINDINGS && finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT);
 }
 
 static void write_causes(const struct verdict_view *verdict, FILE *out)
@@ -240,17 +339,24 @@ static void write_findings(const struct view *view, bool hints, FILE *out)
 	size_t shown = 0, more;
 	u32 advised = 0;
 
-	for (; shown < verdict->ranked.nr && is_shown(view, shown); shown++) {
-		why__write_finding(view, shown, &advised, out);
-		rest -= verdict->ranked.at[shown]->wait_ns;
+	for (size_t i = 0; i < verdict->ranked.nr; i++) {
+		if (!is_shown(view, verdict->ranked.at[i], shown))
+			continue;
+		write_finding(view, i, ++shown, &advised, out);
+		rest -= verdict->ranked.at[i]->wait_ns;
 	}
 	more = verdict->ranked.nr - shown;
 	if (!more || view->opts->quiet || !hints)
 		return;
+	if (verdict->kind != VERDICT_LOCKS && !shown) {
+		fprintf(out, "\nThe waits for known locks came to only %s. -E %zu lists them.\n",
+			format_time_bare(time, rest), more);
+		return;
+	}
 	fprintf(out, "\nNot shown: %zu%s finding%s, with %s (%s). -E %zu shows all.\n", more,
 		shown ? " smaller" : "", more == 1 ? "" : "s", format_time_bare(time, rest),
 		format_percent(percent, rest, verdict->waited_ns), verdict->ranked.nr);
-	if (!verdict__is_little(verdict) && rest >= verdict->waited_ns / 100 * SCATTERED_PERCENT)
+	if (verdict->kind == VERDICT_LOCKS && rest >= verdict->waited_ns / 100 * SCATTERED_PERCENT)
 		write_causes(verdict, out);
 }
 
@@ -268,8 +374,9 @@ static void why__write(const struct view *view, FILE *out)
 
 	why__write_verdict(view, out);
 	write_findings(view, true, out);
+	why__write_set_aside(view, out);
 	if (!view->opts->quiet)
-		view__remarks(view, &remarks);
+		view__remarks(view, true, &remarks);
 	vec__for_each(remark, &remarks) {
 		fputs(remark == remarks.at ? "\n" : "", out);
 		wrap__write(out, "Note: ", *remark);

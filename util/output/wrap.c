@@ -42,7 +42,7 @@ static size_t line_length(const char *text, size_t room)
 	size_t length = wrap__bytes_in(text, room);
 	const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
 
-	return space && space != text ? (size_t)(space - text) : length;
+	return space && space != text ? (size_t)(space - text) : text__whole_words(text, length);
 }
 
 void wrap__write(FILE *out, const char *lead, const char *text)

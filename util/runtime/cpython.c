@@ -255,4 +255,12 @@ static const struct vm_ops vm_ops = {
 	.search_owner = cpython__search_owner,
 };
 
-const struct runtime cpython_runtime = { .name = "python", .vm = &vm_ops };
+/* Queue.get() is not among the idle ones: pools of connections are made of it. */
+const struct runtime cpython_runtime = {
+	.name = "python",
+	.vm = &vm_ops,
+	.idle_in = NAMES("_worker (thread.py)", "Thread.join (threading.py)",
+			 "Thread.start (threading.py)", "_shutdown (threading.py)"),
+	.event_loops = NAMES("* (base_events.py)", "* (runners.py)", "* (hub.py)", "* (_run.py)",
+			     "*Reactor.doPoll (*)"),
+};

@@ -157,6 +157,8 @@ static u32 word_offset(struct binary *binary, const struct user_frame *frame, u6
 	return words < COND_SIZE && !(words % sizeof(u64)) ? words : 0;
 }
 
+#define LAST_JOIN_STATE 3
+
 static u32 read_tid(const struct futex_wait *wait, u64 offset)
 {
 	return process__read_number(wait->tid, wait->lock + offset, sizeof(u32)) % MAX_PIDS;
@@ -174,8 +176,8 @@ static u32 owner(const struct futex_wait *wait)
 	case PRIMITIVE_STREAM_LOCK:
 		return glibc__stream_owner(wait);
 	case PRIMITIVE_JOIN:
-		/* The word that a join waits on holds the other thread's id. */
-		return wait->expected;
+		/* Before 2.43, the word that a join waits on holds the other thread's id. */
+		return wait->expected > LAST_JOIN_STATE ? wait->expected : 0;
 	default:
 		return 0;
 	}

@@ -111,4 +111,7 @@ const struct runtime go_runtime = {
 	.waits_in[PRIMITIVE_COUNTED_CONDVAR] = NAMES("runtime.futex"),
 	.locking_code = locking_code,
 	.marker = "runtime.main",
+	/* A goroutine that waits in main itself does so for the others. */
+	.idle_in = NAMES("runtime.futex", "main.main", "sync.(\\*WaitGroup).Wait",
+			 "internal/poll.(\\*FD).Accept", "os/signal.signal_recv"),
 };

@@ -63,6 +63,7 @@ void hotspot__name_frame(struct user_frame *frame, const char *method)
 {
 	frame->function = frame->frame.name = method;
 	frame->is_locking = function_is_listed(method, locking_code);
+	frame->is_library = function_is_listed(method, NAMES("java.*", "javax.*", "jdk.*", "sun.*"));
 	/* Java's own traces leave these out too. */
 	frame->is_glue = strstr(method, "$$Lambda") || starts_with(method, "java.lang.invoke.");
 }
@@ -167,4 +168,14 @@ static const struct vm_ops vm_ops = {
 	.name_thread = hotspot__name_thread,
 };
 
-const struct runtime hotspot_runtime = { .name = "jvm", .vm = &vm_ops };
+const struct runtime hotspot_runtime = {
+	.name = "jvm",
+	.vm = &vm_ops,
+	.idle_in = NAMES("java.lang.Thread.join", "java.util.TimerThread.mainLoop",
+			 "java.lang.ref.Reference.waitForReferencePendingList",
+			 "java.lang.VirtualThread.takeVirtualThreadListToUnblock",
+			 "java.util.concurrent.ForkJoinPool.await*",
+			 "java.util.concurrent.DelayScheduler.loop", "sun.nio.ch.*.accept"),
+	.idle_under = NAMES("*ThreadPoolExecutor.getTask", "*ThreadPoolExecutor.awaitTermination",
+			    "java.lang.ref.*ReferenceQueue.remove*"),
+};

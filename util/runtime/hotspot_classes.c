@@ -64,11 +64,18 @@ static bool read_constant(const struct hotspot *hs, u64 pool, u32 index, char te
 
 static bool read_class_name(const struct hotspot *hs, u64 class, char name[MAX_VM_NAME])
 {
+	/* Generated classes are numbered in the order of their making, or have their address. */
+	static const char *const numbered[] = { "$$Lambda", "/$Proxy" };
 	char *address;
 
 	if (!read_symbol(hs, hotspot__read(hs, class, HS_CLASS_NAME), name))
 		return false;
-	/* A hidden class, as that of a lambda, has its address in its name. */
+	for (size_t i = 0; i < ARRAY_SIZE(numbered); i++) {
+		char *mark = strstr(name, numbered[i]);
+
+		if (mark && strchr("$+/0123456789", mark[strlen(numbered[i])]))
+			mark[strlen(numbered[i])] = '\0';
+	}
 	address = strstr(name, "+0x");
 	if (address)
 		*address = '\0';

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define OLDEST_VERSION 17
+#define HOTSPOT_OF_JAVA_8 25
 #define MAX_ENTRIES 8192
 #define LONGEST_NAME 128
 
@@ -266,6 +267,9 @@ enum vm_state hotspot__open(struct vm *vm, const struct loaded_object *object)
 			return VM_STARTING;
 	}
 	hs->version = hotspot__read(hs, 0, HS_VERSION);
+	/* Before modules came with Java 9, HotSpot had numbers of its own. */
+	if (!binary__symbol_named(object->file->binary, "JVM_DefineModule"))
+		hs->version = hs->version < HOTSPOT_OF_JAVA_8 ? 7 : 8;
 	vm->problem = internf("of Java %u, whose layout is not known", hs->version);
 	if (hs->version < OLDEST_VERSION || !has_all_entries(hs))
 		return hotspot__read(hs, 0, HS_NR_THREADS) ? VM_UNKNOWN : VM_STARTING;

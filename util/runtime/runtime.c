@@ -20,6 +20,7 @@
 	X(go)          \
 	X(cpython)     \
 	X(hotspot)     \
+	X(unread)      \
 	X(home_made)
 
 #define DECLARE(name) extern const struct runtime name##_runtime;

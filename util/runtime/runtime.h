@@ -81,6 +81,11 @@ struct runtime {
 	/* The functions that tell what is waited for; and the rest of its locking code. */
 	const char *const *waits_in[NR_PRIMITIVES];
 	const char *const *locking_code;
+	/*
+	 * For hints.h, as patterns of the shell. A sleep is idle if the caller or a frame above it
+	 * is on the first list, or if any frame is on the second.
+	 */
+	const char *const *idle_in, *const *idle_under, *const *event_loops;
 	/* Where its waiters sleep on a word that is not the lock. Ends with an empty one. */
 	const struct parking_site *sites;
 	/* In place of all the rest, for a virtual machine: see vm.h. */

@@ -159,6 +159,8 @@ const struct runtime rust_runtime = {
 	.locking_code = locking_code,
 	.writers_go_first = true,
 	.writers_word_offset = WRITERS_WORD_OFFSET,
+	.idle_in = NAMES("std::thread::scoped::scope*", "rayon_core::*"),
+	.event_loops = NAMES("tokio::runtime::*", "async_io::*"),
 	.recognise = recognise,
 	.blind_spot = "written in Rust, and stripped or of a release that is not known: "
 		      "its waits in std, even idle ones, can be shown only as futex",

@@ -135,7 +135,7 @@ const char *vm__note(const struct vm *vm)
 {
 	if (vm->state == VM_UNKNOWN)
 		return internf(
-			"%s is %s: it has only native frames, and its own locks count as idle",
+			"%s is %s: its own locks are not seen, and it has only native frames",
 			vm->file, vm->problem);
 	if (vm->has_virtual_threads)
 		return "a Java program has virtual threads, whose waits are seen only while they "

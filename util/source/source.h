@@ -51,12 +51,13 @@ struct trace_opts {
 	 */
 	bool keeps_rows, keeps_holders;
 	bool draws_timeline; /* with CAPTURE_CAUSES */
+	bool gives_verdict;  /* the same; once, at its end */
 	bool has_intervals;  /* each with a report of its own */
 	struct function_lists functions;
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;
 	pid_t postmaster;    /* if the cluster has been chosen already */
-	bool awaits_restart; /* of the server on pgdata, so that its end is not the trace's */
+	bool awaits_restart; /* of a server, so that neither its absence nor its end is the trace's */
 	/* With --events, gets each wait and hold. */
 	void (*on_event)(const struct lock_event *event, void *context);
 	void *event_context;
@@ -64,11 +65,13 @@ struct trace_opts {
 
 struct cluster;
 struct pg_servers;
+struct thread_times;
 struct unwinder;
 
 /* What the sources of one trace have in common. */
 struct source_context {
 	struct window *window;
+	struct thread_times *times;	       /* NULL unless a verdict is asked for */
 	struct unwinder *unwinder;	       /* made by the first source that needs it */
 	struct kernel_symbols *kernel_symbols; /* those of the kernel source, if it has any */
 	const struct cluster *cluster;	       /* these two are the PostgreSQL source's */
@@ -79,6 +82,7 @@ struct source {
 	const struct source_ops *ops;
 	int wake_fd;	/* if not 0, poll() is called as soon as it can be read */
 	bool has_ended; /* what it traces is gone */
+	bool needs_read; /* now, and not in its turn */
 };
 
 struct source_ops {

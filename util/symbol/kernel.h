@@ -13,6 +13,7 @@ struct symbol_opts {
 	const char *kallsyms; /* --kallsyms */
 	const char *vmlinux;  /* --vmlinux */
 	bool lines;
+	bool lines_may_lack; /* those of the kernel, since programs' are wanted too */
 };
 
 struct module_map {

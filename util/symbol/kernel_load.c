@@ -55,8 +55,8 @@ static int add_image(struct kernel_symbols *kernel, const struct symbol_opts *op
 
 	if (err)
 		return err;
-	kernel->lines = opts->lines;
-	if (opts->lines && !(kernel->image && kernel_image__has_lines(kernel->image)))
+	kernel->lines = opts->lines && kernel->image && kernel_image__has_lines(kernel->image);
+	if (opts->lines && !kernel->lines && (!opts->lines_may_lack || opts->vmlinux))
 		return fail(
 			ENOENT,
 			"--lines: found no debug information for the kernel.\n"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "target/evlist.h"
+#include "base/map.h"
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/text.h"
@@ -123,15 +124,49 @@ u32 evlist__own_pid_ns(void)
 	return stat("/proc/self/ns/pid", &ns) || ns.st_ino == INITIAL_PID_NS ? 0 : ns.st_ino;
 }
 
+void evlist__add_children(struct evlist *evlist)
+{
+	struct map children = {}, known = {};
+	u64_vec all = {}, *of_parent;
+	struct task_stat stat;
+
+	if (!evlist->with_children)
+		return;
+	proc__list(0, &all);
+	vec__for_each(pid, &all) {
+		if (*pid == (u64)getpid() || !proc__stat(*pid, &stat) || stat.state == 'Z')
+			continue;
+		of_parent = map__get(&children, &(u64){ stat.parent }, sizeof(u64), sizeof(all));
+		vec__push(of_parent, *pid);
+	}
+	vec__for_each(pid, &evlist->pids)
+		map__get(&known, pid, sizeof(*pid), 0);
+	for (size_t i = 0; i < evlist->pids.nr; i++) {
+		of_parent = map__find(&children, &evlist->pids.at[i], sizeof(u64));
+		for (size_t k = 0; of_parent && k < of_parent->nr; k++) {
+			if (!map__find(&known, &of_parent->at[k], sizeof(u64)))
+				vec__push(&evlist->pids, of_parent->at[k]);
+		}
+	}
+	map__for_each(of_parent, &children)
+		vec__free(of_parent);
+	map__clear(&children);
+	map__clear(&known);
+	vec__free(&all);
+}
+
 int evlist__create_maps(struct evlist *evlist, const struct target *target)
 {
 	int err;
 
-	*evlist = (struct evlist){ .pid_ns = evlist__own_pid_ns() };
+	*evlist = (struct evlist){ .pid_ns = evlist__own_pid_ns(),
+				   .with_children = target->with_children && target->pids.nr };
 	err = target->cpu_list ? add_cpus(evlist, target->cpu_list) : 0;
 	err = err ?: add_tasks(evlist, &target->pids, false);
 	err = err ?: add_tasks(evlist, &target->tids, true);
 	err = err ?: add_cgroups(evlist, &target->cgroups);
+	if (!err)
+		evlist__add_children(evlist);
 	if (err || !target->command)
 		return err;
 	err = workload__prepare(&evlist->workload, target->command);

@@ -16,6 +16,7 @@ struct evlist {
 	/* An empty map lets everything pass. */
 	u64_vec cpus;
 	u64_vec pids, tids;
+	bool with_children;
 	u64_vec cgroups;
 	u32 pid_ns; /* the inode of our pid namespace; 0 for the initial one */
 	struct workload workload;
@@ -29,6 +30,8 @@ struct evlist {
 u32 evlist__own_pid_ns(void);
 /* Forks the target's command too, which waits for workload__start(). */
 int evlist__create_maps(struct evlist *evlist, const struct target *target);
+/* With with_children: adds the descendants that its processes have by now, other than ours. */
+void evlist__add_children(struct evlist *evlist);
 /* Whether the command has exited, or every task named with -p and --tid. */
 bool evlist__has_ended(struct evlist *evlist);
 /* The same, but it changes nothing, so another thread may ask. */

@@ -9,6 +9,7 @@ struct target {
 	bool system_wide;
 	const char *cpu_list; /* as typed */
 	u64_vec pids, tids;
+	bool with_children; /* those that the processes have already, too */
 	str_vec cgroups;
 	char *const *command; /* NULL-terminated; NULL for none */
 };

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_TRACE_CYCLE_H
 #define PERF_LOCKS_TRACE_CYCLE_H
 
+#include "model/time_group.h"
 #include "trace/interval.h"
 
 /*
@@ -25,6 +26,7 @@ struct cycle {
 	const char *object, *cgroup;
 	const char *comm;
 	struct thread waker, rival;
+	struct doing doing;   /* in its sleep */
 	bool takes_read_lock; /* it left on its way into one */
 };
 

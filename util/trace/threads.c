@@ -104,7 +104,7 @@ bool window__open_wait(struct window *window, u32 id, struct wait *wait)
 	return wait->end;
 }
 
-static const struct cycle *past_cycle(struct window *window, u32 id, u64 time)
+const struct cycle *window__past_cycle(struct window *window, u32 id, u64 time)
 {
 	struct subject *subject = histories__find(&window->cycles, id);
 	size_t index = subject ? history__find(&subject->history, time + 1) : 0;
@@ -124,10 +124,10 @@ static const struct cycle *last_cycle(const struct window *window, u32 id)
 
 bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *cycle)
 {
-	const struct cycle *found = past_cycle(window, id, time), *last;
+	const struct cycle *found = window__past_cycle(window, id, time), *last;
 	const struct present *present = found ? NULL : present_of(window, id);
 
-	found = found ?: past_cycle(window, id, time);
+	found = found ?: window__past_cycle(window, id, time);
 	if (!found && present->untold.stamp.time > time)
 		found = &present->untold;
 	*cycle = found ? *found : present->cycle;

@@ -61,6 +61,7 @@ struct window {
 	void (*peek)(struct window *window, u32 id, struct present *present);
 	/* Optional. */
 	const struct container *(*find_container)(u32 pid);
+	u32 own_pid; /* the profiler's; or 0 */
 	u64 expired_at;
 	struct map presents; /* since the last trim */
 };
@@ -118,6 +119,8 @@ struct statement_sample window__statement_from(struct window *window, u32 id, u6
 bool window__open_wait(struct window *window, u32 id, struct wait *wait);
 /* The thread's first cycle that ends after @time. If records are missing, it begins later. */
 bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *cycle);
+/* The same of those that have ended, or NULL. It lasts until the next call on the window. */
+const struct cycle *window__past_cycle(struct window *window, u32 id, u64 time);
 /* From @from up to just before @until. They last until the next call on the window. */
 struct sample_range window__samples(struct window *window, u32 id, u64 from, u64 until);
 /*

@@ -17,14 +17,18 @@ function headlineOfRows() {
 		detail("in", row => functionsOf(row)[0]) + detail("held by", row => row.holder?.kind === "thread" && holderOf(row));
 }
 
+const isProgramsOwn = finding => finding.cause.kind !== "profiler";
+
 function headline() {
+	if (run.verdict === "cannot_tell")
+		return "Cannot tell whether locks are a problem";
+	if (run.verdict === "not_locks")
+		return "Locks are not the problem";
 	if (!total && !run.waited_ns)
-		return "No thread waited for a lock";
-	if (words.little)
-		return "Little time went to the locks that were traced";
-	if (!run.findings?.length)
+		return "No wait was seen for the locks that were traced";
+	if (!run.findings?.some(isProgramsOwn))
 		return total ? headlineOfRows() : "No finding is shown";
-	const { share, summary } = run.findings[0];
+	const { share, summary } = run.findings.find(isProgramsOwn);
 	return `${percent(share)} of the waiting: ${summary}`;
 }
 
@@ -93,16 +97,17 @@ function layOutChains() {
 
 function showFindings() {
 	const shown = run.findings.slice(0, words.findings.length);
-	const nrFirst = Math.max(1, shown.filter((finding, i) => i < FEW_FINDINGS && finding.share >= 0.02).length);
+	const matter = run.verdict === "locks";
+	const nrFirst = matter ? Math.max(1, shown.filter((finding, i) => i < FEW_FINDINGS && finding.share >= 0.02).length) : 0;
 	let parent = byId("findings");
 	parent.hidden = !shown.length;
 	shown.forEach((finding, i) => {
 		if (i === nrFirst) {
 			parent = add(parent, "details");
-			add(parent, "summary", `${plural(run.findings.length - i, "smaller finding")}, with ` +
-				percent(sum(run.findings.slice(i), rest => rest.share)), "hint");
+			add(parent, "summary", `${plural(run.findings.length - i, matter ? "smaller finding" : "small finding")}, with ` +
+				(matter ? percent(sum(run.findings.slice(i), rest => rest.share)) : time(run.waited_ns)), "hint");
 		}
-		addFinding(parent, finding, words.findings[i], !words.little && (!i || finding.share >= OPEN_SHARE));
+		addFinding(parent, finding, words.findings[i], matter && isProgramsOwn(finding) && (!i || finding.share >= OPEN_SHARE));
 	});
 	if (shown.length < run.findings.length)
 		add(parent, "p", `The first ${shown.length} are drawn.`, "hint");
@@ -114,9 +119,9 @@ byId("headline").replaceChildren();
 document.title = addName(byId("headline"), "span", headline()).textContent;
 byId("about").textContent = plain(["perf locks", run.target, run.start_time_ns > 1e17 && date(run.start_time_ns), time(run.duration_ns),
 	`${run.sources.join(", ")} locks`].filter(Boolean).join(" · "));
-byId("verdict").textContent = words.verdict?.trim() ??
+byId("verdict").textContent = words.verdict?.concat(words.aside).trim() ??
 	`${time(total)} of waiting, summed over threads, in a trace of ${time(run.duration_ns)}.`;
-for (const remark of words.remarks.split("\n").filter(Boolean)) {
+for (const remark of words.remarks) {
 	add(byId("remarks"), "li", remark);
 	byId("remarks").hidden = false;
 }

@@ -49,7 +49,9 @@ function showStall(waits) {
 	const left = () => Math.min(170, box.clientWidth * 0.3), room = () => box.clientWidth - left() - 8;
 	const xOf = ns => left() + room() * (Math.min(Math.max(ns, from), to) - from) / (to - from);
 	const visibleIn = lane => lane.slices.filter(slice => slice.end > from && slice.begin < to);
-	const fit = (text, width) => text.length * LETTER <= width ? text : text.slice(0, Math.max(width / LETTER - 1, 0)) + "…";
+	// A label ends with a whole word, unless its first is too long.
+	const fit = (text, width) => text.length * LETTER <= width ? text :
+		text.slice(0, Math.max(width / LETTER, 1)).replace(/(?<=[\p{L}\d])[^\p{L}\d]+[\p{L}\d]*$|.$/u, "") + "…";
 
 	function drawSlice(svg, slice, top) {
 		const x = xOf(slice.begin), width = Math.max(xOf(slice.end) - x, 1), isHold = slice.kind === "hold";

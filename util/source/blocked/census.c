@@ -21,7 +21,7 @@
 static const char *explain_no_bpf(void)
 {
 	for (enum feature i = 0; i < NR_FEATURES; i++) {
-		if ((BPF_FEATURES & BIT(i)) && !feature__present(i))
+		if ((LOAD_FEATURES & BIT(i)) && !feature__present(i))
 			return features[i].lack;
 	}
 	return "the kernel refused the BPF program";

@@ -50,6 +50,28 @@ static const struct runtime *find_lock(const struct sighting *sighting, u32 call
 	return sighting->read.runtime;
 }
 
+/*
+ * The thread at whose end the kernel wakes that word; or 0. That tells a join without any symbols,
+ * and also in glibc from 2.43 on, where the word no longer holds the thread's id.
+ */
+static u32 thread_ending_at(struct inspector *in, u32 pid, u64 futex)
+{
+	const u64 key[] = { pid, futex };
+	const u32 *tid;
+
+	for (size_t i = map__size(&in->exit_futexes) ? in->sightings.nr : 0; i < in->sightings.nr;
+	     i++) {
+		const struct task_record *record = &in->sightings.at[i].record;
+		const u64 known[] = { record->name.pid, record->exit_futex };
+		u32 *only = map__get(&in->exit_futexes, known, sizeof(known), sizeof(*only));
+
+		/* All of musl's threads share one. */
+		*only = *only ? MAX_PIDS : record->name.tid;
+	}
+	tid = map__find(&in->exit_futexes, key, sizeof(key));
+	return tid ? *tid % MAX_PIDS : 0;
+}
+
 static void explain_native(struct inspector *in, struct thread_snapshot *thread,
 			   const struct sighting *sighting, u32 call_type)
 {
@@ -59,7 +81,12 @@ static void explain_native(struct inspector *in, struct thread_snapshot *thread,
 				   .lock = record->args[0],
 				   .expected = record->args[2] };
 	const struct runtime *runtime = find_lock(sighting, call_type, &wait, &thread->wait.flags);
+	u32 joined = wait.primitive == PRIMITIVE_JOIN || wait.primitive == PRIMITIVE_FUTEX ?
+			     thread_ending_at(in, thread->party.pid, record->args[0]) :
+			     0;
 
+	if (joined)
+		wait.primitive = PRIMITIVE_JOIN;
 	thread->wait.key =
 		(struct row_key){ .source = SOURCE_PTHREAD,
 				  .type = lock_kind__type(primitive_kinds[wait.primitive]),
@@ -67,7 +94,7 @@ static void explain_native(struct inspector *in, struct thread_snapshot *thread,
 				  .lock = runtime__name_lock(runtime, wait.primitive,
 							     sighting->process, wait.lock),
 				  .addr = wait.lock };
-	thread->wait.holder = holder_of(in, thread, runtime, &wait);
+	thread->wait.holder = joined ? joined : holder_of(in, thread, runtime, &wait);
 	if (record->args[3])
 		thread->wait.flags |= WAIT_HAS_TIMEOUT;
 	if (record->args[1] & FUTEX_PRIVATE_FLAG)
@@ -99,10 +126,10 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		explain_native(in, thread, sighting, call_type);
 	if (sighting->read.idleness == IDLENESS_BUSY)
 		return;
-	if (sighting->read.idleness != IDLENESS_OF_TYPE || is_idle_type(thread->wait.key.type))
+	if (sighting->read.idleness != IDLENESS_OF_TYPE || is_idle_type(thread->wait.key.type) ||
+	    (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_FUTEX) &&
+	     !(call_type & CALL_EXPECTS_MUTEX)))
 		thread->wait.flags |= WAIT_IS_IDLE;
-	else if (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_FUTEX))
-		thread->wait.flags |= WAIT_MAY_BE_IDLE;
 }
 
 const struct lock_finder futex_finder = { .explain = explain };

@@ -7,6 +7,7 @@
 #include "base/intern.h"
 #include "runtime/go.h"
 #include "source/blocked/inspector.h"
+#include "source/threads/doing.h"
 
 #include <sys/syscall.h>
 
@@ -15,6 +16,7 @@ struct known {
 	u64 mark;
 	struct place place;
 	struct row_key lock;
+	struct doing doing;
 };
 
 struct survey {
@@ -48,6 +50,7 @@ static bool read_stack(struct survey *s, const struct goroutine *goroutine, stru
 		user_stack__from(stack.frames, stack.nr_frames, caller, depth, runtime__is_locking);
 	if (caller && caller < stack.nr_frames)
 		known->place.call = stack.frames[caller - 1]->function;
+	known->doing = doing__of_goroutine(stack.frames, stack.nr_frames);
 	if (stack.type != GO_NO_LOCK)
 		known->lock =
 			(struct row_key){ .source = SOURCE_PTHREAD,
@@ -78,6 +81,9 @@ static void add_goroutine(const struct goroutine *goroutine, void *context)
 	thread->party.pid = pid;
 	thread->party.place = known->place;
 	thread->state = is_read && goroutine->status != GOROUTINE_IS_RUNNABLE ? 'S' : 'R';
+	thread->doing = is_parked && is_read ? known->doing :
+					       (struct doing){ .activity = ACTIVITY_RUNNING,
+							       .is_understood = true };
 	thread->switches = known->mark;
 	thread->is_target = true;
 	thread->goroutine = goroutine->number;

@@ -186,6 +186,7 @@ void inspector__look(struct inspector *in)
 	in->snapshot = (struct snapshot){ .time = now_ns() };
 	in->sightings = (sighting_vec){};
 	map__clear(&in->own_ids);
+	map__clear(&in->exit_futexes);
 	map__clear(&in->spaces);
 	map__clear(&in->readings);
 	map__clear(&in->owners);
@@ -208,6 +209,10 @@ void inspector__verify(struct inspector *in)
 	vec__for_each(thread, &in->snapshot.threads) {
 		const struct sighting *sighting = inspector__sighting(in, thread);
 
+		if (thread->is_target && !is_goroutine(thread->party.tid))
+			inspector__find_doing(in, thread);
+		if (thread__is_blocked(thread))
+			thread->doing.is_understood = false;
 		/* A goroutine is read twice in any case. */
 		if (!thread->is_wanted || thread->is_steady || is_goroutine(thread->party.tid) ||
 		    (!thread->wait.key.type && !thread->party.place.stack &&
@@ -217,6 +222,7 @@ void inspector__verify(struct inspector *in)
 			continue;
 		thread->wait = (struct standing_wait){};
 		thread->party.place = (struct place){};
+		thread->doing = (struct doing){ .activity = ACTIVITY_RUNNING, .is_understood = true };
 		thread->state = 'R';
 	}
 }
@@ -239,6 +245,7 @@ void inspector__release(struct inspector *in)
 	snapshot__release(&in->snapshot);
 	vec__free(&in->sightings);
 	map__clear(&in->own_ids);
+	map__clear(&in->exit_futexes);
 	map__clear(&in->spaces);
 	map__clear(&in->readings);
 	map__clear(&in->owners);

@@ -16,6 +16,7 @@ struct blocked_bpf;
 struct stack_reading {
 	enum primitive primitive;
 	enum idleness idleness;
+	u32 hints, own_frame; /* see runtime/hints.h */
 	const struct runtime *runtime;
 	u32 word_offset;
 	const struct parking_site *site;
@@ -54,6 +55,7 @@ struct inspector {
 	struct map spaces;   /* by process, in this look */
 	struct map readings; /* of the stacks in this look: a crowd has few */
 	struct map owners;   /* of the locks of programs, in this look */
+	struct map exit_futexes; /* see futexes.c */
 	struct map own_ids;  /* see inspector__our_id() */
 	u64 watch_until;     /* a finder has seen what it can tell only by a look at this time */
 	u32 own_pid;
@@ -84,7 +86,10 @@ void inspector__init(struct inspector *in, const struct trace_opts *opts,
 void inspector__open(struct inspector *in);
 /* Replaces the snapshot. What a thread that is not steady is said to do may be torn. */
 void inspector__look(struct inspector *in);
-/* Of the wanted threads that are not steady, forgets all about those that have run since. */
+/*
+ * After the last look: finds what the target's threads do. Then, of the wanted threads that are not
+ * steady, it forgets all about those that have run since.
+ */
 void inspector__verify(struct inspector *in);
 u64 inspector__watch_ns(const struct inspector *in);
 void inspector__release(struct inspector *in);
@@ -93,6 +98,9 @@ struct sighting *inspector__sighting(const struct inspector *in,
 				     const struct thread_snapshot *thread);
 /* Our id of the thread that @asker knows as @own_id, in its own process or namespace; or 0. */
 u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id);
+
+/* activity.c: sets the thread's doing, and its stack if that bears on it. */
+void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread);
 
 /* census.c */
 void census__open(struct inspector *in);

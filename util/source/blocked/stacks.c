@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "runtime/hints.h"
 #include "source/blocked/inspector.h"
 
 #include <string.h>
@@ -57,6 +58,8 @@ static struct stack_reading read_frames(const struct sleeper *sleeper, bool is_f
 	read.site = parking__site(frames, depth);
 	read.lock_name = runtime__lock_in_frames(frames, depth);
 	read.stack = user_stack__from(frames, depth, caller, most, runtime__is_locking);
+	read.hints = hints__of(frames, depth, caller, read.primitive);
+	read.own_frame = hints__own_frame(frames, depth, read.stack);
 	/* Glue says nothing of where a thread is. */
 	read.whole = sleeper->process->vm && read.stack ?
 			     read.stack :

@@ -150,7 +150,7 @@ static bool listen_for_all(struct standing_source *s)
 	if (skel->links.on_wakeup && skel->links.on_switch)
 		return true;
 	detach(skel);
-	profile__note(&s->ended,
+	profile__note_gap(&s->ended,
 		      "the waits that began before the trace cannot be timed, and are left out");
 	return false;
 }
@@ -174,7 +174,7 @@ static void adopt(struct standing_source *s, const struct thread_snapshot *threa
 		pressure__block(&s->window->pressure, thread->party.tid, s->start);
 }
 
-/* With -p, only the children that come from now on are traced. */
+/* For a table, -p has only the children that come from now on. */
 static void count_children(struct standing_source *s)
 {
 	const struct inspector *in = &s->inspector;
@@ -188,7 +188,7 @@ static void count_children(struct standing_source *s)
 		      thread->party.pid != (u32)getpid() &&
 		      u64_vec__has(&in->evlist->pids, record->parent);
 	}
-	if (nr && in->evlist->watched.nr && in->opts->sources != BIT(SOURCE_POSTGRES))
+	if (nr && in->evlist->watched.nr && !in->evlist->with_children && in->opts->sources != BIT(SOURCE_POSTGRES))
 		profile__note(&s->ended,
 			      internf("-p leaves out %zu child process%s from before the trace; "
 				      "add %s to -p, or use -G",
@@ -198,7 +198,6 @@ static void count_children(struct standing_source *s)
 static void take_snapshot(struct standing_source *s)
 {
 	struct inspector *in = &s->inspector;
-	size_t nr_parked = 0;
 
 	inspector__look(in);
 	count_children(s);
@@ -207,22 +206,12 @@ static void take_snapshot(struct standing_source *s)
 		inspector__look(in);
 	vec__for_each(thread, &in->snapshot.threads) {
 		s->has_idlers |= is_hidden(s, thread);
-		if (!thread->is_steady || !is_older(s, thread))
-			continue;
-		if ((thread->wait.flags & WAIT_MAY_BE_IDLE) && !in->opts->idle)
-			nr_parked += thread->is_target;
-		else
+		if (thread->is_steady && is_older(s, thread))
 			adopt(s, thread);
 	}
 	pr_debug("%zu waits are older than the trace", map__size(&s->waits));
 	vec__for_each(note, &in->snapshot.notes)
-		profile__note(&s->ended, internf("before the trace: %s", *note));
-	if (nr_parked && in->evlist->pids.nr)
-		profile__note(
-			&s->ended,
-			internf("%zu threads that slept on bare futexes since before the trace are "
-				"left out, as they may be idle; 'perf locks stuck -p' shows them",
-				nr_parked));
+		profile__note_gap(&s->ended, *note);
 }
 
 static struct row_key key_of(const struct trace_opts *opts, const struct thread_snapshot *thread)
@@ -259,6 +248,9 @@ static enum outcome outcome_of(const struct standing *wait)
 {
 	if (!wait->wake.resumed)
 		return OUTCOME_UNFINISHED;
+	/* One that spans sleeps goes on through other signals, such as a latch's. */
+	if (wait->wake.is_told_to_end && (wait->thread.wait.flags & WAIT_SPANS_SLEEPS))
+		return OUTCOME_FAILED;
 	/* A kernel lock may well be let go in an interrupt, as when a read ends. */
 	if (wait->wake.waker.tid || wait->thread.wait.key.source == SOURCE_KERNEL)
 		return wait->wake.has_signal && !(wait->thread.wait.flags & WAIT_SPANS_SLEEPS) ?

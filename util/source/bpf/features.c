@@ -87,6 +87,22 @@ static bool probe_no_lockdown(void)
 	       !may_read_with(BPF_FUNC_probe_read_user);
 }
 
+/* It is the newest of what the programs need of every kernel, and came after bpf_loop(). */
+static bool probe_switch_state(void)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	int id = btf ? btf__find_by_name_kind(btf, "btf_trace_sched_switch", BTF_KIND_TYPEDEF) : 0;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+	bool has_state;
+
+	while (type && !btf_is_func_proto(type))
+		type = btf__type_by_id(btf, type->type);
+	/* The probe's own data, whether it is a preemption, the two tasks, and the state. */
+	has_state = type && btf_vlen(type) >= 5;
+	btf__free(btf);
+	return has_state;
+}
+
 static bool probe_lock_tracepoints(void)
 {
 	return libbpf_find_vmlinux_btf_id("contention_begin", BPF_TRACE_RAW_TP) > 0;
@@ -157,6 +173,9 @@ const struct feature_info features[NR_FEATURES] = {
 			  "Mount sysfs, or boot a kernel built with CONFIG_DEBUG_INFO_BTF." },
 	[FEATURE_BPF] = { "BPF", probe_bpf, "the kernel refuses BPF tracing programs",
 			  "Run it outside any user namespace or seccomp sandbox, on a kernel with CONFIG_BPF_EVENTS." },
+	[FEATURE_SWITCH_STATE] = { "scheduler tracepoints", probe_switch_state,
+				   "the kernel's sched_switch tracepoint does not tell a task's state",
+				   "That came with Linux 5.18, as did the last of the BPF helpers that are needed." },
 	[FEATURE_LOCK_TRACEPOINTS] = { "lock tracepoints", probe_lock_tracepoints,
 				       "the kernel has no lock:contention_begin tracepoint",
 				       "It came with Linux 5.19." },

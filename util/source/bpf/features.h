@@ -12,6 +12,7 @@ enum feature {
 	FEATURE_PRIVILEGE,
 	FEATURE_BTF,
 	FEATURE_BPF,
+	FEATURE_SWITCH_STATE,
 	FEATURE_LOCK_TRACEPOINTS,
 	FEATURE_RELEASE_TRACEPOINT,
 	FEATURE_SPIN_RELEASES,
@@ -37,6 +38,9 @@ int features__require(u32 needed, const char *job);
 
 #define BPF_FEATURES \
 	(BIT(FEATURE_NO_LOCKDOWN) | BIT(FEATURE_PRIVILEGE) | BIT(FEATURE_BTF) | BIT(FEATURE_BPF))
+
+/* To probe these takes the kernel's types, so it is done only to explain a failure. */
+#define LOAD_FEATURES (BPF_FEATURES | BIT(FEATURE_SWITCH_STATE))
 
 /* For probing: the descriptor of a program that does nothing, or a negative errno. */
 int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 btf_id);

@@ -154,7 +154,7 @@ static int explain_load_failure(const struct lock_contention *con, int err)
 			    "cannot %s: the kernel has no room for the BPF maps or programs.\n"
 			    "Try a smaller -M or --max-stack.",
 			    job);
-	if (features__require(BPF_FEATURES | con->ops->features, job))
+	if (features__require(LOAD_FEATURES | con->ops->features, job))
 		return -ENOTSUP;
 	return fail(-err,
 		    "cannot %s: the kernel refused the BPF programs: %s.\n-vv shows its reasons.",
@@ -184,11 +184,15 @@ static int fill_task_filter(const struct lock_contention *con, const u64_vec *id
 
 	vec__for_each(id, ids) {
 		struct task_bits bits;
+		__u64 *word = threads ? &bits.threads : &bits.processes;
 		u32 index = *id / 64;
 
 		if (bpf_map_lookup_elem(fd, &index, &bits))
 			return fail_errno("cannot add task %llu to the filter", *id);
-		*(threads ? &bits.threads : &bits.processes) |= BIT(*id % 64);
+		/* A needless write could undo that of a fork. */
+		if (*word & BIT(*id % 64))
+			continue;
+		*word |= BIT(*id % 64);
 		if (bpf_map_update_elem(fd, &index, &bits, BPF_ANY))
 			return fail_errno("cannot add task %llu to the filter", *id);
 	}
@@ -206,6 +210,7 @@ int lock_contention_prepare(struct lock_contention *con, const struct trace_opts
 	if (con->nr_cpus < 0)
 		return fail(EIO, "cannot %s: /sys/devices/system/cpu/possible cannot be read",
 			    con->ops->job);
+	con->pids = evlist->with_children ? &evlist->pids : NULL;
 	choose_what_to_record(con, opts);
 	set_filters(con, evlist);
 	err = size_maps(con, opts->map_entries);
@@ -220,6 +225,8 @@ int lock_contention_prepare(struct lock_contention *con, const struct trace_opts
 void lock_contention_start(struct lock_contention *con, struct window *window)
 {
 	con->window = window;
+	if (con->pids)
+		fill_task_filter(con, con->pids, false);
 	con->misses_before[0] = program__misses(con->begin_probe);
 	con->misses_before[1] =
 		program__misses(con->end_probe) + program__misses(con->second_end_probe);

@@ -23,6 +23,7 @@ struct named_stack {
 	bool is_all_locking; /* a runtime's own thread, or a call that was made as a jump */
 	int kind;	     /* the source's own: what the locking code on top of it is for */
 	enum idleness idleness;
+	u32 hints, own_frame;	  /* see runtime/hints.h */
 	const struct stack *path; /* see turns.h; NULL if its waits are in no doubt */
 	u32 word_offset;	  /* see runtime__word_offset() */
 	const struct parking_site *site;
@@ -109,6 +110,7 @@ struct lock_contention {
 	u64 injected_skips;
 	u64 trap_ns; /* optional: see struct meter */
 
+	const u64_vec *pids; /* of the target, if those may grow until the start */
 	u32 capture;
 	bool dozes; /* see doze_ns in struct trace_opts */
 	u64 stop_time;

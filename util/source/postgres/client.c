@@ -24,6 +24,27 @@ bool pg_client__is_awaited(const struct stack *stack)
 	return false;
 }
 
+static bool sleeps_under(const struct stack *stack, const char *const *functions)
+{
+	for (size_t i = 0; i < MIN(stack__depth(stack), MOST_FRAMES); i++) {
+		if (function_is_listed(function_of(stack->frames[i].name), functions))
+			return true;
+	}
+	return false;
+}
+
+bool pg_client__awaits_lock(const struct stack *stack)
+{
+	return sleeps_under(stack, (const char *const[]){ "ProcSleep", "ProcWaitForSignal", NULL });
+}
+
+bool pg_client__awaits_disk(const struct stack *stack)
+{
+	return sleeps_under(stack, (const char *const[]){ "pgaio_wref_wait", "pgaio_io_acquire",
+							  "WaitReadBuffers", "WaitIO",
+							  "StartBufferIO", NULL });
+}
+
 /* "postgres: USER DATABASE HOST(PORT) ACTIVITY", maybe with a cluster's name before the user. */
 const char *pg_client__address(u32 pid)
 {

@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "target/cgroup.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -99,27 +100,62 @@ bool cluster__has(const struct cluster *cluster, pid_t postmaster)
 	return !stat(cluster->binary, &file) && leads_to(postmaster, "exe", &file);
 }
 
-/* The backends of one that was killed may still be there, each without a parent. */
-pid_t cluster__started_on(const char *directory)
+/*
+ * The backends of one that was killed may still be there, each without a parent; and initdb runs
+ * the server's program too. But a data directory names its postmaster.
+ */
+static bool has_claimed_directory(pid_t pid)
 {
 	char line[LINE_MAX_BYTES];
 	struct task_status status;
+	struct stat claim;
+
+	snprintf(line, sizeof(line), "/proc/%d/cwd/postmaster.pid", pid);
+	return !lstat(line, &claim) && S_ISREG(claim.st_mode) &&
+	       text__read_file(line, "/proc/%d/cwd/postmaster.pid", pid) &&
+	       proc__status(pid, &status) && status.own_id == strtoul(line, NULL, 10);
+}
+
+pid_t cluster__started_on(const char *directory)
+{
 	u64_vec running = {};
-	struct stat dir, claim;
+	struct stat dir;
 	pid_t found = 0;
 
-	snprintf(line, sizeof(line), "%s/postmaster.pid", directory);
-	if (stat(directory, &dir) || lstat(line, &claim) || !S_ISREG(claim.st_mode) ||
-	    !text__read_file(line, "%s/postmaster.pid", directory))
-		return 0;
-	cluster__list(&running);
+	if (!stat(directory, &dir))
+		cluster__list(&running);
 	vec__for_each(pid, &running) {
-		if (leads_to(*pid, "cwd", &dir) && proc__status(*pid, &status) &&
-		    status.own_id == strtoul(line, NULL, 10))
+		if (leads_to(*pid, "cwd", &dir) && has_claimed_directory(*pid))
 			found = *pid;
 	}
 	vec__free(&running);
 	return found;
+}
+
+pid_t cluster__only_one_in(const struct evlist *evlist, size_t *nr)
+{
+	u64_vec running = {};
+	pid_t found = 0;
+
+	*nr = 0;
+	cluster__list(&running);
+	vec__for_each(pid, &running) {
+		if (cgroup__has_task(&evlist->cgroups, *pid) && has_claimed_directory(*pid) &&
+		    (!evlist->with_children || u64_vec__has(&evlist->pids, *pid))) {
+			found = *pid;
+			++*nr;
+		}
+	}
+	vec__free(&running);
+	return *nr == 1 ? found : 0;
+}
+
+bool cluster__is_awaited(const struct trace_opts *opts, const struct evlist *evlist)
+{
+	if (!opts->awaits_restart || opts->binary)
+		return false;
+	return opts->pgdata ||
+	       (opts->sources != BIT(SOURCE_POSTGRES) && !evlist->pids.nr && !evlist->tids.nr);
 }
 
 static int ask_which(const u64_vec *running)
@@ -156,14 +192,14 @@ static int choose_the_only_one(struct cluster *cluster)
 }
 
 /* A server's working directory is its data directory. */
-static int choose_by_directory(struct cluster *cluster, const char *path)
+static int choose_by_directory(struct cluster *cluster, const char *path, bool may_start_later)
 {
 	struct stat dir;
 
 	if (stat(path, &dir))
 		return fail_errno("--pgdata %s", path);
 	cluster->postmaster = find_by_link("cwd", &dir);
-	if (!cluster->postmaster)
+	if (!cluster->postmaster && (!may_start_later || access(internf("%s/PG_VERSION", path), F_OK)))
 		return fail(ENOENT, "--pgdata %s: no server is running on this directory", path);
 	return 0;
 }
@@ -199,11 +235,13 @@ int cluster__find(struct cluster *cluster, const struct trace_opts *opts,
 	if (opts->postmaster)
 		cluster->postmaster = opts->postmaster;
 	else if (opts->pgdata)
-		err = choose_by_directory(cluster, opts->pgdata);
+		err = choose_by_directory(cluster, opts->pgdata, opts->awaits_restart);
 	else if (opts->binary)
 		err = choose_by_binary(cluster, opts->binary);
 	else if (evlist->watched.nr)
 		err = cluster->postmaster ? 0 : -ESRCH;
+	else if (cluster__is_awaited(opts, evlist))
+		cluster->postmaster = cluster__only_one_in(evlist, &(size_t){ 0 });
 	else
 		err = choose_the_only_one(cluster);
 	cluster->binary = opts->binary ?: internf("/proc/%d/exe", cluster->postmaster);

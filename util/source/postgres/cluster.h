@@ -17,6 +17,13 @@ struct cluster {
 bool cluster__is_server(pid_t pid);
 /* Whether the cluster of that postmaster is the chosen one, or one of them. */
 bool cluster__has(const struct cluster *cluster, pid_t postmaster);
+#define SEVERAL_CLUSTERS \
+	"several PostgreSQL clusters are running, and their own locks are left out; choose one with --pgdata"
+
+/* The postmaster of the one cluster in the target, or 0; and how many it has. */
+pid_t cluster__only_one_in(const struct evlist *evlist, size_t *nr);
+/* Whether the trace goes on without a server, and takes up one that starts. */
+bool cluster__is_awaited(const struct trace_opts *opts, const struct evlist *evlist);
 /* The postmaster that has claimed this data directory, or 0. */
 pid_t cluster__started_on(const char *directory);
 /* Appends the id of each running cluster's first process. */

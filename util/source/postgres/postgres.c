@@ -21,6 +21,10 @@
 
 #define MAX_STATEMENTS 262144
 #define READS_PER_SEARCH 10
+/* A search for a server that has started goes through all processes. */
+#define SEARCH_PERIOD_NS (500 * NSEC_PER_MSEC)
+#define LONGEST_SEARCH_PERIOD_NS (10 * NSEC_PER_SEC)
+#define SEARCH_PERIOD_TO_COST 1000
 /* Of the statements of waiters, and as many of holders. */
 #define SAMPLES_PER_SECOND 250
 
@@ -32,10 +36,13 @@ struct statement {
 struct postgres_source {
 	struct user_source user;
 	struct postgres_bpf *skel;
+	const struct trace_opts *opts;
 	const struct evlist *evlist;
 	struct source_context *context;
 	struct cluster cluster;
-	const char *pgdata; /* if its server is traced again after a restart */
+	bool is_awaited;    /* see cluster__is_awaited(); while there is none, there is no skel */
+	u64 next_search;
+	pid_t refused; /* the postmaster that could not be traced */
 	struct pg_servers servers;
 	struct pg_watcher watcher;
 	u64 postmaster_space;
@@ -332,16 +339,15 @@ static void tear_down(struct postgres_source *pg)
 		pg->server->pins--;
 }
 
-/* A trace of the whole machine does not end with a cluster that it happened to find. */
-static const char *lasting_pgdata(const struct trace_opts *opts, const struct evlist *evlist,
-				  const struct cluster *cluster)
+/* The next server may run from a new file, so all is done afresh for it. */
+static void forget_server(struct postgres_source *pg)
 {
-	char link[32], path[PATH_MAX];
-
-	if (opts->pgdata || evlist->watched.nr || !(opts->optional_sources & BIT(SOURCE_POSTGRES)))
-		return opts->pgdata;
-	snprintf(link, sizeof(link), "/proc/%d/cwd", cluster->postmaster);
-	return intern(realpath(link, path));
+	tear_down(pg);
+	*pg = (struct postgres_source){ .user.source = pg->user.source,
+					.opts = pg->opts,
+					.evlist = pg->evlist,
+					.context = pg->context,
+					.is_awaited = true };
 }
 
 static int postgres__prepare(const struct trace_opts *opts, const struct evlist *evlist,
@@ -360,59 +366,90 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	pg->evlist = evlist;
 	pg->context = context;
 	pg->cluster = cluster;
-	pg->pgdata = opts->awaits_restart ? lasting_pgdata(opts, evlist, &cluster) : NULL;
+	pg->opts = opts;
+	pg->is_awaited = cluster__is_awaited(opts, evlist);
 	context->cluster = &pg->cluster;
 	context->postgres = &pg->servers;
 	/* A backend that never waits may hold what the others wait for. */
 	if ((opts->capture & CAPTURE_CAUSES) && cluster.postmaster)
 		cluster__list_processes(cluster.postmaster, &context->window->to_follow);
-	return set_up(pg, opts);
+	return pg->is_awaited && !cluster.postmaster ? 0 : set_up(pg, opts);
+}
+
+static void postgres__start(struct source *src, struct window *window)
+{
+	if (postgres_of(user_source__of(src))->skel)
+		user_source__start(src, window);
+}
+
+static bool has_stopped(const struct postgres_source *pg)
+{
+	return !pg->postmaster_space ||
+	       process__space(pg->cluster.postmaster) != pg->postmaster_space;
+}
+
+static void take_up(struct postgres_source *pg, pid_t postmaster)
+{
+	char path[64];
+	int fd;
+
+	/* One that fails to start may be gone at any moment, and its file with it. */
+	snprintf(path, sizeof(path), "/proc/%d/exe", postmaster);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	forget_server(pg);
+	pg->cluster = (struct cluster){ postmaster, .binary = internf("/proc/self/fd/%d", fd) };
+	if (set_up(pg, pg->opts)) {
+		forget_server(pg);
+		pg->refused = postmaster;
+	} else {
+		user_source__start(&pg->user.source, pg->context->window);
+		pr_debug("tracing the server at pid %d", postmaster);
+	}
+	close(fd);
+	if (pg->skel && (pg->opts->capture & CAPTURE_CAUSES) && pg->evlist->pids.nr)
+		profile__note(&pg->user.remarks,
+			      "since the restart, only the server's own locks are traced; with -a or "
+			      "-G, its waits in the kernel would be too");
+}
+
+/* For the end of the server that is traced, or else for the start of one. */
+static void search(struct postgres_source *pg)
+{
+	u64 now = now_ns(), spent = thread_cpu_ns();
+	pid_t postmaster = 0;
+	size_t nr = 0;
+
+	if (!pg->is_awaited || pg->user.con.stop_time || now < pg->next_search)
+		return;
+	if (pg->skel)
+		pg->user.source.needs_read = has_stopped(pg);
+	else if (pg->opts->pgdata)
+		postmaster = cluster__started_on(pg->opts->pgdata);
+	else
+		postmaster = cluster__only_one_in(pg->evlist, &nr);
+	spent = thread_cpu_ns() - spent;
+	if (nr > 1)
+		profile__note_gap(&pg->user.remarks, SEVERAL_CLUSTERS);
+	if (postmaster && postmaster != pg->refused)
+		take_up(pg, postmaster);
+	pg->next_search = now + MIN(MAX(spent * SEARCH_PERIOD_TO_COST, SEARCH_PERIOD_NS),
+				    LONGEST_SEARCH_PERIOD_NS);
 }
 
 static void postgres__poll(struct source *src)
 {
 	struct postgres_source *pg = postgres_of(user_source__of(src));
 
-	if ((pg->user.opts->capture & CAPTURE_CAUSES) && !pg->user.con.stop_time &&
+	search(pg);
+	if (!pg->skel)
+		return;
+	if ((pg->opts->capture & CAPTURE_CAUSES) && !pg->user.con.stop_time &&
 	    !window__dozes(pg->context->window))
 		pg_watcher__poll(&pg->watcher, &pg->servers, pg->cluster.postmaster,
 				 pg->context->window);
 	user_source__poll(src);
-}
-
-/* It may run from a new file, so all is done afresh. The statistics have just been read. */
-static int follow_restart(struct postgres_source *pg, struct profile *into)
-{
-	const struct trace_opts *opts = pg->user.opts;
-	pid_t postmaster = pg->user.con.stop_time ? 0 : cluster__started_on(pg->pgdata);
-	char path[64];
-	int err, fd;
-
-	profile__note(into, "the PostgreSQL server has stopped; it is traced again when it starts");
-	/* One that fails to start may be gone at any moment, and its file with it. */
-	snprintf(path, sizeof(path), "/proc/%d/exe", postmaster);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
-	tear_down(pg);
-	*pg = (struct postgres_source){ .user.source = pg->user.source,
-					.evlist = pg->evlist,
-					.context = pg->context,
-					.pgdata = pg->pgdata,
-					.cluster = { .postmaster = postmaster,
-						     .binary = internf("/proc/self/fd/%d", fd) } };
-	err = set_up(pg, opts);
-	close(fd);
-	if (err)
-		return err;
-	user_source__start(&pg->user.source, pg->context->window);
-	if ((opts->capture & CAPTURE_CAUSES) && pg->evlist->pids.nr)
-		profile__note(
-			into,
-			"since the restart, only the server's own locks are traced; with -a or "
-			"-G, its waits in the kernel would be too");
-	pr_debug("tracing the server at pid %d", postmaster);
-	return 0;
 }
 
 static void add_notes(struct postgres_source *pg, struct profile *into)
@@ -422,7 +459,7 @@ static void add_notes(struct postgres_source *pg, struct profile *into)
 			into,
 			"the modes of LWLock waits were not found in this server's memory, so their type is plain lwlock; a build with --enable-dtrace tells them");
 	if (pg->misses_buffer_locks)
-		profile__note(
+		profile__note_gap(
 			into,
 			"this server's locks on the contents of buffers are no LWLocks, and are not traced");
 	else if (pg->misses_buffer_holds)
@@ -430,7 +467,7 @@ static void add_notes(struct postgres_source *pg, struct profile *into)
 			      "this server's locks on the contents of buffers are no LWLocks, "
 			      "so their waits are timed but not their holds");
 	if (pg->watcher.problem)
-		profile__note(into, pg->watcher.problem);
+		profile__note_gap(into, pg->watcher.problem);
 	if (pg_objects__are_full(&pg->servers) && !(pg->user.opts->capture & CAPTURE_CAUSES))
 		profile__note(into, "there were too many transactions, rows or keys to name each; "
 				    "the later ones share rows");
@@ -454,10 +491,9 @@ static bool follows_binary(struct postgres_source *pg, struct profile *into)
 	return pg->nr_reads % READS_PER_SEARCH || cluster__run_from(&probed);
 }
 
-static int postgres__read(struct source *src, struct profile *into)
+static int read_server(struct postgres_source *pg, struct profile *into)
 {
-	struct postgres_source *pg = postgres_of(user_source__of(src));
-	pid_t postmaster = pg->cluster.postmaster;
+	struct source *src = &pg->user.source;
 	struct statement *statement, *next;
 	int err = user_source__read(src, into);
 
@@ -471,13 +507,46 @@ static int postgres__read(struct source *src, struct profile *into)
 	add_notes(pg, into);
 	if (pg->cluster.whole_binary) {
 		src->has_ended |= !follows_binary(pg, into);
-	} else if (!pg->postmaster_space || process__space(postmaster) != pg->postmaster_space) {
-		if (pg->pgdata)
-			return err ?: follow_restart(pg, into);
+	} else if (has_stopped(pg) && !pg->is_awaited) {
 		profile__note(into, "the PostgreSQL server has stopped");
 		src->has_ended = true;
+	} else if (has_stopped(pg) && !pg->user.con.stop_time) {
+		profile__note(into,
+			      "the PostgreSQL server has stopped; it is traced again when it starts");
+		forget_server(pg);
 	}
 	return err;
+}
+
+static int postgres__read(struct source *src, struct profile *into)
+{
+	struct postgres_source *pg = postgres_of(user_source__of(src));
+
+	src->needs_read = false;
+	if (pg->skel)
+		return read_server(pg, into);
+	profile__merge_notes(into, &pg->user.remarks);
+	if (pg->refused)
+		profile__note_gap(into, "a PostgreSQL server has started, but cannot be traced");
+	else if (pg->opts->pgdata)
+		profile__note(into, "no server runs on that data directory; it is traced when it starts");
+	return 0;
+}
+
+static void postgres__peek(struct source *src, u32 id, struct present *present)
+{
+	if (postgres_of(user_source__of(src))->skel)
+		user_source__peek(src, id, present);
+}
+
+static void postgres__stop(struct source *src)
+{
+	struct postgres_source *pg = postgres_of(user_source__of(src));
+
+	if (pg->skel)
+		user_source__stop(src);
+	else
+		pg->user.con.stop_time = now_ns();
 }
 
 static void postgres__finish(struct source *src)
@@ -492,10 +561,10 @@ static void postgres__finish(struct source *src)
 
 const struct source_ops postgres_source = {
 	.prepare = postgres__prepare,
-	.start = user_source__start,
+	.start = postgres__start,
 	.poll = postgres__poll,
 	.read = postgres__read,
-	.peek = user_source__peek,
-	.stop = user_source__stop,
+	.peek = postgres__peek,
+	.stop = postgres__stop,
 	.finish = postgres__finish,
 };

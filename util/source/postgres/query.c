@@ -94,11 +94,36 @@ static const char *past_token(const char *s)
 	return is_letter(*s) || *s == '$' ? past_word(s + 1, "$") : s + 1;
 }
 
+/* Whether a sign after this token, which is no literal, can only be that of a number. */
+static bool expects_operand(const char *token, size_t length)
+{
+	static const char *const words[] = { "select", "where", "and",	  "or",	    "not",
+					     "when",   "then",	"else",	  "between", "limit",
+					     "offset", "by",	"having", "returning", "default" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (length == strlen(words[i]) && !strncasecmp(token, words[i], length))
+			return true;
+	}
+	return strchr("([,=<>+-*/%^", *token);
+}
+
+/* The number that follows the sign at @s; else @s. */
+static const char *past_sign(const char *s)
+{
+	const char *number = s + 1 + strspn(s + 1, " ");
+
+	return (*s == '-' || *s == '+') &&
+			       (isdigit((u8)*number) || (*number == '.' && isdigit((u8)number[1]))) ?
+		       number :
+		       s;
+}
+
 const char *query__without_literals(const char *text)
 {
 	struct text_buffer buffer;
 	FILE *out = text__open(&buffer);
-	bool after_blank = false, after_escapes = false;
+	bool after_blank = false, after_escapes = false, may_have_sign = true;
 	const char *result, *end;
 
 	for (; *text; text = end) {
@@ -108,6 +133,8 @@ const char *query__without_literals(const char *text)
 		}
 		if (after_blank && ftell(out))
 			fputc(' ', out);
+		if (may_have_sign)
+			text = past_sign(text);
 		/* A string on the next line goes on with the escapes of the one before. */
 		end = after_escapes && *text == '\'' ? past_string(text, true) : past_literal(text);
 		after_escapes =
@@ -115,9 +142,11 @@ const char *query__without_literals(const char *text)
 		after_blank = false;
 		if (end) {
 			fputc('?', out);
+			may_have_sign = false;
 		} else {
 			end = past_token(text);
 			fwrite(text, 1, end - text, out);
+			may_have_sign = expects_operand(text, end - text);
 		}
 	}
 	result = intern(text__close(&buffer));

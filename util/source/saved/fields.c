@@ -187,6 +187,7 @@ const char *saved__add_head(struct profile *profile, const json_t *head)
 {
 	struct reader reader = {}, *r = &reader;
 	const json_t *notes = reader__member(r, head, "notes", JSON_ARRAY, false);
+	const json_t *gaps = reader__member(r, head, "gaps", JSON_ARRAY, false);
 	const json_t *cost = reader__member(r, head, "probe_cost", JSON_OBJECT, false);
 
 	if (!reader__required_number(r, head, "version"))
@@ -207,6 +208,8 @@ const char *saved__add_head(struct profile *profile, const json_t *head)
 	read_losses(r, reader__member(r, head, "lost", JSON_OBJECT, false), &profile->lost);
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		profile__note(profile, json_string_value(json_array_get(notes, i)) ?: "?");
+	for (size_t i = 0; i < json_array_size(gaps); i++)
+		profile__note_gap(profile, json_string_value(json_array_get(gaps, i)) ?: "?");
 	if (reader__number(r, head, "omitted_rows"))
 		profile__note(profile, "the run was saved with -E, so it lacks some rows");
 	return r->wrong;

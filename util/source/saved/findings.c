@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The findings of a saved run: see Documentation/json.md. */
 #include "base/alloc.h"
+#include "model/time_group.h"
 #include "model/timeline.h"
 #include "source/saved/reader.h"
 #include "source/saved/saved.h"
@@ -56,6 +57,7 @@ static struct link read_link(struct reader *r, const json_t *json)
 		.addr = reader__address(r, json, "addr"),
 		.source = MAX(source, 0),
 		.has_holder = holder != NULL,
+		.nr_locks = reader__number(r, json, "locks"),
 		.holder = read_party(r, holder),
 		.release = reader__stack(r, json, "release_"),
 	};
@@ -128,6 +130,32 @@ const char *saved__add_finding(struct profile *profile, const json_t *json)
 	return r->wrong;
 }
 
+const char *saved__add_group(struct profile *profile, const json_t *json)
+{
+	struct reader reader = {}, *r = &reader;
+	const char *name = json_string_value(reader__member(r, json, "activity", JSON_STRING, true));
+	struct time_group group = {
+		.who = read_party(r, json),
+		.doing = { .type = reader__text(r, json, "type"),
+			   .activity = ACTIVITY_IDLE, /* for one that a later release has added */
+			   .is_understood = json_is_true(json_object_get(json, "understood")),
+			   .own_frame = reader__number(r, json, "own_frame") },
+		.object = reader__text(r, json, "object"),
+		.ns = reader__required_number(r, json, "time_ns"),
+		.nr_threads = reader__number(r, json, "threads"),
+		.has_mixed_names = json_is_true(json_object_get(json, "mixed_names")),
+		.was_woken = json_is_true(json_object_get(json, "woken")),
+	};
+
+	for (int i = 0; name && i < NR_ACTIVITIES; i++) {
+		if (!strcmp(name, activity_info[i].name))
+			group.doing.activity = i;
+	}
+	if (!r->wrong)
+		time_groups__add(&diagnosis_of(profile)->groups, &group);
+	return r->wrong;
+}
+
 static struct timeline *timeline_of(struct profile *profile)
 {
 	struct diagnosis *diagnosis = diagnosis_of(profile);
@@ -195,6 +223,7 @@ const char *saved__add_verdict(struct profile *profile, const json_t *head)
 	diagnosis = diagnosis_of(profile);
 	read_times(r, head, profile);
 	diagnosis->target = reader__text(r, head, "target");
+	diagnosis->is_of_machine = json_is_true(json_object_get(head, "whole_machine"));
 	diagnosis->nr_threads = reader__number(r, head, "threads");
 	diagnosis->nr_waiters = reader__number(r, head, "waiting_threads");
 	diagnosis->nr_goroutines = reader__number(r, head, "waiting_goroutines");

@@ -14,6 +14,7 @@ int saved__replay(struct input *in, const struct replay *replay);
 const char *saved__add_row(struct profile *profile, const json_t *row);
 const char *saved__add_head(struct profile *profile, const json_t *head);
 const char *saved__add_finding(struct profile *profile, const json_t *finding);
+const char *saved__add_group(struct profile *profile, const json_t *json);
 const char *saved__add_slice(struct profile *profile, const json_t *slice);
 /* After all findings and slices. */
 const char *saved__add_verdict(struct profile *profile, const json_t *head);

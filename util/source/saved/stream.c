@@ -119,6 +119,7 @@ static const struct list {
 } lists[] = {
 	{ "rows", "row", saved__add_row },
 	{ "findings", "finding", saved__add_finding },
+	{ "groups", "group", saved__add_group },
 	{ "slices", "slice", saved__add_slice },
 };
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/threads/calls.h"
+#include "base/intern.h"
 
 #include <sys/syscall.h>
 
-#define CALL(name, class) [SYS_##name] = { #name, CALL_##class }
+#define CALL(name, class) [SYS_##name] = { #name, CALL_##class, false }
+#define IDLE(name, class) [SYS_##name] = { #name, CALL_##class, true }
 
 /* clang-format off */
 const struct call calls[MAX_CALLS] = {
@@ -15,8 +17,8 @@ const struct call calls[MAX_CALLS] = {
 	CALL(lseek, IO), CALL(readahead, IO), CALL(fadvise64, IO), CALL(sendfile, IO),
 	CALL(splice, IO), CALL(tee, IO), CALL(vmsplice, IO), CALL(copy_file_range, IO),
 	CALL(sendto, IO), CALL(recvfrom, IO), CALL(sendmsg, IO), CALL(recvmsg, IO),
-	CALL(sendmmsg, IO), CALL(recvmmsg, IO), CALL(connect, IO), CALL(accept, IO),
-	CALL(accept4, IO), CALL(fgetxattr, IO), CALL(fsetxattr, IO),
+	CALL(sendmmsg, IO), CALL(recvmmsg, IO), CALL(connect, IO), IDLE(accept, IO),
+	IDLE(accept4, IO), CALL(fgetxattr, IO), CALL(fsetxattr, IO),
 	CALL(ioctl, NAMES_FD), CALL(fcntl, NAMES_FD), CALL(flock, NAMES_FD),
 	CALL(truncate, PATH), CALL(statfs, PATH), CALL(chdir, PATH), CALL(execve, PATH),
 	CALL(getxattr, PATH), CALL(lgetxattr, PATH), CALL(setxattr, PATH),
@@ -31,12 +33,12 @@ const struct call calls[MAX_CALLS] = {
 	CALL(epoll_pwait, EPOLL), CALL(epoll_pwait2, EPOLL),
 	CALL(nanosleep, TIMER), CALL(clock_nanosleep, TIMER),
 	CALL(futex, FUTEX), CALL(futex_waitv, FUTEX),
-	CALL(wait4, EVENT), CALL(waitid, EVENT), CALL(semop, EVENT), CALL(semtimedop, EVENT),
+	IDLE(wait4, EVENT), IDLE(waitid, EVENT), CALL(semop, EVENT), CALL(semtimedop, EVENT),
 	CALL(msgrcv, EVENT), CALL(msgsnd, EVENT), CALL(mq_timedreceive, EVENT),
 	CALL(mq_timedsend, EVENT),
 	CALL(close, OTHER), CALL(mmap, OTHER), CALL(munmap, OTHER), CALL(mprotect, OTHER),
-	CALL(madvise, OTHER), CALL(io_uring_enter, OTHER), CALL(rt_sigtimedwait, OTHER),
-	CALL(rt_sigsuspend, OTHER),
+	CALL(madvise, OTHER), CALL(io_uring_enter, OTHER), IDLE(rt_sigtimedwait, OTHER),
+	IDLE(rt_sigsuspend, OTHER), IDLE(clone, OTHER), IDLE(clone3, OTHER),
 /* Newer architectures have only the forms above. */
 #ifdef SYS_open
 	CALL(open, PATH), CALL(creat, PATH), CALL(stat, PATH), CALL(lstat, PATH),
@@ -46,8 +48,20 @@ const struct call calls[MAX_CALLS] = {
 	CALL(poll, POLL),
 	CALL(select, SELECT),
 	CALL(epoll_wait, EPOLL),
-	CALL(vfork, EVENT),
-	CALL(pause, OTHER),
+	IDLE(vfork, EVENT),
+	IDLE(pause, OTHER),
 #endif
 };
 /* clang-format on */
+
+const struct call *call__of(int number)
+{
+	static const struct call unknown;
+
+	return number >= 0 && number < MAX_CALLS ? &calls[number] : &unknown;
+}
+
+const char *call__name(int number)
+{
+	return intern(call__of(number)->name);
+}

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Names the records of what threads did, and settles the kind of each sleep. */
+#include "analysis/thread_times.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
 #include "source/postgres/client.h"
 #include "source/threads/calls.h"
+#include "source/threads/doing.h"
 #include "source/threads/threads.h"
 #include "trace/goroutines.h"
 
 #define MAX_CLIENTS 16384
+#define FOLLOW_SLEEP_NS (10 * NSEC_PER_MSEC)
 
 struct client {
 	struct mortal backend;
@@ -62,6 +65,8 @@ static enum cause_kind kind_of_activity(const struct cycle_record *record,
 		return CAUSE_NETWORK;
 	case ACTIVITY_PIPE:
 		return CAUSE_PIPE;
+	case ACTIVITY_TERMINAL:
+		return CAUSE_TERMINAL;
 	case ACTIVITY_TIMER:
 		return CAUSE_SLEEP;
 	case ACTIVITY_EVENT:
@@ -101,7 +106,7 @@ static const char *call_of(const struct named_stack *user, int number)
 	}
 	if (name && strcmp(name, "syscall") != 0)
 		return name == user->call ? name : intern(name);
-	return number >= 0 && number < MAX_CALLS ? intern(calls[number].name) : NULL;
+	return call__name(number);
 }
 
 static const char *client_of(struct threads_source *ts, u32 pid)
@@ -113,6 +118,12 @@ static const char *client_of(struct threads_source *ts, u32 pid)
 	client->backend = (struct mortal){ .id = pid };
 	client->address = client->address ?: pg_client__address(pid);
 	return client->address;
+}
+
+static struct doing doing_in(enum activity activity, int call, const struct named_stack *user)
+{
+	return doing__of(&(struct evidence){ activity, call, user->stack, user->kind, user->hints,
+					     user->own_frame });
 }
 
 static void name_sleep(struct threads_source *ts, const struct cycle_record *record,
@@ -135,12 +146,19 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 	if (record->activity >= FIRST_IDLE_ACTIVITY && pg_client__is_awaited(whole)) {
 		kind = CAUSE_CLIENT;
 		cycle->object = client_of(ts, record->task.pid);
+	} else if (record->flags & CYCLE_POLLS_MANY && pg_client__awaits_disk(whole)) {
+		kind = CAUSE_DISK;
 	}
 	if (cause_info[kind].peer)
 		cycle->waker = thread_of(&record->waker);
 	cycle->stamp.kind = kind;
+	/* A poll gets the activity of the file that ended it, but may have been for many. */
+	cycle->doing = doing_in(record->flags & CYCLE_POLLS_MANY ? ACTIVITY_POLL : record->activity,
+				record->call, user);
 	cycle->place.kernel_stack = kernel.stack;
-	cycle->place.call = call_of(user, record->call);
+	/* A poll on behalf of a read would only mislead. */
+	if (kind != CAUSE_DISK || !(record->flags & CYCLE_POLLS_MANY))
+		cycle->place.call = call_of(user, record->call);
 }
 
 /* A long part would have been sent in any case, and so stands for no other. */
@@ -193,9 +211,34 @@ static void take_sample(struct threads_source *ts, const struct sample_record *r
 	};
 
 	if (user.stack || kernel.stack)
-		window__add_sample(ts->con.window, record->id, &sample);
-	if (user.stack && window__has_goroutines(ts->con.window, record->pid))
+		window__add_sample(ts->con.window, record->task.tid, &sample);
+	if (user.stack && window__has_goroutines(ts->con.window, record->task.pid))
 		window__add_sample(ts->con.window, record->goroutine, &sample);
+	if (ts->times && record->is_target) {
+		struct time_group part = { .who = thread__party(thread_of(&record->task)),
+					   .doing = doing_in(ACTIVITY_RUNNING, -1, &user),
+					   .ns = record->weight };
+
+		part.who.place = sample.place;
+		thread_times__add(ts->times, &part);
+	}
+}
+
+void threads__add_time(struct threads_source *ts, const struct cycle_record *record,
+		       const struct cycle *cycle)
+{
+	struct thread thread = thread_of(&record->task);
+	/* The kernel keeps only the first 15 characters. */
+	const char *name = vm__thread_name(vms__of_pid(&ts->unwinder->vms, thread.pid), thread.id);
+
+	thread.comm = name ? name : thread.comm;
+	thread_times__add_cycle(ts->times, thread, cycle,
+				record->flags & CYCLE_IS_OPEN);
+	/* Only a stack can tell what its next such sleep is for. */
+	if (!cycle->place.stack && cycle->woken - cycle->left >= FOLLOW_SLEEP_NS &&
+	    record->call >= 0 &&
+	    (!cycle->doing.is_understood || cycle->doing.activity == ACTIVITY_POLL))
+		window__follow(ts->con.window, record->task.pid);
 }
 
 void threads__take_record(struct lock_contention *con, const struct stream_record *record)
@@ -209,4 +252,6 @@ void threads__take_record(struct lock_contention *con, const struct stream_recor
 	}
 	cycle = threads__name_cycle(ts, &record->cycle);
 	window__add_cycle(con->window, record->cycle.task.tid, &cycle);
+	if (ts->times && (record->cycle.flags & CYCLE_IS_OF_TARGET))
+		threads__add_time(ts, &record->cycle, &cycle);
 }

@@ -65,7 +65,7 @@ static struct thread search(const char *name, mode_t access, u32 own)
 struct thread threads__find_peer(struct threads_source *ts, const struct cycle_record *record)
 {
 	struct thread *peer = map__find(&ts->peers, &record->object, sizeof(record->object));
-	const char *call = record->call >= 0 ? calls[record->call % MAX_CALLS].name : NULL;
+	const char *call = call__of(record->call)->name;
 	struct object object;
 
 	if (peer)

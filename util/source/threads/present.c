@@ -14,6 +14,7 @@
 #include "base/units.h"
 #include "source/bpf/iterator.h"
 #include "source/bpf/opts.h"
+#include "source/threads/calls.h"
 #include "source/threads/threads.h"
 #include "source/user/machines.h"
 
@@ -23,6 +24,8 @@
 #include <unistd.h>
 
 #define MAX_SNAPSHOTS 4096
+/* Of our CPU time, for the stacks of the sleeps that the trace ends in. */
+#define LAST_LOOK_NS NSEC_PER_SEC
 
 struct snapshot {
 	struct mortal thread;
@@ -77,6 +80,19 @@ static u64 read_word(u64 addr, void *tid)
 	return process__read_number(*(u32 *)tid, addr, sizeof(u64));
 }
 
+static bool has_run_since(const struct threads_source *ts, const struct thread_report *report)
+{
+	struct task_status status;
+	struct thread_state after;
+
+	/* From then on, the probes keep no states. */
+	if (ts->con.stop_time)
+		return !proc__status(report->state.cycle.task.tid, &status) ||
+		       status.switches != report->state.switches;
+	return !look_up(ts, report->kernel_id, &after) ||
+	       after.cycle.left != report->state.cycle.left;
+}
+
 static void take_snapshot(struct threads_source *ts, const struct thread_report *report)
 {
 	const struct cycle_record *cycle = &report->state.cycle;
@@ -84,7 +100,6 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	struct unwinder *u = ts->unwinder;
 	u32 tid = cycle->task.tid;
 	u64 words[MAX_WALK_WORDS + 1];
-	struct thread_state after;
 	struct snapshot *snapshot;
 	struct process *process;
 	size_t nr;
@@ -104,7 +119,8 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	nr = vm__unwind_sleeper(process, &u->namer, tid,
 				(struct vm_stack){ regs, read_word, .context = &tid }, words + 1,
 				ts->con.cfg->stack_words - 1);
-	if (!look_up(ts, report->kernel_id, &after) || after.cycle.left != cycle->left)
+	unwinder__show(u, &ts->client, process);
+	if (has_run_since(ts, report))
 		return;
 	mortals__limit(&ts->snapshots, MAX_SNAPSHOTS - 1);
 	snapshot = map__get(&ts->snapshots.map, &tid, sizeof(tid), sizeof(*snapshot));
@@ -199,11 +215,9 @@ static bool has_ended(u32 id)
 	return visible_id(id) && (!proc__stat(id, &stat) || stat.state == 'Z');
 }
 
-/* The open cycle, as if it ended at @end. */
-static struct cycle cycle_until(struct threads_source *ts, struct cycle_record record, u64 end)
+/* The record of the open cycle, as if that ended at @end. */
+static struct cycle_record record_until(struct cycle_record record, u64 end)
 {
-	struct cycle cycle;
-
 	record.end = MAX(MAX(end, record.arrived), MAX(record.left, record.woken));
 	if (!record.left)
 		record.left = record.woken = record.end;
@@ -215,7 +229,36 @@ static struct cycle cycle_until(struct threads_source *ts, struct cycle_record r
 	if (!(record.flags & (CYCLE_IS_CHOSEN | CYCLE_IS_OPEN)) &&
 	    record.woken - record.arrived < LONG_CYCLE_NS)
 		record.arrived = record.left = record.woken;
-	cycle = threads__name_cycle(ts, &record);
+	return record;
+}
+
+void threads__add_last_sleeps(struct threads_source *ts)
+{
+	u64 deadline = thread_cpu_ns() + LAST_LOOK_NS;
+	report_vec reports = {};
+
+	report_threads(ts, 0, 0, &reports);
+	unwinder__catch_up(ts->unwinder);
+	vec__for_each(report, &reports) {
+		struct cycle_record record = record_until(report->state.cycle, ts->con.stop_time);
+		struct cycle cycle;
+
+		if (!report->state.is_target || !report->state.cycle.left)
+			continue;
+		if (thread_cpu_ns() < deadline && !call__of(record.call)->is_idle)
+			take_snapshot(ts, report);
+		record.flags |= CYCLE_IS_OPEN;
+		cycle = threads__name_cycle(ts, &record);
+		threads__add_time(ts, &record, &cycle);
+	}
+	vec__free(&reports);
+}
+
+static struct cycle cycle_until(struct threads_source *ts, struct cycle_record open, u64 end)
+{
+	const struct cycle_record record = record_until(open, end);
+	struct cycle cycle = threads__name_cycle(ts, &record);
+
 	if (record.flags & CYCLE_IS_OPEN)
 		cycle.waker = threads__find_peer(ts, &record);
 	return cycle;

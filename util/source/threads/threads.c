@@ -55,6 +55,7 @@ static void configure(struct threads_source *ts, const struct evlist *evlist)
 	skel->rodata->hides_arrivals = test_setting("PERF_LOCKS_HIDE_ARRIVALS");
 #endif
 	skel->rodata->follows_target = evlist->pids.nr || evlist->tids.nr;
+	skel->rodata->samples_target = ts->times;
 	for (size_t i = 0; i < MAX_CALLS; i++)
 		skel->rodata->call_classes[i] = calls[i].class;
 	bpf_map__set_max_entries(skel->maps.thread_states,
@@ -109,6 +110,7 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 
 	*out = &ts->source;
 	ts->opts = opts;
+	ts->times = context->times;
 	ts->unwinder = unwinder__of(context, opts);
 	if (!context->kernel_symbols)
 		err = kernel_symbols__open_live(&opts->symbols, &ts->own_symbols);
@@ -217,6 +219,10 @@ static int threads__read(struct source *src, struct profile *into)
 	struct threads_source *ts = threads_of(src);
 	int err = lock_contention_read(&ts->con, into);
 
+	if (ts->con.stop_time && ts->times) {
+		threads__add_last_sleeps(ts);
+		ts->times = NULL;
+	}
 	unwinder__report(ts->unwinder, into);
 	mortals__sweep(&ts->snapshots);
 	mortals__sweep(&ts->clients);

@@ -20,6 +20,7 @@ struct threads_source {
 	struct map peers;	  /* see threads__find_peer() */
 	struct mortals clients;	  /* the addresses of PostgreSQL's, by backend */
 	VEC(int) samplers;	  /* their descriptors, which their links own */
+	struct thread_times *times; /* NULL unless a verdict is asked for */
 	const char *gap;	  /* what cannot be told on this machine, or NULL */
 };
 
@@ -29,6 +30,9 @@ typedef VEC(struct thread_report) report_vec;
 struct named_stack threads__name_kernel_stack(struct lock_contention *con, const u64 *words,
 					      size_t nr);
 struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_record *record);
+/* Of a thread in the target, for the verdict. */
+void threads__add_time(struct threads_source *ts, const struct cycle_record *record,
+		       const struct cycle *cycle);
 void threads__take_record(struct lock_contention *con, const struct stream_record *record);
 
 /* present.c: looks at threads as they are now. */
@@ -38,6 +42,8 @@ void threads__follow(struct threads_source *ts, u32 pid);
 /* The stack that threads__follow() found for this cycle; all zeros if there is none. */
 struct named_stack threads__snapshot_of(struct threads_source *ts,
 					const struct cycle_record *record);
+/* After the stop: adds the sleeps that the target's threads are still in to its times. */
+void threads__add_last_sleeps(struct threads_source *ts);
 void threads__peek(struct source *src, u32 id, struct present *present);
 
 /* dozing.c: starts or stops recording, as the window asks. */

@@ -35,11 +35,16 @@ static void note(struct go_source *go, const char *text)
 	profile__note(&go->user.remarks, text);
 }
 
+static const char *about(const struct go_source *go, const struct mapped_file *file,
+			 const char *what)
+{
+	return internf("%s %s", go->nr_named < MAX_NAMED ? file->name : "another program", what);
+}
+
+/* The unwinder has the last word of a report, and may yet meet a Go program as it is made. */
 static void leave_out(struct go_source *go, struct mapped_file *file, const char *why)
 {
-	const char *name = go->nr_left_out < MAX_NAMED ? file->name : "another program";
-
-	go->nr_left_out += profile__note(&go->user.remarks, internf("%s %s", name, why));
+	go->nr_named += profile__note_gap(&go->user.unwinder->remarks, about(go, file, why));
 }
 
 static const char *name_goroutine(struct lock_contention *con, const struct task_name *task)
@@ -224,9 +229,11 @@ static void cover(struct go_source *go, u64 space)
 	if (file && !tracee) {
 		tracee = probe(go, space_pid(space), file);
 		if (tracee && go->window) {
-			leave_out(go, file,
-				  "was probed only once it ran, so its first waits for Go mutexes "
-				  "may be missing");
+			go->nr_named += profile__note(
+				&go->user.remarks,
+				about(go, file,
+				      "was probed only once it ran, so its first waits for Go "
+				      "mutexes may be missing"));
 			tracee->space = space;
 			go_tracee__seed(go, tracee);
 		}
@@ -298,6 +305,7 @@ static int go__prepare(const struct trace_opts *opts, const struct evlist *evlis
 	if (err)
 		return err;
 	go->evlist = evlist;
+	go->times = context->times;
 	go->observer.on_process = on_process;
 	go->user.unwinder->observer = &go->observer;
 	vec__for_each(pid, &evlist->pids) {
@@ -338,8 +346,10 @@ static void go__poll(struct source *src)
 	if (!is_loaded(go))
 		return;
 	user_source__poll(src);
-	map__for_each(tracee, &go->tracees)
+	map__for_each(tracee, &go->tracees) {
 		go_tracee__look(go, tracee);
+		go_tracee__add_times(go, tracee);
+	}
 }
 
 /* An entry outlasts its process by one read, which ends the waits that were open. */
@@ -365,7 +375,7 @@ static int go__read(struct source *src, struct profile *into)
 	int err = 0;
 
 	if (go->user.con.stop_time && go->found.nr)
-		note(go, "a Go program began too late for its own mutexes to be traced");
+		profile__note_gap(into, "a Go program began too late for its own mutexes to be traced");
 	if (is_loaded(go)) {
 		map__for_each(tracee, &go->tracees)
 			go_tracee__check_seeds(go, tracee);
@@ -373,8 +383,7 @@ static int go__read(struct source *src, struct profile *into)
 		sweep(go);
 	}
 	mortals__sweep(&go->seen);
-	profile__for_each_note(text, &go->user.remarks)
-		profile__note(into, text);
+	profile__merge_notes(into, &go->user.remarks);
 	return err;
 }
 

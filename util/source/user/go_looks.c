@@ -6,10 +6,12 @@
  * tax the whole program. So while somebody waits, all goroutines are looked at now and then, and
  * analysis/goroutines.c later picks out the holder. The program pays nothing for that.
  */
+#include "analysis/thread_times.h"
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/units.h"
 #include "source/user/go_source.h"
+#include "source/threads/doing.h"
 #include "target/cgroup.h"
 #include "trace/goroutines.h"
 
@@ -29,6 +31,10 @@
 /* By then, a wake-up that had passed its probe has reached its goroutine. */
 #define SEED_SETTLES_NS (100 * NSEC_PER_MSEC)
 
+/* For the verdict, a few looks will do. */
+#define TIMING_PERIOD_NS (100 * NSEC_PER_MSEC)
+#define TIMING_PERIOD_TO_COST 100
+
 #define MAX_TRIES 3
 
 struct visitor {
@@ -36,6 +42,7 @@ struct visitor {
 	struct go_tracee *tracee;
 	struct go_process process;
 	u64 cgroup;
+	u64 stands_for_ns;
 };
 
 /* False if it does not run that program now. */
@@ -50,14 +57,14 @@ static bool begin_visit(struct go_source *go, struct go_tracee *tracee, struct v
 	object = process->end_time ? NULL : go_process__object(process);
 	if (!object)
 		return false;
-	*visitor = (struct visitor){ go, tracee, { &tracee->program, process, object->bias }, 0 };
+	*visitor = (struct visitor){ go, tracee, { &tracee->program, process, object->bias }, 0, 0 };
 	return true;
 }
 
 static void visit_all(struct visitor *v, void (*visit)(const struct goroutine *, void *))
 {
 	if (!go_process__visit(&v->process, visit, v))
-		profile__note(&v->go->user.remarks,
+		profile__note_gap(&v->go->user.remarks,
 			      internf("%s has too many goroutines to look at them all",
 				      v->tracee->file->name));
 }
@@ -282,4 +289,51 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	if (tracee->paid_until > tracee->next_turn + MOST_SAVED_NS)
 		tracee->next_turn = tracee->paid_until - MOST_SAVED_NS;
 	window__add_look(go->window, tracee->pid, &look);
+}
+
+static void add_time(const struct goroutine *goroutine, void *context)
+{
+	struct visitor *v = context;
+	struct time_group part = { .ns = v->stands_for_ns };
+	struct goroutine_stack stack;
+	struct named_stack named;
+
+	if (goroutine->status != GOROUTINE_IS_PARKED || !unwind(v, goroutine, &stack) ||
+	    stack.type != GO_NO_LOCK)
+		return;
+	named = unwinder__name_stack(v->go->user.unwinder, &runtime_locking_code, stack.words,
+				     stack.nr_frames + 1);
+	if (!named.stack || named.is_all_locking)
+		return;
+	part.doing = doing__of_goroutine(stack.frames, stack.nr_frames);
+	part.who = (struct party){ .comm = goroutine__name(v->process.process, goroutine->start),
+				   .pid = v->tracee->pid,
+				   .tid = goroutine_id(v->tracee->pid, goroutine->addr),
+				   .place = { .stack = named.stack, .call = named.call } };
+	thread_times__add(v->go->times, &part);
+}
+
+void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
+{
+	u64 now = now_ns(), spent;
+	struct visitor v;
+
+	if (!go->times || go->user.con.stop_time || now < tracee->next_timing)
+		return;
+	if (!tracee->timed_until) {
+		tracee->timed_until = now;
+		tracee->next_timing = now + LEAST_PERIOD_NS;
+		return;
+	}
+	spent = thread_cpu_ns();
+	if (begin_visit(go, tracee, &v)) {
+		v.stands_for_ns = now - tracee->timed_until;
+		visit_all(&v, add_time);
+	}
+	spent = thread_cpu_ns() - spent;
+	tracee->timed_until = now;
+	/* The first look reads the program's tables, and so says nothing of the cost. */
+	tracee->next_timing = now + MAX(TIMING_PERIOD_NS, MIN(spent, tracee->timing_cost) *
+								  TIMING_PERIOD_TO_COST);
+	tracee->timing_cost = spent;
 }

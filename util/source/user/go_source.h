@@ -21,6 +21,7 @@ struct go_tracee {
 	u64 seed_time;
 	u64 last_turn, next_turn; /* for a look at its goroutines */
 	u64 paid_until;		  /* when the looks so far will have had their share of time */
+	u64 timed_until, next_timing, timing_cost; /* see go_tracee__add_times() */
 	struct map own_ids;	  /* our ids of its threads, by their own */
 };
 
@@ -34,7 +35,8 @@ struct go_source {
 	struct map tracees;  /* by their ids */
 	struct mortals seen; /* first spaces */
 	u64_vec found;	     /* those of them that are still to be probed */
-	u32 nr_left_out;
+	u32 nr_named;	     /* programs, in notes */
+	struct thread_times *times; /* NULL unless a verdict is asked for */
 };
 
 /* go_looks.c */
@@ -44,5 +46,7 @@ void go_tracee__seed(struct go_source *go, struct go_tracee *tracee);
 void go_tracee__check_seeds(struct go_source *go, struct go_tracee *tracee);
 /* If it is time, and somebody waits, tells the window what all goroutines are doing. */
 void go_tracee__look(struct go_source *go, struct go_tracee *tracee);
+/* If it is time, charges the time since the last call to where its goroutines are parked. */
+void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee);
 
 #endif

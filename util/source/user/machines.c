@@ -25,7 +25,7 @@ static void install(struct unwinder *u, struct vm *vm, u64 space)
 			bpf_map_update_elem(u->fds[MAP_VM_THREADS], &key, &thread->addr, BPF_ANY);
 	}
 	if (bpf_map_update_elem(u->fds[MAP_VMS], &space, &vm->layout, BPF_ANY))
-		profile__note(&u->remarks, "too many Python or Java processes to follow them all; "
+		profile__note_gap(&u->remarks, "too many Python or Java processes to follow them all; "
 					   "some have only native frames");
 	vm->is_installed = true;
 	u->state->nr_vms = map__size(&u->vms.by_space);
@@ -113,7 +113,7 @@ void machines__report(struct unwinder *u, struct profile *into)
 
 	map__for_each(vm, &u->vms.by_space) {
 		if (vm__note(vm))
-			profile__note(into, vm__note(vm));
+			profile__note_gap(into, vm__note(vm));
 	}
 	vms__prune(&u->vms, &forgotten);
 	vec__for_each(space, &forgotten)

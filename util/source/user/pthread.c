@@ -15,12 +15,14 @@
 #define MAX_INIT_STACKS 262144
 #define MAX_TIMED_WAITERS 32768
 #define MAX_KNOWN_FUTEXES 16384
+#define MAX_COUNTER_STACKS 4096
 
 struct pthread_source {
 	struct user_source user;
 	struct pthread_bpf *skel;
 	struct pthread_probes probes;
 	struct turns turns;
+	struct map counter_stacks; /* see is_bare_lock() */
 };
 
 static struct pthread_source *pthread_of(struct user_source *user)
@@ -70,13 +72,12 @@ static size_t find_caller(const struct user_frame *const *frames, size_t nr, int
 }
 
 /* A language's own conditions and parkers are what its file says they are. */
-static bool may_have_turns(const struct called_stack *s, const struct named_stack *named)
+static bool may_have_turns(const struct named_stack *named)
 {
 	enum lock_kind kind = primitive_kinds[named->kind];
 
-	/* musl signals a condition by a jump to code with no name. */
 	if (kind == KIND_PTHREAD_FUTEX)
-		return s->frames[0]->libc;
+		return true;
 	return (kind == KIND_PTHREAD_CONDVAR || kind == KIND_PTHREAD_SEMAPHORE) &&
 	       named->runtime->libc_files;
 }
@@ -89,7 +90,7 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->lock_name = runtime__lock_in_frames(s->frames, s->nr);
 	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
 	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
-	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(s, named))
+	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(named))
 		named->path = turns__path(s->frames, s->nr, s->caller);
 }
 
@@ -192,6 +193,38 @@ static bool is_idle_as(struct lock_contention *con, enum primitive primitive,
 	       !turns__are_taken_at(&p->turns, stack->path);
 }
 
+/*
+ * Idle pools sleep on bare futexes too. So one is a lock only if threads take turns at it, or if it
+ * has the value of a mutex. A counter of jobs may pass that value, but at the same place in the
+ * code as others.
+ */
+static bool is_bare_lock(struct pthread_source *p, u32 call_type, const struct named_stack *stack)
+{
+	struct map *counters = &p->counter_stacks;
+
+	if (turns__are_taken_at(&p->turns, stack->path))
+		return true;
+	if (call_type & CALL_EXPECTS_MUTEX)
+		return !map__find(counters, &stack->stack, sizeof(stack->stack));
+	if (map__size(counters) >= MAX_COUNTER_STACKS)
+		map__remove(counters, map__next(counters, NULL));
+	if (stack->stack)
+		map__get(counters, &stack->stack, sizeof(stack->stack), 0);
+	return false;
+}
+
+/* A table has every wait on a bare futex. A finding names a culprit, and so needs more. */
+static bool is_set_aside(struct lock_contention *con, const struct contention_key *key,
+			 enum primitive primitive, const struct named_stack *stack)
+{
+	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
+
+	if (con->cfg->by_cause && primitive == PRIMITIVE_FUTEX &&
+	    stack->idleness == IDLENESS_OF_TYPE)
+		return !is_bare_lock(p, key->type, stack);
+	return is_idle_as(con, primitive, stack);
+}
+
 static bool is_idle(struct lock_contention *con, const struct named_stack *stack)
 {
 	enum primitive at_site = parking__primitive(stack->site, PARKED_AS_SITE);
@@ -207,7 +240,7 @@ static enum hiding hiding(struct lock_contention *con, const struct contention_k
 	enum primitive primitive = primitive_of(key, stack, &addr);
 
 	if (p->user.opts->idle || primitive == PRIMITIVE_UNREAD ||
-	    !is_idle_as(con, primitive, stack))
+	    !is_set_aside(con, key, primitive, stack))
 		return NOT_HIDDEN;
 	if (stack->idleness == IDLENESS_POSTGRES && (p->user.opts->sources & BIT(SOURCE_POSTGRES)))
 		return NOT_HIDDEN;
@@ -270,7 +303,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 
 	if (!user->opts->idle && primitive == PRIMITIVE_UNREAD)
 		return true;
-	if (!user->opts->idle && is_idle_as(con, primitive, stack))
+	if (!user->opts->idle && is_set_aside(con, key, primitive, stack))
 		return false;
 	/* Idle threads make this call too, and hours of that must not pass for contention. */
 	if (!stack->has_caller && primitive == PRIMITIVE_FUTEX && (key->type & CALL_BITSET) &&
@@ -382,6 +415,7 @@ static void pthread__finish(struct source *src)
 	pthread_probes__release(&p->probes);
 	user_source__release(&p->user);
 	turns__release(&p->turns);
+	map__clear(&p->counter_stacks);
 	pthread_bpf__destroy(p->skel);
 	free(p);
 }

@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "runtime/hints.h"
 #include "source/bpf/skeleton.h"
 #include "source/user/machines.h"
 #include "source/user/parked.h"
@@ -160,10 +161,10 @@ static void note_doubts(struct unwinder *u, const struct process *process)
 	struct task_stat stat;
 
 	if (process->was_locked)
-		profile__note(&u->remarks, LOCKED_MEMORY_NOTE);
+		profile__note_gap(&u->remarks, LOCKED_MEMORY_NOTE);
 	if (!process->objects.nr && proc__stat(space_pid(process->space), &stat) &&
 	    stat.start_code && !stat.start_stack)
-		profile__note(
+		profile__note_gap(
 			&u->remarks,
 			"another user's program cannot be read, so its locks and callers are unknown: "
 			"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
@@ -242,6 +243,13 @@ static void teach_copy(struct unwinder *u, struct process *process, const struct
 		teach_rules_past_copy(u, process, job->stack, job->most);
 }
 
+void unwinder__show(struct unwinder *u, const struct unwinder_client *client,
+		    const struct process *process)
+{
+	if (u->observer)
+		u->observer->on_process(u->observer, client, process);
+}
+
 static void take_sample(struct unwinder *u, struct unwinder_client *client,
 			const struct user_sample *sample)
 {
@@ -280,8 +288,7 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	forget_chunks(u, copy);
 	if (client->on_process)
 		client->on_process(client, process);
-	if (u->observer)
-		u->observer->on_process(u->observer, client, process);
+	unwinder__show(u, client, process);
 }
 
 static void take_frames(struct unwinder *u, const struct user_vm_frames *record)
@@ -375,8 +382,14 @@ static size_t find_runtime_caller(const struct user_frame *const *frames, size_t
 	return caller;
 }
 
-const struct locking_code runtime_locking_code = { .find_caller = find_runtime_caller,
-						   .is_locking = runtime__is_locking };
+static void add_hints(const struct called_stack *s, struct named_stack *named)
+{
+	named->hints = hints__of(s->frames, s->nr, s->caller, named->kind);
+	named->own_frame = hints__own_frame(s->frames, s->nr, named->stack);
+}
+
+const struct locking_code runtime_locking_code = { find_runtime_caller, runtime__is_locking,
+						   add_hints };
 
 struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking_code *locking,
 					const u64 *words, size_t nr)
@@ -530,8 +543,7 @@ static void forget_ended_unloaders(struct unwinder *u, struct profile *into)
 
 void unwinder__report(struct unwinder *u, struct profile *into)
 {
-	profile__for_each_note(note, &u->remarks)
-		profile__note(into, note);
+	profile__merge_notes(into, &u->remarks);
 	processes__prune(&u->processes);
 	machines__report(u, into);
 	forget_ended_unloaders(u, into);

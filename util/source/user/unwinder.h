@@ -103,6 +103,9 @@ void unwinder__report(struct unwinder *u, struct profile *into);
 /* @words are those of a stored stack: the space, and then the addresses. */
 struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking_code *locking,
 					const u64 *words, size_t nr);
+/* Has the observer see a process whose stack was read from outside. */
+void unwinder__show(struct unwinder *u, const struct unwinder_client *client,
+		    const struct process *process);
 /* From now on, the threads of that process get user stacks wherever the target is. */
 void unwinder__follow(struct unwinder *u, u32 pid);
 bool unwinder__follows(const struct unwinder *u, u32 pid);

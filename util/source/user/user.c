@@ -134,8 +134,7 @@ int user_source__read(struct source *src, struct profile *into)
 	int err = lock_contention_read(&user->con, into);
 
 	lock_contention__report_cost(&user->con, user->uprobes.trap_ns, into);
-	profile__for_each_note(note, &user->remarks)
-		profile__note(into, note);
+	profile__merge_notes(into, &user->remarks);
 	unwinder__report(user->unwinder, into);
 	return err;
 }

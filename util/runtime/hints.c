@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "runtime/hints.h"
+#include "runtime/home_made.h"
+
+#include <fnmatch.h>
+
+static bool any_matches(const struct user_frame *const *frames, size_t nr,
+			const char *const *patterns, int flags)
+{
+	for (size_t i = 0; patterns && i < nr; i++) {
+		const char *name = frames[i]->function ? function_of(frames[i]->frame.name) : NULL;
+
+		for (const char *const *pattern = patterns; name && *pattern; pattern++) {
+			if (!fnmatch(*pattern, name, flags))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A whole stack of a runtime's code, and not only of the C library's, such as a collector's. */
+static bool is_service_thread(const struct user_frame *const *frames, size_t nr, size_t caller)
+{
+	if (caller < nr || (frames[nr - 1]->rule.flags & (RULE_LAST | RULE_CUT)) != RULE_LAST)
+		return false;
+	for (size_t i = 0; i < nr; i++) {
+		if (frames[i]->file != frames[0]->file)
+			return true;
+	}
+	return false;
+}
+
+static bool is_idle_primitive(enum primitive primitive)
+{
+	return primitive == PRIMITIVE_JOIN || primitive == PRIMITIVE_BARRIER ||
+	       primitive == PRIMITIVE_SLEEP || primitive == PRIMITIVE_SAFEPOINT;
+}
+
+u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
+	      enum primitive primitive)
+{
+	size_t nr_top = MIN(caller + 1, nr);
+	u32 hints = 0;
+
+	if (!nr)
+		return 0;
+	if (is_idle_primitive(primitive) ||
+	    (primitive != PRIMITIVE_UNREAD && is_service_thread(frames, nr, caller)) ||
+	    home_made__judge(frames, nr, caller) == IDLENESS_IDLE)
+		hints |= HINT_IDLE;
+	runtime__for_each(runtime) {
+		if (any_matches(frames, nr_top, runtime->idle_in, 0) ||
+		    any_matches(frames, nr, runtime->idle_under, 0))
+			hints |= HINT_IDLE;
+		if (any_matches(frames, nr, runtime->event_loops, 0))
+			hints |= HINT_EVENT_LOOP;
+	}
+	if (any_matches(frames, nr_top, NAMES("*sched_yield", "*spin*lock*", "*thread*[.:]yield*"),
+			FNM_CASEFOLD))
+		hints |= HINT_SPINS;
+	for (size_t i = 0; i < nr_top; i++)
+		hints |= home_made__is_lock_code(frames[i]) ? HINT_IN_LOCK_CODE : 0;
+	return hints;
+}
+
+u32 hints__own_frame(const struct user_frame *const *frames, size_t nr, const struct stack *stack)
+{
+	size_t own = 0;
+
+	while (own < nr && (!frames[own]->vm || frames[own]->is_glue || frames[own]->is_library))
+		own++;
+	for (size_t i = 0; own < nr && i < stack__depth(stack); i++) {
+		if (stack->frames[i].name == frames[own]->frame.name)
+			return i;
+	}
+	return 0;
+}
