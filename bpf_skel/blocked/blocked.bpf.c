@@ -99,23 +99,23 @@ int list_threads(struct bpf_iter__task *ctx)
 /* SIGINT, SIGQUIT, SIGKILL and SIGTERM. */
 #define ENDING_SIGNALS (1 << 1 | 1 << 2 | 1 << 8 | 1 << 14)
 
+static __always_inline __u64 pending_signals(struct task_struct *task)
+{
+	return task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+}
+
 SEC("tp_btf/sched_waking")
 int on_wakeup(__u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	__u32 id = task->pid;
 	struct wake_record *wake = bpf_map_lookup_elem(&wakes, &id);
-	__u64 signals;
 
-	if (!wake)
-		return 0;
-	signals = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
-	wake->is_told_to_end |= !!(signals & ENDING_SIGNALS);
-	if (wake->woken)
+	if (!wake || wake->woken)
 		return 0;
 	if (!is_in_interrupt(ctx))
 		name_thread(&wake->waker, bpf_get_current_task_btf());
-	wake->has_signal = !!signals;
+	wake->has_signal = !!pending_signals(task);
 	wake->woken = bpf_ktime_get_ns();
 	return 0;
 }
@@ -125,6 +125,9 @@ static __always_inline void note_run(struct task_struct *task)
 	__u32 id = task->pid;
 	struct wake_record *wake = bpf_map_lookup_elem(&wakes, &id);
 
+	/* Not at the wake-up: that of a reader of a signalfd comes before the signal is pending. */
+	if (wake && (pending_signals(task) & ENDING_SIGNALS))
+		wake->is_told_to_end = true;
 	if (wake && !wake->resumed) {
 		wake->resumed = bpf_ktime_get_ns();
 		__sync_fetch_and_add(&nr_resumed, 1);

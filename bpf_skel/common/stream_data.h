@@ -76,6 +76,7 @@ enum cycle_flag {
 	CYCLE_HAS_ONLY_TOP = 1 << 6,  /* the rest of its user stack may be another's */
 	CYCLE_IS_OF_TARGET = 1 << 7,
 	CYCLE_POLLS_MANY = 1 << 8,
+	CYCLE_IS_OF_KERNEL = 1 << 9, /* its thread runs no program */
 };
 
 /* See struct cycle. */

@@ -146,8 +146,11 @@ static __always_inline void classify_sleep(struct thread_state *t, struct task_s
 		activity = ACTIVITY_KERNEL;
 	}
 	t->cycle.activity = activity;
-	if (activity == ACTIVITY_POLL)
+	if (activity == ACTIVITY_POLL && (class != CALL_POLL || (__u32)syscall_arg(regs, 1) > 1))
 		t->cycle.flags |= CYCLE_POLLS_MANY;
+	/* The workers of io_uring have a program's memory, but no place in its code. */
+	if (!is_program || !regs_ip(regs))
+		t->cycle.flags |= CYCLE_IS_OF_KERNEL;
 	if (is_current && (class == CALL_PATH || class == CALL_PATH_AT))
 		t->cycle.object = object_of_text(class == CALL_PATH ? syscall_arg(regs, 0) :
 								      syscall_arg(regs, 1),

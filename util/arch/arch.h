@@ -102,6 +102,8 @@ bool arch__decode(struct code *code, struct insn *insn);
 struct unwind_rule arch__infer_rule(struct code text, u64 addr);
 /* The same for any byte of an instruction, where that can be done. */
 struct unwind_rule arch__rule_without_table(struct code text, u64 addr);
+/* Whether @code puts the constant 2 into the register of a second, third or fourth argument. */
+bool arch__passes_two(struct code code);
 /* The size of a direct call. */
 u64 arch__call_size(void);
 /* Where @code goes, if it is just one direct call; or 0. */

@@ -99,6 +99,22 @@ enum kernel_frame arch__kernel_frame(const char *function __maybe_unused)
 	return KERNEL_FRAME_OPAQUE;
 }
 
+bool arch__passes_two(struct code code)
+{
+	/* movz of 2, to register 0 of either width. */
+	const u32 move = 0x52800040, wide = 1U << 31;
+
+	for (u64 at = 0; code.bytes && at + sizeof(u32) <= code.size; at += sizeof(u32)) {
+		u32 insn;
+
+		memcpy(&insn, code.bytes + at, sizeof(insn));
+		insn &= ~wide;
+		if (insn > move && insn <= move + 3)
+			return true;
+	}
+	return false;
+}
+
 u64 arch__modules_start(u64 text_end)
 {
 	return text_end;

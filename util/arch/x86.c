@@ -115,6 +115,18 @@ enum kernel_frame arch__kernel_frame(const char *function)
 	return KERNEL_FRAME_FIXED;
 }
 
+bool arch__passes_two(struct code code)
+{
+	/* A move of 32 bits to esi, edx or ecx. */
+	static const u8 moves[][5] = { { 0xbe, 2 }, { 0xba, 2 }, { 0xb9, 2 } };
+
+	for (size_t i = 0; code.bytes && i < ARRAY_SIZE(moves); i++) {
+		if (memmem(code.bytes, code.size, moves[i], sizeof(moves[i])))
+			return true;
+	}
+	return false;
+}
+
 u64 arch__modules_start(u64 text_end)
 {
 	return MIN(text_end + KERNEL_DATA_MAX, MODULES_START_MAX);

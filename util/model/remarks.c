@@ -55,7 +55,8 @@ void view__remarks(const struct view *view, bool with_verdict, str_vec *remarks)
 		vec__push(remarks, xformat("%s of waiting is left out as idle; %s--idle shows it",
 					   format_time_bare(cost, view->profile.hidden_ns),
 					   has_columns ? "" : "perf locks pthread "));
-	if (view->verdict.profiler_ns >= NSEC_PER_MSEC)
+	if (view->verdict.kind == VERDICT_LOCKS &&
+	    view->verdict.profiler_ns > view->verdict.waited_ns / 100)
 		vec__push(remarks,
 			  xformat("the profiler itself caused %s of the waiting, which is not held "
 				  "against the program",

@@ -9,9 +9,13 @@
 /* Threads whose stacks begin with the same functions are one group. */
 #define GROUP_FRAMES 3
 
+/* The types of sleeps, beside those of locks. */
+#define EVENT_LOOP_TYPE "event_loop"
+#define TIMER_TYPE "timer"
+
 /* What a thread does at one place in its code. It is compared as bytes. */
 struct doing {
-	const char *type; /* of what it sleeps on in a futex call, as for -Y; or NULL */
+	const char *type; /* of what it sleeps on: as for -Y, one of those above, or NULL */
 	u16 activity;	  /* enum activity */
 	u16 is_understood; /* it is known not to be waiting for any kind of lock */
 	u32 own_frame;	   /* the index in its stack of the first frame outside of libraries */

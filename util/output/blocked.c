@@ -328,14 +328,15 @@ static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 	write_line(tree, "", &line);
 }
 
-/* A crowd at one place says more than a thread that has slept since the program began. */
+/* The larger crowd first; then the deeper stack, since an idle thread is near its loop. */
 static int compare_crowds(const void *left, const void *right)
 {
 	const struct time_group *a = *(const struct time_group *const *)left;
 	const struct time_group *b = *(const struct time_group *const *)right;
 
-	return a->nr_threads == b->nr_threads ? CMP(a->ns, b->ns) :
-						CMP(b->nr_threads, a->nr_threads);
+	if (a->nr_threads != b->nr_threads)
+		return CMP(b->nr_threads, a->nr_threads);
+	return CMP(stack__depth(b->who.place.stack), stack__depth(a->who.place.stack));
 }
 
 /* For an answer that has no hang. */

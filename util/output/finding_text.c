@@ -101,9 +101,22 @@ static void put_frame(FILE *text, const struct frame *frame, bool verbose)
 		fprintf(text, " (%s)", verbose ? line : basename(line));
 }
 
+/* The frame to know, if the first ones are an extension's, or have no names. */
+static size_t telling_frame(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		if (name_is_python(stack->frames[i].name))
+			return i;
+	}
+	for (size_t i = 0; i < stack->depth && !frame__is_startup(&stack->frames[i]); i++) {
+		if (!frame__is_offset(&stack->frames[i]))
+			return i;
+	}
+	return 0;
+}
+
 static void put_stack(FILE *text, const struct stack *stack, size_t few, size_t own, bool verbose)
 {
-	bool is_chosen = own;
 	size_t shown;
 
 	for (shown = 0; shown < stack->depth; shown++) {
@@ -112,9 +125,7 @@ static void put_stack(FILE *text, const struct stack *stack, size_t few, size_t 
 		fputs(shown ? " ← " : "", text);
 		put_frame(text, &stack->frames[shown], verbose);
 	}
-	/* Below an extension's frames, the first of the program's own is the one to know. */
-	while (own < stack->depth && !name_is_python(stack->frames[own].name) && !is_chosen)
-		own++;
+	own = own ? own : telling_frame(stack);
 	if (own >= shown && own < stack->depth) {
 		fputs(own > shown ? " ← … ← " : " ← ", text);
 		put_frame(text, &stack->frames[own], verbose);
@@ -582,6 +593,13 @@ static void write_cause(const struct writer *w)
 		write_details(w, party_at(w->finding, w->finding->nr_links - 1));
 }
 
+/* The root of the delay is then wherever that other one is. */
+static bool waits_for_another(enum cause_kind kind)
+{
+	return kind == CAUSE_NETWORK || kind == CAUSE_PIPE || kind == CAUSE_CONDITION ||
+	       kind == CAUSE_OTHER;
+}
+
 void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 {
 	const struct writer w = { finding, verbose, strlen("       "), out };
@@ -597,7 +615,9 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 	} else if (cause->kind == CAUSE_UNKNOWN) {
 		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);
 	} else if (last->has_holder) {
-		fputs(", the root blocker, is ", text);
+		fputs(waits_for_another(cause->kind) ? ", the last holder that can be followed, is " :
+						       ", the root blocker, is ",
+		      text);
 		put_activity(text, cause, last);
 	} else {
 		fputs("no thread holds it", text);

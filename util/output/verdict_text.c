@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/verdict_text.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "output/finding_text.h"
@@ -36,19 +37,22 @@ static const char *words_for(const char *const words[NR_LOCK_KINDS], const char 
 static const char *words_of(const struct time_group *group)
 {
 	const struct doing *doing = &group->doing;
-	const char *label = activity_info[doing->activity].label;
+	enum activity activity = doing->type == intern(TIMER_TYPE) ? ACTIVITY_TIMER : doing->activity;
+	const char *label = activity_info[activity].label;
 
 	if (doing->is_understood)
-		return doing->activity == ACTIVITY_FUTEX ?
+		return activity == ACTIVITY_FUTEX ?
 			       words_for(understood_futex_words, doing->type, "idle") :
 			       label;
-	switch (doing->activity) {
+	switch (activity) {
 	case ACTIVITY_RUNNING:
 		return "spinning, perhaps for a lock";
 	case ACTIVITY_TIMER:
-		return "sleeping between tries, perhaps for a lock";
+		return "sleeping, perhaps between tries for a lock";
 	case ACTIVITY_POLL:
-		return "in an event loop, whose tasks' own locks (as in asyncio) are not seen";
+		return doing->type ?
+			       "in an event loop, whose tasks' own locks (as in asyncio) are not seen" :
+			       "waiting for a socket or another event";
 	case ACTIVITY_FUTEX:
 		if (!doing->type)
 			return is_goroutine(group->who.tid) ? "on a channel or a condition" : label;
@@ -104,8 +108,7 @@ static void write_group(const struct time_group *group, const struct group_choic
 		fputs(is_goroutine(group->who.tid) ? "goroutines" : "threads", text);
 	fprintf(text, " %s", words_of(group));
 	if (group->object)
-		fprintf(text, " (%s%s%s)", place->call ? place->call : "", place->call ? " on " : "",
-			group->object);
+		fprintf(text, " (%s%s)", group->nr_threads > 1 ? "such as " : "", group->object);
 	else if (place->call && activity != ACTIVITY_FUTEX &&
 		 (activity != ACTIVITY_RUNNING || !group->doing.is_understood))
 		fprintf(text, " (%s)", place->call);

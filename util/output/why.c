@@ -19,6 +19,7 @@
 #define FEW_GROUPS 5
 #define FEW_DOUBTFUL_GROUPS 3
 #define FEW_GROUPS_BESIDE 2
+#define BUSY_PERCENT_OF_CPU 20
 /* Beside findings, doubtful sleeps are shown if they are so many times the waits. */
 #define DOUBT_BESIDE_WAITS 3
 
@@ -189,7 +190,7 @@ static void put_doubt(FILE *text, const struct view *view)
 static void write_cannot_tell(const struct view *view, FILE *out)
 {
 	const struct group_choice doubt = choose_groups(view, false, FEW_DOUBTFUL_GROUPS);
-	const struct group_choice work = choose_work(view, FEW_GROUPS_BESIDE);
+	struct group_choice work = choose_work(view, FEW_GROUPS_BESIDE);
 	const group_list *groups = &view->verdict.groups;
 	struct text_buffer line;
 
@@ -204,6 +205,7 @@ static void write_cannot_tell(const struct view *view, FILE *out)
 		if (!view->opts->quiet)
 			groups__write_remedy(groups, out);
 	}
+	work.least_ns = MAX(work.least_ns, view->profile.duration / 100 * BUSY_PERCENT_OF_CPU);
 	if (!group_choice__has_any(&work, groups))
 		return;
 	fputs("\nThe threads' work went to:\n\n", out);
@@ -349,8 +351,10 @@ static void write_findings(const struct view *view, bool hints, FILE *out)
 	if (!more || view->opts->quiet || !hints)
 		return;
 	if (verdict->kind != VERDICT_LOCKS && !shown) {
-		fprintf(out, "\nThe waits for known locks came to only %s. -E %zu lists them.\n",
-			format_time_bare(time, rest), more);
+		if (rest >= NSEC_PER_MSEC)
+			fprintf(out,
+				"\nThe waits for known locks came to only %s. -E %zu lists them.\n",
+				format_time_bare(time, rest), more);
 		return;
 	}
 	fprintf(out, "\nNot shown: %zu%s finding%s, with %s (%s). -E %zu shows all.\n", more,

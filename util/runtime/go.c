@@ -114,4 +114,7 @@ const struct runtime go_runtime = {
 	/* A goroutine that waits in main itself does so for the others. */
 	.idle_in = NAMES("runtime.futex", "main.main", "sync.(\\*WaitGroup).Wait",
 			 "internal/poll.(\\*FD).Accept", "os/signal.signal_recv"),
+	/* These only watch a connection. Whoever needs an answer from it waits elsewhere. */
+	.idle_under = NAMES("net/http.(\\*connReader).backgroundRead",
+			    "net/http.(\\*persistConn).*Loop"),
 };

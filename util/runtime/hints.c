@@ -3,6 +3,7 @@
 #include "runtime/home_made.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 static bool any_matches(const struct user_frame *const *frames, size_t nr,
 			const char *const *patterns, int flags)
@@ -33,7 +34,25 @@ static bool is_service_thread(const struct user_frame *const *frames, size_t nr,
 static bool is_idle_primitive(enum primitive primitive)
 {
 	return primitive == PRIMITIVE_JOIN || primitive == PRIMITIVE_BARRIER ||
-	       primitive == PRIMITIVE_SLEEP || primitive == PRIMITIVE_SAFEPOINT;
+	       primitive == PRIMITIVE_SAFEPOINT;
+}
+
+/*
+ * A program's own nap is meant, unless its function is named like a lock's. But a library seldom
+ * has another reason to sleep in its caller's thread: SQLite does so while a database is locked.
+ */
+static bool may_retry(const struct user_frame *const *frames, size_t nr, size_t caller)
+{
+	for (size_t i = 0; i < MIN(caller + 1, nr); i++) {
+		if (home_made__is_lock_code(frames[i]))
+			return true;
+	}
+	if (caller >= nr)
+		return false;
+	return frames[caller]->is_library ||
+	       (!frames[caller]->vm && frames[caller]->file && strstr(frames[caller]->file, ".so")) ||
+	       any_matches(frames + caller, 1, NAMES("*acquire*", "*backoff*", "*busy*", "*retry*"),
+			   FNM_CASEFOLD);
 }
 
 u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
@@ -58,8 +77,8 @@ u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
 	if (any_matches(frames, nr_top, NAMES("*sched_yield", "*spin*lock*", "*thread*[.:]yield*"),
 			FNM_CASEFOLD))
 		hints |= HINT_SPINS;
-	for (size_t i = 0; i < nr_top; i++)
-		hints |= home_made__is_lock_code(frames[i]) ? HINT_IN_LOCK_CODE : 0;
+	if (may_retry(frames, nr, caller))
+		hints |= HINT_MAY_RETRY;
 	return hints;
 }
 

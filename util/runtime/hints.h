@@ -15,7 +15,7 @@ enum hint {
 	HINT_IDLE = 1 << 0,	  /* it waits for work, or for threads that are at work */
 	HINT_EVENT_LOOP = 1 << 1, /* of tasks that may wait for locks without any system call */
 	HINT_SPINS = 1 << 2,
-	HINT_IN_LOCK_CODE = 1 << 3, /* by its name; so a nap here is a wait */
+	HINT_MAY_RETRY = 1 << 3, /* a nap here may lie between two tries for a lock */
 };
 
 /* Bits of enum hint. @caller and @primitive are as runtime__find_caller() gives them. */

@@ -4,6 +4,7 @@
  * locks that are built on a futex or a condition variable. turns.h tells the latter without names.
  */
 #include "runtime/home_made.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
 
@@ -12,6 +13,9 @@
 
 /* The patterns below take long to refuse a long name. */
 #define LONGEST_NAME 48
+/* syscall(), a wrapper around it, and the lock's own code; and how far before its call. */
+#define FUTEX_FRAMES 3
+#define NEAR_BYTES 256
 
 #define MODE "try|timed|read|write|reader|writer|shared|exclusive|rd|wr|rw|mutex|scoped"
 #define LOCK_VERB "*(" MODE "|_)?(un)lock*(_|shared|slow|contended|read|write)"
@@ -82,6 +86,27 @@ bool home_made__is_lock_code(const struct user_frame *frame)
 {
 	return is_named_like_a_lock(frame->function) ||
 	       (frame->function && matches("?(*_)futex?(_wait|_wake)?(.*)", frame->function));
+}
+
+bool home_made__passes_two(const struct process *process, const u64 *ips, size_t nr)
+{
+	for (size_t i = 0; i < MIN(nr, FUTEX_FRAMES); i++) {
+		const struct loaded_object *object = process__object_at(process, ips[i] - 1);
+		struct binary *binary = object ? object->file->binary : NULL;
+		u64 end = object ? ips[i] - object->bias : 0, start;
+
+		if (!binary || binary__has_changed(binary))
+			continue;
+		start = MAX(binary__function_start(binary, end - 1), end - MIN(end, NEAR_BYTES));
+		if (arch__passes_two(binary__code(binary, start, end - start)))
+			return true;
+	}
+	return false;
+}
+
+bool home_made__is_mutex(u32 call_type, bool passes_two)
+{
+	return (call_type & CALL_EXPECTS_MUTEX) && (passes_two || !(call_type & CALL_SMALL));
 }
 
 static bool is_postgres_semaphore(const struct user_frame *const *frames, size_t nr)

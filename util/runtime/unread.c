@@ -31,7 +31,7 @@ static bool lies_in(const struct loaded_object *object)
 
 static enum vm_state open_vm(struct vm *vm, const struct loaded_object *object)
 {
-	vm->problem = internf("%s, whose layout is not known", machine_in(object));
+	vm->problem = internf("part of %s, whose layout is not known", machine_in(object));
 	return VM_UNKNOWN;
 }
 

@@ -27,8 +27,10 @@ static enum activity activity_in_poll(const struct task_record *record)
 {
 	u32 tid = record->name.tid, nr_files = record->args[1];
 
-	if (nr_files != 1 || (record->flags & TASK_HAS_LOCKED_MEMORY))
+	if (nr_files != 1)
 		return nr_files ? ACTIVITY_POLL : ACTIVITY_TIMER;
+	if (record->flags & TASK_HAS_LOCKED_MEMORY)
+		return ACTIVITY_IDLE;
 	return activity_on_file(tid, process__read_number(tid, record->args[0], sizeof(int)));
 }
 
@@ -64,14 +66,15 @@ void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread)
 {
 	const struct sighting *sighting = inspector__sighting(in, thread);
 	struct evidence evidence = { .activity = activity_of(&sighting->record),
-				     .call = sighting->record.call };
+				     .call = sighting->record.call,
+				     .runs_no_program = !sighting->record.regs.ip && in->skel };
 	struct place *place = &thread->party.place;
 
 	thread->doing = doing__of(&evidence);
-	/* Its stack may raise a doubt about a poll, as it may clear any other sleep of one. */
+	/* Its stack may raise a doubt about a poll or a nap, and may clear any other sleep of one. */
 	if (evidence.activity == ACTIVITY_RUNNING ||
 	    (thread->doing.is_understood && evidence.activity != ACTIVITY_POLL &&
-	     !in->wants_all_stacks))
+	     evidence.activity != ACTIVITY_TIMER && !in->wants_all_stacks))
 		return;
 	if (inspector__unwind(in, thread)) {
 		if (!thread->wait.key.type || !place->stack)

@@ -128,7 +128,7 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		return;
 	if (sighting->read.idleness != IDLENESS_OF_TYPE || is_idle_type(thread->wait.key.type) ||
 	    (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_FUTEX) &&
-	     !(call_type & CALL_EXPECTS_MUTEX)))
+	     !home_made__is_mutex(call_type, sighting->read.passes_two)))
 		thread->wait.flags |= WAIT_IS_IDLE;
 }
 

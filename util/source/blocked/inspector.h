@@ -18,6 +18,7 @@ struct stack_reading {
 	enum idleness idleness;
 	u32 hints, own_frame; /* see runtime/hints.h */
 	const struct runtime *runtime;
+	bool passes_two; /* see runtime/home_made.h */
 	u32 word_offset;
 	const struct parking_site *site;
 	const char *lock_name;		   /* see runtime__lock_in_frames() */

@@ -58,6 +58,8 @@ static struct stack_reading read_frames(const struct sleeper *sleeper, bool is_f
 	read.site = parking__site(frames, depth);
 	read.lock_name = runtime__lock_in_frames(frames, depth);
 	read.stack = user_stack__from(frames, depth, caller, most, runtime__is_locking);
+	read.passes_two = is_futex && read.primitive == PRIMITIVE_FUTEX &&
+			  home_made__passes_two(sleeper->process, sleeper->ips, sleeper->nr);
 	read.hints = hints__of(frames, depth, caller, read.primitive);
 	read.own_frame = hints__own_frame(frames, depth, read.stack);
 	/* Glue says nothing of where a thread is. */

@@ -120,10 +120,25 @@ static const char *client_of(struct threads_source *ts, u32 pid)
 	return client->address;
 }
 
-static struct doing doing_in(enum activity activity, int call, const struct named_stack *user)
+static struct evidence evidence_of(const struct named_stack *user)
 {
-	return doing__of(&(struct evidence){ activity, call, user->stack, user->kind, user->hints,
-					     user->own_frame });
+	return (struct evidence){ ACTIVITY_RUNNING,	    .call = -1,
+				  .stack = user->stack,	    .primitive = user->kind,
+				  .hints = user->hints,	    .own_frame = user->own_frame };
+}
+
+static struct doing doing_in_sleep(const struct cycle_record *record, const struct named_stack *user)
+{
+	struct evidence evidence = evidence_of(user);
+	bool polls_many = record->flags & CYCLE_POLLS_MANY;
+
+	/* A poll gets the activity of the file that ended it. */
+	evidence.activity = polls_many ? ACTIVITY_POLL : record->activity;
+	evidence.call = record->call;
+	evidence.polls_one_file = !polls_many;
+	evidence.runs_no_program = record->flags & CYCLE_IS_OF_KERNEL;
+	return doing__of(&evidence);
+});
 }
 
 static void name_sleep(struct threads_source *ts, const struct cycle_record *record,
@@ -152,9 +167,7 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 	if (cause_info[kind].peer)
 		cycle->waker = thread_of(&record->waker);
 	cycle->stamp.kind = kind;
-	/* A poll gets the activity of the file that ended it, but may have been for many. */
-	cycle->doing = doing_in(record->flags & CYCLE_POLLS_MANY ? ACTIVITY_POLL : record->activity,
-				record->call, user);
+	cycle->doing = doing_in_sleep(record, user);
 	cycle->place.kernel_stack = kernel.stack;
 	/* A poll on behalf of a read would only mislead. */
 	if (kind != CAUSE_DISK || !(record->flags & CYCLE_POLLS_MANY))
@@ -215,8 +228,9 @@ static void take_sample(struct threads_source *ts, const struct sample_record *r
 	if (user.stack && window__has_goroutines(ts->con.window, record->task.pid))
 		window__add_sample(ts->con.window, record->goroutine, &sample);
 	if (ts->times && record->is_target) {
+		const struct evidence evidence = evidence_of(&user);
 		struct time_group part = { .who = thread__party(thread_of(&record->task)),
-					   .doing = doing_in(ACTIVITY_RUNNING, -1, &user),
+					   .doing = doing__of(&evidence),
 					   .ns = record->weight };
 
 		part.who.place = sample.place;
@@ -236,7 +250,6 @@ void threads__add_time(struct threads_source *ts, const struct cycle_record *rec
 				record->flags & CYCLE_IS_OPEN);
 	/* Only a stack can tell what its next such sleep is for. */
 	if (!cycle->place.stack && cycle->woken - cycle->left >= FOLLOW_SLEEP_NS &&
-	    record->call >= 0 &&
 	    (!cycle->doing.is_understood || cycle->doing.activity == ACTIVITY_POLL))
 		window__follow(ts->con.window, record->task.pid);
 }

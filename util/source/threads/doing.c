@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "source/threads/doing.h"
+#include "base/intern.h"
 #include "runtime/go.h"
 #include "source/postgres/client.h"
 #include "source/threads/calls.h"
@@ -12,19 +13,23 @@ static bool is_understood(const struct evidence *e)
 	case ACTIVITY_RUNNING:
 		return !(e->hints & HINT_SPINS);
 	case ACTIVITY_TIMER:
-		return !(e->hints & (HINT_SPINS | HINT_IN_LOCK_CODE));
+		return awaits_work || !(e->hints & (HINT_SPINS | HINT_MAY_RETRY));
 	case ACTIVITY_POLL:
+		if (e->polls_one_file)
+			return awaits_work;
 		return !(e->hints & HINT_EVENT_LOOP) && !pg_client__awaits_lock(e->stack);
 	case ACTIVITY_SOCKET:
 		/* The other end may be a database, in which the request waits for a lock. */
 		return awaits_work || pg_client__is_awaited(e->stack);
-	case ACTIVITY_KERNEL:
 	case ACTIVITY_FUTEX:
+		if (e->primitive == PRIMITIVE_SLEEP)
+			return awaits_work || !(e->hints & HINT_MAY_RETRY);
+		return awaits_work;
+	case ACTIVITY_KERNEL:
 	case ACTIVITY_EVENT:
 		return awaits_work;
 	case ACTIVITY_IDLE:
-		/* A thread that sleeps in no system call is the kernel's own. */
-		return awaits_work || e->call < 0;
+		return awaits_work || e->runs_no_program;
 	default:
 		return true;
 	}
@@ -36,12 +41,14 @@ struct doing doing__of(const struct evidence *evidence)
 			       .is_understood = is_understood(evidence),
 			       .own_frame = evidence->own_frame };
 
+	if (evidence->activity == ACTIVITY_POLL && (evidence->hints & HINT_EVENT_LOOP))
+		doing.type = intern(EVENT_LOOP_TYPE);
 	if (evidence->activity != ACTIVITY_FUTEX || !evidence->stack)
 		return doing;
 	doing.type = lock_kind__type(primitive_kinds[evidence->primitive]);
 	/* A virtual machine makes its timers of condition variables. */
 	if (evidence->primitive == PRIMITIVE_SLEEP)
-		doing.type = NULL;
+		doing.type = intern(TIMER_TYPE);
 	return doing;
 }
 
@@ -58,5 +65,7 @@ struct doing doing__of_goroutine(const struct user_frame *const *frames, size_t 
 	size_t caller = runtime__find_caller(frames, nr, &evidence.primitive);
 
 	evidence.hints = hints__of(frames, nr, caller, PRIMITIVE_FUTEX);
+	/* It is parked by the runtime, for a collection. */
+	evidence.runs_no_program = evidence.activity == ACTIVITY_IDLE;
 	return doing__of(&evidence);
 }

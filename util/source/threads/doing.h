@@ -13,6 +13,8 @@ struct evidence {
 	const struct stack *stack;
 	enum primitive primitive;
 	u32 hints, own_frame; /* see runtime/hints.h */
+	bool polls_one_file;  /* which is not known */
+	bool runs_no_program;
 };
 
 struct doing doing__of(const struct evidence *evidence);

@@ -15,14 +15,12 @@
 #define MAX_INIT_STACKS 262144
 #define MAX_TIMED_WAITERS 32768
 #define MAX_KNOWN_FUTEXES 16384
-#define MAX_COUNTER_STACKS 4096
 
 struct pthread_source {
 	struct user_source user;
 	struct pthread_bpf *skel;
 	struct pthread_probes probes;
 	struct turns turns;
-	struct map counter_stacks; /* see is_bare_lock() */
 };
 
 static struct pthread_source *pthread_of(struct user_source *user)
@@ -89,6 +87,8 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
 	named->lock_name = runtime__lock_in_frames(s->frames, s->nr);
 	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
+	named->passes_two = named->kind == PRIMITIVE_FUTEX &&
+			    home_made__passes_two(s->process, s->ips, s->nr);
 	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
 	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(named))
 		named->path = turns__path(s->frames, s->nr, s->caller);
@@ -194,26 +194,9 @@ static bool is_idle_as(struct lock_contention *con, enum primitive primitive,
 }
 
 /*
- * Idle pools sleep on bare futexes too. So one is a lock only if threads take turns at it, or if it
- * has the value of a mutex. A counter of jobs may pass that value, but at the same place in the
- * code as others.
+ * A table has every wait on a bare futex. A finding names a culprit, and so needs a sign that the
+ * futex is a lock.
  */
-static bool is_bare_lock(struct pthread_source *p, u32 call_type, const struct named_stack *stack)
-{
-	struct map *counters = &p->counter_stacks;
-
-	if (turns__are_taken_at(&p->turns, stack->path))
-		return true;
-	if (call_type & CALL_EXPECTS_MUTEX)
-		return !map__find(counters, &stack->stack, sizeof(stack->stack));
-	if (map__size(counters) >= MAX_COUNTER_STACKS)
-		map__remove(counters, map__next(counters, NULL));
-	if (stack->stack)
-		map__get(counters, &stack->stack, sizeof(stack->stack), 0);
-	return false;
-}
-
-/* A table has every wait on a bare futex. A finding names a culprit, and so needs more. */
 static bool is_set_aside(struct lock_contention *con, const struct contention_key *key,
 			 enum primitive primitive, const struct named_stack *stack)
 {
@@ -221,7 +204,8 @@ static bool is_set_aside(struct lock_contention *con, const struct contention_ke
 
 	if (con->cfg->by_cause && primitive == PRIMITIVE_FUTEX &&
 	    stack->idleness == IDLENESS_OF_TYPE)
-		return !is_bare_lock(p, key->type, stack);
+		return !home_made__is_mutex(key->type, stack->passes_two || !stack->has_caller) &&
+		       !turns__are_taken_at(&p->turns, stack->path);
 	return is_idle_as(con, primitive, stack);
 }
 
@@ -415,7 +399,6 @@ static void pthread__finish(struct source *src)
 	pthread_probes__release(&p->probes);
 	user_source__release(&p->user);
 	turns__release(&p->turns);
-	map__clear(&p->counter_stacks);
 	pthread_bpf__destroy(p->skel);
 	free(p);
 }
