@@ -8,6 +8,7 @@
 
 #define MAX_PID_NS_LEVEL 32
 #define MAX_CGROUP_DEPTH 24
+#define EXIT_SIGNAL_MASK 0x7f
 
 const volatile struct trace_config cfg = {};
 
@@ -65,6 +66,13 @@ static __always_inline bool is_in_interrupt(const void *ctx)
 	return address_of(ctx) < (__u64)BPF_CORE_READ(task, stack) ||
 	       address_of(ctx) > address_of(user_regs(task)) ||
 	       (!(task->flags & PF_SIGNALED) && is_interrupt_entry(user_regs(task)));
+}
+
+/* Of a wait whose program ends. Unless a signal did that, it was cut short and has not failed. */
+static __always_inline enum outcome outcome_at_exit(struct task_struct *task)
+{
+	return task->signal->group_exit_code & EXIT_SIGNAL_MASK ? OUTCOME_FAILED :
+								  OUTCOME_UNFINISHED;
 }
 
 static __always_inline __u32 tid_of(struct task_struct *task)

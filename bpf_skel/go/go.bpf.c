@@ -322,6 +322,7 @@ static __always_inline int note_end(struct task_struct *task, bool has_exited)
 
 	if (target && !target->has_exited) {
 		target->ended_at = bpf_ktime_get_ns();
+		target->outcome = outcome_at_exit(task);
 		target->has_exited = has_exited;
 	}
 	return 0;
@@ -349,6 +350,6 @@ static __always_inline enum verdict judge_wait(struct wait_slot *slot, __u32 id,
 	if (!target->has_exited && target->ended_at < slot->begin)
 		return WAIT_GOES_ON;
 	slot->end = target->ended_at;
-	slot->outcome = OUTCOME_UNFINISHED;
+	slot->outcome = target->outcome == OUTCOME_FAILED ? OUTCOME_FAILED : OUTCOME_UNFINISHED;
 	return WAIT_HAS_ENDED;
 }

@@ -43,7 +43,8 @@ struct go_code {
 struct go_target {
 	struct go_code code;
 	__u64 ended_at; /* when it last ran another program, or exited */
-	__u64 has_exited;
+	__u32 has_exited;
+	__u32 outcome; /* of the waits that were open then */
 };
 
 /* What a goroutine has for a comm in struct task_name. */

@@ -20,7 +20,6 @@
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 #define KILL_SIGNAL SIGNAL_BIT(9)
-#define EXIT_SIGNAL_MASK 0x7f
 #define STOP_SIGNALS (SIGNAL_BIT(19) | SIGNAL_BIT(20) | SIGNAL_BIT(21) | SIGNAL_BIT(22))
 /* In task->jobctl: a group stop, a debugger's two traps, and the freezer's. */
 #define JOBCTL_STOPS (1ULL << 17 | 1ULL << 19 | 1ULL << 20 | 1ULL << 23)
@@ -79,13 +78,6 @@ static __always_inline bool is_being_stopped(struct task_struct *task)
 	__u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
 
 	return (task->jobctl & JOBCTL_STOPS) || (pending & STOP_SIGNALS);
-}
-
-/* Another thread has ended the program, and no signal: the wait was cut short, and did not fail. */
-static __always_inline enum outcome outcome_of_kill(struct task_struct *task)
-{
-	return task->signal->group_exit_code & EXIT_SIGNAL_MASK ? OUTCOME_FAILED :
-								  OUTCOME_UNFINISHED;
 }
 
 /* An rwlock's waiter expects that value only while a writer has it. */
@@ -248,7 +240,7 @@ static __always_inline void switch_in(struct task_struct *task)
 	if (cfg.by_holder && slot->is_asleep)
 		note_slot_resumed(slot, task);
 	if (task->pending.signal.sig[0] & KILL_SIGNAL)
-		slot->outcome = outcome_of_kill(task);
+		slot->outcome = outcome_at_exit(task);
 	if (cfg.times_holds && tracing)
 		delay_hold(task, call.addr, slot->outcome ? OUTCOME_FAILED : OUTCOME_ACQUIRED);
 	if (slot->outcome != OUTCOME_ACQUIRED ||
@@ -293,7 +285,7 @@ __noinline int end_missed_wait(void)
 		return 0;
 	}
 	if (task->flags & PF_SIGNALED)
-		slot->outcome = outcome_of_kill(task);
+		slot->outcome = outcome_at_exit(task);
 	return end_user_wait(id, way, end);
 }
 

@@ -104,7 +104,8 @@ test_chain() {
 test_a_wait_ends_with_its_process() {
 	json pthread -- sh -c "'$GO_WAITS' exit 1 600; sleep 0.3"
 	has 'was probed only once it ran' err
-	expect 'of("addItem") | count == 1 and .[0].wait.failed == 1 and (total | at_most([waits("")[0] + 2e8]))'
+	expect 'of("addItem") | count == 1 and .[0].wait.unfinished == 1 and .[0].wait.failed == 0 and
+		(total | at_most([waits("")[0] + 2e8]))'
 }
 
 test_running_process_and_no_other() {

@@ -137,13 +137,21 @@ test_blocked_in_the_kernel() {
 	stuck 0 -p $!
 	has "in the kernel's (anon_)?pipe_read" out
 	has '\\x1b\[2J<b>\[' out
-	has 'the root blocker, is waiting for a socket: splice' out
+	has 'the last holder that can be followed, is waiting for a socket: splice' out
 	stuck 0 -p $! --format json
 	expect 'any(.threads[]; .type == "kernel mutex" and .blocked and .holder)' out
 	lacks 'are unknown' err
 	setpriv --bounding-set -bpf,-sys_admin perf-locks stuck -p $! >out 2>err
 	has 'holders of kernel mutexes are unknown: this process lacks CAP_BPF' err
 	has 'blocked in the kernel, on no lock that is known' out
+}
+
+# As from glibc 2.43 on.
+test_a_join_on_a_word_without_an_id() {
+	lingering sleepers join 100 >ids
+	stuck 0 -p $! --format json
+	expect "any(.threads[]; .type == \"join\" and .holder == $(cut -d ' ' -f 1 ids))" out
+	expect ".findings[0].chain | map(.type) == [\"mutex\", \"join\"] and last.holder.tid == $(cut -d ' ' -f 1 ids)" out
 }
 
 test_idle_and_absent() {

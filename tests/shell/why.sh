@@ -117,6 +117,46 @@ test_a_hold_is_split_in_proportion() {
 	expect '.findings | map(select(is("sleep"; "holder"; "take_nap"))) | time | near(holds("sleep"); 0.1)'
 }
 
+test_several_locks_are_not_named_as_one() {
+	json why -- sleepers stripes 0
+	expect '.findings[0].chain[0] | .locks == 8 and (has("addr") or has("lock") | not)'
+	# shellcheck disable=SC2016
+	expect '.rows as $rows | all(.findings | group_by(.chain[0].addr)[]; .[0].chain[0].addr as $addr |
+		$addr == null or time <= ([$rows[] | select(.addr == $addr)] | total))'
+	report perf-locks why -i run.json
+	has 'one of 8 mutex locks' err
+}
+
+test_an_interrupted_thread_is_no_waker() {
+	local cpu
+	cpu=$(grep -oP '^Cpus_allowed_list:\s*\K\d+' /proc/self/status)
+	background nice -n 19 taskset -c "$cpu" sh -c 'while :; do :; done'
+	json why -- taskset -c "$cpu" sleepers interrupt 0
+	expect '.findings[0] | .cause.kind == "other" and (.wait_ns | at_least(300)) and (.cause | has("peer") | not)'
+}
+
+test_the_other_end_is_a_process() {
+	json why -- sleepers server 0
+	expect ".findings[0].cause | .kind == \"network\" and .peer == {pid: $(id_of server), tid: $(id_of server), comm: \"server\"}"
+}
+
+test_a_terminal_is_no_pipe() {
+	json why -- sleepers terminal 0
+	expect '.findings[0] | .cause.kind == "terminal" and (.cause.object | startswith("/dev/pts/")) and (.summary | test("pipe") | not)'
+}
+
+test_the_end_of_a_program_fails_no_wait() {
+	json why -- sleepers exit 200
+	expect '[.rows[] | select(.lock == "book_lock").wait] | (map(.unfinished) | add) == 3 and all(.failed == 0)'
+	lacks failed err
+}
+
+test_lines_need_no_debug_information_for_the_kernel() {
+	report plain_libc perf-locks why --lines -- slow_holder sleep 2 100
+	has 'take_nap \((slow_holder\.c|scene\.h):[0-9]+\)' err
+	has "the kernel's frames have no lines" err
+}
+
 test_no_contention() {
 	json why -- tangles no-contention
 	expect '.waited_ns < 0.02 * .thread_time_ns and (.thread_time_ns | at_least(800))'

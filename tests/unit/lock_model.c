@@ -9,7 +9,7 @@
 /* The facts of one step are 1 ns apart, so a piece may reach that far past the truth. */
 #define STEP_NS 5
 
-enum doing {
+enum next_step {
 	THINKING,
 	HOLDING,
 	ASLEEP,
@@ -18,7 +18,7 @@ enum doing {
 };
 
 struct actor {
-	enum doing activity;
+	enum next_step activity;
 	u64 next;	/* when it does something */
 	u64 wait_begin; /* 0 if it has no wait open */
 	u64 place;	/* in the queue */

@@ -100,6 +100,7 @@ TEST(young_and_unsteady_waits_are_no_hangs)
 	assert_int_equal(snapshot__find_deadlocks(&snapshot), 0);
 	hangs__find(&hangs, &window, NOW - 1000, NOW);
 	assert_int_equal(hangs.ranked.nr, 0);
+	hangs__release(&hangs);
 	window__release(&window);
 	snapshot__release(&snapshot);
 }

@@ -113,8 +113,26 @@ TEST(units_of_time)
 
 	assert_string_equal(format_time(text, 0), "0 ns");
 	assert_string_equal(format_time(text, 1000), "1.00 us");
-	assert_string_equal(format_time(text, 90 * NSEC_PER_SEC), "1.50 m ");
+	assert_string_equal(format_time(text, 90 * NSEC_PER_SEC), "90.00 s ");
+	assert_string_equal(format_time_bare(text, 90 * NSEC_PER_SEC), "1.50 min");
 	assert_string_equal(format_time_bare(text, 7200 * NSEC_PER_SEC), "2.00 h");
+}
+
+TEST(names_are_cut_between_words)
+{
+	static const char *const cases[][2] = {
+		{ "short_name", "short_name" },
+		{ "org.example.inventory.Warehouse.reserve", "org.example….Warehouse.reserve" },
+		{ "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab", "aaaaaaaaaaaaaaa…aaaaaaaaaaaaaab" },
+		{ "ééééééééééééééééééééé", "ééééééé…éééééééé" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char *name = text__shorten(cases[i][0], 30);
+
+		assert_string_equal(name, cases[i][1]);
+		free(name);
+	}
 }
 
 int main(void)
@@ -127,6 +145,7 @@ int main(void)
 		cmocka_unit_test_setup(json_has_only_what_was_grouped_by, set_up),
 		cmocka_unit_test(any_bytes_become_plain_text),
 		cmocka_unit_test(units_of_time),
+		cmocka_unit_test(names_are_cut_between_words),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,11 +8,13 @@ TEST(literals_are_removed)
 {
 	static const char *const cases[][2] = {
 		{ "UPDATE t1 SET a = a + -42, b = 1.5e-3\n\tWHERE c = $1",
-		  "UPDATE t1 SET a = a + -?, b = ? WHERE c = $1" },
+		  "UPDATE t1 SET a = a + ?, b = ? WHERE c = $1" },
 		{ "select 'it''s', E'a\\'b', x'ff', \"Col 1\" from t",
 		  "select ?, ?, ?, \"Col 1\" from t" },
 		{ "do $fn$ a $$ b $fn$; select $$x$$", "do ?; select ?" },
 		{ " /* a /* b */ c */ select -- d\n .5", "select ?" },
+		{ "select -5, a - 5, a -5, a + - 5, (-1), b[-2], f(1)-2", "select ?, a - ?, a -?, a + ?, (?), b[?], f(?)-?" },
+		{ "where a between -1 and +.5 or a = -b", "where a between ? and ? or a = -b" },
 		{ "select 'a\\' , secret'", "select ?" },
 		{ "select E'a'\n'b\\' secret', c", "select ? ?, c" },
 	};

@@ -8,7 +8,7 @@
 
 struct spot {
 	struct place place;
-	u64 kind;   /* enum cause_kind */
+	u64 kind;   /* such as an enum cause_kind; spots of two kinds are never joined */
 	u64 weight; /* the members before this one tell spots apart */
 };
 

@@ -140,16 +140,17 @@ static void add_thread(struct grouping *g, const struct time_group *part)
 struct pool {
 	struct time_group sum;
 	spot_vec spots;
+	group_list parts;
 };
 
-static void add_samples(struct map *pools, struct map *members, const struct time_group *part)
+static void add_samples(struct map *pools, const struct time_group *part)
 {
 	const u64 key[] = { part->who.pid, (u64)name_without_number(part->who.comm) };
 	struct pool *pool = map__get(pools, key, sizeof(key), sizeof(*pool));
 
 	pool->sum.who = part->who;
 	pool->sum.ns += part->ns;
-	pool->sum.nr_threads += is_new_member(members, pool, part->who.tid);
+	vec__push(&pool->parts, part);
 	vec__push(&pool->spots,
 		  (struct spot){ part->who.place, part->doing.is_understood, part->ns });
 }
@@ -159,23 +160,40 @@ static u64 scale(u64 value, u64 part, u64 whole)
 	return (unsigned __int128)value * part / whole;
 }
 
-static void add_hot_spots(struct map *groups, struct pool *pool, u64 ns)
+static bool passes_through(const struct stack *stack, const char *function)
+{
+	for (size_t i = 0; i < stack__depth(stack); i++) {
+		if (function_of(stack->frames[i].name) == function)
+			return true;
+	}
+	return !function;
+}
+
+static void add_hot_spots(struct grouping *g, struct pool *pool, u64 ns)
 {
 	u64 weight = hot_spots__find(&pool->spots);
 
 	vec__for_each(spot, &pool->spots) {
+		const char *function = place__function(&spot->place);
 		struct time_group part = pool->sum;
-		u32 nr_others;
 
 		part.who.place = spot->place;
 		part.doing = (struct doing){ .activity = ACTIVITY_RUNNING,
 					     .is_understood = spot->kind };
 		part.ns = scale(ns, spot->weight, weight);
-		/* No thread is in two pools. */
-		nr_others = time_groups__get(groups, &part)->nr_threads;
-		time_groups__add(groups, &part)->nr_threads = nr_others + part.nr_threads;
+		/* The first of its threads brings all of the time, and the others are only counted. */
+		vec__for_each(sample, &pool->parts) {
+			if ((*sample)->doing.is_understood != spot->kind ||
+			    !passes_through((*sample)->who.place.stack, function))
+				continue;
+			part.who.tid = (*sample)->who.tid;
+			part.who.comm = (*sample)->who.comm;
+			add_thread(g, &part);
+			part.ns = 0;
+		}
 	}
 	vec__free(&pool->spots);
+	vec__free(&pool->parts);
 }
 
 static void add_total(struct diagnosis *diagnosis, enum activity activity)
@@ -222,14 +240,14 @@ void thread_times__take(struct thread_times *times, struct diagnosis *diagnosis)
 	map__for_each(part, &times->parts) {
 		part->doing.is_understood |= times->own_pid && part->who.pid == times->own_pid;
 		if (part->doing.activity == ACTIVITY_RUNNING) {
-			add_samples(&pools, &g.members, part);
+			add_samples(&pools, part);
 			weight += part->ns;
 		} else if (part->ns) {
 			add_thread(&g, part);
 		}
 	}
 	map__for_each(pool, &pools)
-		add_hot_spots(g.groups, pool,
+		add_hot_spots(&g, pool,
 			      scale(diagnosis->time_in[ACTIVITY_RUNNING], pool->sum.ns, weight));
 	if (!weight)
 		add_total(diagnosis, ACTIVITY_RUNNING);

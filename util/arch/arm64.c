@@ -18,6 +18,8 @@
 #include "arch/arm64_machine.h"
 #include "arch/places.h"
 
+#include <string.h>
+
 /* It tells the kernel's half of the addresses, and no signature covers it. */
 #define HIGH_HALF BIT(55)
 

@@ -8,6 +8,7 @@
 #include "analysis/hangs.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/sink.h"
 #include "base/text.h"
 #include "cmd/commands.h"
@@ -134,13 +135,19 @@ static int examine(struct examination *e)
 
 static void write_answer(const struct hangs *hangs, const struct options *opts, FILE *out)
 {
-	if (opts->format != &json_output) {
-		hangs__write_text(hangs, opts->verbose, out);
-		return;
+	bool is_json = opts->format == &json_output;
+	struct stat report, warnings;
+
+	/* The verdict has them too, so they would be read twice where the two streams are one. */
+	if (is_json || opts->output || fstat(STDOUT_FILENO, &report) ||
+	    fstat(STDERR_FILENO, &warnings) || !same_file(&report, &warnings)) {
+		vec__for_each(note, &hangs->snapshot->notes)
+			pr_warn("%s", *note);
 	}
-	vec__for_each(note, &hangs->snapshot->notes)
-		pr_warn("%s", *note);
-	hangs__write_json(hangs, out);
+	if (is_json)
+		hangs__write_json(hangs, out);
+	else
+		hangs__write_text(hangs, opts->verbose, out);
 }
 
 static int run(struct examination *e, struct options *opts)

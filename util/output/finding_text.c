@@ -594,10 +594,14 @@ static void write_cause(const struct writer *w)
 }
 
 /* The root of the delay is then wherever that other one is. */
-static bool waits_for_another(enum cause_kind kind)
+static bool waits_for_another(const struct cause *cause)
 {
-	return kind == CAUSE_NETWORK || kind == CAUSE_PIPE || kind == CAUSE_CONDITION ||
-	       kind == CAUSE_OTHER;
+	const char *call = cause->place.call;
+
+	if (cause->kind == CAUSE_OTHER)
+		return call && (strstr(call, "poll") || strstr(call, "select"));
+	return cause->kind == CAUSE_NETWORK || cause->kind == CAUSE_PIPE ||
+	       cause->kind == CAUSE_CONDITION;
 }
 
 void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
@@ -615,7 +619,7 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 	} else if (cause->kind == CAUSE_UNKNOWN) {
 		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);
 	} else if (last->has_holder) {
-		fputs(waits_for_another(cause->kind) ? ", the last holder that can be followed, is " :
+		fputs(waits_for_another(cause) ? ", the last holder that can be followed, is " :
 						       ", the root blocker, is ",
 		      text);
 		put_activity(text, cause, last);

@@ -117,6 +117,7 @@ static void write_group(const struct time_group *group, const struct group_choic
 	free(line.data);
 	stack__write("       ", "in ", place->stack, group->doing.own_frame, choice->verbose, out);
 	if (activity == ACTIVITY_KERNEL || choice->verbose ||
+	    (!choice->total_ns && choice->is_understood) ||
 	    (activity == ACTIVITY_RUNNING && !place->stack))
 		stack__write("       ", "in the kernel's ", place->kernel_stack, 0, choice->verbose,
 			     out);

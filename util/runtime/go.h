@@ -25,7 +25,7 @@ enum g_member {
 #define MAX_G_BYTES 512
 
 enum go_support {
-	GO_IS_ABSENT, /* it is no Go program, or one that has no such locks */
+	GO_IS_ABSENT, /* it is no Go program */
 	GO_IS_NOT_UNDERSTOOD,
 	GO_IS_UNDERSTOOD,
 };
@@ -33,6 +33,7 @@ enum go_support {
 /* Addresses are the file's own. */
 struct go_program {
 	enum go_support support;
+	bool has_locks; /* if not, it has no code, but its goroutines can be read */
 	struct go_code code;
 	struct go_range semacquire;
 	u64 all_goroutines;

@@ -234,11 +234,13 @@ struct go_program go_program__read(struct binary *binary)
 	struct go_program program = {};
 	bool is_understood;
 
-	if (!binary__is_go(binary) || !may_have_locks(binary))
+	if (!binary__is_go(binary))
 		return program;
-	is_understood = binary__has_go_table(binary) && find_functions(binary, &program.code) &&
+	program.has_locks = may_have_locks(binary);
+	is_understood = binary__has_go_table(binary) &&
+			(!program.has_locks || find_functions(binary, &program.code)) &&
 			find_layout(binary, &program);
-	for (int i = 0; is_understood && i < NR_GO_SITES; i++) {
+	for (int i = 0; is_understood && program.has_locks && i < NR_GO_SITES; i++) {
 		program.code.sites[i] = find_call(binary, sites[i].caller, sites[i].callee);
 		is_understood = program.code.sites[i];
 	}

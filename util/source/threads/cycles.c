@@ -138,7 +138,6 @@ static struct doing doing_in_sleep(const struct cycle_record *record, const stru
 	evidence.polls_one_file = !polls_many;
 	evidence.runs_no_program = record->flags & CYCLE_IS_OF_KERNEL;
 	return doing__of(&evidence);
-});
 }
 
 static void name_sleep(struct threads_source *ts, const struct cycle_record *record,
@@ -245,6 +244,11 @@ void threads__add_time(struct threads_source *ts, const struct cycle_record *rec
 	/* The kernel keeps only the first 15 characters. */
 	const char *name = vm__thread_name(vms__of_pid(&ts->unwinder->vms, thread.pid), thread.id);
 
+	if (thread.id == ts->gated_pid && cycle->woken > cycle->left) {
+		ts->gated_pid = 0;
+		if (record->waker.pid == ts->con.window->own_pid)
+			return;
+	}
 	thread.comm = name ? name : thread.comm;
 	thread_times__add_cycle(ts->times, thread, cycle,
 				record->flags & CYCLE_IS_OPEN);

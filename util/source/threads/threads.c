@@ -111,6 +111,7 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 	*out = &ts->source;
 	ts->opts = opts;
 	ts->times = context->times;
+	ts->gated_pid = evlist->workload.pid;
 	ts->unwinder = unwinder__of(context, opts);
 	if (!context->kernel_symbols)
 		err = kernel_symbols__open_live(&opts->symbols, &ts->own_symbols);

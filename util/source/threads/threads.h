@@ -21,6 +21,7 @@ struct threads_source {
 	struct mortals clients;	  /* the addresses of PostgreSQL's, by backend */
 	VEC(int) samplers;	  /* their descriptors, which their links own */
 	struct thread_times *times; /* NULL unless a verdict is asked for */
+	u32 gated_pid; /* of the command, until it has left the sleep in which we keep it */
 	const char *gap;	  /* what cannot be told on this machine, or NULL */
 };
 

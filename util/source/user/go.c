@@ -150,6 +150,8 @@ static int set_probes(struct go_source *go, const struct go_tracee *tracee)
 	target = (struct go_target){ .code = *code, .ended_at = target.ended_at };
 	if (bpf_map_update_elem(fd, &tracee->pid, &target, BPF_ANY))
 		return -errno;
+	if (!tracee->program.has_locks)
+		return 0;
 	/* One by one, the end's probe must be there before the beginning's. */
 	for (int site = go->user.con.cfg->by_holder ? GO_RESUME : GO_WAKE; site >= GO_PARK; site--)
 		probe_sites__add(&sites, tracee->file->binary, code->sites[site], site);
@@ -200,7 +202,7 @@ static struct go_tracee *probe(struct go_source *go, u32 pid, struct mapped_file
 
 	if (tracee.program.support == GO_IS_NOT_UNDERSTOOD)
 		leave_out(go, file, GO_NOT_UNDERSTOOD);
-	if (tracee.program.support != GO_IS_UNDERSTOOD)
+	if (tracee.program.support != GO_IS_UNDERSTOOD || (!tracee.program.has_locks && !go->times))
 		return NULL;
 	err = proc__stat(pid, &stat) ? set_probes(go, &tracee) : -ESRCH;
 	if (err == -ESRCH)
@@ -228,7 +230,7 @@ static void cover(struct go_source *go, u64 space)
 
 	if (file && !tracee) {
 		tracee = probe(go, space_pid(space), file);
-		if (tracee && go->window) {
+		if (tracee && tracee->program.has_locks && go->window) {
 			go->nr_named += profile__note(
 				&go->user.remarks,
 				about(go, file,
