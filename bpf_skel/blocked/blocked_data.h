@@ -36,7 +36,7 @@ struct task_record {
 	__u32 parent; /* its process */
 	__u64 started, switches;
 	__u64 exit_futex; /* the word that the kernel wakes when it ends, on which a join sleeps */
-	__u64 since; /* when it last ran, or a little later; 0 if that is not known */
+	__u64 since;	  /* when it last ran, or a little later; 0 if that is not known */
 	struct user_registers regs; /* in its program; zeros if it has none */
 	__u64 saved[MAX_SAVED_REGS];
 	__u64 args[CALL_ARGS];

@@ -124,6 +124,10 @@ struct cfs_bandwidth {
 	int nr_throttled;
 };
 
+struct cfs_rq___quota {
+	__u64 throttled_clock_self_time, throttled_clock_pelt_time;
+};
+
 struct task_group {
 	struct cgroup_subsys_state css;
 	struct task_group *parent;

@@ -4,8 +4,9 @@
  *
  * No tracepoint tells of throttling, and kernels differ in when it stops a task. But all add up
  * the time for which a group was throttled, at the moment that it ends, and count the periods in
- * which that was so. The sum is over all CPUs, and so is only an upper bound. The other is that a
- * throttle ends with its period; whatever the thread waits after that is plain queueing.
+ * which that was so. That tells which group it was, but the sum is over all CPUs. So the time is
+ * bounded by the sum of the thread's own run queue; and since that throttle may have begun before
+ * the thread was woken, by the end of its period. Whatever it waits after that is plain queueing.
  *
  *   woken           the period ends          arrived
  *     ├──── throttled ─────┼───── queued ──────┤
@@ -64,14 +65,30 @@ static __always_inline bool has_quota(struct task_struct *task)
 		       (__u64)BPF_CORE_READ((struct task_struct___more *)task, sched_task_group));
 }
 
+__noinline __u64 time_throttled(__u64 address)
+{
+	struct cfs_rq___quota *queue = (void *)address;
+
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return BPF_CORE_READ(queue, throttled_clock_self_time);
+	return bpf_core_field_exists(queue->throttled_clock_pelt_time) ?
+		       BPF_CORE_READ(queue, throttled_clock_pelt_time) :
+		       0;
+}
+
 /* With @has_arrived it sets the cycle's throttled time and cgroup; before, it notes the sums. */
 __noinline int look_at_quotas(struct thread_state *t, __u64 task, int has_arrived)
 {
 	struct task_struct___more *more = (void *)task;
 	struct task_group *group = NULL;
+	__u64 on_queue;
 
 	if (!t || !bpf_core_field_exists(group->cfs_bandwidth.quota))
 		return 0;
+	if (!has_arrived)
+		t->queue = (__u64)BPF_CORE_READ((struct task_struct *)task, se.cfs_rq);
+	on_queue = time_throttled(t->queue) - t->queue_throttled_before;
+	t->queue_throttled_before += on_queue;
 	group = BPF_CORE_READ(more, sched_task_group);
 	for (int i = 0; i < QUOTA_LEVELS; i++, group = BPF_CORE_READ(group, parent)) {
 		__u64 sum, ns, before = t->throttled_before[i];
@@ -82,13 +99,16 @@ __noinline int look_at_quotas(struct thread_state *t, __u64 task, int has_arrive
 			break;
 		/* One more, so that 0 can stand for a group that was not looked at. */
 		sum = BPF_CORE_READ(group, cfs_bandwidth.throttled_time) + 1;
-		nr_periods = BPF_CORE_READ(group, cfs_bandwidth.nr_throttled) - t->periods_before[i];
+		nr_periods =
+			BPF_CORE_READ(group, cfs_bandwidth.nr_throttled) - t->periods_before[i];
 		t->throttled_before[i] = sum;
 		t->periods_before[i] += nr_periods;
 		if (!has_arrived || !before || sum <= before)
 			continue;
 		ns = time_of_periods((__u64)group, t->cycle.woken, nr_periods);
 		ns = ns < sum - before ? ns : sum - before;
+		if (on_queue && on_queue < ns)
+			ns = on_queue;
 		if (ns > t->cycle.throttled) {
 			t->cycle.throttled = ns;
 			t->cycle.cgroup = object_of_cgroup(BPF_CORE_READ(group, css.cgroup));

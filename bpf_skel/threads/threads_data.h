@@ -36,6 +36,8 @@ struct thread_state {
 	__u64 file;		       /* that it sleeps on */
 	__u64 fault_address, fault_ip; /* its latest fault, and where its program stood then */
 	__u64 throttled_before[QUOTA_LEVELS]; /* of its cgroups, when it became runnable */
+	__u64 queue, queue_throttled_before;  /* its own group's run queue on its CPU then, and the
+						 same */
 	__u32 periods_before[QUOTA_LEVELS];   /* in which they had been throttled by then */
 	__u32 looked_up;		      /* the epoch in which the flags were */
 	__u8 is_target, is_followed, has_quota;
@@ -56,7 +58,7 @@ struct activity_totals {
 	__u64 nr_threads;
 };
 
-SAME_LAYOUT(struct thread_state, 224);
-SAME_LAYOUT(struct thread_report, 272);
+SAME_LAYOUT(struct thread_state, 240);
+SAME_LAYOUT(struct thread_report, 288);
 
 #endif

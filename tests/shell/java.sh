@@ -39,6 +39,27 @@ test_a_wait_for_a_monitor_is_one_wait() {
 	expect 'rows("Ledger.post") | count >= 3 and count <= 6 and all(.wait.failed == 0)'
 }
 
+# The class of a lambda is numbered in the order of its first use.
+test_a_monitor_on_a_lambda_has_one_name() {
+	cat >Hook.java <<-'EOF'
+		public class Hook {
+			public static void main(String[] args) throws Exception {
+				if (args.length > 0) ((Runnable) () -> {}).run();
+				Runnable hook = () -> {};
+				Thread waiter = new Thread() { public void run() { synchronized (hook) { hook.run(); } } };
+				Thread.sleep(500);
+				synchronized (hook) { waiter.start(); Thread.sleep(300); }
+			}
+		}
+	EOF
+	"$JDK_BIN/javac" Hook.java
+	for extra in '' another; do
+		json pthread -Y monitor -- "$JDK_BIN/java" Hook $extra
+		# shellcheck disable=SC2016
+		expect '.rows[0].lock == "Hook$$Lambda"'
+	done
+}
+
 test_compiled_frames() {
 	local flag
 	for flag in -XX:TieredStopAtLevel=1 -XX:-TieredCompilation; do

@@ -303,7 +303,7 @@ test_other_layouts_are_not_guessed() {
 	expect '.findings == [] and any(.notes[]; test("blockers in PostgreSQL .* are unknown: only .* versions 14 to 19"))'
 	claims $other
 	report perf-locks stuck --pgdata db
-	has 'no hang that can be seen' out
+	has 'cannot tell whether anything is hung' out
 	has "not laid out as that of version $other" err
 }
 
@@ -401,6 +401,62 @@ test_serve_outlives_a_restart() {
 	wait $server
 	has 'it is traced again when it starts' err
 }
+
+test_an_older_wait_that_is_cancelled_fails() {
+	shop
+	forget_a_transaction
+	migrate
+	json postgres --pgdata db -Y heavyweight -- sh -c "sleep 1; psql -qc 'select pg_cancel_backend($migration)'; sleep 0.5"
+	expect '.rows | length == 1 and (.[0].wait | .count == 1 and .older == 1 and .failed == 1)'
+}
+
+test_advice_fits_the_statement() {
+	local indexer writer
+	shop
+	psql -qc 'create function slow(int) returns int immutable language plpgsql as $$ begin perform pg_sleep(100); return 1; end $$'
+	session indexer 'create index on orders (slow(id))' "wait_event = 'PgSleep'"
+	session writer 'insert into orders values (3)' "$WAITING"
+	report perf-locks stuck --pgdata db
+	has "\[$indexer\].*root blocker" out
+	has "\[$writer\] has waited" out
+	has 'With CONCURRENTLY' out
+	report perf-locks why --pgdata db --duration 0.5
+	has 'With CONCURRENTLY' err
+	lacks 'Let go of the lock' err
+}
+
+test_serve_takes_a_data_directory_alone() {
+	shop
+	as_nobody pg_ctl -s -w -D db stop
+	background perf-locks serve --pgdata db --textfile locks.prom -I 0.1 -vv 2>err
+	await grep -q 'tracing$' err
+	as_nobody pg_ctl -s -w -D db -l db/log start
+	await grep -q 'tracing the server at' err
+	forget_a_transaction
+	psql -qc "set lock_timeout = '100ms'" -c 'alter table orders add paid bool' 2>/dev/null || true
+	await grep -q '^perf_locks_waits_total{source="postgres",type="heavyweight"' locks.prom
+}
+
+# From 18 on, a backend reads through I/O workers. Stopped ones are as good as a slow disk.
+if postgres -V | grep -qE ' (1[89]|2[0-9])'; then
+	test_a_read_by_an_io_worker_is_the_disk() {
+		local scanner locker
+		shop 'io_workers = 1'
+		psql -qc "insert into orders select generate_series(1, 50000), 'note'"
+		as_nobody pg_ctl -s -w -D db -l db/log restart
+		session scanner 'select from orders where false'
+		session locker 'begin; select from orders where false'
+		STOPPED=$(backends "backend_type = 'io worker'")
+		kill -STOP "$STOPPED"
+		echo 'select count(*) from orders;' >scanner
+		sleep 0.5
+		echo 'lock orders;' >locker
+		json why --pgdata db --duration 1
+		expect ".findings[0] | .cause.kind == \"disk\" and .chain[0].holder.pid == $scanner and .waiters.pid == $locker"
+	}
+	# shellcheck disable=SC2046
+	[ $# -gt 0 ] || set -- a_read_by_an_io_worker_is_the_disk $(grep -oP '^test_\K\w+(?=\(\))' "$0")
+fi
 
 if [ "${1:-}" = --two-clusters ]; then
 	two_clusters

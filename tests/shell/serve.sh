@@ -107,6 +107,26 @@ test_connections_are_kept_alive() {
 	has '^Allow: GET, HEAD' headers
 }
 
+# The series of first and brief begin with a wait, and that of old has had its long one long ago.
+test_a_long_first_wait_alerts() {
+	local caller count fast
+	{
+		echo "rule_files: [$TOP/contrib/alerts.yml]"
+		echo 'tests: [{interval: 1m, input_series: ['
+		while read -r caller count fast; do
+			echo "{series: 'perf_locks_wait_duration_seconds_count{caller=\"$caller\"}', values: '${count//,/ }'},"
+			echo "{series: 'perf_locks_wait_duration_seconds_bucket{caller=\"$caller\",le=\"1.073741824\"}', values: '${fast//,/ }'},"
+		done <<-EOF
+			first _x15,1+0x5 _x15,0+0x5
+			brief _x15,1+0x5 _x15,1+0x5
+			old 1+0x20 0+0x20
+		EOF
+		echo '], alert_rule_test: [{eval_time: 18m, alertname: LongLockWaits, exp_alerts: [{exp_labels: {caller: first},'
+		echo '  exp_annotations: {summary: A wait in first took more than a second.}}]}]}]'
+	} >test.yml
+	promtool test rules test.yml
+}
+
 test_silent_clients_keep_no_scrape_out() {
 	local pid fd address i
 	serve a -p $$

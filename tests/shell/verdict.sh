@@ -216,6 +216,16 @@ test_a_stripped_mutex_is_a_lock() {
 	expect '.verdict == "locks" and .findings[0].chain[0].type == "futex" and (.waited_ns | at_least(300))'
 }
 
+# On one CPU, the profiler runs instead of the holders and of the waiters that they wake.
+test_the_profiler_is_no_finding() {
+	local cpu
+	cpu=$(grep -oP '^Cpus_allowed_list:\s*\K\d+' /proc/self/status)
+	report taskset -c "$cpu" perf-locks why --format json --output run.json -- sleepers compute 1000
+	expect 'adds_up and any(.findings[]; .cause.kind == "profiler") and all(.findings[]; .cause.peer.comm != "perf-locks")'
+	as_text
+	lacks 'perf-locks\[|prolonged' prose
+}
+
 test_a_filter_forbids_an_all_clear() {
 	json why -- slow_holder sleep 4 100
 	expect '.verdict == "locks" and (.waited_ns / 10) as $few | all(doubts + [{time_ns: 0}] | .[] | select(.type != "semaphore" and .type != "condvar"); .time_ns < $few)'

@@ -13,6 +13,7 @@
 tear_down() {
 	stop_clusters
 	remove_file_systems
+	remove_cgroups
 }
 
 # Starts watch in the background, as WATCH, and returns once it traces.
@@ -122,6 +123,30 @@ test_postgres_and_its_restart() {
 	await grep -q 'tracing the server at' err
 	blocks_on_a_table stock
 	await logs 'any(.[].findings[0]; .chain[0].object == "postgres.public.stock" and .cause.kind == "sleep")'
+	stop_watch
+}
+
+# As at boot. The target is a cgroup, since this machine may have a cluster of its own.
+test_postgres_that_starts_later_in_a_container() {
+	local root group
+	root=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
+	[ -n "$root" ] || skip "no cgroup v2 hierarchy"
+	start_cluster "$PWD/db" 0
+	psql -qc 'create table orders (); create table stock ()'
+	as_nobody pg_ctl -s -w -D db stop
+	group=$root/perf-locks-test.$$
+	mkdir "$group" inside
+	CGROUPS+=("$group")
+	start_watch -G "${group##*/}"
+	for table in orders stock; do
+		: >err
+		unshare -m sh -ec "echo \$\$ >$group/cgroup.procs; mount -t tmpfs none inside; mkdir inside/data; mount --bind db inside/data
+			setpriv --reuid 65534 --regid 65534 --clear-groups pg_ctl -s -w -D inside/data -l inside/data/log start"
+		await grep -aq 'tracing the server at' err
+		blocks_on_a_table $table
+		await logs "any(.[].findings[0]; .chain[0].object == \"postgres.public.$table\" and .cause.kind == \"sleep\")"
+		as_nobody pg_ctl -s -w -D db stop
+	done
 	stop_watch
 }
 

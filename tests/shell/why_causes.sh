@@ -85,6 +85,21 @@ test_throttled() {
 	expect ".findings[0].cause.object | endswith(\"/${CGROUP##*/}\")"
 }
 
+# Two hogs use the quota up in half of each period. In the other half, the holder queues behind one.
+test_queueing_is_not_throttling() {
+	local cpu hogs=()
+	new_cgroup cpu cpu
+	limit cpu.cfs_quota_us 100000 cpu.max 100000
+	limit cpu.shares 262144 cpu.weight 10000
+	for cpu in 0 1; do
+		background taskset -c $cpu sh -c 'echo $$ >"$CGROUP/cgroup.procs"; while :; do :; done'
+		hogs+=($!)
+	done
+	json why -- sh -c 'echo $$ >"$CGROUP/cgroup.procs"; exec nice -n 19 sleepers compute 3000'
+	kill "${hogs[@]}"
+	expect 'part(is("runqueue"; "sleepers")) > 0.3 and part(is("throttled"; "sleepers")) > 0.2'
+}
+
 test_disk() {
 	go_to_slow_disk write
 	finds disk sync_journal disk

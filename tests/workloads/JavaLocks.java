@@ -3,7 +3,7 @@ import java.io.File;
 import java.io.FileOutputStream;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
-import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -283,7 +283,7 @@ public class JavaLocks {
 			inVirtualThread(NOTHING);
 		if (System.getenv("GATED") != null) {
 			new File("ready").createNewFile();
-			while (!Files.exists(Path.of("go")))
+			while (!Files.exists(Paths.get("go")))
 				Thread.sleep(10);
 		}
 		switch (args[0]) {

@@ -13,6 +13,7 @@
  *   exit       three threads wait for a mutex when the program ends
  *   stripes    a thread waits in turn for eight mutexes that have no names
  *   join       a thread waits for another's end on a word that does not hold its id
+ *   compute    a thread holds a mutex while it computes, for all of the time
  *   terminal   a thread holds a mutex while it reads from a terminal
  *   interrupt  a thread holds a mutex while it waits for a timer's interrupt
  *   server     a thread holds a mutex while short-lived threads of another process answer it
@@ -78,7 +79,8 @@ static void *keep_books(void *unused)
 
 static APART void await_job(void)
 {
-	syscall(SYS_futex, &jobs, FUTEX_WAIT_PRIVATE, __atomic_load_n(&jobs, __ATOMIC_RELAXED), NULL);
+	syscall(SYS_futex, &jobs, FUTEX_WAIT_PRIVATE, __atomic_load_n(&jobs, __ATOMIC_RELAXED),
+		NULL);
 	asm volatile("");
 }
 
@@ -127,6 +129,11 @@ static void hold_during(pthread_mutex_t *mutex, void (*hold)(void))
 static void nap(void)
 {
 	sleep_ms(HOLD_MS);
+}
+
+static void compute_to_end(void)
+{
+	compute(NULL);
 }
 
 static void *end_unnamed(void *unused)
@@ -277,6 +284,8 @@ int main(int argc, char **argv)
 		printf("%d joined\n", joined_id);
 		fflush(stdout);
 		spawn_all(1, join_with_lock);
+	} else if (!strcmp(scene, "compute")) {
+		hold_during(&book_lock, compute_to_end);
 	} else if (!strcmp(scene, "terminal")) {
 		must(!openpty(&ends[1], &ends[0], NULL, NULL, NULL));
 		hold_often(ask_terminal);

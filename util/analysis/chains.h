@@ -15,7 +15,7 @@ struct chains {
 	struct findings findings;
 	struct readers readers;
 	struct thread_times *times; /* optional: the waits that are settled are taken out of it */
-	struct timeline *timeline; /* its own, if one is asked for */
+	struct timeline *timeline;  /* its own, if one is asked for */
 };
 
 /*

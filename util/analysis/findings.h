@@ -8,7 +8,8 @@
 /* All zeros is an empty one. */
 struct findings {
 	struct map pools;   /* by struct finding_key */
-	struct map members; /* pairs of a pool and a thread that waited in it, or a lock of its links */
+	struct map members; /* pairs of a pool and a thread that waited in it, or a lock of its
+			       links */
 	struct map waiters;
 	size_t nr_goroutines; /* among those */
 	size_t nr_spots;

@@ -178,10 +178,11 @@ static void add_hot_spots(struct grouping *g, struct pool *pool, u64 ns)
 		struct time_group part = pool->sum;
 
 		part.who.place = spot->place;
-		part.doing = (struct doing){ .activity = ACTIVITY_RUNNING,
-					     .is_understood = spot->kind };
+		part.doing =
+			(struct doing){ .activity = ACTIVITY_RUNNING, .is_understood = spot->kind };
 		part.ns = scale(ns, spot->weight, weight);
-		/* The first of its threads brings all of the time, and the others are only counted. */
+		/* The first of its threads brings all of the time, and the others are only counted.
+		 */
 		vec__for_each(sample, &pool->parts) {
 			if ((*sample)->doing.is_understood != spot->kind ||
 			    !passes_through((*sample)->who.place.stack, function))
@@ -215,12 +216,11 @@ static void keep_largest(struct map *groups)
 		struct time_group group = *ranked.at[i];
 
 		if (i >= MAX_GROUPS)
-			group = (struct time_group){
-				.who.tid = group.who.tid & GOROUTINE_BIT,
-				.doing = { .activity = group.doing.activity,
-					   .is_understood = group.doing.is_understood },
-				.ns = group.ns
-			};
+			group = (struct time_group){ .who.tid = group.who.tid & GOROUTINE_BIT,
+						     .doing = { .activity = group.doing.activity,
+								.is_understood =
+									group.doing.is_understood },
+						     .ns = group.ns };
 		time_groups__add(&kept, &group);
 	}
 	vec__free(&ranked);

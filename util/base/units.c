@@ -16,8 +16,13 @@ static const struct {
 	const char *name;
 	u64 ns;
 } units[] = {
-	{ "h", 3600 * NSEC_PER_SEC }, { "min", MINUTE_NS }, { "m", MINUTE_NS }, { "s", NSEC_PER_SEC },
-	{ "ms", NSEC_PER_MSEC },      { "us", NSEC_PER_USEC },	  { "ns", 1 },
+	{ "h", 3600 * NSEC_PER_SEC },
+	{ "min", MINUTE_NS },
+	{ "m", MINUTE_NS },
+	{ "s", NSEC_PER_SEC },
+	{ "ms", NSEC_PER_MSEC },
+	{ "us", NSEC_PER_USEC },
+	{ "ns", 1 },
 };
 
 static u64 clock_offset; /* modulo 2^64: it may be negative */

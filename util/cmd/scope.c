@@ -84,7 +84,8 @@ int scope__settle(struct evlist *evlist, struct options *opts, struct profile *p
 		return err;
 	trace->postmaster = cluster.postmaster;
 	/* A snapshot takes no probes, and so has every cluster that it meets. */
-	if (!cluster.postmaster && opts->command != CMD_STUCK && !cluster__is_awaited(trace, evlist) &&
+	if (!cluster.postmaster && opts->command != CMD_STUCK &&
+	    !cluster__is_awaited(trace, evlist) &&
 	    (trace->optional_sources & BIT(SOURCE_POSTGRES))) {
 		trace->sources &= ~BIT(SOURCE_POSTGRES);
 		profile->sources = trace->sources;

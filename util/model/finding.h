@@ -85,8 +85,8 @@ struct link {
 	u64 addr;
 	u16 source; /* enum lock_source */
 	u16 has_holder;
-	u32 nr_locks; /* if not 0, it stands for at least so many, and has no address */
-	struct party holder;	     /* its place is where it waits for the next lock */
+	u32 nr_locks;	     /* if not 0, it stands for at least so many, and has no address */
+	struct party holder; /* its place is where it waits for the next lock */
 	const struct stack *release; /* where it let go */
 };
 

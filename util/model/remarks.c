@@ -65,9 +65,11 @@ void view__remarks(const struct view *view, bool with_verdict, str_vec *remarks)
 		vec__push(remarks, xformat("%llu %s failed: ended without the lock%s", wait->failed,
 					   waits(wait->failed), has_columns ? " (-F failed)" : ""));
 	if (wait->unfinished)
-		vec__push(remarks, xformat("%llu %s unfinished: timed up to the end of the trace or of the program%s",
-					   wait->unfinished, waits(wait->unfinished),
-					   has_columns ? " (-F unfinished)" : ""));
+		vec__push(
+			remarks,
+			xformat("%llu %s unfinished: timed up to the end of the trace or of the program%s",
+				wait->unfinished, waits(wait->unfinished),
+				has_columns ? " (-F unfinished)" : ""));
 	if (wait->older)
 		vec__push(remarks,
 			  xformat("%llu %s began up to %s before the trace: timed from its start",

@@ -15,8 +15,8 @@
 
 /* What a thread does at one place in its code. It is compared as bytes. */
 struct doing {
-	const char *type; /* of what it sleeps on: as for -Y, one of those above, or NULL */
-	u16 activity;	  /* enum activity */
+	const char *type;  /* of what it sleeps on: as for -Y, one of those above, or NULL */
+	u16 activity;	   /* enum activity */
 	u16 is_understood; /* it is known not to be waiting for any kind of lock */
 	u32 own_frame;	   /* the index in its stack of the first frame outside of libraries */
 };

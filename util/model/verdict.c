@@ -100,7 +100,8 @@ void verdict__build(struct verdict_view *verdict, const struct diagnosis *diagno
 /* The time that the waits are compared with. */
 struct context {
 	u64 thread_ns;
-	u64 queued_ns; /* in doubtful sleeps that threads end, as they do those in a queue for a lock */
+	u64 queued_ns; /* in doubtful sleeps that threads end, as they do those in a queue for a
+			  lock */
 };
 
 /* On a whole machine, the sleepers of other programs say nothing about the one that waits most. */

@@ -321,9 +321,11 @@ static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 		fprintf(text,
 			" %zu of %zu threads%s %s in something that is not known to be idle, or to "
 			"be a lock.",
-			census.doubtful, census.all, others, census.doubtful == 1 ? "waits" : "wait");
+			census.doubtful, census.all, others,
+			census.doubtful == 1 ? "waits" : "wait");
 	if (!census.hung && census.briefly)
-		fprintf(text, " %zu had just begun to wait for a lock; for slowness, try 'perf locks why'.",
+		fprintf(text,
+			" %zu had just begun to wait for a lock; for slowness, try 'perf locks why'.",
 			census.briefly);
 	write_line(tree, "", &line);
 }

@@ -37,9 +37,11 @@ char *link__lock_name(const struct link *link)
 	const char *type = link->type ? lock_type__family(link->type) : "lock";
 
 	if (link->nr_locks && link->lock && link->object)
-		return xformat("%s of %s and %u more", link->lock, link->object, link->nr_locks - 1);
+		return xformat("%s of %s and %u more", link->lock, link->object,
+			       link->nr_locks - 1);
 	if (link->nr_locks && !is_gil(link))
-		return xformat("one of %u %s locks", link->nr_locks, link->lock ? link->lock : type);
+		return xformat("one of %u %s locks", link->nr_locks,
+			       link->lock ? link->lock : type);
 	if (link->lock && link->object && link->source == SOURCE_POSTGRES)
 		return xformat("%s %s", link->lock, link->object);
 	if (link->lock && link->object)
@@ -264,8 +266,8 @@ static const char *advice_for(const struct finding *finding)
 	if (kind == CAUSE_RUNNING)
 		return "Only one thread runs Python at a time. Move that work to another process, or into "
 		       "native code that lets go of the GIL.";
-	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE || kind == CAUSE_TERMINAL ||
-	    kind == CAUSE_SLEEP || kind == CAUSE_CONDITION)
+	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
+	    kind == CAUSE_TERMINAL || kind == CAUSE_SLEEP || kind == CAUSE_CONDITION)
 		return "That native call keeps the GIL while it blocks. It should let go of it first.";
 	return cause_info[kind].advice;
 }
@@ -619,8 +621,9 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 	} else if (cause->kind == CAUSE_UNKNOWN) {
 		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);
 	} else if (last->has_holder) {
-		fputs(waits_for_another(cause) ? ", the last holder that can be followed, is " :
-						       ", the root blocker, is ",
+		fputs(waits_for_another(cause) && last->source != SOURCE_POSTGRES ?
+			      ", the last holder that can be followed, is " :
+			      ", the root blocker, is ",
 		      text);
 		put_activity(text, cause, last);
 	} else {

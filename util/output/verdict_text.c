@@ -37,7 +37,8 @@ static const char *words_for(const char *const words[NR_LOCK_KINDS], const char 
 static const char *words_of(const struct time_group *group)
 {
 	const struct doing *doing = &group->doing;
-	enum activity activity = doing->type == intern(TIMER_TYPE) ? ACTIVITY_TIMER : doing->activity;
+	enum activity activity =
+		doing->type == intern(TIMER_TYPE) ? ACTIVITY_TIMER : doing->activity;
 	const char *label = activity_info[activity].label;
 
 	if (doing->is_understood)

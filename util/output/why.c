@@ -126,8 +126,8 @@ static struct group_choice choose_work(const struct view *view, size_t most)
 	struct group_choice choice = choose_groups(view, true, most);
 
 	choice.only_work = true;
-	choice.least_ns = MAX(view->verdict.working_ns / 100 * LEAST_PERCENT,
-			      view->profile.duration / 100);
+	choice.least_ns =
+		MAX(view->verdict.working_ns / 100 * LEAST_PERCENT, view->profile.duration / 100);
 	return choice;
 }
 

@@ -115,6 +115,6 @@ const struct runtime go_runtime = {
 	.idle_in = NAMES("runtime.futex", "main.main", "sync.(\\*WaitGroup).Wait",
 			 "internal/poll.(\\*FD).Accept", "os/signal.signal_recv"),
 	/* These only watch a connection. Whoever needs an answer from it waits elsewhere. */
-	.idle_under = NAMES("net/http.(\\*connReader).backgroundRead",
-			    "net/http.(\\*persistConn).*Loop"),
+	.idle_under =
+		NAMES("net/http.(\\*connReader).backgroundRead", "net/http.(\\*persistConn).*Loop"),
 };

@@ -50,7 +50,8 @@ static bool may_retry(const struct user_frame *const *frames, size_t nr, size_t 
 	if (caller >= nr)
 		return false;
 	return frames[caller]->is_library ||
-	       (!frames[caller]->vm && frames[caller]->file && strstr(frames[caller]->file, ".so")) ||
+	       (!frames[caller]->vm && frames[caller]->file &&
+		strstr(frames[caller]->file, ".so")) ||
 	       any_matches(frames + caller, 1, NAMES("*acquire*", "*backoff*", "*busy*", "*retry*"),
 			   FNM_CASEFOLD);
 }

@@ -35,7 +35,8 @@ static enum vm_state open_vm(struct vm *vm, const struct loaded_object *object)
 	return VM_UNKNOWN;
 }
 
-static bool is_glue(struct mapped_file *file __maybe_unused, struct user_frame *frame __maybe_unused)
+static bool is_glue(struct mapped_file *file __maybe_unused,
+		    struct user_frame *frame __maybe_unused)
 {
 	return false;
 }

@@ -57,7 +57,8 @@ struct trace_opts {
 	VEC(struct lock_delay) delays; /* -J */
 	const char *pgdata, *binary;
 	pid_t postmaster;    /* if the cluster has been chosen already */
-	bool awaits_restart; /* of a server, so that neither its absence nor its end is the trace's */
+	bool awaits_restart; /* of a server, so that neither its absence nor its end is the trace's
+			      */
 	/* With --events, gets each wait and hold. */
 	void (*on_event)(const struct lock_event *event, void *context);
 	void *event_context;
@@ -80,8 +81,8 @@ struct source_context {
 
 struct source {
 	const struct source_ops *ops;
-	int wake_fd;	/* if not 0, poll() is called as soon as it can be read */
-	bool has_ended; /* what it traces is gone */
+	int wake_fd;	 /* if not 0, poll() is called as soon as it can be read */
+	bool has_ended;	 /* what it traces is gone */
 	bool needs_read; /* now, and not in its turn */
 };
 

@@ -71,15 +71,16 @@ void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread)
 	struct place *place = &thread->party.place;
 
 	thread->doing = doing__of(&evidence);
-	/* Its stack may raise a doubt about a poll or a nap, and may clear any other sleep of one. */
+	/* Its stack may raise a doubt about a poll or a nap, and may clear any other sleep of one.
+	 */
 	if (evidence.activity == ACTIVITY_RUNNING ||
 	    (thread->doing.is_understood && evidence.activity != ACTIVITY_POLL &&
 	     evidence.activity != ACTIVITY_TIMER && !in->wants_all_stacks))
 		return;
 	if (inspector__unwind(in, thread)) {
 		if (!thread->wait.key.type || !place->stack)
-			place->stack = sighting->read.stack ? sighting->read.stack :
-							      sighting->read.whole;
+			place->stack =
+				sighting->read.stack ? sighting->read.stack : sighting->read.whole;
 		evidence.stack = place->stack;
 		evidence.primitive = sighting->read.primitive;
 		evidence.hints = sighting->read.hints;

@@ -222,7 +222,8 @@ void inspector__verify(struct inspector *in)
 			continue;
 		thread->wait = (struct standing_wait){};
 		thread->party.place = (struct place){};
-		thread->doing = (struct doing){ .activity = ACTIVITY_RUNNING, .is_understood = true };
+		thread->doing =
+			(struct doing){ .activity = ACTIVITY_RUNNING, .is_understood = true };
 		thread->state = 'R';
 	}
 }

@@ -52,13 +52,13 @@ struct inspector {
 	struct kernel_symbols *kernel_symbols; /* another source's, or NULL */
 	struct processes processes;
 	struct vms vms;
-	struct map spans;    /* see vm_waits.c */
-	struct map spaces;   /* by process, in this look */
-	struct map readings; /* of the stacks in this look: a crowd has few */
-	struct map owners;   /* of the locks of programs, in this look */
+	struct map spans;	 /* see vm_waits.c */
+	struct map spaces;	 /* by process, in this look */
+	struct map readings;	 /* of the stacks in this look: a crowd has few */
+	struct map owners;	 /* of the locks of programs, in this look */
 	struct map exit_futexes; /* see futexes.c */
-	struct map own_ids;  /* see inspector__our_id() */
-	u64 watch_until;     /* a finder has seen what it can tell only by a look at this time */
+	struct map own_ids;	 /* see inspector__our_id() */
+	u64 watch_until; /* a finder has seen what it can tell only by a look at this time */
 	u32 own_pid;
 	bool is_open;
 	void *finder_data[NR_SOURCES];

@@ -150,8 +150,9 @@ static bool listen_for_all(struct standing_source *s)
 	if (skel->links.on_wakeup && skel->links.on_switch)
 		return true;
 	detach(skel);
-	profile__note_gap(&s->ended,
-		      "the waits that began before the trace cannot be timed, and are left out");
+	profile__note_gap(
+		&s->ended,
+		"the waits that began before the trace cannot be timed, and are left out");
 	return false;
 }
 
@@ -188,7 +189,8 @@ static void count_children(struct standing_source *s)
 		      thread->party.pid != (u32)getpid() &&
 		      u64_vec__has(&in->evlist->pids, record->parent);
 	}
-	if (nr && in->evlist->watched.nr && !in->evlist->with_children && in->opts->sources != BIT(SOURCE_POSTGRES))
+	if (nr && in->evlist->watched.nr && !in->evlist->with_children &&
+	    in->opts->sources != BIT(SOURCE_POSTGRES))
 		profile__note(&s->ended,
 			      internf("-p leaves out %zu child process%s from before the trace; "
 				      "add %s to -p, or use -G",

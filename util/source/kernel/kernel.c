@@ -303,8 +303,9 @@ static int kernel__read(struct source *src, struct profile *into)
 	if (k->unwinder)
 		unwinder__report(k->unwinder, into);
 	if (k->names.opts->symbols.lines && !k->names.symbols->lines)
-		profile__note(into, "the kernel's frames have no lines, since its debug information is "
-				    "not installed; see 'perf locks check'");
+		profile__note(into,
+			      "the kernel's frames have no lines, since its debug information is "
+			      "not installed; see 'perf locks check'");
 	if (k->lacks_vma_counts)
 		profile__note(into,
 			      "this kernel has no locks of type vma; if a mapping has a lock, "

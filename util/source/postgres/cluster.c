@@ -199,7 +199,8 @@ static int choose_by_directory(struct cluster *cluster, const char *path, bool m
 	if (stat(path, &dir))
 		return fail_errno("--pgdata %s", path);
 	cluster->postmaster = find_by_link("cwd", &dir);
-	if (!cluster->postmaster && (!may_start_later || access(internf("%s/PG_VERSION", path), F_OK)))
+	if (!cluster->postmaster &&
+	    (!may_start_later || access(internf("%s/PG_VERSION", path), F_OK)))
 		return fail(ENOENT, "--pgdata %s: no server is running on this directory", path);
 	return 0;
 }

@@ -40,7 +40,7 @@ struct postgres_source {
 	const struct evlist *evlist;
 	struct source_context *context;
 	struct cluster cluster;
-	bool is_awaited;    /* see cluster__is_awaited(); while there is none, there is no skel */
+	bool is_awaited; /* see cluster__is_awaited(); while there is none, there is no skel */
 	u64 next_search;
 	pid_t refused; /* the postmaster that could not be traced */
 	struct pg_servers servers;
@@ -409,9 +409,10 @@ static void take_up(struct postgres_source *pg, pid_t postmaster)
 	}
 	close(fd);
 	if (pg->skel && (pg->opts->capture & CAPTURE_CAUSES) && pg->evlist->pids.nr)
-		profile__note(&pg->user.remarks,
-			      "since the restart, only the server's own locks are traced; with -a or "
-			      "-G, its waits in the kernel would be too");
+		profile__note(
+			&pg->user.remarks,
+			"since the restart, only the server's own locks are traced; with -a or "
+			"-G, its waits in the kernel would be too");
 }
 
 /* For the end of the server that is traced, or else for the start of one. */
@@ -511,8 +512,9 @@ static int read_server(struct postgres_source *pg, struct profile *into)
 		profile__note(into, "the PostgreSQL server has stopped");
 		src->has_ended = true;
 	} else if (has_stopped(pg) && !pg->user.con.stop_time) {
-		profile__note(into,
-			      "the PostgreSQL server has stopped; it is traced again when it starts");
+		profile__note(
+			into,
+			"the PostgreSQL server has stopped; it is traced again when it starts");
 		forget_server(pg);
 	}
 	return err;
@@ -529,7 +531,8 @@ static int postgres__read(struct source *src, struct profile *into)
 	if (pg->refused)
 		profile__note_gap(into, "a PostgreSQL server has started, but cannot be traced");
 	else if (pg->opts->pgdata)
-		profile__note(into, "no server runs on that data directory; it is traced when it starts");
+		profile__note(into,
+			      "no server runs on that data directory; it is traced when it starts");
 	return 0;
 }
 

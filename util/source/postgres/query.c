@@ -97,8 +97,8 @@ static const char *past_token(const char *s)
 /* Whether a sign after this token, which is no literal, can only be that of a number. */
 static bool expects_operand(const char *token, size_t length)
 {
-	static const char *const words[] = { "select", "where", "and",	  "or",	    "not",
-					     "when",   "then",	"else",	  "between", "limit",
+	static const char *const words[] = { "select", "where", "and",	  "or",	       "not",
+					     "when",   "then",	"else",	  "between",   "limit",
 					     "offset", "by",	"having", "returning", "default" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
@@ -113,8 +113,8 @@ static const char *past_sign(const char *s)
 {
 	const char *number = s + 1 + strspn(s + 1, " ");
 
-	return (*s == '-' || *s == '+') &&
-			       (isdigit((u8)*number) || (*number == '.' && isdigit((u8)number[1]))) ?
+	return (*s == '-' || *s == '+') && (isdigit((u8)*number) ||
+					    (*number == '.' && isdigit((u8)number[1]))) ?
 		       number :
 		       s;
 }

@@ -133,7 +133,8 @@ const char *saved__add_finding(struct profile *profile, const json_t *json)
 const char *saved__add_group(struct profile *profile, const json_t *json)
 {
 	struct reader reader = {}, *r = &reader;
-	const char *name = json_string_value(reader__member(r, json, "activity", JSON_STRING, true));
+	const char *name =
+		json_string_value(reader__member(r, json, "activity", JSON_STRING, true));
 	struct time_group group = {
 		.who = read_party(r, json),
 		.doing = { .type = reader__text(r, json, "type"),

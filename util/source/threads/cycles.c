@@ -122,12 +122,13 @@ static const char *client_of(struct threads_source *ts, u32 pid)
 
 static struct evidence evidence_of(const struct named_stack *user)
 {
-	return (struct evidence){ ACTIVITY_RUNNING,	    .call = -1,
-				  .stack = user->stack,	    .primitive = user->kind,
-				  .hints = user->hints,	    .own_frame = user->own_frame };
+	return (struct evidence){ ACTIVITY_RUNNING,	.call = -1,
+				  .stack = user->stack, .primitive = user->kind,
+				  .hints = user->hints, .own_frame = user->own_frame };
 }
 
-static struct doing doing_in_sleep(const struct cycle_record *record, const struct named_stack *user)
+static struct doing doing_in_sleep(const struct cycle_record *record,
+				   const struct named_stack *user)
 {
 	struct evidence evidence = evidence_of(user);
 	bool polls_many = record->flags & CYCLE_POLLS_MANY;
@@ -250,8 +251,7 @@ void threads__add_time(struct threads_source *ts, const struct cycle_record *rec
 			return;
 	}
 	thread.comm = name ? name : thread.comm;
-	thread_times__add_cycle(ts->times, thread, cycle,
-				record->flags & CYCLE_IS_OPEN);
+	thread_times__add_cycle(ts->times, thread, cycle, record->flags & CYCLE_IS_OPEN);
 	/* Only a stack can tell what its next such sleep is for. */
 	if (!cycle->place.stack && cycle->woken - cycle->left >= FOLLOW_SLEEP_NS &&
 	    (!cycle->doing.is_understood || cycle->doing.activity == ACTIVITY_POLL))

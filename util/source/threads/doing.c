@@ -55,10 +55,8 @@ struct doing doing__of(const struct evidence *evidence)
 struct doing doing__of_goroutine(const struct user_frame *const *frames, size_t nr)
 {
 	static const enum activity activities[NR_CAUSE_KINDS] = {
-		[CAUSE_SLEEP] = ACTIVITY_TIMER,
-		[CAUSE_CONDITION] = ACTIVITY_FUTEX,
-		[CAUSE_NETWORK] = ACTIVITY_SOCKET,
-		[CAUSE_PIPE] = ACTIVITY_PIPE,
+		[CAUSE_SLEEP] = ACTIVITY_TIMER,	   [CAUSE_CONDITION] = ACTIVITY_FUTEX,
+		[CAUSE_NETWORK] = ACTIVITY_SOCKET, [CAUSE_PIPE] = ACTIVITY_PIPE,
 		[CAUSE_OTHER] = ACTIVITY_IDLE,
 	};
 	struct evidence evidence = { activities[goroutine__cause(frames, nr)], .call = -1 };

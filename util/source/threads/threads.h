@@ -16,13 +16,13 @@ struct threads_source {
 	struct unwinder *unwinder;
 	struct unwinder_client client;
 	struct kernel_symbols *symbols, *own_symbols;
-	struct mortals snapshots; /* of the stacks of sleeps that began unfollowed, by thread */
-	struct map peers;	  /* see threads__find_peer() */
-	struct mortals clients;	  /* the addresses of PostgreSQL's, by backend */
-	VEC(int) samplers;	  /* their descriptors, which their links own */
+	struct mortals snapshots;   /* of the stacks of sleeps that began unfollowed, by thread */
+	struct map peers;	    /* see threads__find_peer() */
+	struct mortals clients;	    /* the addresses of PostgreSQL's, by backend */
+	VEC(int) samplers;	    /* their descriptors, which their links own */
 	struct thread_times *times; /* NULL unless a verdict is asked for */
-	u32 gated_pid; /* of the command, until it has left the sleep in which we keep it */
-	const char *gap;	  /* what cannot be told on this machine, or NULL */
+	u32 gated_pid;	 /* of the command, until it has left the sleep in which we keep it */
+	const char *gap; /* what cannot be told on this machine, or NULL */
 };
 
 typedef VEC(struct thread_report) report_vec;

@@ -377,7 +377,8 @@ static int go__read(struct source *src, struct profile *into)
 	int err = 0;
 
 	if (go->user.con.stop_time && go->found.nr)
-		profile__note_gap(into, "a Go program began too late for its own mutexes to be traced");
+		profile__note_gap(into,
+				  "a Go program began too late for its own mutexes to be traced");
 	if (is_loaded(go)) {
 		map__for_each(tracee, &go->tracees)
 			go_tracee__check_seeds(go, tracee);

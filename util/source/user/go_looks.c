@@ -57,7 +57,8 @@ static bool begin_visit(struct go_source *go, struct go_tracee *tracee, struct v
 	object = process->end_time ? NULL : go_process__object(process);
 	if (!object)
 		return false;
-	*visitor = (struct visitor){ go, tracee, { &tracee->program, process, object->bias }, 0, 0 };
+	*visitor =
+		(struct visitor){ go, tracee, { &tracee->program, process, object->bias }, 0, 0 };
 	return true;
 }
 
@@ -65,8 +66,8 @@ static void visit_all(struct visitor *v, void (*visit)(const struct goroutine *,
 {
 	if (!go_process__visit(&v->process, visit, v))
 		profile__note_gap(&v->go->user.remarks,
-			      internf("%s has too many goroutines to look at them all",
-				      v->tracee->file->name));
+				  internf("%s has too many goroutines to look at them all",
+					  v->tracee->file->name));
 }
 
 static bool unwind(const struct visitor *v, const struct goroutine *goroutine,
@@ -333,7 +334,7 @@ void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
 	spent = thread_cpu_ns() - spent;
 	tracee->timed_until = now;
 	/* The first look reads the program's tables, and so says nothing of the cost. */
-	tracee->next_timing = now + MAX(TIMING_PERIOD_NS, MIN(spent, tracee->timing_cost) *
-								  TIMING_PERIOD_TO_COST);
+	tracee->next_timing = now + MAX(TIMING_PERIOD_NS,
+					MIN(spent, tracee->timing_cost) * TIMING_PERIOD_TO_COST);
 	tracee->timing_cost = spent;
 }

@@ -22,7 +22,7 @@ struct go_tracee {
 	u64 last_turn, next_turn; /* for a look at its goroutines */
 	u64 paid_until;		  /* when the looks so far will have had their share of time */
 	u64 timed_until, next_timing, timing_cost; /* see go_tracee__add_times() */
-	struct map own_ids;	  /* our ids of its threads, by their own */
+	struct map own_ids;			   /* our ids of its threads, by their own */
 };
 
 struct go_source {
@@ -32,10 +32,10 @@ struct go_source {
 	struct window *window;
 	struct go_bpf *skel; /* NULL until there is a program to trace */
 	bool has_failed;
-	struct map tracees;  /* by their ids */
-	struct mortals seen; /* first spaces */
-	u64_vec found;	     /* those of them that are still to be probed */
-	u32 nr_named;	     /* programs, in notes */
+	struct map tracees;	    /* by their ids */
+	struct mortals seen;	    /* first spaces */
+	u64_vec found;		    /* those of them that are still to be probed */
+	u32 nr_named;		    /* programs, in notes */
 	struct thread_times *times; /* NULL unless a verdict is asked for */
 };
 

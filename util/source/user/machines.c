@@ -25,8 +25,9 @@ static void install(struct unwinder *u, struct vm *vm, u64 space)
 			bpf_map_update_elem(u->fds[MAP_VM_THREADS], &key, &thread->addr, BPF_ANY);
 	}
 	if (bpf_map_update_elem(u->fds[MAP_VMS], &space, &vm->layout, BPF_ANY))
-		profile__note_gap(&u->remarks, "too many Python or Java processes to follow them all; "
-					   "some have only native frames");
+		profile__note_gap(&u->remarks,
+				  "too many Python or Java processes to follow them all; "
+				  "some have only native frames");
 	vm->is_installed = true;
 	u->state->nr_vms = map__size(&u->vms.by_space);
 }

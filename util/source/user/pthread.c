@@ -87,8 +87,8 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
 	named->lock_name = runtime__lock_in_frames(s->frames, s->nr);
 	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
-	named->passes_two = named->kind == PRIMITIVE_FUTEX &&
-			    home_made__passes_two(s->process, s->ips, s->nr);
+	named->passes_two =
+		named->kind == PRIMITIVE_FUTEX && home_made__passes_two(s->process, s->ips, s->nr);
 	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
 	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(named))
 		named->path = turns__path(s->frames, s->nr, s->caller);
