@@ -10,6 +10,8 @@
 
 /* While the reader has the iterator make the states of the threads that exist already. */
 volatile bool is_seeding;
+/* While it asks for some of the target's threads alone. */
+volatile __u32 selection;
 /* If not 0, those states go back as far as the scheduler's own notes do, up to this time. */
 volatile __u64 seeds_from;
 
@@ -65,6 +67,11 @@ int report_threads(struct bpf_iter__task *ctx)
 	if (!task || is_seeding)
 		return 0;
 	t = state_of(task) ?: &no_state;
+	if (selection != SELECT_ALL && (!t->is_target || !t->cycle.left))
+		return 0;
+	if (selection == SELECT_UNCHOSEN && (t->cycle.user_stack || !t->is_followed ||
+					     (t->cycle.flags & CYCLE_IS_CHOSEN) || !task->__state))
+		return 0;
 	if (t->cycle.left && t->switches == task->nvcsw + task->nivcsw && !is_on_cpu(task)) {
 		if (task->__state && !t->cycle.kernel_stack)
 			describe_sleep(t, task, LONG_SLEEP_NS, FOR_READER);

@@ -43,6 +43,13 @@ struct thread_state {
 	__u8 is_target, is_followed, has_quota;
 };
 
+/* Which threads the iterator reports. */
+enum selection {
+	SELECT_ALL,
+	SELECT_OFF_CPU,	 /* of the target */
+	SELECT_UNCHOSEN, /* of those, the sleepers that have no stack since their place is busy */
+};
+
 /* What the iterator gives for each thread. */
 struct thread_report {
 	struct thread_state state;

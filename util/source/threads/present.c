@@ -26,6 +26,8 @@
 #define MAX_SNAPSHOTS 4096
 /* Of our CPU time, for the stacks of the sleeps that the trace ends in. */
 #define LAST_LOOK_NS NSEC_PER_SEC
+#define UNWINDING_PERIOD_NS (50 * NSEC_PER_MSEC)
+#define UNWINDING_PERIOD_TO_COST 100
 
 struct snapshot {
 	struct mortal thread;
@@ -232,19 +234,41 @@ static struct cycle_record record_until(struct cycle_record record, u64 end)
 	return record;
 }
 
+static void select_threads(struct threads_source *ts, enum selection selection, report_vec *reports)
+{
+	ts->skel->bss->selection = selection;
+	report_threads(ts, 0, 0, reports);
+	ts->skel->bss->selection = SELECT_ALL;
+}
+
+void threads__unwind_long_sleeps(struct threads_source *ts)
+{
+	u64 now = now_ns(), spent = thread_cpu_ns();
+	report_vec reports = {};
+
+	if (now < ts->next_unwinding)
+		return;
+	select_threads(ts, SELECT_UNCHOSEN, &reports);
+	vec__for_each(report, &reports) {
+		if (report->state.cycle.left + LONG_CYCLE_NS < now)
+			take_snapshot(ts, report);
+	}
+	vec__free(&reports);
+	spent = thread_cpu_ns() - spent;
+	ts->next_unwinding = now + MAX(UNWINDING_PERIOD_NS, spent * UNWINDING_PERIOD_TO_COST);
+}
+
 void threads__add_last_sleeps(struct threads_source *ts)
 {
 	u64 deadline = thread_cpu_ns() + LAST_LOOK_NS;
 	report_vec reports = {};
 
-	report_threads(ts, 0, 0, &reports);
+	select_threads(ts, SELECT_OFF_CPU, &reports);
 	unwinder__catch_up(ts->unwinder);
 	vec__for_each(report, &reports) {
 		struct cycle_record record = record_until(report->state.cycle, ts->con.stop_time);
 		struct cycle cycle;
 
-		if (!report->state.is_target || !report->state.cycle.left)
-			continue;
 		if (thread_cpu_ns() < deadline && !call__of(record.call)->is_idle)
 			take_snapshot(ts, report);
 		record.flags |= CYCLE_IS_OPEN;

@@ -162,6 +162,8 @@ static void threads__poll(struct source *src)
 	unwinder__poll(ts->unwinder);
 	threads__doze_or_wake(ts);
 	follow_those_asked_for(ts);
+	if (ts->times && !ts->con.stop_time)
+		threads__unwind_long_sleeps(ts);
 	lock_contention__read_stream(&ts->con);
 	unwinder__be_frugal(ts->unwinder,
 			    ts->opts->doze_ns ?

@@ -21,6 +21,7 @@ struct threads_source {
 	struct mortals clients;	    /* the addresses of PostgreSQL's, by backend */
 	VEC(int) samplers;	    /* their descriptors, which their links own */
 	struct thread_times *times; /* NULL unless a verdict is asked for */
+	u64 next_unwinding;
 	u32 gated_pid;	 /* of the command, until it has left the sleep in which we keep it */
 	const char *gap; /* what cannot be told on this machine, or NULL */
 };
@@ -43,6 +44,8 @@ void threads__follow(struct threads_source *ts, u32 pid);
 /* The stack that threads__follow() found for this cycle; all zeros if there is none. */
 struct named_stack threads__snapshot_of(struct threads_source *ts,
 					const struct cycle_record *record);
+/* If it is time, finds the stacks that the probes left out of sleeps which have proved long. */
+void threads__unwind_long_sleeps(struct threads_source *ts);
 /* After the stop: adds the sleeps that the target's threads are still in to its times. */
 void threads__add_last_sleeps(struct threads_source *ts);
 void threads__peek(struct source *src, u32 id, struct present *present);
