@@ -136,7 +136,10 @@ static void add_thread(struct grouping *g, const struct time_group *part)
 		group->who.pid = g->chosen_pid;
 }
 
-/* The samples of the threads of one name, in one process. */
+/*
+ * The samples of the threads of one name, in one process. Those without a stack, as in generated
+ * code, are apart, or their time would go to the functions of the others.
+ */
 struct pool {
 	struct time_group sum;
 	spot_vec spots;
@@ -145,7 +148,8 @@ struct pool {
 
 static void add_samples(struct map *pools, const struct time_group *part)
 {
-	const u64 key[] = { part->who.pid, (u64)name_without_number(part->who.comm) };
+	const u64 key[] = { part->who.pid, (u64)name_without_number(part->who.comm),
+			    !part->who.place.stack };
 	struct pool *pool = map__get(pools, key, sizeof(key), sizeof(*pool));
 
 	pool->sum.who = part->who;

@@ -110,8 +110,7 @@ static void write_group(const struct time_group *group, const struct group_choic
 	fprintf(text, " %s", words_of(group));
 	if (group->object)
 		fprintf(text, " (%s%s)", group->nr_threads > 1 ? "such as " : "", group->object);
-	else if (place->call && activity != ACTIVITY_FUTEX &&
-		 (activity != ACTIVITY_RUNNING || !group->doing.is_understood))
+	else if (place->call && activity != ACTIVITY_FUTEX)
 		fprintf(text, " (%s)", place->call);
 	put_figures(text, group, choice->total_ns);
 	wrap__write(out, "   ", text__close(&line));
