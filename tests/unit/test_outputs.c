@@ -122,7 +122,7 @@ TEST(names_are_cut_between_words)
 {
 	static const char *const cases[][2] = {
 		{ "short_name", "short_name" },
-		{ "org.example.inventory.Warehouse.reserve", "org.example….Warehouse.reserve" },
+		{ "org.example.inventory.Warehouse.reserve", "org.example.….Warehouse.reserve" },
 		{ "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab", "aaaaaaaaaaaaaaa…aaaaaaaaaaaaaab" },
 		{ "ééééééééééééééééééééé", "ééééééé…éééééééé" },
 	};

@@ -118,6 +118,20 @@ TEST(frame_sizes_are_learned_only_beyond_doubt)
 	learn(11, 50);
 	assert_true(frame_learner__entry(&learner, AT(0x510)) & FRAME_OPAQUE);
 }
+
+/* As when each system call begins at a random depth: no sample is free of stale copies. */
+TEST(a_size_is_learned_from_samples_whose_stale_copies_move)
+{
+	learner = (struct frame_learner){ .table = &frame_table, .kernel = kernel };
+	memset(&frame_table, 0, sizeof(frame_table));
+	learn(15, 9);
+	learn(15, 9);
+	learn(15, 10);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x510)) & FRAME_WORDS, 0);
+	learn(15, 26);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x510)) & FRAME_WORDS, 15);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x24a)) & FRAME_WORDS, 10);
+}
 #endif
 
 /* The same address may be on top of the next stack. */
@@ -340,6 +354,7 @@ int main(void)
 		cmocka_unit_test(source_lines_with_inlined_calls),
 #ifdef __x86_64__
 		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
+		cmocka_unit_test(a_size_is_learned_from_samples_whose_stale_copies_move),
 #endif
 		cmocka_unit_test(calls_and_jumps_are_decoded_not_matched),
 		cmocka_unit_test(the_topmost_telling_frame_gives_the_primitive),

@@ -12,8 +12,13 @@
  *   earliest     A   B       C     D
  *   latest       A       B   C     D        only C's size is certain
  *
- * A size is learned only where the two agree for both addresses. A frame that then shows another
- * size, by more than the one word of alignment, is left to the unwinder for good.
+ * Where the kernel begins each system call at a random depth, nearly every sample has copies of the
+ * outermost addresses. But a copy's distance from the frame before it changes from one sample to
+ * the next, and the true address's does not. So the distances that are in doubt are kept, and later
+ * samples strike them out until one is left.
+ *
+ * A size is learned only where both addresses are certain. A frame that then shows another size, by
+ * more than the one word of alignment, is left to the unwinder for good.
  */
 #include "source/kernel/frames.h"
 #include "arch/arch.h"
@@ -137,6 +142,45 @@ static bool is_certain(const struct placement *at, size_t i)
 	return i < at->nr && at->earliest[i] == at->latest[i];
 }
 
+static bool has_size(const struct frame_learner *learner, u64 ip)
+{
+	return arch__kernel_frame(function_at(learner, ip)) == KERNEL_FRAME_FIXED;
+}
+
+/* Aligning the stack moves an address by one word. */
+static bool is_possible(const struct frame_doubt *doubt, u32 distance)
+{
+	return doubt->distances[distance] || doubt->distances[distance + 1] ||
+	       (distance && doubt->distances[distance - 1]);
+}
+
+/*
+ * Makes frame @i certain if earlier samples rule out all of its places but one. Distances count
+ * from word @from, where the address @before certainly lies.
+ */
+static void narrow(struct frame_learner *learner, const struct frame_sample *sample, u64 before,
+		   u32 from, struct placement *at, size_t i)
+{
+	struct frame_doubt *doubt = &learner->doubts[frame_set(before) % NR_DOUBTS];
+	struct frame_doubt left = { .ip = before };
+	u64 ip = sample->words[at->latest[i]];
+	u32 nr = 0, found = 0;
+
+	for (u32 word = MAX(at->earliest[i], from + !!i); word <= at->latest[i]; word++) {
+		if (sample->words[word] != ip ||
+		    (doubt->ip == before && !is_possible(doubt, word - from)))
+			continue;
+		left.distances[word - from] = true;
+		found = word;
+		nr++;
+	}
+	*doubt = left;
+	if (!nr)
+		doubt->ip = 0;
+	if (nr == 1)
+		at->earliest[i] = at->latest[i] = found;
+}
+
 static u32 step_of(const struct frame_learner *learner, const struct frame_sample *sample,
 		   const u64 *ips, const struct placement *at, size_t i)
 {
@@ -144,7 +188,7 @@ static u32 step_of(const struct frame_learner *learner, const struct frame_sampl
 
 	if (i + 1 == at->nr)
 		return FRAME_OPAQUE;
-	if (arch__kernel_frame(function_at(learner, ips[i])) == KERNEL_FRAME_TO_TOP)
+	if (!has_size(learner, ips[i]))
 		return at->latest[i + 1] == sample->top ? FRAME_TO_TOP : FRAME_OPAQUE;
 	if (!is_certain(at, i) || !is_certain(at, i + 1))
 		return 0;
@@ -170,6 +214,7 @@ static void learn_first(struct frame_learner *learner, u64 ip, u32 word)
 void frame_learner__learn(struct frame_learner *learner, const struct frame_sample *sample)
 {
 	size_t nr = MIN(sample->nr_frames, MAX_STACK_WORDS), plain = 0, caller;
+	u64 dispatcher;
 	const struct lock_code *code = &learner->kernel->lock_code;
 	const u64 *ips = sample->frames;
 	struct placement at;
@@ -182,6 +227,7 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 	/* Without the stack's end, the true place of an address may be one that we do not see. */
 	if (nr < 2 || (sample->top >= sample->nr_words && sample->nr_words >= SAMPLE_WORDS))
 		return;
+	dispatcher = *ips;
 	ips++, nr--;
 
 	caller = lock_code__find_caller(code, ips, nr);
@@ -197,6 +243,12 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
 		plain++;
 	place(sample, ips, plain + 1, &at);
+	if (at.nr && !is_certain(&at, 0))
+		narrow(learner, sample, dispatcher, 0, &at, 0);
+	for (size_t i = 1; i < at.nr; i++) {
+		if (is_certain(&at, i - 1) && !is_certain(&at, i) && has_size(learner, ips[i - 1]))
+			narrow(learner, sample, ips[i - 1], at.earliest[i - 1], &at, i);
+	}
 	for (size_t i = 0; i < plain && i < at.nr; i++)
 		remember(learner, ips[i], step_of(learner, sample, ips, &at, i));
 	if (is_certain(&at, 0))

@@ -6,12 +6,21 @@
 #include "bpf_skel/kernel/frame_data.h"
 #include "symbol/kernel.h"
 
+#define NR_DOUBTS 64
+
+/* How many words above a return address the next one may lie, by all samples so far. */
+struct frame_doubt {
+	u64 ip;
+	bool distances[SAMPLE_WORDS + 1];
+};
+
 struct frame_learner {
 	volatile struct frame_table *table;
 	struct kernel_symbols *kernel;
 	u64 entry_start, entry_end; /* the code that interrupts and exceptions enter by */
 	u64 nr_lessons;		    /* changes to the table */
 	bool ready;
+	struct frame_doubt doubts[NR_DOUBTS];
 };
 
 /* Adds to the table what the sample shows beyond doubt. */
