@@ -44,8 +44,9 @@ test_options_before_the_subcommand() {
 	expect 'pipe | count == 2'
 }
 
+# A thread may also wait for one of the kernel's own mutexes as it exits.
 test_options_after_the_command() {
-	"$TOP/shim/perf" lock con -b -i no.data known_waits pipe 2 20 -t -Y mutex -x, 2>err
+	"$TOP/shim/perf" lock con -b -i no.data known_waits pipe 2 20 -t -Y mutex -S pipe_read -x, 2>err
 	has '^1, .*, waiter$' err
 }
 

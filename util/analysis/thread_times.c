@@ -161,7 +161,7 @@ static void add_samples(struct map *pools, const struct time_group *part)
 
 static u64 scale(u64 value, u64 part, u64 whole)
 {
-	return (unsigned __int128)value * part / whole;
+	return whole ? (unsigned __int128)value * part / whole : 0;
 }
 
 static bool passes_through(const struct stack *stack, const char *function)

@@ -19,9 +19,9 @@ struct time_group *time_groups__get(struct map *groups, const struct time_group 
 				 .activity = part->doing.activity,
 				 .is_understood = part->doing.is_understood };
 
-	for (size_t i = 0; i < MIN(stack__depth(stack), depth); i++)
+	for (size_t i = 0; stack && i < MIN(stack->depth, depth); i++)
 		key.functions[i] = function_of(stack->frames[i].name);
-	if (part->doing.own_frame < stack__depth(stack))
+	if (stack && part->doing.own_frame < stack->depth)
 		key.own_function = function_of(stack->frames[part->doing.own_frame].name);
 	return map__get(groups, &key, sizeof(key), sizeof(struct time_group));
 }
