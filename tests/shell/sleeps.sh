@@ -27,9 +27,10 @@ test_no_probe_on_system_calls() {
 	lacks 'name futex_' ours
 }
 
+# The second one's program merely exits.
 test_a_killed_waiter_fails() {
 	json pthread -- hand_overs killed 1 50
-	expect 'rows("^victim") | count == 2 and .[0].wait.failed == 2 and (total | at_least(100))'
+	expect 'rows("^victim") | count == 2 and (.[0].wait | .failed == 1 and .unfinished == 1) and (total | at_least(100))'
 }
 
 # A guest whose CPU is taken away in the middle of the restart seems to have run on, so it may try again.

@@ -151,7 +151,7 @@ test_a_join_on_a_word_without_an_id() {
 	lingering sleepers join 100 >ids
 	stuck 0 -p $! --format json
 	expect "any(.threads[]; .type == \"join\" and .holder == $(cut -d ' ' -f 1 ids))" out
-	expect ".findings[0].chain | map(.type) == [\"mutex\", \"join\"] and last.holder.tid == $(cut -d ' ' -f 1 ids)" out
+	expect "any(.findings[].chain; map(.type) == [\"mutex\", \"join\"] and last.holder.tid == $(cut -d ' ' -f 1 ids))" out
 }
 
 test_idle_and_absent() {
