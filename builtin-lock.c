@@ -17,7 +17,7 @@
 
 /*
  * A live trace, from the target to the report. The session takes each source through the five
- * steps of util/source/bpf/lock_contention.c, where the maps are sized, filled and read.
+ * steps of util/capture/bpf/lock_contention.c, where the maps are sized, filled and read.
  */
 static int trace_live(struct reporter *reporter)
 {

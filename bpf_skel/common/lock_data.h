@@ -83,7 +83,7 @@ enum loss {
 	LOSS_EVENT,
 	LOSS_SUMMED,
 	LOSS_FACT,
-	LOSS_TRIFLE,
+	LOSS_SHORT_SPIN,
 	LOSS_SHED,
 	NR_LOSSES,
 };
@@ -153,9 +153,9 @@ struct contention_key {
 	__u16 cpu; /* so that no two CPUs write one entry */
 	__u8 type; /* the source's own code */
 	__u8 measure, outcome;
-	__u8 bucket;	/* as a part of the key, a histogram takes room only where it has counts */
-	__u8 epoch;	/* the reader flips it, and takes away the entries of the other one */
-	__u8 is_trifle; /* a spin that is only timed, while the probes are frugal */
+	__u8 bucket; /* as a part of the key, a histogram takes room only where it has counts */
+	__u8 epoch;  /* the reader flips it, and takes away the entries of the other one */
+	__u8 is_short_spin; /* a spin that is only timed, while waits are few */
 	/* The map's key ends here unless cfg.long_key is set: a short one is quicker to hash. */
 	__u64 space;		  /* of a user program: see user_data.h */
 	__u64 detail;		  /* the source's own: an init stack, or a statement */

@@ -5,7 +5,7 @@
  * The probes run inside the locking code and the scheduler, where a BPF ring buffer's own lock and
  * wake-up can deadlock the machine. So each CPU has a plain array for a ring. A writer claims a
  * record by adding to the head, and publishes it by writing its position last. Nobody is woken:
- * util/source/bpf/stream.c empties the rings on a timer, which also bounds the rate.
+ * util/capture/bpf/stream.c empties the rings on a timer, which also bounds the rate.
  *
  * A full ring drops the record, and leaves the time in the lock's bucket. Every later record of
  * the lock carries that time, so the reader always knows where its picture has holes. Busy locks

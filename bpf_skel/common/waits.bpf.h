@@ -50,7 +50,7 @@ __noinline int stream_wait(__u32 id, __u64 way)
 	if (!set)
 		return 0;
 	slot = &set->slot[bounded_way(way)];
-	if (slot->timed.key.is_trifle)
+	if (slot->timed.key.is_short_spin)
 		return 0;
 	if (slot->is_wanted)
 		count_waiters(slot->lock, -1);

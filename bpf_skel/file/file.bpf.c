@@ -268,7 +268,8 @@ int on_new_lease(__u64 *ctx)
 			  lock_member(address_of((void *)ctx[1]), owner));
 }
 
-/* Run once, at the start. source/blocked/standing.c times these waits, but needs their holders. */
+/* Run once, at the start. capture/snapshot/preexisting.c times these waits, but needs their
+ * holders. */
 SEC("iter/task")
 int note_older_waits(struct bpf_iter__task *ctx)
 {

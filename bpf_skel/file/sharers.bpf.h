@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Lists who has certain open files: see util/source/file/sharers.c. */
+/* Lists who has certain open files: see util/locks/file/sharers.c. */
 #ifndef PERF_LOCKS_BPF_SKEL_FILE_SHARERS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_FILE_SHARERS_BPF_H
 

@@ -9,7 +9,7 @@
  *   ctx ──first_word──> __mutex_lock+0x5e ──its size──> pipe_read+0x4a ──its size──> ...
  *
  * Where the table has no answer the unwinder serves, and leaves a sample for
- * util/source/kernel/frames.c to learn from.
+ * util/locks/kernel/frames.c to learn from.
  *
  * A walk gives the unwinder's answer or none. The first CHECK_FIRST walks on each CPU, and a few
  * later ones, are compared with it; one mismatch ends all walking.

@@ -15,7 +15,7 @@ __u32 ends_seen;
 
 const volatile bool has_release_event = false;
 /* With causes, and no filter that needs a name. */
-const volatile bool has_trifles = false;
+const volatile bool has_short_spins = false;
 const volatile struct delay delays[MAX_DELAYS] = {};
 
 __u64 run_queue;
@@ -109,7 +109,7 @@ TRACEPOINT(contention_begin, contention_begin)
 	__u32 flags = ctx[1] & LCB_F_ALL, id;
 	/* The hand-overs of a lock that sleeps are seen by way of all its waiters' slots. */
 	bool is_watchable = cfg.by_holder && tracing && !only_spins(flags);
-	bool is_counted = is_target(task), is_trifle;
+	bool is_counted = is_target(task), is_short_spin;
 	struct lock_place place = {};
 	struct wait_slot *slot;
 	struct wait_set *set;
@@ -123,9 +123,9 @@ TRACEPOINT(contention_begin, contention_begin)
 	if (!set || is_part_of_open_wait(set, id, lock, flags))
 		return 0;
 	/* On a busy machine thousands of these come each second, and add up to nothing. */
-	is_trifle = has_trifles && only_spins(flags) && is_calm();
+	is_short_spin = has_short_spins && only_spins(flags) && is_calm();
 	is_counted = is_counted && is_target_lock(lock, flags) &&
-		     (is_trifle || find_place(&place, lock, flags));
+		     (is_short_spin || find_place(&place, lock, flags));
 	if (!is_counted && !is_watchable)
 		return 0;
 	if (!is_counted && cfg.by_cause)
@@ -139,13 +139,13 @@ TRACEPOINT(contention_begin, contention_begin)
 	slot->flags = flags;
 	slot->switches = switches_of(task);
 	slot->is_asleep = false;
-	if (is_trifle) {
-		slot->timed.key.is_trifle = true;
+	if (is_short_spin) {
+		slot->timed.key.is_short_spin = true;
 		slot->timed.key.lock = slot->is_wanted = 0;
 	}
 	if (cfg.max_stack && slot->is_wanted)
 		slot->timed.key.stack = kernel_stack_id(ctx, task);
-	if (cfg.unwinder_client && !is_trifle && (is_counted || is_followed(task)))
+	if (cfg.unwinder_client && !is_short_spin && (is_counted || is_followed(task)))
 		slot->timed.key.user_stack = waiter_user_stack(ctx, flags);
 	open_wait(set, bounded_way(way), id);
 	/* A mutex's waiter spins first, and may never sleep. */

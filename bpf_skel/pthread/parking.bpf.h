@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Finds the lock of a thread that sleeps on some other word, by the routes that the reader teaches:
+ * Finds the lock of a thread that sleeps on some other word, by the routes that the reader adds:
  * see util/runtime/parking.h. A walk tells whether it has passed a site, so other waits pay
  * nothing.
  *

@@ -22,8 +22,8 @@
 #define PLACE_BITS 8
 /*
  * In a period of 67 ms, a CPU records all of so many cycles: at one place, at one of a thread that
- * is not followed, and at all together. Past that it records about a quarter as many, or if it is
- * frugal a thirtieth.
+ * is not followed, and at all together. Past that it records about a quarter as many, or while
+ * waits are few a thirtieth.
  */
 #define CHOICE_PERIOD_SHIFT 26
 #define CYCLES_AT_A_PLACE 32
@@ -91,7 +91,7 @@ static __always_inline bool choose(struct thread_state *t, struct choices *all, 
 
 	times_over += rate_at(&all->chosen, cycle->left) / CYCLES_ON_A_CPU * (times_over + 1);
 	rate->now++;
-	cycle->shift = times_over ? bits_in(times_over * (is_frugal() ? 16 : 2)) : 0;
+	cycle->shift = times_over ? bits_in(times_over * (samples_less() ? 16 : 2)) : 0;
 	if (cycle->shift && bpf_get_prandom_u32() << (32 - cycle->shift))
 		return false;
 	all->chosen.now++;

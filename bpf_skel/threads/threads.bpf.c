@@ -4,7 +4,7 @@
  *
  * Nobody knows that a thread holds a lock until another waits for it, and by then it is in the
  * middle of whatever makes it slow. So each thread has a state, which the scheduler's probes keep,
- * and one record is sent for each of its cycles (see util/trace/cycle.h), when it gets a CPU again.
+ * and one record is sent for each of its cycles (see util/event/cycle.h), when it gets a CPU again.
  *
  * Threads in the target and followed ones get user stacks. On a busy CPU not all cycles are sent
  * (see choice.bpf.h), but a record says since when none was, so that nothing is missing unnoticed.
@@ -21,13 +21,13 @@
 /* A wake-up may overtake the switch that it ends. */
 #define EARLY_WAKE_NS 20000
 /*
- * A CPU may copy so many samples' stacks at once, and then one in so many ticks. While it is frugal
- * it does with less, which also keeps most of them for the next stall.
+ * A CPU may copy so many samples' stacks at once, and then one in so many ticks. While waits are
+ * few it does with less, which also keeps most of them for the next stall.
  */
 #define COPIES_AT_ONCE 48
 #define TICKS_FOR_A_COPY 16
-#define FRUGALITY 8
-#define PRICE_OF_A_COPY (TICKS_FOR_A_COPY * FRUGALITY)
+#define LOW_RATE_DIVISOR 8
+#define PRICE_OF_A_COPY (TICKS_FOR_A_COPY * LOW_RATE_DIVISOR)
 
 /* The samples of all the target's threads have user stacks, even of those that are not followed. */
 const volatile bool samples_target = false;
@@ -340,7 +340,7 @@ TRACEPOINT(page_fault_kernel, on_kernel_fault)
  */
 static __always_inline __u32 weigh_tick(struct cpu_notes *notes)
 {
-	__u32 weight = ++notes->skipped, income = is_frugal() ? 1 : FRUGALITY;
+	__u32 weight = ++notes->skipped, income = samples_less() ? 1 : LOW_RATE_DIVISOR;
 
 	notes->debt = notes->debt > income ? notes->debt - income : 0;
 	if (notes->debt > COPIES_AT_ONCE * TICKS_FOR_A_COPY * income)

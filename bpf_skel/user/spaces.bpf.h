@@ -56,10 +56,10 @@ static __always_inline bool is_calm(void)
 {
 	struct unwinder_state *state = unwinder();
 
-	return state && state->is_frugal;
+	return state && state->samples_less;
 }
 
-static __always_inline bool is_frugal(void)
+static __always_inline bool samples_less(void)
 {
 	return sheds(SHED_INTERVALS) || is_calm();
 }

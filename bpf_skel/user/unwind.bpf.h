@@ -4,7 +4,7 @@
  *
  * Code built with plain -O2 has no frame pointers, and a copy of the stack for every wait would
  * cost too much. But waits come from few places. So a stack is walked here by one rule for each
- * return address, which util/source/user/unwinder.c takes from .eh_frame. At an address with no
+ * return address, which util/capture/user/unwinder.c takes from .eh_frame. At an address with no
  * rule yet, a copy of the stack goes to the reader, who unwinds that and adds the rules.
  *
  * A rule belongs to a space (see user_data.h), so it never outlives the code that it describes.

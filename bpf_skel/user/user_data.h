@@ -176,8 +176,8 @@ struct unwinder_state {
 	__u64 nr_unloaders; /* that were ever added */
 	__u64 missed_unloads;
 	__u64 nr_vms;
-	__u64 revision;	 /* how often a rule has been replaced by another */
-	__u64 is_frugal; /* set by the reader, while there is hardly any waiting to explain */
+	__u64 revision;	    /* how often a rule has been replaced by another */
+	__u64 samples_less; /* set by the reader, while there is hardly any waiting to explain */
 	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
 	struct wanted_rule {
 		__u64 space, ip, tid;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What we read ourselves of a traced program's file: unwind tables and machine code. */
-#include "source/postgres/names.h"
+#include "locks/postgres/names.h"
 
 #include "target.h"
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Any file that -i is given, through to every output. */
 #include "output/output.h"
-#include "source/perfdata/header.h"
-#include "source/replay.h"
+#include "input/perfdata/header.h"
+#include "input/replay.h"
 
 #include "target.h"
 

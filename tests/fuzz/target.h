@@ -4,7 +4,7 @@
 #define PERF_LOCKS_TESTS_FUZZ_TARGET_H
 
 #include "base/types.h"
-#include "source/input.h"
+#include "input/input.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

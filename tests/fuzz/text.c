@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "cmd/http.h"
 #include "cmd/options.h"
-#include "source/postgres/names.h"
-#include "source/postgres/query.h"
+#include "locks/postgres/names.h"
+#include "locks/postgres/query.h"
 
 #include "target.h"
 

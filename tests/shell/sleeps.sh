@@ -72,7 +72,7 @@ test_holders_on_another_cpu() {
 		(victim | (held_by("first") | at_least(100)) and (held_by("second") | at_least(300)))'
 }
 
-test_a_standing_wait_follows_the_lock() {
+test_a_preexisting_wait_follows_the_lock() {
 	touch go
 	json_unfinished pthread -o -- hand_overs relay 0 100
 	expect "$BLAME"'victim | (held_by("first") | at_least(100)) and (held_by("second") | at_least(300)) and

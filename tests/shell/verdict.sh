@@ -80,7 +80,7 @@ test_busy_programs_in_python_java_and_go() {
 	expect '.verdict == "not_locks" and (hottest.stack | starts_in("main.crunchNumbers"))'
 }
 
-test_trifles_beside_a_pool_get_no_advice() {
+test_short_waits_beside_a_pool_get_no_advice() {
 	json why -- sleepers pool 1500
 	expect 'doubts_most(12; "^get_connection") and (doubts[0] | .type == "semaphore" and .woken and (.time_ns | at_least(12000)))'
 	expect 'any(.findings[]; locks == ["book_lock"])'

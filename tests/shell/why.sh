@@ -167,24 +167,24 @@ test_no_contention() {
 	fits answer
 }
 
-# standing COMMAND...: its wait is 300 ms old, and still open, when the trace ends.
-standing() {
+# preexisting COMMAND...: its wait is 300 ms old, and still open, when the trace ends.
+preexisting() {
 	json_unfinished why -- "$@"
 	expect 'adds_up and (.duration_ns as $run | .findings[0].wait_ns | at_least(300) and at_most([$run]))'
 }
 
-test_standing_wait_for_a_mutex() {
-	standing tangles standing-mutex 300
+test_preexisting_wait_for_a_mutex() {
+	preexisting tangles preexisting-mutex 300
 	expect "$HOLDER_HIBERNATES and (.findings[0] | locks == [\"front_lock\"])"
 }
 
-test_standing_wait_for_an_rwlock() {
-	standing tangles standing-rwlock 300
+test_preexisting_wait_for_an_rwlock() {
+	preexisting tangles preexisting-rwlock 300
 	expect "$HOLDER_HIBERNATES and (.findings[0] | locks == [\"table_lock\"])"
 }
 
-test_standing_wait_in_the_kernel() {
-	standing known_waits pipe 1 300
+test_preexisting_wait_in_the_kernel() {
+	preexisting known_waits pipe 1 300
 	expect 'mostly(is("network"; "holder"; "pipe_hold") and locks == ["pipe_inode_info.mutex"])'
 }
 
@@ -194,7 +194,7 @@ test_timed_out_wait() {
 }
 
 test_target_exits_midway() {
-	explain -- tangles standing-mutex
+	explain -- tangles preexisting-mutex
 	expect "$HOLDER_HIBERNATES"
 }
 

@@ -4,7 +4,7 @@
 #ifndef PERF_LOCKS_TESTS_UNIT_LOCK_MODEL_H
 #define PERF_LOCKS_TESTS_UNIT_LOCK_MODEL_H
 
-#include "trace/window.h"
+#include "event/window.h"
 
 enum lock_style {
 	FUTEX_MUTEX,	 /* a release is seen only if it wakes; a newcomer can take a free lock */

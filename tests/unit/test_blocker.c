@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/kernel/blocker.h"
+#include "locks/kernel/blocker.h"
 
 #include "helpers.h"
 

@@ -19,7 +19,7 @@ static void make_graph(struct snapshot *snapshot, u32 nr)
 		thread->state = 'T';
 		thread->is_target = thread->is_steady = true;
 		if (test_random() % 4)
-			thread->wait = (struct standing_wait){
+			thread->wait = (struct snapshot_wait){
 				.key = { .source = SOURCE_PTHREAD,
 					 .type = intern("mutex"),
 					 .addr = 64 + holder },

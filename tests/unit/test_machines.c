@@ -4,8 +4,8 @@
  * pointers into itself, so every list is a cycle; and the layouts, which the target gives too, are
  * as random. The sanitizers and the clock judge most of it.
  */
-#include "runtime/cpython.h"
-#include "runtime/hotspot.h"
+#include "runtime/cpython/cpython.h"
+#include "runtime/hotspot/hotspot.h"
 
 #include "helpers.h"
 

@@ -2,7 +2,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "output/output.h"
-#include "source/saved/saved.h"
+#include "input/saved/saved.h"
 
 #include "helpers.h"
 

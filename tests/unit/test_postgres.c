@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "source/postgres/names.h"
-#include "source/postgres/query.h"
+#include "locks/postgres/names.h"
+#include "locks/postgres/query.h"
 
 #include "helpers.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "base/mortals.h"
+#include "base/task_cache.h"
 #include "base/proc.h"
-#include "source/containers.h"
+#include "capture/containers.h"
 
 #include "helpers.h"
 
@@ -58,66 +58,66 @@ static u32 ended_process(void)
 	return child;
 }
 
-static struct mortal *add_mortal(struct mortals *all, u32 id)
+static struct task_entry *add_entry(struct task_cache *all, u32 id)
 {
 	static u64 key;
-	struct mortal *mortal;
+	struct task_entry *entry;
 
 	key++;
-	mortal = map__add(&all->map, &key, sizeof(key), sizeof(*mortal));
-	mortal->id = id;
-	return mortal;
+	entry = map__add(&all->map, &key, sizeof(key), sizeof(*entry));
+	entry->id = id;
+	return entry;
 }
 
-static size_t count_mortals(const struct mortals *all, u32 id)
+static size_t count_entries(const struct task_cache *all, u32 id)
 {
-	const struct mortal *mortal;
+	const struct task_entry *entry;
 	size_t nr = 0;
 
-	map__for_each(mortal, &all->map)
-		nr += mortal->id == id;
+	map__for_each(entry, &all->map)
+		nr += entry->id == id;
 	return nr;
 }
 
-static void sweep_after_more_of(struct mortals *all, u32 id)
+static void sweep_after_more_of(struct task_cache *all, u32 id)
 {
-	while (!mortals__are_due(all))
-		add_mortal(all, id);
-	mortals__sweep(all);
+	while (!task_cache__is_due(all))
+		add_entry(all, id);
+	task_cache__sweep(all);
 }
 
 TEST(the_dead_outlast_one_sweep_and_no_more)
 {
 	u32 dead = ended_process();
-	struct mortals all = {};
-	struct mortal *claimed = add_mortal(&all, dead);
+	struct task_cache all = {};
+	struct task_entry *claimed = add_entry(&all, dead);
 	size_t nr_lasting;
 
-	add_mortal(&all, dead);
-	add_mortal(&all, getpid());
+	add_entry(&all, dead);
+	add_entry(&all, getpid());
 	sweep_after_more_of(&all, 0);
-	nr_lasting = count_mortals(&all, 0);
-	assert_int_equal(count_mortals(&all, dead), 2);
-	*claimed = (struct mortal){ .id = dead };
+	nr_lasting = count_entries(&all, 0);
+	assert_int_equal(count_entries(&all, dead), 2);
+	*claimed = (struct task_entry){ .id = dead };
 	sweep_after_more_of(&all, getppid());
-	assert_int_equal(count_mortals(&all, dead), 1);
+	assert_int_equal(count_entries(&all, dead), 1);
 	sweep_after_more_of(&all, getppid());
-	assert_int_equal(count_mortals(&all, dead), 0);
-	assert_int_equal(count_mortals(&all, getpid()), 1);
-	assert_int_equal(count_mortals(&all, 0), nr_lasting);
+	assert_int_equal(count_entries(&all, dead), 0);
+	assert_int_equal(count_entries(&all, getpid()), 1);
+	assert_int_equal(count_entries(&all, 0), nr_lasting);
 	map__clear(&all.map);
 }
 
 TEST(the_dead_do_not_pile_up)
 {
 	u32 dead = ended_process();
-	struct mortals all = {};
+	struct task_cache all = {};
 
 	for (int i = 0; i < 200; i++) {
 		sweep_after_more_of(&all, dead);
 		assert_in_range(map__size(&all.map), 1, 1000);
 	}
-	mortals__limit(&all, 10);
+	task_cache__limit(&all, 10);
 	assert_int_equal(map__size(&all.map), 10);
 	map__clear(&all.map);
 }

@@ -3,7 +3,7 @@
 #include "analysis/chains.h"
 #include "base/intern.h"
 #include "helpers.h"
-#include "source/postgres/objects.h"
+#include "locks/postgres/objects.h"
 
 #define IDLE 1
 #define ALTER 2

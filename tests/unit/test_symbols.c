@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "runtime/runtime.h"
-#include "source/kernel/frames.h"
+#include "locks/kernel/frames.h"
 #include "symbol/process.h"
 
 #include "helpers.h"

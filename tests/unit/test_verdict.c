@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "helpers.h"
 #include "model/verdict.h"
-#include "source/postgres/client.h"
+#include "locks/postgres/client.h"
 
 #define MS NSEC_PER_MSEC
 #define WAITER_PID 7
@@ -67,9 +67,12 @@ TEST(verdicts)
 		{ "idle", VERDICT_NOT_LOCKS, .idle = 50000 },
 		{ "contended", VERDICT_LOCKS, 5000, .waited = 1000, 5 },
 		{ "one stall", VERDICT_LOCKS, 9000, 500000, .waited = 150, 150 },
-		{ "trifles among idle threads", VERDICT_NOT_LOCKS, 500, 90000, .waited = 200, 5 },
-		{ "trifles beside a leak", VERDICT_CANNOT_TELL, 500, 0, 67000, .waited = 200, 5 },
-		{ "trifles beside a pool", VERDICT_CANNOT_TELL, 500, .queued = 25000, 900, 120 },
+		{ "short waits among idle threads", VERDICT_NOT_LOCKS, 500, 90000, .waited = 200,
+		  5 },
+		{ "short waits beside a leak", VERDICT_CANNOT_TELL, 500, 0, 67000, .waited = 200,
+		  5 },
+		{ "short waits beside a pool", VERDICT_CANNOT_TELL, 500, .queued = 25000, 900,
+		  120 },
 		{ "a convoy beside a pool", VERDICT_LOCKS, 5000, .queued = 900000, 15000, 5 },
 		{ "a hang beside a pool", VERDICT_LOCKS, 500, .queued = 67000, 800, 800 },
 		{ "beside another's pool", VERDICT_LOCKS, 500, .queued = 67000, 900, 5,

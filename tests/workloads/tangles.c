@@ -279,11 +279,11 @@ NAMED void pass_on(void)
 	keep_frame();
 }
 
-/* "courier" is first in the queue, so it is the one that wakes the waiter. */
-static void courier(void)
+/* "writer" is first in the queue, so it is the one that wakes the waiter. */
+static void writer(void)
 {
 	start_sleeper("holder", nap_in_front);
-	start_waiter("courier", pass_on);
+	start_waiter("writer", pass_on);
 	start_waiter("waiter", take_front);
 }
 
@@ -317,7 +317,7 @@ static void stand(void (*hold)(void), void (*wait)(void))
 }
 
 /* The wait never ends: the process lingers, or else exits. */
-static void standing_mutex(void)
+static void preexisting_mutex(void)
 {
 	stand(hibernate_in_front, take_front);
 	linger();
@@ -334,7 +334,7 @@ NAMED void read_table(void)
 	reading(NOTHING);
 }
 
-static void standing_rwlock(void)
+static void preexisting_rwlock(void)
 {
 	stand(hibernate_in_table, read_table);
 	linger();
@@ -512,10 +512,10 @@ static const struct {
 	{ "tight-readers", tight_readers },
 	{ "crowd", crowd },
 	{ "bystander", bystander },
-	{ "courier", courier },
+	{ "writer", writer },
 	{ "no-contention", no_contention },
-	{ "standing-mutex", standing_mutex },
-	{ "standing-rwlock", standing_rwlock },
+	{ "preexisting-mutex", preexisting_mutex },
+	{ "preexisting-rwlock", preexisting_rwlock },
 	{ "exec-midway", exec_midway },
 	{ "fork-midway", fork_midway },
 	{ "timed-out", timed_out },

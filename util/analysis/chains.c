@@ -36,7 +36,8 @@
 #define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
 #define SPINLOCK "the kernel did not tell who held this spinning lock"
-#define TRIFLES "these spins were too short to look into; 'perf locks contention' has their callers"
+#define SHORT_SPINS \
+	"these spins were too short to look into; 'perf locks contention' has their callers"
 #define NO_LOCK "this is not a wait for any lock that is known"
 #define READERS "readers took turns in the lock, and none was seen to stay"
 #define CONTRADICTS "the records of its holders contradict each other"
@@ -249,7 +250,7 @@ static void explain_goroutine(struct walk *w, u32 pid, u32 id, u64 from, u64 unt
 
 static const char *why_unrecorded(const struct walk *w, u64 time)
 {
-	return time < w->window->awake_since ? NOT_YET : NO_RECORD;
+	return time < w->window->cycles_since ? NOT_YET : NO_RECORD;
 }
 
 /* A runtime may have a better name than the kernel's. But a file lock is kept across an exec. */
@@ -520,7 +521,7 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 		.waiters.place = row_key__place(&sum->key),
 		.nr_links = 1,
 		.chain[0] = link__of_key(&sum->key),
-		.cause.reason = intern(sum->are_trifles ? TRIFLES : TOO_FAST),
+		.cause.reason = intern(sum->are_short_spins ? SHORT_SPINS : TOO_FAST),
 	};
 
 	findings__begin_wait(&chains->findings, 0);

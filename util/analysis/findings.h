@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_ANALYSIS_FINDINGS_H
 #define PERF_LOCKS_ANALYSIS_FINDINGS_H
 
-#include "trace/window.h"
+#include "event/window.h"
 
 /* All zeros is an empty one. */
 struct findings {

@@ -10,7 +10,7 @@
  */
 #include "analysis/goroutines.h"
 #include "base/intern.h"
-#include "trace/goroutines.h"
+#include "event/goroutines.h"
 
 #include <string.h>
 

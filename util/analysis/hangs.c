@@ -9,7 +9,7 @@
 #include "analysis/hangs.h"
 #include "analysis/chains.h"
 #include "base/text.h"
-#include "trace/standing.h"
+#include "event/snapshot_wait.h"
 
 #include <string.h>
 
@@ -64,7 +64,7 @@ static const struct thread_snapshot *holder_of(const struct snapshot *snapshot,
 /* @last is the last waiter of a chain. */
 static size_t hang_behind(struct grouper *g, const struct thread_snapshot *last)
 {
-	const struct standing_wait *wait = &last->wait;
+	const struct snapshot_wait *wait = &last->wait;
 	u64 key[4] = { last->cycle ?: wait->holder };
 	size_t *number;
 
@@ -163,7 +163,7 @@ static void add_waits(const struct hangs *hangs, struct hang *hang, struct windo
 		const struct thread_snapshot *thread = &snapshot->threads.at[*index];
 		const struct thread_snapshot *holder =
 			snapshot__thread(snapshot, thread->wait.holder);
-		struct wait wait = standing_wait__interval(thread, begin, end);
+		struct wait wait = snapshot_wait__interval(thread, begin, end);
 		struct thread owner = { .id = thread->wait.holder };
 
 		if (holder)

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "model/blocked.h"
-#include "trace/window.h"
+#include "event/window.h"
 
 /* On a busy machine shorter waits are common, and they end. */
 #define HANG_NS (500 * NSEC_PER_MSEC)

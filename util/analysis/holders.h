@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_ANALYSIS_HOLDERS_H
 #define PERF_LOCKS_ANALYSIS_HOLDERS_H
 
-#include "trace/window.h"
+#include "event/window.h"
 
 /* A stretch of a wait that has one explanation. */
 struct piece {

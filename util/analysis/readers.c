@@ -17,7 +17,7 @@
 #define MAX_RELEASES 16
 #define MAX_PAUSES 32
 
-/* A shorter piece has no sighting in it. */
+/* A shorter piece has no observation in it. */
 #define SHORTEST_NS (200 * NSEC_PER_USEC)
 /* A release is seen a little after the lock was free. */
 #define RELEASE_LAG_NS (20 * NSEC_PER_USEC)
@@ -38,7 +38,7 @@ struct shared_lock {
 	size_t nr_readers, nr_releases, nr_outside;
 };
 
-/* What the sightings of one reader in a stretch of time say. */
+/* What the observations of one reader in a stretch of time say. */
 struct evidence {
 	u64 outside_until; /* the end of the last one that was outside; 0 if there is none */
 	u64 inside_since;  /* from when on all were inside; 0 if the last one was not */
@@ -104,13 +104,13 @@ static bool has_function(const struct stack *stack, size_t depth, const char *fu
 	return false;
 }
 
-struct sighting {
+struct observation {
 	u64 begin, end;
 	const struct stack *stack;
 	bool is_outside_pause, takes_read_lock;
 };
 
-static void weigh(struct evidence *e, const struct sighting *seen, const char *function,
+static void weigh(struct evidence *e, const struct observation *seen, const char *function,
 		  u64 *last_doubt)
 {
 	bool enters = seen->takes_read_lock && has_function(seen->stack, 1, function);
@@ -145,10 +145,11 @@ static struct evidence examine(const struct shared_lock *lock, struct window *wi
 	     at = cycle.stamp.time) {
 		struct sample_range samples =
 			window__samples(window, id, at, MIN(cycle.left, until));
-		struct sighting off_cpu = { MAX(cycle.left, at), MIN(cycle.stamp.time, until),
-					    cycle.place.stack,
-					    is_pause(&cycle) && is_outside(lock, cycle.place.stack),
-					    cycle.takes_read_lock };
+		struct observation off_cpu = { MAX(cycle.left, at), MIN(cycle.stamp.time, until),
+					       cycle.place.stack,
+					       is_pause(&cycle) &&
+						       is_outside(lock, cycle.place.stack),
+					       cycle.takes_read_lock };
 
 		for (; at < cycle.left && samples.at != samples.end; samples.at++) {
 			const struct cpu_sample *s = samples.at;
@@ -156,8 +157,8 @@ static struct evidence examine(const struct shared_lock *lock, struct window *wi
 			e.nr_samples++;
 			e.nr_ticks += s->weight;
 			weigh(&e,
-			      &(struct sighting){ s->stamp.time, s->stamp.time, s->place.stack,
-						  false, s->takes_read_lock },
+			      &(struct observation){ s->stamp.time, s->stamp.time, s->place.stack,
+						     false, s->takes_read_lock },
 			      function, &last_doubt);
 		}
 		if (off_cpu.begin < off_cpu.end)

@@ -26,7 +26,7 @@
 #define AFTER_NS NSEC_PER_SEC
 #define FREEZE_NS (10 * NSEC_PER_SEC)
 #define KEPT_NS (BEFORE_NS + FREEZE_NS + AFTER_NS)
-#define AWAKE_NS (200 * NSEC_PER_MSEC)
+#define RECORDING_NS (200 * NSEC_PER_MSEC)
 #define RECHECK_NS NSEC_PER_SEC
 #define SHORTEST_RECENT_NS NSEC_PER_MSEC
 
@@ -154,9 +154,9 @@ static bool attend_to(struct stalls *all, struct window *window, u32 id, struct 
 	}
 	if (!is_wanted(all, &wait))
 		return true;
-	window->awake_until = now + AWAKE_NS;
+	window->cycles_until = now + RECORDING_NS;
 	if (length_of(&wait) < all->threshold) {
-		open->next_look = now + MIN(all->threshold - length_of(&wait), AWAKE_NS / 2);
+		open->next_look = now + MIN(all->threshold - length_of(&wait), RECORDING_NS / 2);
 		if (is_first_look)
 			subjects__of(window, &wait);
 		return true;
@@ -295,7 +295,7 @@ static void conclude(struct stalls *all, struct window *window, struct stall *st
 static bool advance(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
 	if (!stall->is_frozen && (stall->nr_open || now < stall->end + LINGER_NS))
-		window->awake_until = now + AWAKE_NS;
+		window->cycles_until = now + RECORDING_NS;
 	if (!stall->is_frozen && stall->nr_open && now >= freezing_time(all, stall))
 		freeze(all, window, stall, now);
 	if (stall->nr_open && !stall->announced &&

@@ -4,7 +4,7 @@
 #define PERF_LOCKS_ANALYSIS_THREAD_TIMES_H
 
 #include "model/blocked.h"
-#include "trace/window.h"
+#include "event/window.h"
 
 /* All zeros is an empty one. */
 struct thread_times {

@@ -5,9 +5,9 @@
 #include "cmd/commands.h"
 #include "cmd/parse.h"
 #include "cmd/session.h"
-#include "source/bpf/features.h"
-#include "source/postgres/cluster.h"
-#include "source/postgres/probes.h"
+#include "capture/bpf/features.h"
+#include "locks/postgres/cluster.h"
+#include "locks/postgres/probes.h"
 #include "target/cgroup.h"
 
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #include "base/sink.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
-#include "source/replay.h"
+#include "input/replay.h"
 
 #include <errno.h>
 #include <unistd.h>

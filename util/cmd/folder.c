@@ -42,18 +42,18 @@ static int is_ours(const struct dirent *entry)
 	return !fnmatch(OUR_FILES, entry->d_name, 0);
 }
 
-/* Keeps the newest files that fit beside @parcel. */
-static void make_room(const struct folder *folder, const struct parcel *parcel)
+/* Keeps the newest files that fit beside @job. */
+static void make_room(const struct folder *folder, const struct write_job *job)
 {
 	struct dirent **entries = NULL;
 	int nr = scandirat(folder->fd, ".", &entries, is_ours, versionsort);
-	u64 bytes = parcel->size;
+	u64 bytes = job->size;
 
 	while (nr-- > 0) {
 		const char *name = entries[nr]->d_name;
 		struct stat st;
 
-		if (strcmp(name, parcel->name) != 0 &&
+		if (strcmp(name, job->name) != 0 &&
 		    !fstatat(folder->fd, name, &st, AT_SYMLINK_NOFOLLOW) && S_ISREG(st.st_mode)) {
 			bytes += st.st_size;
 			if (bytes > folder->max_bytes)
@@ -72,26 +72,26 @@ static int name_draft(const struct folder *folder, int fd, const char *name)
 	return linkat(AT_FDCWD, path, folder->fd, name, AT_SYMLINK_FOLLOW);
 }
 
-int folder__save(const struct parcel *parcel, void *context)
+int folder__save(const struct write_job *job, void *context)
 {
 	const struct folder *folder = context;
-	char *draft = xformat("%s.new", parcel->name);
+	char *draft = xformat("%s.new", job->name);
 	/* Where a draft can have no name, a kill leaves no half of it behind. */
 	int fd = openat(folder->fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600), err = 0;
 	bool is_named = fd < 0;
 
 	if (is_named)
 		fd = openat(folder->fd, draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-	if (parcel->size > folder->max_bytes)
+	if (job->size > folder->max_bytes)
 		err = -EDQUOT;
 	else
-		err = fd < 0 ? negative_errno(errno) : parcel__write(parcel, fd);
+		err = fd < 0 ? negative_errno(errno) : write_job__write(job, fd);
 	if (!err && fdatasync(fd))
 		err = negative_errno(errno);
 	if (!err)
-		make_room(folder, parcel);
+		make_room(folder, job);
 	if (!err && ((!is_named && name_draft(folder, fd, draft)) ||
-		     renameat(folder->fd, draft, folder->fd, parcel->name)))
+		     renameat(folder->fd, draft, folder->fd, job->name)))
 		err = negative_errno(errno);
 	if (err && fd >= 0)
 		unlinkat(folder->fd, draft, 0);

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_CMD_FOLDER_H
 #define PERF_LOCKS_CMD_FOLDER_H
 
-#include "base/courier.h"
+#include "base/async_writer.h"
 
 struct folder {
 	int fd;
@@ -15,6 +15,6 @@ int folder__open(struct folder *folder, const char *path, u64 max_bytes);
 /* For the stall with that id, which began at @time since 1970. The caller frees it. */
 char *folder__file_name(u64 time, u64 id);
 /* Writes or replaces a file, and prints nothing. Its context is the folder. */
-courier_deliver folder__save;
+write_function folder__save;
 
 #endif

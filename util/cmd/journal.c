@@ -20,17 +20,17 @@
 #define SAVING_NS (200 * NSEC_PER_MSEC)
 #define CLOSING_NS NSEC_PER_SEC
 
-/* A courier may outlive the journal. */
+/* A writer may outlive the journal. */
 static struct folder folder;
 static int log_fd, warning_fd;
 
 /* A full disk leaves no half of an entry in a file. */
-static int append(const struct parcel *parcel, void *context)
+static int append(const struct write_job *job, void *context)
 {
 	int fd = *(int *)context;
 	struct stat before;
 	bool is_file = !fstat(fd, &before) && S_ISREG(before.st_mode);
-	int err = parcel__write(parcel, fd);
+	int err = write_job__write(job, fd);
 
 	if (err && is_file && !ftruncate(fd, before.st_size))
 		lseek(fd, 0, SEEK_END);
@@ -49,17 +49,17 @@ int journal__open(struct journal *journal)
 	log_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (!err && log_fd < 0)
 		return fail_errno("standard output: cannot write");
-	err = err ?: courier__start(append, &log_fd, MAX_LOG_BYTES, &journal->log);
-	err = err ?: courier__start(append, &warning_fd, MAX_LOG_BYTES, &journal->warnings);
+	err = err ?: async_writer__start(append, &log_fd, MAX_LOG_BYTES, &journal->log);
+	err = err ?: async_writer__start(append, &warning_fd, MAX_LOG_BYTES, &journal->warnings);
 	if (!err && opts->dir)
-		err = courier__start(folder__save, &folder, MAX_FILE_BYTES, &journal->files);
+		err = async_writer__start(folder__save, &folder, MAX_FILE_BYTES, &journal->files);
 	return err;
 }
 
-static struct parcel parcel_of(char *name, struct text_buffer *buffer)
+static struct write_job job_of(char *name, struct text_buffer *buffer)
 {
 	text__close(buffer);
-	return (struct parcel){ name, buffer->data, buffer->size };
+	return (struct write_job){ name, buffer->data, buffer->size };
 }
 
 static const char *describe_failure(int err)
@@ -86,7 +86,7 @@ static char *save(struct journal *journal, const struct stall_entry *entry, cons
 		profile__note(&view.profile, note);
 	json_output.write(&view, text__open(&file));
 	view__release(&view);
-	err = courier__send(journal->files, parcel_of(name, &file), SAVING_NS);
+	err = async_writer__send(journal->files, job_of(name, &file), SAVING_NS);
 	if (!err)
 		return path;
 	*problem = describe_failure(err);
@@ -108,14 +108,14 @@ void journal__add(const struct stall_entry *entry, void *context)
 		report.file = path = save(journal, entry, &report.problem);
 	view__build(&view, entry->run, &journal->opts->view);
 	report.view = &view;
-	report.nr_lost =
-		journal->nr_missed + courier__failures(journal->log, &unused) - journal->nr_told;
+	report.nr_lost = journal->nr_missed + async_writer__failures(journal->log, &unused) -
+			 journal->nr_told;
 	if (journal->opts->format == &json_output)
 		stall_report__write_json(&report, text__open(&text));
 	else
 		stall_report__write_text(&report, text__open(&text));
 	/* A full disk fails at once, and then this entry's count must be told again. */
-	if (!courier__send(journal->log, parcel_of(NULL, &text), report.nr_lost ? SAVING_NS : 0))
+	if (!async_writer__send(journal->log, job_of(NULL, &text), report.nr_lost ? SAVING_NS : 0))
 		journal->nr_told += report.nr_lost;
 	view__release(&view);
 	free(path);
@@ -131,24 +131,24 @@ void journal__note(struct journal *journal, const char *note)
 	fputs("perf locks: ", text__open(&line));
 	text__write(line.file, note, "");
 	fputc('\n', line.file);
-	courier__send(journal->warnings, parcel_of(NULL, &line), 0);
+	async_writer__send(journal->warnings, job_of(NULL, &line), 0);
 }
 
 bool journal__has_ended(const struct journal *journal)
 {
 	int err;
 
-	return courier__failures(journal->log, &err) && err == -EPIPE;
+	return async_writer__failures(journal->log, &err) && err == -EPIPE;
 }
 
-static void finish(struct courier *courier, const char *what)
+static void finish(struct async_writer *writer, const char *what)
 {
 	int err = 0;
 	u64 nr;
 
-	if (courier)
-		courier__failures(courier, &err);
-	nr = courier__finish(courier, CLOSING_NS);
+	if (writer)
+		async_writer__failures(writer, &err);
+	nr = async_writer__finish(writer, CLOSING_NS);
 	if (nr && err != -EPIPE)
 		pr_err("%llu of the %s could not be written: %s", nr, what,
 		       describe_failure(err ?: -ENOBUFS));
@@ -156,7 +156,7 @@ static void finish(struct courier *courier, const char *what)
 
 void journal__close(struct journal *journal)
 {
-	courier__finish(journal->warnings, CLOSING_NS / 10);
+	async_writer__finish(journal->warnings, CLOSING_NS / 10);
 	finish(journal->files, "files");
 	finish(journal->log, "entries");
 	if (journal->nr_missed)

@@ -4,7 +4,7 @@
 #ifndef PERF_LOCKS_CMD_JOURNAL_H
 #define PERF_LOCKS_CMD_JOURNAL_H
 
-#include "base/courier.h"
+#include "base/async_writer.h"
 #include "cmd/options.h"
 #include "model/stall_entry.h"
 
@@ -12,7 +12,7 @@
 struct journal {
 	const struct options *opts;
 	const char *target; /* in words */
-	struct courier *log, *files, *warnings;
+	struct async_writer *log, *files, *warnings;
 	struct profile notes; /* those of the sources, which have been said */
 	u64 nr_missed;	      /* stalls that did not come to an entry */
 	u64 nr_told;	      /* of those, and of the entries that were lost */

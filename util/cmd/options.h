@@ -6,7 +6,7 @@
 #include "cmd/parse.h"
 #include "model/view.h"
 #include "output/output.h"
-#include "source/source.h"
+#include "capture/source.h"
 
 enum command_bit {
 	CMD_CONTENTION = 1 << 0,

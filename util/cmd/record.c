@@ -5,7 +5,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "cmd/commands.h"
-#include "source/bpf/features.h"
+#include "capture/bpf/features.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "cmd/reporter.h"
 #include "base/msg.h"
 #include "base/units.h"
-#include "source/replay.h"
+#include "input/replay.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "source/postgres/cluster.h"
+#include "locks/postgres/cluster.h"
 
 #include <errno.h>
 #include <string.h>

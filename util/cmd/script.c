@@ -7,9 +7,9 @@
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/perf_lock.h"
-#include "source/perfdata/recording.h"
-#include "source/perfdata/sample.h"
-#include "source/replay.h"
+#include "input/perfdata/recording.h"
+#include "input/perfdata/sample.h"
+#include "input/replay.h"
 
 #include <unistd.h>
 

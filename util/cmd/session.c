@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/timeline.h"
-#include "source/bpf/features.h"
-#include "source/containers.h"
-#include "source/user/unwinder.h"
+#include "capture/bpf/features.h"
+#include "capture/containers.h"
+#include "capture/user/unwinder.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -23,7 +23,7 @@
 #define CHECK_NS (50 * NSEC_PER_MSEC)
 #define BUDGET_NS (100 * NSEC_PER_MSEC)
 #define READ_NS (200 * NSEC_PER_MSEC)
-#define DOZING_READ_NS (5 * NSEC_PER_SEC)
+#define PAUSED_READ_NS (5 * NSEC_PER_SEC)
 
 /* perf runs us as its child and passes no signal on, so its death is our signal. */
 static void end_with_perf(void)
@@ -110,7 +110,7 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 	if (!err && (opts->sources & session->profile.sources & BIT(SOURCE_PTHREAD)))
 		err = add_source(session, &go_source, opts);
 	if (!err && opts->sources)
-		err = add_source(session, &standing_source, opts);
+		err = add_source(session, &preexisting_source, opts);
 	if (!err && session->finds_causes)
 		err = add_source(session, &threads_source, opts);
 	return err;
@@ -143,7 +143,7 @@ void session__init(struct session *session, const struct trace_opts *opts)
 				     .finds_causes = opts->capture & CAPTURE_CAUSES,
 				     .chains = { opts->filter, .by_caller = opts->keeps_rows },
 				     .settle = settle,
-				     .doze_ns = opts->doze_ns,
+				     .paused_poll_ns = opts->paused_poll_ns,
 				     .signal_fd = -1 };
 	window__init(&session->window, session->finds_causes ? WINDOW_BYTES / 2 : WINDOW_BYTES);
 	if (opts->draws_timeline)
@@ -283,8 +283,8 @@ static void stop(struct session *session)
 
 static u64 poll_period(const struct session *session)
 {
-	if (window__dozes(&session->window))
-		return session->doze_ns;
+	if (window__is_paused(&session->window))
+		return session->paused_poll_ns;
 	return session->finds_causes || (session->profile.dims & (DIM_HOLDER | DIM_USER_STACK)) ?
 		       POLL_NS :
 		       CHECK_NS;
@@ -311,7 +311,7 @@ static bool is_read_due(const struct session *session, u64 now)
 			return true;
 	}
 	return now - session->last_read >=
-	       (window__dozes(&session->window) ? DOZING_READ_NS : READ_NS);
+	       (window__is_paused(&session->window) ? PAUSED_READ_NS : READ_NS);
 }
 
 int session__run(struct session *session, u64 deadline, int fd)

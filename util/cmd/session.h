@@ -4,7 +4,7 @@
 #define PERF_LOCKS_CMD_SESSION_H
 
 #include "analysis/chains.h"
-#include "source/source.h"
+#include "capture/source.h"
 
 #include <poll.h>
 
@@ -19,7 +19,7 @@ struct session {
 	struct thread_times times;
 	/* Takes the waits that ended by @until out of the window. It may be replaced. */
 	void (*settle)(struct session *session, u64 until);
-	u64 doze_ns;
+	u64 paused_poll_ns;
 	bool has_savings;   /* see budget__start() */
 	const char *target; /* in words, for the diagnosis */
 	int signal_fd;

@@ -14,9 +14,9 @@
 #include "cmd/commands.h"
 #include "cmd/scope.h"
 #include "output/blocked.h"
-#include "source/blocked/inspector.h"
-#include "source/bpf/features.h"
-#include "source/containers.h"
+#include "capture/snapshot/inspector.h"
+#include "capture/bpf/features.h"
+#include "capture/containers.h"
 
 #include <errno.h>
 #include <unistd.h>

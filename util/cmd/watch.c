@@ -15,7 +15,7 @@
 #define REMARKS_NS (5 * NSEC_PER_SEC)
 /* A wait has attention at this part of the threshold, and is noticed within so many more. */
 #define ATTENTION_PART 5
-#define DOZES_FOR 3
+#define PAUSED_POLL_PARTS 3
 #define LATEST_ATTENTION_NS (200 * NSEC_PER_MSEC)
 /* Sooner than this, it could not be noticed in time. Threads are then recorded all along. */
 #define EARLIEST_ATTENTION_NS (10 * NSEC_PER_MSEC)
@@ -69,7 +69,8 @@ static int start(struct watcher *w)
 	u64 attention = MIN(threshold / ATTENTION_PART, LATEST_ATTENTION_NS);
 	int err;
 
-	opts->trace.doze_ns = attention < EARLIEST_ATTENTION_NS ? 0 : DOZES_FOR * attention;
+	opts->trace.paused_poll_ns =
+		attention < EARLIEST_ATTENTION_NS ? 0 : PAUSED_POLL_PARTS * attention;
 	opts->trace.awaits_restart = true;
 	opts->trace.max_overhead = opts->trace.max_overhead ?: DEFAULT_OVERHEAD;
 	session__init(session, &opts->trace);

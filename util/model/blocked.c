@@ -56,7 +56,7 @@ bool thread__is_blocked(const struct thread_snapshot *thread)
 }
 
 /* The name of a table may come late. */
-bool standing_wait__has_same_lock(const struct standing_wait *a, const struct standing_wait *b)
+bool snapshot_wait__has_same_lock(const struct snapshot_wait *a, const struct snapshot_wait *b)
 {
 	return a->key.type && a->key.type == b->key.type && a->key.addr == b->key.addr &&
 	       a->key.lock == b->key.lock &&

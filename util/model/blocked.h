@@ -17,7 +17,7 @@ enum wait_flag {
 };
 
 /* What a thread is in the middle of waiting for. */
-struct standing_wait {
+struct snapshot_wait {
 	struct row_key key; /* of the lock alone. Its type is NULL if there is no such wait */
 	u64 since;	    /* at the latest, on the monotonic clock */
 	u64 stream_lock;    /* if not 0, its live source tells of all its holders, by this id */
@@ -32,7 +32,7 @@ struct thread_snapshot {
 	bool is_target;
 	bool is_wanted; /* it is in the target, or holds up one that is wanted */
 	bool is_steady; /* it has been in this wait, or this sleep, since the look before */
-	struct standing_wait wait;
+	struct snapshot_wait wait;
 	struct doing doing; /* only for stuck */
 	u64 switches;
 	u64 goroutine; /* its number, if it is one and no thread */
@@ -66,7 +66,7 @@ struct thread_snapshot *snapshot__thread(const struct snapshot *snapshot, u32 ti
 /* On a lock or in the kernel, and not merely idle. */
 bool thread__is_blocked(const struct thread_snapshot *thread);
 /* Whether two waits are for one lock. */
-bool standing_wait__has_same_lock(const struct standing_wait *a, const struct standing_wait *b);
+bool snapshot_wait__has_same_lock(const struct snapshot_wait *a, const struct snapshot_wait *b);
 /*
  * Marks the deadlocks, and returns how many there are. The threads were read one after another, so
  * a cycle counts only if all of them are steady, and none can time out.

@@ -27,8 +27,8 @@ const struct loss_info loss_info[NR_LOSSES] = {
 			  "they came too fast to follow, so they were only counted" },
 	[LOSS_FACT] = { "hand_overs", LOST_OTHER, "hand-over step", "missed",
 			"they came too fast to follow; the time around them has an unknown holder" },
-	[LOSS_TRIFLE] = { "trifling", CALLER,
-			  "why only times spinlock waits while there is hardly any waiting" },
+	[LOSS_SHORT_SPIN] = { "trifling", CALLER,
+			      "why only times spinlock waits while there is hardly any waiting" },
 	[LOSS_SHED] = { "shed", CALLER, "their stacks were given up for --max-overhead" },
 };
 

@@ -95,7 +95,7 @@ void view__remarks(const struct view *view, bool with_verdict, str_vec *remarks)
 		u64 count = view->profile.lost.count[i];
 
 		/* A finding says it. */
-		if (count && !(i == LOSS_TRIFLE && view->opts->is_why))
+		if (count && !(i == LOSS_SHORT_SPIN && view->opts->is_why))
 			vec__push(remarks, xformat("%llu %s%s %s: %s", count, loss_info[i].noun,
 						   count == 1 ? "" : "s", loss_info[i].fate,
 						   loss_info[i].reason));

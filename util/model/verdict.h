@@ -28,7 +28,7 @@ struct verdict_view {
 	u64 working_ns;	   /* of the threads: running, runnable or blocked */
 	u64 doubtful_ns;   /* of the groups that are not understood, and of unrecorded_ns */
 	u64 unrecorded_ns; /* asleep, in no group and no wait */
-	u64 trifle_ns;	   /* see verdict__is_trifle() */
+	u64 short_spin_ns; /* see verdict__is_negligible() */
 	bool has_doubt;	   /* doubtful_ns would matter, if it were waiting for locks */
 	bool has_lost_waits;
 };
@@ -42,7 +42,7 @@ void verdict__build(struct verdict_view *verdict, const struct diagnosis *diagno
 /* After that. @run has the totals of the run, and @nr_waits is of all its rows. */
 void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64 nr_waits);
 /* Whether the finding is too small a part of the threads' time to give advice on. */
-bool verdict__is_trifle(const struct verdict_view *verdict, const struct finding *finding);
+bool verdict__is_negligible(const struct verdict_view *verdict, const struct finding *finding);
 void verdict__release(struct verdict_view *verdict);
 
 #endif

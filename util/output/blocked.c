@@ -275,58 +275,58 @@ static void write_other_goroutines(const struct tree *tree)
 	vec__free(&branches);
 }
 
-struct census {
+struct thread_counts {
 	size_t all, hung, briefly, doubtful;
 	size_t goroutines, hung_goroutines; /* among those */
 };
 
-static struct census count_threads(const struct hangs *hangs)
+static struct thread_counts count_threads(const struct hangs *hangs)
 {
-	struct census census = {};
+	struct thread_counts counts = {};
 
 	vec__for_each(thread, &hangs->snapshot->threads) {
-		census.all += thread->is_target;
-		census.goroutines += !!thread->goroutine;
+		counts.all += thread->is_target;
+		counts.goroutines += !!thread->goroutine;
 		if (!thread->is_target || thread->state == 'Z')
 			continue;
-		census.briefly += thread__is_blocked(thread);
-		census.doubtful += !thread__is_blocked(thread) && !thread->doing.is_understood;
+		counts.briefly += thread__is_blocked(thread);
+		counts.doubtful += !thread__is_blocked(thread) && !thread->doing.is_understood;
 	}
 	vec__for_each(hang, &hangs->ranked) {
-		census.hung += hang->nr_targets;
+		counts.hung += hang->nr_targets;
 		if (is_goroutine(hang->findings.at->waiters.tid))
-			census.hung_goroutines += hang->nr_targets;
+			counts.hung_goroutines += hang->nr_targets;
 	}
-	return census;
+	return counts;
 }
 
 static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 {
-	struct census census = count_threads(hangs);
-	const char *others = census.goroutines ? " and goroutines" : "";
+	struct thread_counts counts = count_threads(hangs);
+	const char *others = counts.goroutines ? " and goroutines" : "";
 	struct text_buffer line;
 	FILE *text = text__open(&line);
 
 	fprintf(text, "%s: ", hangs->target);
-	if (census.hung)
-		fprintf(text, "%zu of %zu threads%s %s hung.", census.hung, census.all, others,
-			census.hung == 1 ? "is" : "are");
+	if (counts.hung)
+		fprintf(text, "%zu of %zu threads%s %s hung.", counts.hung, counts.all, others,
+			counts.hung == 1 ? "is" : "are");
 	else if (hangs__verdict(hangs) == VERDICT_NOT_LOCKS)
-		fprintf(text, "no hang among %zu thread%s%s.", census.all,
-			census.all == 1 ? "" : "s", others);
+		fprintf(text, "no hang among %zu thread%s%s.", counts.all,
+			counts.all == 1 ? "" : "s", others);
 	else
 		fputs("cannot tell whether anything is hung.", text);
 	gaps__put(text, &hangs->snapshot->notes, tree->verbose);
-	if (!census.hung && census.doubtful)
+	if (!counts.hung && counts.doubtful)
 		fprintf(text,
 			" %zu of %zu threads%s %s in something that is not known to be idle, or to "
 			"be a lock.",
-			census.doubtful, census.all, others,
-			census.doubtful == 1 ? "waits" : "wait");
-	if (!census.hung && census.briefly)
+			counts.doubtful, counts.all, others,
+			counts.doubtful == 1 ? "waits" : "wait");
+	if (!counts.hung && counts.briefly)
 		fprintf(text,
 			" %zu had just begun to wait for a lock; for slowness, try 'perf locks why'.",
-			census.briefly);
+			counts.briefly);
 	write_line(tree, "", &line);
 }
 

@@ -255,7 +255,7 @@ bool why__advises_on(const struct view *view, size_t index)
 	if (!view->opts->is_why || verdict->diagnosis->stall.begin)
 		return !is_spin_hand_over(finding);
 	return verdict->kind == VERDICT_LOCKS && !is_spin_hand_over(finding) &&
-	       (!index || !verdict__is_trifle(verdict, finding));
+	       (!index || !verdict__is_negligible(verdict, finding));
 }
 
 static void write_finding(const struct view *view, size_t index, size_t nr, u32 *advised, FILE *out)

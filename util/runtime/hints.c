@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "runtime/hints.h"
-#include "runtime/home_made.h"
+#include "runtime/native/home_made.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "runtime/runtime.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "runtime/home_made.h"
+#include "runtime/native/home_made.h"
 #include "runtime/vm.h"
 
 #include <string.h>

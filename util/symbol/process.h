@@ -62,7 +62,7 @@ struct processes {
 	struct map by_space;
 	struct map files;   /* by device, inode and time of change */
 	struct map lenders; /* by shared space: the struct process * that its forks borrow from */
-	struct map scouts;  /* by pid: see process_locked.c */
+	struct map testers; /* by pid: see process_locked.c */
 	size_t kept;	    /* by the last pruning */
 	u64 prune_time;
 	u64 patience_ns;   /* for an mmap_lock, if not the usual */

@@ -31,38 +31,38 @@ static void *take_mmap_lock(void *tid)
 	return NULL;
 }
 
-static bool start_scout(pthread_t *scout, pid_t tid)
+static bool start_tester(pthread_t *tester, pid_t tid)
 {
 	sigset_t all, before;
 	int err;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(scout, NULL, take_mmap_lock, (void *)(long)tid);
+	err = pthread_create(tester, NULL, take_mmap_lock, (void *)(long)tid);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return !err;
 }
 
-static bool scout_is_out(struct processes *all, pid_t pid)
+static bool tester_is_blocked(struct processes *all, pid_t pid)
 {
-	pthread_t *scout = map__find(&all->scouts, &pid, sizeof(pid));
+	pthread_t *tester = map__find(&all->testers, &pid, sizeof(pid));
 
-	if (scout && pthread_tryjoin_np(*scout, NULL))
+	if (tester && pthread_tryjoin_np(*tester, NULL))
 		return true;
-	if (scout)
-		map__remove(&all->scouts, scout);
+	if (tester)
+		map__remove(&all->testers, tester);
 	return false;
 }
 
-static bool scout_returns(struct processes *all, pid_t pid, pid_t tid)
+static bool tester_returns(struct processes *all, pid_t pid, pid_t tid)
 {
 	const struct timespec limit = deadline_in(all->patience_ns ?: PATIENCE_NS);
-	pthread_t scout;
+	pthread_t tester;
 
-	if (!start_scout(&scout, tid) ||
-	    !pthread_clockjoin_np(scout, NULL, CLOCK_MONOTONIC, &limit))
+	if (!start_tester(&tester, tid) ||
+	    !pthread_clockjoin_np(tester, NULL, CLOCK_MONOTONIC, &limit))
 		return true;
-	*(pthread_t *)map__add(&all->scouts, &pid, sizeof(pid), sizeof(scout)) = scout;
+	*(pthread_t *)map__add(&all->testers, &pid, sizeof(pid), sizeof(tester)) = tester;
 	return false;
 }
 
@@ -70,13 +70,13 @@ bool processes__is_locked(struct processes *all, pid_t pid, pid_t tid)
 {
 	struct task_stat stat;
 
-	if (scout_is_out(all, pid))
+	if (tester_is_blocked(all, pid))
 		return true;
 	if (all->unlocked_pid == pid && now_ns() - all->unlocked_time < TRUSTED_NS)
 		return false;
 	/* Short-lived programs mostly have one thread, and there is no time to lose with them. */
 	if (proc__stat(tid, &stat) && (stat.nr_threads > 1 || stat.state == 'D') &&
-	    !scout_returns(all, pid, tid))
+	    !tester_returns(all, pid, tid))
 		return true;
 	all->unlocked_pid = pid;
 	all->unlocked_time = now_ns();
@@ -85,9 +85,9 @@ bool processes__is_locked(struct processes *all, pid_t pid, pid_t tid)
 
 void processes__forget_locked(struct processes *all)
 {
-	pthread_t *scout;
+	pthread_t *tester;
 
-	map__for_each(scout, &all->scouts)
-		pthread_detach(*scout);
-	map__clear(&all->scouts);
+	map__for_each(tester, &all->testers)
+		pthread_detach(*tester);
+	map__clear(&all->testers);
 }

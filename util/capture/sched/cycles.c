@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Names the records of what threads did, and settles the kind of each sleep. */
+#include "analysis/thread_times.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "runtime/runtime.h"
+#include "locks/postgres/client.h"
+#include "capture/sched/calls.h"
+#include "capture/sched/doing.h"
+#include "capture/sched/threads.h"
+#include "event/goroutines.h"
+
+#define MAX_CLIENTS 16384
+#define FOLLOW_SLEEP_NS (10 * NSEC_PER_MSEC)
+
+struct client {
+	struct task_entry backend;
+	const char *address;
+};
+
+/* What a kernel stack tells that the system call does not. The first that matches counts. */
+static const struct {
+	enum cause_kind kind;
+	const char *const *functions;
+} telling_functions[] = {
+	{ CAUSE_MEMORY, NAMES("try_to_free_pages", "try_to_free_mem_cgroup_pages",
+			      "mem_cgroup_handle_over_high", "reclaim_throttle", "node_reclaim",
+			      "try_to_compact_pages", "alloc_pages_direct_compact") },
+	{ CAUSE_PAGE_FAULT,
+	  NAMES("handle_mm_fault", "do_user_addr_fault", "exc_page_fault", "do_page_fault") },
+	{ CAUSE_PIPE, NAMES("fifo_open", "wait_for_partner") },
+	{ CAUSE_OTHER, NAMES("synchronize_rcu*", "wait_rcu_gp", "synchronize_srcu*") },
+};
+
+/* Its kind is the enum cause_kind that it tells, or CAUSE_UNKNOWN. */
+struct named_stack threads__name_kernel_stack(struct lock_contention *con, const u64 *words,
+					      size_t nr)
+{
+	struct threads_source *ts = container_of(con, struct threads_source, con);
+	const struct stack *whole = kernel_symbols__stack(
+		ts->symbols, words, trace_opts__depth(ts->opts) > 1 ? nr : MIN(nr, 1));
+	struct named_stack named = { .stack = stack__top(whole, trace_opts__depth(ts->opts)) };
+
+	for (size_t k = 0; !named.kind && k < ARRAY_SIZE(telling_functions); k++) {
+		for (size_t i = 0; !named.kind && i < stack__depth(whole); i++) {
+			if (function_is_listed(function_of(whole->frames[i].name),
+					       telling_functions[k].functions))
+				named.kind = telling_functions[k].kind;
+		}
+	}
+	return named;
+}
+
+static enum cause_kind kind_of_activity(const struct cycle_record *record,
+					const struct named_stack *user)
+{
+	switch (record->activity) {
+	case ACTIVITY_DISK:
+		return CAUSE_DISK;
+	case ACTIVITY_FAULT:
+		return CAUSE_PAGE_FAULT;
+	case ACTIVITY_STOPPED:
+		return CAUSE_STOPPED;
+	case ACTIVITY_SOCKET:
+		return CAUSE_NETWORK;
+	case ACTIVITY_PIPE:
+		return CAUSE_PIPE;
+	case ACTIVITY_TERMINAL:
+		return CAUSE_TERMINAL;
+	case ACTIVITY_TIMER:
+		return CAUSE_SLEEP;
+	case ACTIVITY_EVENT:
+		return CAUSE_CONDITION;
+	case ACTIVITY_FUTEX:
+		/* A wait for a lock has a record of its own, which the analysis goes by. */
+		return primitive__cause(user->kind);
+	case ACTIVITY_POLL:
+		if (record->flags & CYCLE_TIMED_OUT)
+			return CAUSE_SLEEP;
+		if (record->flags & CYCLE_WAS_CALLED)
+			return CAUSE_CONDITION;
+		/* Only a packet wakes it from an interrupt, but for the rare device. */
+		return record->flags & CYCLE_IS_OPEN ? CAUSE_OTHER : CAUSE_NETWORK;
+	default:
+		return CAUSE_OTHER;
+	}
+}
+
+static struct thread thread_of(const struct task_name *name)
+{
+	if (!name->tid)
+		return (struct thread){};
+	return (struct thread){ intern_n(name->comm, COMM_LEN), name->pid, name->tid };
+}
+
+/* "write" for glibc's "__GI___libc_write". */
+static const char *call_of(const struct named_stack *user, int number)
+{
+	const char *name = user->call;
+
+	for (const char *before = NULL; name && name != before;) {
+		before = name;
+		name += strspn(name, "_");
+		name += starts_with(name, "GI_") ? strlen("GI_") : 0;
+		name += starts_with(name, "libc_") ? strlen("libc_") : 0;
+	}
+	if (name && strcmp(name, "syscall") != 0)
+		return name == user->call ? name : intern(name);
+	return call__name(number);
+}
+
+static const char *client_of(struct threads_source *ts, u32 pid)
+{
+	struct client *client;
+
+	task_cache__limit(&ts->clients, MAX_CLIENTS);
+	client = map__get(&ts->clients.map, &pid, sizeof(pid), sizeof(*client));
+	client->backend = (struct task_entry){ .id = pid };
+	client->address = client->address ?: pg_client__address(pid);
+	return client->address;
+}
+
+static struct evidence evidence_of(const struct named_stack *user)
+{
+	return (struct evidence){ ACTIVITY_RUNNING,	.call = -1,
+				  .stack = user->stack, .primitive = user->kind,
+				  .hints = user->hints, .own_frame = user->own_frame };
+}
+
+static struct doing doing_in_sleep(const struct cycle_record *record,
+				   const struct named_stack *user)
+{
+	struct evidence evidence = evidence_of(user);
+	bool polls_many = record->flags & CYCLE_POLLS_MANY;
+
+	/* A poll gets the activity of the file that ended it. */
+	evidence.activity = polls_many ? ACTIVITY_POLL : record->activity;
+	evidence.call = record->call;
+	evidence.polls_one_file = !polls_many;
+	evidence.runs_no_program = record->flags & CYCLE_IS_OF_KERNEL;
+	return doing__of(&evidence);
+}
+
+static void name_sleep(struct threads_source *ts, const struct cycle_record *record,
+		       const struct named_stack *user, struct cycle *cycle)
+{
+	/*
+	 * A stack's top does not reach the frames that tell an idle backend. But one with that top,
+	 * at the same depth, is in the same read.
+	 */
+	const struct stack *whole =
+		lock_contention__stack(&ts->con, record->user_stack).stack ?: user->stack;
+	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
+	enum cause_kind kind = kind_of_activity(record, user);
+	bool names_mapping = record->flags & CYCLE_NAMES_MAPPING;
+
+	if (kernel.kind && kind != CAUSE_STOPPED)
+		kind = kernel.kind;
+	if ((kind == CAUSE_PAGE_FAULT) == names_mapping && kind != CAUSE_MEMORY)
+		cycle->object = lock_contention__object(&ts->con, record->object, record->task.pid);
+	if (record->activity >= FIRST_IDLE_ACTIVITY && pg_client__is_awaited(whole)) {
+		kind = CAUSE_CLIENT;
+		cycle->object = client_of(ts, record->task.pid);
+	} else if (record->flags & CYCLE_POLLS_MANY && pg_client__awaits_disk(whole)) {
+		kind = CAUSE_DISK;
+	}
+	if (cause_info[kind].peer)
+		cycle->waker = thread_of(&record->waker);
+	cycle->stamp.kind = kind;
+	cycle->doing = doing_in_sleep(record, user);
+	cycle->place.kernel_stack = kernel.stack;
+	/* A poll on behalf of a read would only mislead. */
+	if (kind != CAUSE_DISK || !(record->flags & CYCLE_POLLS_MANY))
+		cycle->place.call = call_of(user, record->call);
+}
+
+/* A long part would have been sent in any case, and so stands for no other. */
+static void weigh(const struct cycle_record *record, struct cycle *cycle)
+{
+	if (!(record->flags & CYCLE_IS_CHOSEN) || record->woken - record->arrived >= LONG_CYCLE_NS)
+		return;
+	cycle->weight = BIT(record->shift) - 1;
+	if (record->end - record->woken < LONG_CYCLE_NS)
+		cycle->runnable_weight = cycle->weight;
+}
+
+struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_record *record)
+{
+	struct named_stack user = lock_contention__stack(&ts->con, record->user_stack);
+	struct cycle cycle = {
+		.stamp.time = record->end,
+		.since = record->since,
+		.arrived = record->arrived,
+		.left = record->left,
+		.woken = record->woken,
+		.throttled = record->throttled,
+		.cgroup = lock_contention__object(&ts->con, record->cgroup, 0),
+		.comm = intern_n(record->task.comm, COMM_LEN),
+		.rival = thread_of(&record->rival),
+	};
+
+	if (user.stack && (record->flags & CYCLE_HAS_ONLY_TOP))
+		user.stack = stack__mark_cut(stack__top(user.stack, TOP_FRAMES));
+	if (!user.stack)
+		user = threads__snapshot_of(ts, record);
+	weigh(record, &cycle);
+	cycle.place.stack = user.stack;
+	cycle.takes_read_lock = primitive_kinds[user.kind] == KIND_PTHREAD_RWLOCK_READ;
+	if (record->woken > record->left)
+		name_sleep(ts, record, &user, &cycle);
+	return cycle;
+}
+
+static void take_sample(struct threads_source *ts, const struct sample_record *record)
+{
+	struct named_stack user = lock_contention__stack(&ts->con, record->user_stack);
+	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
+	const struct cpu_sample sample = {
+		.stamp = { record->time,
+			   kernel.kind == CAUSE_MEMORY ? CAUSE_MEMORY : CAUSE_RUNNING },
+		.place = { user.stack, kernel.stack, call_of(&user, -1) },
+		.weight = record->weight,
+		.takes_read_lock = primitive_kinds[user.kind] == KIND_PTHREAD_RWLOCK_READ,
+	};
+
+	if (user.stack || kernel.stack)
+		window__add_sample(ts->con.window, record->task.tid, &sample);
+	if (user.stack && window__has_goroutines(ts->con.window, record->task.pid))
+		window__add_sample(ts->con.window, record->goroutine, &sample);
+	if (ts->times && record->is_target) {
+		const struct evidence evidence = evidence_of(&user);
+		struct time_group part = { .who = thread__party(thread_of(&record->task)),
+					   .doing = doing__of(&evidence),
+					   .ns = record->weight };
+
+		part.who.place = sample.place;
+		thread_times__add(ts->times, &part);
+	}
+}
+
+void threads__add_time(struct threads_source *ts, const struct cycle_record *record,
+		       const struct cycle *cycle)
+{
+	struct thread thread = thread_of(&record->task);
+	/* The kernel keeps only the first 15 characters. */
+	const char *name = vm__thread_name(vms__of_pid(&ts->unwinder->vms, thread.pid), thread.id);
+
+	if (thread.id == ts->gated_pid && cycle->woken > cycle->left) {
+		ts->gated_pid = 0;
+		if (record->waker.pid == ts->con.window->own_pid)
+			return;
+	}
+	thread.comm = name ? name : thread.comm;
+	thread_times__add_cycle(ts->times, thread, cycle, record->flags & CYCLE_IS_OPEN);
+	/* Only a stack can tell what its next such sleep is for. */
+	if (!cycle->place.stack && cycle->woken - cycle->left >= FOLLOW_SLEEP_NS &&
+	    (!cycle->doing.is_understood || cycle->doing.activity == ACTIVITY_POLL))
+		window__follow(ts->con.window, record->task.pid);
+}
+
+void threads__take_record(struct lock_contention *con, const struct stream_record *record)
+{
+	struct threads_source *ts = container_of(con, struct threads_source, con);
+	struct cycle cycle;
+
+	if (record->kind == STREAM_SAMPLE) {
+		take_sample(ts, &record->sample);
+		return;
+	}
+	cycle = threads__name_cycle(ts, &record->cycle);
+	window__add_cycle(con->window, record->cycle.task.tid, &cycle);
+	if (ts->times && (record->cycle.flags & CYCLE_IS_OF_TARGET))
+		threads__add_time(ts, &record->cycle, &cycle);
+}

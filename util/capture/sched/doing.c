@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "capture/sched/doing.h"
+#include "base/intern.h"
+#include "runtime/go/go.h"
+#include "locks/postgres/client.h"
+#include "capture/sched/calls.h"
+
+static bool is_understood(const struct evidence *e)
+{
+	bool awaits_work = (e->hints & HINT_IDLE) || call__of(e->call)->is_idle;
+
+	switch (e->activity) {
+	case ACTIVITY_RUNNING:
+		return !(e->hints & HINT_SPINS);
+	case ACTIVITY_TIMER:
+		return awaits_work || !(e->hints & (HINT_SPINS | HINT_MAY_RETRY));
+	case ACTIVITY_POLL:
+		if (e->polls_one_file)
+			return awaits_work;
+		return !(e->hints & HINT_EVENT_LOOP) && !pg_client__awaits_lock(e->stack);
+	case ACTIVITY_SOCKET:
+		/* The other end may be a database, in which the request waits for a lock. */
+		return awaits_work || pg_client__is_awaited(e->stack);
+	case ACTIVITY_FUTEX:
+		if (e->primitive == PRIMITIVE_SLEEP)
+			return awaits_work || !(e->hints & HINT_MAY_RETRY);
+		return awaits_work;
+	case ACTIVITY_KERNEL:
+	case ACTIVITY_EVENT:
+		return awaits_work;
+	case ACTIVITY_IDLE:
+		return awaits_work || e->runs_no_program;
+	default:
+		return true;
+	}
+}
+
+struct doing doing__of(const struct evidence *evidence)
+{
+	struct doing doing = { .activity = evidence->activity,
+			       .is_understood = is_understood(evidence),
+			       .own_frame = evidence->own_frame };
+
+	if (evidence->activity == ACTIVITY_POLL && (evidence->hints & HINT_EVENT_LOOP))
+		doing.type = intern(EVENT_LOOP_TYPE);
+	if (evidence->activity != ACTIVITY_FUTEX || !evidence->stack)
+		return doing;
+	doing.type = lock_kind__type(primitive_kinds[evidence->primitive]);
+	/* A virtual machine makes its timers of condition variables. */
+	if (evidence->primitive == PRIMITIVE_SLEEP)
+		doing.type = intern(TIMER_TYPE);
+	return doing;
+}
+
+struct doing doing__of_goroutine(const struct user_frame *const *frames, size_t nr)
+{
+	static const enum activity activities[NR_CAUSE_KINDS] = {
+		[CAUSE_SLEEP] = ACTIVITY_TIMER,	   [CAUSE_CONDITION] = ACTIVITY_FUTEX,
+		[CAUSE_NETWORK] = ACTIVITY_SOCKET, [CAUSE_PIPE] = ACTIVITY_PIPE,
+		[CAUSE_OTHER] = ACTIVITY_IDLE,
+	};
+	struct evidence evidence = { activities[goroutine__cause(frames, nr)], .call = -1 };
+	size_t caller = runtime__find_caller(frames, nr, &evidence.primitive);
+
+	evidence.hints = hints__of(frames, nr, caller, PRIMITIVE_FUTEX);
+	/* It is parked by the runtime, for a collection. */
+	evidence.runs_no_program = evidence.activity == ACTIVITY_IDLE;
+	return doing__of(&evidence);
+}

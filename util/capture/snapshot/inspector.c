@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who waits for whom, among threads that go on running while they are read.
+ *
+ * A look lists all threads, and then asks each source's finder about those of the target, and about
+ * whoever holds them up. A thread's stack and lock are read later than its registers, so they may
+ * be of another moment. But a thread that is off its CPU, with the same count of switches as at the
+ * look before, has not run in between. Such a thread is steady, and all that was read of it fits.
+ */
+#include "capture/snapshot/inspector.h"
+#include "base/units.h"
+
+#include <unistd.h>
+
+/* In the order in which they are asked. Until one has set the thread's wait, the next is. */
+static const struct {
+	enum lock_source source;
+	const struct lock_finder *finder;
+} finders[] = {
+	{ SOURCE_POSTGRES, &postgres_finder }, { SOURCE_KERNEL, &kernel_finder },
+	{ SOURCE_FILE, &file_finder },	       { SOURCE_PTHREAD, &futex_finder },
+	{ SOURCE_PTHREAD, &goroutine_finder },
+};
+
+#define for_each_finder(in, i)                           \
+	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) \
+		if ((in)->opts->sources & BIT(finders[i].source))
+
+void inspector__init(struct inspector *in, const struct trace_opts *opts,
+		     const struct evlist *evlist)
+{
+	*in = (struct inspector){ .opts = opts,
+				  .evlist = evlist,
+				  .own_pid = getpid(),
+				  .processes.is_permanent = runtime__is_libc,
+				  .vms.processes = &in->processes };
+}
+
+struct thread_details *inspector__details(const struct inspector *in,
+					  const struct thread_snapshot *thread)
+{
+	return &in->all_details.at[thread - in->snapshot.threads.at];
+}
+
+u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id)
+{
+	const u32 key[] = { asker->party.pid, own_id }, *id;
+
+	if (inspector__details(in, asker)->record.own_id == asker->party.tid)
+		return own_id;
+	for (size_t i = map__size(&in->own_ids); i < in->all_details.nr; i++) {
+		const struct task_record *record = &in->all_details.at[i].record;
+		const u32 known[] = { record->name.pid, record->own_id };
+
+		*(u32 *)map__add(&in->own_ids, known, sizeof(known), sizeof(u32)) =
+			record->name.tid;
+	}
+	id = map__find(&in->own_ids, key, sizeof(key));
+	return id ? *id : 0;
+}
+
+static bool is_asleep(const struct task_record *record)
+{
+	return record->state != 'R' && !(record->flags & TASK_IS_ON_CPU);
+}
+
+struct look {
+	struct snapshot snapshot;
+	details_vec all_details;
+};
+
+/* Takes over what was read of a thread that has not run since. */
+static void recall(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
+{
+	const struct thread_snapshot *before = snapshot__thread(&last->snapshot, thread->party.tid);
+	struct thread_details *details = inspector__details(in, thread);
+	struct task_record record = details->record;
+	const struct thread_details *seen;
+
+	details->since = record.since ?: in->snapshot.time;
+	if (!before || !before->is_wanted)
+		return;
+	seen = &last->all_details.at[before - last->snapshot.threads.at];
+	thread->is_steady = is_asleep(&record) && is_asleep(&seen->record) &&
+			    before->switches == thread->switches;
+	if (thread->is_steady) {
+		*details = *seen;
+		details->record = record;
+	}
+}
+
+static void settle_wait(struct inspector *in, struct thread_snapshot *thread,
+			const struct snapshot *last)
+{
+	const struct thread_snapshot *before = snapshot__thread(last, thread->party.tid);
+	struct snapshot_wait *wait = &thread->wait;
+	bool goes_on = before && snapshot_wait__has_same_lock(wait, &before->wait);
+
+	/* A finder that tells when a wait began also tells it from a later one for that lock. */
+	if (wait->flags & WAIT_SPANS_SLEEPS)
+		thread->is_steady = goes_on && wait->since <= last->time;
+	if (!wait->since)
+		wait->since = goes_on && thread->is_steady ? before->wait.since :
+							     inspector__details(in, thread)->since;
+}
+
+static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
+{
+	const struct row_key *key = &thread->wait.key;
+	bool is_in_kernel = key->type && key->source == SOURCE_KERNEL;
+	struct place *place = &thread->party.place;
+	const struct thread_details *details = NULL;
+
+	if (!thread__is_blocked(thread) && !in->wants_all_stacks && !thread->wait.holder)
+		return;
+	if (!is_in_kernel || (in->opts->capture & CAPTURE_USER_STACK))
+		details = inspector__unwind(in, thread);
+	if (details && !place->stack)
+		place->stack = key->type && details->read.stack ? details->read.stack :
+								  details->read.whole;
+	if ((is_in_kernel || in->wants_all_stacks) && !place->kernel_stack)
+		place->kernel_stack = inspector__kernel_stack(in, thread);
+}
+
+static void explain(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
+{
+	recall(in, thread, last);
+	if (is_goroutine(thread->party.tid) ||
+	    vm_waits__recall(in, thread, snapshot__thread(&last->snapshot, thread->party.tid))) {
+		settle_wait(in, thread, &last->snapshot);
+		return;
+	}
+	for_each_finder(in, i)
+	{
+		if (!thread->wait.key.type && finders[i].finder->explain)
+			finders[i].finder->explain(in, in->finder_data[finders[i].source], thread);
+	}
+	if (!thread->wait.key.type && thread->state == 'D' && !in->is_for_trace) {
+		thread->wait.key.type = lock_kind__type(KIND_KERNEL_UNKNOWN);
+		thread->wait.flags = WAIT_IS_UNEXPLAINED;
+		if (inspector__details(in, thread)->record.flags & TASK_AWAITS_IO)
+			thread->wait.cause = CAUSE_DISK;
+	}
+	settle_wait(in, thread, &last->snapshot);
+	read_stacks(in, thread);
+	thread->party.comm =
+		vm__thread_name(vms__of_pid(&in->vms, thread->party.pid), thread->party.tid) ?:
+			thread->party.comm;
+}
+
+/* The thread at @index, its holder, that one's holder, and so on. */
+static void explain_chain(struct inspector *in, size_t index, const struct look *last)
+{
+	struct thread_snapshot *thread = &in->snapshot.threads.at[index];
+
+	while (thread && !thread->is_wanted) {
+		u32 holder;
+
+		thread->is_wanted = true;
+		explain(in, thread, last);
+		holder = thread->wait.holder;
+		if (holder)
+			thread_list__add(in, holder);
+		thread = snapshot__thread(&in->snapshot, holder);
+	}
+}
+
+void inspector__open(struct inspector *in)
+{
+	if (in->is_open)
+		return;
+	in->is_open = true;
+	thread_list__open(in);
+	for_each_finder(in, i)
+	{
+		if (finders[i].finder->open)
+			in->finder_data[finders[i].source] = finders[i].finder->open(in);
+	}
+}
+
+void inspector__look(struct inspector *in)
+{
+	struct look last = { in->snapshot, in->all_details };
+
+	inspector__open(in);
+	in->snapshot = (struct snapshot){ .time = now_ns() };
+	in->all_details = (details_vec){};
+	map__clear(&in->own_ids);
+	map__clear(&in->exit_futexes);
+	map__clear(&in->spaces);
+	map__clear(&in->readings);
+	map__clear(&in->owners);
+	thread_list__take(in);
+	for_each_finder(in, i)
+	{
+		if (finders[i].finder->survey)
+			finders[i].finder->survey(in, in->finder_data[finders[i].source]);
+	}
+	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
+		if (in->snapshot.threads.at[i].is_target)
+			explain_chain(in, i, &last);
+	}
+	snapshot__release(&last.snapshot);
+	vec__free(&last.all_details);
+}
+
+void inspector__verify(struct inspector *in)
+{
+	vec__for_each(thread, &in->snapshot.threads) {
+		const struct thread_details *details = inspector__details(in, thread);
+
+		if (thread->is_target && !is_goroutine(thread->party.tid))
+			inspector__find_doing(in, thread);
+		if (thread__is_blocked(thread))
+			thread->doing.is_understood = false;
+		/* A goroutine is read twice in any case. */
+		if (!thread->is_wanted || thread->is_steady || is_goroutine(thread->party.tid) ||
+		    (!thread->wait.key.type && !thread->party.place.stack &&
+		     !thread->party.place.kernel_stack))
+			continue;
+		if (is_asleep(&details->record) && !thread_list__has_run_since(details))
+			continue;
+		thread->wait = (struct snapshot_wait){};
+		thread->party.place = (struct place){};
+		thread->doing =
+			(struct doing){ .activity = ACTIVITY_RUNNING, .is_understood = true };
+		thread->state = 'R';
+	}
+}
+
+u64 inspector__watch_ns(const struct inspector *in)
+{
+	u64 longest = 0;
+
+	for_each_finder(in, i) longest = MAX(longest, finders[i].finder->watch_ns);
+	return longest;
+}
+
+void inspector__release(struct inspector *in)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) {
+		if (finders[i].finder->close && in->finder_data[finders[i].source])
+			finders[i].finder->close(in->finder_data[finders[i].source]);
+	}
+	thread_list__close(in);
+	snapshot__release(&in->snapshot);
+	vec__free(&in->all_details);
+	map__clear(&in->own_ids);
+	map__clear(&in->exit_futexes);
+	map__clear(&in->spaces);
+	map__clear(&in->readings);
+	map__clear(&in->owners);
+	map__clear(&in->spans);
+	vms__release(&in->vms);
+	processes__release(&in->processes);
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Takes snapshots of who waits for whom. It only reads: no thread is stopped or woken. */
+#ifndef PERF_LOCKS_CAPTURE_SNAPSHOT_INSPECTOR_H
+#define PERF_LOCKS_CAPTURE_SNAPSHOT_INSPECTOR_H
+
+#include "bpf_skel/blocked/blocked_data.h"
+#include "bpf_skel/kernel/kernel_data.h"
+#include "model/blocked.h"
+#include "runtime/parking.h"
+#include "runtime/vm.h"
+#include "capture/source.h"
+
+struct blocked_bpf;
+
+/* What the frames of a user stack tell. */
+struct stack_reading {
+	enum primitive primitive;
+	enum idleness idleness;
+	u32 hints, own_frame; /* see runtime/hints.h */
+	const struct runtime *runtime;
+	bool passes_two; /* see runtime/native/home_made.h */
+	u32 word_offset;
+	const struct parking_site *site;
+	const char *lock_name;		   /* see runtime__lock_in_frames() */
+	const struct stack *stack, *whole; /* from the program's own frame on, and all of it */
+};
+
+/* What is known of a thread beside its entry in the snapshot. */
+struct thread_details {
+	struct task_record record;
+	u64 since; /* when it was first known to be in this sleep */
+	const struct stack *kernel_stack;
+	/* The rest is set once its user stack has been read. */
+	struct process *process;
+	struct stack_reading read;
+	struct parked parked; /* if it sleeps in a futex call */
+};
+
+typedef VEC(struct thread_details) details_vec;
+
+struct inspector {
+	const struct trace_opts *opts;
+	const struct evlist *evlist;
+	bool is_for_trace;     /* if not, the live sources are not running */
+	bool wants_all_stacks; /* of the target's threads, and not only of those that wait */
+	const struct cluster *cluster; /* these two are those of a trace's source_context */
+	struct pg_servers *postgres;
+	struct snapshot snapshot;
+	details_vec all_details;	       /* in the order of its threads */
+	struct blocked_bpf *skel;	       /* NULL if only /proc can be read */
+	const char *no_bpf;		       /* and then why */
+	struct kernel_symbols *kernel_symbols; /* another source's, or NULL */
+	struct processes processes;
+	struct vms vms;
+	struct map spans;	 /* see locks/futex/vm_finder.c */
+	struct map spaces;	 /* by process, in this look */
+	struct map readings;	 /* of the stacks in this look: a crowd has few */
+	struct map owners;	 /* of the locks of programs, in this look */
+	struct map exit_futexes; /* see locks/futex/finder.c */
+	struct map own_ids;	 /* see inspector__our_id() */
+	u64 watch_until; /* a finder has seen what it can tell only by a look at this time */
+	u32 own_pid;
+	bool is_open;
+	void *finder_data[NR_SOURCES];
+};
+
+/* How the waits for one source's locks are told. It needs explain() or survey(). */
+struct lock_finder {
+	/* Before the first look. Returns its own data. What it cannot do, it notes at each look. */
+	void *(*open)(struct inspector *in);
+	/* At each look, once the threads are listed. It may change which of them are targets. */
+	void (*survey)(struct inspector *in, void *data);
+	/* Sets the thread's wait if that is for such a lock, and may add to its party. */
+	void (*explain)(struct inspector *in, void *data, struct thread_snapshot *thread);
+	void (*close)(void *data);
+	/* It sees some waits only by watching, and so needs looks over this long. */
+	u64 watch_ns;
+};
+
+extern const struct lock_finder kernel_finder, file_finder, futex_finder, postgres_finder,
+	goroutine_finder;
+
+/* The caller may then set the flags, before the first look. */
+void inspector__init(struct inspector *in, const struct trace_opts *opts,
+		     const struct evlist *evlist);
+/* Loads the BPF programs, which takes a tenth of a second. Else the first look does. */
+void inspector__open(struct inspector *in);
+/* Replaces the snapshot. What a thread that is not steady is said to do may be torn. */
+void inspector__look(struct inspector *in);
+/*
+ * After the last look: finds what the target's threads do. Then, of the wanted threads that are not
+ * steady, it forgets all about those that have run since.
+ */
+void inspector__verify(struct inspector *in);
+u64 inspector__watch_ns(const struct inspector *in);
+void inspector__release(struct inspector *in);
+
+struct thread_details *inspector__details(const struct inspector *in,
+					  const struct thread_snapshot *thread);
+/* Our id of the thread that @asker knows as @own_id, in its own process or namespace; or 0. */
+u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id);
+
+/* activity.c: sets the thread's doing, and its stack if that bears on it. */
+void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread);
+
+/* thread_list.c */
+void thread_list__open(struct inspector *in);
+/* Lists the threads: all, or without BPF those of the target's processes. */
+void thread_list__take(struct inspector *in);
+/* Without BPF, adds a thread that is not listed. It may move the others. */
+void thread_list__add(struct inspector *in, u32 tid);
+bool thread_list__has_run_since(const struct thread_details *details);
+void thread_list__close(struct inspector *in);
+
+/* locks/kernel/finder.c: before the programs are loaded. It sets that finder's data. */
+void kernel_waits__configure(struct inspector *in, struct blocked_bpf *skel);
+
+/* locks/futex/vm_finder.c: the process's virtual machine, with its threads as of this look; or
+ * NULL. */
+struct vm *inspector__vm(struct inspector *in, struct process *process);
+/* Keeps a wait for a GIL that has not changed hands, even if its thread is awake just now. */
+bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
+		      const struct thread_snapshot *before);
+/* Sets the wait of a thread that has been unwound. False if it is none of a machine's own. */
+bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type);
+
+/* stacks.c: the thread's process, whose mappings are read once for each look; or NULL. */
+struct process *inspector__process(struct inspector *in, const struct task_record *record);
+/* These read a sleeper's stacks once for each sleep. NULL if that cannot be done. */
+const struct thread_details *inspector__unwind(struct inspector *in,
+					       struct thread_snapshot *thread);
+const struct stack *inspector__kernel_stack(struct inspector *in,
+					    const struct thread_snapshot *thread);
+
+#endif

@@ -1,0 +1,457 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The waits that were open already when a trace began, which no source's probes have seen.
+ *
+ * A snapshot finds them, once the trace has run for long enough that they matter. Each is timed
+ * from the trace's start until its thread runs again, which a probe tells. It is there only for as
+ * long as such a wait is.
+ *
+ * The holder in the snapshot keeps the lock until it wakes one of these waiters, since they are the
+ * first in its queue. From then on, the holder of the others is unknown, unless the lock's own
+ * source follows it.
+ */
+#include "analysis/blame.h"
+#include "base/intern.h"
+#include "base/msg.h"
+#include "base/proc.h"
+#include "base/units.h"
+#include "capture/snapshot/inspector.h"
+#include "target/cgroup.h"
+#include "event/snapshot_wait.h"
+
+#include <bpf/libbpf.h>
+
+#include "blocked.skel.h"
+
+#include <bpf/bpf.h>
+#include <unistd.h>
+
+#define FIRST_LOOK_NS (20 * NSEC_PER_MSEC)
+#define BETWEEN_LOOKS_NS (200 * NSEC_PER_MSEC)
+
+struct preexisting {
+	struct thread_snapshot thread;
+	struct thread holder;
+	struct wake_record wake;
+	u32 kernel_id;
+};
+
+struct release {
+	u64 time;
+	struct thread by;
+};
+
+struct preexisting_source {
+	struct source source;
+	struct inspector inspector;
+	struct window *window;
+	u64 start, stop, nr_resumed;
+	struct map waits;    /* of struct preexisting, by their threads' ids */
+	struct map releases; /* the first of each lock */
+	struct profile ended;
+	bool has_idlers;  /* that are older than the trace */
+	bool awaits_look; /* to tell whether a wait that spans sleeps has ended */
+};
+
+static struct preexisting_source *preexisting_of(struct source *src)
+{
+	return container_of(src, struct preexisting_source, source);
+}
+
+/* Only a PostgreSQL server is there before the command that is the target. */
+static bool has_past(const struct trace_opts *opts, const struct evlist *evlist)
+{
+	return !evlist->cpus.nr &&
+	       (evlist->pids.nr != 1 || evlist->pids.at[0] != (u64)evlist->workload.pid ||
+		(opts->sources & BIT(SOURCE_POSTGRES)));
+}
+
+static int preexisting__prepare(const struct trace_opts *opts, const struct evlist *evlist,
+				struct source_context *context, struct source **out)
+{
+	struct preexisting_source *s;
+
+	if (!has_past(opts, evlist))
+		return 0;
+	s = xzalloc(1, sizeof(*s));
+	*out = &s->source;
+	inspector__init(&s->inspector, opts, evlist);
+	s->inspector.is_for_trace = true;
+	s->inspector.cluster = context->cluster;
+	s->inspector.postgres = context->postgres;
+	s->inspector.kernel_symbols = context->kernel_symbols;
+	s->ended = trace_opts__empty_profile(opts);
+	/* The command is then a load on the server, and should not have to share the CPUs with
+	 * this. */
+	if (evlist->workload.pid && (opts->sources & BIT(SOURCE_POSTGRES)))
+		inspector__open(&s->inspector);
+	return 0;
+}
+
+static void preexisting__start(struct source *src, struct window *window)
+{
+	preexisting_of(src)->window = window;
+	preexisting_of(src)->start = now_ns();
+}
+
+static bool is_older(const struct preexisting_source *s, const struct thread_snapshot *thread)
+{
+	return thread->is_wanted && thread->wait.key.type && thread->wait.since < s->start &&
+	       (thread__is_blocked(thread) || s->inspector.opts->idle);
+}
+
+static bool is_hidden(const struct preexisting_source *s, const struct thread_snapshot *thread)
+{
+	return thread->is_target && (thread->wait.flags & WAIT_IS_IDLE) &&
+	       thread->wait.since < s->start && !s->inspector.opts->idle;
+}
+
+static int wakes_fd(const struct preexisting_source *s)
+{
+	return bpf_map__fd(s->inspector.skel->maps.wakes);
+}
+
+/* Fails if the map is full. */
+static int listen_for(const struct preexisting_source *s, u32 kernel_id)
+{
+	return bpf_map_update_elem(wakes_fd(s), &kernel_id, &(struct wake_record){}, BPF_ANY);
+}
+
+static void detach(struct blocked_bpf *skel)
+{
+	bpf_link__destroy(skel->links.on_wakeup);
+	bpf_link__destroy(skel->links.on_switch);
+	skel->links.on_wakeup = skel->links.on_switch = NULL;
+}
+
+/* False if there is no such wait. */
+static bool listen_for_all(struct preexisting_source *s)
+{
+	struct blocked_bpf *skel = s->inspector.skel;
+	bool has_any = false;
+	size_t nr_unheard = 0;
+
+	vec__for_each(thread, &s->inspector.snapshot.threads) {
+		if (skel && is_older(s, thread)) {
+			nr_unheard += !!listen_for(
+				s, inspector__details(&s->inspector, thread)->record.kernel_id);
+			has_any = true;
+		}
+	}
+	if (nr_unheard)
+		profile__note(&s->ended,
+			      internf("there was no room to watch %zu waits from before the trace; "
+				      "they are timed to its end, but may have ended sooner",
+				      nr_unheard));
+	if (!has_any)
+		return false;
+	skel->links.on_wakeup = bpf_program__attach(skel->progs.on_wakeup);
+	skel->links.on_switch = bpf_program__attach(skel->progs.on_switch);
+	if (skel->links.on_wakeup && skel->links.on_switch)
+		return true;
+	detach(skel);
+	profile__note_gap(
+		&s->ended,
+		"the waits that began before the trace cannot be timed, and are left out");
+	return false;
+}
+
+static void adopt(struct preexisting_source *s, const struct thread_snapshot *thread)
+{
+	const struct thread_snapshot *holder =
+		snapshot__thread(&s->inspector.snapshot, thread->wait.holder);
+	struct preexisting *wait =
+		map__add(&s->waits, &thread->party.tid, sizeof(u32), sizeof(*wait));
+
+	wait->thread = *thread;
+	wait->kernel_id = inspector__details(&s->inspector, thread)->record.kernel_id;
+	wait->holder.id = thread->wait.holder;
+	if (holder)
+		wait->holder =
+			(struct thread){ holder->party.comm, holder->party.pid, wait->holder.id };
+	if (!(s->inspector.opts->capture & CAPTURE_CAUSES))
+		return;
+	window__follow(s->window, wait->holder.pid);
+	if (thread->is_target)
+		pressure__block(&s->window->pressure, thread->party.tid, s->start);
+}
+
+/* For a table, -p has only the children that come from now on. */
+static void count_children(struct preexisting_source *s)
+{
+	const struct inspector *in = &s->inspector;
+	size_t nr = 0;
+
+	vec__for_each(thread, &in->snapshot.threads) {
+		const struct task_record *record = &inspector__details(in, thread)->record;
+
+		nr += thread->party.tid == thread->party.pid && !thread->is_target &&
+		      thread->state != 'Z' && record->started < s->start &&
+		      thread->party.pid != (u32)getpid() &&
+		      u64_vec__has(&in->evlist->pids, record->parent);
+	}
+	if (nr && in->evlist->watched.nr && !in->evlist->with_children &&
+	    in->opts->sources != BIT(SOURCE_POSTGRES))
+		profile__note(&s->ended,
+			      internf("-p leaves out %zu child process%s from before the trace; "
+				      "add %s to -p, or use -G",
+				      nr, nr == 1 ? "" : "es", nr == 1 ? "it" : "them"));
+}
+
+static void take_snapshot(struct preexisting_source *s)
+{
+	struct inspector *in = &s->inspector;
+
+	inspector__look(in);
+	count_children(s);
+	/* The second look shows that they still slept when the probes were in place. */
+	if (listen_for_all(s))
+		inspector__look(in);
+	vec__for_each(thread, &in->snapshot.threads) {
+		s->has_idlers |= is_hidden(s, thread);
+		if (thread->is_steady && is_older(s, thread))
+			adopt(s, thread);
+	}
+	pr_debug("%zu waits are older than the trace", map__size(&s->waits));
+	vec__for_each(note, &in->snapshot.notes)
+		profile__note_gap(&s->ended, *note);
+}
+
+static struct row_key key_of(const struct trace_opts *opts, const struct thread_snapshot *thread)
+{
+	const struct place *place = &thread->party.place;
+	struct row_key key = thread->wait.key;
+	bool is_kernel = key.source == SOURCE_KERNEL;
+
+	key.stack =
+		stack__top(is_kernel ? place->kernel_stack : place->stack, trace_opts__depth(opts));
+	if (is_kernel && (opts->capture & CAPTURE_USER_STACK))
+		key.user_stack = place->stack;
+	if (opts->capture & CAPTURE_THREAD) {
+		key.pid = thread->party.pid;
+		key.tid = thread->party.tid;
+	}
+	if (opts->capture & CAPTURE_CGROUP)
+		key.cgroup = cgroup__of_task(thread->party.tid);
+	if (opts->capture & (CAPTURE_QUERY | CAPTURE_CAUSES))
+		key.query = thread->party.backend.query;
+	return key;
+}
+
+static struct release *release_of(struct preexisting_source *s,
+				  const struct thread_snapshot *thread)
+{
+	const struct row_key *key = &thread->wait.key;
+	const u64 id[] = { key->addr, (u64)key->lock, (u64)key->object,
+			   thread->wait.flags & WAIT_IS_PRIVATE ? thread->party.pid : 0 };
+
+	return map__get(&s->releases, id, sizeof(id), sizeof(struct release));
+}
+
+static enum outcome outcome_of(const struct preexisting *wait)
+{
+	if (!wait->wake.resumed)
+		return OUTCOME_UNFINISHED;
+	/* One that spans sleeps goes on through other signals, such as a latch's. */
+	if (wait->wake.is_told_to_end && (wait->thread.wait.flags & WAIT_SPANS_SLEEPS))
+		return OUTCOME_FAILED;
+	/* A kernel lock may well be let go in an interrupt, as when a read ends. */
+	if (wait->wake.waker.tid || wait->thread.wait.key.source == SOURCE_KERNEL)
+		return wait->wake.has_signal && !(wait->thread.wait.flags & WAIT_SPANS_SLEEPS) ?
+			       OUTCOME_FAILED :
+			       OUTCOME_ACQUIRED;
+	return OUTCOME_FAILED;
+}
+
+static struct wait wait_of(struct preexisting_source *s, const struct preexisting *preexisting,
+			   u64 end)
+{
+	struct wait wait = snapshot_wait__interval(&preexisting->thread, s->start, end);
+
+	wait.key = key_of(s->inspector.opts, &preexisting->thread);
+	wait.outcome = outcome_of(preexisting);
+	if (preexisting->thread.wait.stream_lock) {
+		wait.lock = window__lock_id(wait.key.source, preexisting->thread.wait.stream_lock);
+		wait.traits |= SHOWS_EVERY_TAKER;
+	}
+	return wait;
+}
+
+static void add_facts(struct preexisting_source *s, const struct preexisting *preexisting,
+		      const struct wait *wait)
+{
+	const struct release *release = release_of(s, &preexisting->thread);
+	struct fact fact = { .stamp = { release->time, FACT_RELEASED }, .other = release->by };
+
+	if (preexisting->thread.wait.stream_lock)
+		return;
+	window__add_owner(s->window, wait, preexisting->holder);
+	if (!release->time || release->time > wait->end)
+		return;
+	/* Whoever cancels a statement wakes its backend too. */
+	if (wait->key.source == SOURCE_POSTGRES && preexisting->holder.id)
+		fact.other = preexisting->holder;
+	window__add_fact(s->window, wait->lock, &fact);
+	if (release->time != preexisting->wake.woken) {
+		window__add_loss(s->window, wait->lock, release->time + 1);
+		return;
+	}
+	fact.stamp.kind = FACT_WOKEN;
+	fact.waiter = wait->waiter.id;
+	window__add_fact(s->window, wait->lock, &fact);
+}
+
+static void end_wait(struct preexisting_source *s, struct preexisting *preexisting, u64 end)
+{
+	u32 capture = s->inspector.opts->capture;
+	struct wait wait = wait_of(s, preexisting, end);
+
+	if (capture & CAPTURE_HOLDER)
+		add_facts(s, preexisting, &wait);
+	if (capture & CAPTURE_CAUSES) {
+		window__add_past_wait(s->window, &wait);
+		pressure__end_wait(&s->window->pressure, wait.waiter.id, end);
+	}
+	if (wait.is_counted && (capture & CAPTURE_HOLDER))
+		window__add_wait(s->window, &wait);
+	else if (wait.is_counted)
+		blame__add_whole_wait(&s->ended, &wait);
+	bpf_map_delete_elem(wakes_fd(s), &preexisting->kernel_id);
+	map__remove(&s->waits, preexisting);
+}
+
+static void note_release(struct preexisting_source *s, const struct preexisting *wait)
+{
+	struct release *first = release_of(s, &wait->thread);
+	const struct task_name *waker = &wait->wake.waker;
+
+	if (waker->tid && outcome_of(wait) == OUTCOME_ACQUIRED &&
+	    !(wait->thread.wait.flags & WAIT_HIDES_RELEASE) &&
+	    (!first->time || wait->wake.woken < first->time))
+		*first = (struct release){ wait->wake.woken,
+					   { intern_n(waker->comm, COMM_LEN), waker->pid,
+					     waker->tid } };
+}
+
+/* After a look that is later than its wake-up. */
+static bool goes_on(const struct preexisting_source *s, const struct preexisting *wait)
+{
+	const struct thread_snapshot *now =
+		snapshot__thread(&s->inspector.snapshot, wait->thread.party.tid);
+
+	return now && now->wait.since < s->start &&
+	       snapshot_wait__has_same_lock(&now->wait, &wait->thread.wait);
+}
+
+/* Whether it has ended. One that spans sleeps may need another look to tell. */
+static bool take_wake(struct preexisting_source *s, struct preexisting *wait)
+{
+	struct inspector *in = &s->inspector;
+
+	if (bpf_map_lookup_elem(wakes_fd(s), &wait->kernel_id, &wait->wake) || !wait->wake.resumed)
+		return false;
+	if (!(wait->thread.wait.flags & WAIT_SPANS_SLEEPS))
+		return true;
+	if (in->snapshot.time < wait->wake.resumed &&
+	    (s->stop || now_ns() - in->snapshot.time >= BETWEEN_LOOKS_NS))
+		inspector__look(in);
+	if (in->snapshot.time < wait->wake.resumed) {
+		s->awaits_look = true;
+	} else if (goes_on(s, wait)) {
+		listen_for(s, wait->kernel_id);
+	} else {
+		return true;
+	}
+	wait->wake = (struct wake_record){};
+	return false;
+}
+
+static void end_waits(struct preexisting_source *s)
+{
+	struct preexisting *wait, *next;
+
+	s->awaits_look = false;
+	s->nr_resumed = s->inspector.skel->bss->nr_resumed;
+	map__for_each(wait, &s->waits) {
+		if (take_wake(s, wait))
+			note_release(s, wait);
+	}
+	map__for_each_safe(wait, next, &s->waits) {
+		if (s->stop && wait->wake.resumed > s->stop)
+			wait->wake.resumed = 0;
+		if (wait->wake.resumed || s->stop)
+			end_wait(s, wait, wait->wake.resumed ?: s->stop);
+	}
+}
+
+static void preexisting__poll(struct source *src)
+{
+	struct preexisting_source *s = preexisting_of(src);
+	struct blocked_bpf *skel;
+
+	if (!s->inspector.snapshot.time && !s->stop && now_ns() - s->start >= FIRST_LOOK_NS)
+		take_snapshot(s);
+	skel = s->inspector.skel;
+	if (!skel || !skel->links.on_switch)
+		return;
+	if (s->stop || s->awaits_look || skel->bss->nr_resumed != s->nr_resumed)
+		end_waits(s);
+	if (!map__size(&s->waits))
+		detach(skel);
+}
+
+static int preexisting__read(struct source *src, struct profile *into)
+{
+	struct preexisting_source *s = preexisting_of(src);
+
+	preexisting__poll(src);
+	profile__merge(into, &s->ended);
+	profile__clear(&s->ended);
+	return 0;
+}
+
+static void preexisting__peek(struct source *src, u32 id, struct present *present)
+{
+	struct preexisting_source *s = preexisting_of(src);
+	const struct preexisting *preexisting = map__find(&s->waits, &id, sizeof(id));
+
+	if (!preexisting)
+		return;
+	present->wait = wait_of(s, preexisting, now_ns());
+	add_facts(s, preexisting, &present->wait);
+}
+
+/* Idle threads are not worth a probe. Those that have slept through the trace are seen by a look.
+ */
+static void preexisting__stop(struct source *src)
+{
+	struct preexisting_source *s = preexisting_of(src);
+
+	s->stop = now_ns();
+	if (!s->has_idlers || s->inspector.opts->has_intervals)
+		return;
+	inspector__look(&s->inspector);
+	vec__for_each(thread, &s->inspector.snapshot.threads)
+		s->ended.hidden_ns += is_hidden(s, thread) ? s->stop - s->start : 0;
+}
+
+static void preexisting__finish(struct source *src)
+{
+	struct preexisting_source *s = preexisting_of(src);
+
+	inspector__release(&s->inspector);
+	map__clear(&s->waits);
+	map__clear(&s->releases);
+	profile__clear(&s->ended);
+	free(s);
+}
+
+const struct source_ops preexisting_source = {
+	.prepare = preexisting__prepare,
+	.start = preexisting__start,
+	.poll = preexisting__poll,
+	.read = preexisting__read,
+	.peek = preexisting__peek,
+	.stop = preexisting__stop,
+	.finish = preexisting__finish,
+};

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Sources fill a profile and a window, and know nothing of what becomes of those. */
+#ifndef PERF_LOCKS_CAPTURE_SOURCE_H
+#define PERF_LOCKS_CAPTURE_SOURCE_H
+
+#include "model/filter.h"
+#include "model/profile.h"
+#include "runtime/native/home_made.h"
+#include "symbol/kernel.h"
+#include "target/evlist.h"
+#include "event/window.h"
+
+#define DEFAULT_MAX_STACK 32
+
+struct lock_delay {
+	const char *lock;
+	u64 ns;
+};
+
+/* What a source must find out, beyond how long each wait was. */
+enum capture {
+	CAPTURE_CALLER = 1 << 0,
+	CAPTURE_STACK = 1 << 1, /* the frames above the caller too */
+	CAPTURE_LOCK = 1 << 2,	/* its name */
+	CAPTURE_ADDR = 1 << 3,	/* which of the locks of one name */
+	CAPTURE_THREAD = 1 << 4,
+	CAPTURE_CGROUP = 1 << 5,
+	CAPTURE_HOLDER = 1 << 6,
+	CAPTURE_INIT_STACK = 1 << 7,
+	CAPTURE_QUERY = 1 << 8,
+	CAPTURE_HOLDS = 1 << 9,	      /* every acquisition and release */
+	CAPTURE_UNSLEPT = 1 << 10,    /* futex calls that return without sleeping */
+	CAPTURE_USER_STACK = 1 << 11, /* of a wait in the kernel */
+	CAPTURE_CAUSES = 1 << 12,     /* what the holders did; always with CAPTURE_HOLDER */
+};
+
+struct trace_opts {
+	u32 sources;
+	u32 optional_sources; /* those of them that are left out, with a note, if they fail */
+	u32 capture;	      /* bits of enum capture; see trace_opts__set_view() */
+	const struct filter *filter; /* the view applies it anyway; a source may, to save work */
+	struct symbol_opts symbols;
+	u64 map_entries; /* 0 for the default */
+	u64 max_stack;
+	u64 stack_skip;
+	bool idle;
+	double max_overhead; /* a share of a CPU's time; 0 for no limit */
+	u64 paused_poll_ns; /* if not 0, see cycles_until in struct window; until then it polls this
+			     * seldom
+			     */
+	/* With CAPTURE_CAUSES: the rows matter as much as the findings, and lose nothing to those.
+	 */
+	bool keeps_rows, keeps_holders;
+	bool draws_timeline; /* with CAPTURE_CAUSES */
+	bool gives_verdict;  /* the same; once, at its end */
+	bool has_intervals;  /* each with a report of its own */
+	struct function_lists functions;
+	VEC(struct lock_delay) delays; /* -J */
+	const char *pgdata, *binary;
+	pid_t postmaster;    /* if the cluster has been chosen already */
+	bool awaits_restart; /* of a server, so that neither its absence nor its end is the trace's
+			      */
+	/* With --events, gets each wait and hold. */
+	void (*on_event)(const struct lock_event *event, void *context);
+	void *event_context;
+};
+
+struct cluster;
+struct pg_servers;
+struct thread_times;
+struct unwinder;
+
+/* What the sources of one trace have in common. */
+struct source_context {
+	struct window *window;
+	struct thread_times *times;	       /* NULL unless a verdict is asked for */
+	struct unwinder *unwinder;	       /* made by the first source that needs it */
+	struct kernel_symbols *kernel_symbols; /* those of the kernel source, if it has any */
+	const struct cluster *cluster;	       /* these two are the PostgreSQL source's */
+	struct pg_servers *postgres;
+};
+
+struct source {
+	const struct source_ops *ops;
+	int wake_fd;	 /* if not 0, poll() is called as soon as it can be read */
+	bool has_ended;	 /* what it traces is gone */
+	bool needs_read; /* now, and not in its turn */
+};
+
+struct source_ops {
+	/*
+	 * Loads and attaches. Even on failure, a source in @out is given to finish(); on success
+	 * there may be none.
+	 */
+	int (*prepare)(const struct trace_opts *opts, const struct evlist *evlist,
+		       struct source_context *context, struct source **out);
+	/* With CAPTURE_HOLDER, single waits and the facts about their locks go to @window. */
+	void (*start)(struct source *src, struct window *window);
+	/* Called every few milliseconds: for upkeep, and to bring the window up to date. */
+	void (*poll)(struct source *src);
+	/* Adds what was counted since the last read; after stop(), the unfinished waits too. */
+	int (*read)(struct source *src, struct profile *into);
+	/* With CAPTURE_CAUSES: adds what it knows of that thread's present. */
+	void (*peek)(struct source *src, u32 id, struct present *present);
+	void (*stop)(struct source *src);
+	void (*finish)(struct source *src);
+};
+
+extern const struct source_ops *const live_sources[NR_SOURCES];
+extern const struct source_ops kernel_source, pthread_source, postgres_source, file_source;
+/* The other half of pthread_source, after which it comes. */
+extern const struct source_ops go_source;
+/* It comes after those, and has the waits of theirs that began before the trace. */
+extern const struct source_ops preexisting_source;
+/* With CAPTURE_CAUSES, it comes after the others. It has no locks, but tells what threads do. */
+extern const struct source_ops threads_source;
+
+/* Asks for all that it takes to apply @filter, and then to show @measures grouped by @dims. */
+void trace_opts__set_view(struct trace_opts *opts, u32 dims, u32 measures,
+			  const struct filter *filter);
+/* After that, asks for causes too. */
+void trace_opts__ask_why(struct trace_opts *opts, bool names_sources);
+/* A profile with no rows, of the dimensions and measures that are captured. */
+struct profile trace_opts__empty_profile(const struct trace_opts *opts);
+/* How many frames to keep from the caller on: none, the caller alone, or --max-stack. */
+u32 trace_opts__depth(const struct trace_opts *opts);
+
+#endif

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "event/goroutines.h"
+
+void window__expect_goroutines(struct window *window, u32 pid)
+{
+	histories__get(&window->looks, pid);
+}
+
+bool window__has_goroutines(const struct window *window, u32 pid)
+{
+	return histories__find(&window->looks, pid);
+}
+
+void window__add_look(struct window *window, u32 pid, const struct goroutine_look *look)
+{
+	histories__add(&window->looks, histories__get(&window->looks, pid), look);
+}
+
+void window__add_goroutine(struct window *window, u32 id, const struct goroutine_state *state)
+{
+	histories__add(&window->goroutines, histories__get(&window->goroutines, id), state);
+}
+
+bool window__look_from(struct window *window, u32 pid, u64 time, struct goroutine_look *look)
+{
+	struct subject *subject = histories__find(&window->looks, pid);
+	size_t index = subject && subject->history.nr ? history__find(&subject->history, time) : 0;
+
+	if (!subject || index == subject->history.nr)
+		return false;
+	*look = *(struct goroutine_look *)history__at(&subject->history, index);
+	return true;
+}
+
+bool window__goroutine_at(struct window *window, u32 id, u64 time, struct goroutine_state *state)
+{
+	struct subject *subject = histories__find(&window->goroutines, id);
+	size_t after =
+		subject && subject->history.nr ? history__find(&subject->history, time + 1) : 0;
+
+	if (after)
+		*state = *(struct goroutine_state *)history__at(&subject->history, after - 1);
+	return after;
+}

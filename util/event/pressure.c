@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "event/pressure.h"
+#include "base/units.h"
+
+#define PERIOD_NS (200 * NSEC_PER_MSEC)
+/* Waits count if they come to this part of the CPUs' time, or if one has been open this long. */
+#define HIGH_PERCENT 2
+#define STALL_NS (10 * NSEC_PER_MSEC)
+#define MAX_THREADS 32768
+
+struct times {
+	u64 blocked, ended;
+	u64 since; /* it may block again and again in one wait */
+};
+
+static struct times *times_of(struct pressure *pressure, u32 id)
+{
+	if (map__size(&pressure->threads) >= MAX_THREADS)
+		map__remove(&pressure->threads, map__next(&pressure->threads, NULL));
+	return map__get(&pressure->threads, &id, sizeof(id), sizeof(struct times));
+}
+
+void pressure__block(struct pressure *pressure, u32 id, u64 time)
+{
+	struct times *times = times_of(pressure, id);
+
+	if (time > times->ended)
+		times->since = times->since > times->ended ? MIN(times->since, time) : time;
+	times->blocked = MAX(times->blocked, time);
+}
+
+void pressure__end_wait(struct pressure *pressure, u32 id, u64 time)
+{
+	struct times *times = times_of(pressure, id);
+
+	times->ended = MAX(times->ended, time);
+	if (times->since <= times->ended)
+		times->since = times->blocked;
+}
+
+void pressure__list(struct pressure *pressure, u64 now, u64 age, blocked_vec *blocked)
+{
+	struct times *times, *next;
+
+	map__for_each_safe(times, next, &pressure->threads) {
+		if (times->blocked > times->ended && times->since + age <= now)
+			vec__push(blocked,
+				  (struct blocked){ *(const u32 *)map__key(times), times->since });
+		/* By now, any record from before its end has come. */
+		if (times->blocked <= times->ended && times->ended + STALL_NS < now)
+			map__remove(&pressure->threads, times);
+	}
+}
+
+static bool has_stall(struct pressure *pressure, u64 now)
+{
+	blocked_vec blocked = {};
+	bool has_any;
+
+	pressure__list(pressure, now, STALL_NS, &blocked);
+	has_any = blocked.nr;
+	vec__free(&blocked);
+	return has_any;
+}
+
+bool pressure__is_low(struct pressure *pressure, u64 now, int nr_cpus)
+{
+	/* While it is high, there is no hurry to go through the threads. */
+	if (now + PERIOD_NS / 2 > pressure->high_until &&
+	    (has_stall(pressure, now) || !pressure->period_start ||
+	     pressure->waited_ns > PERIOD_NS / 100 * HIGH_PERCENT * nr_cpus))
+		pressure->high_until = now + PERIOD_NS;
+	if (now - pressure->period_start >= PERIOD_NS) {
+		pressure->period_start = now;
+		pressure->waited_ns = 0;
+	}
+	return now >= pressure->high_until;
+}
+
+void pressure__release(struct pressure *pressure)
+{
+	map__clear(&pressure->threads);
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "event/snapshot_wait.h"
+
+struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 begin, u64 end)
+{
+	const struct party *party = &thread->party;
+	struct wait wait = {
+		.begin = begin,
+		.end = end,
+		.before_ns = begin - MIN(thread->wait.since, begin),
+		.lock = window__lock_id(NR_SOURCES, party->tid),
+		.waiter = { party->comm, party->pid, party->tid },
+		.traits = NAMES_OWNER | STAYS_QUEUED,
+		.outcome = OUTCOME_UNFINISHED,
+		.cause = thread->wait.cause,
+		.is_counted = thread->is_target,
+		.key = thread->wait.key,
+	};
+
+	if (thread->wait.flags & WAIT_IS_PRIVATE)
+		wait.traits |= IS_PRIVATE;
+	if (thread->wait.flags & WAIT_IS_UNEXPLAINED)
+		wait.traits |= IS_UNEXPLAINED;
+	wait.key.query = party->backend.query;
+	wait.key.stack = party->place.stack;
+	if (wait.key.source == SOURCE_KERNEL) {
+		wait.key.user_stack = party->place.stack;
+		wait.key.stack = party->place.kernel_stack;
+	}
+	return wait;
+}
+
+void window__add_owner(struct window *window, const struct wait *wait, struct thread owner)
+{
+	struct fact_range facts = window__facts(window, wait->lock, wait->begin, wait->begin);
+
+	if (facts.at == facts.end)
+		window__add_fact(window, wait->lock,
+				 &(struct fact){ .stamp = { wait->begin, FACT_BLOCKED },
+						 .other = owner,
+						 .waiter = wait->waiter.id });
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The waits of a snapshot, as intervals. */
+#ifndef PERF_LOCKS_EVENT_SNAPSHOT_WAIT_H
+#define PERF_LOCKS_EVENT_SNAPSHOT_WAIT_H
+
+#include "model/blocked.h"
+#include "event/window.h"
+
+/* That stretch of the thread's wait, as an unfinished one whose lock has no other waiter. */
+struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 begin, u64 end);
+/* Says who has the lock at the begin of such a wait, unless that has been said. */
+void window__add_owner(struct window *window, const struct wait *wait, struct thread owner);
+
+#endif

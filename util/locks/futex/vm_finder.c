@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The locks of virtual machines that threads sleep on. */
+#include "base/intern.h"
+#include "base/units.h"
+#include "capture/snapshot/inspector.h"
+
+/* One look at a monitor is a sleep, and on a busy machine a preemption or two. */
+#define SWITCHES_FOR_A_LOOK 3
+/* A waiter looks that often, in the end. On a slow machine our own looks are further apart. */
+#define BETWEEN_ITS_LOOKS_NS NSEC_PER_SEC
+
+/* A thread's wait at the last look. */
+struct span {
+	u64 lock, turn, switches, time, since;
+	u32 holder;
+};
+
+struct vm *inspector__vm(struct inspector *in, struct process *process)
+{
+	struct vm *vm = vms__find(&in->vms, process);
+
+	if (!vm)
+		return NULL;
+	if (vm->listed_at < in->snapshot.time) {
+		vm__make_room(vm);
+		vm__list_threads(vm);
+	}
+	if (vm__note(vm))
+		snapshot__note(&in->snapshot, vm__note(vm));
+	return vm;
+}
+
+static u32 find_holder(struct inspector *in, struct vm *vm, const struct thread_snapshot *thread,
+		       const struct vm_wait *wait, u64 lock)
+{
+	const struct vm_ops *ops = vm->runtime->vm;
+	const u64 key[] = { thread->party.pid, lock };
+	u32 *own_id = map__get(&in->owners, key, sizeof(key), sizeof(*own_id));
+
+	if (!*own_id && wait->owner)
+		*own_id = vm__owner(vm, wait->owner);
+	else if (!*own_id && ops->search_owner && wait->as != PARKED_FOR_GIL)
+		*own_id = ops->search_owner(
+			vm, vm__sleeper(vm, inspector__details(in, thread)->record.own_id), lock);
+	return *own_id ? inspector__our_id(in, thread, *own_id) : 0;
+}
+
+/*
+ * Such a waiter wakes by itself, so its switches do not show that it has got anywhere. It is in the
+ * same wait if the GIL has not changed hands, or if it has looked at its monitor no more than is
+ * due.
+ */
+static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snapshot *thread)
+{
+	struct span *last = map__get(&in->spans, &thread->party.tid, sizeof(u32), sizeof(*last));
+	struct snapshot_wait *wait = &thread->wait;
+	bool is_gil = wait->key.type == lock_kind__type(KIND_PTHREAD_GIL);
+	struct span now = { wait->key.addr,    is_gil ? vm__gil_turn(vm) : 0,
+			    thread->switches,  in->snapshot.time,
+			    in->snapshot.time, wait->holder };
+	u64 nr_looks = 1 + (now.time - last->time) / BETWEEN_ITS_LOOKS_NS;
+
+	if (last->lock == now.lock && last->holder == now.holder && last->turn == now.turn &&
+	    (is_gil || now.switches - last->switches <= nr_looks * SWITCHES_FOR_A_LOOK))
+		now.since = last->since;
+	*last = now;
+	wait->since = now.since;
+	wait->flags |= WAIT_SPANS_SLEEPS;
+}
+
+/* Its timer has made it runnable, but it has had no CPU yet. */
+static bool has_not_run(struct inspector *in, const struct thread_snapshot *thread,
+			const struct span *span)
+{
+	return thread->state == 'R' && thread->switches == span->switches &&
+	       !(inspector__details(in, thread)->record.flags & TASK_IS_ON_CPU);
+}
+
+bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
+		      const struct thread_snapshot *before)
+{
+	const struct span *span = map__find(&in->spans, &thread->party.tid, sizeof(u32));
+	struct vm *vm = vms__of_pid(&in->vms, thread->party.pid);
+
+	if (!span || !before || !(before->wait.flags & WAIT_SPANS_SLEEPS) || !vm__can_be_read(vm))
+		return false;
+	if (before->wait.key.type == lock_kind__type(KIND_PTHREAD_GIL) ?
+		    vm__gil_turn(vm) != span->turn :
+		    !has_not_run(in, thread, span))
+		return false;
+	thread->wait = before->wait;
+	thread->party.place = before->party.place;
+	return true;
+}
+
+bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type)
+{
+	const struct thread_details *details = inspector__details(in, thread);
+	const struct task_record *record = &details->record;
+	struct vm *vm = inspector__vm(in, details->process);
+	const struct runtime *runtime = details->read.runtime;
+	struct snapshot_wait *out = &thread->wait;
+	enum primitive primitive;
+	struct vm_wait wait;
+	u64 lock = record->args[0];
+
+	if (!runtime || !runtime->vm || !vm__can_be_read(vm))
+		return false;
+	wait = vm__read_wait(vm, record->own_id, lock, call_type, record->regs.sp);
+	primitive = vm__settle(runtime, details->read.primitive, wait.as, wait.lock, &lock);
+	out->key = (struct row_key){ .source = SOURCE_PTHREAD,
+				     .type = lock_kind__type(primitive_kinds[primitive]),
+				     .runtime = runtime__name(runtime),
+				     .lock = wait.as == PARKED_FOR_MONITOR ?
+						     vm__name_monitor(vm, lock) :
+						     details->read.lock_name,
+				     .addr = lock };
+	if (primitive == PRIMITIVE_GIL)
+		out->key.lock = intern(GIL_NAME);
+	out->flags = WAIT_IS_PRIVATE;
+	if (lock && !lock_kind__is_idle(primitive_kinds[primitive]))
+		out->holder = find_holder(in, vm, thread, &wait, lock);
+	if (!record->args[3])
+		return true;
+	if (wait.as != PARKED_FOR_GIL && wait.as != PARKED_FOR_MONITOR)
+		out->flags |= WAIT_HAS_TIMEOUT;
+	else if (!in->is_for_trace) /* whose own probes see the next sleep */
+		join_sleeps(in, vm, thread);
+	return true;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* For the files of the source of Go's locks. */
+#ifndef PERF_LOCKS_LOCKS_GO_GO_H
+#define PERF_LOCKS_LOCKS_GO_GO_H
+
+#include "runtime/go/go.h"
+#include "capture/user/user.h"
+
+struct go_bpf;
+
+/* A process that has our probes. */
+struct go_tracee {
+	u32 pid;
+	u64 space; /* its first; 0 for a command that has not been seen to run */
+	u64 start_time;
+	struct mapped_file *file;
+	struct go_program program;
+	bool is_gone;
+
+	VEC(struct goroutine) seeds;
+	u64 seed_time;
+	u64 last_turn, next_turn; /* for a look at its goroutines */
+	u64 paid_until;		  /* when the looks so far will have had their share of time */
+	u64 timed_until, next_timing, timing_cost; /* see go_tracee__add_times() */
+	struct map own_ids;			   /* our ids of its threads, by their own */
+};
+
+struct go_source {
+	struct user_source user;
+	struct unwinder_observer observer;
+	const struct evlist *evlist;
+	struct window *window;
+	struct go_bpf *skel; /* NULL until there is a program to trace */
+	bool has_failed;
+	struct map tracees;	    /* by their ids */
+	struct task_cache seen;	    /* first spaces */
+	u64_vec found;		    /* those of them that are still to be probed */
+	u32 nr_named;		    /* programs, in notes */
+	struct thread_times *times; /* NULL unless a verdict is asked for */
+};
+
+/* looks.c */
+/* Opens the waits of the goroutines that are parked on a lock already. */
+void go_tracee__seed(struct go_source *go, struct go_tracee *tracee);
+/* Takes back those that had ended before they were opened. */
+void go_tracee__check_seeds(struct go_source *go, struct go_tracee *tracee);
+/* If it is time, and somebody waits, tells the window what all goroutines are doing. */
+void go_tracee__look(struct go_source *go, struct go_tracee *tracee);
+/* If it is time, charges the time since the last call to where its goroutines are parked. */
+void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee);
+
+#endif

@@ -1,0 +1,340 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What is learned of a traced Go program by reading its goroutines from outside.
+ *
+ * Nobody knows which goroutine holds a lock until it lets go, and probes on Go's scheduler would
+ * tax the whole program. So while somebody waits, all goroutines are looked at now and then, and
+ * analysis/goroutines.c later picks out the holder. The program pays nothing for that.
+ */
+#include "analysis/thread_times.h"
+#include "base/intern.h"
+#include "base/proc.h"
+#include "base/units.h"
+#include "locks/go/go.h"
+#include "capture/sched/doing.h"
+#include "target/cgroup.h"
+#include "event/goroutines.h"
+
+#include "go.skel.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+#include <time.h>
+
+#define LEAST_PERIOD_NS (5 * NSEC_PER_MSEC)
+/* Looks take no more than this part of our time, but may save up: the first ones read files. */
+#define PERIOD_TO_COST 20
+#define MOST_SAVED_NS (4 * NSEC_PER_SEC)
+/* A look that is later than this was held up, and does not stand for all the time since the last.
+ */
+#define LATEST_NS (60 * NSEC_PER_MSEC)
+/* By then, a wake-up that had passed its probe has reached its goroutine. */
+#define SEED_SETTLES_NS (100 * NSEC_PER_MSEC)
+
+/* For the verdict, a few looks will do. */
+#define TIMING_PERIOD_NS (100 * NSEC_PER_MSEC)
+#define TIMING_PERIOD_TO_COST 100
+
+#define MAX_TRIES 3
+
+struct visitor {
+	struct go_source *go;
+	struct go_tracee *tracee;
+	struct go_process process;
+	u64 cgroup;
+	u64 stands_for_ns;
+};
+
+/* False if it does not run that program now. */
+static bool begin_visit(struct go_source *go, struct go_tracee *tracee, struct visitor *visitor)
+{
+	const struct loaded_object *object;
+	struct process *process;
+
+	if (!tracee->space || tracee->is_gone)
+		return false;
+	process = processes__get_current(go->user.processes, tracee->space);
+	object = process->end_time ? NULL : go_process__object(process);
+	if (!object)
+		return false;
+	*visitor =
+		(struct visitor){ go, tracee, { &tracee->program, process, object->bias }, 0, 0 };
+	return true;
+}
+
+static void visit_all(struct visitor *v, void (*visit)(const struct goroutine *, void *))
+{
+	if (!go_process__visit(&v->process, visit, v))
+		profile__note_gap(&v->go->user.remarks,
+				  internf("%s has too many goroutines to look at them all",
+					  v->tracee->file->name));
+}
+
+static bool unwind(const struct visitor *v, const struct goroutine *goroutine,
+		   struct goroutine_stack *stack)
+{
+	const struct user_source *user = &v->go->user;
+
+	return goroutine__unwind(&v->process, &user->unwinder->namer, goroutine,
+				 user->con.cfg->max_stack, stack);
+}
+
+static void run_seed(struct go_source *go, const struct go_seed *seed)
+{
+	go->skel->bss->next_seed = *seed;
+	program__run(go->skel->progs.seed, -1);
+}
+
+/* The kernel's map need not have it. As there, the id depends on the frames alone. */
+static u64 add_stack(struct lock_contention *con, const struct goroutine_stack *stack)
+{
+	u64 id = 0;
+
+	for (size_t i = 0; i <= stack->nr_frames; i++)
+		id = (id ^ stack->words[i]) * 0x9e3779b97f4a7c15ULL + (id >> 32);
+	id = (id & ~STACK_IS_ADDRESS) | STACK_IS_USER;
+	if (!lock_contention__find_stack(con, id))
+		lock_contention__add_stack(con, id, stack->words, stack->nr_frames + 1);
+	return id;
+}
+
+static void seed_goroutine(const struct goroutine *goroutine, void *context)
+{
+	struct visitor *v = context;
+	struct lock_contention *con = &v->go->user.con;
+	const struct go_name name = { v->tracee->space, goroutine->start };
+	struct goroutine_stack stack;
+	u32 pid = v->tracee->pid;
+	struct go_seed seed = {};
+
+	if (goroutine->status != GOROUTINE_IS_PARKED || !unwind(v, goroutine, &stack) ||
+	    stack.type == GO_NO_LOCK)
+		return;
+	seed.timed = (struct timed){
+		.key = { .stack = add_stack(con, &stack),
+			 .lock = stack.lock,
+			 .cgroup = v->cgroup,
+			 .pid = con->cfg->by_thread ? pid : 0,
+			 .type = stack.type,
+			 .space = name.space,
+			 .label = con->cfg->by_thread ? name.start : 0 },
+		.lock = stack.lock,
+		.task = { .pid = pid, .tid = goroutine_id(pid, goroutine->addr) },
+	};
+	memcpy(seed.timed.task.comm, &name, sizeof(name));
+	run_seed(v->go, &seed);
+	vec__push(&v->tracee->seeds, *goroutine);
+}
+
+/* A seed whose wait has ended since is gone, and to withdraw it does nothing. */
+static void withdraw_moved(struct visitor *v)
+{
+	struct go_tracee *tracee = v->tracee;
+	size_t kept = 0;
+
+	vec__for_each(goroutine, &tracee->seeds) {
+		const struct go_seed seed = { .timed.task.tid =
+						      goroutine_id(tracee->pid, goroutine->addr),
+					      .is_withdrawn = true };
+
+		if (goroutine__has_run(&v->process, goroutine))
+			run_seed(v->go, &seed);
+		else
+			tracee->seeds.at[kept++] = *goroutine;
+	}
+	tracee->seeds.nr = kept;
+}
+
+void go_tracee__seed(struct go_source *go, struct go_tracee *tracee)
+{
+	const struct evlist *evlist = go->evlist;
+	const char *cgroup = go->user.con.cfg->by_cgroup ? cgroup__of_task(tracee->pid) : NULL;
+	struct visitor v;
+
+	/* Nothing tells on which CPU such a wait began. */
+	if (evlist->cpus.nr || !cgroup__has_task(&evlist->cgroups, tracee->pid) ||
+	    !begin_visit(go, tracee, &v) || (cgroup && cgroup__id(cgroup, &v.cgroup)))
+		return;
+	visit_all(&v, seed_goroutine);
+	withdraw_moved(&v);
+	tracee->seed_time = now_ns();
+}
+
+void go_tracee__check_seeds(struct go_source *go, struct go_tracee *tracee)
+{
+	struct visitor v;
+
+	if (!tracee->seeds.nr)
+		return;
+	if (begin_visit(go, tracee, &v))
+		withdraw_moved(&v);
+	if (now_ns() - tracee->seed_time < SEED_SETTLES_NS)
+		return;
+	if (tracee->seeds.nr)
+		profile__note(
+			&go->user.remarks,
+			internf("goroutines of %s were waiting already when it was probed, and "
+				"are timed only from then",
+				tracee->file->name));
+	vec__free(&tracee->seeds);
+}
+
+static u32 our_id(struct go_tracee *tracee, u32 own_id)
+{
+	const u32 *id = map__find(&tracee->own_ids, &own_id, sizeof(own_id));
+	struct task_status status;
+	u64_vec ids = {};
+
+	if (id || !own_id)
+		return id ? *id : 0;
+	proc__list(tracee->pid, &ids);
+	vec__for_each(each, &ids) {
+		if (proc__status(*each, &status))
+			*(u32 *)map__get(&tracee->own_ids, &status.own_id, sizeof(u32),
+					 sizeof(u32)) = *each;
+	}
+	vec__free(&ids);
+	return *(u32 *)map__get(&tracee->own_ids, &own_id, sizeof(own_id), sizeof(u32));
+}
+
+/* False if it ran on before its stack was read. */
+static bool find_place(struct visitor *v, const struct goroutine *goroutine,
+		       struct goroutine_state *state)
+{
+	struct goroutine_stack stack;
+	struct named_stack named;
+
+	if (!unwind(v, goroutine, &stack))
+		return false;
+	named = unwinder__name_stack(v->go->user.unwinder, &runtime_locking_code, stack.words,
+				     stack.nr_frames + 1);
+	state->place.stack = named.stack;
+	if (goroutine->status == GOROUTINE_IS_RUNNABLE)
+		return true;
+	state->place.call = named.call;
+	/* A wait for a lock has a record of its own, which the analysis goes by. */
+	if (goroutine->status == GOROUTINE_IS_PARKED && stack.type == GO_NO_LOCK)
+		state->stamp.kind = goroutine__cause(stack.frames, stack.nr_frames);
+	return true;
+}
+
+static bool has_thread(const struct goroutine *goroutine)
+{
+	return goroutine->status == GOROUTINE_IS_RUNNING ||
+	       goroutine->status == GOROUTINE_IS_IN_CALL;
+}
+
+static u64 mark_of(const struct goroutine *goroutine)
+{
+	return goroutine__mark(goroutine) + goroutine->sp;
+}
+
+/* False if it has run on meanwhile. */
+static bool read_state(struct visitor *v, const struct goroutine *goroutine,
+		       struct goroutine_state *state)
+{
+	*state = (struct goroutine_state){ .stamp.time = now_ns(), .mark = mark_of(goroutine) };
+	if (goroutine->status == GOROUTINE_IS_ABSENT)
+		return true;
+	if (goroutine->status != GOROUTINE_IS_RUNNING && !find_place(v, goroutine, state))
+		return false;
+	if (goroutine->status == GOROUTINE_IS_RUNNABLE)
+		state->stamp.kind = CAUSE_RUNQUEUE;
+	if (has_thread(goroutine))
+		state->thread = our_id(v->tracee, goroutine__thread(&v->process, goroutine));
+	return true;
+}
+
+static void look_at(const struct goroutine *seen, void *context)
+{
+	struct visitor *v = context;
+	u32 id = goroutine_id(v->tracee->pid, seen->addr);
+	struct goroutine goroutine = *seen;
+	struct goroutine_state state;
+
+	if (window__goroutine_at(v->go->window, id, ~0ULL - 1, &state) ?
+		    state.mark == mark_of(seen) && !has_thread(seen) :
+		    seen->status == GOROUTINE_IS_ABSENT)
+		return;
+	/* The others of its batch came first, and nothing tells later that one has run since. */
+	if (has_thread(seen))
+		goroutine__refresh(&v->process, &goroutine);
+	for (int tries = MAX_TRIES; !read_state(v, &goroutine, &state) && --tries;)
+		goroutine__refresh(&v->process, &goroutine);
+	window__add_goroutine(v->go->window, id, &state);
+}
+
+void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
+{
+	struct goroutine_look look = { .stamp.time = now_ns() };
+	struct go_target target;
+	struct visitor v;
+	u64 spent;
+
+	if (!go->user.con.cfg->by_cause || go->user.con.stop_time ||
+	    look.stamp.time < tracee->next_turn)
+		return;
+	window__expect_goroutines(go->window, tracee->pid);
+	look.period = MIN(look.stamp.time, tracee->next_turn + LATEST_NS) - tracee->last_turn;
+	tracee->last_turn = look.stamp.time;
+	tracee->next_turn = look.stamp.time + LEAST_PERIOD_NS;
+	if (!lock_contention__sum(&go->user.con, nr_parked) ||
+	    bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &tracee->pid, &target) ||
+	    target.has_exited || !begin_visit(go, tracee, &v))
+		return;
+	spent = thread_cpu_ns();
+	visit_all(&v, look_at);
+	spent = thread_cpu_ns() - spent;
+	look.end = now_ns();
+	tracee->paid_until = MAX(tracee->paid_until, look.end) + spent * PERIOD_TO_COST;
+	if (tracee->paid_until > tracee->next_turn + MOST_SAVED_NS)
+		tracee->next_turn = tracee->paid_until - MOST_SAVED_NS;
+	window__add_look(go->window, tracee->pid, &look);
+}
+
+static void add_time(const struct goroutine *goroutine, void *context)
+{
+	struct visitor *v = context;
+	struct time_group part = { .ns = v->stands_for_ns };
+	struct goroutine_stack stack;
+	struct named_stack named;
+
+	if (goroutine->status != GOROUTINE_IS_PARKED || !unwind(v, goroutine, &stack) ||
+	    stack.type != GO_NO_LOCK)
+		return;
+	named = unwinder__name_stack(v->go->user.unwinder, &runtime_locking_code, stack.words,
+				     stack.nr_frames + 1);
+	if (!named.stack || named.is_all_locking)
+		return;
+	part.doing = doing__of_goroutine(stack.frames, stack.nr_frames);
+	part.who = (struct party){ .comm = goroutine__name(v->process.process, goroutine->start),
+				   .pid = v->tracee->pid,
+				   .tid = goroutine_id(v->tracee->pid, goroutine->addr),
+				   .place = { .stack = named.stack, .call = named.call } };
+	thread_times__add(v->go->times, &part);
+}
+
+void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
+{
+	u64 now = now_ns(), spent;
+	struct visitor v;
+
+	if (!go->times || go->user.con.stop_time || now < tracee->next_timing)
+		return;
+	if (!tracee->timed_until) {
+		tracee->timed_until = now;
+		tracee->next_timing = now + LEAST_PERIOD_NS;
+		return;
+	}
+	spent = thread_cpu_ns();
+	if (begin_visit(go, tracee, &v)) {
+		v.stands_for_ns = now - tracee->timed_until;
+		visit_all(&v, add_time);
+	}
+	spent = thread_cpu_ns() - spent;
+	tracee->timed_until = now;
+	/* The first look reads the program's tables, and so says nothing of the cost. */
+	tracee->next_timing = now + MAX(TIMING_PERIOD_NS,
+					MIN(spent, tracee->timing_cost) * TIMING_PERIOD_TO_COST);
+	tracee->timing_cost = spent;
+}

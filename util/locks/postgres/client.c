@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "locks/postgres/client.h"
+#include "base/intern.h"
+#include "base/text.h"
+
+#include <string.h>
+
+/* From the sleep to the main loop. Static functions between them may be inlined, or nameless. */
+#define MOST_FRAMES 10
+#define MOST_BETWEEN 3
+
+bool pg_client__is_awaited(const struct stack *stack)
+{
+	size_t reads_at = 0;
+
+	for (size_t i = 1; i < MIN(stack__depth(stack), MOST_FRAMES); i++) {
+		const char *name = stack->frames[i].name;
+
+		if (starts_with(name, "pq_getbyte+"))
+			reads_at = i;
+		else if (reads_at && starts_with(name, "PostgresMain+"))
+			return i - reads_at <= MOST_BETWEEN;
+	}
+	return false;
+}
+
+static bool sleeps_under(const struct stack *stack, const char *const *functions)
+{
+	for (size_t i = 0; i < MIN(stack__depth(stack), MOST_FRAMES); i++) {
+		if (function_is_listed(function_of(stack->frames[i].name), functions))
+			return true;
+	}
+	return false;
+}
+
+bool pg_client__awaits_lock(const struct stack *stack)
+{
+	return sleeps_under(stack, (const char *const[]){ "ProcSleep", "ProcWaitForSignal", NULL });
+}
+
+bool pg_client__awaits_disk(const struct stack *stack)
+{
+	return sleeps_under(stack, (const char *const[]){ "pgaio_wref_wait", "pgaio_io_acquire",
+							  "WaitReadBuffers", "WaitIO",
+							  "StartBufferIO", NULL });
+}
+
+/* "postgres: USER DATABASE HOST(PORT) ACTIVITY", maybe with a cluster's name before the user. */
+const char *pg_client__address(u32 pid)
+{
+	char title[LINE_MAX_BYTES] = "", path[64], *rest = title, *word;
+	FILE *in;
+
+	snprintf(path, sizeof(path), "/proc/%u/cmdline", pid);
+	in = fopen(path, "re");
+	if (!in)
+		return NULL;
+	title[fread(title, 1, sizeof(title) - 1, in)] = '\0';
+	fclose(in);
+	while ((word = strsep(&rest, " "))) {
+		if (!strcmp(word, "[local]") || (ends_with(word, ")") && strchr(word + 1, '(')))
+			return intern(word);
+	}
+	return NULL;
+}

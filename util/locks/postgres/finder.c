@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The locks that PostgreSQL's backends wait for. Each cluster is read once in a look, if at all. */
+#include "base/intern.h"
+#include "base/text.h"
+#include "capture/snapshot/inspector.h"
+#include "locks/postgres/cluster.h"
+#include "locks/postgres/probes.h"
+#include "locks/postgres/queues.h"
+
+#define LONGEST_CYCLE 64
+
+struct cluster_look {
+	struct pg_queues queues; /* with no server, there is no cluster to read */
+	struct map choices;	 /* of struct pg_member: each waiter's blocker, by its pid */
+	struct map awaited;	 /* the pids of those blockers */
+};
+
+struct postgres_finder {
+	struct pg_servers *servers, own;
+	struct map looks; /* by postmaster */
+};
+
+static void *open_finder(struct inspector *in)
+{
+	struct postgres_finder *f = xzalloc(1, sizeof(*f));
+
+	f->own.processes = &in->processes;
+	if (in->opts->pgdata || in->evlist->watched.nr)
+		f->own.named = in->opts->postmaster;
+	f->servers = in->postgres ?: &f->own;
+	return f;
+}
+
+static void forget_looks(struct postgres_finder *f)
+{
+	struct cluster_look *look;
+
+	map__for_each(look, &f->looks) {
+		pg_queues__release(&look->queues);
+		map__clear(&look->choices);
+		map__clear(&look->awaited);
+	}
+	map__clear(&f->looks);
+}
+
+static void close_finder(void *data)
+{
+	struct postgres_finder *f = data;
+
+	forget_looks(f);
+	pg_servers__release(&f->own);
+	free(f);
+}
+
+static bool has_locked_memory(const struct inspector *in, const struct thread_snapshot *thread)
+{
+	return thread && (inspector__details(in, thread)->record.flags & TASK_HAS_LOCKED_MEMORY);
+}
+
+static bool is_wanted(const struct inspector *in, u32 postmaster)
+{
+	if (in->is_for_trace)
+		return in->cluster && cluster__has(in->cluster, postmaster);
+	return cluster__is_server(postmaster);
+}
+
+/* If a postmaster's memory stays locked, @backend's is read in its place. */
+static struct pg_server *open_server(struct inspector *in, struct postgres_finder *f,
+				     u32 postmaster, const struct thread_snapshot *backend)
+{
+	bool is_locked = has_locked_memory(in, snapshot__thread(&in->snapshot, postmaster)) &&
+			 processes__is_locked(&in->processes, postmaster, postmaster);
+	struct pg_server *server = NULL;
+
+	if (!is_locked)
+		server = pg_servers__get(f->servers, postmaster);
+	else if (!has_locked_memory(in, backend))
+		server = pg_servers__find(f->servers, postmaster);
+	if (server && is_locked)
+		server->reader.pid = backend->party.pid;
+	if (!server && !in->is_for_trace)
+		snapshot__note(
+			&in->snapshot,
+			internf("the memory of PostgreSQL at pid %u could not be read, so its "
+				"locks are unknown",
+				postmaster));
+	return server;
+}
+
+static void read_cluster(struct inspector *in, struct cluster_look *look, struct pg_server *server)
+{
+	pg_queues__read(&look->queues, server, 0);
+	if (look->queues.problem)
+		snapshot__note(&in->snapshot, look->queues.problem);
+	vec__for_each(details, &in->all_details) {
+		if (details->record.flags & TASK_HAS_LOCKED_MEMORY)
+			pg_queues__spare(&look->queues, details->record.name.pid);
+	}
+}
+
+/* NULL unless the thread is a backend of a cluster that can be read. */
+static struct cluster_look *look_of(struct inspector *in, struct postgres_finder *f,
+				    const struct thread_snapshot *thread)
+{
+	u32 parent = inspector__details(in, thread)->record.parent;
+	struct cluster_look *look;
+	struct pg_server *server;
+
+	/* It may have been started by its old name, postmaster. */
+	if (thread->party.tid != thread->party.pid || !starts_with(thread->party.comm, "post"))
+		return NULL;
+	look = map__find(&f->looks, &parent, sizeof(parent));
+	if (!look) {
+		look = map__add(&f->looks, &parent, sizeof(parent), sizeof(*look));
+		server = is_wanted(in, parent) ? open_server(in, f, parent, thread) : NULL;
+		if (server)
+			read_cluster(in, look, server);
+	}
+	return look->queues.server ? look : NULL;
+}
+
+static const struct pg_wait *wait_of(const struct cluster_look *look, u32 pid)
+{
+	return look ? map__find(&look->queues.waits, &pid, sizeof(pid)) : NULL;
+}
+
+/* Who names a postmaster means its backends; and a trace has its cluster whatever the target. */
+static void survey(struct inspector *in, void *data)
+{
+	forget_looks(data);
+	vec__for_each(thread, &in->snapshot.threads) {
+		const struct task_record *record = &inspector__details(in, thread)->record;
+
+		if (!thread->is_target && (record->flags & TASK_IS_IN_CGROUPS) &&
+		    (in->is_for_trace || u64_vec__has(&in->evlist->pids, record->parent)))
+			thread->is_target = wait_of(look_of(in, data, thread), thread->party.pid);
+	}
+}
+
+/* All zeros if none is known. */
+static const struct pg_member *blocker_of(struct cluster_look *look, const struct pg_wait *wait)
+{
+	struct pg_member *choice = map__find(&look->choices, &wait->pid, sizeof(u32));
+
+	if (!choice) {
+		choice = map__add(&look->choices, &wait->pid, sizeof(u32), sizeof(*choice));
+		*choice = pg_queues__blocker(&look->queues, wait);
+	}
+	return choice;
+}
+
+/* The server looks for these itself, and ends one of the waits. */
+static bool is_in_cycle(struct cluster_look *look, const struct pg_wait *first)
+{
+	const struct pg_wait *wait = first;
+
+	for (int i = 0; wait && i < LONGEST_CYCLE; i++) {
+		wait = wait_of(look, blocker_of(look, wait)->pid);
+		if (wait == first)
+			return true;
+	}
+	return false;
+}
+
+/* A table of holders has no chains, and one that only waits in front would be blamed. */
+static const struct pg_member *holder_of(struct cluster_look *look, const struct pg_wait *wait)
+{
+	const struct pg_member *blocker = blocker_of(look, wait);
+
+	for (size_t left = map__size(&look->queues.waits);
+	     left && blocker->is_queued && (wait = wait_of(look, blocker->pid)); left--)
+		blocker = blocker_of(look, wait);
+	return blocker;
+}
+
+static void list_blockers(struct snapshot *snapshot, const struct pg_wait *wait)
+{
+	struct blockers *list = snapshot__add_blockers(snapshot, wait->pid);
+	pg_member_vec members = {};
+
+	pg_wait__blockers(wait, &members);
+	vec__for_each(member, &members) {
+		const u64_vec holders = { list->ids.at, list->nr_holders, 0 };
+
+		/* One may both hold the lock and wait for more of it. */
+		if (!u64_vec__has(&holders, member->group_pid))
+			vec__push(&list->ids, member->group_pid);
+		if (!member->is_queued)
+			list->nr_holders = list->ids.nr;
+	}
+	vec__free(&members);
+}
+
+static void set_blocker(struct inspector *in, struct cluster_look *look, const struct pg_wait *wait,
+			struct snapshot_wait *into)
+{
+	bool has_chains = in->opts->capture & CAPTURE_CAUSES;
+	const struct pg_member *blocker =
+		has_chains ? blocker_of(look, wait) : holder_of(look, wait);
+	struct thread_snapshot *holder = snapshot__thread(&in->snapshot, blocker->pid);
+
+	into->holder = blocker->pid;
+	if (blocker->is_prepared)
+		into->cause = CAUSE_GONE;
+	if (is_in_cycle(look, wait))
+		into->flags |= WAIT_HAS_TIMEOUT;
+	map__get(&look->awaited, &blocker->pid, sizeof(u32), 0);
+	if (holder)
+		pg_queues__describe(&look->queues, blocker->pid, &holder->party.backend);
+	if (!in->is_for_trace)
+		list_blockers(&in->snapshot, wait);
+}
+
+static void explain(struct inspector *in, void *data, struct thread_snapshot *thread)
+{
+	struct postgres_finder *f = data;
+	struct cluster_look *look = look_of(in, f, thread);
+	const struct pg_wait *wait = wait_of(look, thread->party.pid);
+	const struct thread_details *details;
+
+	if (wait || (look && map__find(&look->awaited, &thread->party.pid, sizeof(u32))))
+		pg_queues__describe(&look->queues, thread->party.pid, &thread->party.backend);
+	if (!wait)
+		return;
+	thread->wait.key = pg_queues__key(&look->queues, wait);
+	details = inspector__unwind(in, thread);
+	if (details)
+		thread->party.place.stack =
+			pg_probes__from_caller(details->read.whole, !wait->lock);
+	if (!wait->lock)
+		return;
+	if (in->opts->capture & CAPTURE_ADDR)
+		thread->wait.key.object = pg_queues__object(&look->queues, f->servers, wait);
+	thread->wait.since = wait->since;
+	/* It wakes to look for a deadlock, and for every signal. */
+	thread->wait.flags = WAIT_SPANS_SLEEPS;
+	set_blocker(in, look, wait, &thread->wait);
+}
+
+const struct lock_finder postgres_finder = {
+	.open = open_finder,
+	.survey = survey,
+	.explain = explain,
+	.close = close_finder,
+};

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * CPython. Its only condition variables are those of the GIL. Every other wait is for a lock of the
+ * interpreter's, which it also uses as a signal: so the frames of the program tell the two apart.
+ */
+#include "runtime/cpython/cpython.h"
+#include "base/intern.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define EVALUATOR "_PyEval_EvalFrameDefault"
+#define IMPORT_FILE "<frozen importlib._bootstrap>"
+
+/* In Py_Version, a candidate is the first whose layout is final. */
+#define RELEASE_CANDIDATE 0xc
+/* In _Py_DebugOffsets. */
+#define DEBUG_COOKIE "xdebugpy"
+#define DEBUG_FREE_THREADED 16
+/* Up to 3.12. */
+#define THREAD_C_FRAME 56
+#define FRAME_IS_ENTRY 68
+
+struct functions {
+	const char *file;
+	const char *const *names;
+};
+
+static const struct functions locking_code[] = {
+	{ "threading.py", NAMES("Condition", "Event", "Semaphore", "BoundedSemaphore", "Barrier",
+				"Thread.join", "Thread._wait_for_tstate_lock", "_RLock") },
+	{ "logging/__init__.py",
+	  NAMES("Handler.acquire", "Handler.release", "Handler.handle", "Logger", "LoggerAdapter",
+		"_acquireLock", "_releaseLock", "debug", "info", "warning", "error", "exception",
+		"critical", "log") },
+	{ IMPORT_FILE, NAMES("*") },
+	{},
+};
+
+static const struct functions idle_waits[] = {
+	{ "threading.py", NAMES("Condition.wait", "Thread.join", "Thread.start",
+				"Thread._wait_for_tstate_lock", "_shutdown") },
+	{ "thread.py", NAMES("_worker") },
+	{},
+};
+
+static bool is_among(const struct user_frame *frame, const struct functions *list)
+{
+	for (; list->file; list++) {
+		if (!strcmp(frame->file, list->file))
+			return function_is_listed(frame->function, list->names);
+	}
+	return false;
+}
+
+bool cpython__is_locking(const struct user_frame *frame)
+{
+	return is_among(frame, locking_code);
+}
+
+static bool is_named_python(const struct mapped_file *file)
+{
+	return starts_with(file->name, "python") || starts_with(file->name, "libpython");
+}
+
+static bool lies_in(const struct loaded_object *object)
+{
+	return (object->is_program || is_named_python(object->file)) &&
+	       binary__symbol_named(object->file->binary, "Py_GetVersion");
+}
+
+static u64 address_of(struct binary *binary, const char *name)
+{
+	const struct binary_symbol *symbol = binary__symbol_named(binary, name);
+
+	return symbol ? symbol->start : 0;
+}
+
+static u64 number_in(struct binary *binary, u64 addr)
+{
+	const u8 *bytes = binary__bytes(binary, addr, sizeof(u64));
+	u64 number = 0;
+
+	if (bytes)
+		memcpy(&number, bytes, sizeof(number));
+	return number;
+}
+
+/* Returns the problem, if there is one. All of this is in the file. */
+static const char *read_offsets(struct cpython *py, struct binary *binary, u64 runtime)
+{
+	u64 at = address_of(binary, "Py_Version"), version = at ? number_in(binary, at) : 0;
+	u64 cookie = number_in(binary, runtime);
+	u32 minor = version >> 16 & 0xff;
+
+	if (!version || !runtime)
+		return "a Python older than 3.11";
+	py->version = version >> 24 == 3 ? cpython_version__find(minor) : NULL;
+	if (!py->version || (version >> 4 & 0xf) < RELEASE_CANDIDATE ||
+	    (py->version->has_debug_offsets && memcmp(&cookie, DEBUG_COOKIE, sizeof(cookie)) != 0))
+		return internf("a build of Python %llu.%u whose layout is not known", version >> 24,
+			       minor);
+	if (py->version->has_debug_offsets && number_in(binary, runtime + DEBUG_FREE_THREADED))
+		return "a free-threaded Python, whose layout is not known";
+	for (size_t i = 0; i < NR_CPYTHON_MEMBERS; i++) {
+		u16 offset = py->version->offsets[i];
+
+		py->offsets[i] = py->version->has_debug_offsets ?
+					 number_in(binary, runtime + offset) :
+					 offset;
+	}
+	return NULL;
+}
+
+/* That of the main interpreter, whose address follows the head of the list; or 0. */
+static u64 find_gil(const struct cpython *py, u64 runtime)
+{
+	const struct vm_layout *vm = &py->vm.layout;
+	u64 main = vm_u64(vm, runtime + py->offsets[RUNTIME_INTERPRETERS] + sizeof(u64));
+
+	if (py->version->minor == 11)
+		return runtime + py->offsets[GIL];
+	if (py->version->minor == 12)
+		return vm_u64(vm, main + py->offsets[GIL]);
+	return main ? main + py->offsets[GIL] : 0;
+}
+
+static enum vm_state open_vm(struct vm *vm, const struct loaded_object *object)
+{
+	struct binary *binary = object->file->binary;
+	u64 runtime = address_of(binary, "_PyRuntime");
+	struct cpython *py = cpython_of(vm);
+	const u16 *at = py->offsets;
+
+	vm->problem = read_offsets(py, binary, runtime);
+	if (vm->problem)
+		return VM_UNKNOWN;
+	vm->knows_layout = true;
+	runtime += object->bias;
+	py->code_type = address_of(binary, "PyCode_Type") + object->bias;
+	vm->layout.kind = VM_CPYTHON;
+	vm->layout.cpython = (struct cpython_layout){
+		.interpreters = runtime + at[RUNTIME_INTERPRETERS],
+		.gil = find_gil(py, runtime),
+		.next_interpreter = at[INTERPRETER_NEXT],
+		.first_thread = at[INTERPRETER_THREADS],
+		.next_thread = at[THREAD_NEXT],
+		.thread_id = at[THREAD_ID],
+		.top_frame = at[THREAD_FRAME],
+		.c_frame = py->version->minor <= 12 ? THREAD_C_FRAME : 0,
+		.code = at[FRAME_CODE],
+		.previous = at[FRAME_PREVIOUS],
+		.instruction = at[FRAME_INSTRUCTION],
+		.owner = at[FRAME_OWNER],
+		.is_entry = py->version->minor == 11 ? FRAME_IS_ENTRY : 0,
+		.file_name = at[CODE_FILE_NAME],
+		.bytecode = at[CODE_BYTECODE],
+		.code_version = py->version->minor >= 12 ? at[CODE_LOCAL_NAMES] + TO_VERSION : 0,
+		.has_parking_lot = py->version->minor >= 13,
+	};
+	return vm->layout.cpython.gil ? VM_READY : VM_STARTING;
+}
+
+/* The compiler moves its rare paths to a part of their own, which a stripped file does not name. */
+static bool is_evaluator(struct binary *binary, const struct user_frame *frame)
+{
+	const struct binary_symbol *evaluator;
+
+	if (frame->function)
+		return function_is_listed(frame->function, NAMES(EVALUATOR));
+	evaluator = binary__symbol_named(binary, EVALUATOR);
+	return evaluator && binary__jumps_to(binary, evaluator, frame->function_start);
+}
+
+static bool is_glue(struct mapped_file *file, struct user_frame *frame)
+{
+	/* Its SimpleQueue may lie in a module of its own. */
+	if (file->vm != &cpython_runtime)
+		return starts_with(file->name, "_queue.cpython-");
+	if (is_evaluator(file->binary, frame))
+		frame->rule.flags |= RULE_RUNS_SEGMENT;
+	else if (!is_named_python(file))
+		return frame->function && function_is_listed(frame->function, NAMES("Py*"));
+	return true;
+}
+
+static enum primitive classify_lock(const struct user_frame *frame)
+{
+	const char *method = frame->method ?: "";
+
+	/* A condition's wait ends by taking its lock again. */
+	if (!strcmp(method, "_acquire_restore"))
+		return PRIMITIVE_MUTEX;
+	if (function_is_listed(method, NAMES("join")))
+		return PRIMITIVE_JOIN;
+	if (is_among(frame, idle_waits) || function_is_listed(method, NAMES("get", "wait")))
+		return PRIMITIVE_CONDVAR;
+	return PRIMITIVE_MUTEX;
+}
+
+static enum primitive classify(enum primitive native, const struct user_frame *const *frames,
+			       size_t nr)
+{
+	bool has_evaluator = false;
+
+	if (native == PRIMITIVE_CONDVAR)
+		return PRIMITIVE_GIL;
+	/* It is a part of the GIL too, but that thread may be the GIL's holder. */
+	if (native == PRIMITIVE_MUTEX)
+		return PRIMITIVE_INNER_MUTEX;
+	if (native != PRIMITIVE_SEMAPHORE)
+		return native;
+	for (size_t i = 0; i < nr; i++) {
+		if (!frames[i]->vm && !has_evaluator && !runtime__is_internal(frames[i]))
+			return frames[i]->file ? PRIMITIVE_MUTEX :
+						 PRIMITIVE_UNREAD; /* an extension's */
+		if (!frames[i]->vm)
+			break;
+		if (starts_with(frames[i]->file, "_queue."))
+			return PRIMITIVE_CONDVAR;
+		if (!frames[i]->is_glue)
+			return classify_lock(frames[i]);
+		has_evaluator |= frames[i]->rule.flags & RULE_RUNS_SEGMENT;
+	}
+	/* A thread that runs no Python is starting or ending. */
+	return has_evaluator ? PRIMITIVE_UNREAD : PRIMITIVE_CONDVAR;
+}
+
+/* The caller's name for it says more than that of the library's code above. */
+static const char *name_lock(enum primitive primitive, const struct user_frame *const *frames,
+			     size_t nr)
+{
+	const char *name = NULL;
+
+	if (primitive == PRIMITIVE_GIL || primitive == PRIMITIVE_INNER_MUTEX)
+		return intern(primitive == PRIMITIVE_GIL ? GIL_NAME : "gil_mutex");
+	for (size_t i = 0; primitive == PRIMITIVE_MUTEX && i < nr && frames[i]->vm; i++) {
+		if (!strcmp(frames[i]->file, IMPORT_FILE))
+			return intern("import lock");
+		name = frames[i]->lock ?: name;
+		if (!runtime__is_internal(frames[i]))
+			break;
+	}
+	return name;
+}
+
+static const struct vm_ops vm_ops = {
+	.size = sizeof(struct cpython),
+	.lies_in = lies_in,
+	.open = open_vm,
+	.is_glue = is_glue,
+	.describe = cpython__describe,
+	.classify = classify,
+	.name_lock = name_lock,
+	.search_owner = cpython__search_owner,
+};
+
+/* Queue.get() is not among the idle ones: pools of connections are made of it. */
+const struct runtime cpython_runtime = {
+	.name = "python",
+	.vm = &vm_ops,
+	.idle_in = NAMES("_worker (thread.py)", "Thread.join (threading.py)",
+			 "Thread.start (threading.py)", "_shutdown (threading.py)"),
+	.event_loops = NAMES("* (base_events.py)", "* (runners.py)", "* (hub.py)", "* (_run.py)",
+			     "*Reactor.doPoll (*)"),
+};

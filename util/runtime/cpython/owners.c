@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who holds a lock of Python's, while its waiter sleeps on.
+ *
+ * An RLock names its owner, and the waiter has the object on its stack of values. A plain Lock
+ * names nobody. But for as long as a "with" block runs, its frame keeps the lock's __exit__() at
+ * the bottom of that stack, to a depth that the table of exceptions gives. So all frames of all
+ * threads are searched, once for a look. A lock that was taken by acquire() has no known holder.
+ */
+#include "base/text.h"
+#include "runtime/cpython/cpython.h"
+
+#include <string.h>
+
+#define TYPE_NAME 24
+#define METHOD_SELF 24
+#define LOCK_BODY 16
+#define RLOCK_OWNER 24
+
+#define MAX_VALUES 64
+#define MAX_FRAMES 1024
+#define MAX_FRAMES_IN_ALL 200000
+#define SEVERAL_HOLDERS (~0U)
+
+struct values {
+	u64 at[MAX_VALUES];
+	u32 nr;
+};
+
+static struct values read_values(struct cpython *py, u64 frame, u64 code, u32 depth)
+{
+	const struct vm_layout *vm = &py->vm.layout;
+	u64 nr_locals =
+		vm_u64(vm, vm_u64(vm, code + py->offsets[CODE_LOCAL_NAMES]) + OBJECT_LENGTH);
+	struct values values = { .nr = MIN(depth, MAX_VALUES) };
+
+	vm_read(vm, frame + py->offsets[FRAME_LOCALS] + nr_locals * sizeof(u64), values.at,
+		values.nr * sizeof(u64));
+	return values;
+}
+
+static bool has_type(struct vm *vm, u64 object, const char *wanted)
+{
+	char name[sizeof("_thread.RLock")];
+
+	return vm__read_c_string(
+		       vm,
+		       vm_u64(&vm->layout, vm_u64(&vm->layout, object + OBJECT_TYPE) + TYPE_NAME),
+		       name, sizeof(name)) &&
+	       !strcmp(name, wanted);
+}
+
+/* The object of that type that a value is, or is a method of; or 0. */
+static u64 object_in(struct vm *vm, u64 value, const char *type)
+{
+	value &= ~REFERENCE_TAGS;
+	if (has_type(vm, value, type))
+		return value;
+	value = vm_u64(&vm->layout, value + METHOD_SELF);
+	return has_type(vm, value, type) ? value : 0;
+}
+
+/* What its waiters wait for: a semaphore that it points to, or a PyMutex's byte in that place. */
+static u64 body_of(struct vm *vm, u64 lock)
+{
+	u64 word = vm_u64(&vm->layout, lock + LOCK_BODY);
+
+	/* A mutex that is taken has its lowest bit set. */
+	return word & 1 ? lock + LOCK_BODY : word;
+}
+
+static u32 thread_with_pointer(struct vm *vm, u64 pointer)
+{
+	const struct vm_thread *thread;
+
+	map__for_each(thread, &vm->threads) {
+		if (thread->addr && pointer &&
+		    vm_u64(&vm->layout, thread->addr + cpython_of(vm)->offsets[THREAD_POINTER]) ==
+			    pointer)
+			return *(const u32 *)map__key(thread);
+	}
+	return 0;
+}
+
+static u32 owner_of_rlock(struct vm *vm, u64 waiter, u64 body)
+{
+	struct cpython *py = cpython_of(vm);
+	u64 frame = cpython_top_frame(&vm->layout, waiter);
+	struct values values;
+	struct vm_frame raw;
+
+	cpython_read_frame(&vm->layout, frame, &raw);
+	values = read_values(
+		py, frame, raw.addr,
+		vm_u32(&vm->layout, raw.addr + py->offsets[CODE_FIRST_LINE] + TO_STACK_SIZE));
+	for (u32 i = 0; i < values.nr; i++) {
+		u64 lock = object_in(vm, values.at[i], "_thread.RLock");
+
+		if (lock && body_of(vm, lock) == body)
+			return thread_with_pointer(vm, vm_u64(&vm->layout, lock + RLOCK_OWNER));
+	}
+	return 0;
+}
+
+/* Two are in such a block if one has let go inside it, as a condition's wait does. */
+static void add_blocks(struct vm *vm, u64 frame, const struct vm_frame *raw, u32 id)
+{
+	u32 depth = cpython__block_depth(cpython_of(vm), raw);
+	struct values values;
+
+	if (!depth)
+		return;
+	values = read_values(cpython_of(vm), frame, raw->addr, depth);
+	for (u32 i = 0; i < values.nr; i++) {
+		u64 lock = object_in(vm, values.at[i], "_thread.lock"), body;
+		u32 *holder;
+
+		if (!lock)
+			continue;
+		body = body_of(vm, lock);
+		holder = map__get(&vm->owners, &body, sizeof(body), sizeof(*holder));
+		*holder = *holder && *holder != id ? SEVERAL_HOLDERS : id;
+	}
+}
+
+static void search_blocks(struct vm *vm)
+{
+	const struct vm_thread *thread;
+	size_t passed = 0;
+
+	vm->has_searched = true;
+	map__for_each(thread, &vm->threads) {
+		u64 frame = thread->addr ? cpython_top_frame(&vm->layout, thread->addr) : 0;
+
+		for (size_t i = 0; frame && i < MAX_FRAMES && passed++ < MAX_FRAMES_IN_ALL; i++) {
+			struct vm_frame raw;
+			u64 previous = cpython_read_frame(&vm->layout, frame, &raw);
+
+			if (raw.addr)
+				add_blocks(vm, frame, &raw, *(const u32 *)map__key(thread));
+			frame = previous;
+		}
+	}
+}
+
+u32 cpython__search_owner(struct vm *vm, u64 thread, u64 lock)
+{
+	u32 owner = owner_of_rlock(vm, thread, lock);
+	const u32 *holder;
+
+	if (owner)
+		return owner;
+	if (!vm->has_searched)
+		search_blocks(vm);
+	holder = map__find(&vm->owners, &lock, sizeof(lock));
+	return holder && *holder != SEVERAL_HOLDERS ? *holder : 0;
+}
