@@ -33,9 +33,11 @@ static int trace_live(struct reporter *reporter)
 	/* The CPUs, tasks and cgroups to filter by. A command is forked, and waits. */
 	err = evlist__create_maps(&session.evlist, &opts->target);
 	if (!err && opts->command == CMD_WHY)
-		err = scope__settle(&session.evlist, opts, &session.profile, &session.target);
+		err = scope__settle(&session.evlist, opts, &session.analysis.profile,
+				    &session.analysis.setup.target);
 	/* lock_contention_prepare() */
 	err = err ?: session__prepare(&session, &opts->trace);
+	err = err ?: session__record(&session, opts->record);
 	/* lock_contention_start(), and the command runs. */
 	err = err ?: session__start(&session, opts->duration);
 
@@ -49,7 +51,7 @@ static int trace_live(struct reporter *reporter)
 	}
 
 	/* lock_contention_finish() */
-	session__finish(&session);
+	reporter->recording_err = session__finish(&session);
 	profile__clear(&latest);
 	return err;
 }

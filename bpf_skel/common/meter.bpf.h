@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the probes cost, for util/event/budget.c.
+ * What the probes cost, for util/capture/budget.c.
  *
  * The kernel's own statistics would need CAP_SYS_ADMIN, and slow every BPF program on the machine.
  * So each CPU times one run in METER_EVERY itself. That takes in one reading of the clock, which is

@@ -2,7 +2,7 @@
 /* The budget, against made-up probes whose cost depends on what is shed. */
 #include "base/units.h"
 #include "helpers.h"
-#include "event/budget.h"
+#include "capture/budget.h"
 
 #define NR_CPUS 256
 #define STEP_NS (100 * NSEC_PER_MSEC)

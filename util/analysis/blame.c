@@ -76,6 +76,19 @@ void blame__add_whole_wait(struct profile *profile, const struct wait *wait)
 	profile->nr_waits++;
 }
 
+void blame__add_sum(struct profile *profile, const struct wait_sum *sum)
+{
+	struct row part = { sum->key, sum->comm, sum->time, .backend = sum->backend };
+
+	part.key.blame = profile->dims & DIM_HOLDER ? BLAME_UNKNOWN : BLAME_NONE;
+	timing__add_bucket(&part.wait, sum->count, sum->total, sum->min, sum->max);
+	part.wait.failed = sum->outcome == OUTCOME_FAILED ? sum->count : 0;
+	part.wait.unfinished = sum->outcome == OUTCOME_UNFINISHED ? sum->count : 0;
+	profile->nr_waits += sum->count;
+	row__merge(profile__row(profile, &part.key), &part);
+	row__release(&part);
+}
+
 void blame__add_waits(struct profile *profile, struct window *window, const wait_vec *waits)
 {
 	piece_vec pieces = {};

@@ -9,7 +9,8 @@
 void blame__add_wait(struct profile *profile, const struct wait *wait, piece_vec *pieces);
 /* Adds a wait to its row, whoever held the lock. */
 void blame__add_whole_wait(struct profile *profile, const struct wait *wait);
-/* The one or the other, as the profile has holders or not. */
+void blame__add_sum(struct profile *profile, const struct wait_sum *sum);
+/* Adds each by its holders or whole, as the profile has holders or not. */
 void blame__add_waits(struct profile *profile, struct window *window, const wait_vec *waits);
 /* Takes the waits that ended by @until out of the window, whose facts are all in up to then. */
 void blame__settle(struct window *window, u64 until, struct profile *into);

@@ -43,7 +43,7 @@
 #define CONTRADICTS "the records of its holders contradict each other"
 #define TOO_LONG "the chain is too long to follow"
 
-struct step {
+struct hop {
 	struct link link;
 	const struct wait *wait;
 };
@@ -51,11 +51,12 @@ struct step {
 struct walk {
 	struct chains *chains;
 	struct window *window;
-	struct step path[MAX_DEPTH];
+	struct hop path[MAX_DEPTH];
 	size_t depth;
 	struct finding part;
 	struct map pieces; /* of the holders' waits, by their threads and begins */
 	u64 steps;
+	bool is_dry; /* it only makes the requests that the real walk will need answered */
 	struct timeline *timeline; /* if the present wait is long enough for it */
 };
 
@@ -83,7 +84,7 @@ static bool is_same_queue(const struct row_key *a, const struct row_key *b)
 }
 
 /* A writer that queues behind another has no lock of its own to wait for. */
-static bool is_same_lock(const struct step *a, const struct step *b)
+static bool is_same_lock(const struct hop *a, const struct hop *b)
 {
 	return a->link.source == b->link.source && a->wait->waiter.pid == b->wait->waiter.pid &&
 	       ((a->link.addr && a->link.addr == b->link.addr) ||
@@ -108,12 +109,13 @@ static void build_chain(struct walk *w, enum cause_kind kind)
 	}
 }
 
-static void add_containers(struct finding *part, const struct container *(*find)(u32 pid))
+static void add_containers(struct finding *part, struct window *window)
 {
-	part->waiters.container = find(part->waiters.pid);
-	part->cause.peer.container = find(part->cause.peer.pid);
+	part->waiters.container = window__container(window, part->waiters.pid);
+	part->cause.peer.container = window__container(window, part->cause.peer.pid);
 	for (u32 i = 0; i < part->nr_links; i++)
-		part->chain[i].holder.container = find(part->chain[i].holder.pid);
+		part->chain[i].holder.container =
+			window__container(window, part->chain[i].holder.pid);
 }
 
 /* Whether the profiler had the CPU that was wanted, or took part in the chain itself. */
@@ -138,6 +140,10 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 	if (!ns && basis.samples.at == basis.samples.end)
 		return;
 	w->steps++;
+	if (w->is_dry) {
+		window__container(w->window, cause.peer.pid);
+		return;
+	}
 	if (is_profilers_doing(w, &cause)) {
 		cause = (struct cause){ .kind = CAUSE_PROFILER };
 		basis.samples = (struct sample_range){};
@@ -149,8 +155,7 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 	w->part.before_ns = first->before_ns;
 	w->part.cause = cause;
 	build_chain(w, cause.kind);
-	if (w->window->find_container)
-		add_containers(&w->part, w->window->find_container);
+	add_containers(&w->part, w->window);
 	findings__add(&w->chains->findings, &w->part, basis);
 }
 
@@ -341,6 +346,8 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 	wait_vec waits = {};
 	u64 cut_at;
 
+	if (w->is_dry)
+		window__container(w->window, thread.pid);
 	/* The lock was copied by a fork, and its owner was not. */
 	if ((wait->traits & IS_PRIVATE) && thread.pid && thread.pid != wait->waiter.pid) {
 		conclude(w, until - from, (struct cause){ .kind = CAUSE_GONE });
@@ -348,7 +355,7 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 	}
 	if (explain_cycle(w, thread.id, until - from))
 		return;
-	if (until - from >= FOLLOW_NS)
+	if (until - from >= FOLLOW_NS && !w->is_dry)
 		window__follow(w->window, thread.pid);
 	/* A holder that has let go is past any wait that it had meanwhile. */
 	cut_at = window__waits_of(w->window, thread.id, from, until,
@@ -387,7 +394,7 @@ static const char *why_unknown(const struct wait *wait, const struct piece *piec
 
 static void explain_piece(struct walk *w, const struct piece *piece, u64 from, u64 until)
 {
-	struct step *step = &w->path[w->depth - 1];
+	struct hop *step = &w->path[w->depth - 1];
 
 	step->link.has_holder = piece->blame == BLAME_HOLDER;
 	step->link.holder = step->link.has_holder ? thread__party(piece->thread) : (struct party){};
@@ -420,7 +427,8 @@ static const piece_vec *pieces_of(struct walk *w, const struct wait *wait)
 
 	if (!pieces->nr) {
 		holders__cut(w->window, wait, pieces);
-		readers__refine(&w->chains->readers, w->window, wait, pieces);
+		readers__refine(w->is_dry ? &w->chains->dry_readers : &w->chains->readers,
+				w->window, wait, pieces);
 		queues__refine(w->window, wait, pieces);
 		statements__refine(w->window, wait, pieces);
 		w->steps += pieces->nr;
@@ -459,7 +467,7 @@ static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 
 		give_up(w, until - from, TOO_LONG);
 		return;
 	}
-	w->path[w->depth++] = (struct step){ link_of(w, wait), wait };
+	w->path[w->depth++] = (struct hop){ link_of(w, wait), wait };
 	pieces = w->steps < MAX_STEPS ? pieces_of(w, wait) : NULL;
 	if (pieces)
 		slices__add_wait(w->timeline, wait, &w->path[w->depth - 1].link, pieces);
@@ -482,6 +490,16 @@ bool chains__draws(const struct chains *chains, const struct wait *wait)
 	       wait->end - wait->begin > chains->timeline->of[SLICE_WAIT].cut_ns;
 }
 
+static void begin_wait(struct walk *w, const struct wait *wait)
+{
+	w->timeline = chains__draws(w->chains, wait) ? w->chains->timeline : NULL;
+	findings__begin_wait(&w->chains->findings, wait->waiter.id);
+	w->part.caller = w->chains->by_caller ? stack__top(wait->key.stack, 1) : NULL;
+	w->part.waiters = thread__party(wait->waiter);
+	w->part.waiters.place = row_key__place(&wait->key);
+	w->part.waiters.backend = backend_of(w, wait);
+}
+
 /* A wait inside this one, as for the spinlock of its queue, has that time as its own. */
 static void explain(struct walk *w, const struct wait *wait)
 {
@@ -490,12 +508,10 @@ static void explain(struct walk *w, const struct wait *wait)
 	wait_vec waits = {};
 	piece_vec *pieces;
 
-	w->timeline = chains__draws(w->chains, wait) ? w->chains->timeline : NULL;
-	findings__begin_wait(&w->chains->findings, wait->waiter.id);
-	w->part.caller = w->chains->by_caller ? stack__top(wait->key.stack, 1) : NULL;
-	w->part.waiters = thread__party(wait->waiter);
-	w->part.waiters.place = row_key__place(&wait->key);
-	w->part.waiters.backend = backend_of(w, wait);
+	if (w->is_dry)
+		window__container(w->window, wait->waiter.pid);
+	else
+		begin_wait(w, wait);
 	window__waits_of(w->window, wait->waiter.id, wait->begin, wait->end, false, &waits);
 	vec__for_each(inner, &waits) {
 		if (inner->begin <= wait->begin || inner->end > wait->end || !inner->is_counted ||
@@ -529,39 +545,65 @@ static void add_sum(struct chains *chains, const struct wait_sum *sum)
 		findings__add(&chains->findings, &part, (struct basis){});
 }
 
-void chains__explain(struct chains *chains, struct window *window, const wait_vec *waits)
+static struct walk *begin_walk(struct chains *chains, struct window *window, bool is_dry)
 {
-	piece_vec *pieces;
-	struct walk *w;
+	struct walk *w = xzalloc(1, sizeof(*w));
 
-	if (!waits->nr)
-		return;
-	w = xzalloc(1, sizeof(*w));
 	w->chains = chains;
 	w->window = window;
-	vec__for_each(wait, waits) {
-		if (is_wanted(chains, &wait->key))
-			explain(w, wait);
-	}
-	while ((pieces = map__next(&w->pieces, NULL)))
+	w->is_dry = is_dry;
+	return w;
+}
+
+static void end_walk(struct walk *w)
+{
+	piece_vec *pieces;
+
+	while (w && (pieces = map__next(&w->pieces, NULL)))
 		forget_pieces(w, pieces);
 	free(w);
 }
 
+void chains__request(struct chains *chains, struct window *window, wait_vec *waits, u64 until)
+{
+	struct walk *w = NULL;
+
+	vec__for_each(wait, waits) {
+		u64 nr_misses = window->nr_misses;
+
+		if (wait->is_ready || wait->end > until || !is_wanted(chains, &wait->key))
+			continue;
+		w = w ?: begin_walk(chains, window, true);
+		explain(w, wait);
+		wait->is_ready = window->nr_misses == nr_misses;
+	}
+	end_walk(w);
+}
+
+void chains__explain(struct chains *chains, struct window *window, const wait_vec *waits)
+{
+	struct walk *w = waits->nr ? begin_walk(chains, window, false) : NULL;
+
+	for (size_t i = 0; w && i < waits->nr; i++) {
+		if (is_wanted(chains, &waits->at[i].key))
+			explain(w, &waits->at[i]);
+	}
+	end_walk(w);
+}
+
 void chains__settle(struct chains *chains, struct window *window, u64 until, struct profile *into)
 {
-	/* Apart from the window, since a look at a thread's present may bring more waits. */
 	wait_vec ended = window__take_waits(window, until);
 
 	blame__add_waits(into, window, &ended);
-	for (size_t i = 0; chains->times && i < ended.nr; i++)
-		thread_times__subtract(chains->times, window, &ended.at[i]);
+	if (chains->times)
+		thread_times__settle(chains->times, window, &ended);
 	chains__explain(chains, window, &ended);
 	vec__for_each(sum, &window->sums) {
 		window->pressure.waited_ns += sum->total;
+		blame__add_sum(into, sum);
 		add_sum(chains, sum);
 	}
-	window->sums.nr = 0;
 	vec__free(&ended);
 	window__trim(window);
 }
@@ -582,6 +624,7 @@ void chains__release(struct chains *chains)
 {
 	findings__take(&chains->findings, NULL);
 	readers__release(&chains->readers);
+	readers__release(&chains->dry_readers);
 	timeline__free(chains->timeline);
 	chains->timeline = NULL;
 }

@@ -13,7 +13,7 @@ struct chains {
 	const struct filter *filter; /* for the waits to explain; may be NULL */
 	bool by_caller;
 	struct findings findings;
-	struct readers readers;
+	struct readers readers, dry_readers;
 	struct thread_times *times; /* optional: the waits that are settled are taken out of it */
 	struct timeline *timeline;  /* its own, if one is asked for */
 };
@@ -23,7 +23,9 @@ struct chains {
  * They go to the findings, and to the rows of @into.
  */
 void chains__settle(struct chains *chains, struct window *window, u64 until, struct profile *into);
-/* Adds these to the findings alone. They may be unfinished, and must lie outside the window. */
+/* The dry run for those of @waits that ended by @until: see event/requests.c. */
+void chains__request(struct chains *chains, struct window *window, wait_vec *waits, u64 until);
+/* Adds these to the findings alone. They may be unfinished. */
 void chains__explain(struct chains *chains, struct window *window, const wait_vec *waits);
 /* Whether the timeline has room for a wait of that length. */
 bool chains__draws(const struct chains *chains, const struct wait *wait);

@@ -259,6 +259,30 @@ static int compare_hangs(const void *left, const void *right)
 						     CMP(b->wait_ns, a->wait_ns);
 }
 
+static void request_root(struct window *window, u32 id, u64 begin, u64 end)
+{
+	struct cycle cycle;
+
+	for (; begin < end && window__cycle_after(window, id, begin, &cycle);
+	     begin = cycle.stamp.time) {
+		window__container(window, cycle.waker.pid);
+		window__container(window, cycle.rival.pid);
+	}
+}
+
+void hangs__request(const struct snapshot *snapshot, struct window *window, u64 begin)
+{
+	window->takes_requests = true;
+	vec__for_each(thread, &snapshot->threads) {
+		if (!thread->is_wanted)
+			continue;
+		window__container(window, thread->party.pid);
+		if (!is_link(holder_of(snapshot, thread)))
+			request_root(window, thread->wait.holder, begin, snapshot->time);
+	}
+	window->takes_requests = false;
+}
+
 void hangs__find(struct hangs *hangs, struct window *window, u64 begin, u64 end)
 {
 	group(hangs);

@@ -12,6 +12,8 @@
 
 /* Whether the thread is in the target, and in a wait that is a hang if it lasts. */
 bool hangs__is_suspect(const struct thread_snapshot *thread);
+/* Requests what the root blockers do: see event/requests.c. */
+void hangs__request(const struct snapshot *snapshot, struct window *window, u64 begin);
 /*
  * Fills the ranking, for the snapshot that @hangs has. @window has what threads did from @begin to
  * @end; for a thread of which it has nothing, the snapshot's state is gone by.

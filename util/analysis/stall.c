@@ -37,6 +37,20 @@ struct subjects subjects__of(struct window *window, const struct wait *wait)
 	return subjects;
 }
 
+static void request(struct window *window, wait_vec *waits)
+{
+	struct chains chains = {};
+
+	chains__request(&chains, window, waits, ~0ULL);
+	chains__release(&chains);
+}
+
+void subjects__request(struct window *window, struct wait *wait)
+{
+	window__process_name(window, wait->waiter.pid);
+	request(window, &(wait_vec){ wait, 1, 1 });
+}
+
 struct wait *stall__find(const struct stall *stall, const struct wait *wait)
 {
 	const u64 key[] = { wait->waiter.id, wait->begin };
@@ -89,6 +103,22 @@ void stall__add(struct stall *stall, const struct wait *wait, const struct subje
 		return;
 	add_all(&stall->locks, subjects->locks, ARRAY_SIZE(subjects->locks));
 	add_all(&stall->threads, subjects->threads, ARRAY_SIZE(subjects->threads));
+}
+
+void stall__request(const struct stall *stall, struct window *window, struct history *recent,
+		    u64 from)
+{
+	const struct wait *wait;
+	wait_vec waits = {};
+
+	map__for_each(wait, &stall->waits)
+		vec__push(&waits, *wait);
+	for (size_t i = history__find(recent, from); i < recent->nr; i++)
+		vec__push(&waits, ((const struct past_wait *)history__at(recent, i))->wait);
+	vec__for_each(copy, &waits)
+		copy->is_ready = false;
+	request(window, &waits);
+	vec__free(&waits);
 }
 
 void stall__explain(struct stall *stall, struct window *window, struct history *recent)

@@ -28,12 +28,18 @@ struct stall {
 /* Explains the wait for this alone. That has its holders followed, too. */
 struct subjects subjects__of(struct window *window, const struct wait *wait);
 
+/* The dry run of that, and of a stall that the wait may begin. */
+void subjects__request(struct window *window, struct wait *wait);
+
 /* That wait as the stall has it, or NULL. */
 struct wait *stall__find(const struct stall *stall, const struct wait *wait);
 bool stall__is_related(const struct stall *stall, const struct wait *wait,
 		       const struct subjects *subjects);
 /* Adds the wait, or brings it up to date. @subjects may be NULL. */
 void stall__add(struct stall *stall, const struct wait *wait, const struct subjects *subjects);
+/* The dry run of the next two, the second from @from on. */
+void stall__request(const struct stall *stall, struct window *window, struct history *recent,
+		    u64 from);
 /* Makes its run afresh. Of the shorter waits in @recent, those at its locks are a part of it. */
 void stall__explain(struct stall *stall, struct window *window, struct history *recent);
 /* Adds the waits of @recent that ended in that stretch to its timeline alone. */

@@ -9,10 +9,10 @@
  *
  *   begin   attention   threshold                          end
  *     ├─────────┼───────────┼──── PATIENCE ──┼───────────────┼─ LINGER ─┼──────── AFTER ───┤
- *               wakes       is a stall       logged if open             explained     logged
+ *               records     is a stall       logged if open             explained     logged
  *
  * A stall is explained from the window, which has the last KEPT_NS. One that outlasts FREEZE_NS
- * keeps the findings that it has by then, and no longer keeps anything awake.
+ * keeps the findings that it has by then, and no longer keeps cycles recorded.
  */
 #include "analysis/stalls.h"
 #include "base/intern.h"
@@ -33,17 +33,23 @@
 #define MAX_RECENT 16384
 #define MAX_ACTIVE 64
 
-struct open_wait {
+struct attended_wait {
 	u64 since; /* as the window's pressure has it */
 	u64 next_look;
 	struct stall *stall;
 	bool is_listed;
 };
 
+static bool was_looked_at(struct window *window, u32 id, u64 now)
+{
+	return window__open_wait(window, id)->time >= now;
+}
+
 /* A polled lock's wait is known up to its last try, and any wait only as far as its facts are. */
 static bool look_at(struct window *window, u32 id, u64 now, struct wait *wait)
 {
-	if (!window__open_wait(window, id, wait))
+	*wait = window__open_wait(window, id)->wait;
+	if (!wait->end || !was_looked_at(window, id, now))
 		return false;
 	wait->end = MAX(MIN(wait->end, now), wait->begin);
 	return true;
@@ -64,7 +70,13 @@ static u64 freezing_time(const struct stalls *all, const struct stall *stall)
 	return stall->begin + all->threshold + FREEZE_NS;
 }
 
-static struct stall *begin_stall(struct stalls *all, u32 pid)
+static u64 offering_time(const struct stalls *all, const struct stall *stall)
+{
+	return stall->next_offer ?:
+		       stall->begin + PATIENCE_NS + (stall->before_ns ? 0 : all->threshold);
+}
+
+static struct stall *begin_stall(struct stalls *all, struct window *window, u32 pid)
 {
 	struct stall *stall;
 
@@ -74,8 +86,10 @@ static struct stall *begin_stall(struct stalls *all, u32 pid)
 	}
 	stall = xzalloc(1, sizeof(*stall));
 	stall->id = ++all->nr_stalls;
-	stall->run = all->blank;
-	stall->process = pid && all->name_process ? all->name_process(pid) : NULL;
+	stall->run = (struct profile){ .sources = all->model->sources,
+				       .dims = all->model->dims,
+				       .max_rows = all->model->max_rows };
+	stall->process = window__process_name(window, pid);
 	vec__push(&all->active, stall);
 	return stall;
 }
@@ -98,7 +112,7 @@ static struct stall *place(struct stalls *all, struct window *window, const stru
 		if (!found && stall__is_related(*stall, wait, &subjects))
 			found = *stall;
 	}
-	found = found ?: begin_stall(all, wait->waiter.pid);
+	found = found ?: begin_stall(all, window, wait->waiter.pid);
 	if (found)
 		stall__add(found, wait, &subjects);
 	return found;
@@ -110,7 +124,8 @@ static void take_ended(struct stalls *all, struct window *window, u64 now)
 
 	all->recent.item_size = sizeof(struct past_wait);
 	vec__for_each(wait, &ended) {
-		const struct open_wait *open = map__find(&all->open, &wait->waiter.id, sizeof(u32));
+		const struct attended_wait *open =
+			map__find(&all->open, &wait->waiter.id, sizeof(u32));
 
 		if (length_of(wait) < MIN(SHORTEST_RECENT_NS, all->threshold) ||
 		    !is_wanted(all, wait))
@@ -125,13 +140,12 @@ static void take_ended(struct stalls *all, struct window *window, u64 now)
 	}
 	vec__for_each(sum, &window->sums)
 		all->nr_missed += sum->max >= all->threshold;
-	window->sums.nr = 0;
 	if (all->recent.nr > MAX_RECENT)
 		history__trim(&all->recent, MAX_RECENT / 2);
 	vec__free(&ended);
 }
 
-static void forget_open(struct stalls *all, struct open_wait *open)
+static void forget_open(struct stalls *all, struct attended_wait *open)
 {
 	if (open->stall)
 		open->stall->nr_open--;
@@ -139,14 +153,15 @@ static void forget_open(struct stalls *all, struct open_wait *open)
 }
 
 /* False if the thread is in no wait after all. */
-static bool attend_to(struct stalls *all, struct window *window, u32 id, struct open_wait *open,
+static bool attend_to(struct stalls *all, struct window *window, u32 id, struct attended_wait *open,
 		      u64 now)
 {
 	bool is_first_look = !open->next_look;
 	struct wait wait;
 
+	/* A recording has only the looks that its own threshold called for. */
 	if (!look_at(window, id, now, &wait))
-		return false;
+		return !was_looked_at(window, id, now);
 	open->next_look = now + MAX(RECHECK_NS, (now - MIN(wait.begin, now)) / 8);
 	if (open->stall) {
 		stall__add(open->stall, &wait, NULL);
@@ -171,10 +186,11 @@ static bool attend_to(struct stalls *all, struct window *window, u32 id, struct 
 
 static void attend(struct stalls *all, struct window *window, u64 now)
 {
-	struct open_wait *open, *next;
+	struct attended_wait *open, *next;
 	blocked_vec blocked = {};
 
 	pressure__list(&window->pressure, now, all->attention, &blocked);
+	pressure__prune(&window->pressure, now);
 	vec__for_each(thread, &blocked) {
 		open = map__find(&all->open, &thread->id, sizeof(u32));
 		if (open && open->since != thread->since)
@@ -197,7 +213,7 @@ static void attend(struct stalls *all, struct window *window, u64 now)
 
 static void explain(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
-	struct open_wait *open;
+	struct attended_wait *open;
 	struct wait wait;
 
 	if (stall->is_frozen)
@@ -209,7 +225,7 @@ static void explain(struct stalls *all, struct window *window, struct stall *sta
 	}
 	stall__explain(stall, window, &all->recent);
 	for (int i = SHED_STACKS; i < NR_SHEDDINGS; i++) {
-		if (window->budget.shed_until[i] > stall->begin)
+		if (window->shed_until[i] > stall->begin)
 			profile__note(&stall->run, internf("to stay within --max-overhead, %s",
 							   shedding_effects[i]));
 	}
@@ -245,14 +261,14 @@ static void offer(struct stalls *all, struct window *window, struct stall *stall
 {
 	struct diagnosis *diagnosis = stall->run.diagnosis;
 	u64 duration = duration_of(stall), least = repeats__news_from(&all->repeats, diagnosis);
-	u64 time = stall->announced ?: stall->begin - stall->before_ns + all->epoch;
+	u64 time = stall->announced ?: stall->begin - stall->before_ns + all->step.epoch;
 	struct stall_entry entry = { .id = stall->id,
 				     .run = &stall->run,
 				     .follows_up = stall->announced,
 				     .is_news = duration >= least };
 
 	diagnosis->stall = (struct stall_time){ time, duration, is_ongoing, stall->process };
-	if (!entry.is_news && is_ongoing && !stall->is_frozen && !all->is_last) {
+	if (!entry.is_news && is_ongoing && !stall->is_frozen && !all->step.is_last) {
 		stall->next_offer = MIN(now + least - duration, freezing_time(all, stall));
 		return;
 	}
@@ -262,8 +278,8 @@ static void offer(struct stalls *all, struct window *window, struct stall *stall
 	}
 	if (!stall->is_frozen)
 		stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
-	diagnosis->timeline->epoch = all->epoch;
-	stall->run.start_time = first_moment(stall) + all->epoch;
+	diagnosis->timeline->epoch = all->step.epoch;
+	stall->run.start_time = first_moment(stall) + all->step.epoch;
 	stall->run.duration =
 		(stall->is_frozen ? stall->explained_until : now) - first_moment(stall);
 	all->repeats.log(&entry, all->repeats.context);
@@ -298,9 +314,7 @@ static bool advance(struct stalls *all, struct window *window, struct stall *sta
 		window->cycles_until = now + RECORDING_NS;
 	if (!stall->is_frozen && stall->nr_open && now >= freezing_time(all, stall))
 		freeze(all, window, stall, now);
-	if (stall->nr_open && !stall->announced &&
-	    now >= (stall->next_offer ?:
-			    stall->begin + PATIENCE_NS + (stall->before_ns ? 0 : all->threshold))) {
+	if (stall->nr_open && !stall->announced && now >= offering_time(all, stall)) {
 		explain(all, window, stall, now);
 		offer(all, window, stall, now, true);
 	}
@@ -329,12 +343,61 @@ static void expire_recent(struct stalls *all, u64 time)
 		history__trim(&all->recent, all->recent.nr - nr_old);
 }
 
-void stalls__settle(struct stalls *all, struct window *window, u64 now, bool is_last)
+/* Whether advance() may explain or draw it in this step. */
+static bool is_due(const struct stalls *all, const struct stall *stall, const struct step *step)
 {
-	u64 oldest_kept = now - MIN(now, all->threshold + KEPT_NS);
+	if (stall->is_frozen || step->is_last)
+		return !stall->is_frozen;
+	if (!stall->nr_open)
+		return step->time >= stall->end + (stall->explained_until ? AFTER_NS : LINGER_NS);
+	return step->time >= freezing_time(all, stall) ||
+	       (!stall->announced && step->time >= offering_time(all, stall));
+}
+
+static void request_open(const struct stalls *all, struct window *window, struct blocked thread,
+			 const struct step *step)
+{
+	const struct attended_wait *open = map__find(&all->open, &thread.id, sizeof(thread.id));
+	bool is_new = !open || open->since != thread.since;
+	const struct stall *stall = is_new ? NULL : open->stall;
+	bool is_explained = stall && is_due(all, stall, step);
+	struct wait wait;
+
+	if ((!is_new && !is_explained && step->time < open->next_look) ||
+	    !look_at(window, thread.id, step->time, &wait) || !is_wanted(all, &wait))
+		return;
+	if (!stall)
+		window->cycles_until = step->time + RECORDING_NS;
+	if (is_new || is_explained || (!stall && length_of(&wait) >= all->threshold))
+		subjects__request(window, &wait);
+}
+
+void stalls__request(struct stalls *all, struct window *window, const struct step *step)
+{
+	blocked_vec blocked = {};
+
+	vec__for_each(wait, &window->waits) {
+		if ((step->is_last || wait->end <= step->time) &&
+		    length_of(wait) >= all->threshold && is_wanted(all, wait))
+			subjects__request(window, wait);
+	}
+	pressure__list(&window->pressure, step->time, all->attention, &blocked);
+	vec__for_each(thread, &blocked)
+		request_open(all, window, *thread, step);
+	vec__free(&blocked);
+	vec__for_each(stall, &all->active) {
+		if (is_due(all, *stall, step))
+			stall__request(*stall, window, &all->recent, first_moment(*stall));
+	}
+}
+
+void stalls__settle(struct stalls *all, struct window *window, const struct step *step)
+{
+	u64 now = step->time, oldest_kept = now - MIN(now, all->threshold + KEPT_NS);
+	bool is_last = step->is_last;
 	size_t nr = 0;
 
-	all->is_last = is_last;
+	all->step = *step;
 	take_ended(all, window, is_last ? ~0ULL : now);
 	if (!is_last)
 		attend(all, window, now);

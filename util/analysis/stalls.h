@@ -9,26 +9,22 @@
 /* Set the first part; the rest is all zeros at first. */
 struct stalls {
 	u64 threshold;
-	u64 attention; /* from this age on, an open wait keeps the source of cycles awake */
-	const struct filter *filter;	      /* may be NULL */
-	struct profile blank;		      /* with the sources and dimensions of a stall's run */
-	u64 epoch;			      /* see wall_clock_epoch() */
-	const char *(*name_process)(u32 pid); /* optional */
-	struct repeats repeats;		      /* its log gets all entries */
+	u64 attention; /* from this age on, an open wait keeps the source of cycles recording */
+	const struct filter *filter; /* may be NULL */
+	const struct profile *model; /* has the sources and dimensions of a stall's run */
+	struct repeats repeats;	     /* its log gets all entries */
 
 	VEC(struct stall *) active;
 	struct map open;       /* the waits that have had attention, by thread */
 	struct history recent; /* of struct past_wait: for the seconds around a stall */
-	bool is_last;
+	struct step step;      /* the latest */
 	u64 nr_stalls;
 	u64 nr_missed; /* long waits that are in no stall */
 };
 
-/*
- * In place of chains__settle(). The window's records are all in up to @now, and with @is_last
- * no more will come.
- */
-void stalls__settle(struct stalls *all, struct window *window, u64 now, bool is_last);
+/* In place of chains__request() and chains__settle(). */
+void stalls__request(struct stalls *all, struct window *window, const struct step *step);
+void stalls__settle(struct stalls *all, struct window *window, const struct step *step);
 void stalls__release(struct stalls *all);
 
 #endif

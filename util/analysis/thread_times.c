@@ -44,7 +44,7 @@ static struct time_group *part_of(struct thread_times *times, struct time_group 
 	return sum;
 }
 
-void thread_times__add(struct thread_times *times, const struct time_group *part)
+static void add_part(struct thread_times *times, const struct time_group *part)
 {
 	struct time_group *sum = part_of(times, *part);
 
@@ -72,17 +72,16 @@ static struct time_group sleep_of(struct thread thread, const struct cycle *cycl
 	return part;
 }
 
-void thread_times__add_cycle(struct thread_times *times, struct thread thread,
-			     const struct cycle *cycle, bool is_last)
+static void add_sleep(struct thread_times *times, const struct target_sleep *sleep)
 {
-	const struct time_group part = sleep_of(thread, cycle, 0, ~0ULL);
+	const struct time_group part = sleep_of(sleep->thread, &sleep->cycle, 0, ~0ULL);
 
 	if (!part.ns)
 		return;
-	thread_times__add(times, &part);
-	if (is_last)
-		*(struct cycle *)map__get(&times->last_cycles, &thread.id, sizeof(thread.id),
-					  sizeof(*cycle)) = *cycle;
+	add_part(times, &part);
+	if (sleep->is_last)
+		*(struct cycle *)map__get(&times->last_cycles, &sleep->thread.id, sizeof(u32),
+					  sizeof(struct cycle)) = sleep->cycle;
 }
 
 static void subtract_cycle(struct thread_times *times, const struct cycle *cycle,
@@ -95,8 +94,8 @@ static void subtract_cycle(struct thread_times *times, const struct cycle *cycle
 		sum->ns -= MIN(part.ns, sum->ns);
 }
 
-void thread_times__subtract(struct thread_times *times, struct window *window,
-			    const struct wait *wait)
+static void subtract_wait(struct thread_times *times, struct window *window,
+			  const struct wait *wait)
 {
 	const struct cycle *cycle;
 
@@ -109,6 +108,16 @@ void thread_times__subtract(struct thread_times *times, struct window *window,
 	cycle = map__find(&times->last_cycles, &wait->waiter.id, sizeof(u32));
 	if (cycle)
 		subtract_cycle(times, cycle, wait);
+}
+
+void thread_times__settle(struct thread_times *times, struct window *window, const wait_vec *ended)
+{
+	vec__for_each(part, &window->times)
+		add_part(times, part);
+	vec__for_each(sleep, &window->sleeps)
+		add_sleep(times, sleep);
+	vec__for_each(wait, ended)
+		subtract_wait(times, window, wait);
 }
 
 struct grouping {

@@ -13,14 +13,8 @@ struct thread_times {
 	u32 own_pid;		/* the profiler's, whose sleeps are in no doubt; or 0 */
 };
 
-/* @part is of one thread. If that runs, its ns is only a weight. */
-void thread_times__add(struct thread_times *times, const struct time_group *part);
-/* Adds the cycle's sleep. With @is_last, it is one that the window does not have. */
-void thread_times__add_cycle(struct thread_times *times, struct thread thread,
-			     const struct cycle *cycle, bool is_last);
-/* Takes back the sleeps within a wait, after their cycles have been added. */
-void thread_times__subtract(struct thread_times *times, struct window *window,
-			    const struct wait *wait);
+/* Adds the window's new sleeps and times, and takes back the sleeps within the @ended waits. */
+void thread_times__settle(struct thread_times *times, struct window *window, const wait_vec *ended);
 /* Makes the groups of a diagnosis that has all else, and leaves @times empty. */
 void thread_times__take(struct thread_times *times, struct diagnosis *diagnosis);
 void thread_times__release(struct thread_times *times);

@@ -14,6 +14,9 @@
 #include <unistd.h>
 
 #define RECORDING_MAGIC "PERFILE2"
+/* See event/layout.h. */
+#define EVENTS_NAME "perf-locks events"
+#define EVENTS_NAME_OFFSET 8
 
 struct sink {
 	FILE *file;
@@ -85,7 +88,7 @@ static bool is_symbol_table(const char *start)
  * What @path is, if it is of a kind that we read and never write; or NULL. Judged by content, since
  * no name tells that a pipe is fed from this file, or that a traced program will map it.
  */
-static const char *kind_of_input(const char *path)
+static const char *kind_of_input(const char *path, bool spares_events)
 {
 	char start[32] = "";
 	struct stat st;
@@ -101,20 +104,23 @@ static const char *kind_of_input(const char *path)
 	close(fd);
 	if (!has_start)
 		return NULL;
-	if (starts_with(start, RECORDING_MAGIC))
+	if (starts_with(start, RECORDING_MAGIC) ||
+	    (spares_events && starts_with(start + EVENTS_NAME_OFFSET, EVENTS_NAME)))
 		return "a recording";
 	if (starts_with(start, ELFMAG))
 		return "an ELF file";
 	return is_symbol_table(start) ? "a table of kernel symbols" : NULL;
 }
 
-int sink__open(const char *option, const char *path, int fd, struct sink **out)
+static int open_sink(const char *option, const char *path, int fd, bool is_recording,
+		     struct sink **out)
 {
-	const char *kind = path ? kind_of_input(path) : NULL;
+	const char *kind = path ? kind_of_input(path, !is_recording) : NULL;
 	struct sink *sink;
 
 	if (kind)
-		return fail(EINVAL, "%s %s: the report would replace %s", option, path, kind);
+		return fail(EINVAL, "%s %s: the %s would replace %s", option, path,
+			    is_recording ? "events" : "report", kind);
 	sink = xzalloc(1, sizeof(*sink));
 	if (path) {
 		sink->label = xformat("%s %s", option, path);
@@ -133,6 +139,16 @@ int sink__open(const char *option, const char *path, int fd, struct sink **out)
 	spool__watch(fd);
 	*out = sink;
 	return 0;
+}
+
+int sink__open(const char *option, const char *path, int fd, struct sink **out)
+{
+	return open_sink(option, path, fd, false, out);
+}
+
+int sink__open_recording(const char *option, const char *path, struct sink **out)
+{
+	return open_sink(option, path, -1, true, out);
 }
 
 static bool is_read(const char *output, const char *input)

@@ -7,9 +7,11 @@
 
 struct sink;
 
-/* @path, or @fd without one. Fails at once if the place cannot be written, or holds a perf.data, an
+/* @path, or @fd without one. Fails at once if the place cannot be written, or holds a recording, an
  * ELF file or kallsyms. */
 int sink__open(const char *option, const char *path, int fd, struct sink **out);
+/* The same for a recording of events, which may replace another. */
+int sink__open_recording(const char *option, const char *path, struct sink **out);
 /* Fails, saying why, if the file of @option is the one that is read. Either may be NULL. */
 int sink__spare(const char *option, const char *output, const char *input);
 FILE *sink__file(struct sink *sink);

@@ -3,7 +3,6 @@
 #include "base/intern.h"
 
 #define MAX_ROWS_WITH_CAUSES 20000
-/* Of all names and stacks so far. Past it, a trace for causes keeps only the callers. */
 
 const struct source_ops *const live_sources[NR_SOURCES] = {
 	[SOURCE_KERNEL] = &kernel_source,
@@ -36,6 +35,7 @@ void trace_opts__set_view(struct trace_opts *opts, u32 dims, u32 measures,
 	dims |= filter__dims(filter);
 	opts->filter = filter;
 	opts->capture = 0;
+	opts->purpose = FOR_TABLES;
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
 		if ((needs[i].dims & dims) || (needs[i].measures & measures))
 			opts->capture |= needs[i].capture;
@@ -46,6 +46,7 @@ void trace_opts__ask_why(struct trace_opts *opts, bool names_sources)
 {
 	opts->keeps_holders = opts->capture & CAPTURE_HOLDER;
 	opts->capture |= CAPTURE_HOLDER | CAPTURE_CAUSES;
+	opts->purpose = FOR_FINDINGS;
 	opts->optional_sources = names_sources ? 0 : opts->sources;
 	if (opts->pgdata || opts->binary)
 		opts->optional_sources &= ~BIT(SOURCE_POSTGRES);

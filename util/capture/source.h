@@ -8,6 +8,7 @@
 #include "runtime/native/home_made.h"
 #include "symbol/kernel.h"
 #include "target/evlist.h"
+#include "capture/budget.h"
 #include "event/window.h"
 
 #define DEFAULT_MAX_STACK 32
@@ -44,6 +45,9 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
+	struct budget *budget;	  /* the session's */
+	u64 threshold, attention; /* for stalls: see struct stalls */
+	enum purpose purpose;
 	double max_overhead; /* a share of a CPU's time; 0 for no limit */
 	u64 paused_poll_ns; /* if not 0, see cycles_until in struct window; until then it polls this
 			     * seldom
@@ -67,17 +71,23 @@ struct trace_opts {
 
 struct cluster;
 struct pg_servers;
-struct thread_times;
 struct unwinder;
 
 /* What the sources of one trace have in common. */
 struct source_context {
 	struct window *window;
-	struct thread_times *times;	       /* NULL unless a verdict is asked for */
 	struct unwinder *unwinder;	       /* made by the first source that needs it */
 	struct kernel_symbols *kernel_symbols; /* those of the kernel source, if it has any */
 	const struct cluster *cluster;	       /* these two are the PostgreSQL source's */
 	struct pg_servers *postgres;
+};
+
+/* What a thread is in the middle of, which no record has told yet. */
+struct present {
+	bool wants_only_wait;	    /* set by who asks; else only the cycles are filled in */
+	u32 kernel_id;		    /* the thread's id in the initial pid namespace */
+	struct wait wait;	    /* none if its end is 0 */
+	struct cycle cycle, untold; /* see struct open_cycle */
 };
 
 struct source {
@@ -101,7 +111,7 @@ struct source_ops {
 	/* Adds what was counted since the last read; after stop(), the unfinished waits too. */
 	int (*read)(struct source *src, struct profile *into);
 	/* With CAPTURE_CAUSES: adds what it knows of that thread's present. */
-	void (*peek)(struct source *src, u32 id, struct present *present);
+	void (*look_at)(struct source *src, u32 id, struct present *present);
 	void (*stop)(struct source *src);
 	void (*finish)(struct source *src);
 };

@@ -26,9 +26,9 @@ static bool line(bool works, const char *name, const char *lack, const char *rem
 static bool check_source(enum lock_source source, const char *name)
 {
 	const struct filter no_filter = {};
-	const struct trace_opts opts = { .sources = BIT(source),
-					 .capture = CAPTURE_CALLER,
-					 .filter = &no_filter };
+	struct trace_opts opts = { .sources = BIT(source),
+				   .capture = CAPTURE_CALLER,
+				   .filter = &no_filter };
 	u64 self = getpid();
 	const struct target target = { .pids = { &self, 1, 1 } };
 	struct session session;

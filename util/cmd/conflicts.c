@@ -3,6 +3,8 @@
 #include "base/intern.h"
 #include "cmd/options.h"
 
+#include <string.h>
+
 static const char *find_output_conflict(const struct options *opts)
 {
 	const struct output_ops *output = options__output(opts);
@@ -19,6 +21,10 @@ static const char *find_output_conflict(const struct options *opts)
 		return "-I is how often --textfile is written; a scrape is always up to date";
 	if (opts->with_causes && opts->trace.idle)
 		return "--causes explains waits for locks, so it cannot go with --idle";
+	if (opts->record && !strcmp(opts->record, "-"))
+		return "--record needs a file; for a pipe, give its name, as in >(ssh ...)";
+	if (opts->record && opts->output && !strcmp(opts->record, opts->output))
+		return "--record and --output name the same file";
 	if (opts->dir_bytes && !opts->dir)
 		return "--dir-size is the budget of a folder, so it needs --dir";
 	if (opts->combine_locks && (opts->view.dims & DIM_THREAD))
@@ -102,6 +108,8 @@ static const char *find_live_option(const struct options *opts)
 		return "--duration";
 	if (opts->target.command)
 		return "a command";
+	if (opts->record)
+		return "--record";
 	return NULL;
 }
 
@@ -119,6 +127,10 @@ static const char *find_input_conflict(const struct options *opts)
 		return "--format trace needs to know what the holders did; use 'perf locks why'";
 	if (command == CMD_WHY && opts->input && opts->view.filter.functions.nr)
 		return "-S: a saved finding has just one of its waiters' stacks; filter while tracing";
+	if ((command & (CMD_WATCH | CMD_STUCK)) && opts->input &&
+	    (target__is_set(&opts->target) || opts->names_source || opts->types.nr ||
+	     opts->view.filter.locks.nr || opts->view.filter.functions.nr))
+		return "a recording is read with the target, sources and filters that it was made with";
 	if (opts->target.command && !(command & (CMD_CONTENTION | CMD_SERVE | CMD_FINDINGS)))
 		return internf("'%s': this subcommand takes no argument", opts->target.command[0]);
 	if (!opts->input && (opts->trace.sources & BIT(SOURCE_PTHREAD)) &&

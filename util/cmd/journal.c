@@ -19,10 +19,17 @@
 /* So that, unless the disk is slow, a file exists by the time that its entry names it. */
 #define SAVING_NS (200 * NSEC_PER_MSEC)
 #define CLOSING_NS NSEC_PER_SEC
+#define REPLAY_PATIENCE_NS (365ULL * 24 * 3600 * NSEC_PER_SEC)
 
 /* A writer may outlive the journal. */
 static struct folder folder;
 static int log_fd, warning_fd;
+
+/* With a recording there are no probes to hold up, and its entries come faster than any reader. */
+static u64 patience(const struct journal *journal, u64 live_ns)
+{
+	return journal->opts->input ? REPLAY_PATIENCE_NS : live_ns;
+}
 
 /* A full disk leaves no half of an entry in a file. */
 static int append(const struct write_job *job, void *context)
@@ -86,7 +93,7 @@ static char *save(struct journal *journal, const struct stall_entry *entry, cons
 		profile__note(&view.profile, note);
 	json_output.write(&view, text__open(&file));
 	view__release(&view);
-	err = async_writer__send(journal->files, job_of(name, &file), SAVING_NS);
+	err = async_writer__send(journal->files, job_of(name, &file), patience(journal, SAVING_NS));
 	if (!err)
 		return path;
 	*problem = describe_failure(err);
@@ -108,14 +115,15 @@ void journal__add(const struct stall_entry *entry, void *context)
 		report.file = path = save(journal, entry, &report.problem);
 	view__build(&view, entry->run, &journal->opts->view);
 	report.view = &view;
-	report.nr_lost = journal->nr_missed + async_writer__failures(journal->log, &unused) -
+	report.nr_lost = *journal->nr_missed + async_writer__failures(journal->log, &unused) -
 			 journal->nr_told;
 	if (journal->opts->format == &json_output)
 		stall_report__write_json(&report, text__open(&text));
 	else
 		stall_report__write_text(&report, text__open(&text));
 	/* A full disk fails at once, and then this entry's count must be told again. */
-	if (!async_writer__send(journal->log, job_of(NULL, &text), report.nr_lost ? SAVING_NS : 0))
+	if (!async_writer__send(journal->log, job_of(NULL, &text),
+				patience(journal, report.nr_lost ? SAVING_NS : 0)))
 		journal->nr_told += report.nr_lost;
 	view__release(&view);
 	free(path);
@@ -159,8 +167,8 @@ void journal__close(struct journal *journal)
 	async_writer__finish(journal->warnings, CLOSING_NS / 10);
 	finish(journal->files, "files");
 	finish(journal->log, "entries");
-	if (journal->nr_missed)
+	if (*journal->nr_missed)
 		pr_err("%llu long wait%s no entry, as too much happened at once",
-		       journal->nr_missed, journal->nr_missed == 1 ? " has" : "s have");
+		       *journal->nr_missed, *journal->nr_missed == 1 ? " has" : "s have");
 	profile__clear(&journal->notes);
 }

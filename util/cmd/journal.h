@@ -8,13 +8,13 @@
 #include "cmd/options.h"
 #include "model/stall_entry.h"
 
-/* Set its options; the rest is all zeros at first. */
+/* Set its options and nr_missed; the rest is all zeros at first. */
 struct journal {
 	const struct options *opts;
 	const char *target; /* in words */
 	struct async_writer *log, *files, *warnings;
 	struct profile notes; /* those of the sources, which have been said */
-	u64 nr_missed;	      /* stalls that did not come to an entry */
+	const u64 *nr_missed; /* stalls that did not come to an entry */
 	u64 nr_told;	      /* of those, and of the entries that were lost */
 };
 

@@ -215,7 +215,9 @@ static const struct option_def defs[] = {
 	OPT(0, "cumulative", NULL, set_flag, view.cumulative, VIEW, "with -I, keep adding"),
 
 	OPT('i', "input", "FILE", set_string, input, FILES, "read this file (default perf.data); - for a pipe"),
-	OPT('i', "input", "FILE", set_string, input, CMD_WHY, "read a run that why --format json saved; - for a pipe"),
+	OPT('i', "input", "FILE", set_string, input, CMD_WHY, "read what --record or --format json saved; - for a pipe"),
+	OPT('i', "input", "FILE", set_string, input, CMD_WATCH | CMD_STUCK, "read what --record saved; - for a pipe"),
+	OPT(0, "record", "FILE", set_string, record, CMD_CAUSES, "also save the events, from which -i gives the same answer"),
 	OPT('D', "dump-raw-trace", NULL, set_flag, dump, FILES | KERNELS, "print each record of the file"),
 
 	OPT_DIM('t', "threads", DIM_THREAD, TABLE | CMD_INFO, "a row for each thread"),
@@ -319,6 +321,7 @@ static int spare_named_files(const struct options *opts)
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(read); i++) {
 		err = sink__spare("--output", opts->output, read[i]);
+		err = err ?: sink__spare("--record", opts->record, read[i]);
 		err = err ?: sink__spare("--textfile", opts->textfile, read[i]);
 	}
 	return err;

@@ -39,7 +39,7 @@ struct options {
 	bool has_fail_above;
 	const struct output_ops *format; /* NULL without --format */
 	const char *input;		 /* NULL for a live trace */
-	const char *output;
+	const char *output, *record;
 	u64 duration, interval;
 	str_vec types; /* -Y as typed: its meaning depends on the sources */
 	int verbose;

@@ -164,5 +164,5 @@ int reporter__close(struct reporter *reporter, int err)
 	sink__close(reporter->sink);
 	profile__clear(&reporter->sum);
 	options__release(reporter->opts);
-	return exit_status(err);
+	return exit_status(err) ?: exit_status(reporter->recording_err);
 }

@@ -17,6 +17,7 @@ struct reporter {
 	reporter_print *print;
 	struct sink *sink;
 	struct profile sum;
+	int recording_err; /* the report is printed all the same */
 };
 
 /* Prints one view of a profile. */

@@ -177,7 +177,7 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	opts->target.with_children = command & (CMD_CAUSES | CMD_TOP);
 	opts->view.is_why = command & CMD_FINDINGS;
 	opts->view.verbose = opts->verbose;
-	opts->view.filters_findings = opts->input;
+	opts->view.filters_findings = opts->input && command != CMD_WATCH;
 	if (command & CMD_CAUSES)
 		trace_opts__ask_why(&opts->trace, opts->names_source);
 	return resolve_types(opts) ?: options__find_conflict(opts);

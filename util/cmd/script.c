@@ -59,9 +59,9 @@ static int print_event(struct recording *rec, const struct queued_event *event,
 		fprintf(out, "[%03u] ", event->cpu);
 	fprintf(out, "%5llu.%06llu: ", event->time / NSEC_PER_SEC,
 		event->time % NSEC_PER_SEC / NSEC_PER_USEC);
-	if (event->type->format.kind == EVENT_BEGIN) {
+	if (event->type->format.kind == TP_BEGIN) {
 		print_begin(event, out);
-	} else if (event->type->format.kind == EVENT_END) {
+	} else if (event->type->format.kind == TP_END) {
 		fprintf(out, "lock:contention_end: %#llx (ret=%d)\n", event->lock,
 			(int)event->value);
 	} else if (event->lock_name) {

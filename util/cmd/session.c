@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/session.h"
-#include "analysis/blame.h"
+#include "cmd/scope.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/spool.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/timeline.h"
 #include "capture/bpf/features.h"
 #include "capture/containers.h"
 #include "capture/user/unwinder.h"
 
 #include <errno.h>
+#include <math.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -24,6 +25,11 @@
 #define BUDGET_NS (100 * NSEC_PER_MSEC)
 #define READ_NS (200 * NSEC_PER_MSEC)
 #define PAUSED_READ_NS (5 * NSEC_PER_SEC)
+
+static bool finds_causes(const struct session *session)
+{
+	return session->analysis.setup.purpose != FOR_TABLES;
+}
 
 /* perf runs us as its child and passes no signal on, so its death is our signal. */
 static void end_with_perf(void)
@@ -94,72 +100,147 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
 	features__quiet_libbpf();
-	err = features__require(session->finds_causes ? BPF_FEATURES : BIT(FEATURE_NO_LOCKDOWN),
+	err = features__require(finds_causes(session) ? BPF_FEATURES : BIT(FEATURE_NO_LOCKDOWN),
 				"trace locks");
 	for (int i = 0; !err && i < NR_SOURCES; i++) {
 		if (opts->sources & BIT(i))
 			err = add_source(session, live_sources[i], opts);
 		if (!err || !(opts->optional_sources & BIT(i)))
 			continue;
-		session->profile.sources &= ~BIT(i);
+		session->analysis.profile.sources &= ~BIT(i);
 		profile__note_gap(
-			&session->profile,
+			&session->analysis.profile,
 			internf("%s locks could not be traced, and are left out", source_names[i]));
-		err = session->profile.sources ? 0 : err;
+		err = session->analysis.profile.sources ? 0 : err;
 	}
-	if (!err && (opts->sources & session->profile.sources & BIT(SOURCE_PTHREAD)))
+	if (!err && (opts->sources & session->analysis.profile.sources & BIT(SOURCE_PTHREAD)))
 		err = add_source(session, &go_source, opts);
 	if (!err && opts->sources)
 		err = add_source(session, &preexisting_source, opts);
-	if (!err && session->finds_causes)
+	if (!err && finds_causes(session))
 		err = add_source(session, &threads_source, opts);
 	return err;
 }
 
-/* The source of cycles is the last, and the others need what it tells. */
-static void peek(struct window *window, u32 id, struct present *present)
+static void poll_sources(struct session *session)
 {
-	struct session *session = container_of(window, struct session, window);
+	vec__for_each(source, &session->sources)
+		(*source)->ops->poll(*source);
+}
 
-	for (size_t i = session->sources.nr; i--;)
-		session->sources.at[i]->ops->peek(session->sources.at[i], id, present);
-	vec__for_each(source, &session->sources) {
-		if (!present->wants_only_wait)
-			(*source)->ops->poll(*source);
+/* The source of cycles is the last, and the others need the kernel's id from it. */
+static void look_at(struct session *session, u32 id, bool wants_wait)
+{
+	struct present present = { .wants_only_wait = wants_wait };
+	struct window *window = &session->analysis.window;
+
+	for (size_t i = session->sources.nr; i--;) {
+		session->sources.at[i]->ops->look_at(session->sources.at[i], id, &present);
+		if (!wants_wait)
+			break;
 	}
+	if (wants_wait)
+		window__add_open_wait(window, id, &(struct open_wait){ now_ns(), present.wait });
+	else
+		window__add_open_cycle(
+			window, id,
+			&(struct open_cycle){ now_ns(), present.cycle, present.untold });
+}
+
+bool session__answer(struct session *session)
+{
+	struct window *window = &session->analysis.window;
+	bool has_any = window->nr_answered < window->requests.nr, has_looked = false;
+
+	while (window->nr_answered < window->requests.nr) {
+		struct request request = window->requests.at[window->nr_answered++];
+		struct process_info info = { .time = now_ns() };
+
+		if (request.kind == REQUEST_WAIT || request.kind == REQUEST_CYCLE) {
+			look_at(session, request.id, request.kind == REQUEST_WAIT);
+			has_looked = true;
+			continue;
+		}
+		info.container = containers__find(request.id);
+		info.name = request.kind == REQUEST_NAME ? scope__name_task(request.id) : NULL;
+		window__add_process(window, request.id, info);
+	}
+	/* What ended before a look must be in the window with it. */
+	if (has_looked)
+		poll_sources(session);
+	return has_any;
 }
 
 static void settle(struct session *session, u64 until)
 {
-	if (session->finds_causes)
-		chains__settle(&session->chains, &session->window, until, &session->profile);
-	else
-		blame__settle(&session->window, until, &session->profile);
+	const struct step step = { session->stopped ? session->end : until, wall_clock_epoch(),
+				   session->stopped };
+
+	do
+		analysis__request(&session->analysis, &step);
+	while (session__answer(session));
+	analysis__step(&session->analysis, &step);
 }
 
-void session__init(struct session *session, const struct trace_opts *opts)
+void session__init(struct session *session, struct trace_opts *opts)
 {
-	*session = (struct session){ .profile = trace_opts__empty_profile(opts),
-				     .finds_causes = opts->capture & CAPTURE_CAUSES,
-				     .chains = { opts->filter, .by_caller = opts->keeps_rows },
-				     .settle = settle,
+	const struct profile empty = trace_opts__empty_profile(opts);
+	const struct setup setup = { .purpose = opts->purpose,
+				     .sources = empty.sources,
+				     .dims = empty.dims,
+				     .measures = empty.measures,
+				     .max_rows = empty.max_rows,
+				     .filter = *opts->filter,
+				     .by_caller = opts->keeps_rows,
+				     .gives_verdict = opts->gives_verdict,
+				     .own_pid = getpid(),
+				     .max_overhead = lround(opts->max_overhead * 1e6),
+				     .threshold = opts->threshold,
+				     .attention = opts->attention };
+
+	*session = (struct session){ .budget.share = opts->max_overhead,
+				     .context.window = &session->analysis.window,
 				     .paused_poll_ns = opts->paused_poll_ns,
 				     .signal_fd = -1 };
-	window__init(&session->window, session->finds_causes ? WINDOW_BYTES / 2 : WINDOW_BYTES);
-	if (opts->draws_timeline)
-		session->chains.timeline = xzalloc(1, sizeof(struct timeline));
-	session->window.budget.share = opts->max_overhead;
-	session->window.peek = peek;
-	session->window.find_container = containers__find;
-	session->window.own_pid = session->times.own_pid = getpid();
-	session->context.window = &session->window;
-	if (opts->gives_verdict)
-		session->context.times = session->chains.times = &session->times;
+	analysis__init(&session->analysis, &setup, opts->draws_timeline);
+	opts->budget = &session->budget;
 }
 
 int session__prepare(struct session *session, const struct trace_opts *opts)
 {
-	return catch_signals(session) ?: prepare_sources(session, opts);
+	const struct evlist *evlist = &session->evlist;
+	struct setup *setup = &session->analysis.setup;
+	int err = catch_signals(session) ?: prepare_sources(session, opts);
+
+	setup->sources = session->analysis.profile.sources;
+	setup->is_of_machine = !evlist->pids.nr && !evlist->tids.nr && !evlist->cgroups.nr;
+	return err;
+}
+
+int session__record(struct session *session, const char *path)
+{
+	struct analysis *analysis = &session->analysis;
+	int err = path ? event_writer__open(path, &analysis->window.writer) : 0;
+
+	analysis->setup.time = now_ns();
+	analysis->setup.epoch = wall_clock_epoch();
+	window__record(&analysis->window, EVENT_SETUP, 0, &analysis->setup);
+	return err;
+}
+
+/* They are only ever added to, so a new one changes their number. */
+static void record_notes(struct session *session)
+{
+	const struct profile *profile = &session->analysis.profile;
+
+	if (!session->analysis.window.writer ||
+	    map__size(&profile->notes) == session->nr_recorded_notes)
+		return;
+	session->nr_recorded_notes = map__size(&profile->notes);
+	profile__for_each_note(note, profile)
+		window__record(
+			&session->analysis.window, EVENT_NOTE, 0,
+			&(struct note){ now_ns(), intern(note), profile__is_gap(profile, note) });
 }
 
 /* The scheduler may put our threads on any CPU, so each bears its part. */
@@ -175,9 +256,11 @@ static u64 own_time(void)
 
 static void settle_budget(struct session *session, u64 now)
 {
-	if (session->window.budget.share && !session->stopped)
-		budget__settle(&session->window.budget, now, own_time(),
-			       &session->profile.overhead);
+	if (!session->budget.share || session->stopped)
+		return;
+	if (session->budget.level)
+		window__add_shedding(&session->analysis.window, now, session->budget.level);
+	budget__settle(&session->budget, now, own_time(), &session->analysis.profile.overhead);
 }
 
 int session__start(struct session *session, u64 duration)
@@ -186,16 +269,17 @@ int session__start(struct session *session, u64 duration)
 	evlist__add_children(&session->evlist);
 	/* What threads do is known from before the first wait until after the last. */
 	for (size_t i = session->sources.nr; i--;)
-		session->sources.at[i]->ops->start(session->sources.at[i], &session->window);
+		session->sources.at[i]->ops->start(session->sources.at[i],
+						   &session->analysis.window);
 	session->start = session->taken = session->last_read = now_ns();
 	session->end = duration ? session->start + duration : 0;
-	budget__start(&session->window.budget, session->start, own_time(), session->has_savings);
+	budget__start(&session->budget, session->start, own_time(), session->has_savings);
 	pr_debug("tracing");
 	return session->evlist.workload.pid ? workload__start(&session->evlist.workload) : 0;
 }
 
-int session__open(struct session *session, const struct trace_opts *opts,
-		  const struct target *target, u64 duration)
+int session__open(struct session *session, struct trace_opts *opts, const struct target *target,
+		  u64 duration)
 {
 	int err;
 
@@ -205,39 +289,39 @@ int session__open(struct session *session, const struct trace_opts *opts,
 	return err ?: session__start(session, duration);
 }
 
-static void poll_sources(struct session *session)
+static void advance(struct session *session)
 {
 	u64 now = now_ns();
 
-	vec__for_each(source, &session->sources)
-		(*source)->ops->poll(*source);
-	session->settle(session, now);
-	if (now - session->window.budget.settled >= BUDGET_NS)
+	poll_sources(session);
+	settle(session, now);
+	if (now - session->budget.settled >= BUDGET_NS)
 		settle_budget(session, now);
 }
 
 static int read_sources(struct session *session)
 {
-	u64 until = session->stopped ? ~0ULL : now_ns();
+	u64 until = now_ns();
 
 	vec__for_each(source, &session->sources) {
-		int err = (*source)->ops->read(*source, &session->profile);
+		int err = (*source)->ops->read(*source, &session->analysis.profile);
 
 		if (err)
 			return err;
 	}
-	session->settle(session, until);
+	record_notes(session);
+	settle(session, until);
 	session->last_read = now_ns();
 	return 0;
 }
 
 static void show_status(const struct session *session)
 {
-	u64 lost = session->nr_lost + losses__events(&session->profile.lost);
+	u64 lost = session->nr_lost + losses__events(&session->analysis.profile.lost);
 
 	status__show("Tracing for %.1f s: %llu waits, %llu lost. Ctrl-C ends it and reports.",
 		     (double)(session->last_read - session->start) / NSEC_PER_SEC,
-		     session->nr_waits + session->profile.nr_waits, lost);
+		     session->nr_waits + session->analysis.profile.nr_waits, lost);
 }
 
 static bool is_over(struct session *session, u64 now)
@@ -277,15 +361,16 @@ static void stop(struct session *session)
 	settle_budget(session, session->end);
 	session->stopped = true;
 	if (failure)
-		profile__note(&session->profile, failure);
+		profile__note(&session->analysis.profile, failure);
 	status__clear();
 }
 
 static u64 poll_period(const struct session *session)
 {
-	if (window__is_paused(&session->window))
+	if (window__is_paused(&session->analysis.window))
 		return session->paused_poll_ns;
-	return session->finds_causes || (session->profile.dims & (DIM_HOLDER | DIM_USER_STACK)) ?
+	return finds_causes(session) ||
+			       (session->analysis.profile.dims & (DIM_HOLDER | DIM_USER_STACK)) ?
 		       POLL_NS :
 		       CHECK_NS;
 }
@@ -311,7 +396,7 @@ static bool is_read_due(const struct session *session, u64 now)
 			return true;
 	}
 	return now - session->last_read >=
-	       (window__is_paused(&session->window) ? PAUSED_READ_NS : READ_NS);
+	       (window__is_paused(&session->analysis.window) ? PAUSED_READ_NS : READ_NS);
 }
 
 int session__run(struct session *session, u64 deadline, int fd)
@@ -334,7 +419,7 @@ int session__run(struct session *session, u64 deadline, int fd)
 				show_status(session);
 			continue;
 		}
-		poll_sources(session);
+		advance(session);
 		if (sleep_until(session, now, deadline, fd))
 			return SESSION_INPUT;
 	}
@@ -344,33 +429,30 @@ int session__take(struct session *session, struct profile *into)
 {
 	u64 until = session->stopped ? session->end : now_ns();
 	int err = read_sources(session);
-	u64 epoch = wall_clock_epoch();
+	const struct profile *counted = &session->analysis.profile;
+	struct totals totals = { .time = until,
+				 .start_time = wall_clock_epoch() + session->taken,
+				 .duration = until - session->taken,
+				 .hidden_ns = counted->hidden_ns,
+				 .has_filtered = counted->has_filtered,
+				 .lost = counted->lost,
+				 .overhead = counted->overhead };
 
-	profile__clear(into);
-	if (session->chains.timeline)
-		session->chains.timeline->epoch = epoch;
-	if (session->profile.diagnosis) {
-		chains__take(&session->chains, session->profile.diagnosis);
-		session->profile.diagnosis->target = session->target;
-		session->profile.diagnosis->is_of_machine = !session->evlist.pids.nr &&
-							    !session->evlist.tids.nr &&
-							    !session->evlist.cgroups.nr;
+	if (counted->diagnosis) {
+		memcpy(totals.time_in, counted->diagnosis->time_in, sizeof(totals.time_in));
+		totals.nr_threads = counted->diagnosis->nr_threads;
 	}
-	*into = session->profile;
-	into->start_time = epoch + session->taken;
-	into->duration = until - session->taken;
-	session->profile = (struct profile){ .sources = into->sources,
-					     .dims = into->dims,
-					     .measures = into->measures,
-					     .max_rows = into->max_rows };
+	analysis__report(&session->analysis, &totals, into);
+	session->nr_recorded_notes = 0;
 	session->taken = until;
 	session->nr_waits += into->nr_waits;
 	session->nr_lost += losses__events(&into->lost);
 	return err;
 }
 
-void session__finish(struct session *session)
+int session__finish(struct session *session)
 {
+	struct event_writer *writer = session->analysis.window.writer;
 	struct signalfd_siginfo signal;
 
 	session->end = now_ns();
@@ -379,16 +461,15 @@ void session__finish(struct session *session)
 		(*source)->ops->finish(*source);
 	vec__free(&session->sources);
 	unwinder__free(session->context.unwinder);
-	chains__release(&session->chains);
-	thread_times__release(&session->times);
-	window__release(&session->window);
+	budget__release(&session->budget);
+	analysis__release(&session->analysis);
 	workload__finish(&session->evlist.workload);
 	spool__set_condition(NULL, NULL);
 	evlist__release(&session->evlist);
-	profile__clear(&session->profile);
 	/* The same Ctrl-C has ended perf, whose death is not a second signal. */
 	while (session->by_keyboard && read(session->signal_fd, &signal, sizeof(signal)) > 0)
 		;
 	if (session->signal_fd >= 0)
 		close(session->signal_fd);
+	return event_writer__close(writer);
 }

@@ -3,7 +3,7 @@
 #ifndef PERF_LOCKS_CMD_SESSION_H
 #define PERF_LOCKS_CMD_SESSION_H
 
-#include "analysis/chains.h"
+#include "analysis/analysis.h"
 #include "capture/source.h"
 
 #include <poll.h>
@@ -11,17 +11,12 @@
 struct session {
 	struct evlist evlist;
 	VEC(struct source *) sources;
-	struct profile profile; /* since the last session__take() */
-	struct window window;
+	struct analysis analysis; /* the sources count into its profile */
 	struct source_context context;
-	bool finds_causes;
-	struct chains chains;
-	struct thread_times times;
-	/* Takes the waits that ended by @until out of the window. It may be replaced. */
-	void (*settle)(struct session *session, u64 until);
+	struct budget budget;
+	size_t nr_recorded_notes;
 	u64 paused_poll_ns;
-	bool has_savings;   /* see budget__start() */
-	const char *target; /* in words, for the diagnosis */
+	bool has_savings; /* see budget__start() */
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */
 	u64 taken, last_read, last_check;
@@ -38,21 +33,26 @@ enum session_event {
 };
 
 /* Before all else. session__finish() follows, whatever fails. */
-void session__init(struct session *session, const struct trace_opts *opts);
+void session__init(struct session *session, struct trace_opts *opts);
 /* After evlist__create_maps() on its evlist: loads and attaches each source. */
 int session__prepare(struct session *session, const struct trace_opts *opts);
+/* Before the start: saves all events from now on, unless @path is NULL. */
+int session__record(struct session *session, const char *path);
 /* Starts the sources, and then the command. @duration is 0 for no limit. */
 int session__start(struct session *session, u64 duration);
 /* All of the above. */
-int session__open(struct session *session, const struct trace_opts *opts,
-		  const struct target *target, u64 duration);
+int session__open(struct session *session, struct trace_opts *opts, const struct target *target,
+		  u64 duration);
 /*
  * Traces until @deadline (0 for none), until @fd (-1 for none) can be read, or until the trace
  * ends. Returns enum session_event, or a negative errno.
  */
 int session__run(struct session *session, u64 deadline, int fd);
+/* Answers the window's new requests. False if there were none. */
+bool session__answer(struct session *session);
 /* Moves all that was counted since the last call into @into, which it clears first. */
 int session__take(struct session *session, struct profile *into);
-void session__finish(struct session *session);
+/* Fails if a recording is not whole, which spoils nothing else. */
+int session__finish(struct session *session);
 
 #endif

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "cmd/scope.h"
+#include "input/events.h"
 #include "output/blocked.h"
 #include "capture/snapshot/inspector.h"
 #include "capture/bpf/features.h"
@@ -86,9 +87,9 @@ static int follow_holders(struct examination *e)
 			snapshot__thread(snapshot, thread->wait.holder);
 
 		if (holder && thread__is_blocked(thread) && !holder->wait.holder)
-			window__follow(&session->window, holder->party.pid);
+			window__follow(&session->analysis.window, holder->party.pid);
 	}
-	if (e->traced_from || !session->window.to_follow.nr || !e->inspector.skel)
+	if (e->traced_from || !session->analysis.window.to_follow.nr || !e->inspector.skel)
 		return 0;
 	err = session__prepare(session, &e->trace) ?: session__start(session, 0);
 	e->traced_from = now_ns();
@@ -108,9 +109,40 @@ static int pause_until(struct examination *e, u64 time)
 	return event == SESSION_ENDED ? fail(EINTR, "interrupted") : MIN(event, 0);
 }
 
+static void record_snapshot(struct window *window, const struct snapshot *snapshot, u64 traced_from)
+{
+	const struct blockers *blockers;
+
+	vec__for_each(thread, &snapshot->threads)
+		window__record(window, EVENT_THREAD, 0, thread);
+	map__for_each(blockers, &snapshot->blockers)
+		window__record(window, EVENT_BLOCKERS, *(const u32 *)map__key(blockers), blockers);
+	vec__for_each(note, &snapshot->notes)
+		window__record(window, EVENT_NOTE, 0,
+			       &(struct note){ snapshot->time, *note, true });
+	window__record(window, EVENT_SNAPSHOT, 0,
+		       &(struct snapshot_time){ traced_from, snapshot->time });
+}
+
+static void find_hangs(struct hangs *hangs, struct snapshot *snapshot, struct analysis *analysis,
+		       u64 traced_from)
+{
+	struct event_writer *writer = analysis->window.writer;
+
+	*hangs = (struct hangs){ snapshot, .target = analysis->setup.target,
+				 .pid = analysis->setup.pid,
+				 .nr_deadlocks = snapshot__find_deadlocks(snapshot) };
+	/* What it adds to the window follows from the snapshot. */
+	analysis->window.writer = NULL;
+	hangs__find(hangs, &analysis->window, traced_from, snapshot->time);
+	analysis->window.writer = writer;
+}
+
 static int examine(struct examination *e)
 {
 	struct snapshot *snapshot = &e->inspector.snapshot;
+	struct analysis *analysis = &e->session.analysis;
+	u64 begin;
 	int err = 0;
 
 	inspector__look(&e->inspector);
@@ -128,12 +160,18 @@ static int examine(struct examination *e)
 		if (thread->is_wanted)
 			thread->party.container = containers__find(thread->party.pid);
 	}
-	e->hangs.nr_deadlocks = snapshot__find_deadlocks(snapshot);
-	hangs__find(&e->hangs, &e->session.window, e->traced_from ?: e->first_look, snapshot->time);
+	begin = e->traced_from ?: e->first_look;
+	do
+		hangs__request(snapshot, &analysis->window, begin);
+	while (session__answer(&e->session));
+	profile__for_each_note(note, &analysis->profile)
+		snapshot__note(snapshot, note);
+	record_snapshot(&analysis->window, snapshot, begin);
+	find_hangs(&e->hangs, snapshot, analysis, begin);
 	return 0;
 }
 
-static void write_answer(const struct hangs *hangs, const struct options *opts, FILE *out)
+static int write_answer(const struct hangs *hangs, const struct options *opts, struct sink *sink)
 {
 	bool is_json = opts->format == &json_output;
 	struct stat report, warnings;
@@ -145,38 +183,60 @@ static void write_answer(const struct hangs *hangs, const struct options *opts, 
 			pr_warn("%s", *note);
 	}
 	if (is_json)
-		hangs__write_json(hangs, out);
+		hangs__write_json(hangs, sink__file(sink));
 	else
-		hangs__write_text(hangs, opts->verbose, out);
+		hangs__write_text(hangs, opts->verbose, sink__file(sink));
+	return sink__commit(sink);
 }
 
-static int run(struct examination *e, struct options *opts)
+static int examine_live(struct examination *e, struct options *opts)
 {
+	struct setup *setup = &e->session.analysis.setup;
 	struct evlist evlist = {};
 	struct sink *sink = NULL;
-	int err = evlist__create_maps(&evlist, &opts->target);
+	int err, recording_err;
 
-	e->hangs.pid = evlist.pids.nr ? evlist.pids.at[0] : 0;
-	err = err ?: check_process(e->hangs.pid);
-	err = err ?: scope__settle(&evlist, opts, &e->session.profile, &e->hangs.target);
+	e->trace = opts->trace;
+	e->trace.sources = 0;
+	e->trace.purpose = FOR_HANGS;
+	session__init(&e->session, &e->trace);
+	err = evlist__create_maps(&evlist, &opts->target);
+	setup->pid = evlist.pids.nr ? evlist.pids.at[0] : 0;
+	err = err ?: check_process(setup->pid);
+	err = err ?: scope__settle(&evlist, opts, &e->session.analysis.profile, &setup->target);
 	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &sink);
+	err = err ?: session__record(&e->session, opts->record);
 	inspector__init(&e->inspector, &opts->trace, &evlist);
-	e->inspector.wants_all_stacks = e->hangs.pid;
-	e->hangs.snapshot = &e->inspector.snapshot;
+	e->inspector.wants_all_stacks = setup->pid;
 	err = err ?: examine(e);
-	if (!err && e->hangs.pid && !snapshot__thread(e->hangs.snapshot, e->hangs.pid))
-		err = fail(ESRCH, "-p %u: the process has ended", e->hangs.pid);
-	profile__for_each_note(note, &e->session.profile)
-		snapshot__note(&e->inspector.snapshot, note);
+	if (!err && setup->pid && !snapshot__thread(e->hangs.snapshot, setup->pid))
+		err = fail(ESRCH, "-p %u: the process has ended", setup->pid);
 	/* Its probes go before anything is written. */
-	session__finish(&e->session);
-	if (!err) {
-		write_answer(&e->hangs, opts, sink__file(sink));
-		err = sink__commit(sink);
-	}
+	recording_err = session__finish(&e->session);
+	err = err ?: write_answer(&e->hangs, opts, sink);
 	sink__close(sink);
 	inspector__release(&e->inspector);
 	evlist__release(&evlist);
+	return err ?: recording_err;
+}
+
+static int examine_recording(struct hangs *hangs, const struct options *opts)
+{
+	struct event_replay replay = {};
+	struct sink *sink = NULL;
+	struct input in;
+	int err = input__open(&in, opts->input);
+
+	err = err ?: event_replay__open(&replay, &in, FOR_HANGS, false);
+	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &sink);
+	err = err ?: event_replay__run(&replay, NULL, NULL);
+	input__close(&in);
+	if (!err) {
+		find_hangs(hangs, &replay.snapshot, &replay.analysis, replay.traced_from);
+		err = write_answer(hangs, opts, sink);
+	}
+	sink__close(sink);
+	event_replay__close(&replay);
 	return err;
 }
 
@@ -193,10 +253,7 @@ int cmd_stuck(int argc, char **argv)
 		options__release(&opts);
 		return EXIT_USAGE;
 	}
-	e.trace = opts.trace;
-	e.trace.sources = 0;
-	session__init(&e.session, &e.trace);
-	err = run(&e, &opts);
+	err = opts.input ? examine_recording(&e.hangs, &opts) : examine_live(&e, &opts);
 	hangs__release(&e.hangs);
 	options__release(&opts);
 	if (exit_status(err) != EXIT_SUCCESS)

@@ -43,10 +43,11 @@ static int start(struct top *top)
 	session__init(session, &opts->trace);
 	err = evlist__create_maps(&session->evlist, &opts->target);
 	if (!err && opts->with_causes)
-		err = scope__settle(&session->evlist, opts, &session->profile, &session->target);
+		err = scope__settle(&session->evlist, opts, &session->analysis.profile,
+				    &session->analysis.setup.target);
 	err = err ?: session__prepare(session, &opts->trace);
 	err = err ?: session__start(session, opts->duration);
-	top->sum.sources = top->latest.sources = session->profile.sources;
+	top->sum.sources = top->latest.sources = session->analysis.profile.sources;
 	return err ?: screen__open();
 }
 

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The flight recorder: logs each stall, for as long as it is left to run. */
-#include "analysis/stalls.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/units.h"
 #include "cmd/commands.h"
 #include "cmd/journal.h"
 #include "cmd/scope.h"
+#include "input/events.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define DEFAULT_OVERHEAD 0.02
@@ -22,93 +23,106 @@
 
 struct watcher {
 	struct options opts;
-	struct session session;
-	struct stalls stalls;
+	struct analysis *analysis;
 	struct journal journal;
 };
 
-static void settle(struct session *session, u64 until)
+static void log_stalls_of(struct watcher *w, struct analysis *analysis)
 {
-	struct watcher *w = container_of(session, struct watcher, session);
-
-	w->stalls.epoch = wall_clock_epoch();
-	stalls__settle(&w->stalls, &session->window, session->stopped ? session->end : until,
-		       session->stopped);
-	w->journal.nr_missed = w->stalls.nr_missed;
+	w->analysis = analysis;
+	w->journal.nr_missed = &analysis->stalls.nr_missed;
+	analysis->stalls.repeats = (struct repeats){ .log = journal__add, .context = &w->journal };
 }
 
 /* The rows of the short waits are of no use here, but what the sources say beside them is. */
-static int take_remarks(struct watcher *w)
+static int take_remarks(const struct profile *latest, void *watcher)
 {
-	struct profile latest = {};
-	int err = session__take(&w->session, &latest);
+	struct watcher *w = watcher;
 
-	profile__for_each_note(note, &latest)
+	profile__for_each_note(note, latest)
 		journal__note(&w->journal, note);
 	for (int i = 0; i < NR_LIVE_LOSSES; i++) {
-		if (latest.lost.count[i] && loss_info[i].effect == LOST_WAIT && i != LOSS_SKIPPED)
+		if (latest->lost.count[i] && loss_info[i].effect == LOST_WAIT && i != LOSS_SKIPPED)
 			journal__note(&w->journal,
 				      internf("some waits are lost, and so may stalls be: %s",
 					      loss_info[i].reason));
 	}
 	for (int i = SHED_STACKS; i < NR_SHEDDINGS; i++) {
-		if (latest.overhead.shed_ns[i])
+		if (latest->overhead.shed_ns[i])
 			journal__note(&w->journal, internf("to stay within --max-overhead %g, %s",
-							   100 * w->opts.trace.max_overhead,
+							   w->analysis->setup.max_overhead / 1e4,
 							   shedding_effects[i]));
 	}
-	profile__clear(&latest);
-	return err;
+	return journal__has_ended(&w->journal) ? -EPIPE : 0;
 }
 
-static int start(struct watcher *w)
+static int start(struct watcher *w, struct session *session)
 {
 	struct options *opts = &w->opts;
-	struct session *session = &w->session;
-	u64 threshold = opts->threshold ?: DEFAULT_THRESHOLD;
-	u64 attention = MIN(threshold / ATTENTION_PART, LATEST_ATTENTION_NS);
+	struct trace_opts *trace = &opts->trace;
 	int err;
 
-	opts->trace.paused_poll_ns =
-		attention < EARLIEST_ATTENTION_NS ? 0 : PAUSED_POLL_PARTS * attention;
-	opts->trace.awaits_restart = true;
-	opts->trace.max_overhead = opts->trace.max_overhead ?: DEFAULT_OVERHEAD;
-	session__init(session, &opts->trace);
+	trace->purpose = FOR_STALLS;
+	trace->threshold = opts->threshold ?: DEFAULT_THRESHOLD;
+	trace->attention = MIN(trace->threshold / ATTENTION_PART, LATEST_ATTENTION_NS);
+	trace->paused_poll_ns =
+		trace->attention < EARLIEST_ATTENTION_NS ? 0 : PAUSED_POLL_PARTS * trace->attention;
+	trace->awaits_restart = true;
+	trace->max_overhead = trace->max_overhead ?: DEFAULT_OVERHEAD;
+	session__init(session, trace);
 	session->has_savings = true;
-	session->settle = settle;
+	log_stalls_of(w, &session->analysis);
 	err = evlist__create_maps(&session->evlist, &opts->target);
 	err = err ?: journal__open(&w->journal);
-	err = err ?: scope__settle(&session->evlist, opts, &session->profile, &w->journal.target);
-	err = err ?: session__prepare(session, &opts->trace);
-	w->stalls = (struct stalls){
-		.threshold = threshold,
-		.attention = attention,
-		.filter = opts->trace.filter,
-		.blank = { .sources = session->profile.sources,
-			   .dims = session->profile.dims,
-			   .max_rows = session->profile.max_rows },
-		.name_process = scope__name_task,
-		.repeats = { .log = journal__add, .context = &w->journal },
-	};
+	err = err   ?:
+		      scope__settle(&session->evlist, opts, &session->analysis.profile,
+				    &w->journal.target);
+	session->analysis.setup.target = w->journal.target;
+	err = err ?: session__prepare(session, trace);
+	err = err ?: session__record(session, opts->record);
 	return err ?: session__start(session, opts->duration);
 }
 
-static int run(struct watcher *w)
+static int watch_live(struct watcher *w)
 {
 	char threshold[TIME_TEXT_SIZE];
+	struct profile latest = {};
+	struct session session;
 	u64 next_remarks = 0;
-	int err = start(w);
+	int err = start(w, &session), recording_err;
 
 	if (!err && isatty(STDERR_FILENO))
 		pr_info("%s: watching for waits of %s or more. Ctrl-C ends it.", w->journal.target,
-			format_time_bare(threshold, w->stalls.threshold));
-	while (!err && !w->session.stopped && !journal__has_ended(&w->journal)) {
-		err = MIN(session__run(&w->session, now_ns() + NSEC_PER_SEC, -1), 0);
-		if (err || (now_ns() < next_remarks && !w->session.stopped))
+			format_time_bare(threshold, w->opts.trace.threshold));
+	while (!err && !session.stopped && !journal__has_ended(&w->journal)) {
+		err = MIN(session__run(&session, now_ns() + NSEC_PER_SEC, -1), 0);
+		if (err || (now_ns() < next_remarks && !session.stopped))
 			continue;
-		err = take_remarks(w);
+		err = session__take(&session, &latest) ?: take_remarks(&latest, w);
+		profile__clear(&latest);
 		next_remarks = now_ns() + REMARKS_NS;
 	}
+	recording_err = session__finish(&session);
+	journal__close(&w->journal);
+	return err ?: recording_err;
+}
+
+static int watch_recording(struct watcher *w)
+{
+	struct event_replay replay = {};
+	struct input in;
+	int err = input__open(&in, w->opts.input);
+
+	err = err ?: event_replay__open(&replay, &in, FOR_STALLS, false);
+	log_stalls_of(w, &replay.analysis);
+	replay.analysis.stalls.threshold = w->opts.threshold ?: replay.analysis.setup.threshold;
+	w->journal.target = replay.analysis.setup.target;
+	filter__add(&w->opts.view.filter, &replay.analysis.setup.filter);
+	err = err ?: journal__open(&w->journal);
+	err = err ?: event_replay__run(&replay, take_remarks, w);
+	input__close(&in);
+	journal__close(&w->journal);
+	event_replay__close(&replay);
 	return err;
 }
 
@@ -119,10 +133,7 @@ int cmd_watch(int argc, char **argv)
 
 	if (err < 0)
 		return parse_exit_status(err);
-	err = run(&w);
-	session__finish(&w.session);
-	journal__close(&w.journal);
-	stalls__release(&w.stalls);
+	err = w.opts.input ? watch_recording(&w) : watch_live(&w);
 	options__release(&w.opts);
 	return exit_status(err);
 }

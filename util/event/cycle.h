@@ -41,13 +41,4 @@ struct cpu_sample {
 	bool takes_read_lock;
 };
 
-/* What a thread is in the middle of, which no record has told yet. */
-struct present {
-	struct cycle cycle;   /* none if its time is 0 */
-	struct cycle untold;  /* the one before, if the probes did not see it end */
-	struct wait wait;     /* none if its end is 0 */
-	bool wants_only_wait; /* set by who asks */
-	u32 kernel_id;	      /* the thread's id in the initial pid namespace */
-};
-
 #endif

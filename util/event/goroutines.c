@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "event/goroutines.h"
 
-void window__expect_goroutines(struct window *window, u32 pid)
+void window__expect_goroutines(struct window *window, u32 pid, u64 time)
 {
+	window__record(window, EVENT_GO_PROCESS, pid, &(struct stamp){ .time = time });
 	histories__get(&window->looks, pid);
 }
 
@@ -13,11 +14,13 @@ bool window__has_goroutines(const struct window *window, u32 pid)
 
 void window__add_look(struct window *window, u32 pid, const struct goroutine_look *look)
 {
+	window__record(window, EVENT_GO_LOOK, pid, look);
 	histories__add(&window->looks, histories__get(&window->looks, pid), look);
 }
 
 void window__add_goroutine(struct window *window, u32 id, const struct goroutine_state *state)
 {
+	window__record(window, EVENT_GOROUTINE, id, state);
 	histories__add(&window->goroutines, histories__get(&window->goroutines, id), state);
 }
 

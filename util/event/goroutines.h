@@ -21,7 +21,7 @@ struct goroutine_state {
 };
 
 /* From now on, the samples of that process are kept by goroutine too. */
-void window__expect_goroutines(struct window *window, u32 pid);
+void window__expect_goroutines(struct window *window, u32 pid, u64 time);
 bool window__has_goroutines(const struct window *window, u32 pid);
 void window__add_look(struct window *window, u32 pid, const struct goroutine_look *look);
 void window__add_goroutine(struct window *window, u32 id, const struct goroutine_state *state);

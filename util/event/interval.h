@@ -50,6 +50,7 @@ struct wait {
 	u32 traits; /* bits of enum lock_trait */
 	enum outcome outcome;
 	enum cause_kind cause; /* where no thread holds the lock: see struct snapshot_wait */
+	bool is_ready;	       /* its dry run lacked nothing: see requests.c */
 	bool is_counted;       /* if not, it is outside the target, and only a link in a chain */
 	/* Of the row that it belongs in, less the holder. */
 	struct row_key key;
@@ -61,9 +62,12 @@ typedef VEC(struct wait) wait_vec;
 
 /* Waits that found no room in the stream, or were not worth any. */
 struct wait_sum {
+	u64 time; /* of the latest */
 	struct row_key key;
-	u64 count, total, max;
+	u64 count, total, min, max; /* all lie in one bucket of a histogram */
+	enum outcome outcome;
 	bool are_short_spins;
+	const char *comm, *backend; /* as in a row */
 };
 
 /* The id for a struct party. A goroutine keeps its own, which outputs do not show. */

@@ -38,14 +38,22 @@ void pressure__end_wait(struct pressure *pressure, u32 id, u64 time)
 		times->since = times->blocked;
 }
 
-void pressure__list(struct pressure *pressure, u64 now, u64 age, blocked_vec *blocked)
+void pressure__list(const struct pressure *pressure, u64 now, u64 age, blocked_vec *blocked)
+{
+	const struct times *times;
+
+	map__for_each(times, &pressure->threads) {
+		if (times->blocked > times->ended && times->since + age <= now)
+			vec__push(blocked,
+				  (struct blocked){ *(const u32 *)map__key(times), times->since });
+	}
+}
+
+void pressure__prune(struct pressure *pressure, u64 now)
 {
 	struct times *times, *next;
 
 	map__for_each_safe(times, next, &pressure->threads) {
-		if (times->blocked > times->ended && times->since + age <= now)
-			vec__push(blocked,
-				  (struct blocked){ *(const u32 *)map__key(times), times->since });
 		/* By now, any record from before its end has come. */
 		if (times->blocked <= times->ended && times->ended + STALL_NS < now)
 			map__remove(&pressure->threads, times);
@@ -58,6 +66,7 @@ static bool has_stall(struct pressure *pressure, u64 now)
 	bool has_any;
 
 	pressure__list(pressure, now, STALL_NS, &blocked);
+	pressure__prune(pressure, now);
 	has_any = blocked.nr;
 	vec__free(&blocked);
 	return has_any;

@@ -25,7 +25,9 @@ typedef VEC(struct blocked) blocked_vec;
 void pressure__block(struct pressure *pressure, u32 id, u64 time);
 void pressure__end_wait(struct pressure *pressure, u32 id, u64 time);
 /* Appends the threads that have been blocked for at least @age. */
-void pressure__list(struct pressure *pressure, u64 now, u64 age, blocked_vec *blocked);
+void pressure__list(const struct pressure *pressure, u64 now, u64 age, blocked_vec *blocked);
+/* Forgets the threads whose waits ended a while ago. */
+void pressure__prune(struct pressure *pressure, u64 now);
 bool pressure__is_low(struct pressure *pressure, u64 now, int nr_cpus);
 void pressure__release(struct pressure *pressure);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The window's histories of threads. A look may bring news, so all is handed out by value. */
+/* The window's histories of threads. */
 #include "event/window.h"
 
 /* Waits are kept by their ends, and an outer one ends after those inside it. */
@@ -12,17 +12,32 @@ static void add(struct histories *all, u32 id, const void *item)
 
 void window__add_cycle(struct window *window, u32 id, const struct cycle *cycle)
 {
+	window__record(window, EVENT_CYCLE, id, cycle);
 	add(&window->cycles, id, cycle);
 }
 
 void window__add_sample(struct window *window, u32 id, const struct cpu_sample *sample)
 {
+	window__record(window, EVENT_SAMPLE, id, sample);
 	add(&window->samples, id, sample);
 }
 
 void window__add_past_wait(struct window *window, const struct wait *wait)
 {
+	window__record(window, EVENT_PAST_WAIT, 0, wait);
 	add(&window->past_waits, wait->waiter.id, &(struct past_wait){ { wait->end, 0 }, *wait });
+}
+
+void window__add_sleep(struct window *window, const struct target_sleep *sleep)
+{
+	window__record(window, EVENT_SLEEP, 0, sleep);
+	vec__push(&window->sleeps, *sleep);
+}
+
+void window__add_time(struct window *window, const struct time_group *part)
+{
+	window__record(window, EVENT_TIME, 0, part);
+	vec__push(&window->times, *part);
 }
 
 struct blocking *window__last_blocking(struct window *window, u32 id)
@@ -40,6 +55,7 @@ void window__add_blocking(struct window *window, u32 id, const struct blocking *
 	struct blocking *last = window__last_blocking(window, id);
 	const struct party *now = &blocking->blocker;
 
+	window__record(window, EVENT_BLOCKING, id, blocking);
 	if (last && last->wait_id == blocking->wait_id && last->blocker.tid == now->tid &&
 	    last->blocker.backend.query == now->backend.query &&
 	    last->blocker.backend.state == now->backend.state) {
@@ -69,6 +85,7 @@ struct blocking_range window__blockings(struct window *window, u32 id, u64 from,
 
 void window__add_statement(struct window *window, u32 id, const struct statement_sample *sample)
 {
+	window__record(window, EVENT_STATEMENT, id, sample);
 	add(&window->statements, id, sample);
 }
 
@@ -80,28 +97,6 @@ struct statement_sample window__statement_from(struct window *window, u32 id, u6
 	if (!subject || index == subject->history.nr)
 		return (struct statement_sample){};
 	return *(const struct statement_sample *)history__at(&subject->history, index);
-}
-
-static const struct present *present_of(struct window *window, u32 id)
-{
-	struct present *present = map__find(&window->presents, &id, sizeof(id));
-
-	if (present)
-		return present;
-	present = map__add(&window->presents, &id, sizeof(id), sizeof(*present));
-	if (window->peek)
-		window->peek(window, id, present);
-	return present;
-}
-
-bool window__open_wait(struct window *window, u32 id, struct wait *wait)
-{
-	struct present present = { .wants_only_wait = true };
-
-	if (window->peek)
-		window->peek(window, id, &present);
-	*wait = present.wait;
-	return wait->end;
 }
 
 const struct cycle *window__past_cycle(struct window *window, u32 id, u64 time)
@@ -125,12 +120,11 @@ static const struct cycle *last_cycle(const struct window *window, u32 id)
 bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *cycle)
 {
 	const struct cycle *found = window__past_cycle(window, id, time), *last;
-	const struct present *present = found ? NULL : present_of(window, id);
+	const struct open_cycle *open = found ? NULL : window__open_cycle(window, id);
 
-	found = found ?: window__past_cycle(window, id, time);
-	if (!found && present->untold.stamp.time > time)
-		found = &present->untold;
-	*cycle = found ? *found : present->cycle;
+	if (!found && open->untold.stamp.time > time)
+		found = &open->untold;
+	*cycle = found ? *found : open->cycle;
 	if (found || cycle->stamp.kind != CAUSE_GONE)
 		return cycle->stamp.time > time;
 	/* It has been gone since it was last seen, or else for all that was recorded. */
@@ -165,7 +159,7 @@ static int compare_begins(const void *left, const void *right)
 u64 window__waits_of(struct window *window, u32 id, u64 from, u64 until, bool with_open,
 		     wait_vec *waits)
 {
-	const struct present *present = with_open ? present_of(window, id) : NULL;
+	const struct wait *open = with_open ? &window__open_wait(window, id)->wait : NULL;
 	struct subject *subject = histories__find(&window->past_waits, id);
 	size_t i = subject ? history__find(&subject->history, from + 1) : 0, later = 0;
 	bool has_ended = false;
@@ -174,14 +168,14 @@ u64 window__waits_of(struct window *window, u32 id, u64 from, u64 until, bool wi
 	for (; subject && i < subject->history.nr && later < MAX_INNER_WAITS; i++) {
 		const struct past_wait *past = history__at(&subject->history, i);
 
-		has_ended |= present && past->wait.begin == present->wait.begin;
+		has_ended |= open && past->wait.begin == open->begin;
 		if (past->wait.begin < until)
 			vec__push(waits, past->wait);
 		else
 			later++;
 	}
-	if (present && !has_ended && present->wait.end > from && present->wait.begin < until)
-		vec__push(waits, present->wait);
+	if (open && !has_ended && open->end > from && open->begin < until)
+		vec__push(waits, *open);
 	if (waits->nr > 1)
 		vec__sort(waits, compare_begins);
 	return subject ? subject->cut_at : window->past_waits.forgotten_at;

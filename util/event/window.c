@@ -4,6 +4,7 @@
 #include "event/goroutines.h"
 
 #define NR_HISTORIES 8
+#define MAX_ANSWERS 4096
 #define EXPIRY_STEP_NS (2 * NSEC_PER_SEC)
 
 static struct histories *histories_of(struct window *window, size_t index)
@@ -46,23 +47,135 @@ u64 window__lock_id(enum lock_source source, u64 id)
 
 void window__add_fact(struct window *window, u64 lock, const struct fact *fact)
 {
+	window__record(window, EVENT_FACT, lock, fact);
 	histories__add(&window->locks, histories__get(&window->locks, lock), fact);
 }
 
 void window__add_loss(struct window *window, u64 lock, u64 time)
 {
-	struct subject *subject = time ? histories__get(&window->locks, lock) : NULL;
+	struct subject *subject = time ? histories__find(&window->locks, lock) : NULL;
 
 	/* Every record repeats the time of the latest loss. */
-	if (!subject || subject->lost_at == time)
+	if (!time || (subject && subject->lost_at == time))
 		return;
+	window__record(window, EVENT_LOSS, lock, &(struct stamp){ .time = time });
+	subject = histories__get(&window->locks, lock);
 	subject->lost_at = time;
 	histories__add(&window->locks, subject, &(struct fact){ .stamp = { time, FACT_LOST } });
 }
 
 void window__add_wait(struct window *window, const struct wait *wait)
 {
+	window__record(window, EVENT_WAIT, 0, wait);
 	vec__push(&window->waits, *wait);
+}
+
+void window__add_sum(struct window *window, const struct wait_sum *sum)
+{
+	window__record(window, EVENT_SUM, 0, sum);
+	vec__push(&window->sums, *sum);
+}
+
+void window__add_blocked(struct window *window, u32 id, u64 time)
+{
+	window__record(window, EVENT_BLOCKED, id, &(struct stamp){ .time = time });
+	pressure__block(&window->pressure, id, time);
+}
+
+void window__add_unblocked(struct window *window, u32 id, u64 time)
+{
+	window__record(window, EVENT_UNBLOCKED, id, &(struct stamp){ .time = time });
+	pressure__end_wait(&window->pressure, id, time);
+}
+
+void window__add_pause(struct window *window, u64 time, bool is_paused)
+{
+	window__record(window, is_paused ? EVENT_CYCLES_PAUSE : EVENT_CYCLES_RESUME, 0,
+		       &(struct stamp){ .time = time });
+	window->cycles_since = is_paused ? ~0ULL : time;
+}
+
+void window__add_shedding(struct window *window, u64 until, enum shedding level)
+{
+	window__record(window, EVENT_SHEDDING, 0, &(struct stamp){ until, level });
+	for (; level; level--)
+		window->shed_until[level] = until;
+}
+
+void window__add(struct window *window, const struct event *event)
+{
+	const struct stamp *stamp = event->data;
+	const void *data = event->data;
+	u64 id = event->subject;
+
+	switch (event->kind) {
+	case EVENT_FACT:
+		window__add_fact(window, id, data);
+		break;
+	case EVENT_LOSS:
+		window__add_loss(window, id, stamp->time);
+		break;
+	case EVENT_WAIT:
+		window__add_wait(window, data);
+		break;
+	case EVENT_PAST_WAIT:
+		window__add_past_wait(window, data);
+		break;
+	case EVENT_SUM:
+		window__add_sum(window, data);
+		break;
+	case EVENT_BLOCKED:
+		window__add_blocked(window, id, stamp->time);
+		break;
+	case EVENT_UNBLOCKED:
+		window__add_unblocked(window, id, stamp->time);
+		break;
+	case EVENT_CYCLE:
+		window__add_cycle(window, id, data);
+		break;
+	case EVENT_SAMPLE:
+		window__add_sample(window, id, data);
+		break;
+	case EVENT_SLEEP:
+		window__add_sleep(window, data);
+		break;
+	case EVENT_TIME:
+		window__add_time(window, data);
+		break;
+	case EVENT_BLOCKING:
+		window__add_blocking(window, id, data);
+		break;
+	case EVENT_STATEMENT:
+		window__add_statement(window, id, data);
+		break;
+	case EVENT_GO_PROCESS:
+		window__expect_goroutines(window, id, stamp->time);
+		break;
+	case EVENT_GO_LOOK:
+		window__add_look(window, id, data);
+		break;
+	case EVENT_GOROUTINE:
+		window__add_goroutine(window, id, data);
+		break;
+	case EVENT_OPEN_WAIT:
+		window__add_open_wait(window, id, data);
+		break;
+	case EVENT_OPEN_CYCLE:
+		window__add_open_cycle(window, id, data);
+		break;
+	case EVENT_PROCESS:
+		window__add_process(window, id, *(const struct process_info *)data);
+		break;
+	case EVENT_CYCLES_RESUME:
+	case EVENT_CYCLES_PAUSE:
+		window__add_pause(window, stamp->time, event->kind == EVENT_CYCLES_PAUSE);
+		break;
+	case EVENT_SHEDDING:
+		window__add_shedding(window, stamp->time, stamp->kind);
+		break;
+	default:
+		break;
+	}
 }
 
 wait_vec window__take_waits(struct window *window, u64 until)
@@ -131,17 +244,21 @@ void window__trim(struct window *window)
 {
 	for (size_t i = 0; i < NR_HISTORIES; i++)
 		histories__trim(histories_of(window, i));
-	map__clear(&window->presents);
+	window->sums.nr = window->sleeps.nr = window->times.nr = 0;
+	window__forget_requests(window, MAX_ANSWERS);
 }
 
 void window__release(struct window *window)
 {
 	for (size_t i = 0; i < NR_HISTORIES; i++)
 		histories__release(histories_of(window, i));
-	map__clear(&window->presents);
+	window__forget_requests(window, 0);
+	vec__free(&window->requests);
+	vec__free(&window->sleeps);
+	vec__free(&window->times);
 	vec__free(&window->waits);
 	pressure__release(&window->pressure);
 	vec__free(&window->sums);
-	budget__release(&window->budget);
 	vec__free(&window->to_follow);
+	window->writer = NULL;
 }

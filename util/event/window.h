@@ -3,17 +3,17 @@
  * The recent past: what happened to each lock, what each thread did, and the waits that are still
  * to be explained.
  *
- * Sources add to it in any order, and the analysis reads it in order of time. Its memory is
+ * Sources add events to it in any order, and the analysis reads it in order of time. Its memory is
  * bounded. Wherever facts are missing, because the kernel dropped them or the window gave them up,
  * it says so: silence always means that nothing happened.
  */
 #ifndef PERF_LOCKS_EVENT_WINDOW_H
 #define PERF_LOCKS_EVENT_WINDOW_H
 
-#include "event/budget.h"
-#include "event/cycle.h"
+#include "event/event.h"
 #include "event/histories.h"
 #include "event/pressure.h"
+#include "event/writer.h"
 
 #define WINDOW_BYTES (32 << 20)
 
@@ -43,27 +43,44 @@ struct statement_sample {
 	const char *query;
 };
 
+enum request_kind {
+	REQUEST_WAIT,	   /* for a thread's EVENT_OPEN_WAIT */
+	REQUEST_CYCLE,	   /* and its EVENT_OPEN_CYCLE */
+	REQUEST_CONTAINER, /* for an EVENT_PROCESS */
+	REQUEST_NAME,	   /* and one with the name */
+};
+
+struct request {
+	enum request_kind kind;
+	u32 id;
+};
+
 struct window {
-	struct histories locks; /* of struct fact */
+	struct event_writer *writer; /* if not NULL, it gets all that is added */
+	struct histories locks;	     /* of struct fact */
 	wait_vec waits;
-	struct budget budget; /* for how much the sources put in */
 
 	/* The rest is filled only where causes are asked for. These are by thread. */
 	struct histories cycles, samples, past_waits, blockings, statements;
 	struct histories looks, goroutines; /* see goroutines.h */
 	VEC(struct wait_sum) sums;
+	VEC(struct target_sleep) sleeps; /* these two are for the verdict */
+	VEC(struct time_group) times;
 	struct pressure pressure;
-	u64_vec to_follow; /* processes, for the source of cycles to take */
-	/* Of a source of cycles that dozes: it records until the first, and has since the
-	 * second. That is all ones while it does not. */
-	u64 cycles_until, cycles_since;
-	/* Optional: fills @present, and then adds all records that have come by now. */
-	void (*peek)(struct window *window, u32 id, struct present *present);
-	/* Optional. */
-	const struct container *(*find_container)(u32 pid);
+	u64 cycles_since; /* they have been recorded from then on; all ones while that is paused */
+	u64 shed_until[NR_SHEDDINGS]; /* when each level was last in force */
+	struct map open_waits, open_cycles, processes;
 	u32 own_pid; /* the profiler's; or 0 */
 	u64 expired_at;
-	struct map presents; /* since the last trim */
+
+	/* What the analysis asks of a live capture. No answer depends on these. */
+	u64_vec to_follow; /* processes */
+	u64 cycles_until;  /* a source of cycles that pauses records until then */
+	bool takes_requests;
+	VEC(struct request) requests; /* of this step */
+	size_t nr_answered;	      /* of those; the capture counts them */
+	struct map requested;	      /* to one more than the index in requests */
+	u64 nr_misses;		      /* the times that a wait or cycle was still to be answered */
 };
 
 /* The facts of one lock between two times, both included. They last until the window is changed. */
@@ -81,6 +98,16 @@ struct sample_range {
 	const struct cpu_sample *at, *end;
 };
 
+static inline void window__record(struct window *window, enum event_kind kind, u64 subject,
+				  const void *data)
+{
+	if (window->writer)
+		event_writer__add(window->writer, &(struct event){ kind, subject, data });
+}
+
+/* Gives an event of a recording to the function below that it was made by. */
+void window__add(struct window *window, const struct event *event);
+
 /* @max_bytes is for the locks. The threads get half as much again. */
 void window__init(struct window *window, size_t max_bytes);
 bool window__is_paused(const struct window *window);
@@ -90,6 +117,13 @@ void window__add_fact(struct window *window, u64 lock, const struct fact *fact);
 /* The latest fact of the lock that went missing so far did so at @time; 0 for never. */
 void window__add_loss(struct window *window, u64 lock, u64 time);
 void window__add_wait(struct window *window, const struct wait *wait);
+void window__add_sum(struct window *window, const struct wait_sum *sum);
+/* A thread of the target begins to wait, or sleeps again; or it ends its wait. */
+void window__add_blocked(struct window *window, u32 id, u64 time);
+void window__add_unblocked(struct window *window, u32 id, u64 time);
+/* From that time on, the source of cycles records, or does not. */
+void window__add_pause(struct window *window, u64 time, bool is_paused);
+void window__add_shedding(struct window *window, u64 until, enum shedding level);
 /* Those that have ended by then, which the caller frees. */
 wait_vec window__take_waits(struct window *window, u64 until);
 struct fact_range window__facts(struct window *window, u64 lock, u64 from, u64 until);
@@ -99,7 +133,7 @@ bool window__met_readers(struct window *window, const struct wait *wait);
 void window__follow(struct window *window, u32 pid);
 /* Gives up what is older than that time. It does so only now and then. */
 void window__expire(struct window *window, u64 time);
-/* Gets back under the limit on memory. */
+/* Ends a step: drops its sums, sleeps and times, and gets back under the limit on memory. */
 void window__trim(struct window *window);
 void window__release(struct window *window);
 
@@ -107,6 +141,9 @@ void window__release(struct window *window);
 void window__add_cycle(struct window *window, u32 id, const struct cycle *cycle);
 void window__add_sample(struct window *window, u32 id, const struct cpu_sample *sample);
 void window__add_past_wait(struct window *window, const struct wait *wait);
+void window__add_sleep(struct window *window, const struct target_sleep *sleep);
+/* @part is of one thread. If that runs, its ns is only a weight. */
+void window__add_time(struct window *window, const struct time_group *part);
 /* In order of time. One that says nothing new makes the one before last longer. */
 void window__add_blocking(struct window *window, u32 id, const struct blocking *blocking);
 /* These last until the next call on the window. The first is NULL if there is none. */
@@ -115,8 +152,6 @@ struct blocking_range window__blockings(struct window *window, u32 id, u64 from,
 void window__add_statement(struct window *window, u32 id, const struct statement_sample *sample);
 /* The thread's first at @time or later; all zeros if there is none. */
 struct statement_sample window__statement_from(struct window *window, u32 id, u64 time);
-/* The wait that the thread is in just now, if any. It brings no other news. */
-bool window__open_wait(struct window *window, u32 id, struct wait *wait);
 /* The thread's first cycle that ends after @time. If records are missing, it begins later. */
 bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *cycle);
 /* The same of those that have ended, or NULL. It lasts until the next call on the window. */
@@ -129,5 +164,17 @@ struct sample_range window__samples(struct window *window, u32 id, u64 from, u64
  */
 u64 window__waits_of(struct window *window, u32 id, u64 from, u64 until, bool with_open,
 		     wait_vec *waits);
+
+/* requests.c: the latest answer, or all zeros. In a dry run, each also requests a new one. */
+const struct open_wait *window__open_wait(struct window *window, u32 id);
+const struct open_cycle *window__open_cycle(struct window *window, u32 id);
+const struct container *window__container(struct window *window, u32 pid);
+const char *window__process_name(struct window *window, u32 pid);
+void window__add_open_wait(struct window *window, u32 id, const struct open_wait *open);
+void window__add_open_cycle(struct window *window, u32 id, const struct open_cycle *open);
+/* Without a name, it keeps the one that it has. */
+void window__add_process(struct window *window, u32 pid, struct process_info info);
+/* At the end of a step. It keeps the latest answers of each kind. */
+void window__forget_requests(struct window *window, size_t most_answers);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "input/replay.h"
 #include "base/msg.h"
+#include "input/events.h"
 #include "input/perfdata/recording.h"
 #include "input/saved/saved.h"
 
@@ -50,6 +51,8 @@ int replay__input(struct input *in, const struct replay *replay)
 {
 	if (header__has_magic(in))
 		return perfdata__replay(in, replay);
+	if (events__has_magic(in))
+		return events__replay(in, replay);
 	return saved__has_magic(in) ? saved__replay(in, replay) : replay__refuse(in);
 }
 

@@ -159,6 +159,16 @@ const char *filter__describe(const struct filter *filter, const char *before)
 	return text;
 }
 
+void filter__add(struct filter *filter, const struct filter *from)
+{
+	vec__for_each(type, &from->types)
+		vec__push(&filter->types, *type);
+	vec__for_each(lock, &from->locks)
+		vec__push(&filter->locks, *lock);
+	vec__for_each(function, &from->functions)
+		vec__push(&filter->functions, *function);
+}
+
 void filter__release(struct filter *filter)
 {
 	vec__free(&filter->types);

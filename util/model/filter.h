@@ -30,6 +30,8 @@ bool filter__rejects_name(const struct filter *filter, const struct row_key *key
 u32 filter__dims(const struct filter *filter);
 /* @before, which may be NULL, and then the lists as options. Interned; NULL if there is nothing. */
 const char *filter__describe(const struct filter *filter, const char *before);
+/* Appends the lists of @from. */
+void filter__add(struct filter *filter, const struct filter *from);
 void filter__release(struct filter *filter);
 
 #endif

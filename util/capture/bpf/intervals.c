@@ -48,7 +48,7 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 	if (con->ops->name_holder)
 		con->ops->name_holder(con, lock, record, &fact);
 	if (con->cfg->by_cause && (record->flags & FACT_IS_COUNTED) && !is_idle(con, record)) {
-		pressure__block(&con->window->pressure, record->waiter, record->time);
+		window__add_blocked(con->window, record->waiter, record->time);
 		if (!con->may_pause) {
 			window__follow(con->window, record->waiter_pid);
 			window__follow(con->window, fact.other.pid);
@@ -100,7 +100,7 @@ void lock_contention__add_wait(struct lock_contention *con, u64 lock,
 	struct row row;
 
 	if (!(wait.traits & ONLY_SPINS))
-		pressure__end_wait(&con->window->pressure, wait.waiter.id, wait.end);
+		window__add_unblocked(con->window, wait.waiter.id, wait.end);
 	if ((wait.traits & ENDS_ACQUIRED) && wait.outcome == OUTCOME_ACQUIRED) {
 		struct fact fact = { .stamp = { wait.end, FACT_ACQUIRED },
 				     .waiter = wait.waiter.id };
@@ -127,7 +127,7 @@ void lock_contention__add_wait(struct lock_contention *con, u64 lock,
 		window__add_past_wait(con->window, &wait);
 }
 
-void lock_contention__peek(struct lock_contention *con, struct present *present)
+void lock_contention__look_at(struct lock_contention *con, struct present *present)
 {
 	u32 index = present->kernel_id & con->cfg->set_mask;
 	struct wait_set set;
@@ -171,7 +171,7 @@ static void find_open_in(struct lock_contention *con, const struct wait_set *set
 			continue;
 		if (slot->is_counted && slot->timed.task.tid &&
 		    !is_idle(con, &(struct fact_record){ .stack = slot->timed.key.stack }))
-			pressure__block(&con->window->pressure, slot->timed.task.tid, slot->begin);
+			window__add_blocked(con->window, slot->timed.task.tid, slot->begin);
 	}
 }
 

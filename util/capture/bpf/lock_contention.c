@@ -208,6 +208,7 @@ int lock_contention_prepare(struct lock_contention *con, const struct trace_opts
 
 	if (err)
 		return err;
+	con->budget = opts->budget;
 	con->nr_cpus = libbpf_num_possible_cpus();
 	if (con->nr_cpus < 0)
 		return fail(EIO, "cannot %s: /sys/devices/system/cpu/possible cannot be read",
@@ -233,7 +234,7 @@ void lock_contention_start(struct lock_contention *con, struct window *window)
 	con->misses_before[1] =
 		program__misses(con->end_probe) + program__misses(con->second_end_probe);
 	if (con->cfg->is_metered)
-		budget__add_meter(&window->budget,
+		budget__add_meter(con->budget,
 				  (struct meter){ con->cpus, con->shedding, con->trap_ns },
 				  con->nr_cpus);
 	*con->tracing = 1;
@@ -375,7 +376,7 @@ void lock_contention_finish(struct lock_contention *con)
 	vec__free(&con->records);
 	vec__free(&con->doubtful);
 	if (con->window)
-		budget__remove_meter(&con->window->budget, con->cpus);
+		budget__remove_meter(con->budget, con->cpus);
 	if (con->sets)
 		munmap((void *)con->sets, sets_bytes(con));
 	if (con->cpus)

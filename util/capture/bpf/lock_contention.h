@@ -124,6 +124,7 @@ struct lock_contention {
 	u64 cleared_demand;	  /* when the kernel's map of them was last cleared */
 
 	/* Where holders are asked for. */
+	struct budget *budget;
 	struct window *window;
 	struct stream stream;
 	record_vec records;
@@ -219,7 +220,7 @@ void lock_contention__read_stream(struct lock_contention *con);
 void lock_contention__add_wait(struct lock_contention *con, u64 lock,
 			       const struct wait_record *record);
 /* Sets the wait of @present, if its thread has one open here. */
-void lock_contention__peek(struct lock_contention *con, struct present *present);
+void lock_contention__look_at(struct lock_contention *con, struct present *present);
 
 /* words.c: makes the ids in con->records those of their locks' first words; or one id. */
 void lock_contention__join_words(struct lock_contention *con);

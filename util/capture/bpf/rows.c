@@ -89,20 +89,23 @@ void lock_contention__add_entry(struct lock_contention *con, const struct conten
 			con, &(struct hidden_wait){ .record.timed.key = *key, .data = *data });
 		return;
 	}
+	/* Where holders are asked for, only the waits that were not streamed come here. */
+	if (con->cfg->by_holder && key->measure == MEASURE_WAIT) {
+		con->lost.count[LOSS_SUMMED] += key->is_short_spin ? 0 : data->count;
+		if (con->cfg->by_cause) {
+			window__add_sum(con->window,
+					&(struct wait_sum){ data->time, part.key, data->count,
+							    data->total, data->min, data->max,
+							    key->outcome, key->is_short_spin,
+							    part.comm, part.backend });
+			return;
+		}
+		part.key.blame = BLAME_UNKNOWN;
+	}
 	timing = row__timing(&part, key->measure);
 	timing__add_bucket(timing, data->count, data->total, data->min, data->max);
 	timing->failed = key->outcome == OUTCOME_FAILED ? data->count : 0;
 	timing->unfinished = key->outcome == OUTCOME_UNFINISHED ? data->count : 0;
-	/* Where holders are asked for, only the waits that were not streamed come here. */
-	if (con->cfg->by_holder && part.wait.count) {
-		if (con->cfg->by_cause)
-			vec__push(&con->window->sums,
-				  (struct wait_sum){ part.key, data->count, data->total, data->max,
-						     key->is_short_spin });
-		if (into->dims & DIM_HOLDER)
-			part.key.blame = BLAME_UNKNOWN;
-		con->lost.count[LOSS_SUMMED] += key->is_short_spin ? 0 : data->count;
-	}
 	into->nr_waits += part.wait.count;
 	row__merge(profile__row(into, &part.key), &part);
 	row__release(&part);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Names the records of what threads did, and settles the kind of each sleep. */
-#include "analysis/thread_times.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
@@ -227,14 +226,14 @@ static void take_sample(struct threads_source *ts, const struct sample_record *r
 		window__add_sample(ts->con.window, record->task.tid, &sample);
 	if (user.stack && window__has_goroutines(ts->con.window, record->task.pid))
 		window__add_sample(ts->con.window, record->goroutine, &sample);
-	if (ts->times && record->is_target) {
+	if (ts->counts_time && record->is_target) {
 		const struct evidence evidence = evidence_of(&user);
 		struct time_group part = { .who = thread__party(thread_of(&record->task)),
 					   .doing = doing__of(&evidence),
 					   .ns = record->weight };
 
 		part.who.place = sample.place;
-		thread_times__add(ts->times, &part);
+		window__add_time(ts->con.window, &part);
 	}
 }
 
@@ -251,7 +250,10 @@ void threads__add_time(struct threads_source *ts, const struct cycle_record *rec
 			return;
 	}
 	thread.comm = name ? name : thread.comm;
-	thread_times__add_cycle(ts->times, thread, cycle, record->flags & CYCLE_IS_OPEN);
+	if (cycle->woken > cycle->left)
+		window__add_sleep(
+			ts->con.window,
+			&(struct target_sleep){ thread, *cycle, record->flags & CYCLE_IS_OPEN });
 	/* Only a stack can tell what its next such sleep is for. */
 	if (!cycle->place.stack && cycle->woken - cycle->left >= FOLLOW_SLEEP_NS &&
 	    (!cycle->doing.is_understood || cycle->doing.activity == ACTIVITY_POLL))
@@ -269,6 +271,6 @@ void threads__take_record(struct lock_contention *con, const struct stream_recor
 	}
 	cycle = threads__name_cycle(ts, &record->cycle);
 	window__add_cycle(con->window, record->cycle.task.tid, &cycle);
-	if (ts->times && (record->cycle.flags & CYCLE_IS_OF_TARGET))
+	if (ts->counts_time && (record->cycle.flags & CYCLE_IS_OF_TARGET))
 		threads__add_time(ts, &record->cycle, &cycle);
 }

@@ -35,18 +35,18 @@ void threads__pause_or_resume(struct threads_source *ts)
 {
 	struct window *window = ts->con.window;
 	u64 now = ts->opts->paused_poll_ns && !ts->con.stop_time ? now_ns() : 0;
-	bool wakes = now < window->cycles_until;
+	bool records = now < window->cycles_until;
 
-	if (!now || wakes == !!*ts->con.tracing)
+	if (!now || records == !!*ts->con.tracing)
 		return;
-	streams__be_lazy(!wakes);
-	set_samplers(ts, wakes ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
-	window->cycles_since = wakes ? now : ~0ULL;
+	streams__be_lazy(!records);
+	set_samplers(ts, records ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+	window__add_pause(window, now, !records);
 	/* A probe that was under way when they last stopped may have left one. */
-	if (wakes)
+	if (records)
 		forget_states(ts);
-	*ts->con.tracing = wakes;
-	if (wakes)
+	*ts->con.tracing = records;
+	if (records)
 		threads__seed(ts);
 	else
 		forget_states(ts);

@@ -29,7 +29,7 @@
 #define UNWINDING_PERIOD_NS (50 * NSEC_PER_MSEC)
 #define UNWINDING_PERIOD_TO_COST 100
 
-struct snapshot {
+struct sleeper_stack {
 	struct task_entry thread;
 	u64 left;
 	struct named_stack stack;
@@ -102,7 +102,7 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 	struct unwinder *u = ts->unwinder;
 	u32 tid = cycle->task.tid;
 	u64 words[MAX_WALK_WORDS + 1];
-	struct snapshot *snapshot;
+	struct sleeper_stack *snapshot;
 	struct process *process;
 	size_t nr;
 
@@ -134,7 +134,7 @@ static void take_snapshot(struct threads_source *ts, const struct thread_report 
 struct named_stack threads__snapshot_of(struct threads_source *ts,
 					const struct cycle_record *record)
 {
-	const struct snapshot *snapshot =
+	const struct sleeper_stack *snapshot =
 		map__find(&ts->snapshots.map, &record->task.tid, sizeof(u32));
 
 	return snapshot && snapshot->left == record->left ? snapshot->stack :
@@ -288,7 +288,7 @@ static struct cycle cycle_until(struct threads_source *ts, struct cycle_record o
 	return cycle;
 }
 
-void threads__peek(struct source *src, u32 id, struct present *present)
+void threads__look_at(struct source *src, u32 id, struct present *present)
 {
 	struct threads_source *ts = container_of(src, struct threads_source, source);
 	u64 now = ts->con.stop_time ?: now_ns();

@@ -55,7 +55,7 @@ static void configure(struct threads_source *ts, const struct evlist *evlist)
 	skel->rodata->hides_arrivals = test_setting("PERF_LOCKS_HIDE_ARRIVALS");
 #endif
 	skel->rodata->follows_target = evlist->pids.nr || evlist->tids.nr;
-	skel->rodata->samples_target = ts->times;
+	skel->rodata->samples_target = ts->counts_time;
 	for (size_t i = 0; i < MAX_CALLS; i++)
 		skel->rodata->call_classes[i] = calls[i].class;
 	bpf_map__set_max_entries(skel->maps.thread_states,
@@ -110,7 +110,7 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 
 	*out = &ts->source;
 	ts->opts = opts;
-	ts->times = context->times;
+	ts->counts_time = opts->gives_verdict;
 	ts->gated_pid = evlist->workload.pid;
 	ts->unwinder = unwinder__of(context, opts);
 	if (!context->kernel_symbols)
@@ -162,7 +162,7 @@ static void threads__poll(struct source *src)
 	unwinder__poll(ts->unwinder);
 	threads__pause_or_resume(ts);
 	follow_those_asked_for(ts);
-	if (ts->times && !ts->con.stop_time)
+	if (ts->counts_time && !ts->con.stop_time)
 		threads__unwind_long_sleeps(ts);
 	lock_contention__read_stream(&ts->con);
 	unwinder__sample_less(ts->unwinder, ts->opts->paused_poll_ns ?
@@ -222,9 +222,9 @@ static int threads__read(struct source *src, struct profile *into)
 	struct threads_source *ts = threads_of(src);
 	int err = lock_contention_read(&ts->con, into);
 
-	if (ts->con.stop_time && ts->times) {
+	if (ts->con.stop_time && ts->counts_time) {
 		threads__add_last_sleeps(ts);
-		ts->times = NULL;
+		ts->counts_time = false;
 	}
 	unwinder__report(ts->unwinder, into);
 	task_cache__sweep(&ts->snapshots);
@@ -262,7 +262,7 @@ const struct source_ops threads_source = {
 	.start = threads__start,
 	.poll = threads__poll,
 	.read = threads__read,
-	.peek = threads__peek,
+	.look_at = threads__look_at,
 	.stop = threads__stop,
 	.finish = threads__finish,
 };

@@ -20,7 +20,7 @@ struct threads_source {
 	struct map peers;	     /* see threads__find_peer() */
 	struct task_cache clients;   /* the addresses of PostgreSQL's, by backend */
 	VEC(int) samplers;	     /* their descriptors, which their links own */
-	struct thread_times *times;  /* NULL unless a verdict is asked for */
+	bool counts_time;	     /* for a verdict, until the last sleeps have been added */
 	u64 next_unwinding;
 	u32 gated_pid;	 /* of the command, until it has left the sleep in which we keep it */
 	const char *gap; /* what cannot be told on this machine, or NULL */
@@ -48,7 +48,7 @@ struct named_stack threads__snapshot_of(struct threads_source *ts,
 void threads__unwind_long_sleeps(struct threads_source *ts);
 /* After the stop: adds the sleeps that the target's threads are still in to its times. */
 void threads__add_last_sleeps(struct threads_source *ts);
-void threads__peek(struct source *src, u32 id, struct present *present);
+void threads__look_at(struct source *src, u32 id, struct present *present);
 
 /* pause.c: starts or stops recording, as the window asks. */
 void threads__pause_or_resume(struct threads_source *ts);

@@ -173,7 +173,7 @@ static void adopt(struct preexisting_source *s, const struct thread_snapshot *th
 		return;
 	window__follow(s->window, wait->holder.pid);
 	if (thread->is_target)
-		pressure__block(&s->window->pressure, thread->party.tid, s->start);
+		window__add_blocked(s->window, thread->party.tid, s->start);
 }
 
 /* For a table, -p has only the children that come from now on. */
@@ -310,7 +310,7 @@ static void end_wait(struct preexisting_source *s, struct preexisting *preexisti
 		add_facts(s, preexisting, &wait);
 	if (capture & CAPTURE_CAUSES) {
 		window__add_past_wait(s->window, &wait);
-		pressure__end_wait(&s->window->pressure, wait.waiter.id, end);
+		window__add_unblocked(s->window, wait.waiter.id, end);
 	}
 	if (wait.is_counted && (capture & CAPTURE_HOLDER))
 		window__add_wait(s->window, &wait);
@@ -410,7 +410,7 @@ static int preexisting__read(struct source *src, struct profile *into)
 	return 0;
 }
 
-static void preexisting__peek(struct source *src, u32 id, struct present *present)
+static void preexisting__look_at(struct source *src, u32 id, struct present *present)
 {
 	struct preexisting_source *s = preexisting_of(src);
 	const struct preexisting *preexisting = map__find(&s->waits, &id, sizeof(id));
@@ -451,7 +451,7 @@ const struct source_ops preexisting_source = {
 	.start = preexisting__start,
 	.poll = preexisting__poll,
 	.read = preexisting__read,
-	.peek = preexisting__peek,
+	.look_at = preexisting__look_at,
 	.stop = preexisting__stop,
 	.finish = preexisting__finish,
 };

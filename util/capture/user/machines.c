@@ -76,7 +76,7 @@ void machines__poll(struct unwinder *u)
 		u->command = 0;
 }
 
-static void install(struct unwinder *u, u64 space, u64 word, struct unwind_rule rule)
+static void add_rule(struct unwinder *u, u64 space, u64 word, struct unwind_rule rule)
 {
 	unwinder__set_rule(u, (struct space_address){ first_space(space), word }, rule);
 }
@@ -87,8 +87,8 @@ void machines__add_rule(struct unwinder *u, struct process *process, u64 word)
 	struct unwind_rule rule = frame->rule;
 
 	if (frame->check_word)
-		install(u, process->space, frame->check_word,
-			user_frame__get(process, &u->namer, frame->check_word)->rule);
+		add_rule(u, process->space, frame->check_word,
+			 user_frame__get(process, &u->namer, frame->check_word)->rule);
 	rule.flags |= RULE_GLUE | RULE_INTERNAL | RULE_TELLS;
 	for (; frame; frame = frame->inlined_in) {
 		if (!frame->is_glue)
@@ -96,7 +96,7 @@ void machines__add_rule(struct unwinder *u, struct process *process, u64 word)
 		if (!runtime__is_internal(frame))
 			rule.flags &= ~RULE_INTERNAL;
 	}
-	install(u, process->space, word, rule);
+	add_rule(u, process->space, word, rule);
 }
 
 void machines__take_class(struct unwinder *u, const struct user_vm_class *record)
@@ -104,7 +104,7 @@ void machines__take_class(struct unwinder *u, const struct user_vm_class *record
 	struct vm *vm = vms__of_pid(&u->vms, space_pid(record->space));
 
 	if (vm__can_be_read(vm))
-		install(u, record->space, vm__learn(vm, &record->class), NO_UNWIND_RULE);
+		add_rule(u, record->space, vm__learn(vm, &record->class), NO_UNWIND_RULE);
 }
 
 void machines__report(struct unwinder *u, struct profile *into)

@@ -118,9 +118,9 @@ void user_source__start(struct source *src, struct window *window)
 	lock_contention_start(&user_source__of(src)->con, window);
 }
 
-void user_source__peek(struct source *src, u32 id __maybe_unused, struct present *present)
+void user_source__look_at(struct source *src, u32 id __maybe_unused, struct present *present)
 {
-	lock_contention__peek(&user_source__of(src)->con, present);
+	lock_contention__look_at(&user_source__of(src)->con, present);
 }
 
 void user_source__stop(struct source *src)

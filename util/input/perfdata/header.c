@@ -303,15 +303,15 @@ static void assume_formats(struct header *header)
 	    (at[0]->attr.config != at[1]->attr.config + 1 &&
 	     at[0]->attr.config + 1 != at[1]->attr.config))
 		return;
-	at[0]->format.kind = EVENT_BEGIN;
-	at[1]->format.kind = EVENT_END;
+	at[0]->format.kind = TP_BEGIN;
+	at[1]->format.kind = TP_END;
 }
 
 int header__require_lock_events(struct header *header)
 {
-	const u32 waits = BIT(EVENT_BEGIN) | BIT(EVENT_END);
-	const u32 lockdep = BIT(EVENT_ACQUIRE) | BIT(EVENT_CONTENDED) | BIT(EVENT_ACQUIRED) |
-			    BIT(EVENT_RELEASE);
+	const u32 waits = BIT(TP_BEGIN) | BIT(TP_END);
+	const u32 lockdep =
+		BIT(TP_ACQUIRE) | BIT(TP_CONTENDED) | BIT(TP_ACQUIRED) | BIT(TP_RELEASE);
 	struct text_buffer names;
 	u32 kinds = 0;
 	int err;

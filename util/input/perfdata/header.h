@@ -10,16 +10,16 @@
 
 #define MAX_METADATA_BYTES (64 * 1024 * 1024)
 
-enum event_kind {
-	EVENT_OTHER,
-	EVENT_BEGIN,
-	EVENT_END,
+enum tracepoint {
+	TP_OTHER,
+	TP_BEGIN,
+	TP_END,
 	/* Of a kernel with CONFIG_LOCK_STAT. */
-	EVENT_ACQUIRE,
-	EVENT_CONTENDED,
-	EVENT_ACQUIRED,
-	EVENT_RELEASE,
-	NR_EVENT_KINDS,
+	TP_ACQUIRE,
+	TP_CONTENDED,
+	TP_ACQUIRED,
+	TP_RELEASE,
+	NR_TRACEPOINTS,
 };
 
 /* The flags of lock_acquire. */
@@ -28,7 +28,7 @@ enum event_kind {
 
 /* Where a lock event's raw data has the lock; and, unless 0, the flags or result, and the name. */
 struct lock_format {
-	enum event_kind kind;
+	enum tracepoint kind;
 	u32 lock_offset, lock_size, value_offset, name_offset;
 };
 

@@ -15,7 +15,7 @@
  */
 #include "input/perfdata/pairing.h"
 
-static struct open_wait *newest_entry(struct recorded_thread *thread, u64 lock)
+static struct begun_wait *newest_entry(struct recorded_thread *thread, u64 lock)
 {
 	for (size_t i = thread->waits.nr; i--;) {
 		if (thread->waits.at[i].lock == lock)
@@ -25,9 +25,9 @@ static struct open_wait *newest_entry(struct recorded_thread *thread, u64 lock)
 }
 
 static void attempt(struct pairing *p, const struct queued_event *event,
-		    struct recorded_thread *thread, struct open_wait *earlier)
+		    struct recorded_thread *thread, struct begun_wait *earlier)
 {
-	const struct open_wait entry = {
+	const struct begun_wait entry = {
 		.lock = event->lock,
 		.name = event->lock_name,
 		.begin = event->time,
@@ -45,7 +45,7 @@ static void attempt(struct pairing *p, const struct queued_event *event,
 	vec__push(&thread->waits, entry);
 }
 
-static void enter(struct open_wait *entry, enum lock_state state, u64 time)
+static void enter(struct begun_wait *entry, enum lock_state state, u64 time)
 {
 	entry->state = state;
 	entry->begin = time;
@@ -54,21 +54,21 @@ static void enter(struct open_wait *entry, enum lock_state state, u64 time)
 void lockdep__add(struct pairing *p, const struct queued_event *event,
 		  struct recorded_thread *thread)
 {
-	struct open_wait *entry = newest_entry(thread, event->lock);
-	enum event_kind kind = event->type->format.kind;
+	struct begun_wait *entry = newest_entry(thread, event->lock);
+	enum tracepoint kind = event->type->format.kind;
 
-	if (kind == EVENT_ACQUIRE) {
+	if (kind == TP_ACQUIRE) {
 		attempt(p, event, thread, entry);
 	} else if (!entry) {
-		p->no_begin += kind == EVENT_CONTENDED && thread->is_target;
-		p->profile.unmatched += kind == EVENT_RELEASE && thread->is_target;
-	} else if (kind == EVENT_CONTENDED && entry->state != LOCK_CONTENDED) {
+		p->no_begin += kind == TP_CONTENDED && thread->is_target;
+		p->profile.unmatched += kind == TP_RELEASE && thread->is_target;
+	} else if (kind == TP_CONTENDED && entry->state != LOCK_CONTENDED) {
 		enter(entry, LOCK_CONTENDED, event->time);
-	} else if (kind == EVENT_ACQUIRED) {
+	} else if (kind == TP_ACQUIRED) {
 		if (entry->state == LOCK_CONTENDED)
 			pairing__count(p, thread, entry, event->time, OUTCOME_ACQUIRED);
 		enter(entry, LOCK_HELD, event->time);
-	} else if (kind == EVENT_RELEASE) {
+	} else if (kind == TP_RELEASE) {
 		pairing__count(p, thread, entry, event->time,
 			       entry->state == LOCK_HELD ? OUTCOME_ACQUIRED : OUTCOME_FAILED);
 		pairing__remove(thread, entry);

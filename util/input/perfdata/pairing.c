@@ -45,7 +45,7 @@ static const struct stack *name_stack(struct pairing *p, struct raw_stack *raw, 
 }
 
 void pairing__count(struct pairing *p, const struct recorded_thread *thread,
-		    const struct open_wait *wait, u64 end, enum outcome outcome)
+		    const struct begun_wait *wait, u64 end, enum outcome outcome)
 {
 	struct row_key key = { .source = SOURCE_KERNEL, .type = p->types[wait->flags & LCB_F_ALL] };
 	u32 capture = p->recording.replay->opts->capture;
@@ -100,7 +100,7 @@ bool pairing__is_target(const struct pairing *p, const struct queued_event *even
 	       (!p->cpus.nr || u64_vec__has(&p->cpus, event->cpu));
 }
 
-static struct open_wait *find_wait(struct recorded_thread *thread, u64 lock)
+static struct begun_wait *find_wait(struct recorded_thread *thread, u64 lock)
 {
 	vec__for_each(wait, &thread->waits) {
 		if (wait->lock == lock)
@@ -109,12 +109,12 @@ static struct open_wait *find_wait(struct recorded_thread *thread, u64 lock)
 	return NULL;
 }
 
-void pairing__remove(struct recorded_thread *thread, struct open_wait *wait)
+void pairing__remove(struct recorded_thread *thread, struct begun_wait *wait)
 {
 	memmove(wait, wait + 1, (thread->waits.at + --thread->waits.nr - wait) * sizeof(*wait));
 }
 
-void pairing__drop(struct pairing *p, struct recorded_thread *thread, struct open_wait *wait)
+void pairing__drop(struct pairing *p, struct recorded_thread *thread, struct begun_wait *wait)
 {
 	if (wait->state == LOCK_CONTENDED)
 		p->no_end += wait->is_target;
@@ -124,7 +124,7 @@ void pairing__drop(struct pairing *p, struct recorded_thread *thread, struct ope
 }
 
 /* Whether a thread cannot begin such a wait while it is in @open. */
-static bool rules_out(const struct open_wait *open, u64 lock, u32 flags)
+static bool rules_out(const struct begun_wait *open, u64 lock, u32 flags)
 {
 	if (open->lock == lock)
 		return !(flags & LCB_F_MUTEX) || (flags & open->flags & LCB_F_SPIN);
@@ -144,13 +144,13 @@ static void drop_stale_waits(struct pairing *p, const struct queued_event *event
 static void begin_wait(struct pairing *p, const struct queued_event *event,
 		       struct recorded_thread *thread)
 {
-	struct open_wait wait = { .lock = event->lock,
-				  .begin = event->time,
-				  .cgroup = event->cgroup,
-				  .stack = (void *)event->detail,
-				  .flags = event->value,
-				  .state = LOCK_CONTENDED };
-	struct open_wait *same;
+	struct begun_wait wait = { .lock = event->lock,
+				   .begin = event->time,
+				   .cgroup = event->cgroup,
+				   .stack = (void *)event->detail,
+				   .flags = event->value,
+				   .state = LOCK_CONTENDED };
+	struct begun_wait *same;
 	bool repeats = false;
 
 	if (p->recording.records.damage)
@@ -173,7 +173,7 @@ static void begin_wait(struct pairing *p, const struct queued_event *event,
 static void end_wait(struct pairing *p, const struct queued_event *event,
 		     struct recorded_thread *thread)
 {
-	struct open_wait *wait = find_wait(thread, event->lock);
+	struct begun_wait *wait = find_wait(thread, event->lock);
 
 	if (!wait) {
 		p->no_begin += thread->is_target;
@@ -244,9 +244,9 @@ static int on_event(struct recording *rec, const struct queued_event *event,
 	err = advance_to(p, event->time);
 	if (rec->by_lockdep)
 		lockdep__add(p, event, thread);
-	else if (event->type->format.kind == EVENT_BEGIN)
+	else if (event->type->format.kind == TP_BEGIN)
 		begin_wait(p, event, thread);
-	else if (event->type->format.kind == EVENT_END)
+	else if (event->type->format.kind == TP_END)
 		end_wait(p, event, thread);
 	return err;
 }

@@ -25,11 +25,11 @@ bool pairing__is_target(const struct pairing *p, const struct queued_event *even
 			const struct recorded_thread *thread);
 /* Adds the time from @wait's begin to @end to its row. */
 void pairing__count(struct pairing *p, const struct recorded_thread *thread,
-		    const struct open_wait *wait, u64 end, enum outcome outcome);
+		    const struct begun_wait *wait, u64 end, enum outcome outcome);
 /* Takes @wait off the thread's list. */
-void pairing__remove(struct recorded_thread *thread, struct open_wait *wait);
+void pairing__remove(struct recorded_thread *thread, struct begun_wait *wait);
 /* The same, and counts it as lost. */
-void pairing__drop(struct pairing *p, struct recorded_thread *thread, struct open_wait *wait);
+void pairing__drop(struct pairing *p, struct recorded_thread *thread, struct begun_wait *wait);
 
 void lockdep__add(struct pairing *p, const struct queued_event *event,
 		  struct recorded_thread *thread);

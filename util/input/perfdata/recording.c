@@ -75,9 +75,9 @@ static struct raw_stack *stack_of(struct recording *rec, struct cursor chain)
 	return stack;
 }
 
-static bool begins(enum event_kind kind)
+static bool begins(enum tracepoint kind)
 {
-	return kind == EVENT_BEGIN || kind == EVENT_ACQUIRE;
+	return kind == TP_BEGIN || kind == TP_ACQUIRE;
 }
 
 static bool all_lock_events_have(const struct header *header, u64 field)
@@ -377,7 +377,7 @@ u64 recording__lost_samples(const struct recording *rec, u64 *ends)
 	*ends = 0;
 	vec__for_each(type, &rec->header.types) {
 		by_event += (*type)->lost;
-		if ((*type)->format.kind == (rec->by_lockdep ? EVENT_CONTENDED : EVENT_END))
+		if ((*type)->format.kind == (rec->by_lockdep ? TP_CONTENDED : TP_END))
 			*ends += (*type)->lost;
 	}
 	/* An older perf says only how many records were lost. A wait has two, unless most are

@@ -22,7 +22,7 @@ enum lock_state {
 	LOCK_HELD,
 };
 
-struct open_wait {
+struct begun_wait {
 	u64 lock, begin, cgroup;
 	struct raw_stack *stack;
 	u32 flags;
@@ -35,7 +35,7 @@ struct recorded_thread {
 	u32 pid, tid;
 	const char *comm; /* NULL if the file does not say */
 	bool is_target;
-	VEC(struct open_wait) waits; /* for the listener's use */
+	VEC(struct begun_wait) waits; /* for the listener's use */
 };
 
 struct recording;

@@ -153,7 +153,7 @@ bool sample__lock_fields(const struct sample *sample, u64 *lock, u32 *value)
 	*lock = format.lock_size == sizeof(u64) ? cursor__u64(&at_lock) : cursor__u32(&at_lock);
 	*value = format.value_offset ? cursor__u32(&at_value) : 0;
 	if (assumed && !(*lock >> 63 &&
-			 (format.kind == EVENT_BEGIN ? *value <= LCB_F_ALL : -*value <= MAX_ERRNO)))
+			 (format.kind == TP_BEGIN ? *value <= LCB_F_ALL : -*value <= MAX_ERRNO)))
 		return false;
 	return !at_lock.overrun && !at_value.overrun;
 }

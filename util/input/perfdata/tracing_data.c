@@ -23,22 +23,22 @@
 static const struct {
 	const char *name;
 	const char *lock, *value, *lock_name; /* its fields */
-} lock_events[NR_EVENT_KINDS] = {
-	[EVENT_BEGIN] = { "lock:contention_begin", "lock_addr", "flags", NULL },
-	[EVENT_END] = { "lock:contention_end", "lock_addr", "ret", NULL },
-	[EVENT_ACQUIRE] = { "lock:lock_acquire", "lockdep_addr", "flags", "name" },
-	[EVENT_CONTENDED] = { "lock:lock_contended", "lockdep_addr", NULL, "name" },
-	[EVENT_ACQUIRED] = { "lock:lock_acquired", "lockdep_addr", NULL, "name" },
-	[EVENT_RELEASE] = { "lock:lock_release", "lockdep_addr", NULL, "name" },
+} lock_events[NR_TRACEPOINTS] = {
+	[TP_BEGIN] = { "lock:contention_begin", "lock_addr", "flags", NULL },
+	[TP_END] = { "lock:contention_end", "lock_addr", "ret", NULL },
+	[TP_ACQUIRE] = { "lock:lock_acquire", "lockdep_addr", "flags", "name" },
+	[TP_CONTENDED] = { "lock:lock_contended", "lockdep_addr", NULL, "name" },
+	[TP_ACQUIRED] = { "lock:lock_acquired", "lockdep_addr", NULL, "name" },
+	[TP_RELEASE] = { "lock:lock_release", "lockdep_addr", NULL, "name" },
 };
 
-static enum event_kind kind_of(const char *name)
+static enum tracepoint kind_of(const char *name)
 {
-	for (enum event_kind kind = EVENT_BEGIN; kind < NR_EVENT_KINDS; kind++) {
+	for (enum tracepoint kind = TP_BEGIN; kind < NR_TRACEPOINTS; kind++) {
 		if (!strcmp(name, lock_events[kind].name))
 			return kind;
 	}
-	return EVENT_OTHER;
+	return TP_OTHER;
 }
 
 /* False if the event should have a field of this name and 32 bits, and has none. */

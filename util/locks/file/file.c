@@ -347,7 +347,7 @@ const struct source_ops file_source = {
 	.start = file__start,
 	.poll = file__poll,
 	.read = file__read,
-	.peek = user_source__peek,
+	.look_at = user_source__look_at,
 	.stop = user_source__stop,
 	.finish = file__finish,
 };

@@ -408,7 +408,7 @@ const struct source_ops pthread_source = {
 	.start = user_source__start,
 	.poll = user_source__poll,
 	.read = pthread__read,
-	.peek = user_source__peek,
+	.look_at = user_source__look_at,
 	.stop = user_source__stop,
 	.finish = pthread__finish,
 };

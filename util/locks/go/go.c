@@ -202,7 +202,8 @@ static struct go_tracee *probe(struct go_source *go, u32 pid, struct mapped_file
 
 	if (tracee.program.support == GO_IS_NOT_UNDERSTOOD)
 		leave_out(go, file, GO_NOT_UNDERSTOOD);
-	if (tracee.program.support != GO_IS_UNDERSTOOD || (!tracee.program.has_locks && !go->times))
+	if (tracee.program.support != GO_IS_UNDERSTOOD ||
+	    (!tracee.program.has_locks && !go->user.opts->gives_verdict))
 		return NULL;
 	err = proc__stat(pid, &stat) ? set_probes(go, &tracee) : -ESRCH;
 	if (err == -ESRCH)
@@ -307,7 +308,6 @@ static int go__prepare(const struct trace_opts *opts, const struct evlist *evlis
 	if (err)
 		return err;
 	go->evlist = evlist;
-	go->times = context->times;
 	go->observer.on_process = on_process;
 	go->user.unwinder->observer = &go->observer;
 	vec__for_each(pid, &evlist->pids) {
@@ -390,10 +390,10 @@ static int go__read(struct source *src, struct profile *into)
 	return err;
 }
 
-static void go__peek(struct source *src, u32 id, struct present *present)
+static void go__look_at(struct source *src, u32 id, struct present *present)
 {
 	if (is_loaded(go_of(src)) && is_goroutine(id))
-		user_source__peek(src, id, present);
+		user_source__look_at(src, id, present);
 }
 
 static void go__stop(struct source *src)
@@ -426,7 +426,7 @@ const struct source_ops go_source = {
 	.start = go__start,
 	.poll = go__poll,
 	.read = go__read,
-	.peek = go__peek,
+	.look_at = go__look_at,
 	.stop = go__stop,
 	.finish = go__finish,
 };

@@ -32,11 +32,10 @@ struct go_source {
 	struct window *window;
 	struct go_bpf *skel; /* NULL until there is a program to trace */
 	bool has_failed;
-	struct map tracees;	    /* by their ids */
-	struct task_cache seen;	    /* first spaces */
-	u64_vec found;		    /* those of them that are still to be probed */
-	u32 nr_named;		    /* programs, in notes */
-	struct thread_times *times; /* NULL unless a verdict is asked for */
+	struct map tracees;	/* by their ids */
+	struct task_cache seen; /* first spaces */
+	u64_vec found;		/* those of them that are still to be probed */
+	u32 nr_named;		/* programs, in notes */
 };
 
 /* looks.c */

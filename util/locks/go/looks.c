@@ -6,7 +6,6 @@
  * tax the whole program. So while somebody waits, all goroutines are looked at now and then, and
  * analysis/goroutines.c later picks out the holder. The program pays nothing for that.
  */
-#include "analysis/thread_times.h"
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/units.h"
@@ -274,7 +273,7 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	if (!go->user.con.cfg->by_cause || go->user.con.stop_time ||
 	    look.stamp.time < tracee->next_turn)
 		return;
-	window__expect_goroutines(go->window, tracee->pid);
+	window__expect_goroutines(go->window, tracee->pid, look.stamp.time);
 	look.period = MIN(look.stamp.time, tracee->next_turn + LATEST_NS) - tracee->last_turn;
 	tracee->last_turn = look.stamp.time;
 	tracee->next_turn = look.stamp.time + LEAST_PERIOD_NS;
@@ -311,7 +310,7 @@ static void add_time(const struct goroutine *goroutine, void *context)
 				   .pid = v->tracee->pid,
 				   .tid = goroutine_id(v->tracee->pid, goroutine->addr),
 				   .place = { .stack = named.stack, .call = named.call } };
-	thread_times__add(v->go->times, &part);
+	window__add_time(v->go->window, &part);
 }
 
 void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
@@ -319,7 +318,7 @@ void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
 	u64 now = now_ns(), spent;
 	struct visitor v;
 
-	if (!go->times || go->user.con.stop_time || now < tracee->next_timing)
+	if (!go->user.opts->gives_verdict || go->user.con.stop_time || now < tracee->next_timing)
 		return;
 	if (!tracee->timed_until) {
 		tracee->timed_until = now;

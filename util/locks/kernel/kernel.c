@@ -257,9 +257,9 @@ static void kernel__poll(struct source *src)
 	lock_contention__read_stream(&k->kc.con);
 }
 
-static void kernel__peek(struct source *src, u32 id __maybe_unused, struct present *present)
+static void kernel__look_at(struct source *src, u32 id __maybe_unused, struct present *present)
 {
-	lock_contention__peek(&kernel_of(src)->kc.con, present);
+	lock_contention__look_at(&kernel_of(src)->kc.con, present);
 }
 
 static void report_walks(struct kernel_source *k, struct profile *into)
@@ -348,7 +348,7 @@ const struct source_ops kernel_source = {
 	.start = kernel__start,
 	.poll = kernel__poll,
 	.read = kernel__read,
-	.peek = kernel__peek,
+	.look_at = kernel__look_at,
 	.stop = kernel__stop,
 	.finish = kernel__finish,
 };

@@ -536,10 +536,10 @@ static int postgres__read(struct source *src, struct profile *into)
 	return 0;
 }
 
-static void postgres__peek(struct source *src, u32 id, struct present *present)
+static void postgres__look_at(struct source *src, u32 id, struct present *present)
 {
 	if (postgres_of(user_source__of(src))->skel)
-		user_source__peek(src, id, present);
+		user_source__look_at(src, id, present);
 }
 
 static void postgres__stop(struct source *src)
@@ -567,7 +567,7 @@ const struct source_ops postgres_source = {
 	.start = postgres__start,
 	.poll = postgres__poll,
 	.read = postgres__read,
-	.peek = postgres__peek,
+	.look_at = postgres__look_at,
 	.stop = postgres__stop,
 	.finish = postgres__finish,
 };

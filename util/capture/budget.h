@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Keeps the cost of a trace under a share of each CPU's time, by having the probes shed detail. */
-#ifndef PERF_LOCKS_EVENT_BUDGET_H
-#define PERF_LOCKS_EVENT_BUDGET_H
+#ifndef PERF_LOCKS_CAPTURE_BUDGET_H
+#define PERF_LOCKS_CAPTURE_BUDGET_H
 
 #include "base/vec.h"
 #include "model/overhead.h"
@@ -21,7 +21,6 @@ struct budget {
 	u64 settled;
 	double credit_ns;
 	enum shedding level;
-	u64 shed_until[NR_SHEDDINGS]; /* when each level was last in force */
 };
 
 /* With @has_savings, it begins as if it had been idle for long. */

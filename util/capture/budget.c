@@ -8,7 +8,7 @@
  * of room, or the savings are full again. Over any long stretch, the cost is then at most the
  * income, unless even the last level costs more.
  */
-#include "event/budget.h"
+#include "capture/budget.h"
 #include "base/units.h"
 
 /* In the time that it takes to earn them. */
@@ -84,10 +84,8 @@ void budget__settle(struct budget *budget, u64 now, u64 reader_ns, struct overhe
 
 	into->allowed_ns += income;
 	into->spent_ns += spent;
-	for (level = SHED_STACKS; level <= budget->level; level++) {
+	for (level = SHED_STACKS; level <= budget->level; level++)
 		into->shed_ns[level] += elapsed;
-		budget->shed_until[level] = now;
-	}
 	budget->settled = now;
 	budget->reader_ns = reader_ns;
 	budget->credit_ns =
