@@ -100,7 +100,7 @@ declare -A VALUES=([--cpu]=99 [--pid]=4194303 [--tid]=4194303 [--cgroup-filter]=
 	[--field-separator]=',' [--format]=json [--output]=report [--fail-above]=1 [--listen]=127.0.0.1:0
 	[--textfile]=/no/such [--max-callers]=1 [--inject-delay]=1us@tasklist_lock [--map-nr-entries]=8 [--max-stack]=1
 	[--stack-skip]=6 [--kallsyms]=/no/such [--vmlinux]=/no/such [--idle-in]=main [--busy-in]=main [--wrappers]=main
-	[--max-overhead]=2 [--threshold]=1s [--dir]=/no/such [--dir-size]=1M)
+	[--max-overhead]=2 [--threshold]=1s [--dir]=/no/such [--dir-size]=1M [--record]=/no/such)
 
 # What an option needs beside it.
 needs() {

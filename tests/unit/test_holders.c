@@ -6,7 +6,7 @@
 
 #define ROUNDS 300
 
-struct totals {
+struct tallies {
 	u64 waited, blamed[NR_BLAMES];
 };
 
@@ -24,7 +24,7 @@ static void fail_for(struct window *window, const struct wait *wait, const struc
 }
 
 static void check_wait(const struct lock_model *model, struct window *window,
-		       const struct wait *wait, const piece_vec *pieces, struct totals *totals)
+		       const struct wait *wait, const piece_vec *pieces, struct tallies *totals)
 {
 	u64 time = wait->begin;
 
@@ -43,9 +43,9 @@ static void check_wait(const struct lock_model *model, struct window *window,
 }
 
 /* The pieces tile each wait, and every holder did hold the lock all through its piece. */
-static struct totals check_models(const struct model_opts *opts, size_t window_bytes)
+static struct tallies check_models(const struct model_opts *opts, size_t window_bytes)
 {
-	struct totals totals = {};
+	struct tallies totals = {};
 	piece_vec pieces = {};
 
 	for (int round = 0; round < ROUNDS; round++) {
@@ -77,7 +77,7 @@ TEST(whole_histories_are_explained)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		struct totals totals = check_models(&kinds[i], WINDOW_BYTES);
+		struct tallies totals = check_models(&kinds[i], WINDOW_BYTES);
 
 		/* What is left is the end of the waits that are open when the history stops. */
 		assert_true(totals.blamed[BLAME_UNKNOWN] < totals.waited / 20);
@@ -103,7 +103,7 @@ TEST(dropped_facts_make_unknowns_and_no_errors)
 							 .timeout_percent =
 								 style == FUTEX_MUTEX ? 10 : 0,
 							 .drop_percent = percent };
-			struct totals totals = check_models(&opts, WINDOW_BYTES);
+			struct tallies totals = check_models(&opts, WINDOW_BYTES);
 			u64 share = totals.blamed[BLAME_UNKNOWN] * 1000 / totals.waited;
 
 			assert_true(share > before);
@@ -116,7 +116,7 @@ TEST(dropped_facts_make_unknowns_and_no_errors)
 
 TEST(a_full_window_makes_unknowns_and_no_errors)
 {
-	struct totals totals =
+	struct tallies totals =
 		check_models(&(struct model_opts){ FUTEX_MUTEX, .names_owner = true }, 8192);
 
 	assert_true(totals.blamed[BLAME_UNKNOWN] > totals.waited / 4);

@@ -291,3 +291,17 @@ void hangs__find(struct hangs *hangs, struct window *window, u64 begin, u64 end)
 	vec__sort(&hangs->ranked, compare_hangs);
 	thread_times__of_snapshot(hangs);
 }
+
+void hangs__find_in(struct hangs *hangs, struct snapshot *snapshot, struct analysis *analysis,
+		    u64 traced_from)
+{
+	struct event_writer *writer = analysis->window.writer;
+
+	*hangs = (struct hangs){ snapshot, .target = analysis->setup.target,
+				 .pid = analysis->setup.pid,
+				 .nr_deadlocks = snapshot__find_deadlocks(snapshot) };
+	/* What it adds to the window follows from the snapshot, and so is not recorded. */
+	analysis->window.writer = NULL;
+	hangs__find(hangs, &analysis->window, traced_from, snapshot->time);
+	analysis->window.writer = writer;
+}

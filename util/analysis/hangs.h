@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_ANALYSIS_HANGS_H
 #define PERF_LOCKS_ANALYSIS_HANGS_H
 
+#include "analysis/analysis.h"
 #include "base/units.h"
 #include "model/blocked.h"
 #include "event/window.h"
@@ -19,5 +20,8 @@ void hangs__request(const struct snapshot *snapshot, struct window *window, u64 
  * @end; for a thread of which it has nothing, the snapshot's state is gone by.
  */
 void hangs__find(struct hangs *hangs, struct window *window, u64 begin, u64 end);
+/* The same for a whole trace of "stuck", from @traced_from on. It marks the deadlocks first. */
+void hangs__find_in(struct hangs *hangs, struct snapshot *snapshot, struct analysis *analysis,
+		    u64 traced_from);
 
 #endif

@@ -124,20 +124,6 @@ static void record_snapshot(struct window *window, const struct snapshot *snapsh
 		       &(struct snapshot_time){ traced_from, snapshot->time });
 }
 
-static void find_hangs(struct hangs *hangs, struct snapshot *snapshot, struct analysis *analysis,
-		       u64 traced_from)
-{
-	struct event_writer *writer = analysis->window.writer;
-
-	*hangs = (struct hangs){ snapshot, .target = analysis->setup.target,
-				 .pid = analysis->setup.pid,
-				 .nr_deadlocks = snapshot__find_deadlocks(snapshot) };
-	/* What it adds to the window follows from the snapshot. */
-	analysis->window.writer = NULL;
-	hangs__find(hangs, &analysis->window, traced_from, snapshot->time);
-	analysis->window.writer = writer;
-}
-
 static int examine(struct examination *e)
 {
 	struct snapshot *snapshot = &e->inspector.snapshot;
@@ -167,7 +153,7 @@ static int examine(struct examination *e)
 	profile__for_each_note(note, &analysis->profile)
 		snapshot__note(snapshot, note);
 	record_snapshot(&analysis->window, snapshot, begin);
-	find_hangs(&e->hangs, snapshot, analysis, begin);
+	hangs__find_in(&e->hangs, snapshot, analysis, begin);
 	return 0;
 }
 
@@ -232,7 +218,7 @@ static int examine_recording(struct hangs *hangs, const struct options *opts)
 	err = err ?: event_replay__run(&replay, NULL, NULL);
 	input__close(&in);
 	if (!err) {
-		find_hangs(hangs, &replay.snapshot, &replay.analysis, replay.traced_from);
+		hangs__find_in(hangs, &replay.snapshot, &replay.analysis, replay.traced_from);
 		err = write_answer(hangs, opts, sink);
 	}
 	sink__close(sink);

@@ -250,20 +250,3 @@ void event_replay__close(struct event_replay *r)
 	vec__free(&r->block);
 	ZSTD_freeDCtx(r->zstd);
 }
-
-int events__replay(struct input *in, const struct replay *replay)
-{
-	struct event_replay r;
-	int err;
-
-	if (target__is_set(replay->target) || replay->interval || replay->dump ||
-	    replay->opts->max_stack || replay->opts->stack_skip)
-		return fail(
-			EINVAL,
-			"%s is a recording of events, so a target, -I, -D, --max-stack and --stack-skip do not apply",
-			in->name);
-	err = event_replay__open(&r, in, FOR_FINDINGS, replay->opts->draws_timeline);
-	err = err ?: event_replay__run(&r, replay->emit, replay->context);
-	event_replay__close(&r);
-	return err;
-}

@@ -32,7 +32,4 @@ int event_replay__run(struct event_replay *r, int (*emit)(const struct profile *
 		      void *context);
 void event_replay__close(struct event_replay *r);
 
-/* All of the above, for a recording of "why". */
-int events__replay(struct input *in, const struct replay *replay);
-
 #endif

@@ -47,12 +47,29 @@ int replay__refuse(struct input *in)
 		    describe(input__peek(in, size), size));
 }
 
+static int replay_events(struct input *in, const struct replay *replay)
+{
+	struct event_replay r;
+	int err;
+
+	if (target__is_set(replay->target) || replay->interval || replay->dump ||
+	    replay->opts->max_stack || replay->opts->stack_skip)
+		return fail(
+			EINVAL,
+			"%s is a recording of events, so a target, -I, -D, --max-stack and --stack-skip do not apply",
+			in->name);
+	err = event_replay__open(&r, in, FOR_FINDINGS, replay->opts->draws_timeline);
+	err = err ?: event_replay__run(&r, replay->emit, replay->context);
+	event_replay__close(&r);
+	return err;
+}
+
 int replay__input(struct input *in, const struct replay *replay)
 {
 	if (header__has_magic(in))
 		return perfdata__replay(in, replay);
 	if (events__has_magic(in))
-		return events__replay(in, replay);
+		return replay_events(in, replay);
 	return saved__has_magic(in) ? saved__replay(in, replay) : replay__refuse(in);
 }
 

@@ -149,9 +149,9 @@ static bool matters(const struct verdict_view *verdict, u64 ns)
 	return ns >= LEAST_NS && ns >= verdict->working_ns / 100 * LITTLE_PERCENT_OF_WORK;
 }
 
-static bool is_short_spin(const struct verdict_view *verdict, u64 ns, u64 longest_ns)
+static bool is_negligible(const struct verdict_view *verdict, u64 ns, u64 longest_ns)
 {
-	return longest_ns < STALL_NS && ns < verdict->short_spin_ns;
+	return longest_ns < STALL_NS && ns < verdict->negligible_ns;
 }
 
 void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64 nr_waits)
@@ -171,13 +171,13 @@ void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64
 	verdict->doubtful_ns = verdict->unrecorded_ns = unrecorded_time(verdict);
 	vec__for_each(group, &verdict->groups)
 		verdict->doubtful_ns += (*group)->doing.is_understood ? 0 : (*group)->ns;
-	verdict->short_spin_ns = MIN(context.thread_ns / 100 * NEGLIGIBLE_PERCENT, large_ns);
+	verdict->negligible_ns = MIN(context.thread_ns / 100 * NEGLIGIBLE_PERCENT, large_ns);
 	verdict->has_doubt = matters(verdict, verdict->doubtful_ns) &&
-			     verdict->doubtful_ns >= MIN(verdict->short_spin_ns, STALL_NS);
+			     verdict->doubtful_ns >= MIN(verdict->negligible_ns, STALL_NS);
 	verdict->has_lost_waits = losses__events(&run->lost) > nr_waits / 100 * LOST_PERCENT;
 
 	waits_matter = longest >= STALL_NS ||
-		       (matters(verdict, waited) && !is_short_spin(verdict, waited, longest));
+		       (matters(verdict, waited) && !is_negligible(verdict, waited, longest));
 	if (waits_matter && waited < large_ns && longest < LONG_STALL_NS &&
 	    context.queued_ns / FAR_LARGER > waited) {
 		waits_matter = false;
@@ -194,7 +194,7 @@ void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64
 
 bool verdict__is_negligible(const struct verdict_view *verdict, const struct finding *finding)
 {
-	return is_short_spin(verdict, finding->wait_ns, finding->max_ns);
+	return is_negligible(verdict, finding->wait_ns, finding->max_ns);
 }
 
 void verdict__release(struct verdict_view *verdict)

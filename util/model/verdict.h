@@ -28,7 +28,7 @@ struct verdict_view {
 	u64 working_ns;	   /* of the threads: running, runnable or blocked */
 	u64 doubtful_ns;   /* of the groups that are not understood, and of unrecorded_ns */
 	u64 unrecorded_ns; /* asleep, in no group and no wait */
-	u64 short_spin_ns; /* see verdict__is_negligible() */
+	u64 negligible_ns; /* see verdict__is_negligible() */
 	bool has_doubt;	   /* doubtful_ns would matter, if it were waiting for locks */
 	bool has_lost_waits;
 };

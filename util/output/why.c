@@ -54,9 +54,14 @@ static void put_waiting(FILE *text, const struct view *view)
 	/* The count is of the waiters before any filter that is applied now. */
 	if (diagnosis->nr_waiters && verdict->ranked.nr == map__size(&diagnosis->findings))
 		fprintf(text, "%u of ", diagnosis->nr_waiters);
-	fprintf(text, "%u thread%s waited %s for locks in %s, %s of their time.", nr_threads,
-		nr_threads == 1 ? "" : "s", format_time_bare(waited, verdict->waited_ns), length,
-		format_percent(percent, verdict->waited_ns, diagnosis__thread_time(diagnosis)));
+	fprintf(text, "%u thread%s waited %s for locks in %s", nr_threads,
+		nr_threads == 1 ? "" : "s", format_time_bare(waited, verdict->waited_ns), length);
+	/* A recording that is cut short lacks that. */
+	if (diagnosis__thread_time(diagnosis))
+		fprintf(text, ", %s of their time",
+			format_percent(percent, verdict->waited_ns,
+				       diagnosis__thread_time(diagnosis)));
+	fputc('.', text);
 }
 
 /* After @waiting, on its line if there is room. */
