@@ -43,7 +43,7 @@ test_why() {
 test_waits_that_never_end_and_goroutines() {
 	lingering tangles preexisting-mutex 300
 	same_in_replay why -p $! --duration 0.5
-	expect '.findings[0] | .before_ns > 0 and .cause.kind != "unknown"'
+	expect '.findings[0] | .oldest_ns > 0 and .cause.kind != "unknown"'
 	same_in_replay why -- go_waits mutex 3 100
 	expect '.findings[0].chain[0].runtime == "go"'
 }
@@ -88,18 +88,23 @@ test_no_literal_of_a_statement_is_kept() {
 test_a_profiler_that_is_killed_leaves_what_it_had() {
 	background slow_holder sleep 3000 100
 	background perf-locks why -p $! --record run.events
-	await sh -c 'perf-locks why -i run.events | grep -q take_nap'
+	await sh -c 'perf-locks why -i run.events 2>&1 | grep -q take_nap'
 	kill -KILL $!
 	json why -i run.events
 	expect '(.findings[0] | is("sleep"; "holder"; "take_nap")) and any(.gaps[]; test("cut short"))'
 	report perf-locks why -i run.events
-	has 'the recording is cut short' out
-	lacks 'of their time' out
+	has 'the recording is cut short' err
+	lacks 'of their time' err
 }
 
 test_a_full_disk_ends_only_the_recording() {
-	exits 1 bash -c 'ulimit -f 1; exec perf-locks why --record run.events --format json -- slow_holder sleep 12 100' 2>err | cat >run.json
-	has 'record run.events: File too large' err
+	mkdir small
+	mount -t tmpfs -o size=4k none small
+	MOUNTED=("$PWD/small")
+	exits 1 perf-locks why --record small/run.events --format json --output run.json -- slow_holder sleep 30 50 2>err
+	has 'record small/run.events: No space left on device' err
+	perf-locks why -i small/run.events 2>err || true
+	has 'cut short' err
 	expect '.findings[0] | is("sleep"; "holder"; "take_nap")'
 }
 

@@ -107,8 +107,8 @@ test_slow_bystander() {
 }
 
 test_passing_the_lock_on_is_no_cause() {
-	explain -- tangles courier 250
-	expect "$HOLDER_NAPS and .findings[0].waiters.threads == 2 and spares(\"courier\")"
+	explain -- tangles forwarder 250
+	expect "$HOLDER_NAPS and .findings[0].waiters.threads == 2 and spares(\"forwarder\")"
 }
 
 test_a_hold_is_split_in_proportion() {
@@ -221,7 +221,7 @@ test_cgroup_as_target() {
 	[ -n "$root" ] || skip "no cgroup v2 hierarchy"
 	mkdir "$root/$name"
 	CGROUPS+=("$root/$name")
-	explain -G $name -- sh -c "env -u MEASURED tangles courier 100; echo \$\$ >$root/$name/cgroup.procs; exec slow_holder sleep 6 100"
+	explain -G $name -- sh -c "env -u MEASURED tangles forwarder 100; echo \$\$ >$root/$name/cgroup.procs; exec slow_holder sleep 6 100"
 	expect "$NAPS_ONCE_FOLLOWED"' and (.findings[0] | locks == ["order_lock"]) and part(locks | any(. == "front_lock")) == 0'
 }
 

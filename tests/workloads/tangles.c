@@ -279,11 +279,11 @@ NAMED void pass_on(void)
 	keep_frame();
 }
 
-/* "writer" is first in the queue, so it is the one that wakes the waiter. */
-static void writer(void)
+/* "forwarder" is first in the queue, so it is the one that wakes the waiter. */
+static void forwarder(void)
 {
 	start_sleeper("holder", nap_in_front);
-	start_waiter("writer", pass_on);
+	start_waiter("forwarder", pass_on);
 	start_waiter("waiter", take_front);
 }
 
@@ -512,7 +512,7 @@ static const struct {
 	{ "tight-readers", tight_readers },
 	{ "crowd", crowd },
 	{ "bystander", bystander },
-	{ "writer", writer },
+	{ "forwarder", forwarder },
 	{ "no-contention", no_contention },
 	{ "preexisting-mutex", preexisting_mutex },
 	{ "preexisting-rwlock", preexisting_rwlock },
