@@ -9,7 +9,8 @@
  *
  * That a cycle is long is known too late for its stack. So a place keeps the last stack that was
  * walked there, and where the top of that lay. A thread that has the same return addresses in the
- * same spots has that top too.
+ * same spots has that top too. Where that fails, a thread whose last sleep at the place was long
+ * walks its stack, chosen or not.
  *
  * The choice depends on nothing that the cycle does, and no frame is given that was not checked.
  */
@@ -156,6 +157,17 @@ __noinline int keep_top(struct busy_place *place, __u64 key, __u64 sp, __u64 sta
 	return 0;
 }
 
+/* At the end of a sleep. */
+static __always_inline void note_sleep_length(struct thread_state *t)
+{
+	__u64 bit = 1ULL << t->place_bit % 64;
+
+	if (t->cycle.woken - t->cycle.left < LONG_CYCLE_NS)
+		t->long_places &= ~bit;
+	else
+		t->long_places |= bit;
+}
+
 /* The current thread leaves its CPU. This sets its cycle's choice, shift and user stack. */
 __noinline int choose_cycle(struct thread_state *t, int is_preempted)
 {
@@ -192,7 +204,9 @@ __noinline int choose_cycle(struct thread_state *t, int is_preempted)
 			is_same = has_same_top(all, place, key, sp);
 		}
 	}
-	if (choose(t, all, &place->rate) && t->is_followed) {
+	t->place_bit = index % 64;
+	if ((choose(t, all, &place->rate) || (!is_same && (t->long_places >> t->place_bit & 1))) &&
+	    t->is_followed) {
 		t->cycle.user_stack = user_stack_id(IN_SCHEDULER);
 		keep_top(place, key, sp, t->cycle.user_stack);
 	} else if (is_same) {

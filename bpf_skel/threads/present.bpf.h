@@ -44,11 +44,15 @@ static __always_inline void seed(struct task_struct *task)
 	t->cycle.call = -1;
 	t->cycle.flags = CYCLE_IS_CHOSEN;
 	t->cycle.left = since;
-	if (state)
+	if (state) {
 		classify_sleep(t, task, state,
 			       seeds_from && since > seeds_from ? SEEN_LATE : SEEN_NEVER);
-	else
-		t->cycle.woken = since;
+		return;
+	}
+	t->cycle.woken = since;
+	/* A throttle that is under way is added to the sums only at its end. */
+	if (t->has_quota)
+		look_at_quotas(t, address_of(task), false);
 }
 
 SEC("iter/task")

@@ -128,6 +128,8 @@ __noinline int end_cycle(struct thread_state *t, __u64 address, __u64 rival, __u
 	cycle->end = now;
 	account(t, cycle->activity, cycle->left, cycle->woken);
 	account(t, ACTIVITY_RUNNABLE, cycle->woken, now);
+	if (cycle->activity != ACTIVITY_RUNNABLE)
+		note_sleep_length(t);
 	is_long = now - cycle->woken >= LONG_CYCLE_NS;
 	is_told = is_worth_telling(cycle, cycle->woken);
 	if (is_told || is_long) {

@@ -31,9 +31,11 @@ enum call_class {
 #define LONG_CYCLE_NS 5000000
 
 struct thread_state {
-	struct cycle_record cycle;     /* so far; its left is 0 while the thread is on a CPU */
-	__u64 switches;		       /* of the task, when it left */
-	__u64 file;		       /* that it sleeps on */
+	struct cycle_record cycle; /* so far; its left is 0 while the thread is on a CPU */
+	__u64 switches;		   /* of the task, when it left */
+	__u64 long_places; /* a bit for each place where its last sleep was long: see choice.bpf.h
+			    */
+	__u64 file;	   /* that it sleeps on */
 	__u64 fault_address, fault_ip; /* its latest fault, and where its program stood then */
 	__u64 throttled_before[QUOTA_LEVELS]; /* of its cgroups, when it became runnable */
 	__u64 queue, queue_throttled_before;  /* its own group's run queue on its CPU then, and the
@@ -41,6 +43,7 @@ struct thread_state {
 	__u32 periods_before[QUOTA_LEVELS];   /* in which they had been throttled by then */
 	__u32 looked_up;		      /* the epoch in which the flags were */
 	__u8 is_target, is_followed, has_quota;
+	__u8 place_bit; /* of the place where it sleeps now */
 };
 
 /* Which threads the iterator reports. */
@@ -65,7 +68,7 @@ struct activity_totals {
 	__u64 nr_threads;
 };
 
-SAME_LAYOUT(struct thread_state, 240);
-SAME_LAYOUT(struct thread_report, 288);
+SAME_LAYOUT(struct thread_state, 248);
+SAME_LAYOUT(struct thread_report, 296);
 
 #endif

@@ -35,6 +35,7 @@
 #define SKIPPED "it switched too often for all that it did to be recorded"
 #define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
+#define OLDER_WAIT "the wait began before the trace, and only the holder of that time was followed"
 #define SPINLOCK "the kernel did not tell who held this spinning lock"
 #define SHORT_SPINS \
 	"these spins were too short to look into; 'perf locks contention' has their callers"
@@ -384,7 +385,8 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 static const char *why_unknown(const struct wait *wait, const struct piece *piece)
 {
 	if (piece->is_lost)
-		return TOO_FAST;
+		return wait->before_ns && !(wait->traits & SHOWS_EVERY_TAKER) ? OLDER_WAIT :
+										TOO_FAST;
 	if (wait->traits & IS_UNEXPLAINED)
 		return NO_LOCK;
 	if (piece->is_shared)

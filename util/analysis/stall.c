@@ -143,6 +143,10 @@ void stall__explain(struct stall *stall, struct window *window, struct history *
 	if (map__size(&stall->waits) == MAX_WAITS)
 		profile__note(&stall->run,
 			      "the stall had too many waits; the later ones are left out");
+	if (stall->has_starved)
+		profile__note(
+			&stall->run,
+			"a waiter starved: each time that it was woken, the lock had been taken again");
 	stall->explained_until = stall->end;
 	chains__release(&chains);
 	vec__free(&waits);

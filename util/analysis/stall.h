@@ -20,8 +20,9 @@ struct stall {
 	struct map waits, locks, threads;
 	struct profile run; /* its rows and findings, once it has been explained */
 	u64 explained_until;
-	bool is_frozen; /* its explanation stays as it is */
-	u64 announced;	/* the time of day in its first entry, or 0 */
+	bool has_starved; /* one of its waiters: see retries.h */
+	bool is_frozen;	  /* its explanation stays as it is */
+	u64 announced;	  /* the time of day in its first entry, or 0 */
 	u64 next_offer;
 };
 

@@ -118,26 +118,64 @@ static struct stall *place(struct stalls *all, struct window *window, const stru
 	return found;
 }
 
+/* A wait below the threshold may be one sleep of a call that is above it. */
+static void take_retry(struct stalls *all, struct window *window, const struct wait *wait)
+{
+	struct retry *retry = retries__add(&all->retries, window, wait);
+	u64 length = retry ? retry->end - retry->begin : 0;
+
+	if (retry && retry->stall) {
+		stall__add(retry->stall, wait, NULL);
+		return;
+	}
+	if (length >= all->threshold / 2)
+		window->cycles_until = all->step.time + RECORDING_NS;
+	if (!retry || length < all->threshold)
+		return;
+	retry->stall = place(all, window, wait);
+	if (!retry->stall)
+		return;
+	retry->stall->nr_open++;
+	retry->stall->has_starved = true;
+	retry->stall->begin = MIN(retry->stall->begin, retry->begin);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct wait *a = left, *b = right;
+
+	return CMP(a->end, b->end) ?: CMP(a->waiter.id, b->waiter.id);
+}
+
 static void take_ended(struct stalls *all, struct window *window, u64 now)
 {
 	wait_vec ended = window__take_waits(window, now);
+	size_t nr = 0;
 
+	vec__for_each(wait, &ended) {
+		if (length_of(wait) >= MIN(SHORTEST_RECENT_NS, all->threshold) &&
+		    is_wanted(all, wait))
+			ended.at[nr++] = *wait;
+	}
+	ended.nr = nr;
+	vec__sort(&ended, compare_ends);
 	all->recent.item_size = sizeof(struct past_wait);
 	vec__for_each(wait, &ended) {
 		const struct attended_wait *open =
 			map__find(&all->open, &wait->waiter.id, sizeof(u32));
 
-		if (length_of(wait) < MIN(SHORTEST_RECENT_NS, all->threshold) ||
-		    !is_wanted(all, wait))
-			continue;
 		history__add(&all->recent, &(struct past_wait){ { wait->end, 0 }, *wait });
-		if (length_of(wait) < all->threshold)
-			continue;
-		if (open && open->stall && wait->begin <= open->since)
+		if (length_of(wait) >= all->threshold && open && open->stall &&
+		    wait->begin <= open->since)
 			stall__add(open->stall, wait, NULL);
-		else
+		else if (length_of(wait) >= all->threshold)
 			place(all, window, wait);
+		else
+			take_retry(all, window, wait);
 	}
+	/* A longer sleep is a stall by itself. */
+	retries__expire(&all->retries,
+			all->step.is_last ? now : now - MIN(now, all->threshold + LINGER_NS));
 	vec__for_each(sum, &window->sums)
 		all->nr_missed += sum->max >= all->threshold;
 	if (all->recent.nr > MAX_RECENT)
@@ -378,7 +416,9 @@ void stalls__request(struct stalls *all, struct window *window, const struct ste
 
 	vec__for_each(wait, &window->waits) {
 		if ((step->is_last || wait->end <= step->time) &&
-		    length_of(wait) >= all->threshold && is_wanted(all, wait))
+		    length_of(wait) >= SHORTEST_RECENT_NS &&
+		    MAX(length_of(wait), retries__length(&all->retries, wait)) >= all->threshold &&
+		    is_wanted(all, wait))
 			subjects__request(window, wait);
 	}
 	pressure__list(&window->pressure, step->time, all->attention, &blocked);
@@ -418,6 +458,7 @@ void stalls__settle(struct stalls *all, struct window *window, const struct step
 
 void stalls__release(struct stalls *all)
 {
+	retries__expire(&all->retries, ~0ULL);
 	vec__for_each(stall, &all->active)
 		stall__free(*stall);
 	vec__free(&all->active);

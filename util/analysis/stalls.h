@@ -4,7 +4,7 @@
 #define PERF_LOCKS_ANALYSIS_STALLS_H
 
 #include "analysis/repeats.h"
-#include "analysis/stall.h"
+#include "analysis/retries.h"
 
 /* Set the first part; the rest is all zeros at first. */
 struct stalls {
@@ -15,7 +15,8 @@ struct stalls {
 	struct repeats repeats;	     /* its log gets all entries */
 
 	VEC(struct stall *) active;
-	struct map open;       /* the waits that have had attention, by thread */
+	struct map open; /* the waits that have had attention, by thread */
+	struct retries retries;
 	struct history recent; /* of struct past_wait: for the seconds around a stall */
 	struct step step;      /* the latest */
 	u64 nr_stalls;
