@@ -30,7 +30,7 @@ for round in $(seq "$((${ROUNDS:-5} * 2))"); do
 done
 
 echo "server: $(figure server.traced) requests and $(figure waits) waits a second, $(figure lost) lost"
-echo "under why, it keeps $(ratio why.traced why.untraced)"
 target "an uncontended Go loop's speed, to untraced" alone.traced alone.untraced '>=' 0.98
 target "a contended Go server's speed, to untraced" server.traced server.untraced '>=' 0.90
+target "the same under why" why.traced why.untraced '>=' 0.93
 finish

@@ -7,10 +7,10 @@ set -euo pipefail
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=tests/shell/lib/postgres.sh
 . "$TOP/tests/shell/lib/postgres.sh"
-need_peer
+[[ ${TRACERS:-perf} != *perf* ]] || need_peer
 trap 'stop_started; stop_clusters; rm -rf "$DATA"' EXIT
 
-for program in db_bench memcached memcaslap; do
+for program in db_bench memcached memcaslap mariadb-install-db sysbench; do
 	command -v $program >/dev/null || { echo "There is no $program. Run scripts/deps bench." >&2 && exit 2; }
 done
 
@@ -18,9 +18,14 @@ ROUNDS=${ROUNDS:-5}
 LENGTH=3
 # Rounds go on until each median is surer than the narrowest margin, or there are too many.
 MARGIN=0.03
-declare -A LIMITS=([pthread]=0.97 [why]=0.95 [watch]=0.97)
+declare -A LIMITS=([pthread]=0.97 [why]=0.93 [watch]=0.97)
 
-# measure NAME TRACER: samples the figure that $load prints, as $pattern finds it.
+# Runs a command, and leaves in the file $0 for how many ticks all CPUs were busy meanwhile.
+# shellcheck disable=SC2016
+COUNT_TICKS='busy() { awk "NR == 1 { print \$2 + \$3 + \$4 + \$7 + \$8 }" /proc/stat; }
+	before=$(busy) && "$@" && echo $(($(busy) - before)) >"$0"'
+
+# measure NAME TRACER: samples the figure that $load prints, as $pattern finds it, and the CPU time for each.
 measure() {
 	local front=() figure
 	case $2 in
@@ -28,12 +33,14 @@ measure() {
 	pthread | why) front=(perf-locks "$2" --output /dev/null "${traced[@]}" --) ;;
 	watch) front=(perf-locks watch -a "${cluster[@]}" --) ;;
 	esac
-	if ! "${front[@]}" "${load[@]}" >"$DATA/out" 2>"$DATA/log" || ! figure=$(grep -oP -m 1 "$pattern" "$DATA/out"); then
+	if ! "${front[@]}" sh -c "$COUNT_TICKS" "$DATA/ticks" "${load[@]}" >"$DATA/out" 2>"$DATA/log" ||
+		! figure=$(grep -oP -m 1 "$pattern" "$DATA/out"); then
 		echo "No figure from: ${front[*]} ${load[*]}" >&2
 		tail "$DATA/out" "$DATA/log" >&2
 		exit 1
 	fi
 	sample "$1.$2" "$figure"
+	sample "$1.$2.cpu" "$(awk "BEGIN { print $(cat "$DATA/ticks") / $figure }")"
 }
 
 # is_sure NAME TRACER...
@@ -60,6 +67,7 @@ compare() {
 	[ "${all[1]:-}" != perf ] || echo "perf lock contention keeps $(ratio "$name.perf" "$name.untraced")"
 	for tracer in "${ours[@]}"; do
 		target "$name under $tracer, to untraced" "$name.$tracer" "$name.untraced" '>=' "${LIMITS[$tracer]}"
+		echo "   the machine's CPU time for each: $(ratio "$name.$tracer.cpu" "$name.untraced.cpu")"
 	done
 }
 
@@ -71,7 +79,27 @@ load_rocksdb() {
 	pattern='^readwhilewriting .* \K[0-9]+(?= ops/sec)'
 	load=(sh -c 'rm -rf "$0" && cp -r "$0.filled" "$0" && exec "$@"' "$DATA/rocksdb"
 		db_bench "${options[@]}" --use_existing_db --benchmarks readwhilewriting --threads 8 --duration "$LENGTH")
-	compare db_bench pthread why
+	compare db_bench pthread why watch
+	pattern='^fillrandom .* \K[0-9]+(?= ops/sec)'
+	load=(db_bench "${options[@]}" --benchmarks fillrandom --threads 8 --duration "$LENGTH")
+	compare fillrandom why watch
+}
+
+load_mariadb() {
+	local server=(--no-defaults --user=mysql --datadir="$DATA/mariadb/data") socket=$DATA/mariadb/socket
+	local sysbench=(sysbench oltp_read_write --mysql-socket="$socket" --mysql-user=root --mysql-db=shop --tables=4 --table-size=20000)
+	install -d -o mysql "$DATA/mariadb"
+	mariadb-install-db "${server[@]}" --skip-test-db >/dev/null 2>&1
+	PATH=$PATH:/usr/sbin mariadbd "${server[@]}" --skip-networking --socket="$socket" --innodb-flush-log-at-trx-commit=0 2>/dev/null &
+	STARTED+=($!)
+	traced=(-p $!)
+	timeout 60 sh -c 'until mariadb --no-defaults --socket="$0" -e "create database shop" 2>/dev/null; do sleep 0.2; done' "$socket"
+	"${sysbench[@]}" prepare >/dev/null
+	pattern='^ +transactions: +[0-9]+ +\(\K[0-9]+'
+	load=("${sysbench[@]}" --threads=16 --time="$LENGTH" run)
+	"${load[@]}" >/dev/null
+	compare mariadb why watch
+	stop_started
 }
 
 # It picks a free port, and writes that to the file.
@@ -103,7 +131,7 @@ load_postgres() {
 	CLUSTERS=()
 }
 
-for name in ${LOADS:-rocksdb memcached postgres}; do
+for name in ${LOADS:-rocksdb memcached mariadb postgres}; do
 	traced=() cluster=()
 	"load_$name"
 done

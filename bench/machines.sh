@@ -27,6 +27,6 @@ done
 for name in python java; do
 	echo "$name: $(figure $name.untraced) requests and $(figure $name.waits) waits a second"
 	target "a contended server in $name, to untraced" $name.traced $name.untraced '>=' 0.95
-	target "the same under why" $name-why.traced $name-why.untraced '>=' 0.90
+	target "the same under why" $name-why.traced $name-why.untraced '>=' 0.93
 done
 finish

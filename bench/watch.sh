@@ -31,6 +31,8 @@ sample maps "$(cat "/proc/$watcher/fdinfo/"* | awk '$1 == "memlock:" { bytes = $
 	END { print sum / 2^20 }')"
 
 echo "watch -a: its maps have $(figure maps) MiB, of which the rings count as resident too"
-bound "watch -a, idle: percent of one CPU, probes included" idle '<=' 0.5
-bound "watch -a: peak resident memory, in MiB" resident '<=' 150
+bound "watch -a, idle: percent of one CPU, probes included" idle '<=' 0.3
+sample memory "$(awk "BEGIN { print $(awk '/^RssAnon/ { print $2 / 1024 }' "/proc/$watcher/status") + $(figure maps | cut -d' ' -f1) }")"
+echo "watch -a: its peak resident memory is $(figure resident) MiB"
+bound "watch -a: its heap and its maps, in MiB" memory '<=' 96
 finish

@@ -106,6 +106,11 @@ test_a_collection_is_a_cause() {
 	expect 'adds_up and (.findings[0] | inside("safepoint"; "tidyUp")) and (any(.rows[]; .type == "safepoint") | not)'
 }
 
+test_sleeping_holders_of_many_monitors() {
+	trace ledgers why
+	expect 'adds_up and part(.cause.kind == "sleep") > 4 * part(.cause.reason // "" | test("another lock"))'
+}
+
 test_a_pool_is_one_finding() {
 	trace busy why
 	expect 'adds_up and mostly(.cause.kind == "sleep" and .waiters.threads >= 7 and (holder.comm | test("^request-pool-worker-[0-7]$")))'

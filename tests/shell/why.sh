@@ -106,6 +106,14 @@ test_slow_bystander() {
 	expect "$HOLDER_NAPS and spares(\"bystander\")"
 }
 
+test_an_older_wait_that_outlasts_its_first_holder() {
+	GATED=1 background tangles queue 400
+	await test -e ready
+	json why -p $! -- "${OPEN_GATE[@]}"
+	expect 'any(.findings[]; .cause.reason // "" | test("began before the trace")) and
+		(any(.findings[]; .cause.reason // "" | test("too fast")) | not)'
+}
+
 test_passing_the_lock_on_is_no_cause() {
 	explain -- tangles forwarder 250
 	expect "$HOLDER_NAPS and .findings[0].waiters.threads == 2 and spares(\"forwarder\")"

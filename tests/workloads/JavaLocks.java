@@ -237,6 +237,25 @@ public class JavaLocks {
 			worker.join();
 	}
 
+	/** So many threads switch so often that most of their cycles are not chosen. */
+	static void ledgers() throws Exception {
+		long until = System.nanoTime() + 1500_000_000L;
+
+		for (int i = 0; i < 8; i++) {
+			Ledger own = new Ledger();
+
+			for (int j = 0; j < 4; j++) {
+				waiter = start("clerk", () -> {
+					while (System.nanoTime() < until) {
+						own.reconcile(() -> Thread.sleep(6));
+						Thread.sleep(1);
+					}
+				});
+			}
+		}
+		waiter.join();
+	}
+
 	static void inVirtualThread(Job job) throws Exception {
 		((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, runnable(job))).join();
 	}
@@ -294,6 +313,7 @@ public class JavaLocks {
 		case "collect": inside(JavaLocks::tidyUp); break;
 		case "compiled": compiled(); break;
 		case "busy": busy(); break;
+		case "ledgers": ledgers(); break;
 		case "pinned": pinned(); break;
 		case "deadlock": deadlock(); break;
 		default: throw new IllegalArgumentException(args[0]);

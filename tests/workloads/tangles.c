@@ -316,6 +316,17 @@ static void stand(void (*hold)(void), void (*wait)(void))
 	measure_so_far(waiter);
 }
 
+/* Three waiters are queued before the gate opens, and then each has its turn. */
+static void queue(void)
+{
+	pthread_mutex_lock(&front_lock);
+	for (int i = 0; i < 3; i++)
+		start_waiter("waiter", nap_in_front);
+	pass_gate();
+	sleep_ms(2 * ms);
+	pthread_mutex_unlock(&front_lock);
+}
+
 /* The wait never ends: the process lingers, or else exits. */
 static void preexisting_mutex(void)
 {
@@ -513,6 +524,7 @@ static const struct {
 	{ "crowd", crowd },
 	{ "bystander", bystander },
 	{ "forwarder", forwarder },
+	{ "queue", queue },
 	{ "no-contention", no_contention },
 	{ "preexisting-mutex", preexisting_mutex },
 	{ "preexisting-rwlock", preexisting_rwlock },
