@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Any file that -i is given, through to every output. */
-#include "output/output.h"
 #include "input/perfdata/header.h"
 #include "input/replay.h"
+#include "output/output.h"
 
 #include "target.h"
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/intern.h"
 #include "base/text.h"
-#include "output/output.h"
 #include "input/saved/saved.h"
+#include "output/output.h"
 
 #include "helpers.h"
 

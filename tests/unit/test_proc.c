@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "base/task_cache.h"
 #include "base/proc.h"
+#include "base/task_cache.h"
 #include "capture/containers.h"
 
 #include "helpers.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "runtime/runtime.h"
 #include "locks/kernel/frames.h"
+#include "runtime/runtime.h"
 #include "symbol/process.h"
 
 #include "helpers.h"

@@ -2,8 +2,8 @@
 /* Which verdict a made-up run of five seconds gets. */
 #include "base/intern.h"
 #include "helpers.h"
+#include "capture/families.h"
 #include "model/verdict.h"
-#include "locks/postgres/client.h"
 
 #define MS NSEC_PER_MSEC
 #define WAITER_PID 7
@@ -98,11 +98,10 @@ TEST(a_backends_sleep_is_told_by_its_frames)
 				  { .name = intern("ConditionVariableTimedSleep+0x3") },
 				  { .name = intern("pgaio_wref_wait+0x4") } };
 
-	assert_true(pg_client__awaits_disk(stack__intern(frames, 4)));
-	assert_false(pg_client__awaits_disk(stack__intern(frames, 3)));
-	assert_false(pg_client__awaits_lock(stack__intern(frames, 4)));
+	assert_int_equal(families__awaited(stack__intern(frames, 4)), AWAITS_DISK);
+	assert_int_equal(families__awaited(stack__intern(frames, 3)), AWAITS_UNKNOWN);
 	frames[2].name = intern("ProcSleep+0x5");
-	assert_true(pg_client__awaits_lock(stack__intern(frames, 3)));
+	assert_int_equal(families__awaited(stack__intern(frames, 3)), AWAITS_LOCK);
 }
 
 int main(void)

@@ -160,7 +160,7 @@ static void vote_on_link(struct pool *pool, u32 i, struct link link, u64 ns)
 	struct fleeting *fleeting = &pool->fleeting[i];
 	const u64 age[] = { link.holder.tid, link.holder.backend.transaction_ns };
 
-	if (link.source == SOURCE_POSTGRES) {
+	if (source__is_database(link.source)) {
 		majority__add(&fleeting->object, (u64)link.object, ns);
 		fleeting->total += ns;
 		if (age[1])

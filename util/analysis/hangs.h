@@ -5,8 +5,8 @@
 
 #include "analysis/analysis.h"
 #include "base/units.h"
-#include "model/blocked.h"
 #include "event/window.h"
+#include "model/blocked.h"
 
 /* On a busy machine shorter waits are common, and they end. */
 #define HANG_NS (500 * NSEC_PER_MSEC)

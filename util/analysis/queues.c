@@ -14,7 +14,7 @@
 
 static struct blocking_range looks_at(struct window *window, const struct wait *wait)
 {
-	if (wait->key.source != SOURCE_POSTGRES ||
+	if (!source__is_database(wait->key.source) ||
 	    wait->key.type != lock_kind__type(KIND_POSTGRES_HEAVYWEIGHT))
 		return (struct blocking_range){};
 	return window__blockings(window, wait->waiter.id, wait->begin, wait->end);

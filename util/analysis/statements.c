@@ -45,7 +45,7 @@ void statements__refine(struct window *window, const struct wait *wait, piece_ve
 {
 	piece_vec whole = *pieces;
 
-	if (wait->key.source != SOURCE_POSTGRES)
+	if (!source__is_database(wait->key.source))
 		return;
 	*pieces = (piece_vec){};
 	vec__for_each(piece, &whole)

@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_ANALYSIS_THREAD_TIMES_H
 #define PERF_LOCKS_ANALYSIS_THREAD_TIMES_H
 
-#include "model/blocked.h"
 #include "event/window.h"
+#include "model/blocked.h"
 
 /* All zeros is an empty one. */
 struct thread_times {

@@ -4,13 +4,6 @@
 
 #define MAX_ROWS_WITH_CAUSES 20000
 
-const struct source_ops *const live_sources[NR_SOURCES] = {
-	[SOURCE_KERNEL] = &kernel_source,
-	[SOURCE_PTHREAD] = &pthread_source,
-	[SOURCE_POSTGRES] = &postgres_source,
-	[SOURCE_FILE] = &file_source,
-};
-
 /* The dimension or the measure that each thing is captured for. */
 static const struct {
 	u32 capture, dims, measures;
@@ -49,7 +42,7 @@ void trace_opts__ask_why(struct trace_opts *opts, bool names_sources)
 	opts->purpose = FOR_FINDINGS;
 	opts->optional_sources = names_sources ? 0 : opts->sources;
 	if (opts->pgdata || opts->binary)
-		opts->optional_sources &= ~BIT(SOURCE_POSTGRES);
+		opts->optional_sources &= ~DATABASE_SOURCES;
 }
 
 struct profile trace_opts__empty_profile(const struct trace_opts *opts)

@@ -3,13 +3,14 @@
 #ifndef PERF_LOCKS_CAPTURE_SOURCE_H
 #define PERF_LOCKS_CAPTURE_SOURCE_H
 
+#include "capture/budget.h"
+#include "capture/families.h"
+#include "event/window.h"
 #include "model/filter.h"
 #include "model/profile.h"
 #include "runtime/native/home_made.h"
 #include "symbol/kernel.h"
 #include "target/evlist.h"
-#include "capture/budget.h"
-#include "event/window.h"
 
 #define DEFAULT_MAX_STACK 32
 
@@ -116,11 +117,7 @@ struct source_ops {
 	void (*finish)(struct source *src);
 };
 
-extern const struct source_ops *const live_sources[NR_SOURCES];
-extern const struct source_ops kernel_source, pthread_source, postgres_source, file_source;
-/* The other half of pthread_source, after which it comes. */
-extern const struct source_ops go_source;
-/* It comes after those, and has the waits of theirs that began before the trace. */
+/* It comes after the families' sources, and has the waits of theirs that began before the trace. */
 extern const struct source_ops preexisting_source;
 /* With CAPTURE_CAUSES, it comes after the others. It has no locks, but tells what threads do. */
 extern const struct source_ops threads_source;

@@ -2,10 +2,10 @@
 /* What works on this machine, and the remedy for what does not. */
 #include "base/intern.h"
 #include "base/msg.h"
+#include "capture/bpf/features.h"
 #include "cmd/commands.h"
 #include "cmd/parse.h"
 #include "cmd/session.h"
-#include "capture/bpf/features.h"
 #include "locks/postgres/cluster.h"
 #include "locks/postgres/probes.h"
 #include "target/cgroup.h"

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What got better or worse between two runs. */
-#include "output/diff.h"
 #include "base/msg.h"
 #include "base/sink.h"
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "input/replay.h"
+#include "output/diff.h"
 
 #include <errno.h>
 #include <unistd.h>

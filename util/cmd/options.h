@@ -3,10 +3,10 @@
 #ifndef PERF_LOCKS_CMD_OPTIONS_H
 #define PERF_LOCKS_CMD_OPTIONS_H
 
+#include "capture/source.h"
 #include "cmd/parse.h"
 #include "model/view.h"
 #include "output/output.h"
-#include "capture/source.h"
 
 enum command_bit {
 	CMD_CONTENTION = 1 << 0,

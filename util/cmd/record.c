@@ -4,8 +4,8 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
-#include "cmd/commands.h"
 #include "capture/bpf/features.h"
+#include "cmd/commands.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/session.h"
-#include "cmd/scope.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
@@ -10,6 +9,7 @@
 #include "capture/bpf/features.h"
 #include "capture/containers.h"
 #include "capture/user/unwinder.h"
+#include "cmd/scope.h"
 
 #include <errno.h>
 #include <math.h>
@@ -103,8 +103,8 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 	err = features__require(finds_causes(session) ? BPF_FEATURES : BIT(FEATURE_NO_LOCKDOWN),
 				"trace locks");
 	for (int i = 0; !err && i < NR_SOURCES; i++) {
-		if (opts->sources & BIT(i))
-			err = add_source(session, live_sources[i], opts);
+		for_each_family(family, opts->sources & BIT(i))
+			err = err ?: add_source(session, family->live, opts);
 		if (!err || !(opts->optional_sources & BIT(i)))
 			continue;
 		session->analysis.profile.sources &= ~BIT(i);
@@ -113,8 +113,7 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 			internf("%s locks could not be traced, and are left out", source_names[i]));
 		err = session->analysis.profile.sources ? 0 : err;
 	}
-	if (!err && (opts->sources & session->analysis.profile.sources & BIT(SOURCE_PTHREAD)))
-		err = add_source(session, &go_source, opts);
+
 	if (!err && opts->sources)
 		err = add_source(session, &preexisting_source, opts);
 	if (!err && finds_causes(session))

@@ -11,13 +11,13 @@
 #include "base/proc.h"
 #include "base/sink.h"
 #include "base/text.h"
+#include "capture/bpf/features.h"
+#include "capture/containers.h"
+#include "capture/snapshot/inspector.h"
 #include "cmd/commands.h"
 #include "cmd/scope.h"
 #include "input/events.h"
 #include "output/blocked.h"
-#include "capture/snapshot/inspector.h"
-#include "capture/bpf/features.h"
-#include "capture/containers.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_EVENT_CYCLE_H
 #define PERF_LOCKS_EVENT_CYCLE_H
 
-#include "model/time_group.h"
 #include "event/interval.h"
+#include "model/time_group.h"
 
 /*
  * A thread runs, leaves its CPU, may sleep, and waits for a CPU again. Where it does that very

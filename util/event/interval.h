@@ -4,8 +4,8 @@
 #define PERF_LOCKS_EVENT_INTERVAL_H
 
 #include "bpf_skel/common/stream_data.h"
-#include "model/profile.h"
 #include "event/history.h"
+#include "model/profile.h"
 
 struct thread {
 	const char *comm; /* interned; NULL if it is not known */

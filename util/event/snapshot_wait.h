@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_EVENT_SNAPSHOT_WAIT_H
 #define PERF_LOCKS_EVENT_SNAPSHOT_WAIT_H
 
-#include "model/blocked.h"
 #include "event/window.h"
+#include "model/blocked.h"
 
 /* That stretch of the thread's wait, as an unfinished one whose lock has no other waiter. */
 struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 begin, u64 end);

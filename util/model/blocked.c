@@ -60,7 +60,7 @@ bool snapshot_wait__has_same_lock(const struct snapshot_wait *a, const struct sn
 {
 	return a->key.type && a->key.type == b->key.type && a->key.addr == b->key.addr &&
 	       a->key.lock == b->key.lock &&
-	       (a->key.object == b->key.object || a->key.source == SOURCE_POSTGRES);
+	       (a->key.object == b->key.object || source__is_database(a->key.source));
 }
 
 size_t snapshot__find_deadlocks(struct snapshot *snapshot)

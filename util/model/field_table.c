@@ -44,7 +44,7 @@ static void project_address(const struct row_key *key, u32 dims, struct row_key 
 /* PostgreSQL's locks have their objects in place of addresses. */
 static void project_object(const struct row_key *key, u32 dims, struct row_key *part)
 {
-	if ((dims & DIM_LOCK) && (key->source != SOURCE_POSTGRES || (dims & DIM_ADDR)))
+	if ((dims & DIM_LOCK) && (!source__is_database(key->source) || (dims & DIM_ADDR)))
 		part->object = key->object;
 }
 
@@ -142,13 +142,13 @@ const struct field row_fields[] = {
 	{ MEMBER(key.goroutine), FIELD_TEXT, .dims = DIM_THREAD, .name = "goroutine" },
 
 	{ MEMBER(backend), FIELD_TEXT, .dims = DIM_THREAD,
-	  .name = "backend", .header = "backend", .sources = BIT(SOURCE_POSTGRES) },
+	  .name = "backend", .header = "backend", .sources = DATABASE_SOURCES },
 
 	{ MEMBER(key.cgroup), FIELD_TEXT, .dims = DIM_CGROUP,
 	  .name = "cgroup", .header = "cgroup", .label = label_cgroup },
 
 	{ MEMBER(key.mode), FIELD_TEXT, .dims = DIM_CALLER | DIM_QUERY, .project = project_mode,
-	  .name = "mode", .header = "mode", .sources = BIT(SOURCE_POSTGRES) },
+	  .name = "mode", .header = "mode", .sources = DATABASE_SOURCES },
 
 	{ MEMBER(key.query), FIELD_TEXT, .dims = DIM_QUERY,
 	  .name = "query", .header = "query" },

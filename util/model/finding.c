@@ -78,7 +78,7 @@ static const char *table_of(const struct link *link)
 {
 	const char *rest;
 
-	if (link->source != SOURCE_POSTGRES || !link->object || !link->lock)
+	if (!source__is_database(link->source) || !link->object || !link->lock)
 		return NULL;
 	if (!strcmp(link->lock, "relation") || !strcmp(link->lock, "extend"))
 		return link->object;
@@ -96,8 +96,8 @@ const char *link__several(const struct link *link)
 
 bool link__is_queued(const struct link *link, const struct link *next)
 {
-	return link->source == SOURCE_POSTGRES && next->source == SOURCE_POSTGRES && link->object &&
-	       link->object == next->object && link->lock == next->lock &&
+	return source__is_database(link->source) && source__is_database(next->source) &&
+	       link->object && link->object == next->object && link->lock == next->lock &&
 	       !starts_with(link->object, SEVERAL_OBJECTS);
 }
 

@@ -20,6 +20,14 @@ enum lock_source {
 
 #define ALL_SOURCES (BIT(NR_SOURCES) - 1)
 
+/* Their locks are a server's, on named objects, and their threads are backends with statements. */
+#define DATABASE_SOURCES BIT(SOURCE_POSTGRES)
+
+static inline bool source__is_database(enum lock_source source)
+{
+	return DATABASE_SOURCES & BIT(source);
+}
+
 extern const char *const source_names[NR_SOURCES];
 
 /* -1 if there is none of that name. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "model/view.h"
-#include "base/text.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "model/lock_group.h"
 
 #include <string.h>

@@ -42,7 +42,7 @@ char *link__lock_name(const struct link *link)
 	if (link->nr_locks && !is_gil(link))
 		return xformat("one of %u %s locks", link->nr_locks,
 			       link->lock ? link->lock : type);
-	if (link->lock && link->object && link->source == SOURCE_POSTGRES)
+	if (link->lock && link->object && source__is_database(link->source))
 		return xformat("%s %s", link->lock, link->object);
 	if (link->lock && link->object)
 		return xformat("%s of %s", link->lock, link->object);
@@ -167,7 +167,7 @@ static const char *doing_of(const struct cause *cause, const struct link *last)
 /* Nothing else holds one of PostgreSQL's locks without a process. */
 static bool is_prepared(const struct cause *cause, const struct link *last)
 {
-	return cause->kind == CAUSE_GONE && last->source == SOURCE_POSTGRES && !last->has_holder;
+	return cause->kind == CAUSE_GONE && source__is_database(last->source) && !last->has_holder;
 }
 
 static void put_summary_of_holder(FILE *text, const struct finding *finding, bool is_now)
@@ -621,7 +621,7 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 	} else if (cause->kind == CAUSE_UNKNOWN) {
 		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);
 	} else if (last->has_holder) {
-		fputs(waits_for_another(cause) && last->source != SOURCE_POSTGRES ?
+		fputs(waits_for_another(cause) && !source__is_database(last->source) ?
 			      ", the last holder that can be followed, is " :
 			      ", the root blocker, is ",
 		      text);

@@ -39,7 +39,7 @@ void metrics__add(struct metrics *metrics, const struct profile *profile,
 			.type = row->key.type,
 			.stack = named(starts_with(caller, "0x") ? UNKNOWN_NAME :
 								   function_of(caller)),
-			.lock = row->key.source == SOURCE_POSTGRES ? row->key.lock : NULL,
+			.lock = source__is_database(row->key.source) ? row->key.lock : NULL,
 		};
 
 		if (!filter__passes(filter, &row->key))

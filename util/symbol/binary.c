@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/binary_internal.h"
-#include "base/vec.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "base/vec.h"
 #include "symbol/debuginfod.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "symbol/kallsyms.h"
-#include "base/vec.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/text.h"
+#include "base/vec.h"
 
 #include <ctype.h>
 #include <errno.h>

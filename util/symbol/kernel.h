@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_SYMBOL_KERNEL_H
 #define PERF_LOCKS_SYMBOL_KERNEL_H
 
-#include "base/vec.h"
 #include "base/map.h"
+#include "base/vec.h"
 #include "model/stack.h"
 #include "symbol/kernel_image.h"
 #include "symbol/lock_code.h"

@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_SYMBOL_PROCESS_H
 #define PERF_LOCKS_SYMBOL_PROCESS_H
 
-#include "base/vec.h"
 #include "base/map.h"
+#include "base/vec.h"
 #include "symbol/binary.h"
 
 #include <sys/types.h>

@@ -2,12 +2,11 @@
 /* Names the records of what threads did, and settles the kind of each sleep. */
 #include "base/intern.h"
 #include "base/text.h"
-#include "runtime/runtime.h"
-#include "locks/postgres/client.h"
 #include "capture/sched/calls.h"
 #include "capture/sched/doing.h"
 #include "capture/sched/threads.h"
 #include "event/goroutines.h"
+#include "runtime/runtime.h"
 
 #define MAX_CLIENTS 16384
 #define FOLLOW_SLEEP_NS (10 * NSEC_PER_MSEC)
@@ -108,14 +107,14 @@ static const char *call_of(const struct named_stack *user, int number)
 	return call__name(number);
 }
 
-static const char *client_of(struct threads_source *ts, u32 pid)
+static const char *client_of(struct threads_source *ts, const struct stack *stack, u32 pid)
 {
 	struct client *client;
 
 	task_cache__limit(&ts->clients, MAX_CLIENTS);
 	client = map__get(&ts->clients.map, &pid, sizeof(pid), sizeof(*client));
 	client->backend = (struct task_entry){ .id = pid };
-	client->address = client->address ?: pg_client__address(pid);
+	client->address = client->address ?: families__client(stack, pid);
 	return client->address;
 }
 
@@ -151,16 +150,18 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 		lock_contention__stack(&ts->con, record->user_stack).stack ?: user->stack;
 	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
 	enum cause_kind kind = kind_of_activity(record, user);
+	enum awaited awaited =
+		record->activity >= FIRST_IDLE_ACTIVITY ? families__awaited(whole) : AWAITS_UNKNOWN;
 	bool names_mapping = record->flags & CYCLE_NAMES_MAPPING;
 
 	if (kernel.kind && kind != CAUSE_STOPPED)
 		kind = kernel.kind;
 	if ((kind == CAUSE_PAGE_FAULT) == names_mapping && kind != CAUSE_MEMORY)
 		cycle->object = lock_contention__object(&ts->con, record->object, record->task.pid);
-	if (record->activity >= FIRST_IDLE_ACTIVITY && pg_client__is_awaited(whole)) {
+	if (awaited == AWAITS_CLIENT) {
 		kind = CAUSE_CLIENT;
-		cycle->object = client_of(ts, record->task.pid);
-	} else if (record->flags & CYCLE_POLLS_MANY && pg_client__awaits_disk(whole)) {
+		cycle->object = client_of(ts, whole, record->task.pid);
+	} else if (awaited == AWAITS_DISK && (record->flags & CYCLE_POLLS_MANY)) {
 		kind = CAUSE_DISK;
 	}
 	if (cause_info[kind].peer)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "capture/sched/doing.h"
 #include "base/intern.h"
-#include "runtime/go/go.h"
-#include "locks/postgres/client.h"
+#include "capture/families.h"
 #include "capture/sched/calls.h"
+#include "runtime/go/go.h"
 
 static bool is_understood(const struct evidence *e)
 {
@@ -17,10 +17,10 @@ static bool is_understood(const struct evidence *e)
 	case ACTIVITY_POLL:
 		if (e->polls_one_file)
 			return awaits_work;
-		return !(e->hints & HINT_EVENT_LOOP) && !pg_client__awaits_lock(e->stack);
+		return !(e->hints & HINT_EVENT_LOOP) && families__awaited(e->stack) != AWAITS_LOCK;
 	case ACTIVITY_SOCKET:
 		/* The other end may be a database, in which the request waits for a lock. */
-		return awaits_work || pg_client__is_awaited(e->stack);
+		return awaits_work || families__awaited(e->stack) == AWAITS_CLIENT;
 	case ACTIVITY_FUTEX:
 		if (e->primitive == PRIMITIVE_SLEEP)
 			return awaits_work || !(e->hints & HINT_MAY_RETRY);

@@ -18,7 +18,7 @@ struct threads_source {
 	struct kernel_symbols *symbols, *own_symbols;
 	struct task_cache snapshots; /* of the stacks of sleeps that began unfollowed, by thread */
 	struct map peers;	     /* see threads__find_peer() */
-	struct task_cache clients;   /* the addresses of PostgreSQL's, by backend */
+	struct task_cache clients;   /* their addresses, by backend */
 	VEC(int) samplers;	     /* their descriptors, which their links own */
 	bool counts_time;	     /* for a verdict, until the last sleeps have been added */
 	u64 next_unwinding;

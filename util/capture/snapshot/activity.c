@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a thread of a snapshot does, by its state, its system call and that call's file. */
 #include "base/text.h"
-#include "capture/snapshot/inspector.h"
 #include "capture/sched/calls.h"
 #include "capture/sched/doing.h"
+#include "capture/snapshot/inspector.h"
 
 #include <unistd.h>
 

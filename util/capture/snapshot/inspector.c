@@ -12,20 +12,6 @@
 
 #include <unistd.h>
 
-/* In the order in which they are asked. Until one has set the thread's wait, the next is. */
-static const struct {
-	enum lock_source source;
-	const struct lock_finder *finder;
-} finders[] = {
-	{ SOURCE_POSTGRES, &postgres_finder }, { SOURCE_KERNEL, &kernel_finder },
-	{ SOURCE_FILE, &file_finder },	       { SOURCE_PTHREAD, &futex_finder },
-	{ SOURCE_PTHREAD, &goroutine_finder },
-};
-
-#define for_each_finder(in, i)                           \
-	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) \
-		if ((in)->opts->sources & BIT(finders[i].source))
-
 void inspector__init(struct inspector *in, const struct trace_opts *opts,
 		     const struct evlist *evlist)
 {
@@ -130,10 +116,9 @@ static void explain(struct inspector *in, struct thread_snapshot *thread, const 
 		settle_wait(in, thread, &last->snapshot);
 		return;
 	}
-	for_each_finder(in, i)
-	{
-		if (!thread->wait.key.type && finders[i].finder->explain)
-			finders[i].finder->explain(in, in->finder_data[finders[i].source], thread);
+	for_each_family(family, in->opts->sources) {
+		if (!thread->wait.key.type && family->finder->explain)
+			family->finder->explain(in, in->finder_data[family->source], thread);
 	}
 	if (!thread->wait.key.type && thread->state == 'D' && !in->is_for_trace) {
 		thread->wait.key.type = lock_kind__type(KIND_KERNEL_UNKNOWN);
@@ -171,10 +156,9 @@ void inspector__open(struct inspector *in)
 		return;
 	in->is_open = true;
 	thread_list__open(in);
-	for_each_finder(in, i)
-	{
-		if (finders[i].finder->open)
-			in->finder_data[finders[i].source] = finders[i].finder->open(in);
+	for_each_family(family, in->opts->sources) {
+		if (family->finder->open)
+			in->finder_data[family->source] = family->finder->open(in);
 	}
 }
 
@@ -191,10 +175,9 @@ void inspector__look(struct inspector *in)
 	map__clear(&in->readings);
 	map__clear(&in->owners);
 	thread_list__take(in);
-	for_each_finder(in, i)
-	{
-		if (finders[i].finder->survey)
-			finders[i].finder->survey(in, in->finder_data[finders[i].source]);
+	for_each_family(family, in->opts->sources) {
+		if (family->finder->survey)
+			family->finder->survey(in, in->finder_data[family->source]);
 	}
 	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
 		if (in->snapshot.threads.at[i].is_target)
@@ -232,15 +215,16 @@ u64 inspector__watch_ns(const struct inspector *in)
 {
 	u64 longest = 0;
 
-	for_each_finder(in, i) longest = MAX(longest, finders[i].finder->watch_ns);
+	for_each_family(family, in->opts->sources)
+		longest = MAX(longest, family->finder->watch_ns);
 	return longest;
 }
 
 void inspector__release(struct inspector *in)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(finders); i++) {
-		if (finders[i].finder->close && in->finder_data[finders[i].source])
-			finders[i].finder->close(in->finder_data[finders[i].source]);
+	for_each_family(family, ALL_SOURCES) {
+		if (family->finder->close && in->finder_data[family->source])
+			family->finder->close(in->finder_data[family->source]);
 	}
 	thread_list__close(in);
 	snapshot__release(&in->snapshot);

@@ -5,10 +5,10 @@
 
 #include "bpf_skel/blocked/blocked_data.h"
 #include "bpf_skel/kernel/kernel_data.h"
+#include "capture/source.h"
 #include "model/blocked.h"
 #include "runtime/parking.h"
 #include "runtime/vm.h"
-#include "capture/source.h"
 
 struct blocked_bpf;
 
@@ -75,10 +75,10 @@ struct lock_finder {
 	void (*close)(void *data);
 	/* It sees some waits only by watching, and so needs looks over this long. */
 	u64 watch_ns;
+	/* Both or none. They serve traces too: see families.h. */
+	enum awaited (*awaited)(const struct stack *stack);
+	const char *(*client)(u32 pid);
 };
-
-extern const struct lock_finder kernel_finder, file_finder, futex_finder, postgres_finder,
-	goroutine_finder;
 
 /* The caller may then set the flags, before the first look. */
 void inspector__init(struct inspector *in, const struct trace_opts *opts,

@@ -16,8 +16,8 @@
 #include "base/proc.h"
 #include "base/units.h"
 #include "capture/snapshot/inspector.h"
-#include "target/cgroup.h"
 #include "event/snapshot_wait.h"
+#include "target/cgroup.h"
 
 #include <bpf/libbpf.h>
 
@@ -58,12 +58,12 @@ static struct preexisting_source *preexisting_of(struct source *src)
 	return container_of(src, struct preexisting_source, source);
 }
 
-/* Only a PostgreSQL server is there before the command that is the target. */
+/* Only a database server is there before the command that is the target. */
 static bool has_past(const struct trace_opts *opts, const struct evlist *evlist)
 {
 	return !evlist->cpus.nr &&
 	       (evlist->pids.nr != 1 || evlist->pids.at[0] != (u64)evlist->workload.pid ||
-		(opts->sources & BIT(SOURCE_POSTGRES)));
+		(opts->sources & DATABASE_SOURCES));
 }
 
 static int preexisting__prepare(const struct trace_opts *opts, const struct evlist *evlist,
@@ -83,7 +83,7 @@ static int preexisting__prepare(const struct trace_opts *opts, const struct evli
 	s->ended = trace_opts__empty_profile(opts);
 	/* The command is then a load on the server, and should not have to share the CPUs with
 	 * this. */
-	if (evlist->workload.pid && (opts->sources & BIT(SOURCE_POSTGRES)))
+	if (evlist->workload.pid && (opts->sources & DATABASE_SOURCES))
 		inspector__open(&s->inspector);
 	return 0;
 }
@@ -191,7 +191,7 @@ static void count_children(struct preexisting_source *s)
 		      u64_vec__has(&in->evlist->pids, record->parent);
 	}
 	if (nr && in->evlist->watched.nr && !in->evlist->with_children &&
-	    in->opts->sources != BIT(SOURCE_POSTGRES))
+	    in->opts->sources != DATABASE_SOURCES)
 		profile__note(&s->ended,
 			      internf("-p leaves out %zu child process%s from before the trace; "
 				      "add %s to -p, or use -G",
@@ -289,7 +289,7 @@ static void add_facts(struct preexisting_source *s, const struct preexisting *pr
 	if (!release->time || release->time > wait->end)
 		return;
 	/* Whoever cancels a statement wakes its backend too. */
-	if (wait->key.source == SOURCE_POSTGRES && preexisting->holder.id)
+	if (source__is_database(wait->key.source) && preexisting->holder.id)
 		fact.other = preexisting->holder;
 	window__add_fact(s->window, wait->lock, &fact);
 	if (release->time != preexisting->wake.woken) {

@@ -3,8 +3,8 @@
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "runtime/hints.h"
 #include "capture/snapshot/inspector.h"
+#include "runtime/hints.h"
 
 #include <string.h>
 #include <sys/syscall.h>

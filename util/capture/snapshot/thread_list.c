@@ -4,9 +4,9 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "capture/snapshot/inspector.h"
 #include "capture/bpf/features.h"
 #include "capture/bpf/skeleton.h"
+#include "capture/snapshot/inspector.h"
 #include "target/cgroup.h"
 
 #include <bpf/libbpf.h>

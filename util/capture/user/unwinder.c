@@ -4,10 +4,10 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
-#include "runtime/hints.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/user/machines.h"
 #include "locks/futex/parked.h"
+#include "runtime/hints.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

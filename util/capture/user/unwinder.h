@@ -9,8 +9,8 @@
 #ifndef PERF_LOCKS_CAPTURE_USER_UNWINDER_H
 #define PERF_LOCKS_CAPTURE_USER_UNWINDER_H
 
-#include "runtime/vm.h"
 #include "capture/bpf/lock_contention.h"
+#include "runtime/vm.h"
 
 /* A BPF object that walks user stacks. */
 struct unwinder_client {

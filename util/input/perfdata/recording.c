@@ -3,8 +3,8 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/text.h"
-#include "locks/kernel/naming.h"
 #include "input/perfdata/sample.h"
+#include "locks/kernel/naming.h"
 
 #include <errno.h>
 

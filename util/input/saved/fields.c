@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The fields of a saved run: see Documentation/json.md. */
-#include "model/field.h"
 #include "input/saved/reader.h"
 #include "input/saved/saved.h"
+#include "model/field.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The findings of a saved run: see Documentation/json.md. */
 #include "base/alloc.h"
-#include "model/time_group.h"
-#include "model/timeline.h"
 #include "input/saved/reader.h"
 #include "input/saved/saved.h"
+#include "model/time_group.h"
+#include "model/timeline.h"
 
 #include <string.h>
 

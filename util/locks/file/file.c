@@ -14,9 +14,9 @@
 #include "capture/bpf/features.h"
 #include "capture/bpf/iterator.h"
 #include "capture/bpf/skeleton.h"
+#include "capture/user/user.h"
 #include "locks/file/calls.h"
 #include "locks/file/sharers.h"
-#include "capture/user/user.h"
 
 #include "file.skel.h"
 

@@ -7,11 +7,11 @@
  */
 #include "analysis/hangs.h"
 #include "base/intern.h"
-#include "capture/snapshot/inspector.h"
 #include "capture/bpf/features.h"
 #include "capture/bpf/iterator.h"
 #include "capture/bpf/object_names.h"
 #include "capture/bpf/skeleton.h"
+#include "capture/snapshot/inspector.h"
 #include "locks/file/calls.h"
 #include "locks/file/sharers.h"
 
@@ -245,4 +245,10 @@ static void close_finder(void *data)
 	free(f);
 }
 
-const struct lock_finder file_finder = { open_finder, survey, explain, close_finder, WATCH_NS };
+const struct lock_finder file_finder = {
+	.open = open_finder,
+	.survey = survey,
+	.explain = explain,
+	.close = close_finder,
+	.watch_ns = WATCH_NS,
+};

@@ -3,9 +3,9 @@
 #ifndef PERF_LOCKS_LOCKS_FUTEX_PARKED_H
 #define PERF_LOCKS_LOCKS_FUTEX_PARKED_H
 
+#include "capture/bpf/lock_contention.h"
 #include "runtime/parking.h"
 #include "runtime/vm.h"
-#include "capture/bpf/lock_contention.h"
 
 /* Finds the lock that a copied stack slept for, and gives the kernel its route. */
 void parked__take_copy(struct lock_contention *con, struct named_stack *named,

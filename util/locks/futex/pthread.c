@@ -3,12 +3,12 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "bpf_skel/pthread/pthread_data.h"
-#include "runtime/runtime.h"
-#include "runtime/turns.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/user/machines.h"
 #include "locks/futex/parked.h"
 #include "locks/futex/pthread_probes.h"
+#include "runtime/runtime.h"
+#include "runtime/turns.h"
 
 #include "pthread.skel.h"
 
@@ -403,7 +403,7 @@ static void pthread__finish(struct source *src)
 	free(p);
 }
 
-const struct source_ops pthread_source = {
+const struct source_ops futex_source = {
 	.prepare = pthread__prepare,
 	.start = user_source__start,
 	.poll = user_source__poll,

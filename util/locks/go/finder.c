@@ -5,9 +5,9 @@
  * Their locks name no owner, and no release is seen, so no holder is ever given.
  */
 #include "base/intern.h"
-#include "runtime/go/go.h"
-#include "capture/snapshot/inspector.h"
 #include "capture/sched/doing.h"
+#include "capture/snapshot/inspector.h"
+#include "runtime/go/go.h"
 
 #include <sys/syscall.h>
 
@@ -153,7 +153,7 @@ static void close_survey(void *data)
 	free(s);
 }
 
-const struct lock_finder goroutine_finder = {
+const struct lock_finder go_finder = {
 	.open = open_survey,
 	.survey = survey,
 	.close = close_survey,

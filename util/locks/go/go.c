@@ -6,11 +6,11 @@
  * their children. Those are found as the other half walks their stacks: every Go program has a
  * thread asleep on a futex within its first moments. Nothing is loaded until there is one.
  */
+#include "locks/go/go.h"
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
 #include "capture/bpf/skeleton.h"
-#include "locks/go/go.h"
 #include "target/cgroup.h"
 
 #include "go.skel.h"

@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_LOCKS_GO_GO_H
 #define PERF_LOCKS_LOCKS_GO_GO_H
 
-#include "runtime/go/go.h"
 #include "capture/user/user.h"
+#include "runtime/go/go.h"
 
 struct go_bpf;
 

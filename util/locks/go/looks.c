@@ -9,10 +9,10 @@
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/units.h"
-#include "locks/go/go.h"
 #include "capture/sched/doing.h"
-#include "target/cgroup.h"
 #include "event/goroutines.h"
+#include "locks/go/go.h"
+#include "target/cgroup.h"
 
 #include "go.skel.h"
 

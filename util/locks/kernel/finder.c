@@ -2,8 +2,8 @@
 /* The kernel's locks that threads sleep on: the reader of bpf_skel/blocked/kernel_wait.bpf.h. */
 #include "analysis/hangs.h"
 #include "base/intern.h"
-#include "capture/snapshot/inspector.h"
 #include "capture/bpf/features.h"
+#include "capture/snapshot/inspector.h"
 #include "locks/kernel/blocker.h"
 #include "locks/kernel/describe.h"
 

@@ -5,10 +5,10 @@
 #include "base/msg.h"
 #include "capture/bpf/features.h"
 #include "capture/bpf/skeleton.h"
+#include "capture/user/unwinder.h"
+#include "locks/kernel/frame_worker.h"
 #include "locks/kernel/holds.h"
 #include "locks/kernel/naming.h"
-#include "locks/kernel/frame_worker.h"
-#include "capture/user/unwinder.h"
 #include "symbol/members.h"
 
 #include "lock_contention.skel.h"

@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_LOCKS_POSTGRES_ACTIVITY_H
 #define PERF_LOCKS_LOCKS_POSTGRES_ACTIVITY_H
 
-#include "model/finding.h"
 #include "locks/postgres/server.h"
+#include "model/finding.h"
 
 /* All zeros where nothing is known. */
 struct pg_activity {

@@ -9,7 +9,7 @@
 #define MOST_FRAMES 10
 #define MOST_BETWEEN 3
 
-bool pg_client__is_awaited(const struct stack *stack)
+static bool reads_statement(const struct stack *stack)
 {
 	size_t reads_at = 0;
 
@@ -33,16 +33,18 @@ static bool sleeps_under(const struct stack *stack, const char *const *functions
 	return false;
 }
 
-bool pg_client__awaits_lock(const struct stack *stack)
+enum awaited pg_client__awaited(const struct stack *stack)
 {
-	return sleeps_under(stack, (const char *const[]){ "ProcSleep", "ProcWaitForSignal", NULL });
-}
-
-bool pg_client__awaits_disk(const struct stack *stack)
-{
-	return sleeps_under(stack, (const char *const[]){ "pgaio_wref_wait", "pgaio_io_acquire",
-							  "WaitReadBuffers", "WaitIO",
-							  "StartBufferIO", NULL });
+	if (reads_statement(stack))
+		return AWAITS_CLIENT;
+	if (sleeps_under(stack, (const char *const[]){ "ProcSleep", "ProcWaitForSignal", NULL }))
+		return AWAITS_LOCK;
+	/* An I/O worker does the read, or a backend that came first. */
+	if (sleeps_under(stack, (const char *const[]){ "pgaio_wref_wait", "pgaio_io_acquire",
+						       "WaitReadBuffers", "WaitIO", "StartBufferIO",
+						       NULL }))
+		return AWAITS_DISK;
+	return AWAITS_UNKNOWN;
 }
 
 /* "postgres: USER DATABASE HOST(PORT) ACTIVITY", maybe with a cluster's name before the user. */

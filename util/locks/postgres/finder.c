@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "capture/snapshot/inspector.h"
+#include "locks/postgres/client.h"
 #include "locks/postgres/cluster.h"
 #include "locks/postgres/probes.h"
 #include "locks/postgres/queues.h"
@@ -238,6 +239,8 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 }
 
 const struct lock_finder postgres_finder = {
+	.awaited = pg_client__awaited,
+	.client = pg_client__address,
 	.open = open_finder,
 	.survey = survey,
 	.explain = explain,

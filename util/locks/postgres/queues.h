@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_LOCKS_POSTGRES_QUEUES_H
 #define PERF_LOCKS_LOCKS_POSTGRES_QUEUES_H
 
-#include "model/profile.h"
 #include "locks/postgres/objects.h"
+#include "model/profile.h"
 
 /* A backend that holds a lock, or is in its queue. */
 struct pg_member {

@@ -3,8 +3,8 @@
 #ifndef PERF_LOCKS_LOCKS_POSTGRES_WATCHER_H
 #define PERF_LOCKS_LOCKS_POSTGRES_WATCHER_H
 
-#include "locks/postgres/server.h"
 #include "event/window.h"
+#include "locks/postgres/server.h"
 
 /* All zeros is a new one. */
 struct pg_watcher {
