@@ -141,4 +141,15 @@ test_version_1() {
 	expect '.findings[0] | .cause.kind == "deadlock" and .waiters.threads == 3'
 }
 
+# They were recorded in an emulated guest, where some have other causes than on a real machine.
+test_the_incidents_replay_to_their_live_findings() {
+	local file nr=0
+	for file in "$DATA"/incidents/*.events; do
+		replay why -i - --format json <"$file" | jq -r -L "$TOP/tests/incidents" 'include "findings"; listing' |
+			diff - "${file%.events}.findings"
+		nr=$((nr + 1))
+	done
+	equal $nr "$(grep -c '^incident_' "$TOP"/tests/incidents/*.sh | awk -F: '{ sum += $2 } END { print sum }')"
+}
+
 run_tests "$@"
