@@ -114,12 +114,15 @@ test_bad_files_and_options() {
 	refuses 1 "recorded by 'stuck'" perf-locks why -i "$DATA/stuck-v1.events"
 	refuses 1 "not a recording that 'stuck --record' made" perf-locks stuck -i "$DATA/run-v1.json"
 	refuses 1 'do not apply' perf-locks why -i why.events -p 1
-	refuses 129 'target, sources and filters' perf-locks watch -i "$DATA/watch-v1.events" -Y mutex
+	refuses 129 'target, sources, filters' perf-locks watch -i "$DATA/watch-v1.events" -Y mutex
 	refuses 129 'record is for a live trace' perf-locks why -i why.events --record again
 	refuses 129 'the same file' perf-locks why -a --record x --output x
 	refuses 1 'record no/such/file: cannot write' perf-locks why --record no/such/file -- true
 	refuses 1 'would replace a recording' perf-locks why -i why.events --format json --output why.events
+	refuses 1 'cannot run' perf-locks why --record why.events -- ./nosuch
 	cmp why.events "$DATA/why-v1.events"
+	report perf-locks why -i why.events --lines
+	has 'has no source lines' err
 	cat why.events why.events >twice
 	refuses 1 'twice is damaged before byte [0-9]+: more follows its end' perf-locks why -i twice
 	head -c 30 why.events >short

@@ -25,7 +25,9 @@ struct sink {
 	char *temp;    /* the draft's name, once it has one */
 	bool in_place; /* a first report has taken the file's place */
 	bool keeps_old;
-	off_t whole; /* where the last complete report ends */
+	bool is_recording; /* it is put in place while a trace runs, which must not wait for a disk
+			    */
+	off_t whole;	   /* where the last complete report ends */
 };
 
 /* A draft with no name leaves nothing behind if we are killed. */
@@ -122,6 +124,7 @@ static int open_sink(const char *option, const char *path, int fd, bool is_recor
 		return fail(EINVAL, "%s %s: the %s would replace %s", option, path,
 			    is_recording ? "events" : "report", kind);
 	sink = xzalloc(1, sizeof(*sink));
+	sink->is_recording = is_recording;
 	if (path) {
 		sink->label = xformat("%s %s", option, path);
 		fd = open_path(sink, path);
@@ -199,7 +202,7 @@ static int keep_old(const struct sink *sink)
 
 static int put_in_place(struct sink *sink)
 {
-	if (fdatasync(fileno(sink->file)))
+	if (!sink->is_recording && fdatasync(fileno(sink->file)))
 		return -1;
 	if (!sink->temp) {
 		char *temp = xformat("%s.%d.tmp", sink->path, getpid()), draft[32];

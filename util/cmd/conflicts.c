@@ -77,7 +77,9 @@ static const char *find_source_conflict(const struct options *opts)
 	     opts->trace.functions.wrappers.nr) &&
 	    (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
 		return "--idle-in, --busy-in and --wrappers are for a live trace of pthread locks";
-	if (opts->trace.idle && (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
+	if (opts->trace.idle && opts->input)
+		return "--idle is for a live trace: a file has only the sum of the idle waits";
+	if (opts->trace.idle && !(sources & BIT(SOURCE_PTHREAD)))
 		return "--idle is for a live trace of pthread locks; use the pthread subcommand";
 	if ((opts->view.measures & BIT(MEASURE_UNSLEPT)) &&
 	    (opts->input || !(sources & BIT(SOURCE_PTHREAD))))
@@ -126,11 +128,11 @@ static const char *find_input_conflict(const struct options *opts)
 	if (command != CMD_WHY && opts->format == &trace_output)
 		return "--format trace needs to know what the holders did; use 'perf locks why'";
 	if (command == CMD_WHY && opts->input && opts->view.filter.functions.nr)
-		return "-S: a saved finding has just one of its waiters' stacks; filter while tracing";
+		return "-S: a finding has just one of its waiters' stacks; filter while tracing";
 	if ((command & (CMD_WATCH | CMD_STUCK)) && opts->input &&
 	    (target__is_set(&opts->target) || opts->names_source || opts->types.nr ||
-	     opts->view.filter.locks.nr || opts->view.filter.functions.nr))
-		return "a recording is read with the target, sources and filters that it was made with";
+	     opts->trace.max_stack || opts->view.filter.locks.nr || opts->view.filter.functions.nr))
+		return "a recording is read with the target, sources, filters and stacks that it was made with";
 	if (opts->target.command && !(command & (CMD_CONTENTION | CMD_SERVE | CMD_FINDINGS)))
 		return internf("'%s': this subcommand takes no argument", opts->target.command[0]);
 	if (!opts->input && (opts->trace.sources & BIT(SOURCE_PTHREAD)) &&

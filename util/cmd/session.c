@@ -23,6 +23,7 @@
 #define POLL_NS (10 * NSEC_PER_MSEC) /* for the probes that have no way to wake us */
 #define CHECK_NS (50 * NSEC_PER_MSEC)
 #define BUDGET_NS (100 * NSEC_PER_MSEC)
+#define MANY_WAITS 32
 #define READ_NS (200 * NSEC_PER_MSEC)
 #define PAUSED_READ_NS (5 * NSEC_PER_SEC)
 
@@ -293,7 +294,9 @@ static void advance(struct session *session)
 	u64 now = now_ns();
 
 	poll_sources(session);
-	settle(session, now);
+	/* Many waits cost less in one step, which the next read makes. Stalls cannot wait for that. */
+	if (session->analysis.setup.purpose != FOR_FINDINGS || session->analysis.window.waits.nr < MANY_WAITS)
+		settle(session, now);
 	if (now - session->budget.settled >= BUDGET_NS)
 		settle_budget(session, now);
 }

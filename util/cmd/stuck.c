@@ -215,6 +215,7 @@ static int examine_recording(struct hangs *hangs, const struct options *opts)
 
 	err = err ?: event_replay__open(&replay, &in, FOR_HANGS, false);
 	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &sink);
+	replay.wants_lines = opts->trace.symbols.lines;
 	err = err ?: event_replay__run(&replay, NULL, NULL);
 	input__close(&in);
 	if (!err) {

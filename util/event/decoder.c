@@ -64,6 +64,7 @@ static const struct stack *take_new_stack(struct event_decoder *d)
 		frames[i].addr = take_number(d, ~0ULL);
 		frames[i].name = take_string(d);
 		frames[i].lines = take_string(d);
+		d->has_lines |= !!frames[i].lines;
 		require(d, frames[i].name);
 	}
 	if (!require(d, depth))

@@ -10,6 +10,7 @@
 struct event_decoder {
 	struct cursor block; /* set by the caller; it is overrun once anything is wrong */
 	u64 last_time;
+	bool has_lines; /* in some frame so far */
 	str_vec strings;
 	VEC(const struct stack *) stacks;
 	VEC(void *) memory; /* of the latest event */

@@ -4,7 +4,10 @@
 
 #include <limits.h>
 
-/* The numbers that version 1 has stored. */
+_Static_assert(EVENTS_VERSION == 1 && NR_EVENT_KINDS == 30 && NR_PURPOSES == 4 &&
+		       NR_CAUSE_KINDS == 21 && NR_ACTIVITIES == 14 && NR_SOURCES == 4 &&
+		       NR_LOSSES == 15 && NR_SHEDDINGS == 3 && NR_DIMENSIONS == 10,
+	       "an older release would take a new value for damage, so that needs a new version");
 _Static_assert(EVENT_SNAPSHOT == 29 && FOR_HANGS == 3 && FACT_LOST == 6 && CAUSE_PROFILER == 20 &&
 		       ACTIVITY_IDLE == 13 && SOURCE_FILE == 3 && OUTCOME_UNFINISHED == 2 &&
 		       LOSS_SHED == 14 && SHED_INTERVALS == 2 && CHANGES_UNSEEN == 1 << 13 &&

@@ -28,6 +28,8 @@ struct output {
 
 struct event_writer {
 	const char *path;
+	struct sink
+		*draft; /* until the trace has run, and its file has taken the old one's place */
 	struct output *output;
 	struct async_writer *thread;
 	VEC(char) block;
@@ -185,6 +187,15 @@ static void put_struct(struct event_writer *w, const struct layout *layout, cons
 	put_number(w, 0);
 }
 
+static void put_in_place(struct event_writer *w)
+{
+	fwrite(EVENTS_MAGIC, EVENTS_MAGIC_BYTES, 1, sink__file(w->draft));
+	fputc(EVENTS_VERSION, sink__file(w->draft));
+	w->err = sink__commit(w->draft);
+	sink__close(w->draft);
+	w->draft = NULL;
+}
+
 void event_writer__add(struct event_writer *w, const struct event *event)
 {
 	const struct step *step = event->kind == EVENT_STEP ? event->data : NULL;
@@ -194,28 +205,16 @@ void event_writer__add(struct event_writer *w, const struct event *event)
 	put_number(w, event->kind);
 	put_number(w, event->subject);
 	put_struct(w, event_layouts[event->kind], event->data);
+	if (w->draft && (step || event->kind == EVENT_SNAPSHOT))
+		put_in_place(w);
+	if (w->draft || w->err)
+		return;
 	if (step && step->time - w->last_block >= BLOCK_NS) {
 		w->last_block = step->time;
 		send_block(w);
 	} else if (w->block.nr >= BLOCK_BYTES) {
 		send_block(w);
 	}
-}
-
-/* Returns a descriptor for what follows the header. */
-static int begin_file(const char *path)
-{
-	struct sink *sink = NULL;
-	int result = sink__open_recording("--record", path, &sink);
-
-	if (result)
-		return result;
-	fwrite(EVENTS_MAGIC, EVENTS_MAGIC_BYTES, 1, sink__file(sink));
-	fputc(EVENTS_VERSION, sink__file(sink));
-	result = sink__commit(sink) ?:
-			 fcntl(fileno(sink__file(sink)), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	sink__close(sink);
-	return result;
 }
 
 static void free_output(struct output *output)
@@ -229,12 +228,14 @@ int event_writer__open(const char *path, struct event_writer **out)
 {
 	struct async_writer *thread;
 	struct output *output;
-	int fd = begin_file(path), err;
+	struct sink *draft;
+	int err = sink__open_recording("--record", path, &draft);
 
-	if (fd < 0)
-		return fd;
+	if (err)
+		return err;
 	output = xzalloc(1, sizeof(*output));
-	*output = (struct output){ .fd = fd, .zstd = ZSTD_createCCtx() };
+	output->fd = fcntl(fileno(sink__file(draft)), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	output->zstd = ZSTD_createCCtx();
 	if (!output->zstd)
 		out_of_memory();
 	ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
@@ -242,10 +243,13 @@ int event_writer__open(const char *path, struct event_writer **out)
 	err = async_writer__start(write_block, output, MAX_QUEUED_BYTES, &thread);
 	if (err) {
 		free_output(output);
+		sink__close(draft);
 		return err;
 	}
 	*out = xzalloc(1, sizeof(**out));
-	**out = (struct event_writer){ .path = path, .output = output, .thread = thread };
+	**out = (struct event_writer){
+		.path = path, .draft = draft, .output = output, .thread = thread
+	};
 	return 0;
 }
 
@@ -256,8 +260,9 @@ int event_writer__close(struct event_writer *w)
 	if (!w)
 		return 0;
 	event_writer__add(w, &(struct event){ EVENT_END, 0, &(struct stamp){ .time = now_ns() } });
-	if (w->block.nr)
+	if (w->block.nr && !w->draft && !w->err)
 		send_block(w);
+	sink__close(w->draft);
 	/* A thread that has not come back still uses the output. */
 	if (async_writer__finish(w->thread, CLOSING_NS))
 		note_failure(w, __atomic_load_n(&w->output->err, __ATOMIC_RELAXED) ?: -ENOBUFS);

@@ -7,6 +7,7 @@
 
 struct event_writer;
 
+/* An old file at @path is replaced only at the first step or snapshot. */
 int event_writer__open(const char *path, struct event_writer **out);
 /* Its strings and stacks must be interned. The first failure is told, and ends the recording. */
 void event_writer__add(struct event_writer *writer, const struct event *event);

@@ -181,10 +181,13 @@ static int end_early(struct event_replay *r, int (*emit)(const struct profile *,
 	/* Nothing is missing but the mark. */
 	if (setup->purpose == FOR_HANGS || (r->last_step.is_last && r->reported == end))
 		return 0;
+	if (end == setup->time)
+		return fail(EINVAL, "%s is cut short before anything was traced", r->in->name);
 	profile__note_gap(&r->analysis.profile,
-			  internf("the recording is cut short after %s, so it lacks the waits that "
-				  "were still open then, and the threads' total time",
-				  format_time_bare(length, end - MIN(setup->time, end))));
+			  internf("the recording is cut short after %s, so it lacks %s",
+				  format_time_bare(length, end - MIN(setup->time, end)),
+				  setup->purpose == FOR_STALLS ? "the end of any stall that was still going on" :
+				  "the waits that were still open then, and the threads' total time"));
 	take_step(r, (struct step){ end, r->last_step.epoch, true });
 	return report(r,
 		      &(struct totals){ .time = end,
@@ -210,6 +213,9 @@ int event_replay__run(struct event_replay *r, int (*emit)(const struct profile *
 				return fail(EINVAL,
 					    "%s has no snapshot: 'stuck' failed before it took one",
 					    r->in->name);
+			if (r->wants_lines && !r->decoder.has_lines)
+				pr_warn("%s has no source lines: --lines must be given with --record",
+					r->in->name);
 			if (input__peek(r->in, 1))
 				return damaged(r, "more follows its end");
 			return r->last_step.is_last ? 0 : end_early(r, emit, context);

@@ -11,6 +11,7 @@ struct event_replay {
 	struct analysis analysis;
 	struct snapshot snapshot; /* FOR_HANGS */
 	u64 traced_from;	  /* the same */
+	bool wants_lines;	  /* the caller's: it is warned if there are none */
 	struct input *in;
 	struct ZSTD_DCtx_s *zstd;
 	VEC(u8) block;

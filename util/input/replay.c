@@ -19,6 +19,8 @@ static const char *describe(const u8 *start, size_t size)
 		{ "\177ELF", "an ELF file" },
 		{ "\377\376", "text in UTF-16" },
 		{ "\376\377", "text in UTF-16" },
+		{ "[*M\030",
+		  "the first bytes of a recording of events, or another file of zstd's" },
 		{ "[", "a list, perhaps of runs, which jq '.[]' takes apart" },
 		{ "PERFFILE", "in perf's first format, from before 2012" },
 	};
@@ -59,6 +61,7 @@ static int replay_events(struct input *in, const struct replay *replay)
 			"%s is a recording of events, so a target, -I, -D, --max-stack and --stack-skip do not apply",
 			in->name);
 	err = event_replay__open(&r, in, FOR_FINDINGS, replay->opts->draws_timeline);
+	r.wants_lines = replay->opts->symbols.lines;
 	err = err ?: event_replay__run(&r, replay->emit, replay->context);
 	event_replay__close(&r);
 	return err;
