@@ -294,8 +294,10 @@ static void advance(struct session *session)
 	u64 now = now_ns();
 
 	poll_sources(session);
-	/* Many waits cost less in one step, which the next read makes. Stalls cannot wait for that. */
-	if (session->analysis.setup.purpose != FOR_FINDINGS || session->analysis.window.waits.nr < MANY_WAITS)
+	/* Many waits cost less in one step, which the next read makes. Stalls cannot wait for that.
+	 */
+	if (session->analysis.setup.purpose != FOR_FINDINGS ||
+	    session->analysis.window.waits.nr < MANY_WAITS)
 		settle(session, now);
 	if (now - session->budget.settled >= BUDGET_NS)
 		settle_budget(session, now);

@@ -183,11 +183,13 @@ static int end_early(struct event_replay *r, int (*emit)(const struct profile *,
 		return 0;
 	if (end == setup->time)
 		return fail(EINVAL, "%s is cut short before anything was traced", r->in->name);
-	profile__note_gap(&r->analysis.profile,
-			  internf("the recording is cut short after %s, so it lacks %s",
-				  format_time_bare(length, end - MIN(setup->time, end)),
-				  setup->purpose == FOR_STALLS ? "the end of any stall that was still going on" :
-				  "the waits that were still open then, and the threads' total time"));
+	profile__note_gap(
+		&r->analysis.profile,
+		internf("the recording is cut short after %s, so it lacks %s",
+			format_time_bare(length, end - MIN(setup->time, end)),
+			setup->purpose == FOR_STALLS ?
+				"the end of any stall that was still going on" :
+				"the waits that were still open then, and the threads' total time"));
 	take_step(r, (struct step){ end, r->last_step.epoch, true });
 	return report(r,
 		      &(struct totals){ .time = end,

@@ -22,6 +22,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -31,6 +32,7 @@
 static u64 inode_of_program(pid_t tid)
 {
 	char path[64], text[256] = "";
+	struct stat st = {};
 	const char *field;
 	int program, info;
 
@@ -43,8 +45,11 @@ static u64 inode_of_program(pid_t tid)
 	field = info >= 0 && read(info, text, sizeof(text) - 1) > 0 ? strstr(text, "\nino:") : NULL;
 	if (info >= 0)
 		close(info);
+	/* A kernel that lacks the field is too old for our BPF, so there any number will do. */
+	if (!field)
+		fstat(program, &st);
 	close(program);
-	return field ? strtoull(strchr(field, ':') + 1, NULL, 10) : 0;
+	return field ? strtoull(strchr(field, ':') + 1, NULL, 10) : st.st_ino;
 }
 
 /* 0 if the thread has no memory left, or we may not read it. */
