@@ -35,9 +35,9 @@ static int trace_live(struct reporter *reporter)
 	if (!err && opts->command == CMD_WHY)
 		err = scope__settle(&session.evlist, opts, &session.analysis.profile,
 				    &session.analysis.setup.target);
+	err = err ?: session__record(&session, opts->record);
 	/* lock_contention_prepare() */
 	err = err ?: session__prepare(&session, &opts->trace);
-	err = err ?: session__record(&session, opts->record);
 	/* lock_contention_start(), and the command runs. */
 	err = err ?: session__start(&session, opts->duration);
 

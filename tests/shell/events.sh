@@ -108,6 +108,15 @@ test_a_full_disk_ends_only_the_recording() {
 	expect '.findings[0] | is("sleep"; "holder"; "take_nap")'
 }
 
+test_a_pipe_that_nobody_opens_can_be_interrupted() {
+	mkfifo pipe
+	exits 124 timeout -k 60 2 perf-locks why -p $$ --record pipe
+	background sh -c 'cat pipe >run.events'
+	json why --record pipe -- slow_holder sleep 2 100
+	wait_all $!
+	replay why -i run.events --format json 2>/dev/null | cmp - run.json
+}
+
 test_bad_files_and_options() {
 	install -m 644 "$DATA/why-v1.events" why.events
 	refuses 1 "recorded by 'why'; read it with 'perf locks why -i'" perf-locks watch -i why.events

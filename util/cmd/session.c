@@ -219,13 +219,18 @@ int session__prepare(struct session *session, const struct trace_opts *opts)
 
 int session__record(struct session *session, const char *path)
 {
-	struct analysis *analysis = &session->analysis;
-	int err = path ? event_writer__open(path, &analysis->window.writer) : 0;
+	return path ? event_writer__open(path, &session->analysis.window.writer) : 0;
+}
 
-	analysis->setup.time = now_ns();
-	analysis->setup.epoch = wall_clock_epoch();
-	window__record(&analysis->window, EVENT_SETUP, 0, &analysis->setup);
-	return err;
+void session__record_setup(struct session *session)
+{
+	struct setup *setup = &session->analysis.setup;
+
+	if (setup->time)
+		return;
+	setup->time = now_ns();
+	setup->epoch = wall_clock_epoch();
+	window__record(&session->analysis.window, EVENT_SETUP, 0, setup);
 }
 
 /* They are only ever added to, so a new one changes their number. */
@@ -265,6 +270,7 @@ static void settle_budget(struct session *session, u64 now)
 
 int session__start(struct session *session, u64 duration)
 {
+	session__record_setup(session);
 	/* Some may have been forked while the probes that follow forks were being loaded. */
 	evlist__add_children(&session->evlist);
 	/* What threads do is known from before the first wait until after the last. */

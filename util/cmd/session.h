@@ -36,8 +36,10 @@ enum session_event {
 void session__init(struct session *session, struct trace_opts *opts);
 /* After evlist__create_maps() on its evlist: loads and attaches each source. */
 int session__prepare(struct session *session, const struct trace_opts *opts);
-/* Before the start: saves all events from now on, unless @path is NULL. */
+/* Before session__prepare(), since to open a pipe may block. It does nothing if @path is NULL. */
 int session__record(struct session *session, const char *path);
+/* The first event, once the setup is complete. Else session__start() records it. */
+void session__record_setup(struct session *session);
 /* Starts the sources, and then the command. @duration is 0 for no limit. */
 int session__start(struct session *session, u64 duration);
 /* All of the above. */

@@ -192,6 +192,8 @@ static int examine_live(struct examination *e, struct options *opts)
 	err = err ?: scope__settle(&evlist, opts, &e->session.analysis.profile, &setup->target);
 	err = err ?: sink__open("--output", opts->output, STDOUT_FILENO, &sink);
 	err = err ?: session__record(&e->session, opts->record);
+	if (!err)
+		session__record_setup(&e->session);
 	inspector__init(&e->inspector, &opts->trace, &evlist);
 	e->inspector.wants_all_stacks = setup->pid;
 	err = err ?: examine(e);

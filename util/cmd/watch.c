@@ -78,8 +78,8 @@ static int start(struct watcher *w, struct session *session)
 		      scope__settle(&session->evlist, opts, &session->analysis.profile,
 				    &w->journal.target);
 	session->analysis.setup.target = w->journal.target;
-	err = err ?: session__prepare(session, trace);
 	err = err ?: session__record(session, opts->record);
+	err = err ?: session__prepare(session, trace);
 	return err ?: session__start(session, opts->duration);
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/verdict.h"
+#include "output/advice.h"
 #include "output/finding_text.h"
 #include "output/verdict_text.h"
 #include "output/wrap.h"

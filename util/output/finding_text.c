@@ -5,13 +5,9 @@
 #include "base/units.h"
 #include "output/wrap.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
 /* Without -v. */
-#define MANY_WAITS 100
-#define LONGEST_ROUND_TRIP_NS (100 * NSEC_PER_MSEC)
 #define FEW_FRAMES 3
 #define FEW_KERNEL_FRAMES 4
 #define LONGEST_FUNCTION 60
@@ -27,7 +23,7 @@ struct writer {
 	FILE *out;
 };
 
-static bool is_gil(const struct link *link)
+bool link__is_gil(const struct link *link)
 {
 	return link->type == lock_kind__type(KIND_PTHREAD_GIL);
 }
@@ -39,14 +35,14 @@ char *link__lock_name(const struct link *link)
 	if (link->nr_locks && link->lock && link->object)
 		return xformat("%s of %s and %u more", link->lock, link->object,
 			       link->nr_locks - 1);
-	if (link->nr_locks && !is_gil(link))
+	if (link->nr_locks && !link__is_gil(link))
 		return xformat("one of %u %s locks", link->nr_locks,
 			       link->lock ? link->lock : type);
 	if (link->lock && link->object && source__is_database(link->source))
 		return xformat("%s %s", link->lock, link->object);
 	if (link->lock && link->object)
 		return xformat("%s of %s", link->lock, link->object);
-	if (is_gil(link))
+	if (link__is_gil(link))
 		return xstrcopy("the GIL");
 	if (link->lock)
 		return xstrcopy(link->lock);
@@ -63,7 +59,7 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 
 	fputs(name, text);
 	free(name);
-	if (!with_type || !link->type || (!link->lock && !mode) || is_gil(link))
+	if (!with_type || !link->type || (!link->lock && !mode) || link__is_gil(link))
 		return;
 	fprintf(text, " (%s%s%s%s)", link->lock && link->source == SOURCE_KERNEL ? "kernel " : "",
 		link->type, link->mode ? ", " : "", link->mode ?: "");
@@ -164,10 +160,13 @@ static const char *doing_of(const struct cause *cause, const struct link *last)
 	return cause_info[cause->kind].doing;
 }
 
-/* Nothing else holds one of PostgreSQL's locks without a process. */
-static bool is_prepared(const struct cause *cause, const struct link *last)
+/* Nothing else holds one of a database's locks without a process. */
+bool finding__is_of_prepared_transaction(const struct finding *finding)
 {
-	return cause->kind == CAUSE_GONE && source__is_database(last->source) && !last->has_holder;
+	const struct link *last = finding__last_link(finding);
+
+	return finding->cause.kind == CAUSE_GONE && source__is_database(last->source) &&
+	       !last->has_holder;
 }
 
 static void put_summary_of_holder(FILE *text, const struct finding *finding, bool is_now)
@@ -194,111 +193,12 @@ static const char *state_of_lock(enum cause_kind kind)
 }
 
 /* Its link and its cause have the mount point as their object. */
-static bool is_frozen_file_system(const struct finding *finding)
+bool finding__is_of_frozen_file_system(const struct finding *finding)
 {
 	const struct link *last = finding__last_link(finding);
 
 	return finding->cause.kind == CAUSE_STOPPED && !last->has_holder &&
 	       last->type == lock_kind__type(KIND_KERNEL_PERCPU_READ);
-}
-
-/* A command is there to be pasted, so it gets no name that a shell would read anything into. */
-static bool is_plain_path(const char *path)
-{
-	if (!path || *path != '/')
-		return false;
-	while (isalnum((u8)*path) || (*path && strchr("/._-", *path)))
-		path++;
-	return !*path;
-}
-
-static bool waits_for_round_trips(const struct finding *finding)
-{
-	return finding->cause.kind == CAUSE_CLIENT && !finding->before_ns &&
-	       finding->count >= MANY_WAITS && finding->max_ns < LONGEST_ROUND_TRIP_NS;
-}
-
-#define LOCKS_TABLE "That statement locks the whole table. "
-
-/* The advice for a holder's statement, whatever that is busy with; or NULL. */
-static const char *advice_for_statement(const struct finding *finding)
-{
-	static const struct {
-		const char *pattern, *advice;
-	} statements[] = {
-		{ "@(create?( unique) index|reindex|drop index) *",
-		  LOCKS_TABLE "With CONCURRENTLY, others can go on using the table meanwhile." },
-		{ "refresh materialized view *",
-		  "With CONCURRENTLY, others can go on reading the view while it is refreshed." },
-		{ "alter table *add *@(foreign key|check)*",
-		  LOCKS_TABLE "Add the constraint as NOT VALID, and then VALIDATE it." },
-		{ "@(alter table|vacuum*full|cluster|truncate)?([ )]*)",
-		  LOCKS_TABLE "Run it when the table is not in use, and with a lock_timeout." },
-	};
-	const struct link *last = finding__last_link(finding);
-	const char *query = last->holder.backend.query;
-	enum cause_kind kind = finding->cause.kind;
-
-	if (last->type != lock_kind__type(KIND_POSTGRES_HEAVYWEIGHT) || !query ||
-	    kind == CAUSE_CLIENT || kind == CAUSE_DEADLOCK || kind == CAUSE_STOPPED ||
-	    strcasestr(query, "concurrently"))
-		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(statements); i++) {
-		if (!fnmatch(statements[i].pattern, query, FNM_EXTMATCH | FNM_CASEFOLD))
-			return statements[i].advice;
-	}
-	if (kind != CAUSE_RUNNING && kind != CAUSE_SLEEP)
-		return NULL;
-	return "The lock is held until that transaction ends. Make its statements faster, or commit "
-	       "sooner.";
-}
-
-/* Python code cannot choose to do without the GIL. */
-static const char *advice_for(const struct finding *finding)
-{
-	enum cause_kind kind = finding->cause.kind;
-
-	if (waits_for_round_trips(finding))
-		return "The lock is held over the client's round trips. Take it last in the transaction, "
-		       "or send the statements after it together.";
-	if (!is_gil(finding__last_link(finding)))
-		return cause_info[kind].advice;
-	if (kind == CAUSE_RUNNING)
-		return "Only one thread runs Python at a time. Move that work to another process, or into "
-		       "native code that lets go of the GIL.";
-	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
-	    kind == CAUSE_TERMINAL || kind == CAUSE_SLEEP || kind == CAUSE_CONDITION)
-		return "That native call keeps the GIL while it blocks. It should let go of it first.";
-	return cause_info[kind].advice;
-}
-
-void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out)
-{
-	const char *for_statement = advice_for_statement(finding);
-	const char *advice = for_statement ? for_statement : advice_for(finding);
-	const struct cause *cause = &finding->cause;
-	u32 topic = BIT(for_statement ? NR_CAUSE_KINDS : cause->kind);
-	char *command;
-
-	if (is_frozen_file_system(finding)) {
-		fputc('\n', out);
-		wrap__write(out, "   ",
-			    "It stays frozen even if what froze it has ended. Unless a snapshot is "
-			    "being taken, thaw it:");
-		command = xformat("fsfreeze -u %s",
-				  is_plain_path(cause->object) ? cause->object : "MOUNTPOINT");
-		wrap__write(out, "       ", command);
-		free(command);
-	} else if (is_prepared(cause, finding__last_link(finding))) {
-		fputc('\n', out);
-		wrap__write(out, "   ",
-			    "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
-			    "ROLLBACK PREPARED.");
-	} else if (advice && !(*advised & topic)) {
-		fputc('\n', out);
-		wrap__write(out, "   ", advice);
-		*advised |= topic;
-	}
 }
 
 /* Whether the waiters' own sleep is all that is known. */
@@ -325,10 +225,11 @@ char *finding__summary(const struct finding *finding, bool is_now)
 		link__put_lock(text, finding->chain, false);
 	} else if (kind == CAUSE_GONE) {
 		link__put_lock(text, last, false);
-		fputs(is_prepared(&finding->cause, last) ? " is held by a prepared transaction" :
-							   " is held by a thread that is gone",
+		fputs(finding__is_of_prepared_transaction(finding) ?
+			      " is held by a prepared transaction" :
+			      " is held by a thread that is gone",
 		      text);
-	} else if (is_frozen_file_system(finding)) {
+	} else if (finding__is_of_frozen_file_system(finding)) {
 		fprintf(text, "the file system %s %s frozen", last->object ?: "that is written to",
 			is_now ? "is" : "was");
 	} else if (has_no_lock(last)) {

@@ -11,8 +11,6 @@
 char *finding__summary(const struct finding *finding, bool is_now);
 /* The same for what completes the last holder's name, as in "holds it, and is sleeping". */
 char *finding__doing(const struct finding *finding);
-/* A paragraph, if there is any to give. @advised has the kinds of cause that have had theirs. */
-void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out);
 /* The chain, from the waiters down to the cause. */
 void finding__write_chain(const struct finding *finding, bool verbose, FILE *out);
 /* Only the last holder, and what it does. */
@@ -30,5 +28,8 @@ void party__put(FILE *text, const struct party *party);
 void link__put_lock(FILE *text, const struct link *link, bool with_type);
 /* What to call the lock of a link; the caller frees it. */
 char *link__lock_name(const struct link *link);
+bool link__is_gil(const struct link *link);
+bool finding__is_of_prepared_transaction(const struct finding *finding);
+bool finding__is_of_frozen_file_system(const struct finding *finding);
 
 #endif

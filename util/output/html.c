@@ -2,6 +2,7 @@
 /* One page that needs nothing else: the run as JSON, our words for it, and the scripts that draw
  * it. */
 #include "base/text.h"
+#include "output/advice.h"
 #include "output/finding_text.h"
 #include "output/json.h"
 #include "output/output.h"

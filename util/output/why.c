@@ -2,6 +2,7 @@
 /* The answer of "why" for people: a verdict, and then the findings. */
 #include "base/text.h"
 #include "base/units.h"
+#include "output/advice.h"
 #include "output/finding_text.h"
 #include "output/output.h"
 #include "output/verdict_text.h"

@@ -19,7 +19,7 @@ struct user_frame {
 	bool calls_directly;
 	bool is_stub;	   /* in the PLT */
 	bool has_own_libc; /* its file needs no other: a static program, or a C library */
-	bool is_taught;	   /* its rule has been given to the kernel, for this process */
+	bool is_installed; /* its rule has been given to the kernel, for this process */
 
 	/* The rest is only of a virtual machine's frames: see runtime/vm.h. */
 	bool is_glue;

@@ -113,7 +113,7 @@ static void install_rule(struct unwinder *u, struct process *process, u64 ip)
 	if (runtime__tells_idleness(frame))
 		rule.flags |= RULE_TELLS;
 	unwinder__set_rule(u, key, rule);
-	frame->is_taught = true;
+	frame->is_installed = true;
 }
 
 static void install_new_rules(struct unwinder *u, struct process *process, const u64 *ips,
@@ -122,7 +122,7 @@ static void install_new_rules(struct unwinder *u, struct process *process, const
 	for (size_t i = 0; i < nr; i++) {
 		if ((ips[i] & WORD_IS_MANAGED) && process->vm)
 			machines__add_rule(u, process, ips[i]);
-		else if (!user_frame__get(process, &u->namer, ips[i])->is_taught)
+		else if (!user_frame__get(process, &u->namer, ips[i])->is_installed)
 			install_rule(u, process, ips[i]);
 	}
 }

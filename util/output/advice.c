@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "output/advice.h"
+#include "base/alloc.h"
+#include "base/units.h"
+#include "output/finding_text.h"
+#include "output/wrap.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#define MANY_WAITS 100
+#define LONGEST_ROUND_TRIP_NS (100 * NSEC_PER_MSEC)
+
+/* A command is there to be pasted, so it gets no name that a shell would read anything into. */
+static bool is_plain_path(const char *path)
+{
+	if (!path || *path != '/')
+		return false;
+	while (isalnum((u8)*path) || (*path && strchr("/._-", *path)))
+		path++;
+	return !*path;
+}
+
+static bool waits_for_round_trips(const struct finding *finding)
+{
+	return finding->cause.kind == CAUSE_CLIENT && !finding->before_ns &&
+	       finding->count >= MANY_WAITS && finding->max_ns < LONGEST_ROUND_TRIP_NS;
+}
+
+#define LOCKS_TABLE "That statement locks the whole table. "
+
+/* The advice for a holder's statement, whatever that is busy with; or NULL. */
+static const char *advice_for_statement(const struct finding *finding)
+{
+	static const struct {
+		const char *pattern, *advice;
+	} statements[] = {
+		{ "@(create?( unique) index|reindex|drop index) *",
+		  LOCKS_TABLE "With CONCURRENTLY, others can go on using the table meanwhile." },
+		{ "refresh materialized view *",
+		  "With CONCURRENTLY, others can go on reading the view while it is refreshed." },
+		{ "alter table *add *@(foreign key|check)*",
+		  LOCKS_TABLE "Add the constraint as NOT VALID, and then VALIDATE it." },
+		{ "@(alter table|vacuum*full|cluster|truncate)?([ )]*)",
+		  LOCKS_TABLE "Run it when the table is not in use, and with a lock_timeout." },
+	};
+	const struct link *last = finding__last_link(finding);
+	const char *query = last->holder.backend.query;
+	enum cause_kind kind = finding->cause.kind;
+
+	if (last->type != lock_kind__type(KIND_POSTGRES_HEAVYWEIGHT) || !query ||
+	    kind == CAUSE_CLIENT || kind == CAUSE_DEADLOCK || kind == CAUSE_STOPPED ||
+	    strcasestr(query, "concurrently"))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(statements); i++) {
+		if (!fnmatch(statements[i].pattern, query, FNM_EXTMATCH | FNM_CASEFOLD))
+			return statements[i].advice;
+	}
+	if (kind != CAUSE_RUNNING && kind != CAUSE_SLEEP)
+		return NULL;
+	return "The lock is held until that transaction ends. Make its statements faster, or commit "
+	       "sooner.";
+}
+
+/* Python code cannot choose to do without the GIL. */
+static const char *advice_for(const struct finding *finding)
+{
+	enum cause_kind kind = finding->cause.kind;
+
+	if (waits_for_round_trips(finding))
+		return "The lock is held over the client's round trips. Take it last in the transaction, "
+		       "or send the statements after it together.";
+	if (!link__is_gil(finding__last_link(finding)))
+		return cause_info[kind].advice;
+	if (kind == CAUSE_RUNNING)
+		return "Only one thread runs Python at a time. Move that work to another process, or into "
+		       "native code that lets go of the GIL.";
+	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
+	    kind == CAUSE_TERMINAL || kind == CAUSE_SLEEP || kind == CAUSE_CONDITION)
+		return "That native call keeps the GIL while it blocks. It should let go of it first.";
+	return cause_info[kind].advice;
+}
+
+void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out)
+{
+	const char *for_statement = advice_for_statement(finding);
+	const char *advice = for_statement ? for_statement : advice_for(finding);
+	const struct cause *cause = &finding->cause;
+	u32 topic = BIT(for_statement ? NR_CAUSE_KINDS : cause->kind);
+	char *command;
+
+	if (finding__is_of_frozen_file_system(finding)) {
+		fputc('\n', out);
+		wrap__write(out, "   ",
+			    "It stays frozen even if what froze it has ended. Unless a snapshot is "
+			    "being taken, thaw it:");
+		command = xformat("fsfreeze -u %s",
+				  is_plain_path(cause->object) ? cause->object : "MOUNTPOINT");
+		wrap__write(out, "       ", command);
+		free(command);
+	} else if (finding__is_of_prepared_transaction(finding)) {
+		fputc('\n', out);
+		wrap__write(out, "   ",
+			    "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
+			    "ROLLBACK PREPARED.");
+	} else if (advice && !(*advised & topic)) {
+		fputc('\n', out);
+		wrap__write(out, "   ", advice);
+		*advised |= topic;
+	}
+}
