@@ -44,7 +44,7 @@ static json_t *thread_json(const struct snapshot *snapshot, const struct thread_
 		json__set(json, "holder", json__number(thread->wait.holder));
 	set_backend(json, snapshot, thread);
 	for (size_t i = 0; i < stack__depth(place->kernel_stack); i++)
-		json__append(kernel, json_string(place->kernel_stack->frames[i].name));
+		json__append(kernel, json__text(place->kernel_stack->frames[i].name));
 	json__set(json, "kernel_stack", kernel);
 	return json;
 }
@@ -132,7 +132,7 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 			json__append(findings, json__of_finding(finding, waited_ns));
 	}
 	vec__for_each(note, &hangs->snapshot->notes)
-		json__append(notes, json_string(*note));
+		json__append(notes, json__text(*note));
 	time_groups__rank(&hangs->groups, &ranked);
 	vec__for_each(group, &ranked)
 		json__append(groups, json__of_group(*group));
