@@ -70,10 +70,13 @@ static void plant(struct tree *tree, const struct hang *hang)
 		const struct thread_snapshot *thread = &threads[*index];
 		const struct row_key *lock = &thread->wait.key;
 		bool is_holder = map__find(&tree->branches, &thread->party.tid, sizeof(u32));
+		/* A backend wakes to look for deadlocks, and then has no stack for a moment. */
+		const char *place =
+			thread->party.backend.query ?: place__function(&thread->party.place);
 		const u64 key[] = { thread->wait.holder,
 				    is_holder ? thread->party.tid : 0,
 				    (u64)thread->party.comm,
-				    (u64)place__function(&thread->party.place),
+				    (u64)place,
 				    (u64)lock->type,
 				    (u64)lock->mode,
 				    (u64)lock->lock,
