@@ -37,7 +37,7 @@ test_a_throttle_that_is_under_way() {
 	new_cgroup cpu cpu
 	limit cpu.cfs_period_us 1000000 cpu.max '20000 1000000'
 	limit cpu.cfs_quota_us 20000 cpu.weight 10000
-	report perf-locks watch --format json -- sh -c 'exec slow_holder running-process 1 50 >/dev/null'
+	report perf-locks watch --format json -- sh -c 'exec slow_holder running-process 1 300 >/dev/null'
 	mv out run.json
 	expect 'entries | last.findings | (map(select(.cause.kind == "throttled")) | time) > 4 * (map(select(.cause.kind == "runqueue")) | time)'
 }

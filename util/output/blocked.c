@@ -81,7 +81,6 @@ static void plant(struct tree *tree, const struct hang *hang)
 				    (u64)lock->mode,
 				    (u64)lock->lock,
 				    (u64)lock->object,
-				    (u64)thread->party.backend.query,
 				    lock->addr };
 
 		add_to_branch(map__find(&tree->branches, &thread->wait.holder, sizeof(u32)),
