@@ -87,7 +87,7 @@ static enum primitive primitive_of(const struct runtime *runtime, const char *fu
 /* What the runtimes' lists have of a name. To match their hundreds of patterns takes long. */
 struct listing {
 	const struct runtime *of_file;
-	bool is_function;
+	u32 listed_by; /* as a function: a bit for each runtime, in the table's order */
 };
 
 static struct listing listing_of(const char *name)
@@ -102,8 +102,9 @@ static struct listing listing_of(const char *name)
 		if (!listing->of_file &&
 		    (is_listed(name, runtime->libc_files) || is_listed(name, runtime->other_files)))
 			listing->of_file = runtime;
-		listing->is_function |= primitive_of(runtime, name) != PRIMITIVE_FUTEX ||
-					is_listed(name, runtime->locking_code);
+		if (primitive_of(runtime, name) != PRIMITIVE_FUTEX ||
+		    is_listed(name, runtime->locking_code))
+			listing->listed_by |= BIT(runtime_at - runtimes);
 	}
 	return *listing;
 }
@@ -136,14 +137,13 @@ static bool can_own(const struct runtime *runtime, const struct user_frame *fram
 
 static bool is_listed_as_locking(const struct user_frame *frame)
 {
+	u32 listed_by;
+
 	if (frame->vm)
 		return frame->is_glue || frame->is_locking;
-	if (!listing_of(frame->function).is_function)
-		return false;
+	listed_by = listing_of(frame->function).listed_by;
 	runtime__for_each(runtime) {
-		if ((primitive_of(runtime, frame->function) != PRIMITIVE_FUTEX ||
-		     is_listed(frame->function, runtime->locking_code)) &&
-		    can_own(runtime, frame))
+		if ((listed_by & BIT(runtime_at - runtimes)) && can_own(runtime, frame))
 			return true;
 	}
 	return false;

@@ -200,12 +200,15 @@ static u32 our_id(struct go_tracee *tracee, u32 own_id)
 static bool find_place(struct visitor *v, const struct goroutine *goroutine,
 		       struct goroutine_state *state)
 {
+	struct locking_code frames_only = runtime_locking_code;
 	struct goroutine_stack stack;
 	struct named_stack named;
 
 	if (!unwind(v, goroutine, &stack))
 		return false;
-	named = unwinder__name_stack(v->go->user.unwinder, &runtime_locking_code, stack.words,
+	/* It needs no hints, and what a look costs sets how many there are. */
+	frames_only.judge = NULL;
+	named = unwinder__name_stack(v->go->user.unwinder, &frames_only, stack.words,
 				     stack.nr_frames + 1);
 	state->place.stack = named.stack;
 	if (goroutine->status == GOROUTINE_IS_RUNNABLE)
