@@ -4,8 +4,8 @@
  * tells when the sleeps of some of them end.
  */
 #include "bpf_skel/blocked/kernel_wait.bpf.h"
-#include "bpf_skel/common/arrival.bpf.h"
-#include "bpf_skel/common/sleeper.bpf.h"
+#include "bpf_skel/common/marks.bpf.h"
+#include "bpf_skel/common/task.bpf.h"
 
 /* The reader adds the sleepers, by the kernel's ids, and empties an entry to hear of it again. */
 struct {
@@ -18,23 +18,6 @@ struct {
 
 __u64 nr_resumed;
 
-static __always_inline char state_of(struct task_struct *task)
-{
-	__u32 state = task->__state;
-
-	if (state & TASK_DEAD)
-		return 'Z';
-	if (state & TASK_STOPPED)
-		return 'T';
-	if (state & TASK_TRACED)
-		return 't';
-	if (state & TASK_NOLOAD)
-		return 'I';
-	if (state & TASK_INTERRUPTIBLE)
-		return 'S';
-	return state ? 'D' : 'R';
-}
-
 static __always_inline void name_thread(struct task_name *name, struct task_struct *task)
 {
 	name->pid = pid_of(task);
@@ -42,57 +25,31 @@ static __always_inline void name_thread(struct task_name *name, struct task_stru
 	bpf_core_read(name->comm, COMM_LEN, &task->comm);
 }
 
-static __always_inline void read_registers(struct task_record *record, const struct pt_regs *regs)
-{
-	record->call = syscall_number(regs);
-	record->regs = registers_in_kernel(regs);
-	copy_saved_regs(record->saved, regs);
-	for (int i = 0; i < CALL_ARGS; i++)
-		record->args[i] = syscall_arg(regs, i);
-}
-
 SEC("iter/task")
 int list_threads(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	/* Too large for the stack. Only one listing runs at a time. */
-	static struct task_record record;
+	static struct listed_thread thread;
+	struct task_record *record = &thread.task;
 
 	if (!task)
 		return 0;
-	__builtin_memset(&record, 0, sizeof(record));
-	record.call = -1;
-	name_thread(&record.name, task);
-	record.own_id = own_id_at(address_of(task));
-	record.kernel_id = task->pid;
-	record.parent = pid_of(task->real_parent);
-	record.started = task->start_time;
-	record.exit_futex = (__u64)BPF_CORE_READ(task, clear_child_tid);
-	record.switches = task->nvcsw + task->nivcsw;
-	record.state = state_of(task);
-	if (is_on_cpu(task))
-		record.flags |= TASK_IS_ON_CPU;
+	read_task(record, address_of(task));
+	thread.kernel = (struct kernel_wait){};
 	if (!cfg.nr_cgroups || in_target_cgroup(task))
-		record.flags |= TASK_IS_IN_CGROUPS;
-	if (awaits_io(task))
-		record.flags |= TASK_AWAITS_IO;
-	if (has_locked_memory(task))
-		record.flags |= TASK_HAS_LOCKED_MEMORY;
-	if (record.state != 'R' && record.state != 'Z' && !(record.flags & TASK_IS_ON_CPU)) {
-		record.since = last_ran(task);
-		if (task->mm && !(task->flags & PF_KTHREAD))
-			read_registers(&record, user_regs(task));
-		find_kernel_wait(&record, task, ctx->meta->session_id);
-		/* If it has run meanwhile, what was read may be of two sleeps. */
-		asm volatile("" ::: "memory");
-		if (is_on_cpu(task) || task->nvcsw + task->nivcsw != record.switches) {
-			record.kernel = (struct kernel_wait){};
-			record.flags |= TASK_IS_ON_CPU;
-			record.state = 'R';
-			record.since = 0;
+		record->flags |= TASK_IS_IN_CGROUPS;
+	if (record->state != 'R' && record->state != 'Z' && !(record->flags & TASK_IS_ON_CPU)) {
+		read_position(record, task, user_regs(task));
+		find_kernel_wait(&thread, task, ctx->meta->session_id);
+		if (has_run_since(record, task)) {
+			thread.kernel = (struct kernel_wait){};
+			record->flags |= TASK_IS_ON_CPU;
+			record->state = 'R';
+			record->since = 0;
 		}
 	}
-	bpf_seq_write(ctx->meta->seq, &record, sizeof(record));
+	bpf_seq_write(ctx->meta->seq, &thread, sizeof(thread));
 	return 0;
 }
 
@@ -104,8 +61,7 @@ static __always_inline __u64 pending_signals(struct task_struct *task)
 	return task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
 }
 
-SEC("tp_btf/sched_waking")
-int on_wakeup(__u64 *ctx)
+SCHED_PROBE(sched_waking, on_wakeup)
 {
 	struct task_struct *task = (void *)ctx[0];
 	__u32 id = task->pid;
@@ -135,8 +91,7 @@ static __always_inline void note_run(struct task_struct *task)
 }
 
 /* The one that leaves too, since its arrival may not have been seen: see arrival.bpf.h. */
-SEC("tp_btf/sched_switch")
-int on_switch(__u64 *ctx)
+SCHED_PROBE(sched_switch, on_switch)
 {
 	note_run((void *)ctx[1]);
 	note_run((void *)ctx[2]);

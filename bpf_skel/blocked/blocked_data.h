@@ -3,18 +3,8 @@
 #ifndef PERF_LOCKS_BPF_SKEL_BLOCKED_DATA_H
 #define PERF_LOCKS_BPF_SKEL_BLOCKED_DATA_H
 
+#include "bpf_skel/common/task_data.h"
 #include "bpf_skel/kernel/kernel_data.h"
-#include "bpf_skel/user/user_data.h"
-
-#define CALL_ARGS 4
-
-enum task_flag {
-	TASK_IS_ON_CPU = 1 << 0,
-	TASK_IS_IN_CGROUPS = 1 << 1, /* of the target, or there are none */
-	TASK_AWAITS_IO = 1 << 2,
-	/* To read its memory or its mappings may block for as long as a writer does. */
-	TASK_HAS_LOCKED_MEMORY = 1 << 3,
-};
 
 /* The kernel's lock that a thread sleeps on. */
 struct kernel_wait {
@@ -28,21 +18,8 @@ struct kernel_wait {
 	__u16 readers; /* that hold the lock, where it counts them */
 };
 
-/* One thread at one moment. */
-struct task_record {
-	struct task_name name;
-	__u32 own_id; /* in its own pid namespace */
-	__u32 kernel_id;
-	__u32 parent; /* its process */
-	__u64 started, switches;
-	__u64 exit_futex; /* the word that the kernel wakes when it ends, on which a join sleeps */
-	__u64 since;	  /* when it last ran, or a little later; 0 if that is not known */
-	struct user_registers regs; /* in its program; zeros if it has none */
-	__u64 saved[MAX_SAVED_REGS];
-	__u64 args[CALL_ARGS];
-	__s32 call; /* the number of its system call, or -1 */
-	__u16 flags;
-	char state; /* as in ps */
+struct listed_thread {
+	struct task_record task;
 	struct kernel_wait kernel;
 };
 
@@ -54,7 +31,7 @@ struct wake_record {
 	__u16 is_told_to_end; /* by a signal, at this wake-up or at a later one */
 };
 
-SAME_LAYOUT(struct task_record, 280);
+SAME_LAYOUT(struct listed_thread, 288);
 SAME_LAYOUT(struct wake_record, 48);
 
 #endif

@@ -397,10 +397,11 @@ static __always_inline __u64 find_fault_lock(struct task_struct *task)
 }
 
 /* @look is another number for each listing. */
-static __always_inline void find_kernel_wait(struct task_record *record, struct task_struct *task,
+static __always_inline void find_kernel_wait(struct listed_thread *thread, struct task_struct *task,
 					     __u64 look)
 {
-	struct kernel_wait *wait = &record->kernel;
+	const struct task_record *record = &thread->task;
+	struct kernel_wait *wait = &thread->kernel;
 	bool is_blocked = record->state == 'D';
 	struct stack_top *top;
 	long bytes;

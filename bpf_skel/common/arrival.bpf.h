@@ -42,44 +42,54 @@ __noinline __u64 arrival_time(__u64 address)
 				     BPF_CORE_READ(task, sched_info.last_arrival));
 }
 
+/* By how much the times below may be late, since a run queue's clock is not always up to date. */
+#define CLOCK_ERROR_NS 100000
+
+/* That time of the scheduler's, on our clock; 0 for 0. Another CPU's may stand still, but not ours.
+ */
+__noinline __u64 from_sched_clock(__u64 then)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	__u64 now = bpf_ktime_get_ns(), age;
+
+	if (!then || !bpf_core_field_exists(current->se.cfs_rq))
+		return 0;
+	age = BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then;
+	return age < now ? now - age : now;
+}
+
+/* These three take a task that is known only by its address, and give 0 if the kernel has no note.
+ */
+static __always_inline __u64 last_arrived(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info) ?
+		       from_sched_clock(BPF_CORE_READ(task, sched_info.last_arrival)) :
+		       0;
+}
+
+static __always_inline __u64 last_queued(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info) ?
+		       from_sched_clock(BPF_CORE_READ(task, sched_info.last_queued)) :
+		       0;
+}
+
 /*
  * The scheduler notes when a task last ran, by a clock of its CPU that leaves out interrupts and
- * stolen time. That CPU may be idle, with its clocks standing still, but ours is not.
+ * stolen time.
  *
  * A sleeper may stay on its run queue for a while, and loses that note if it is moved to another.
  * It had rivals there, so its last run was short, and that run's beginning will do.
  */
 static __always_inline __u64 last_ran(struct task_struct *task)
 {
-	struct task_struct *current = bpf_get_current_task_btf();
-	__u64 now = bpf_ktime_get_ns(), then, age;
+	__u64 then = BPF_CORE_READ(task, se.exec_start);
 	struct rq *rq;
 
-	if (!bpf_core_field_exists(task->se.cfs_rq))
-		return 0;
+	if (!then || !bpf_core_field_exists(task->se.cfs_rq))
+		return last_arrived(task);
 	rq = BPF_CORE_READ(task, se.cfs_rq, rq);
-	then = task->se.exec_start;
-	if (then)
-		then += BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task);
-	else if (bpf_core_field_exists(task->sched_info))
-		then = BPF_CORE_READ(task, sched_info.last_arrival);
-	if (!then)
-		return 0;
-	age = BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then;
-	return age < now ? now - age : now;
-}
-
-/* When the task at @address, which is runnable and off its CPU, became so; or 0. */
-__noinline __u64 queued_time(__u64 address)
-{
-	struct task_struct *task = (void *)address, *current = bpf_get_current_task_btf();
-	__u64 then;
-
-	if (!bpf_core_field_exists(task->sched_info) || !bpf_core_field_exists(task->se.cfs_rq))
-		return 0;
-	then = BPF_CORE_READ(task, sched_info.last_queued);
-	return then ? bpf_ktime_get_ns() - (BPF_CORE_READ(current, se.cfs_rq, rq, clock) - then) :
-		      0;
+	return from_sched_clock(then + BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task));
 }
 
 #endif

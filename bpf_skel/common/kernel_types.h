@@ -99,6 +99,7 @@ struct restart_block {
 
 struct rq {
 	__u64 clock, clock_task;
+	int cpu;
 };
 
 struct sched_info {

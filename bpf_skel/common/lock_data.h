@@ -92,7 +92,7 @@ enum loss {
 enum shedding {
 	SHED_NOTHING,
 	SHED_STACKS,	/* all but the caller, and that too if it takes the kernel's unwinder */
-	SHED_INTERVALS, /* a busy lock's facts and short waits; most cycles and samples */
+	SHED_INTERVALS, /* a busy lock's facts and short waits */
 	NR_SHEDDINGS,
 };
 
@@ -122,6 +122,7 @@ struct trace_config {
 	__u8 by_cause; /* the waits of holders outside the target are wanted too */
 	__u8 names_tasks, names_objects, long_key, times_holds, events, is_metered;
 	__u8 unwinder_client; /* from 1; 0 if this object walks no user stacks */
+	__u8 is_chained, next_in_chain; /* see marks.bpf.h */
 };
 
 enum outcome {
@@ -155,7 +156,7 @@ struct contention_key {
 	__u8 measure, outcome;
 	__u8 bucket; /* as a part of the key, a histogram takes room only where it has counts */
 	__u8 epoch;  /* the reader flips it, and takes away the entries of the other one */
-	__u8 is_short_spin; /* a spin that is only timed, while waits are few */
+	__u8 is_short_spin; /* a spin that is only timed, while spins are few */
 	/* The map's key ends here unless cfg.long_key is set: a short one is quicker to hash. */
 	__u64 space;		  /* of a user program: see user_data.h */
 	__u64 detail;		  /* the source's own: an init stack, or a statement */
@@ -263,7 +264,7 @@ struct flush_args {
 #define SAME_LAYOUT(type, size) \
 	_Static_assert(sizeof(type) == (size), "BPF and user space must agree on " #type)
 
-SAME_LAYOUT(struct trace_config, 1864);
+SAME_LAYOUT(struct trace_config, 1872);
 SAME_LAYOUT(struct contention_key, 80);
 SAME_LAYOUT(struct timed, 112);
 SAME_LAYOUT(struct contention_data, 72);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What can be read off any task. */
+/* What can be read off any task, even one that is known only by its address. */
 #ifndef PERF_LOCKS_BPF_SKEL_SLEEPER_BPF_H
 #define PERF_LOCKS_BPF_SKEL_SLEEPER_BPF_H
 
@@ -16,7 +16,7 @@
 /* Whether one more reader of the task's mmap_lock would have to wait. */
 static __always_inline bool has_locked_memory(struct task_struct *task)
 {
-	struct mm_struct___more *mm = (void *)address_of(task->mm);
+	struct mm_struct___more *mm = (void *)BPF_CORE_READ(task, mm);
 	struct rw_semaphore *lock = mm ? __builtin_preserve_access_index(&mm->mmap_lock) : NULL;
 
 	if (!lock)
@@ -29,7 +29,12 @@ static __always_inline bool has_locked_memory(struct task_struct *task)
 static __always_inline bool awaits_io(struct task_struct *task)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro */
-	return BPF_CORE_READ_BITFIELD((struct task_struct___more *)task, in_iowait);
+	return BPF_CORE_READ_BITFIELD_PROBED((struct task_struct___more *)task, in_iowait);
+}
+
+static __always_inline bool runs_program(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, mm) && !(BPF_CORE_READ(task, flags) & PF_KTHREAD);
 }
 
 #endif

@@ -21,7 +21,7 @@ static void end_silent_wait(struct wait_slot *slot, struct task_struct *task);
 #define end_silent_wait(slot, task)
 #endif
 
-TRACEPOINT(sched_switch, on_switch)
+SCHED_PROBE(sched_switch, on_switch)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
 	bool goes_to_sleep = !(bool)ctx[0] && (__u32)ctx[3];

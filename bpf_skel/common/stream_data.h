@@ -72,8 +72,8 @@ enum cycle_flag {
 	CYCLE_HAS_FAULTED = 1 << 2,
 	CYCLE_NAMES_MAPPING = 1 << 3, /* its object is the file that it faulted in */
 	CYCLE_IS_OPEN = 1 << 4,	      /* set in user space: it still sleeps */
-	CYCLE_IS_CHOSEN = 1 << 5,     /* see choice.bpf.h */
-	CYCLE_HAS_ONLY_TOP = 1 << 6,  /* the rest of its user stack may be another's */
+	CYCLE_IS_OLDER = 1 << 5,      /* than the trace */
+	CYCLE_MAY_BE_RELEASED = 1 << 6, /* its waker may have let go of a lock that it waited for */
 	CYCLE_IS_OF_TARGET = 1 << 7,
 	CYCLE_POLLS_MANY = 1 << 8,
 	CYCLE_IS_OF_KERNEL = 1 << 9, /* its thread runs no program */
@@ -82,14 +82,16 @@ enum cycle_flag {
 /* See struct cycle. */
 struct cycle_record {
 	__u64 since, arrived, left, woken, end;
+	__u64 began; /* when it left; after a retry, when it left for the first sleep of its wait */
 	__u64 throttled;
-	__u64 user_stack, kernel_stack;
+	__u64 user_stack, kernel_stack, waker_stack;
 	__u64 object, cgroup;
 	struct task_name task, waker, rival;
-	__s16 call; /* the number of the system call that it slept in, or -1 */
+	__u32 gap;  /* if a look met its first part: the time since the look before. Else 0 */
 	__u16 flags;
 	__u8 activity;
-	__u8 shift; /* it had one chance in 2^shift to be chosen */
+	__u8 outcome; /* of a wait that it slept in, as far as its signals tell */
+	__s16 call;   /* the number of the system call that it slept in, or -1 */
 };
 
 struct sample_record {
@@ -98,7 +100,8 @@ struct sample_record {
 	struct task_name task;
 	__u32 weight;	 /* the ticks that it stands for */
 	__u32 goroutine; /* if that process is in Go */
-	__u32 is_target;
+	__u16 is_target;
+	__u16 is_of_look; /* it has the look's time, and the clock's samples stand for it too */
 };
 
 enum stream_kind {
@@ -146,7 +149,7 @@ struct lock_bucket {
 	__u16 lively_periods;
 };
 
-SAME_LAYOUT(struct stream_record, 192);
+SAME_LAYOUT(struct stream_record, 216);
 SAME_LAYOUT(struct stream_cursor, 128);
 
 #endif

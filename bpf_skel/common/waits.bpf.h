@@ -11,6 +11,7 @@
 #ifndef PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_WAITS_BPF_H
 
+#include "bpf_skel/common/marks.bpf.h"
 #include "bpf_skel/common/slots.bpf.h"
 #include "bpf_skel/common/stream.bpf.h"
 

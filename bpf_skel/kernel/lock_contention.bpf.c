@@ -14,9 +14,10 @@ __u32 ends_seen;
 #endif
 
 const volatile bool has_release_event = false;
-/* With causes, and no filter that needs a name. */
-const volatile bool has_short_spins = false;
 const volatile struct delay delays[MAX_DELAYS] = {};
+
+/* Set by the reader while spins add up to nothing, as thousands a second do on a busy machine. */
+volatile bool only_times_spins;
 
 __u64 run_queue;
 
@@ -120,10 +121,11 @@ TRACEPOINT(contention_begin, contention_begin)
 		return 0;
 	id = waiter_id(task);
 	set = set_of(id);
+	if (cfg.is_chained && !(flags & LCB_F_SPIN))
+		set_mark(id, MARK_IN_KERNEL_WAIT, true);
 	if (!set || is_part_of_open_wait(set, id, lock, flags))
 		return 0;
-	/* On a busy machine thousands of these come each second, and add up to nothing. */
-	is_short_spin = has_short_spins && only_spins(flags) && is_calm();
+	is_short_spin = cfg.by_cause && only_spins(flags) && only_times_spins;
 	is_counted = is_counted && is_target_lock(lock, flags) &&
 		     (is_short_spin || find_place(&place, lock, flags));
 	if (!is_counted && !is_watchable)
@@ -186,6 +188,8 @@ TRACEPOINT(contention_end, contention_end)
 #endif
 	if ((int)ctx[1])
 		set->slot[bounded_way(way)].outcome = OUTCOME_FAILED;
+	if (cfg.is_chained && !only_spins(set->slot[bounded_way(way)].flags))
+		set_mark(id, MARK_IN_KERNEL_WAIT, false);
 	close_wait(set, bounded_way(way), id, bpf_ktime_get_ns());
 	if (delays[0].ns && tracing && !(int)ctx[1])
 		inject_delay(ctx[0]);
@@ -216,7 +220,7 @@ TRACEPOINT(contended_release, on_release)
 	return 0;
 }
 
-TRACEPOINT(sched_waking, on_wakeup)
+SCHED_PROBE(sched_waking, on_wakeup)
 {
 	struct task_struct *waiter = (void *)ctx[0];
 	struct wait_slot *slot = sleep_of(waiter->pid);

@@ -47,6 +47,8 @@ static __always_inline void close_silent_wait(struct task_struct *task, bool is_
 		end = bpf_ktime_get_ns();
 	else if (switches_of(task) == set->slot[way].switches + 1)
 		end = arrival_time(address_of(task));
+	if (cfg.is_chained)
+		set_mark(id, MARK_IN_KERNEL_WAIT, false);
 	if (is_killed(task))
 		set->slot[way].outcome = OUTCOME_FAILED;
 	if (end)
@@ -108,6 +110,8 @@ static __always_inline struct wait_slot *open_silent_wait(void *ctx, struct task
 		slot->timed.key.stack = sleeper_stack_id(ctx);
 	if (cfg.unwinder_client && (is_counted || is_followed(task)))
 		slot->timed.key.user_stack = user_stack_id(IN_SCHEDULER);
+	if (cfg.is_chained)
+		set_mark(id, MARK_IN_KERNEL_WAIT, true);
 	open_wait(set, bounded_way(way), id);
 	return slot;
 }

@@ -526,7 +526,7 @@ UPROBE("uprobe", on_call)
 	return 0;
 }
 
-TRACEPOINT(sched_waking, on_wakeup)
+SCHED_PROBE(sched_waking, on_wakeup)
 {
 	struct task_struct *waiter = (void *)ctx[0];
 	struct wait_slot *slot = sleep_of(waiter->pid);

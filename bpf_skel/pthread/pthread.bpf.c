@@ -289,7 +289,7 @@ __noinline int end_missed_wait(void)
 	return end_user_wait(id, way, end);
 }
 
-TRACEPOINT(sched_switch, on_switch)
+SCHED_PROBE(sched_switch, on_switch)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
 	bool is_preempted = ctx[0];
@@ -357,7 +357,7 @@ static __always_inline bool wakes_futex(const struct futex_call *wake,
 }
 
 /* No filter by task: the lock may pass through any thread on its way to a traced one. */
-TRACEPOINT(sched_waking, on_wakeup)
+SCHED_PROBE(sched_waking, on_wakeup)
 {
 	struct task_struct *waker = bpf_get_current_task_btf(), *waiter = (void *)ctx[0];
 	struct futex_call wait, wake = {};

@@ -52,18 +52,6 @@ static __always_inline struct unwinder_state *unwinder(void)
 	return bpf_map_lookup_elem(&unwinder_state, &zero);
 }
 
-static __always_inline bool is_calm(void)
-{
-	struct unwinder_state *state = unwinder();
-
-	return state && state->samples_less;
-}
-
-static __always_inline bool samples_less(void)
-{
-	return sheds(SHED_INTERVALS) || is_calm();
-}
-
 static __always_inline __u64 first_space_of(struct task_struct *task)
 {
 	struct mm_struct *mm = task->mm;
@@ -83,11 +71,9 @@ __noinline __u64 current_space(void)
 	return past ? space | past->era << ERA_SHIFT : space;
 }
 
-/* From now on, the current process has addresses that the reader may know. */
-__noinline int note_code_size(void)
+/* From now on, that process has addresses that the reader may know. @now is its pages of code. */
+__noinline int note_code_size(__u64 space, __u64 now)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 space = first_space_of(task), now = task->mm->exec_vm;
 	__u64 *most = bpf_map_lookup_elem(&code_pages, &space);
 
 	if (!most)

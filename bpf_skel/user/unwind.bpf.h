@@ -30,12 +30,10 @@ struct walk {
 		struct unwind_rule rule; /* of the latest frame */
 		__u64 rule_word;
 	};
-	__u64 top_words[TOP_WORDS]; /* where the top's return addresses lie; 0 for nowhere */
-	__u64 top_bases[TOP_WORDS]; /* of those frames */
-	__u32 nr, depth, least_depth, most_depth, nr_top_words;
+	__u64 top_bases[TOP_WORDS]; /* of the first frames */
+	__u32 nr, depth, least_depth, most_depth;
 	__u32 site; /* where in the stack the first frame with RULE_SITE is, or 0 */
 	bool stuck;
-	bool begins_in_leaf; /* the first return address is in a register */
 	struct vm_walk vm;
 };
 
@@ -109,12 +107,16 @@ static __always_inline __u64 *followed_word(__u32 pid)
 	return bpf_map_lookup_elem(&followed, &index);
 }
 
-static __always_inline bool is_followed(struct task_struct *task)
+static __always_inline bool follows_process(__u32 pid)
 {
-	__u32 pid = cfg.by_cause ? pid_of(task) : 0;
 	__u64 *word = pid ? followed_word(pid) : NULL;
 
 	return word && (*word >> (pid % 64) & 1);
+}
+
+static __always_inline bool is_followed(struct task_struct *task)
+{
+	return cfg.by_cause && follows_process(pid_of(task));
 }
 
 /* No other CPU or object gives the same. */
@@ -207,8 +209,6 @@ __noinline int keep_word(struct walk *w, __u64 word, __u32 flags)
 		w->depth++;
 	else if ((flags & RULE_SITE) && !w->site && nr <= INTERNAL_FRAMES)
 		w->site = nr;
-	if (w->depth <= TOP_FRAMES)
-		w->nr_top_words = nr - 1;
 	if (flags & RULE_TELLS)
 		w->least_depth = 0;
 	w->vm.has_frames |= (word & WORD_IS_MANAGED) && !(flags & RULE_GLUE);
@@ -218,7 +218,7 @@ __noinline int keep_word(struct walk *w, __u64 word, __u32 flags)
 /* As arch__unwind_step(). */
 static __always_inline void step_out(struct walk *w, __u64 index)
 {
-	__u64 from, base, saved, link, ip_at = 0;
+	__u64 from, base, saved, link;
 	__u32 flags = w->rule.flags;
 
 	/* Few frames need the frame pointer, so it is read only then. */
@@ -239,17 +239,14 @@ static __always_inline void step_out(struct walk *w, __u64 index)
 		w->ip += w->rule.bp_offset;
 	} else if (flags & RULE_RETURNS_BY_LINK) {
 		w->ip = link;
-		w->begins_in_leaf |= !index;
 	} else {
-		ip_at = flags & RULE_RETURNS_BY_BP ? saved + sizeof(__u64) : w->sp - sizeof(__u64);
-		w->ip = read_word(ip_at);
+		w->ip = read_word(flags & RULE_RETURNS_BY_BP ? saved + sizeof(__u64) :
+							       w->sp - sizeof(__u64));
 	}
 	w->ip &= cfg.code_mask;
 	asm volatile("" : "+r"(index));
-	if (index < TOP_WORDS) {
-		w->top_words[index] = ip_at;
+	if (index < TOP_WORDS)
 		w->top_bases[index] = w->sp;
-	}
 }
 
 /*
@@ -472,7 +469,7 @@ __noinline int walk_frames(struct walk *w)
 
 	if (!cfg.unwinder_client || !w)
 		return 0;
-	note_code_size();
+	note_code_size(first_space_of(task), task->mm->exec_vm);
 	w->space = current_space();
 	w->code_start = task->mm->start_code;
 	w->code_size = task->mm->end_code - w->code_start;
@@ -481,7 +478,7 @@ __noinline int walk_frames(struct walk *w)
 	w->sp = w->first.sp;
 	w->bp = w->first.bp;
 	w->link = w->first.link;
-	w->bp_at = w->depth = w->site = w->begins_in_leaf = 0;
+	w->bp_at = w->depth = w->site = 0;
 	w->least_depth = looks_near ? NEAR_FRAMES : 0;
 	w->most_depth = sheds_stacks() ? cfg.least_stack : cfg.max_stack;
 	w->nr = 1;
@@ -489,9 +486,6 @@ __noinline int walk_frames(struct walk *w)
 	begin_vm_walk(&w->vm);
 	bpf_loop(cfg.stack_words * (w->vm.is_known ? STEPS_FOR_A_WORD : 1) - 1, unwind_frame, &walk,
 		 0);
-	/* Return addresses do not tell such a stack from another. */
-	if (w->vm.has_frames)
-		w->nr_top_words = TOP_WORDS + 1;
 	return true;
 }
 

@@ -115,8 +115,7 @@ struct unwind_rule {
 /* The most registers that a call keeps, on any architecture. */
 #define MAX_SAVED_REGS 10
 
-/* The top of a stack: so many of the program's own frames, and the library's above them. */
-#define TOP_FRAMES 3
+/* The frames at the top of a stack, in which a route may look for a lock: see parking.bpf.h. */
 #define TOP_WORDS 10
 
 enum record_kind {
@@ -177,7 +176,6 @@ struct unwinder_state {
 	__u64 missed_unloads;
 	__u64 nr_vms;
 	__u64 revision;	    /* how often a rule has been replaced by another */
-	__u64 samples_less; /* set by the reader, while there is hardly any waiting to explain */
 	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
 	struct wanted_rule {
 		__u64 space, ip, tid;

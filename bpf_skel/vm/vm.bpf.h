@@ -102,14 +102,6 @@ static __always_inline __u64 find_top_frame(struct vm_walk *w)
 	return find_vm_thread(w) ? cpython_top_frame(&w->layout, w->thread) : 0;
 }
 
-/* Where the current thread is in its bytecode, if that is not to be seen from its native stack. */
-static __always_inline __u64 interpreter_position(struct vm_walk *w)
-{
-	if (!w || !has_vms() || begin_vm_walk(w) != VM_CPYTHON)
-		return 0;
-	return vm_u64(&w->layout, find_top_frame(w) + w->layout.cpython.instruction);
-}
-
 /* Reads CPython's next frame into w->frame, and returns its word; 0 if it is none to show. */
 __noinline __u64 next_cpython_word(struct vm_walk *w)
 {

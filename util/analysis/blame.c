@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/blame.h"
+#include "analysis/looks.h"
 
 /* Pieces that belong in one row compare equal. */
 static int compare_pieces(const void *left, const void *right)
@@ -27,6 +28,7 @@ static struct piece last_to_blame(const piece_vec *pieces)
 static void add_share(struct profile *profile, const struct wait *wait, const struct piece *piece,
 		      u64 ns, enum outcome outcome)
 {
+	u64 count = wait__count(wait);
 	struct row_key key = wait->key;
 	struct row *row;
 
@@ -44,9 +46,11 @@ static void add_share(struct profile *profile, const struct wait *wait, const st
 	row->backend = wait->backend ?: row->backend;
 	if (ns >= row->wait.max)
 		row->longest_wait = wait->longest;
-	timing__add(&row->wait, ns);
-	row->wait.failed += outcome == OUTCOME_FAILED;
-	row->wait.unfinished += outcome == OUTCOME_UNFINISHED;
+	if (wait->woken && wait->stands_for_ns)
+		ns = (unsigned __int128)ns * wait->stands_for_ns / (wait->end - wait->begin ?: 1);
+	timing__add_bucket(&row->wait, count, ns, ns / count, (ns + count - 1) / count);
+	row->wait.failed += outcome == OUTCOME_FAILED ? count : 0;
+	row->wait.unfinished += outcome == OUTCOME_UNFINISHED && !wait->is_continued;
 	row->wait.older += wait->before_ns > 0;
 	row->wait.oldest = MAX(row->wait.oldest, wait->before_ns);
 }
@@ -67,13 +71,13 @@ void blame__add_wait(struct profile *profile, const struct wait *wait, piece_vec
 			  compare_pieces(piece, &last) ? OUTCOME_ACQUIRED : wait->outcome);
 		ns = 0;
 	}
-	profile->nr_waits++;
+	profile->nr_waits += wait__count(wait);
 }
 
 void blame__add_whole_wait(struct profile *profile, const struct wait *wait)
 {
 	add_share(profile, wait, &(struct piece){}, wait->end - wait->begin, wait->outcome);
-	profile->nr_waits++;
+	profile->nr_waits += wait__count(wait);
 }
 
 void blame__add_sum(struct profile *profile, const struct wait_sum *sum)
@@ -99,7 +103,10 @@ void blame__add_waits(struct profile *profile, struct window *window, const wait
 			continue;
 		}
 		profile->had_readers = profile->had_readers || window__met_readers(window, wait);
-		holders__cut(window, wait, &pieces);
+		if (wait->woken)
+			looks__cut(window, wait, &pieces);
+		else
+			holders__cut(window, wait, &pieces);
 		blame__add_wait(profile, wait, &pieces);
 	}
 	vec__free(&pieces);

@@ -13,10 +13,14 @@
  * So a thread is blamed only for what it did while it held what was wanted, and one that only
  * passed the delay on is a link and no cause. The parts of a wait never overlap, and add up to its
  * length less the waits inside it. What the window lacks is CAUSE_UNKNOWN, with the reason.
+ *
+ * Of a wait that only looks have met, all this is known at those moments alone. So it is done for the
+ * nanosecond of each look, and the answer stands for the time around it.
  */
 #include "analysis/chains.h"
 #include "analysis/blame.h"
 #include "analysis/goroutines.h"
+#include "analysis/looks.h"
 #include "analysis/queues.h"
 #include "analysis/slices.h"
 #include "analysis/statements.h"
@@ -24,6 +28,8 @@
 #include "model/verdict.h"
 
 #define MAX_DEPTH 64
+/* Of a wait that has more looks, only some are used. */
+#define MAX_LOOKS 64
 /* About a second of work. Past it, the other waits of a batch are not explained. */
 #define MAX_STEPS 3000000
 /* A holder that costs others this much is worth its user stacks from now on. */
@@ -31,8 +37,7 @@
 
 #define TOO_FAST "the lock changed hands too fast to follow; narrow the target, or use -Y or -L"
 #define NO_RECORD "there was no room to record what it did"
-#define NOT_YET "what threads do is recorded only once a wait has grown long"
-#define SKIPPED "it switched too often for all that it did to be recorded"
+#define SKIPPED "what it did is known only from samples, and none fell into this time"
 #define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
 #define OLDER_WAIT "the wait began before the trace, and only the holder of that time was followed"
@@ -59,6 +64,7 @@ struct walk {
 	u64 steps;
 	bool is_dry; /* it only makes the requests that the real walk will need answered */
 	struct timeline *timeline; /* if the present wait is long enough for it */
+	u64 look, look_ns;	   /* the one that is being explained, and the time that it stands for */
 };
 
 static struct backend backend_of(struct walk *w, const struct wait *wait)
@@ -87,6 +93,8 @@ static bool is_same_queue(const struct row_key *a, const struct row_key *b)
 /* A writer that queues behind another has no lock of its own to wait for. */
 static bool is_same_lock(const struct hop *a, const struct hop *b)
 {
+	if (a->wait->woken && a->wait->lock == b->wait->lock)
+		return true;
 	return a->link.source == b->link.source && a->wait->waiter.pid == b->wait->waiter.pid &&
 	       ((a->link.addr && a->link.addr == b->link.addr) ||
 		is_same_queue(&a->wait->key, &b->wait->key));
@@ -150,8 +158,15 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 		basis.samples = (struct sample_range){};
 		basis.is_skipped = false;
 	}
-	if (first->stands_for_ns)
+	if (w->look) {
+		/* A state that has lasted for that time is no estimate. */
+		if (first->stands_for_ns || basis.lasted_ns < w->look_ns / 2)
+			basis.look = w->look;
+		basis.weight = 0;
+		ns *= w->look_ns;
+	} else if (first->stands_for_ns) {
 		ns = (unsigned __int128)ns * first->stands_for_ns / (first->end - first->begin);
+	}
 	w->part.wait_ns = ns;
 	w->part.before_ns = first->before_ns;
 	w->part.cause = cause;
@@ -162,7 +177,7 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 
 static void conclude(struct walk *w, u64 ns, struct cause cause)
 {
-	conclude_with(w, ns, cause, (struct basis){});
+	conclude_with(w, ns, cause, (struct basis){ .lasted_ns = ~0ULL });
 }
 
 static void give_up(struct walk *w, u64 ns, const char *reason)
@@ -186,7 +201,7 @@ static void explain_running(struct walk *w, u32 id, const struct cycle *cycle, u
 {
 	u64 skipped = overlap(cycle->since, cycle->arrived, from, until);
 	u64 ns = overlap(cycle->arrived, cycle->left, from, until);
-	struct basis basis = { .weight = cycle->weight };
+	struct basis basis = { .weight = cycle->weight, .lasted_ns = cycle->left - cycle->arrived };
 
 	if (!ns && !skipped)
 		return;
@@ -214,7 +229,9 @@ static void explain_sleep(struct walk *w, const struct cycle *cycle, u64 ns)
 		cause.object = cycle->object;
 		cause.peer = thread__party(cycle->waker);
 	}
-	conclude_with(w, ns, cause, (struct basis){ .weight = cycle->weight });
+	conclude_with(
+		w, ns, cause,
+		(struct basis){ .weight = cycle->weight, .lasted_ns = cycle->woken - cycle->left });
 }
 
 /* Returns how much of the stretch the thread had to wait for a CPU in this cycle. */
@@ -224,7 +241,8 @@ static u64 explain_runnable(struct walk *w, const struct cycle *cycle, u64 from,
 	u64 released = MIN(cycle->woken + cycle->throttled, cycle->stamp.time);
 	u64 throttled = overlap(cycle->woken, released, from, until);
 	u64 queued = overlap(released, cycle->stamp.time, from, until);
-	struct basis basis = { .weight = cycle->runnable_weight };
+	struct basis basis = { .weight = cycle->runnable_weight,
+			       .lasted_ns = cycle->stamp.time - cycle->woken };
 	struct place place = {};
 
 	/* Where a waiter stands says nothing of why it has no CPU. */
@@ -254,11 +272,6 @@ static void explain_goroutine(struct walk *w, u32 pid, u32 id, u64 from, u64 unt
 	vec__free(&parts);
 }
 
-static const char *why_unrecorded(const struct walk *w, u64 time)
-{
-	return time < w->window->cycles_since ? NOT_YET : NO_RECORD;
-}
-
 /* A runtime may have a better name than the kernel's. But a file lock is kept across an exec. */
 static void name_holder(struct walk *w, const char *comm)
 {
@@ -283,7 +296,7 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 		slices__add_cycle(w->timeline, w->window,
 				  (struct thread){ holder->comm, holder->pid, id }, &cycle, from,
 				  until);
-		give_up(w, overlap(from, cycle.since, from, until), why_unrecorded(w, from));
+		give_up(w, overlap(from, cycle.since, from, until), NO_RECORD);
 		explain_running(w, id, &cycle, from, until);
 		explain_sleep(w, &cycle, overlap(cycle.left, cycle.woken, from, until));
 		explain_runnable(w, &cycle, from, until, CAUSE_RUNQUEUE);
@@ -293,7 +306,7 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 	if (holder_only_runs(w))
 		conclude(w, until - from, (struct cause){ .kind = CAUSE_RUNNING });
 	else
-		give_up(w, until - from, w->steps < MAX_STEPS ? why_unrecorded(w, from) : TOO_FAST);
+		give_up(w, until - from, w->steps < MAX_STEPS ? NO_RECORD : TOO_FAST);
 }
 
 static void explain_wakeup(struct walk *w, u32 id, u64 from, u64 until)
@@ -428,7 +441,10 @@ static const piece_vec *pieces_of(struct walk *w, const struct wait *wait)
 	piece_vec *pieces = map__get(&w->pieces, key, sizeof(key), sizeof(*pieces));
 
 	if (!pieces->nr) {
-		holders__cut(w->window, wait, pieces);
+		if (wait->woken)
+			w->steps += looks__cut(w->window, wait, pieces) / 8;
+		else
+			holders__cut(w->window, wait, pieces);
 		readers__refine(w->is_dry ? &w->chains->dry_readers : &w->chains->readers,
 				w->window, wait, pieces);
 		queues__refine(w->window, wait, pieces);
@@ -500,20 +516,52 @@ static void begin_wait(struct walk *w, const struct wait *wait)
 	w->part.waiters = thread__party(wait->waiter);
 	w->part.waiters.place = row_key__place(&wait->key);
 	w->part.waiters.backend = backend_of(w, wait);
+	w->part.count = wait__count(wait) > 1 ? wait__count(wait) : 0;
+	w->part.max_ns = wait->end - wait->begin;
+}
+
+static void explain_look(struct walk *w, const struct wait *wait, u64 time, u64 ns)
+{
+	w->look = time;
+	w->look_ns = ns;
+	explain_wait(w, wait, time, time + 1);
+	w->look = 0;
+}
+
+/* Each look stands for the time that is nearer to it than to another. */
+static void explain_at_looks(struct walk *w, const struct wait *wait)
+{
+	struct look_range looks =
+		window__looks(w->window, wait->begin, wait->stands_for_ns ? wait->end : wait->woken);
+	size_t nr = looks.end - looks.at, step = nr / MAX_LOOKS + 1;
+	u64 from = wait->begin;
+
+	if (w->timeline) {
+		w->is_dry = true;
+		explain_wait(w, wait, wait->begin, wait->end);
+		w->is_dry = false;
+		w->timeline = NULL;
+	}
+	if (wait->stands_for_ns && nr) {
+		explain_look(w, wait, looks.at->time, wait->stands_for_ns);
+		return;
+	}
+	for (size_t i = (nr - 1) % step / 2; i < nr; i += step) {
+		u64 time = looks.at[i].time;
+		u64 until = i + step < nr ? time + (looks.at[i + step].time - time) / 2 : wait->woken;
+
+		explain_look(w, wait, time, until - from);
+		from = until;
+	}
+	explain_wait(w, wait, from, wait->end);
 }
 
 /* A wait inside this one, as for the spinlock of its queue, has that time as its own. */
-static void explain(struct walk *w, const struct wait *wait)
+static void explain_all_along(struct walk *w, const struct wait *wait)
 {
-	const u64 key[] = { wait->waiter.id, wait->begin, wait->end };
 	u64 from = wait->begin;
 	wait_vec waits = {};
-	piece_vec *pieces;
 
-	if (w->is_dry)
-		window__container(w->window, wait->waiter.pid);
-	else
-		begin_wait(w, wait);
 	window__waits_of(w->window, wait->waiter.id, wait->begin, wait->end, false, &waits);
 	vec__for_each(inner, &waits) {
 		if (inner->begin <= wait->begin || inner->end > wait->end || !inner->is_counted ||
@@ -524,6 +572,21 @@ static void explain(struct walk *w, const struct wait *wait)
 	}
 	explain_wait(w, wait, from, wait->end);
 	vec__free(&waits);
+}
+
+static void explain(struct walk *w, const struct wait *wait)
+{
+	const u64 key[] = { wait->waiter.id, wait->begin, wait->end };
+	piece_vec *pieces;
+
+	if (w->is_dry)
+		window__container(w->window, wait->waiter.pid);
+	else
+		begin_wait(w, wait);
+	if (wait->woken)
+		explain_at_looks(w, wait);
+	else
+		explain_all_along(w, wait);
 	pieces = map__find(&w->pieces, key, sizeof(key));
 	if (pieces)
 		forget_pieces(w, pieces);
@@ -602,7 +665,6 @@ void chains__settle(struct chains *chains, struct window *window, u64 until, str
 		thread_times__settle(chains->times, window, &ended);
 	chains__explain(chains, window, &ended);
 	vec__for_each(sum, &window->sums) {
-		window->pressure.waited_ns += sum->total;
 		blame__add_sum(into, sum);
 		add_sum(chains, sum);
 	}

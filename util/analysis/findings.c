@@ -22,8 +22,10 @@
 #include "analysis/tally.h"
 #include "base/intern.h"
 
+#include <math.h>
+
 #define MAX_POOLS 4096
-#define MAX_MEMBERS 131072
+#define MAX_MEMBERS 262144
 #define MAX_WAITERS 131072
 #define MAX_SPOTS 65536
 /* Skipped time of over this many times what the recorded cycles stand for is not theirs. */
@@ -46,6 +48,7 @@ struct pool {
 	struct map spots;
 	u64 serial, part_ns; /* of the latest wait that had a part in it */
 	u64 stands_for_ns;
+	u64 nr_samples; /* that its estimated time rests on */
 	bool is_skipped;
 };
 
@@ -299,6 +302,20 @@ static void add_overflow(struct findings *findings, const struct finding *part)
 	add_time(findings, pool_of(findings, &rest, false, false), part);
 }
 
+/* The waiters that one look has met share their holder, and so are one sample. */
+static void count_sample(struct findings *findings, struct pool *pool, u64 look)
+{
+	const u64 key[] = { (u64)pool, MAX_LINKS, look };
+
+	if (map__find(&findings->members, key, sizeof(key)))
+		return;
+	if (map__size(&findings->members) < MAX_MEMBERS)
+		map__add(&findings->members, key, sizeof(key), 0);
+	else if (pool->nr_samples)
+		return;
+	pool->nr_samples++;
+}
+
 void findings__add(struct findings *findings, const struct finding *part, struct basis basis)
 {
 	struct pool *pool = pool_of(findings, part, basis.is_skipped, true);
@@ -313,6 +330,11 @@ void findings__add(struct findings *findings, const struct finding *part, struct
 		vote(pool, part, part->wait_ns * (basis.weight + 1));
 	}
 	pool->stands_for_ns += part->wait_ns * basis.weight;
+	pool->nr_samples += part->wait_ns && basis.weight;
+	if (basis.look) {
+		pool->sum.estimated_ns += part->wait_ns;
+		count_sample(findings, pool, basis.look);
+	}
 	for (const struct cpu_sample *at = basis.samples.at; at != basis.samples.end; at++)
 		add_spot(findings, pool, (struct spot){ at->place, at->stamp.kind, at->weight });
 	if (is_preempted(part) && part->cause.place.stack)
@@ -350,7 +372,7 @@ static void give_share(struct pool *pool, struct chain_sum *chain)
 
 	chain->stands_for_ns -= pool->stands_for_ns;
 	sum->wait_ns += ns;
-	sum->estimated_ns = ns;
+	sum->estimated_ns += ns;
 	sum->count += count;
 	sum->nr_threads = MAX(sum->nr_threads, rest->nr_threads);
 	sum->has_mixed_names = finding__mixes_names(sum, rest);
@@ -359,6 +381,7 @@ static void give_share(struct pool *pool, struct chain_sum *chain)
 	rest->wait_ns -= ns;
 	rest->count -= count;
 	rest->max_ns = MIN(rest->max_ns, rest->wait_ns);
+	rest->estimated_ns = MIN(rest->estimated_ns, rest->wait_ns);
 }
 
 static void share_out_skipped(struct findings *findings)
@@ -397,6 +420,9 @@ static void share_out(const struct pool *pool, struct diagnosis *diagnosis)
 		share.wait_ns = scale(left_ns, spot->weight, weight);
 		share.estimated_ns =
 			scale(pool->sum.estimated_ns, share.wait_ns, pool->sum.wait_ns);
+		/* It has fewer of the samples, so its error is a larger part of it. */
+		share.error_ns = pool->sum.error_ns * sqrt((double)share.wait_ns / pool->sum.wait_ns);
+		share.error_ns = MIN(share.error_ns, share.estimated_ns);
 		share.max_ns = MIN(share.max_ns, share.wait_ns);
 		share.cause.kind = spot->kind;
 		share.cause.place = spot->place;
@@ -415,6 +441,7 @@ void findings__take(struct findings *findings, struct diagnosis *diagnosis)
 	share_out_skipped(findings);
 	map__for_each(pool, &findings->pools) {
 		count_votes(pool);
+		pool->sum.error_ns = pool->sum.estimated_ns * 2 / sqrt(MAX(pool->nr_samples, 4));
 		if (diagnosis && pool->sum.wait_ns && map__size(&pool->spots))
 			share_out(pool, diagnosis);
 		else if (diagnosis && pool->sum.wait_ns)

@@ -24,6 +24,8 @@ struct basis {
 	struct sample_range samples; /* where a holder that ran was */
 	u32 weight;		     /* how many skipped parts like it it stands for */
 	bool is_skipped;	     /* its cause is only what to say if nothing stands for it */
+	u64 look;		     /* if not 0, its time is only what that look stands for */
+	u64 lasted_ns;		     /* the state that is its cause, all told */
 };
 
 /* @part has its wait_ns, and a count and max_ns only if it is a sum of many waits. */

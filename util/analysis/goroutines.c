@@ -149,7 +149,7 @@ size_t goroutine__explain(struct window *window, u32 pid, u32 id, u64 from, u64 
 	struct goroutine_look look;
 	size_t nr_looks = 0;
 
-	for (; window__look_from(window, pid, time, &look) && look.end < until; nr_looks++) {
+	for (; window__go_look_from(window, pid, time, &look) && look.end < until; nr_looks++) {
 		struct cause cause = cause_at(window, id, &look);
 
 		if (cause.kind == CAUSE_RUNNING) {

@@ -3,16 +3,16 @@
  * A flight recorder must cost next to nothing while nothing happens, and still know all about the
  * stall that comes once a night.
  *
- * So waits are always recorded, but what threads do only from when some wait has grown long enough
- * for attention. The scheduler's own notes then tell since when each has slept or run. A wait that
- * passes the threshold joins the stall that it shares a lock or a holder with, or begins one.
+ * So the looks are rare, but come often enough to meet every stall. They quicken once some wait has
+ * grown long enough for attention. A wait that passes the threshold joins the stall that it shares a
+ * lock or a holder with, or begins one.
  *
  *   begin   attention   threshold                          end
  *     ├─────────┼───────────┼──── PATIENCE ──┼───────────────┼─ LINGER ─┼──────── AFTER ───┤
- *               records     is a stall       logged if open             explained     logged
+ *               looks often is a stall       logged if open             explained     logged
  *
  * A stall is explained from the window, which has the last KEPT_NS. One that outlasts FREEZE_NS
- * keeps the findings that it has by then, and no longer keeps cycles recorded.
+ * keeps the findings that it has by then, and no longer has attention.
  */
 #include "analysis/stalls.h"
 #include "base/intern.h"
@@ -26,7 +26,7 @@
 #define AFTER_NS NSEC_PER_SEC
 #define FREEZE_NS (10 * NSEC_PER_SEC)
 #define KEPT_NS (BEFORE_NS + FREEZE_NS + AFTER_NS)
-#define RECORDING_NS (200 * NSEC_PER_MSEC)
+#define ATTENDING_NS (200 * NSEC_PER_MSEC)
 #define RECHECK_NS NSEC_PER_SEC
 #define SHORTEST_RECENT_NS NSEC_PER_MSEC
 
@@ -52,6 +52,7 @@ static bool look_at(struct window *window, u32 id, u64 now, struct wait *wait)
 	if (!wait->end || !was_looked_at(window, id, now))
 		return false;
 	wait->end = MAX(MIN(wait->end, now), wait->begin);
+	wait->woken = MIN(wait->woken, wait->end);
 	return true;
 }
 
@@ -129,7 +130,7 @@ static void take_retry(struct stalls *all, struct window *window, const struct w
 		return;
 	}
 	if (length >= all->threshold / 2)
-		window->cycles_until = all->step.time + RECORDING_NS;
+		window->attends_until = all->step.time + ATTENDING_NS;
 	if (!retry || length < all->threshold)
 		return;
 	retry->stall = place(all, window, wait);
@@ -207,9 +208,9 @@ static bool attend_to(struct stalls *all, struct window *window, u32 id, struct 
 	}
 	if (!is_wanted(all, &wait))
 		return true;
-	window->cycles_until = now + RECORDING_NS;
+	window->attends_until = now + ATTENDING_NS;
 	if (length_of(&wait) < all->threshold) {
-		open->next_look = now + MIN(all->threshold - length_of(&wait), RECORDING_NS / 2);
+		open->next_look = now + MIN(all->threshold - length_of(&wait), ATTENDING_NS / 2);
 		if (is_first_look)
 			subjects__of(window, &wait);
 		return true;
@@ -349,7 +350,7 @@ static void conclude(struct stalls *all, struct window *window, struct stall *st
 static bool advance(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
 	if (!stall->is_frozen && (stall->nr_open || now < stall->end + LINGER_NS))
-		window->cycles_until = now + RECORDING_NS;
+		window->attends_until = now + ATTENDING_NS;
 	if (!stall->is_frozen && stall->nr_open && now >= freezing_time(all, stall))
 		freeze(all, window, stall, now);
 	if (stall->nr_open && !stall->announced && now >= offering_time(all, stall)) {
@@ -405,7 +406,7 @@ static void request_open(const struct stalls *all, struct window *window, struct
 	    !look_at(window, thread.id, step->time, &wait) || !is_wanted(all, &wait))
 		return;
 	if (!stall)
-		window->cycles_until = step->time + RECORDING_NS;
+		window->attends_until = step->time + ATTENDING_NS;
 	if (is_new || is_explained || (!stall && length_of(&wait) >= all->threshold))
 		subjects__request(window, &wait);
 }

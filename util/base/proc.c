@@ -8,12 +8,15 @@
 #include <errno.h>
 #include <limits.h>
 #include <mntent.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #define HASTY_NICE (-10)
+#define SHORT_SLICE_NS 100000
 
 #define DELETED " (deleted)"
 
@@ -118,6 +121,23 @@ void proc__hasten_thread(void)
 {
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), HASTY_NICE);
+}
+
+void proc__shorten_slice(void)
+{
+	/* The first members of struct sched_attr, which older C libraries lack. */
+	struct {
+		u32 size, policy;
+		u64 flags;
+		s32 nice;
+		u32 priority;
+		u64 runtime, deadline, period;
+	} attr;
+
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) || attr.policy != SCHED_OTHER)
+		return;
+	attr.runtime = SHORT_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
 u64 proc__nr_threads(void)

@@ -43,6 +43,8 @@ pid_t proc__process_of(pid_t id);
 bool proc__is_gone(pid_t id);
 /* Raises the current thread's priority, if we may and nobody has chosen another. */
 void proc__hasten_thread(void);
+/* Has the calling thread get a CPU as soon as it wakes, on kernels that let it ask for that. */
+void proc__shorten_slice(void);
 /* Of the whole machine, in all namespaces; 0 if that cannot be read. */
 u64 proc__nr_threads(void);
 /* Appends the ids of a process's threads; for 0, those of all processes. */

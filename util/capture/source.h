@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_CAPTURE_SOURCE_H
 #define PERF_LOCKS_CAPTURE_SOURCE_H
 
+#include "capture/bpf/chain.h"
 #include "capture/budget.h"
 #include "capture/families.h"
 #include "event/window.h"
@@ -46,13 +47,13 @@ struct trace_opts {
 	u64 max_stack;
 	u64 stack_skip;
 	bool idle;
-	struct budget *budget;	  /* the session's */
+	struct budget *budget;	   /* the session's */
+	struct probe_chain *chain; /* the same; NULL unless causes are traced */
 	u64 threshold, attention; /* for stalls: see struct stalls */
 	enum purpose purpose;
 	double max_overhead; /* a share of a CPU's time; 0 for no limit */
-	u64 paused_poll_ns; /* if not 0, see cycles_until in struct window; until then it polls this
-			     * seldom
-			     */
+	/* If not 0, the time between two looks while no wait has attention. It then only samples. */
+	u64 resting_period;
 	/* With CAPTURE_CAUSES: the rows matter as much as the findings, and lose nothing to those.
 	 */
 	bool keeps_rows, keeps_holders;
@@ -81,6 +82,9 @@ struct source_context {
 	struct kernel_symbols *kernel_symbols; /* those of the kernel source, if it has any */
 	const struct cluster *cluster;	       /* these two are the PostgreSQL source's */
 	struct pg_servers *postgres;
+	/* The waits that a quick finder can tell are left to the looks: see sched/looks.c. */
+	bool is_sampling;
+	u64 handed_over_at; /* when that became so, if it was not from the start */
 };
 
 /* What a thread is in the middle of, which no record has told yet. */
@@ -96,6 +100,8 @@ struct source {
 	int wake_fd;	 /* if not 0, poll() is called as soon as it can be read */
 	bool has_ended;	 /* what it traces is gone */
 	bool needs_read; /* now, and not in its turn */
+	/* Of the source of cycles: when its next look is due, and when its last one was. */
+	u64 due, looked_at;
 };
 
 struct source_ops {
@@ -107,12 +113,16 @@ struct source_ops {
 		       struct source_context *context, struct source **out);
 	/* With CAPTURE_HOLDER, single waits and the facts about their locks go to @window. */
 	void (*start)(struct source *src, struct window *window);
+	/* Optional: called at its due time, before anything else is done. */
+	void (*look)(struct source *src);
 	/* Called every few milliseconds: for upkeep, and to bring the window up to date. */
 	void (*poll)(struct source *src);
 	/* Adds what was counted since the last read; after stop(), the unfinished waits too. */
 	int (*read)(struct source *src, struct profile *into);
 	/* With CAPTURE_CAUSES: adds what it knows of that thread's present. */
 	void (*look_at)(struct source *src, u32 id, struct present *present);
+	/* Optional: the trace begins to sample. Returns whether the source is done with, then. */
+	bool (*hand_over)(struct source *src, struct profile *into);
 	void (*stop)(struct source *src);
 	void (*finish)(struct source *src);
 };

@@ -21,11 +21,12 @@
 #include <unistd.h>
 
 #define POLL_NS (10 * NSEC_PER_MSEC) /* for the probes that have no way to wake us */
+#define LATEST_POLL_NS (30 * NSEC_PER_MSEC) /* where it can be done with a look */
 #define CHECK_NS (50 * NSEC_PER_MSEC)
 #define BUDGET_NS (100 * NSEC_PER_MSEC)
 #define MANY_WAITS 32
 #define READ_NS (200 * NSEC_PER_MSEC)
-#define PAUSED_READ_NS (5 * NSEC_PER_SEC)
+#define RESTING_READ_NS (5 * NSEC_PER_SEC)
 
 static bool finds_causes(const struct session *session)
 {
@@ -117,8 +118,10 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 
 	if (!err && opts->sources)
 		err = add_source(session, &preexisting_source, opts);
-	if (!err && finds_causes(session))
-		err = add_source(session, &threads_source, opts);
+	if (err || !finds_causes(session))
+		return err;
+	err = add_source(session, &threads_source, opts);
+	session->looker = err ? NULL : session->sources.at[session->sources.nr - 1];
 	return err;
 }
 
@@ -173,9 +176,13 @@ bool session__answer(struct session *session)
 
 static void settle(struct session *session, u64 until)
 {
-	const struct step step = { session->stopped ? session->end : until, wall_clock_epoch(),
-				   session->stopped };
+	struct step step = { session->stopped ? session->end : until, wall_clock_epoch(),
+			     session->stopped };
 
+	/* A holder may be in a wait that only the next look will meet. */
+	if (session->looker && session->context.is_sampling && !session->stopped &&
+	    session->analysis.setup.purpose == FOR_FINDINGS)
+		step.time = MIN(step.time, session->looker->looked_at);
 	do
 		analysis__request(&session->analysis, &step);
 	while (session__answer(session));
@@ -200,10 +207,12 @@ void session__init(struct session *session, struct trace_opts *opts)
 
 	*session = (struct session){ .budget.share = opts->max_overhead,
 				     .context.window = &session->analysis.window,
-				     .paused_poll_ns = opts->paused_poll_ns,
+				     .context.is_sampling = opts->resting_period,
+				     .may_rest = opts->resting_period,
 				     .signal_fd = -1 };
 	analysis__init(&session->analysis, &setup, opts->draws_timeline);
 	opts->budget = &session->budget;
+	opts->chain = finds_causes(session) ? &session->chain : NULL;
 }
 
 int session__prepare(struct session *session, const struct trace_opts *opts)
@@ -295,11 +304,30 @@ int session__open(struct session *session, struct trace_opts *opts, const struct
 	return err ?: session__start(session, duration);
 }
 
+/* The source of cycles is the last, and takes over what the others leave. */
+static void hand_over(struct session *session)
+{
+	size_t nr = 0;
+
+	session->context.handed_over_at = now_ns();
+	vec__for_each(source, &session->sources) {
+		const struct source_ops *ops = (*source)->ops;
+
+		if (ops->hand_over && ops->hand_over(*source, &session->analysis.profile))
+			ops->finish(*source);
+		else
+			session->sources.at[nr++] = *source;
+	}
+	session->sources.nr = nr;
+}
+
 static void advance(struct session *session)
 {
 	u64 now = now_ns();
 
 	poll_sources(session);
+	if (session->context.is_sampling && !session->may_rest && !session->context.handed_over_at)
+		hand_over(session);
 	/* Many waits cost less in one step, which the next read makes. Stalls cannot wait for that.
 	 */
 	if (session->analysis.setup.purpose != FOR_FINDINGS ||
@@ -375,24 +403,32 @@ static void stop(struct session *session)
 	status__clear();
 }
 
-static u64 poll_period(const struct session *session)
+static bool is_resting(const struct session *session, u64 now)
 {
-	if (window__is_paused(&session->analysis.window))
-		return session->paused_poll_ns;
-	return finds_causes(session) ||
-			       (session->analysis.profile.dims & (DIM_HOLDER | DIM_USER_STACK)) ?
-		       POLL_NS :
-		       CHECK_NS;
+	return session->may_rest && now >= session->analysis.window.attends_until;
+}
+
+static u64 next_poll(const struct session *session, u64 now)
+{
+	u32 dims = session->analysis.profile.dims;
+
+	if (!session->looker)
+		return now + (dims & (DIM_HOLDER | DIM_USER_STACK) ? POLL_NS : CHECK_NS);
+	if (is_resting(session, now))
+		return session->looker->due;
+	/* Attention has only just begun, and the source has yet to hear of it. */
+	return MIN(session->looker->due, now + (session->may_rest ? POLL_NS : LATEST_POLL_NS));
 }
 
 /* True if @fd can be read. */
-static bool sleep_until(const struct session *session, u64 now, u64 deadline, int fd)
+static bool sleep_until(const struct session *session, u64 deadline, int fd)
 {
 	struct pollfd fds[2 + NR_SOURCES + 3] = { { session->signal_fd, POLLIN, 0 },
 						  { fd, POLLIN, 0 } };
 	nfds_t nr = 2;
-	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), now + poll_period(session));
-	struct timespec timeout = { .tv_nsec = wake - now };
+	u64 now = now_ns();
+	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), next_poll(session, now));
+	struct timespec timeout = { .tv_nsec = MIN(wake - MIN(now, wake), NSEC_PER_SEC - 1) };
 
 	vec__for_each(source, &session->sources)
 		fds[nr++] = (struct pollfd){ (*source)->wake_fd ?: -1, POLLIN, 0 };
@@ -405,8 +441,7 @@ static bool is_read_due(const struct session *session, u64 now)
 		if ((*source)->needs_read)
 			return true;
 	}
-	return now - session->last_read >=
-	       (window__is_paused(&session->analysis.window) ? PAUSED_READ_NS : READ_NS);
+	return now - session->last_read >= (is_resting(session, now) ? RESTING_READ_NS : READ_NS);
 }
 
 int session__run(struct session *session, u64 deadline, int fd)
@@ -414,6 +449,8 @@ int session__run(struct session *session, u64 deadline, int fd)
 	for (;;) {
 		u64 now = now_ns();
 
+		if (session->looker && session->looker->due && now >= session->looker->due)
+			session->looker->ops->look(session->looker);
 		if (is_over(session, now)) {
 			stop(session);
 			return SESSION_ENDED;
@@ -430,7 +467,7 @@ int session__run(struct session *session, u64 deadline, int fd)
 			continue;
 		}
 		advance(session);
-		if (sleep_until(session, now, deadline, fd))
+		if (sleep_until(session, deadline, fd))
 			return SESSION_INPUT;
 	}
 }
@@ -471,6 +508,7 @@ int session__finish(struct session *session)
 		(*source)->ops->finish(*source);
 	vec__free(&session->sources);
 	unwinder__free(session->context.unwinder);
+	probe_chain__release(&session->chain);
 	budget__release(&session->budget);
 	analysis__release(&session->analysis);
 	workload__finish(&session->evlist.workload);

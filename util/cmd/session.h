@@ -14,8 +14,10 @@ struct session {
 	struct analysis analysis; /* the sources count into its profile */
 	struct source_context context;
 	struct budget budget;
+	struct probe_chain chain;
+	struct source *looker; /* the source of cycles, or NULL */
 	size_t nr_recorded_notes;
-	u64 paused_poll_ns;
+	bool may_rest;
 	bool has_savings; /* see budget__start() */
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */

@@ -194,7 +194,7 @@ static int examine_live(struct examination *e, struct options *opts)
 	err = err ?: session__record(&e->session, opts->record);
 	if (!err)
 		session__record_setup(&e->session);
-	inspector__init(&e->inspector, &opts->trace, &evlist);
+	inspector__init(&e->inspector, &opts->trace, &evlist, &e->session.context);
 	e->inspector.wants_all_stacks = setup->pid;
 	err = err ?: examine(e);
 	if (!err && setup->pid && !snapshot__thread(e->hangs.snapshot, setup->pid))

@@ -16,9 +16,9 @@
 #define REMARKS_NS (5 * NSEC_PER_SEC)
 /* A wait has attention at this part of the threshold, and is noticed within so many more. */
 #define ATTENTION_PART 5
-#define PAUSED_POLL_PARTS 3
+#define RESTING_PARTS 3
 #define LATEST_ATTENTION_NS (200 * NSEC_PER_MSEC)
-/* Sooner than this, it could not be noticed in time. Threads are then recorded all along. */
+/* Sooner than this, it could not be noticed in time. The capture is then that of "why". */
 #define EARLIEST_ATTENTION_NS (10 * NSEC_PER_MSEC)
 
 struct watcher {
@@ -65,8 +65,8 @@ static int start(struct watcher *w, struct session *session)
 	trace->purpose = FOR_STALLS;
 	trace->threshold = opts->threshold ?: DEFAULT_THRESHOLD;
 	trace->attention = MIN(trace->threshold / ATTENTION_PART, LATEST_ATTENTION_NS);
-	trace->paused_poll_ns =
-		trace->attention < EARLIEST_ATTENTION_NS ? 0 : PAUSED_POLL_PARTS * trace->attention;
+	trace->resting_period =
+		trace->attention < EARLIEST_ATTENTION_NS ? 0 : RESTING_PARTS * trace->attention;
 	trace->awaits_restart = true;
 	trace->max_overhead = trace->max_overhead ?: DEFAULT_OVERHEAD;
 	session__init(session, trace);

@@ -160,7 +160,9 @@ static void take_struct(struct event_decoder *d, const struct layout *layout, vo
 
 static bool is_whole_wait(const struct wait *wait)
 {
-	return wait->key.type && wait->begin <= wait->end;
+	return wait->key.type && wait->begin <= wait->end &&
+	       (wait->woken ? wait->begin <= wait->woken && wait->woken <= wait->end :
+			      !wait->stands_for_ns);
 }
 
 /* What the analysis relies on, beyond the range of each field. */

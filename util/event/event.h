@@ -41,8 +41,7 @@ enum event_kind {
 	EVENT_OPEN_WAIT,     /* thread; struct open_wait */
 	EVENT_OPEN_CYCLE,    /* thread; struct open_cycle */
 	EVENT_PROCESS,	     /* process; struct process_info */
-	EVENT_CYCLES_RESUME, /* struct stamp */
-	EVENT_CYCLES_PAUSE,  /* struct stamp */
+	EVENT_LOOK,	     /* struct stamp */
 	EVENT_SHEDDING,	     /* struct stamp, whose kind is the enum shedding in force until then */
 	EVENT_THREAD,	     /* struct thread_snapshot */
 	EVENT_BLOCKERS,	     /* thread; struct blockers */

@@ -23,10 +23,10 @@ struct goroutine_state {
 /* From now on, the samples of that process are kept by goroutine too. */
 void window__expect_goroutines(struct window *window, u32 pid, u64 time);
 bool window__has_goroutines(const struct window *window, u32 pid);
-void window__add_look(struct window *window, u32 pid, const struct goroutine_look *look);
+void window__add_go_look(struct window *window, u32 pid, const struct goroutine_look *look);
 void window__add_goroutine(struct window *window, u32 id, const struct goroutine_state *state);
 /* The first look that began at @time or later. */
-bool window__look_from(struct window *window, u32 pid, u64 time, struct goroutine_look *look);
+bool window__go_look_from(struct window *window, u32 pid, u64 time, struct goroutine_look *look);
 /* The latest state up to @time. */
 bool window__goroutine_at(struct window *window, u32 id, u64 time, struct goroutine_state *state);
 

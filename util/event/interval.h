@@ -44,7 +44,8 @@ enum lock_trait {
 struct wait {
 	u64 begin, end;
 	u64 before_ns;	   /* for how long it had lasted when the trace began, or 0 */
-	u64 stands_for_ns; /* if not 0, it is only a sample of a wait of this length */
+	u64 stands_for_ns; /* if not 0, it is only a sample, of so much waiting */
+	u64 woken;	   /* only if it is looks that have met it: when it last stopped sleeping */
 	u64 lock;	   /* its id in the window */
 	struct thread waiter;
 	u32 traits; /* bits of enum lock_trait */
@@ -52,6 +53,7 @@ struct wait {
 	enum cause_kind cause; /* where no thread holds the lock: see struct snapshot_wait */
 	bool is_ready;	       /* its dry run lacked nothing: see requests.c */
 	bool is_counted;       /* if not, it is outside the target, and only a link in a chain */
+	bool is_continued;     /* by one that looks have met, which is counted in its place */
 	/* Of the row that it belongs in, less the holder. */
 	struct row_key key;
 	const char *backend;
@@ -59,6 +61,14 @@ struct wait {
 };
 
 typedef VEC(struct wait) wait_vec;
+
+/* How many waits it stands for. */
+static inline u64 wait__count(const struct wait *wait)
+{
+	u64 ns = wait->end - wait->begin ?: 1;
+
+	return wait->woken && wait->stands_for_ns ? MAX((wait->stands_for_ns + ns / 2) / ns, 1) : 1;
+}
 
 /* Waits that found no room in the stream, or were not worth any. */
 struct wait_sum {

@@ -4,11 +4,11 @@
 
 #include <limits.h>
 
-_Static_assert(EVENTS_VERSION == 1 && NR_EVENT_KINDS == 30 && NR_PURPOSES == 4 &&
+_Static_assert(EVENTS_VERSION == 1 && NR_EVENT_KINDS == 29 && NR_PURPOSES == 4 &&
 		       NR_CAUSE_KINDS == 21 && NR_ACTIVITIES == 14 && NR_SOURCES == 4 &&
 		       NR_LOSSES == 15 && NR_SHEDDINGS == 3 && NR_DIMENSIONS == 10,
 	       "an older release would take a new value for damage, so that needs a new version");
-_Static_assert(EVENT_SNAPSHOT == 29 && FOR_HANGS == 3 && FACT_LOST == 6 && CAUSE_PROFILER == 20 &&
+_Static_assert(EVENT_SNAPSHOT == 28 && FOR_HANGS == 3 && FACT_LOST == 6 && CAUSE_PROFILER == 20 &&
 		       ACTIVITY_IDLE == 13 && SOURCE_FILE == 3 && OUTCOME_UNFINISHED == 2 &&
 		       LOSS_SHED == 14 && SHED_INTERVALS == 2 && CHANGES_UNSEEN == 1 << 13 &&
 		       WAIT_HIDES_RELEASE == 1 << 6 && DIM_USER_STACK == 1 << 9,
@@ -120,7 +120,8 @@ static const struct layout fact_layout =
 static const struct layout wait_layout =
 	LAYOUT(TIME(begin), TIME(end), LENGTH(before_ns), NUMBER(lock), STRUCT(waiter, thread),
 	       NUMBER(traits), BELOW(outcome, OUTCOME_UNFINISHED + 1), BELOW(cause, NR_CAUSE_KINDS),
-	       FLAG(is_counted), STRUCT(key, key), STRING(backend));
+	       FLAG(is_counted), STRUCT(key, key), STRING(backend), TIME(woken),
+	       LENGTH(stands_for_ns), FLAG(is_continued));
 #undef T
 
 #define T struct wait_sum
@@ -231,8 +232,7 @@ const struct layout *const event_layouts[NR_EVENT_KINDS] = {
 	[EVENT_OPEN_WAIT] = &open_wait_layout,
 	[EVENT_OPEN_CYCLE] = &open_cycle_layout,
 	[EVENT_PROCESS] = &process_layout,
-	[EVENT_CYCLES_RESUME] = &stamp_layout,
-	[EVENT_CYCLES_PAUSE] = &stamp_layout,
+	[EVENT_LOOK] = &stamp_layout,
 	[EVENT_SHEDDING] = &shedding_layout,
 	[EVENT_THREAD] = &snapshot_thread_layout,
 	[EVENT_BLOCKERS] = &blockers_layout,

@@ -2,10 +2,7 @@
 #include "event/pressure.h"
 #include "base/units.h"
 
-#define PERIOD_NS (200 * NSEC_PER_MSEC)
-/* Waits count if they come to this part of the CPUs' time, or if one has been open this long. */
-#define HIGH_PERCENT 2
-#define STALL_NS (10 * NSEC_PER_MSEC)
+#define LATEST_RECORD_NS (10 * NSEC_PER_MSEC)
 #define MAX_THREADS 32768
 
 struct times {
@@ -55,35 +52,9 @@ void pressure__prune(struct pressure *pressure, u64 now)
 
 	map__for_each_safe(times, next, &pressure->threads) {
 		/* By now, any record from before its end has come. */
-		if (times->blocked <= times->ended && times->ended + STALL_NS < now)
+		if (times->blocked <= times->ended && times->ended + LATEST_RECORD_NS < now)
 			map__remove(&pressure->threads, times);
 	}
-}
-
-static bool has_stall(struct pressure *pressure, u64 now)
-{
-	blocked_vec blocked = {};
-	bool has_any;
-
-	pressure__list(pressure, now, STALL_NS, &blocked);
-	pressure__prune(pressure, now);
-	has_any = blocked.nr;
-	vec__free(&blocked);
-	return has_any;
-}
-
-bool pressure__is_low(struct pressure *pressure, u64 now, int nr_cpus)
-{
-	/* While it is high, there is no hurry to go through the threads. */
-	if (now + PERIOD_NS / 2 > pressure->high_until &&
-	    (has_stall(pressure, now) || !pressure->period_start ||
-	     pressure->waited_ns > PERIOD_NS / 100 * HIGH_PERCENT * nr_cpus))
-		pressure->high_until = now + PERIOD_NS;
-	if (now - pressure->period_start >= PERIOD_NS) {
-		pressure->period_start = now;
-		pressure->waited_ns = 0;
-	}
-	return now >= pressure->high_until;
 }
 
 void pressure__release(struct pressure *pressure)

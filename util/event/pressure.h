@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Who is waiting just now, and whether that is worth a close look at what threads do. */
+/* Who is waiting just now. */
 #ifndef PERF_LOCKS_EVENT_PRESSURE_H
 #define PERF_LOCKS_EVENT_PRESSURE_H
 
@@ -9,8 +9,6 @@
 /* All zeros is one at the start of a trace. */
 struct pressure {
 	struct map threads; /* when each last blocked, and last ended a wait */
-	u64 waited_ns;	    /* add to it for each wait that has ended */
-	u64 period_start, high_until;
 };
 
 /* It may be out of date, if the record of its wait's end was lost. */
@@ -28,7 +26,6 @@ void pressure__end_wait(struct pressure *pressure, u32 id, u64 time);
 void pressure__list(const struct pressure *pressure, u64 now, u64 age, blocked_vec *blocked);
 /* Forgets the threads whose waits ended a while ago. */
 void pressure__prune(struct pressure *pressure, u64 now);
-bool pressure__is_low(struct pressure *pressure, u64 now, int nr_cpus);
 void pressure__release(struct pressure *pressure);
 
 #endif

@@ -129,8 +129,7 @@ bool window__cycle_after(struct window *window, u32 id, u64 time, struct cycle *
 		return cycle->stamp.time > time;
 	/* It has been gone since it was last seen, or else for all that was recorded. */
 	last = last_cycle(window, id);
-	cycle->since =
-		MAX(last ? last->stamp.time : window->cycles.forgotten_at, window->cycles_since);
+	cycle->since = last ? last->stamp.time : window->cycles.forgotten_at;
 	cycle->arrived = cycle->left = cycle->since;
 	cycle->comm = last ? last->comm : NULL;
 	return cycle->stamp.time > time;

@@ -5,13 +5,14 @@
 
 #define NR_HISTORIES 8
 #define MAX_ANSWERS 4096
+#define MAX_LOOKS 65536
 #define EXPIRY_STEP_NS (2 * NSEC_PER_SEC)
 
 static struct histories *histories_of(struct window *window, size_t index)
 {
 	struct histories *const all[NR_HISTORIES] = { &window->locks,	   &window->cycles,
 						      &window->samples,	   &window->past_waits,
-						      &window->blockings,  &window->looks,
+						      &window->blockings,  &window->go_looks,
 						      &window->goroutines, &window->statements };
 
 	return all[index];
@@ -28,16 +29,12 @@ void window__init(struct window *window, size_t max_bytes)
 		.blockings = { .item_size = sizeof(struct blocking), .max_bytes = max_bytes / 8 },
 		.statements = { .item_size = sizeof(struct statement_sample),
 				.max_bytes = max_bytes / 32 },
-		.looks = { .item_size = sizeof(struct goroutine_look),
+		.looks.item_size = sizeof(struct stamp),
+		.go_looks = { .item_size = sizeof(struct goroutine_look),
 			   .max_bytes = max_bytes / 16 },
 		.goroutines = { .item_size = sizeof(struct goroutine_state),
 				.max_bytes = max_bytes * 2 },
 	};
-}
-
-bool window__is_paused(const struct window *window)
-{
-	return window->cycles_since == ~0ULL;
 }
 
 u64 window__lock_id(enum lock_source source, u64 id)
@@ -88,11 +85,25 @@ void window__add_unblocked(struct window *window, u32 id, u64 time)
 	pressure__end_wait(&window->pressure, id, time);
 }
 
-void window__add_pause(struct window *window, u64 time, bool is_paused)
+void window__add_look(struct window *window, u64 time)
 {
-	window__record(window, is_paused ? EVENT_CYCLES_PAUSE : EVENT_CYCLES_RESUME, 0,
-		       &(struct stamp){ .time = time });
-	window->cycles_since = is_paused ? ~0ULL : time;
+	const struct stamp look = { .time = time };
+
+	window__record(window, EVENT_LOOK, 0, &look);
+	if (window->looks.nr >= MAX_LOOKS)
+		history__trim(&window->looks, MAX_LOOKS / 2);
+	history__add(&window->looks, &look);
+}
+
+struct look_range window__looks(struct window *window, u64 from, u64 until)
+{
+	size_t first = history__find(&window->looks, from);
+
+	if (first == window->looks.nr || until <= from)
+		return (struct look_range){};
+	return (struct look_range){ history__at(&window->looks, first),
+				    history__at(&window->looks,
+						history__find(&window->looks, until)) };
 }
 
 void window__add_shedding(struct window *window, u64 until, enum shedding level)
@@ -152,7 +163,7 @@ void window__add(struct window *window, const struct event *event)
 		window__expect_goroutines(window, id, stamp->time);
 		break;
 	case EVENT_GO_LOOK:
-		window__add_look(window, id, data);
+		window__add_go_look(window, id, data);
 		break;
 	case EVENT_GOROUTINE:
 		window__add_goroutine(window, id, data);
@@ -166,9 +177,8 @@ void window__add(struct window *window, const struct event *event)
 	case EVENT_PROCESS:
 		window__add_process(window, id, *(const struct process_info *)data);
 		break;
-	case EVENT_CYCLES_RESUME:
-	case EVENT_CYCLES_PAUSE:
-		window__add_pause(window, stamp->time, event->kind == EVENT_CYCLES_PAUSE);
+	case EVENT_LOOK:
+		window__add_look(window, stamp->time);
 		break;
 	case EVENT_SHEDDING:
 		window__add_shedding(window, stamp->time, stamp->kind);
@@ -252,6 +262,7 @@ void window__release(struct window *window)
 {
 	for (size_t i = 0; i < NR_HISTORIES; i++)
 		histories__release(histories_of(window, i));
+	history__release(&window->looks);
 	window__forget_requests(window, 0);
 	vec__free(&window->requests);
 	vec__free(&window->sleeps);

@@ -62,12 +62,12 @@ struct window {
 
 	/* The rest is filled only where causes are asked for. These are by thread. */
 	struct histories cycles, samples, past_waits, blockings, statements;
-	struct histories looks, goroutines; /* see goroutines.h */
+	struct histories go_looks, goroutines; /* see goroutines.h */
+	struct history looks;		       /* of struct stamp */
 	VEC(struct wait_sum) sums;
 	VEC(struct target_sleep) sleeps; /* these two are for the verdict */
 	VEC(struct time_group) times;
 	struct pressure pressure;
-	u64 cycles_since; /* they have been recorded from then on; all ones while that is paused */
 	u64 shed_until[NR_SHEDDINGS]; /* when each level was last in force */
 	struct map open_waits, open_cycles, processes;
 	u32 own_pid; /* the profiler's; or 0 */
@@ -75,7 +75,7 @@ struct window {
 
 	/* What the analysis asks of a live capture. No answer depends on these. */
 	u64_vec to_follow; /* processes */
-	u64 cycles_until;  /* a source of cycles that pauses records until then */
+	u64 attends_until; /* a capture that rests between stalls looks often until then */
 	bool takes_requests;
 	VEC(struct request) requests; /* of this step */
 	size_t nr_answered;	      /* of those; the capture counts them */
@@ -94,6 +94,10 @@ struct blocking_range {
 	u64 cut_at;
 };
 
+struct look_range {
+	const struct stamp *at, *end;
+};
+
 struct sample_range {
 	const struct cpu_sample *at, *end;
 };
@@ -110,7 +114,6 @@ void window__add(struct window *window, const struct event *event);
 
 /* @max_bytes is for the locks. The threads get half as much again. */
 void window__init(struct window *window, size_t max_bytes);
-bool window__is_paused(const struct window *window);
 /* One id for each lock of each source, from the source's own. */
 u64 window__lock_id(enum lock_source source, u64 id);
 void window__add_fact(struct window *window, u64 lock, const struct fact *fact);
@@ -121,8 +124,10 @@ void window__add_sum(struct window *window, const struct wait_sum *sum);
 /* A thread of the target begins to wait, or sleeps again; or it ends its wait. */
 void window__add_blocked(struct window *window, u32 id, u64 time);
 void window__add_unblocked(struct window *window, u32 id, u64 time);
-/* From that time on, the source of cycles records, or does not. */
-void window__add_pause(struct window *window, u64 time, bool is_paused);
+/* What every thread did at that time is in its cycles. */
+void window__add_look(struct window *window, u64 time);
+/* From @from up to just before @until. They last until the next is added. */
+struct look_range window__looks(struct window *window, u64 from, u64 until);
 void window__add_shedding(struct window *window, u64 until, enum shedding level);
 /* Those that have ended by then, which the caller frees. */
 wait_vec window__take_waits(struct window *window, u64 until);

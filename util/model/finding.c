@@ -7,6 +7,7 @@
 #include "model/timeline.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 /* clang-format off */
@@ -268,6 +269,7 @@ void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding)
 	count_locks(sum, &before, finding);
 	sum->wait_ns = before.wait_ns + finding->wait_ns;
 	sum->estimated_ns = before.estimated_ns + finding->estimated_ns;
+	sum->error_ns = hypot(before.error_ns, finding->error_ns);
 	sum->before_ns = MAX(before.before_ns, finding->before_ns);
 	sum->count = before.count + finding->count;
 	sum->max_ns = MAX(before.max_ns, finding->max_ns);

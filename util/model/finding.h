@@ -102,6 +102,7 @@ struct finding {
 	u64 wait_ns, max_ns;
 	u64 before_ns;	  /* how long before the trace its oldest wait began, or 0 */
 	u64 estimated_ns; /* of wait_ns, what was not seen but is its share by a sample */
+	u64 error_ns;	  /* of that: two standard deviations */
 	u64 count;	  /* of the waits that have a part in it */
 	u32 nr_threads;
 	u32 nr_links;

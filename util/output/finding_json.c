@@ -115,6 +115,7 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 	json__set(json, "max_ns", json__number(finding->max_ns));
 	json__set(json, "share", json_real((double)finding->wait_ns / (double)(waited_ns ?: 1)));
 	set_number(json, "estimated_ns", finding->estimated_ns);
+	set_number(json, "error_ns", finding->error_ns);
 	set_number(json, "oldest_ns", finding->before_ns);
 	set_number(json, "count", finding->count);
 	set_number(waiters, "threads", finding->nr_threads);

@@ -131,6 +131,15 @@ void vms__release(struct vms *all)
 		forget(all, vm);
 }
 
+const struct runtime *runtime__that_has(enum primitive primitive)
+{
+	runtime__for_each(runtime) {
+		if (runtime->vm && runtime->vm->own_lock == primitive)
+			return runtime;
+	}
+	return NULL;
+}
+
 const char *vm__note(const struct vm *vm)
 {
 	if (vm->state == VM_UNKNOWN)

@@ -33,8 +33,6 @@
 
 #define GIL_NAME "GIL"
 
-extern const struct runtime cpython_runtime, hotspot_runtime;
-
 enum vm_state {
 	VM_STARTING,
 	VM_READY,
@@ -83,6 +81,7 @@ struct vm_ops {
 				   size_t nr);
 	const char *(*name_lock)(enum primitive primitive, const struct user_frame *const *frames,
 				 size_t nr);
+	enum primitive own_lock; /* a kind of lock that no other runtime has */
 	/* Whatever a thread waits for, it sleeps on a word of its own. */
 	bool parks_elsewhere;
 
@@ -111,6 +110,8 @@ struct vm *vms__of_pid(const struct vms *all, u32 pid);
 void vms__prune(struct vms *all, u64_vec *forgotten);
 void vms__release(struct vms *all);
 
+/* The machine whose own lock that is, or NULL. So such a wait needs no stack to tell. */
+const struct runtime *runtime__that_has(enum primitive primitive);
 /* The note for one that is unknown, or that hides something; or NULL. */
 const char *vm__note(const struct vm *vm);
 /* Whether it is ready, and reading its memory will not hang. It takes NULL too. */

@@ -87,6 +87,13 @@ u64 process__space(pid_t pid)
 	return space;
 }
 
+bool process__is_forbidden(pid_t pid)
+{
+	struct task_stat stat;
+
+	return proc__stat(pid, &stat) && stat.start_code && !stat.start_stack;
+}
+
 size_t process__read(pid_t tid, u64 addr, void *to, size_t size)
 {
 	/* In two parts, since a read that runs into an unmapped page would fail whole. */

@@ -76,6 +76,11 @@ struct processes {
 
 /* The first space of a running process; 0 if it is gone or cannot be read. */
 u64 process__space(pid_t pid);
+/* Whether it runs a program that we may not read. */
+bool process__is_forbidden(pid_t pid);
+#define FORBIDDEN_NOTE                                                                   \
+	"another user's program cannot be read, so its locks and callers are unknown: " \
+	"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
 /* Copies from its memory, and returns how many bytes there were. */
 size_t process__read(pid_t tid, u64 addr, void *to, size_t size);
 /* The number of @size bytes, at most 8, that lies there; 0 if it cannot be read. */
@@ -101,6 +106,8 @@ void processes__release(struct processes *all);
 
 /* Whether to read the process now would be to hang with it. It may take a moment to tell. */
 bool processes__is_locked(struct processes *all, pid_t pid, pid_t tid);
+/* For who has just seen that it is not. */
+void processes__note_unlocked(struct processes *all, pid_t pid);
 void processes__forget_locked(struct processes *all);
 #define LOCKED_MEMORY_NOTE \
 	"a process's mmap_lock is taken, so its own stacks and locks could not be read"

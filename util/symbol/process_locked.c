@@ -78,9 +78,14 @@ bool processes__is_locked(struct processes *all, pid_t pid, pid_t tid)
 	if (proc__stat(tid, &stat) && (stat.nr_threads > 1 || stat.state == 'D') &&
 	    !tester_returns(all, pid, tid))
 		return true;
+	processes__note_unlocked(all, pid);
+	return false;
+}
+
+void processes__note_unlocked(struct processes *all, pid_t pid)
+{
 	all->unlocked_pid = pid;
 	all->unlocked_time = now_ns();
-	return false;
 }
 
 void processes__forget_locked(struct processes *all)

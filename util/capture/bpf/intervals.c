@@ -48,8 +48,9 @@ static void add_fact(struct lock_contention *con, u64 lock, const struct fact_re
 	if (con->ops->name_holder)
 		con->ops->name_holder(con, lock, record, &fact);
 	if (con->cfg->by_cause && (record->flags & FACT_IS_COUNTED) && !is_idle(con, record)) {
-		window__add_blocked(con->window, record->waiter, record->time);
-		if (!con->may_pause) {
+		if (con->lists_blocked)
+			window__add_blocked(con->window, record->waiter, record->time);
+		if (!con->may_rest) {
 			window__follow(con->window, record->waiter_pid);
 			window__follow(con->window, fact.other.pid);
 		}
@@ -71,6 +72,7 @@ static struct wait wait_of(struct lock_contention *con, u64 lock, const struct w
 		.outcome = timed->key.outcome,
 		.cause = con->ops->cause ? con->ops->cause(&timed->key) : CAUSE_UNKNOWN,
 		.is_counted = record->is_counted,
+		.is_continued = con->has_handed_over && timed->key.outcome == OUTCOME_UNFINISHED,
 	};
 
 	if (lock & LOCK_IS_SHARED)
@@ -99,7 +101,7 @@ void lock_contention__add_wait(struct lock_contention *con, u64 lock,
 	struct wait wait = wait_of(con, lock, record);
 	struct row row;
 
-	if (!(wait.traits & ONLY_SPINS))
+	if (con->lists_blocked && !(wait.traits & ONLY_SPINS))
 		window__add_unblocked(con->window, wait.waiter.id, wait.end);
 	if ((wait.traits & ENDS_ACQUIRED) && wait.outcome == OUTCOME_ACQUIRED) {
 		struct fact fact = { .stamp = { wait.end, FACT_ACQUIRED },
@@ -114,7 +116,7 @@ void lock_contention__add_wait(struct lock_contention *con, u64 lock,
 		wait.backend = row.backend;
 		wait.longest = row.longest_wait;
 		window__add_wait(con->window, &wait);
-		con->window->pressure.waited_ns += wait.end - wait.begin;
+		con->spun_ns += wait.traits & ONLY_SPINS ? wait.end - wait.begin : 0;
 	} else if (record->is_counted) {
 		struct hidden_wait hidden = { lock, *record, { .total = wait.end - wait.begin } };
 
@@ -216,6 +218,6 @@ void lock_contention__read_stream(struct lock_contention *con)
 		else if (record->lock != UNKNOWN_LOCK)
 			add_fact(con, lock, &record->fact);
 	}
-	if (con->may_pause && con->ops->describe && !con->stop_time)
+	if (con->lists_blocked && con->ops->describe && !con->stop_time)
 		find_open_waits(con);
 }

@@ -11,7 +11,6 @@
 #include "base/proc.h"
 #include "base/units.h"
 #include "capture/bpf/features.h"
-#include "capture/bpf/opts.h"
 #include "capture/bpf/skeleton.h"
 #include "target/cgroup.h"
 
@@ -30,9 +29,9 @@
 #define LEAST_HOLDS_PER_CPU 256
 #define DEFAULT_STATS 32768
 #define DEFAULT_STATS_PER_CPU 1024
-/* A trace that pauses is left on for long, and streams all but the storms. */
+/* A trace that rests is left on for long, and streams all but the storms. */
 #define FEW_SLOTS 8192
-#define PAUSED_STATS 8192
+#define FEW_STATS 8192
 
 #define BATCH 1024
 /* The flush runs with preemption off, so it takes the table a piece at a time. */
@@ -51,14 +50,15 @@ static void choose_what_to_record(struct lock_contention *con, const struct trac
 {
 	struct trace_config *cfg = con->cfg;
 	u64 slots =
-		MAX(opts->paused_poll_ns && con->ops->has_few_waiters ? FEW_SLOTS : DEFAULT_SLOTS,
+		MAX(opts->resting_period ? FEW_SLOTS : DEFAULT_SLOTS,
 		    lock_contention__room_for_threads());
 	u32 sets = 1;
 
 	while (sets * SET_WAYS < (opts->map_entries ?: slots))
 		sets *= 2;
 	con->capture = opts->capture;
-	con->may_pause = opts->paused_poll_ns;
+	con->may_rest = opts->resting_period;
+	con->lists_blocked = opts->purpose == FOR_STALLS;
 	cfg->events = opts->on_event != NULL;
 	cfg->by_thread = (opts->capture & CAPTURE_THREAD) || cfg->events;
 	cfg->by_cgroup = !!(opts->capture & CAPTURE_CGROUP);
@@ -72,7 +72,7 @@ static void choose_what_to_record(struct lock_contention *con, const struct trac
 	cfg->least_stack = opts->filter->functions.nr ? 0 : MAX(cfg->least_stack, 1);
 	cfg->stack_words = cfg->max_stack + INTERNAL_FRAMES;
 	cfg->set_mask = sets - 1;
-	cfg->ring_size = stream__ring_size(con->nr_cpus, con->may_pause);
+	cfg->ring_size = stream__ring_size(con->nr_cpus, con->may_rest);
 }
 
 /* These are constants to the verifier, which removes the code of those that are not set. */
@@ -108,7 +108,7 @@ static int size_maps(const struct lock_contention *con, u64 entries)
 	u64 cpus = con->nr_cpus;
 	u64 holds = MAX(entries ?: DEFAULT_HOLDS, LEAST_HOLDS_PER_CPU * cpus);
 	u64 stats =
-		(con->may_pause ? PAUSED_STATS : DEFAULT_STATS) * (cfg->times_holds ? 4ULL : 1) +
+		(con->may_rest ? FEW_STATS : DEFAULT_STATS) * (cfg->times_holds ? 4ULL : 1) +
 		DEFAULT_STATS_PER_CPU * cpus +
 		(cfg->by_thread ? lock_contention__room_for_threads() : 0);
 	const struct {
@@ -165,8 +165,11 @@ static int explain_load_failure(const struct lock_contention *con, int err)
 
 static int load(struct lock_contention *con)
 {
-	int err = skeleton__load(con->skeleton, con->cfg);
+	int err = 0;
 
+	if (con->chain && lock_contention__program(con, "on_switch"))
+		err = probe_chain__join(con->chain, con->object, con->cfg, con->ops->take_record);
+	err = err ?: skeleton__load(con->skeleton, con->cfg);
 	if (err)
 		return explain_load_failure(con, err);
 	con->cpus = skeleton__mmap(lock_contention__map_fd(con, "cpu_states"),
@@ -209,6 +212,7 @@ int lock_contention_prepare(struct lock_contention *con, const struct trace_opts
 	if (err)
 		return err;
 	con->budget = opts->budget;
+	con->chain = opts->chain;
 	con->nr_cpus = libbpf_num_possible_cpus();
 	if (con->nr_cpus < 0)
 		return fail(EIO, "cannot %s: /sys/devices/system/cpu/possible cannot be read",
@@ -264,14 +268,10 @@ static int flush_tstamp(struct lock_contention *con)
 	if (streams)
 		most = MIN(most, con->cfg->ring_size / SET_WAYS / 4);
 	for (; flush && args.first_set < sets; args.first_set += args.nr_sets) {
-		EMPTY_OPTS(bpf_test_run_opts, run);
-
-		run.ctx_in = &args;
-		run.ctx_size_in = sizeof(args);
 		if (streams)
 			lock_contention__read_stream(con);
 		args.nr_sets = MIN(sets - args.first_set, most);
-		if (bpf_prog_test_run_opts(bpf_program__fd(flush), &run))
+		if (program__run_with(flush, -1, &args, sizeof(args)))
 			return fail_errno("cannot collect the finished waits");
 	}
 	return 0;
@@ -369,6 +369,8 @@ const struct wait_set *lock_contention__map_sets(const struct lock_contention *c
 
 void lock_contention_finish(struct lock_contention *con)
 {
+	if (con->chain)
+		probe_chain__leave(con->chain, con->cfg);
 	vec__for_each(link, &con->links)
 		bpf_link__destroy(*link);
 	vec__free(&con->links);

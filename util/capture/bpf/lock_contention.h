@@ -54,9 +54,6 @@ struct contention_ops {
 	enum lock_source source;
 	const char *job;      /* for messages: "trace kernel locks" */
 	u32 features;	      /* bits of enum feature that may explain a failure to load */
-	bool has_few_waiters; /* seldom more than some hundreds at one time */
-	/* A stored stack may be given to other processes than its own, and so outlasts that. */
-	bool lends_stacks;
 	/* These name the words of a stored stack: the kernel's, and a program's. */
 	struct named_stack (*name_stack)(struct lock_contention *con, const u64 *words, size_t nr);
 	struct named_stack (*name_user_stack)(struct lock_contention *con, const u64 *words,
@@ -113,7 +110,10 @@ struct lock_contention {
 
 	const u64_vec *pids; /* of the target, if those may grow until the start */
 	u32 capture;
-	bool may_pause; /* see paused_poll_ns in struct trace_opts */
+	struct probe_chain *chain;
+	bool may_rest;	      /* see resting_period in struct trace_opts */
+	bool lists_blocked;   /* the window is to know who waits just now, for stalls */
+	bool has_handed_over; /* the waits that its stop cuts short are left to the looks */
 	u64 stop_time;
 	VEC(struct bpf_link *) links;
 	volatile struct cpu_state *cpus;
@@ -133,6 +133,7 @@ struct lock_contention {
 	struct map second_words;
 	const struct wait_set *sets; /* tstamp, once it has had to be searched */
 	u64 searched_at, searched_losses;
+	u64 spun_ns; /* of the waits so far that only spin */
 	struct object_names objects;
 
 	/* Since the last read. The source sets the second, when a wait fails -L. */
@@ -184,10 +185,14 @@ int lock_contention__keep_link(struct lock_contention *con, struct bpf_link *lin
 			       const char *what);
 /* Does nothing for a program that the object lacks, or that was not loaded. */
 int lock_contention__attach(struct lock_contention *con, const char *name);
+/* The same for on_wakeup and on_switch, which may be called by others instead: see chain.h. */
+int lock_contention__attach_sched(struct lock_contention *con);
 /* Whether the task filter has that whole process, as it has the target's children. */
 bool lock_contention__has_process(const struct lock_contention *con, u32 pid);
 /* Runs a raw_tp program once: on @cpu, or here for -1. Only for -1 does it say why it fails. */
 int program__run(const struct bpf_program *program, int cpu);
+/* The same with arguments. It does not say why it fails. */
+int program__run_with(const struct bpf_program *program, int cpu, const void *args, size_t size);
 /* How often the kernel skipped the program because it was already running. */
 u64 program__misses(const struct bpf_program *program);
 

@@ -54,6 +54,16 @@ int lock_contention__attach(struct lock_contention *con, const char *name)
 					  bpf_program__section_name(program));
 }
 
+int lock_contention__attach_sched(struct lock_contention *con)
+{
+	if (!con->cfg->next_in_chain)
+		return lock_contention__attach(con, "on_wakeup") ?:
+			       lock_contention__attach(con, "on_switch");
+	if (probe_chain__link(con->chain, con->object, con->cfg))
+		return fail_errno("cannot %s: cannot chain the scheduler's probes", con->ops->job);
+	return 0;
+}
+
 bool lock_contention__has_process(const struct lock_contention *con, u32 pid)
 {
 	struct task_bits bits = {};
@@ -63,16 +73,24 @@ bool lock_contention__has_process(const struct lock_contention *con, u32 pid)
 	return bits.processes & BIT(pid % 64);
 }
 
-int program__run(const struct bpf_program *program, int cpu)
+int program__run_with(const struct bpf_program *program, int cpu, const void *args, size_t size)
 {
 	EMPTY_OPTS(bpf_test_run_opts, run);
 
 	run.flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU;
 	run.cpu = MAX(cpu, 0);
-	if (!bpf_prog_test_run_opts(bpf_program__fd(program), &run))
-		return 0;
-	return cpu < 0 ? fail_errno("cannot run the BPF program %s", bpf_program__name(program)) :
-			 -errno;
+	run.ctx_in = args;
+	run.ctx_size_in = size;
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) ? -errno : 0;
+}
+
+int program__run(const struct bpf_program *program, int cpu)
+{
+	int err = program__run_with(program, cpu, NULL, 0);
+
+	if (err && cpu < 0)
+		return fail_errno("cannot run the BPF program %s", bpf_program__name(program));
+	return err;
 }
 
 u64 program__misses(const struct bpf_program *program)

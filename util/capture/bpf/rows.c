@@ -93,6 +93,7 @@ void lock_contention__add_entry(struct lock_contention *con, const struct conten
 	if (con->cfg->by_holder && key->measure == MEASURE_WAIT) {
 		con->lost.count[LOSS_SUMMED] += key->is_short_spin ? 0 : data->count;
 		if (con->cfg->by_cause) {
+			con->spun_ns += key->is_short_spin ? data->total : 0;
 			window__add_sum(con->window,
 					&(struct wait_sum){ data->time, part.key, data->count,
 							    data->total, data->min, data->max,

@@ -50,10 +50,7 @@ const struct named_stack *lock_contention__find_stack(struct lock_contention *co
 		for (nr = 0; nr < con->cfg->stack_words && words[nr];)
 			nr++;
 	}
-	known = name(con, id, words, nr);
-	if (con->ops->lends_stacks)
-		known->process.id = 0;
-	return &known->named;
+	return &name(con, id, words, nr)->named;
 }
 
 struct named_stack lock_contention__stack(struct lock_contention *con, u64 id)

@@ -19,11 +19,11 @@
 #include <sys/mman.h>
 
 #define COLLECT_NS (10 * NSEC_PER_MSEC)
-#define LAZY_COLLECT_NS (500 * NSEC_PER_MSEC)
+#define LAZY_COLLECT_NS (90 * NSEC_PER_MSEC)
 #define MAX_QUEUED 65536 /* records */
 
 #define MAX_RING_SIZE 16384
-#define SMALL_RING_SIZE 8192
+#define SMALL_RING_SIZE 4096
 #define MIN_RING_SIZE 1024
 #define ALL_RINGS 262144 /* records */
 
@@ -88,6 +88,8 @@ static void *run_collector(void *unused)
 		vec__for_each(stream, &collector.streams) {
 			if ((*stream)->queue.nr < MAX_QUEUED)
 				collect(*stream);
+			if ((*stream)->on_tick)
+				(*stream)->on_tick(*stream);
 		}
 		pthread_cond_clockwait(&collector.changed, &collector.lock, CLOCK_MONOTONIC, &next);
 	}

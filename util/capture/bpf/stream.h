@@ -15,6 +15,8 @@ struct stream {
 	u32 ring_size;
 	int nr_cpus;
 	record_vec queue; /* it and the tails are under the collector's lock */
+	/* Optional: the collector's thread calls it at each turn, however busy the main one is. */
+	void (*on_tick)(struct stream *stream);
 };
 
 /* How many records each CPU's ring should have. */

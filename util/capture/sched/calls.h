@@ -4,7 +4,7 @@
 #define PERF_LOCKS_CAPTURE_SCHED_CALLS_H
 
 #include "base/types.h"
-#include "bpf_skel/threads/threads_data.h"
+#include "bpf_skel/sched/sched_data.h"
 
 struct call {
 	const char *name; /* NULL if it is none that we know */

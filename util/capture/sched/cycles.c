@@ -9,7 +9,6 @@
 #include "runtime/runtime.h"
 
 #define MAX_CLIENTS 16384
-#define FOLLOW_SLEEP_NS (10 * NSEC_PER_MSEC)
 
 struct client {
 	struct task_entry backend;
@@ -84,7 +83,7 @@ static enum cause_kind kind_of_activity(const struct cycle_record *record,
 	}
 }
 
-static struct thread thread_of(const struct task_name *name)
+struct thread task_name__thread(const struct task_name *name)
 {
 	if (!name->tid)
 		return (struct thread){};
@@ -142,16 +141,10 @@ static struct doing doing_in_sleep(const struct cycle_record *record,
 static void name_sleep(struct threads_source *ts, const struct cycle_record *record,
 		       const struct named_stack *user, struct cycle *cycle)
 {
-	/*
-	 * A stack's top does not reach the frames that tell an idle backend. But one with that top,
-	 * at the same depth, is in the same read.
-	 */
-	const struct stack *whole =
-		lock_contention__stack(&ts->con, record->user_stack).stack ?: user->stack;
 	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
 	enum cause_kind kind = kind_of_activity(record, user);
 	enum awaited awaited =
-		record->activity >= FIRST_IDLE_ACTIVITY ? families__awaited(whole) : AWAITS_UNKNOWN;
+		record->activity >= FIRST_IDLE_ACTIVITY ? families__awaited(user->stack) : AWAITS_UNKNOWN;
 	bool names_mapping = record->flags & CYCLE_NAMES_MAPPING;
 
 	if (kernel.kind && kind != CAUSE_STOPPED)
@@ -160,12 +153,12 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 		cycle->object = lock_contention__object(&ts->con, record->object, record->task.pid);
 	if (awaited == AWAITS_CLIENT) {
 		kind = CAUSE_CLIENT;
-		cycle->object = client_of(ts, whole, record->task.pid);
+		cycle->object = client_of(ts, user->stack, record->task.pid);
 	} else if (awaited == AWAITS_DISK && (record->flags & CYCLE_POLLS_MANY)) {
 		kind = CAUSE_DISK;
 	}
 	if (cause_info[kind].peer)
-		cycle->waker = thread_of(&record->waker);
+		cycle->waker = task_name__thread(&record->waker);
 	cycle->stamp.kind = kind;
 	cycle->doing = doing_in_sleep(record, user);
 	cycle->place.kernel_stack = kernel.stack;
@@ -174,18 +167,30 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 		cycle->place.call = call_of(user, record->call);
 }
 
-/* A long part would have been sent in any case, and so stands for no other. */
-static void weigh(const struct cycle_record *record, struct cycle *cycle)
+/*
+ * The part that a look has met stands for the whole gap since the look before. A weight is a whole
+ * number, so what is left over goes to the next.
+ */
+static void weigh(struct threads_source *ts, const struct cycle_record *record, struct cycle *cycle)
 {
-	if (!(record->flags & CYCLE_IS_CHOSEN) || record->woken - record->arrived >= LONG_CYCLE_NS)
+	bool is_queued = record->woken == record->arrived;
+	u64 ns = (is_queued ? record->end : record->woken) - record->arrived;
+	u32 weight;
+
+	if (!ns || ns >= record->gap)
 		return;
-	cycle->weight = BIT(record->shift) - 1;
-	if (record->end - record->woken < LONG_CYCLE_NS)
-		cycle->runnable_weight = cycle->weight;
+	ts->fraction += (double)(record->gap - ns) / ns;
+	weight = ts->fraction;
+	ts->fraction -= weight;
+	if (is_queued)
+		cycle->runnable_weight = weight;
+	else
+		cycle->weight = weight;
 }
 
 struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_record *record)
 {
+	const struct met_sleep *sleep = threads__sleep_of(ts, record);
 	struct named_stack user = lock_contention__stack(&ts->con, record->user_stack);
 	struct cycle cycle = {
 		.stamp.time = record->end,
@@ -196,24 +201,25 @@ struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_r
 		.throttled = record->throttled,
 		.cgroup = lock_contention__object(&ts->con, record->cgroup, 0),
 		.comm = intern_n(record->task.comm, COMM_LEN),
-		.rival = thread_of(&record->rival),
+		.rival = task_name__thread(&record->rival),
 	};
 
-	if (user.stack && (record->flags & CYCLE_HAS_ONLY_TOP))
-		user.stack = stack__mark_cut(stack__top(user.stack, TOP_FRAMES));
-	if (!user.stack)
-		user = threads__snapshot_of(ts, record);
-	weigh(record, &cycle);
+	if (!user.stack && sleep)
+		user = sleep->stack;
+	weigh(ts, record, &cycle);
 	cycle.place.stack = user.stack;
 	cycle.takes_read_lock = primitive_kinds[user.kind] == KIND_PTHREAD_RWLOCK_READ;
 	if (record->woken > record->left)
 		name_sleep(ts, record, &user, &cycle);
+	if (sleep && !cycle.object && cycle.stamp.kind != CAUSE_MEMORY)
+		cycle.object = sleep->path;
 	return cycle;
 }
 
-static void take_sample(struct threads_source *ts, const struct sample_record *record)
+void threads__add_sample(struct threads_source *ts, const struct sample_record *record,
+			 const struct named_stack *stack)
 {
-	struct named_stack user = lock_contention__stack(&ts->con, record->user_stack);
+	const struct named_stack user = *stack;
 	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
 	const struct cpu_sample sample = {
 		.stamp = { record->time,
@@ -225,11 +231,13 @@ static void take_sample(struct threads_source *ts, const struct sample_record *r
 
 	if (user.stack || kernel.stack)
 		window__add_sample(ts->con.window, record->task.tid, &sample);
+	if (record->is_of_look)
+		return;
 	if (user.stack && window__has_goroutines(ts->con.window, record->task.pid))
 		window__add_sample(ts->con.window, record->goroutine, &sample);
 	if (ts->counts_time && record->is_target) {
 		const struct evidence evidence = evidence_of(&user);
-		struct time_group part = { .who = thread__party(thread_of(&record->task)),
+		struct time_group part = { .who = thread__party(task_name__thread(&record->task)),
 					   .doing = doing__of(&evidence),
 					   .ns = record->weight };
 
@@ -241,7 +249,7 @@ static void take_sample(struct threads_source *ts, const struct sample_record *r
 void threads__add_time(struct threads_source *ts, const struct cycle_record *record,
 		       const struct cycle *cycle)
 {
-	struct thread thread = thread_of(&record->task);
+	struct thread thread = task_name__thread(&record->task);
 	/* The kernel keeps only the first 15 characters. */
 	const char *name = vm__thread_name(vms__of_pid(&ts->unwinder->vms, thread.pid), thread.id);
 
@@ -255,22 +263,26 @@ void threads__add_time(struct threads_source *ts, const struct cycle_record *rec
 		window__add_sleep(
 			ts->con.window,
 			&(struct target_sleep){ thread, *cycle, record->flags & CYCLE_IS_OPEN });
-	/* Only a stack can tell what its next such sleep is for. */
-	if (!cycle->place.stack && cycle->woken - cycle->left >= FOLLOW_SLEEP_NS &&
-	    (!cycle->doing.is_understood || cycle->doing.activity == ACTIVITY_POLL))
-		window__follow(ts->con.window, record->task.pid);
 }
 
 void threads__take_record(struct lock_contention *con, const struct stream_record *record)
 {
 	struct threads_source *ts = container_of(con, struct threads_source, con);
+	struct met_sleep *sleep;
 	struct cycle cycle;
 
 	if (record->kind == STREAM_SAMPLE) {
-		take_sample(ts, &record->sample);
+		const struct named_stack user = lock_contention__stack(con, record->sample.user_stack);
+
+		threads__add_sample(ts, &record->sample, &user);
 		return;
 	}
 	cycle = threads__name_cycle(ts, &record->cycle);
+	sleep = threads__sleep_of(ts, &record->cycle);
+	if (sleep)
+		map__remove(&ts->sleeps.map, sleep);
+	ts->nr_exact_cycles += !!record->cycle.user_stack;
+	threads__end_sleep(ts, &record->cycle);
 	window__add_cycle(con->window, record->cycle.task.tid, &cycle);
 	if (ts->counts_time && (record->cycle.flags & CYCLE_IS_OF_TARGET))
 		threads__add_time(ts, &record->cycle, &cycle);

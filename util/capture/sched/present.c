@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Threads as they are now.
+ * Single threads, as they are now.
  *
  * A cycle is sent at its end, and the worst holders never get there. So when the analysis runs out
  * of a thread's records, it gets the open cycle from the thread's state in the kernel.
@@ -9,31 +9,24 @@
  * still, so it is unwound from outside, and kept if the thread has not run in the meantime.
  */
 #include "base/intern.h"
-#include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
 #include "capture/bpf/iterator.h"
 #include "capture/bpf/opts.h"
 #include "capture/sched/calls.h"
 #include "capture/sched/threads.h"
-#include "capture/user/machines.h"
 
-#include "threads.skel.h"
+#include "sched.skel.h"
 
 #include <bpf/bpf.h>
-#include <unistd.h>
 
-#define MAX_SNAPSHOTS 4096
+#define MAX_UNWOUND 2048
 /* Of our CPU time, for the stacks of the sleeps that the trace ends in. */
 #define LAST_LOOK_NS NSEC_PER_SEC
-#define UNWINDING_PERIOD_NS (50 * NSEC_PER_MSEC)
-#define UNWINDING_PERIOD_TO_COST 100
+/* A sleep that has only just begun comes after any wait that has ended. */
+#define YOUNG_SLEEP_NS (5 * NSEC_PER_MSEC)
 
-struct sleeper_stack {
-	struct task_entry thread;
-	u64 left;
-	struct named_stack stack;
-};
+typedef VEC(struct thread_report) report_vec;
 
 /* Of the process @pid, or of the thread @tid, or with neither of all. */
 static int report_threads(struct threads_source *ts, u32 pid, u32 tid, report_vec *reports)
@@ -61,116 +54,61 @@ void threads__seed(struct threads_source *ts)
 	report_vec none = {};
 	int err;
 
-	ts->skel->bss->is_seeding = true;
+	ts->skel->bss->seed_time = now_ns();
 	err = report_threads(ts, 0, 0, &none);
-	ts->skel->bss->is_seeding = false;
+	ts->skel->bss->seed_time = 0;
 	vec__free(&none);
 	if (err)
-		ts->gap = internf(
-			"the threads cannot be listed (%s), so sleeps that began before the "
-			"trace are unknown",
-			strerror(-err));
-}
-
-static bool look_up(const struct threads_source *ts, u32 kernel_id, struct thread_state *state)
-{
-	return !bpf_map_lookup_elem(bpf_map__fd(ts->skel->maps.thread_states), &kernel_id, state);
-}
-
-static u64 read_word(u64 addr, void *tid)
-{
-	return process__read_number(*(u32 *)tid, addr, sizeof(u64));
+		profile__note_gap(&ts->remarks,
+				  internf("the threads cannot be listed (%s), so sleeps that began "
+					  "before the trace are unknown",
+					  strerror(-err)));
 }
 
 static bool has_run_since(const struct threads_source *ts, const struct thread_report *report)
 {
 	struct task_status status;
-	struct thread_state after;
 
-	/* From then on, the probes keep no states. */
+	/* From then on, the probes count nothing. */
 	if (ts->con.stop_time)
-		return !proc__status(report->state.cycle.task.tid, &status) ||
-		       status.switches != report->state.switches;
-	return !look_up(ts, report->kernel_id, &after) ||
-	       after.cycle.left != report->state.cycle.left;
+		return !proc__status(report->task.name.tid, &status) ||
+		       status.switches != report->task.switches;
+	return looks__has_run_since(&ts->looks, report);
 }
 
-static void take_snapshot(struct threads_source *ts, const struct thread_report *report)
+static void unwind(struct threads_source *ts, const struct thread_report *report)
 {
-	const struct cycle_record *cycle = &report->state.cycle;
-	struct user_registers regs = report->regs;
-	struct unwinder *u = ts->unwinder;
-	u32 tid = cycle->task.tid;
-	u64 words[MAX_WALK_WORDS + 1];
-	struct sleeper_stack *snapshot;
-	struct process *process;
-	size_t nr;
+	struct sleeper_stack stack;
 
-	if (!report->regs.ip || report->has_locked_memory ||
-	    lock_contention__stack(&ts->con, cycle->user_stack).stack ||
-	    threads__snapshot_of(ts, cycle).stack)
+	if (!report->task.regs.ip || (report->task.flags & TASK_HAS_LOCKED_MEMORY) ||
+	    lock_contention__stack(&ts->con, report->cycle.user_stack).stack ||
+	    threads__sleep_of(ts, &report->cycle))
 		return;
-	words[0] = process__space(cycle->task.pid);
-	if (!words[0])
+	unwinder__read_sleeper(ts->unwinder, &report->task, NULL, &stack);
+	if (!stack.process)
 		return;
-	process = processes__get_current(&u->processes, words[0]);
-	if (processes__is_locked(&u->processes, cycle->task.pid, tid))
-		return;
-	words[0] = process->space;
-	machines__meet(u, process);
-	nr = vm__unwind_sleeper(process, &u->namer, tid,
-				(struct vm_stack){ regs, read_word, .context = &tid }, words + 1,
-				ts->con.cfg->stack_words - 1);
-	unwinder__show(u, &ts->client, process);
-	if (has_run_since(ts, report))
-		return;
-	task_cache__limit(&ts->snapshots, MAX_SNAPSHOTS - 1);
-	snapshot = map__get(&ts->snapshots.map, &tid, sizeof(tid), sizeof(*snapshot));
-	snapshot->thread = (struct task_entry){ .id = tid };
-	snapshot->left = cycle->left;
-	snapshot->stack = unwinder__name_stack(u, &runtime_locking_code, words, nr + 1);
-}
-
-struct named_stack threads__snapshot_of(struct threads_source *ts,
-					const struct cycle_record *record)
-{
-	const struct sleeper_stack *snapshot =
-		map__find(&ts->snapshots.map, &record->task.tid, sizeof(u32));
-
-	return snapshot && snapshot->left == record->left ? snapshot->stack :
-							    (struct named_stack){};
-}
-
-/*
- * Its holders sleep on, and so can be unwound when they are asked about. But to name a stack is to
- * read the process's mappings, which would wait with its threads if those are locked.
- */
-static void follow_for_stuck(struct threads_source *ts, u32 pid)
-{
-	report_vec reports = {};
-
-	report_threads(ts, 0, pid, &reports);
-	if (!reports.nr || !reports.at->has_locked_memory)
-		unwinder__follow(ts->unwinder, pid);
-	vec__free(&reports);
+	unwinder__show(ts->unwinder, &ts->client, stack.process);
+	if (!has_run_since(ts, report))
+		threads__keep_sleep(ts, report, &stack);
 }
 
 void threads__follow(struct threads_source *ts, u32 pid)
 {
+	bool is_for_stuck = !ts->opts->sources;
 	report_vec reports = {};
 
 	if (!pid || unwinder__follows(ts->unwinder, pid) || ts->con.stop_time)
 		return;
-	if (!ts->opts->sources) {
-		follow_for_stuck(ts, pid);
-		return;
-	}
-	unwinder__follow(ts->unwinder, pid);
-	ts->skel->bss->nr_followed++;
-	report_threads(ts, pid, 0, &reports);
-	reports.nr = MIN(reports.nr, MAX_SNAPSHOTS / 2);
+	report_threads(ts, is_for_stuck ? 0 : pid, is_for_stuck ? pid : 0, &reports);
+	/*
+	 * The holders of stuck sleep on, and are unwound when they are asked about. To name a stack is
+	 * to read the process's mappings, which would wait with its threads if those are locked.
+	 */
+	if (!is_for_stuck || !reports.nr || !(reports.at->task.flags & TASK_HAS_LOCKED_MEMORY))
+		unwinder__follow(ts->unwinder, pid);
+	reports.nr = is_for_stuck ? 0 : MIN(reports.nr, MAX_UNWOUND);
 	vec__for_each(report, &reports)
-		take_snapshot(ts, report);
+		unwind(ts, report);
 	vec__free(&reports);
 }
 
@@ -178,20 +116,24 @@ void threads__follow(struct threads_source *ts, u32 pid)
 static bool find_state(struct threads_source *ts, u32 id, struct thread_report *found)
 {
 	bool knows_id = !ts->con.cfg->pid_ns || !visible_id(id), is_found = false;
+	u32 kernel_id = found->task.kernel_id = id % MAX_PIDS;
+	struct thread_state state;
 	report_vec reports = {};
 
-	found->kernel_id = id % MAX_PIDS;
 	if (knows_id) {
-		is_found = look_up(ts, found->kernel_id, &found->state);
-		/* A sleep that has only just begun comes after any wait that has ended. */
-		if (!is_found || !found->state.cycle.left || !visible_id(id) ||
-		    now_ns() - found->state.cycle.left < LONG_CYCLE_NS)
-			return is_found;
+		if (bpf_map_lookup_elem(bpf_map__fd(ts->skel->maps.thread_states), &kernel_id,
+					&state))
+			return false;
+		found->cycle = state.cycle;
+		is_found = true;
+		if (!state.cycle.left || !visible_id(id) ||
+		    now_ns() - state.cycle.left < YOUNG_SLEEP_NS)
+			return true;
 	}
 	report_threads(ts, 0, id, &reports);
-	if (reports.nr && reports.at->state.cycle.task.tid) {
+	if (reports.nr) {
 		*found = reports.at[0];
-		take_snapshot(ts, found);
+		unwind(ts, found);
 		is_found = true;
 	}
 	vec__free(&reports);
@@ -205,7 +147,7 @@ static u32 kernel_id_of(struct threads_source *ts, u32 id)
 	if (!ts->con.cfg->pid_ns || !visible_id(id))
 		return id % MAX_PIDS;
 	report_threads(ts, 0, id, &reports);
-	id = reports.nr ? reports.at->kernel_id : 0;
+	id = reports.nr ? reports.at->task.kernel_id : 0;
 	vec__free(&reports);
 	return id;
 }
@@ -220,60 +162,50 @@ static bool has_ended(u32 id)
 /* The record of the open cycle, as if that ended at @end. */
 static struct cycle_record record_until(struct cycle_record record, u64 end)
 {
-	record.end = MAX(MAX(end, record.arrived), MAX(record.left, record.woken));
+	record.end = MAX(MAX(end, record.since), MAX(record.left, record.woken));
+	record.end = MAX(record.end, record.arrived);
+	record.arrived = record.arrived ?: record.end;
 	if (!record.left)
 		record.left = record.woken = record.end;
 	if (record.woken < record.left) {
 		record.woken = record.end;
 		record.flags |= CYCLE_IS_OPEN;
 	}
-	/* Nothing was noted of the wake-up of a short cycle that was not chosen. */
-	if (!(record.flags & (CYCLE_IS_CHOSEN | CYCLE_IS_OPEN)) &&
-	    record.woken - record.arrived < LONG_CYCLE_NS)
-		record.arrived = record.left = record.woken;
 	return record;
 }
 
-static void select_threads(struct threads_source *ts, enum selection selection, report_vec *reports)
+static void add_open_cycle(struct threads_source *ts, const struct thread_report *report,
+			   u64 *time_in)
 {
-	ts->skel->bss->selection = selection;
-	report_threads(ts, 0, 0, reports);
-	ts->skel->bss->selection = SELECT_ALL;
-}
+	struct cycle_record record = record_until(report->cycle, ts->con.stop_time);
+	struct cycle cycle;
 
-void threads__unwind_long_sleeps(struct threads_source *ts)
-{
-	u64 now = now_ns(), spent = thread_cpu_ns();
-	report_vec reports = {};
-
-	if (now < ts->next_unwinding)
+	if (!report->cycle.left) {
+		time_in[ACTIVITY_RUNNING] += record.end - record.arrived;
 		return;
-	select_threads(ts, SELECT_UNCHOSEN, &reports);
-	vec__for_each(report, &reports) {
-		if (report->state.cycle.left + LONG_CYCLE_NS < now)
-			take_snapshot(ts, report);
 	}
-	vec__free(&reports);
-	spent = thread_cpu_ns() - spent;
-	ts->next_unwinding = now + MAX(UNWINDING_PERIOD_NS, spent * UNWINDING_PERIOD_TO_COST);
+	record.flags |= CYCLE_IS_OPEN;
+	cycle = threads__name_cycle(ts, &record);
+	time_in[record.activity % NR_ACTIVITIES] += (cycle.woken - cycle.left) * (cycle.weight + 1);
+	time_in[ACTIVITY_RUNNABLE] += (record.end - cycle.woken) * (cycle.runnable_weight + 1);
+	if (ts->counts_time)
+		threads__add_time(ts, &record, &cycle);
 }
 
-void threads__add_last_sleeps(struct threads_source *ts)
+void threads__add_open_cycles(struct threads_source *ts, struct diagnosis *diagnosis)
 {
 	u64 deadline = thread_cpu_ns() + LAST_LOOK_NS;
 	report_vec reports = {};
 
-	select_threads(ts, SELECT_OFF_CPU, &reports);
+	report_threads(ts, 0, 0, &reports);
 	unwinder__catch_up(ts->unwinder);
 	vec__for_each(report, &reports) {
-		struct cycle_record record = record_until(report->state.cycle, ts->con.stop_time);
-		struct cycle cycle;
-
-		if (thread_cpu_ns() < deadline && !call__of(record.call)->is_idle)
-			take_snapshot(ts, report);
-		record.flags |= CYCLE_IS_OPEN;
-		cycle = threads__name_cycle(ts, &record);
-		threads__add_time(ts, &record, &cycle);
+		if (!(report->flags & REPORT_IS_OF_TARGET))
+			continue;
+		if (ts->counts_time && thread_cpu_ns() < deadline &&
+		    !call__of(report->cycle.call)->is_idle)
+			unwind(ts, report);
+		add_open_cycle(ts, report, diagnosis->time_in);
 	}
 	vec__free(&reports);
 }
@@ -293,7 +225,7 @@ void threads__look_at(struct source *src, u32 id, struct present *present)
 	struct threads_source *ts = container_of(src, struct threads_source, source);
 	u64 now = ts->con.stop_time ?: now_ns();
 	struct thread_report report = {};
-	struct cycle_record *cycle = &report.state.cycle;
+	struct cycle_record *cycle = &report.cycle;
 
 	if (is_goroutine(id)) {
 		present->kernel_id = id;
@@ -301,20 +233,20 @@ void threads__look_at(struct source *src, u32 id, struct present *present)
 	}
 	if (present->wants_only_wait) {
 		present->kernel_id = kernel_id_of(ts, id);
+		threads__look_at_wait(ts, id, present);
 		return;
 	}
-	threads__pause_or_resume(ts);
 	if (!find_state(ts, id, &report)) {
-		if (ts->con.window->cycles_since != ~0ULL && has_ended(id))
+		if (has_ended(id))
 			present->cycle =
 				(struct cycle){ .stamp = { now, CAUSE_GONE }, .woken = now };
 		return;
 	}
-	present->kernel_id = report.kernel_id;
+	present->kernel_id = report.task.kernel_id;
 	unwinder__catch_up(ts->unwinder);
 	/* It has come back unseen: see arrival.bpf.h. */
-	if (cycle->left && report.on_cpu_since > cycle->left) {
-		present->untold = cycle_until(ts, *cycle, report.on_cpu_since);
+	if (cycle->left && report.arrived > cycle->left) {
+		present->untold = cycle_until(ts, *cycle, report.arrived);
 		*cycle = (struct cycle_record){ .since = present->untold.stamp.time,
 						.arrived = present->untold.stamp.time,
 						.task = cycle->task };

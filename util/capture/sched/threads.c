@@ -1,22 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The probes that tell what threads do. */
 #include "capture/sched/threads.h"
-#include "arch/arch.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/units.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/sched/calls.h"
+#include "capture/user/machines.h"
+#include "locks/futex/identify.h"
 
-#include "threads.skel.h"
+#include "sched.skel.h"
 
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define DEFAULT_THREADS 32768
-#define BATCH 1024
+#define DEFAULT_THREADS 16384
+
+/* Without --max-overhead. It is of each CPU's time, but one thread of ours does all the reading. */
+#define DEFAULT_SHARE 0.02
+#define MOST_CPUS 8
+#define LOOK_PERIOD_NS (10 * NSEC_PER_MSEC)
+#define LONGEST_LOOK_PERIOD_NS (250 * NSEC_PER_MSEC)
+/* The looks leave this part of the share to the probes, and to the analysis. */
+#define LOOKS_PART 0.6
+
+/* What it costs, with the reader's part, to record a cycle and its wait; and to pass a switch on. */
+#define EXACT_CYCLE_NS 5000
+#define PASSED_SWITCH_NS 400
+#define EXACT_SAVINGS_NS (600 * NSEC_PER_MSEC)
 
 static struct threads_source *threads_of(struct source *src)
 {
@@ -25,18 +40,32 @@ static struct threads_source *threads_of(struct source *src)
 
 static struct named_stack name_user_stack(struct lock_contention *con, const u64 *words, size_t nr)
 {
+	/* A waker's stack must tell as much as a waiter's, but a sleeper's need not be at a futex. */
+	struct locking_code locking = futex_locking_code;
+
+	locking.find_caller = runtime_locking_code.find_caller;
 	return unwinder__name_stack(container_of(con, struct threads_source, con)->unwinder,
-				    &runtime_locking_code, words, nr);
+				    &locking, words, nr);
+}
+
+static const char *name_thread(struct lock_contention *con, u32 pid, u32 tid)
+{
+	const struct unwinder *unwinder = container_of(con, struct threads_source, con)->unwinder;
+
+	return vm__thread_name(vms__of_pid(&unwinder->vms, pid), tid);
 }
 
 static void catch_up(struct lock_contention *con)
 {
-	unwinder__catch_up(container_of(con, struct threads_source, con)->unwinder);
+	struct threads_source *ts = container_of(con, struct threads_source, con);
+
+	unwinder__catch_up(ts->unwinder);
+	threads__take_looks(ts);
 }
 
 static const struct contention_ops contention_ops = {
 	.job = "trace what threads do",
-	.lends_stacks = true, /* see choice.bpf.h */
+	.name_thread = name_thread,
 	.name_stack = threads__name_kernel_stack,
 	.name_user_stack = name_user_stack,
 	.catch_up = catch_up,
@@ -45,7 +74,7 @@ static const struct contention_ops contention_ops = {
 
 static void configure(struct threads_source *ts, const struct evlist *evlist)
 {
-	struct threads_bpf *skel = ts->skel;
+	struct sched_bpf *skel = ts->skel;
 	bool has_faults = libbpf_find_vmlinux_btf_id("page_fault_user", BPF_TRACE_RAW_TP) > 0;
 
 	ts->con = LOCK_CONTENTION_INIT(&contention_ops, skel);
@@ -82,9 +111,10 @@ static int attach_sampler(struct threads_source *ts, int cpu)
 	}
 	/* It is offline. */
 	if (errno != ENODEV)
-		ts->gap = internf(
-			"the CPUs cannot be sampled (%s), so a holder that runs has no function",
-			strerror(errno));
+		profile__note(
+			&ts->remarks,
+			internf("the CPUs cannot be sampled (%s), so a holder that runs has no function",
+				strerror(errno)));
 	return 0;
 }
 
@@ -110,15 +140,19 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 
 	*out = &ts->source;
 	ts->opts = opts;
+	ts->context = context;
 	ts->counts_time = opts->gives_verdict;
 	ts->gated_pid = evlist->workload.pid;
 	ts->unwinder = unwinder__of(context, opts);
+	inspector__init(&ts->inspector, opts, evlist, context);
+	ts->inspector.is_for_trace = true;
+	ts->inspector.window = context->window;
 	if (!context->kernel_symbols)
 		err = kernel_symbols__open_live(&opts->symbols, &ts->own_symbols);
 	ts->symbols = context->kernel_symbols ?: ts->own_symbols;
 	if (err)
 		return err;
-	ts->skel = skeleton__open(threads);
+	ts->skel = skeleton__open(sched);
 	if (!ts->skel)
 		return fail_errno("cannot open the BPF object");
 	configure(ts, evlist);
@@ -130,6 +164,9 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 	err = unwinder__join(ts->unwinder, &ts->client);
 	err = err ?: lock_contention_prepare(&ts->con, opts, evlist);
 	err = err ?: unwinder__attach(ts->unwinder, &ts->client, &ts->source);
+	err = err ?: looks__open(&ts->looks, ts->skel, opts->chain);
+	if (!err && opts->sources)
+		machines__meet_target(ts->unwinder, evlist);
 	return err ?: attach(ts);
 }
 
@@ -141,105 +178,195 @@ static void follow_those_asked_for(struct threads_source *ts)
 		threads__follow(ts, asked->at[--asked->nr]);
 }
 
-static void threads__start(struct source *src, struct window *window)
+static struct sched_totals read_totals(const struct threads_source *ts)
 {
-	struct threads_source *ts = threads_of(src);
-
-	lock_contention_start(&ts->con, window);
-	if (!ts->opts->paused_poll_ns) {
-		threads__seed(ts);
-		return;
-	}
-	ts->skel->bss->seeds_from = now_ns();
-	threads__pause_or_resume(ts);
-}
-
-static void threads__poll(struct source *src)
-{
-	struct threads_source *ts = threads_of(src);
-	struct window *window = ts->con.window;
-
-	unwinder__poll(ts->unwinder);
-	threads__pause_or_resume(ts);
-	follow_those_asked_for(ts);
-	if (ts->counts_time && !ts->con.stop_time)
-		threads__unwind_long_sleeps(ts);
-	lock_contention__read_stream(&ts->con);
-	unwinder__sample_less(ts->unwinder, ts->opts->paused_poll_ns ?
-						    !*ts->con.tracing :
-						    pressure__is_low(&window->pressure, now_ns(),
-								     ts->con.nr_cpus));
-}
-
-static void add_open_cycle(const struct thread_state *state, u64 end, u64 *time_in)
-{
-	const struct cycle_record *cycle = &state->cycle;
-	u64 woken = cycle->woken >= cycle->left ? MIN(cycle->woken, end) : end;
-
-	if (!cycle->left) {
-		time_in[ACTIVITY_RUNNING] += end - MIN(cycle->arrived, end);
-		return;
-	}
-	time_in[cycle->activity % NR_ACTIVITIES] += woken - MIN(cycle->left, woken);
-	time_in[ACTIVITY_RUNNABLE] += end - woken;
-}
-
-static void add_open_cycles(const struct threads_source *ts, struct diagnosis *diagnosis)
-{
-	struct thread_state *states = xreallocarray(NULL, BATCH, sizeof(*states));
-	u32 keys[BATCH], cursor, *from = NULL;
-
-	for (bool is_last = false; !is_last; from = &cursor) {
-		u32 nr = BATCH;
-
-		is_last = bpf_map_lookup_batch(bpf_map__fd(ts->skel->maps.thread_states), from,
-					       &cursor, keys, states, &nr, NULL);
-		for (u32 i = 0; i < nr && (!is_last || errno == ENOENT); i++) {
-			if (states[i].is_target)
-				add_open_cycle(&states[i], ts->con.stop_time, diagnosis->time_in);
-		}
-	}
-	free(states);
-}
-
-static void add_totals(const struct threads_source *ts, struct diagnosis *diagnosis)
-{
-	struct activity_totals *cpus = xzalloc(ts->con.nr_cpus, sizeof(*cpus));
+	struct sched_totals *cpus = xzalloc(ts->con.nr_cpus, sizeof(*cpus)), sum = {};
 	u32 zero = 0;
 
 	bpf_map_lookup_elem(bpf_map__fd(ts->skel->maps.totals), &zero, cpus);
 	for (int cpu = 0; cpu < ts->con.nr_cpus; cpu++) {
 		for (int i = 0; i < NR_ACTIVITIES; i++)
-			diagnosis->time_in[i] += cpus[cpu].time_in[i];
-		diagnosis->nr_threads += cpus[cpu].nr_threads;
+			sum.time_in[i] += cpus[cpu].time_in[i];
+		sum.nr_threads += cpus[cpu].nr_threads;
+		sum.nr_switches += cpus[cpu].nr_switches;
 	}
 	free(cpus);
-	add_open_cycles(ts, diagnosis);
+	return sum;
+}
+
+/* How many CPUs' time the trace may take. */
+static double share_of(const struct threads_source *ts)
+{
+	static long nr_cpus;
+
+	nr_cpus = nr_cpus ?: MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	return (ts->opts->max_overhead ?: DEFAULT_SHARE) * MIN(nr_cpus, MOST_CPUS);
+}
+
+/* By counts, since our own CPU time also has the symbols that must be read in any case. */
+static bool can_afford_exactness(struct threads_source *ts, u64 now)
+{
+	struct allowance *allowance = &ts->exactness;
+	/* Where the target is the machine, every sleep on a futex has its stack walked. */
+	u64 spent = ts->nr_exact_cycles * EXACT_CYCLE_NS +
+		    read_totals(ts).nr_switches *
+			    (ts->con.cfg->has_task_filter ? PASSED_SWITCH_NS : EXACT_CYCLE_NS / 2);
+	double income = share_of(ts) * (now - allowance->time);
+
+	allowance->left_ns = MIN(allowance->left_ns + income - (spent - allowance->spent_ns),
+				 share_of(ts) * EXACT_SAVINGS_NS);
+	allowance->time = now;
+	allowance->spent_ns = spent;
+	return allowance->left_ns > 0;
+}
+
+static void begin_sampling(struct threads_source *ts, u64 now)
+{
+	ts->sampling_since = now;
+	ts->looks.wants_futexes = true;
+	ts->skel->bss->passes_all = ts->skel->bss->records_followed = false;
+}
+
+static bool threads__hand_over(struct source *src, struct profile *into __maybe_unused)
+{
+	struct threads_source *ts = threads_of(src);
+
+	begin_sampling(ts, ts->context->handed_over_at);
+	threads__seed(ts);
+	return false;
+}
+
+/* Once switches are too many to record, that stays so: the trace does not go back and forth. */
+static void choose_exactness(struct threads_source *ts, u64 now)
+{
+	if (!ts->skel->bss->records_followed || can_afford_exactness(ts, now))
+		return;
+	pr_debug("the threads switch too often to record it all, so they are sampled");
+	ts->skel->bss->records_followed = false;
+	ts->context->is_sampling = ts->opts->sources && !ts->opts->keeps_rows;
+}
+
+static void take_late_look(struct stream *stream)
+{
+	looks__take_late(&container_of(stream, struct threads_source, con.stream)->looks);
+}
+
+static void threads__start(struct source *src, struct window *window)
+{
+	struct threads_source *ts = threads_of(src);
+
+	ts->start = ts->exactness.time = now_ns();
+	ts->exactness.left_ns = test_setting("PERF_LOCKS_SAMPLE") ? -1e18 : share_of(ts) * EXACT_SAVINGS_NS;
+	ts->skel->bss->passes_all = ts->skel->bss->records_followed = true;
+	ts->looks.wants_target = ts->counts_time;
+	ts->looks.wants_older = ts->context->is_sampling;
+	if (ts->context->is_sampling)
+		begin_sampling(ts, ts->start);
+	proc__shorten_slice();
+	lock_contention_start(&ts->con, window);
+	threads__seed(ts);
+	looks__start(&ts->looks, now_ns());
+	src->due = ts->looks.due;
+	__atomic_store_n(&ts->con.stream.on_tick, take_late_look, __ATOMIC_RELEASE);
+}
+
+/* While no wait has attention, the looks are rare, and the CPUs are not sampled. */
+static void rest_or_attend(struct threads_source *ts, u64 now)
+{
+	bool is_resting = ts->opts->resting_period && now >= ts->con.window->attends_until;
+
+	if (is_resting == ts->is_resting)
+		return;
+	ts->is_resting = is_resting;
+	streams__be_lazy(is_resting);
+	vec__for_each(fd, &ts->samplers)
+		ioctl(*fd, is_resting ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static void schedule_look(struct threads_source *ts, u64 cost)
+{
+	const struct trace_opts *opts = ts->opts;
+	struct pace pace = { MIN(LOOK_PERIOD_NS, opts->threshold / 2 ?: ~0ULL),
+			     MAX(LONGEST_LOOK_PERIOD_NS, opts->resting_period),
+			     1 / (share_of(ts) * LOOKS_PART), 0 };
+
+	/* A stall is rare, and worth what has been saved for it. */
+	if (opts->resting_period)
+		pace.savings = NSEC_PER_SEC;
+	if (ts->is_resting)
+		pace.period = opts->resting_period;
+	looks__schedule(&ts->looks, &pace, cost);
+	ts->source.due = ts->looks.due;
+}
+
+static void threads__look(struct source *src)
+{
+	struct threads_source *ts = threads_of(src);
+	u64 spent = thread_cpu_ns();
+
+	looks__take(&ts->looks, false);
+	threads__take_looks(ts);
+	schedule_look(ts, thread_cpu_ns() - spent);
+}
+
+static void read_records(struct threads_source *ts)
+{
+	threads__take_looks(ts);
+	lock_contention__read_stream(&ts->con);
+	threads__settle_waits(ts);
+}
+
+static void threads__poll(struct source *src)
+{
+	struct threads_source *ts = threads_of(src);
+	bool was_resting = ts->is_resting;
+	u64 now = now_ns();
+
+	unwinder__poll(ts->unwinder);
+	rest_or_attend(ts, now);
+	if (was_resting && !ts->is_resting)
+		schedule_look(ts, 0);
+	read_records(ts);
+	follow_those_asked_for(ts);
+	if (!ts->con.stop_time)
+		choose_exactness(ts, now);
+}
+
+static void add_totals(struct threads_source *ts, struct diagnosis *diagnosis)
+{
+	const struct sched_totals totals = read_totals(ts);
+
+	for (int i = 0; i < NR_ACTIVITIES; i++)
+		diagnosis->time_in[i] += totals.time_in[i];
+	diagnosis->nr_threads += totals.nr_threads;
+	threads__add_open_cycles(ts, diagnosis);
+	ts->counts_time = false;
 }
 
 static int threads__read(struct source *src, struct profile *into)
 {
 	struct threads_source *ts = threads_of(src);
-	int err = lock_contention_read(&ts->con, into);
+	int err;
 
-	if (ts->con.stop_time && ts->counts_time) {
-		threads__add_last_sleeps(ts);
-		ts->counts_time = false;
-	}
-	unwinder__report(ts->unwinder, into);
-	task_cache__sweep(&ts->snapshots);
-	task_cache__sweep(&ts->clients);
+	read_records(ts);
+	err = lock_contention_read(&ts->con, into);
 	into->diagnosis = into->diagnosis ?: xzalloc(1, sizeof(*into->diagnosis));
-	if (ts->con.stop_time && !ts->opts->paused_poll_ns)
+	if (ts->con.stop_time && !ts->opts->resting_period)
 		add_totals(ts, into->diagnosis);
-	if (ts->gap)
-		profile__note(into, ts->gap);
+	unwinder__report(ts->unwinder, into);
+	task_cache__sweep(&ts->sleeps);
+	task_cache__sweep(&ts->clients);
+	profile__merge_notes(into, &ts->remarks);
 	return err;
 }
 
 static void threads__stop(struct source *src)
 {
-	lock_contention_stop(&threads_of(src)->con);
+	struct threads_source *ts = threads_of(src);
+
+	looks__stop(&ts->looks);
+	src->due = 0;
+	lock_contention_stop(&ts->con);
 }
 
 static void threads__finish(struct source *src)
@@ -247,10 +374,15 @@ static void threads__finish(struct source *src)
 	struct threads_source *ts = threads_of(src);
 
 	lock_contention_finish(&ts->con);
+	looks__close(&ts->looks);
+	inspector__release(&ts->inspector);
 	unwinder__leave(ts->unwinder, &ts->client);
-	threads_bpf__destroy(ts->skel);
+	sched_bpf__destroy(ts->skel);
 	kernel_symbols__close(ts->own_symbols);
-	map__clear(&ts->snapshots.map);
+	profile__clear(&ts->remarks);
+	map__clear(&ts->waits);
+	map__clear(&ts->latest_waits);
+	map__clear(&ts->sleeps.map);
 	map__clear(&ts->peers);
 	map__clear(&ts->clients.map);
 	vec__free(&ts->samplers);
@@ -260,9 +392,11 @@ static void threads__finish(struct source *src)
 const struct source_ops threads_source = {
 	.prepare = threads__prepare,
 	.start = threads__start,
+	.look = threads__look,
 	.poll = threads__poll,
 	.read = threads__read,
 	.look_at = threads__look_at,
+	.hand_over = threads__hand_over,
 	.stop = threads__stop,
 	.finish = threads__finish,
 };

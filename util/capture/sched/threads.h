@@ -1,57 +1,89 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* For the files that make up the source of cycles: the reader of bpf_skel/threads/. */
+/* For the files that make up the source of cycles: the reader of bpf_skel/sched/. */
 #ifndef PERF_LOCKS_CAPTURE_SCHED_THREADS_H
 #define PERF_LOCKS_CAPTURE_SCHED_THREADS_H
 
-#include "bpf_skel/threads/threads_data.h"
-#include "capture/user/unwinder.h"
-
-struct threads_bpf;
+#include "capture/sched/looks.h"
+#include "capture/snapshot/inspector.h"
 
 struct threads_source {
 	struct source source;
 	struct lock_contention con;
-	struct threads_bpf *skel;
+	struct sched_bpf *skel;
 	const struct trace_opts *opts;
+	struct source_context *context;
 	struct unwinder *unwinder;
 	struct unwinder_client client;
 	struct kernel_symbols *symbols, *own_symbols;
-	struct task_cache snapshots; /* of the stacks of sleeps that began unfollowed, by thread */
-	struct map peers;	     /* see threads__find_peer() */
-	struct task_cache clients;   /* their addresses, by backend */
-	VEC(int) samplers;	     /* their descriptors, which their links own */
-	bool counts_time;	     /* for a verdict, until the last sleeps have been added */
-	u64 next_unwinding;
-	u32 gated_pid;	 /* of the command, until it has left the sleep in which we keep it */
-	const char *gap; /* what cannot be told on this machine, or NULL */
+	struct looks looks;
+	struct inspector inspector; /* of the threads that looks meet */
+	struct map waits;	    /* that they have met: see waits.c */
+	struct map latest_waits;    /* when each thread's latest of those began */
+	struct task_cache sleeps;   /* of struct met_sleep, by thread and beginning */
+	struct map peers;	    /* see threads__find_peer() */
+	struct task_cache clients;  /* their addresses, by backend */
+	VEC(int) samplers;	    /* their descriptors, which their links own */
+	u64 start, sampling_since;
+	u64 nr_exact_cycles; /* that were recorded with no look */
+	struct allowance {
+		u64 time, spent_ns;
+		double left_ns;
+	} exactness;	  /* see can_afford_exactness() */
+	double fraction;  /* see weigh() */
+	bool counts_time; /* for a verdict, until the last sleeps have been added */
+	bool is_resting;
+	u32 gated_pid;		/* of the command, until it has left the sleep in which we keep it */
+	struct profile remarks; /* only its notes, which every report gets */
 };
 
-typedef VEC(struct thread_report) report_vec;
+/* What has been read from outside of a sleep whose beginning no probe has seen. */
+struct met_sleep {
+	struct task_entry thread;
+	struct named_stack stack;
+	const char *path; /* that its system call was given */
+};
 
 /* cycles.c: names records. */
 struct named_stack threads__name_kernel_stack(struct lock_contention *con, const u64 *words,
 					      size_t nr);
+struct thread task_name__thread(const struct task_name *name);
 struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_record *record);
 /* Of a thread in the target, for the verdict. */
 void threads__add_time(struct threads_source *ts, const struct cycle_record *record,
 		       const struct cycle *cycle);
+void threads__add_sample(struct threads_source *ts, const struct sample_record *record,
+			 const struct named_stack *user);
 void threads__take_record(struct lock_contention *con, const struct stream_record *record);
 
-/* present.c: looks at threads as they are now. */
+/* sleeps.c: reads the threads that looks have met. */
+void threads__take_looks(struct threads_source *ts);
+/* Keeps what was read of the report's sleep, for its cycle. */
+void threads__keep_sleep(struct threads_source *ts, const struct thread_report *report,
+			 const struct sleeper_stack *stack);
+/* NULL if nothing was read. */
+struct met_sleep *threads__sleep_of(struct threads_source *ts, const struct cycle_record *record);
+
+/* waits.c: follows the waits that looks have met. */
+/* Before the inspector explains the look's threads: whether it is to have this one. */
+bool threads__recall_wait(struct threads_source *ts, const struct thread_report *report,
+			  struct thread_details *details);
+/* After that. */
+void threads__meet_wait(struct threads_source *ts, const struct look *look,
+			const struct thread_report *report, const struct thread_snapshot *thread);
+/* A cycle has ended, which may have been a sleep of one. */
+void threads__end_sleep(struct threads_source *ts, const struct cycle_record *record);
+/* Once all cycles up to the last look are in: adds those that have ended to the window. */
+void threads__settle_waits(struct threads_source *ts);
+void threads__look_at_wait(struct threads_source *ts, u32 id, struct present *present);
+
+/* present.c: looks at single threads, on request. */
+/* Gives all threads a state, and has the next look visit them. */
 void threads__seed(struct threads_source *ts);
 /* From now on the process's threads get user stacks, and so do the sleeps that they are in. */
 void threads__follow(struct threads_source *ts, u32 pid);
-/* The stack that threads__follow() found for this cycle; all zeros if there is none. */
-struct named_stack threads__snapshot_of(struct threads_source *ts,
-					const struct cycle_record *record);
-/* If it is time, finds the stacks that the probes left out of sleeps which have proved long. */
-void threads__unwind_long_sleeps(struct threads_source *ts);
-/* After the stop: adds the sleeps that the target's threads are still in to its times. */
-void threads__add_last_sleeps(struct threads_source *ts);
+/* After the stop: adds the cycles that the target's threads are still in to its times. */
+void threads__add_open_cycles(struct threads_source *ts, struct diagnosis *diagnosis);
 void threads__look_at(struct source *src, u32 id, struct present *present);
-
-/* pause.c: starts or stops recording, as the window asks. */
-void threads__pause_or_resume(struct threads_source *ts);
 
 /* peers.c: who has the other end of a pipe or local socket that nobody has woken its sleeper from.
  */

@@ -79,17 +79,16 @@ void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread)
 		return;
 	if (inspector__unwind(in, thread)) {
 		if (!thread->wait.key.type || !place->stack)
-			place->stack =
-				details->read.stack ? details->read.stack : details->read.whole;
+			place->stack = details->stack.named.stack ?: details->stack.whole;
 		evidence.stack = place->stack;
-		evidence.primitive = details->read.primitive;
-		evidence.hints = details->read.hints;
+		evidence.primitive = details->stack.named.kind;
+		evidence.hints = details->stack.named.hints;
 		/* The kernel may have told that where the stack could not. */
 		if (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_JOIN)) {
 			evidence.primitive = PRIMITIVE_JOIN;
 			evidence.hints |= HINT_IDLE;
 		}
-		evidence.own_frame = details->read.own_frame;
+		evidence.own_frame = details->stack.named.own_frame;
 		thread->doing = doing__of(&evidence);
 	}
 	if (!place->call)

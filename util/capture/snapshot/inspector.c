@@ -9,23 +9,48 @@
  */
 #include "capture/snapshot/inspector.h"
 #include "base/units.h"
+#include "event/snapshot_wait.h"
+#include "target/cgroup.h"
 
 #include <unistd.h>
 
+#define MAX_OWN_IDS 262144
+
 void inspector__init(struct inspector *in, const struct trace_opts *opts,
-		     const struct evlist *evlist)
+		     const struct evlist *evlist, struct source_context *context)
 {
 	*in = (struct inspector){ .opts = opts,
 				  .evlist = evlist,
-				  .own_pid = getpid(),
-				  .processes.is_permanent = runtime__is_libc,
-				  .vms.processes = &in->processes };
+				  .context = context,
+				  .unwinder = unwinder__of(context, opts),
+				  .own_pid = getpid() };
 }
+
+/* A trace's looks have the quick finders. If it has had them from its start, its snapshot has not.
+ */
+static bool uses(const struct inspector *in, const struct lock_finder *finder)
+{
+	if (in->window)
+		return finder->take_wake_up;
+	return !in->is_for_trace || !finder->take_wake_up || !in->opts->resting_period;
+}
+
+#define for_each_finder(family, in)                    \
+	for_each_family(family, (in)->opts->sources) \
+		if (uses(in, family->finder))
 
 struct thread_details *inspector__details(const struct inspector *in,
 					  const struct thread_snapshot *thread)
 {
 	return &in->all_details.at[thread - in->snapshot.threads.at];
+}
+
+void inspector__learn_id(struct inspector *in, const struct task_record *record)
+{
+	const u32 key[] = { record->name.pid, record->own_id };
+
+	if (record->own_id != record->name.tid)
+		*(u32 *)map__get(&in->own_ids, key, sizeof(key), sizeof(u32)) = record->name.tid;
 }
 
 u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id)
@@ -34,13 +59,6 @@ u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker,
 
 	if (inspector__details(in, asker)->record.own_id == asker->party.tid)
 		return own_id;
-	for (size_t i = map__size(&in->own_ids); i < in->all_details.nr; i++) {
-		const struct task_record *record = &in->all_details.at[i].record;
-		const u32 known[] = { record->name.pid, record->own_id };
-
-		*(u32 *)map__add(&in->own_ids, known, sizeof(known), sizeof(u32)) =
-			record->name.tid;
-	}
 	id = map__find(&in->own_ids, key, sizeof(key));
 	return id ? *id : 0;
 }
@@ -60,18 +78,19 @@ static void recall(struct inspector *in, struct thread_snapshot *thread, const s
 {
 	const struct thread_snapshot *before = snapshot__thread(&last->snapshot, thread->party.tid);
 	struct thread_details *details = inspector__details(in, thread);
-	struct task_record record = details->record;
+	const struct task_record *record = &details->record;
 	const struct thread_details *seen;
 
-	details->since = record.since ?: in->snapshot.time;
+	details->since = record->since ?: in->snapshot.time;
 	if (!before || !before->is_wanted)
 		return;
 	seen = &last->all_details.at[before - last->snapshot.threads.at];
-	thread->is_steady = is_asleep(&record) && is_asleep(&seen->record) &&
+	thread->is_steady = is_asleep(record) && is_asleep(&seen->record) &&
 			    before->switches == thread->switches;
 	if (thread->is_steady) {
-		*details = *seen;
-		details->record = record;
+		details->since = seen->since;
+		details->kernel_stack = seen->kernel_stack;
+		details->stack = seen->stack;
 	}
 }
 
@@ -102,10 +121,27 @@ static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
 	if (!is_in_kernel || (in->opts->capture & CAPTURE_USER_STACK))
 		details = inspector__unwind(in, thread);
 	if (details && !place->stack)
-		place->stack = key->type && details->read.stack ? details->read.stack :
-								  details->read.whole;
+		place->stack = key->type && details->stack.named.stack ?
+				       details->stack.named.stack :
+				       details->stack.whole;
 	if ((is_in_kernel || in->wants_all_stacks) && !place->kernel_stack)
 		place->kernel_stack = inspector__kernel_stack(in, thread);
+}
+
+static void ask_finders(struct inspector *in, struct thread_snapshot *thread)
+{
+	for_each_finder(family, in) {
+		if (thread->wait.key.type || !family->finder->explain)
+			continue;
+		family->finder->explain(in, in->finder_data[family->source], thread);
+		inspector__details(in, thread)->finder = family->finder;
+	}
+}
+
+static void name_thread(struct inspector *in, struct party *party)
+{
+	party->comm = vm__thread_name(vms__of_pid(&in->unwinder->vms, party->pid), party->tid) ?:
+			      party->comm;
 }
 
 static void explain(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
@@ -116,10 +152,7 @@ static void explain(struct inspector *in, struct thread_snapshot *thread, const 
 		settle_wait(in, thread, &last->snapshot);
 		return;
 	}
-	for_each_family(family, in->opts->sources) {
-		if (!thread->wait.key.type && family->finder->explain)
-			family->finder->explain(in, in->finder_data[family->source], thread);
-	}
+	ask_finders(in, thread);
 	if (!thread->wait.key.type && thread->state == 'D' && !in->is_for_trace) {
 		thread->wait.key.type = lock_kind__type(KIND_KERNEL_UNKNOWN);
 		thread->wait.flags = WAIT_IS_UNEXPLAINED;
@@ -128,9 +161,7 @@ static void explain(struct inspector *in, struct thread_snapshot *thread, const 
 	}
 	settle_wait(in, thread, &last->snapshot);
 	read_stacks(in, thread);
-	thread->party.comm =
-		vm__thread_name(vms__of_pid(&in->vms, thread->party.pid), thread->party.tid) ?:
-			thread->party.comm;
+	name_thread(in, &thread->party);
 }
 
 /* The thread at @index, its holder, that one's holder, and so on. */
@@ -155,36 +186,93 @@ void inspector__open(struct inspector *in)
 	if (in->is_open)
 		return;
 	in->is_open = true;
-	thread_list__open(in);
-	for_each_family(family, in->opts->sources) {
+	if (!in->window)
+		thread_list__open(in);
+	for_each_finder(family, in) {
 		if (family->finder->open)
 			in->finder_data[family->source] = family->finder->open(in);
+	}
+}
+
+void inspector__begin(struct inspector *in, u64 time)
+{
+	inspector__open(in);
+	snapshot__release(&in->snapshot);
+	in->snapshot = (struct snapshot){ .time = time };
+	in->all_details.nr = in->busy.nr = 0;
+	if (!in->window || map__size(&in->own_ids) > MAX_OWN_IDS)
+		map__clear(&in->own_ids);
+	map__clear(&in->exit_futexes);
+	map__clear(&in->spaces);
+	map__clear(&in->owners);
+}
+
+static void survey(struct inspector *in)
+{
+	for_each_finder(family, in) {
+		if (family->finder->survey)
+			family->finder->survey(in, in->finder_data[family->source]);
+	}
+}
+
+void inspector__explain_added(struct inspector *in)
+{
+	survey(in);
+	vec__for_each(thread, &in->snapshot.threads) {
+		ask_finders(in, thread);
+		if (!thread->wait.key.type)
+			continue;
+		thread->party.place.stack = thread->party.place.stack ?:
+						    inspector__details(in, thread)->stack.named.stack;
+		name_thread(in, &thread->party);
 	}
 }
 
 void inspector__look(struct inspector *in)
 {
 	struct look last = { in->snapshot, in->all_details };
+	struct processes *processes = &in->unwinder->processes;
+	u64 patience_ns = processes->patience_ns;
 
-	inspector__open(in);
-	in->snapshot = (struct snapshot){ .time = now_ns() };
+	in->snapshot = (struct snapshot){};
 	in->all_details = (details_vec){};
-	map__clear(&in->own_ids);
-	map__clear(&in->exit_futexes);
-	map__clear(&in->spaces);
-	map__clear(&in->readings);
-	map__clear(&in->owners);
+	inspector__open(in);
+	inspector__begin(in, now_ns());
+	/* Unlike a copied stack, a snapshot loses nothing for good by giving up on a process. */
+	processes->patience_ns = 0;
 	thread_list__take(in);
-	for_each_family(family, in->opts->sources) {
-		if (family->finder->survey)
-			family->finder->survey(in, in->finder_data[family->source]);
-	}
+	survey(in);
 	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
 		if (in->snapshot.threads.at[i].is_target)
 			explain_chain(in, i, &last);
 	}
+	processes->patience_ns = patience_ns;
 	snapshot__release(&last.snapshot);
 	vec__free(&last.all_details);
+}
+
+struct wait inspector__wait(const struct inspector *in, const struct thread_snapshot *thread,
+			    u64 begin, u64 end)
+{
+	const struct place *place = &thread->party.place;
+	struct wait wait = snapshot_wait__interval(thread, begin, end);
+	bool is_kernel = wait.key.source == SOURCE_KERNEL;
+	u32 capture = in->opts->capture;
+
+	wait.key = thread->wait.key;
+	wait.key.stack = stack__top(is_kernel ? place->kernel_stack : place->stack,
+				    trace_opts__depth(in->opts));
+	if (is_kernel && (capture & CAPTURE_USER_STACK))
+		wait.key.user_stack = place->stack;
+	if (capture & CAPTURE_THREAD) {
+		wait.key.pid = thread->party.pid;
+		wait.key.tid = thread->party.tid;
+	}
+	if (capture & CAPTURE_CGROUP)
+		wait.key.cgroup = cgroup__of_task(thread->party.tid);
+	if (capture & (CAPTURE_QUERY | CAPTURE_CAUSES))
+		wait.key.query = thread->party.backend.query;
+	return wait;
 }
 
 void inspector__verify(struct inspector *in)
@@ -229,12 +317,10 @@ void inspector__release(struct inspector *in)
 	thread_list__close(in);
 	snapshot__release(&in->snapshot);
 	vec__free(&in->all_details);
+	vec__free(&in->busy);
 	map__clear(&in->own_ids);
 	map__clear(&in->exit_futexes);
 	map__clear(&in->spaces);
-	map__clear(&in->readings);
 	map__clear(&in->owners);
 	map__clear(&in->spans);
-	vms__release(&in->vms);
-	processes__release(&in->processes);
 }

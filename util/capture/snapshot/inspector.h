@@ -5,35 +5,26 @@
 
 #include "bpf_skel/blocked/blocked_data.h"
 #include "bpf_skel/kernel/kernel_data.h"
-#include "capture/source.h"
+#include "capture/user/sleeper.h"
 #include "model/blocked.h"
 #include "runtime/parking.h"
 #include "runtime/vm.h"
 
 struct blocked_bpf;
-
-/* What the frames of a user stack tell. */
-struct stack_reading {
-	enum primitive primitive;
-	enum idleness idleness;
-	u32 hints, own_frame; /* see runtime/hints.h */
-	const struct runtime *runtime;
-	bool passes_two; /* see runtime/native/home_made.h */
-	u32 word_offset;
-	const struct parking_site *site;
-	const char *lock_name;		   /* see runtime__lock_in_frames() */
-	const struct stack *stack, *whole; /* from the program's own frame on, and all of it */
-};
+struct futex_lock;
+struct futex_sleep;
 
 /* What is known of a thread beside its entry in the snapshot. */
 struct thread_details {
 	struct task_record record;
+	struct kernel_wait kernel;
 	u64 since; /* when it was first known to be in this sleep */
 	const struct stack *kernel_stack;
-	/* The rest is set once its user stack has been read. */
-	struct process *process;
-	struct stack_reading read;
-	struct parked parked; /* if it sleeps in a futex call */
+	struct sleeper_stack stack; /* with no process, it has not been read */
+	/* Of its wait. */
+	const struct lock_finder *finder;
+	u32 traits;	  /* bits of enum lock_trait */
+	bool is_in_doubt; /* who wakes it may yet show that it is for a lock */
 };
 
 typedef VEC(struct thread_details) details_vec;
@@ -43,18 +34,17 @@ struct inspector {
 	const struct evlist *evlist;
 	bool is_for_trace;     /* if not, the live sources are not running */
 	bool wants_all_stacks; /* of the target's threads, and not only of those that wait */
-	const struct cluster *cluster; /* these two are those of a trace's source_context */
-	struct pg_servers *postgres;
+	/* Only for the looks of a trace, which bring their own threads, and only those that changed. */
+	struct window *window;
+	VEC(struct task_record) busy; /* those that run, wait for a CPU or are blocked in the kernel */
+	struct source_context *context;
+	struct unwinder *unwinder;
 	struct snapshot snapshot;
 	details_vec all_details;	       /* in the order of its threads */
 	struct blocked_bpf *skel;	       /* NULL if only /proc can be read */
 	const char *no_bpf;		       /* and then why */
-	struct kernel_symbols *kernel_symbols; /* another source's, or NULL */
-	struct processes processes;
-	struct vms vms;
 	struct map spans;	 /* see locks/futex/vm_finder.c */
 	struct map spaces;	 /* by process, in this look */
-	struct map readings;	 /* of the stacks in this look: a crowd has few */
 	struct map owners;	 /* of the locks of programs, in this look */
 	struct map exit_futexes; /* see locks/futex/finder.c */
 	struct map own_ids;	 /* see inspector__our_id() */
@@ -73,6 +63,12 @@ struct lock_finder {
 	/* Sets the thread's wait if that is for such a lock, and may add to its party. */
 	void (*explain)(struct inspector *in, void *data, struct thread_snapshot *thread);
 	void (*close)(void *data);
+	/*
+	 * Only for one that is quick enough for the looks of a trace: @waker has ended the sleep.
+	 * Returns whether that was a release. It may cut its own code off the stack.
+	 */
+	bool (*take_wake_up)(struct inspector *in, const struct thread_details *sleeper,
+			     const struct row_key *key, u32 waker, struct named_stack *stack);
 	/* It sees some waits only by watching, and so needs looks over this long. */
 	u64 watch_ns;
 	/* Both or none. They serve traces too: see families.h. */
@@ -82,11 +78,17 @@ struct lock_finder {
 
 /* The caller may then set the flags, before the first look. */
 void inspector__init(struct inspector *in, const struct trace_opts *opts,
-		     const struct evlist *evlist);
+		     const struct evlist *evlist, struct source_context *context);
 /* Loads the BPF programs, which takes a tenth of a second. Else the first look does. */
 void inspector__open(struct inspector *in);
 /* Replaces the snapshot. What a thread that is not steady is said to do may be torn. */
 void inspector__look(struct inspector *in);
+/* With a window, in its place: empties the snapshot, and explains what has been added since. */
+void inspector__begin(struct inspector *in, u64 time);
+void inspector__explain_added(struct inspector *in);
+/* That stretch of the thread's wait, with the key of its row. */
+struct wait inspector__wait(const struct inspector *in, const struct thread_snapshot *thread,
+			    u64 begin, u64 end);
 /*
  * After the last look: finds what the target's threads do. Then, of the wanted threads that are not
  * steady, it forgets all about those that have run since.
@@ -97,6 +99,8 @@ void inspector__release(struct inspector *in);
 
 struct thread_details *inspector__details(const struct inspector *in,
 					  const struct thread_snapshot *thread);
+/* For inspector__our_id(), which needs all threads, and not only those in the snapshot. */
+void inspector__learn_id(struct inspector *in, const struct task_record *record);
 /* Our id of the thread that @asker knows as @own_id, in its own process or namespace; or 0. */
 u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id);
 
@@ -105,6 +109,9 @@ void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread)
 
 /* thread_list.c */
 void thread_list__open(struct inspector *in);
+/* It may move the others. */
+struct thread_snapshot *thread_list__append(struct inspector *in,
+					    const struct thread_details *details);
 /* Lists the threads: all, or without BPF those of the target's processes. */
 void thread_list__take(struct inspector *in);
 /* Without BPF, adds a thread that is not listed. It may move the others. */
@@ -121,8 +128,9 @@ struct vm *inspector__vm(struct inspector *in, struct process *process);
 /* Keeps a wait for a GIL that has not changed hands, even if its thread is awake just now. */
 bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
 		      const struct thread_snapshot *before);
-/* Sets the wait of a thread that has been unwound. False if it is none of a machine's own. */
-bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type);
+/* Finds the lock and holder of a thread that has been unwound. False if it is in no machine. */
+bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread,
+		       struct futex_sleep *sleep, struct futex_lock *lock);
 
 /* stacks.c: the thread's process, whose mappings are read once for each look; or NULL. */
 struct process *inspector__process(struct inspector *in, const struct task_record *record);

@@ -17,7 +17,6 @@
 #include "base/units.h"
 #include "capture/snapshot/inspector.h"
 #include "event/snapshot_wait.h"
-#include "target/cgroup.h"
 
 #include <bpf/libbpf.h>
 
@@ -49,6 +48,7 @@ struct preexisting_source {
 	struct map waits;    /* of struct preexisting, by their threads' ids */
 	struct map releases; /* the first of each lock */
 	struct profile ended;
+	bool is_listening;
 	bool has_idlers;  /* that are older than the trace */
 	bool awaits_look; /* to tell whether a wait that spans sleeps has ended */
 };
@@ -75,11 +75,8 @@ static int preexisting__prepare(const struct trace_opts *opts, const struct evli
 		return 0;
 	s = xzalloc(1, sizeof(*s));
 	*out = &s->source;
-	inspector__init(&s->inspector, opts, evlist);
+	inspector__init(&s->inspector, opts, evlist, context);
 	s->inspector.is_for_trace = true;
-	s->inspector.cluster = context->cluster;
-	s->inspector.postgres = context->postgres;
-	s->inspector.kernel_symbols = context->kernel_symbols;
 	s->ended = trace_opts__empty_profile(opts);
 	/* The command is then a load on the server, and should not have to share the CPUs with
 	 * this. */
@@ -117,8 +114,25 @@ static int listen_for(const struct preexisting_source *s, u32 kernel_id)
 	return bpf_map_update_elem(wakes_fd(s), &kernel_id, &(struct wake_record){}, BPF_ANY);
 }
 
-static void detach(struct blocked_bpf *skel)
+static bool attach(struct preexisting_source *s)
 {
+	struct probe_chain *chain = s->inspector.opts->chain;
+	struct blocked_bpf *skel = s->inspector.skel;
+
+	s->is_listening = true;
+	if (chain)
+		return !probe_chain__link(chain, skel->obj, (const void *)&skel->rodata->cfg);
+	skel->links.on_wakeup = bpf_program__attach(skel->progs.on_wakeup);
+	skel->links.on_switch = bpf_program__attach(skel->progs.on_switch);
+	return skel->links.on_wakeup && skel->links.on_switch;
+}
+
+static void detach(struct preexisting_source *s)
+{
+	struct blocked_bpf *skel = s->inspector.skel;
+
+	s->is_listening = false;
+	probe_chain__leave(s->inspector.opts->chain, (const void *)&skel->rodata->cfg);
 	bpf_link__destroy(skel->links.on_wakeup);
 	bpf_link__destroy(skel->links.on_switch);
 	skel->links.on_wakeup = skel->links.on_switch = NULL;
@@ -143,13 +157,9 @@ static bool listen_for_all(struct preexisting_source *s)
 			      internf("there was no room to watch %zu waits from before the trace; "
 				      "they are timed to its end, but may have ended sooner",
 				      nr_unheard));
-	if (!has_any)
-		return false;
-	skel->links.on_wakeup = bpf_program__attach(skel->progs.on_wakeup);
-	skel->links.on_switch = bpf_program__attach(skel->progs.on_switch);
-	if (skel->links.on_wakeup && skel->links.on_switch)
-		return true;
-	detach(skel);
+	if (!has_any || attach(s))
+		return has_any;
+	detach(s);
 	profile__note_gap(
 		&s->ended,
 		"the waits that began before the trace cannot be timed, and are left out");
@@ -217,27 +227,6 @@ static void take_snapshot(struct preexisting_source *s)
 		profile__note_gap(&s->ended, *note);
 }
 
-static struct row_key key_of(const struct trace_opts *opts, const struct thread_snapshot *thread)
-{
-	const struct place *place = &thread->party.place;
-	struct row_key key = thread->wait.key;
-	bool is_kernel = key.source == SOURCE_KERNEL;
-
-	key.stack =
-		stack__top(is_kernel ? place->kernel_stack : place->stack, trace_opts__depth(opts));
-	if (is_kernel && (opts->capture & CAPTURE_USER_STACK))
-		key.user_stack = place->stack;
-	if (opts->capture & CAPTURE_THREAD) {
-		key.pid = thread->party.pid;
-		key.tid = thread->party.tid;
-	}
-	if (opts->capture & CAPTURE_CGROUP)
-		key.cgroup = cgroup__of_task(thread->party.tid);
-	if (opts->capture & (CAPTURE_QUERY | CAPTURE_CAUSES))
-		key.query = thread->party.backend.query;
-	return key;
-}
-
 static struct release *release_of(struct preexisting_source *s,
 				  const struct thread_snapshot *thread)
 {
@@ -266,9 +255,8 @@ static enum outcome outcome_of(const struct preexisting *wait)
 static struct wait wait_of(struct preexisting_source *s, const struct preexisting *preexisting,
 			   u64 end)
 {
-	struct wait wait = snapshot_wait__interval(&preexisting->thread, s->start, end);
+	struct wait wait = inspector__wait(&s->inspector, &preexisting->thread, s->start, end);
 
-	wait.key = key_of(s->inspector.opts, &preexisting->thread);
 	wait.outcome = outcome_of(preexisting);
 	if (preexisting->thread.wait.stream_lock) {
 		wait.lock = window__lock_id(wait.key.source, preexisting->thread.wait.stream_lock);
@@ -387,17 +375,15 @@ static void end_waits(struct preexisting_source *s)
 static void preexisting__poll(struct source *src)
 {
 	struct preexisting_source *s = preexisting_of(src);
-	struct blocked_bpf *skel;
 
 	if (!s->inspector.snapshot.time && !s->stop && now_ns() - s->start >= FIRST_LOOK_NS)
 		take_snapshot(s);
-	skel = s->inspector.skel;
-	if (!skel || !skel->links.on_switch)
+	if (!s->is_listening)
 		return;
-	if (s->stop || s->awaits_look || skel->bss->nr_resumed != s->nr_resumed)
+	if (s->stop || s->awaits_look || s->inspector.skel->bss->nr_resumed != s->nr_resumed)
 		end_waits(s);
 	if (!map__size(&s->waits))
-		detach(skel);
+		detach(s);
 }
 
 static int preexisting__read(struct source *src, struct profile *into)

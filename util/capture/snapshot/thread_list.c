@@ -5,6 +5,7 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "capture/bpf/features.h"
+#include "capture/bpf/iterator.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/snapshot/inspector.h"
 #include "target/cgroup.h"
@@ -43,6 +44,8 @@ void thread_list__open(struct inspector *in)
 		bpf_program__set_autoload(skel->progs.follow_fork, false);
 		bpf_program__set_autoload(skel->progs.on_wakeup, in->is_for_trace);
 		bpf_program__set_autoload(skel->progs.on_switch, in->is_for_trace);
+		if (in->is_for_trace && in->opts->chain)
+			probe_chain__join(in->opts->chain, skel->obj, cfg, false);
 	}
 	if (skel && !skeleton__load(skel->skeleton, (void *)&skel->rodata->cfg))
 		skel->links.list_threads = bpf_program__attach(skel->progs.list_threads);
@@ -65,8 +68,10 @@ static bool is_target(const struct inspector *in, const struct task_record *reco
 	       u64_vec__has(&evlist->tids, record->name.tid);
 }
 
-static void add(struct inspector *in, const struct task_record *record)
+struct thread_snapshot *thread_list__append(struct inspector *in,
+					    const struct thread_details *details)
 {
+	const struct task_record *record = &details->record;
 	struct thread_snapshot *thread = snapshot__add(&in->snapshot, record->name.tid);
 
 	thread->party.comm = intern_n(record->name.comm, COMM_LEN);
@@ -74,28 +79,21 @@ static void add(struct inspector *in, const struct task_record *record)
 	thread->state = record->state;
 	thread->switches = record->switches;
 	thread->is_target = is_target(in, record);
-	vec__push(&in->all_details, (struct thread_details){ .record = *record });
+	vec__push(&in->all_details, *details);
+	inspector__learn_id(in, record);
+	return thread;
 }
 
 static void list_by_bpf(struct inspector *in)
 {
-	FILE *list = fdopen(bpf_iter_create(bpf_link__fd(in->skel->links.list_threads)), "r");
-	struct task_record record;
+	FILE *list = iterator__open(in->skel->links.list_threads);
+	struct listed_thread thread;
 
-	if (!list) {
+	if (!list)
 		snapshot__note(&in->snapshot,
 			       internf("the threads cannot be listed: %s", strerror(errno)));
-		return;
-	}
-	for (;;) {
-		if (fread(&record, sizeof(record), 1, list) == 1)
-			add(in, &record);
-		else if (ferror(list) && errno == EAGAIN)
-			clearerr(list);
-		else
-			break;
-	}
-	fclose(list);
+	while (iterator__next(list, &thread, sizeof(thread)))
+		thread_list__append(in, &(struct thread_details){ thread.task, .kernel = thread.kernel });
 }
 
 /* The call's number and its six arguments, if it is in one; then sp and ip. False if it runs. */
@@ -141,7 +139,8 @@ void thread_list__add(struct inspector *in, u32 tid)
 		record.flags |= TASK_IS_IN_CGROUPS;
 	if (!read_call(&record))
 		record.flags |= TASK_IS_ON_CPU;
-	add(in, &record);
+	record.space = process__space(record.name.pid);
+	thread_list__append(in, &(struct thread_details){ .record = record });
 }
 
 void thread_list__take(struct inspector *in)

@@ -9,9 +9,6 @@
 #define MAX_TARGETS_MET 64
 /* A command may be a script that runs the machine in the end. */
 #define STARTING_NS (3 * NSEC_PER_SEC)
-/* Looking for owners takes at most one part in so many of the time, past a first allowance. */
-#define OWNERS_SHARE 20
-#define OWNERS_ALLOWANCE_NS NSEC_PER_SEC
 
 static void install(struct unwinder *u, struct vm *vm, u64 space)
 {
@@ -39,7 +36,7 @@ struct vm *machines__meet(struct unwinder *u, struct process *process)
 	if (!vm || vm->state == VM_STARTING)
 		return vm;
 	vm__make_room(vm);
-	if (!vm->is_installed)
+	if (!vm->is_installed && u->ring)
 		install(u, vm, first_space(process->space));
 	return vm;
 }
@@ -157,6 +154,7 @@ void machines__read_late(struct vm *vm, const struct user_sample *sample, struct
 
 u32 machines__owner(struct unwinder *u, u32 pid, u64 owner)
 {
+	static const struct pace pace = { .period_to_cost = 20, .savings = NSEC_PER_SEC };
 	struct vm *vm = vms__of_pid(&u->vms, pid);
 	u64 start, spent;
 	u32 id;
@@ -164,11 +162,10 @@ u32 machines__owner(struct unwinder *u, u32 pid, u64 owner)
 	if (!vm || !vm->runtime->vm->owner)
 		return vm ? vm__owner(vm, owner) : 0;
 	start = now_ns();
-	if (u->owners_paid_at > start + OWNERS_ALLOWANCE_NS)
+	if (start < u->owners.next)
 		return 0;
 	spent = thread_cpu_ns();
 	id = vm__owner(vm, owner);
-	spent = thread_cpu_ns() - spent;
-	u->owners_paid_at = MAX(u->owners_paid_at, start) + spent * OWNERS_SHARE;
+	pacer__charge(&u->owners, &pace, start, thread_cpu_ns() - spent);
 	return id;
 }

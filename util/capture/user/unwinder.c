@@ -159,23 +159,17 @@ static struct unloads unloads_of(const struct processes *all, u64 space)
 
 static void note_doubts(struct unwinder *u, const struct process *process)
 {
-	struct task_stat stat;
-
 	if (process->was_locked)
 		profile__note_gap(&u->remarks, LOCKED_MEMORY_NOTE);
-	if (!process->objects.nr && proc__stat(space_pid(process->space), &stat) &&
-	    stat.start_code && !stat.start_stack)
-		profile__note_gap(
-			&u->remarks,
-			"another user's program cannot be read, so its locks and callers are unknown: "
-			"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+	if (!process->objects.nr && process__is_forbidden(space_pid(process->space)))
+		profile__note_gap(&u->remarks, FORBIDDEN_NOTE);
 	if (process->space >> ERA_SHIFT == LAST_ERA)
 		profile__note(
 			&u->remarks,
 			"a program has unloaded libraries over 1,000 times; from then on, names in those are unknown");
 }
 
-static bool knows_code_at(const struct process *process, u64 ip)
+bool process__knows_code_at(const struct process *process, u64 ip)
 {
 	return process__object_at(process, ip - 1) || vm__has_generated(process->vm, ip) ||
 	       (process->vm && (ip & WORD_IS_MANAGED));
@@ -194,7 +188,7 @@ static struct process *read_process(struct unwinder *u, const struct user_sample
 				       (u64)sample->parent << 32 | shared_space(sample->space));
 	machines__meet(u, process);
 	/* Or a library was loaded a moment ago. */
-	if (!knows_code_at(process, sample->unknown_ip) &&
+	if (!process__knows_code_at(process, sample->unknown_ip) &&
 	    !map__find(&process->frames, &sample->unknown_ip, sizeof(u64))) {
 		process->read_time = 0;
 		processes__update(&u->processes, sample->space, sample->head.tid);
@@ -226,7 +220,7 @@ static bool unwind_copy(struct unwinder *u, struct process *process, struct unwi
 		job->stack.nr_frames = job->late.nr_frames;
 	}
 	job->nr = vm__unwind(process, &u->namer, &job->stack, job->words + 1, job->most);
-	return job->nr && knows_code_at(process, job->words[job->nr]);
+	return job->nr && process__knows_code_at(process, job->words[job->nr]);
 }
 
 static void install_copy(struct unwinder *u, struct process *process, const struct unwinding *job)
@@ -263,7 +257,7 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 
 	copy->tid = sample->head.tid;
 	/* To read a process's mappings takes a hundred times as long as to unwind its stack. */
-	if (!process || !knows_code_at(process, sample->unknown_ip) ||
+	if (!process || !process__knows_code_at(process, sample->unknown_ip) ||
 	    !unwind_copy(u, process, &job)) {
 		process = read_process(u, sample);
 		/* An era begins just before its library is mapped, and may have been read then. */
@@ -397,11 +391,20 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 {
 	struct process *process = processes__get(&u->processes, words[0]);
 	const struct user_frame *frames[MAX_STACK_WORDS];
-	struct named_stack named = {};
-	size_t caller;
 
 	vms__attach(&u->vms, process);
 	nr = nr ? vm__frames_of(process, &u->namer, words + 1, nr - 1, frames) : 0;
+	return unwinder__name_frames(u, locking,
+				     (struct called_stack){ process, frames, words + 1, nr, 0 });
+}
+
+struct named_stack unwinder__name_frames(struct unwinder *u, const struct locking_code *locking,
+					 struct called_stack stack)
+{
+	const struct user_frame *const *frames = stack.frames;
+	struct named_stack named = {};
+	size_t nr = stack.nr, caller;
+
 	if (!nr || !frames[0]->file)
 		return named;
 	caller = locking->find_caller(frames, nr, &named.kind);
@@ -421,9 +424,9 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 		if (!frames[i]->is_glue)
 			named.call = frames[i]->function;
 	}
+	stack.caller = caller;
 	if (locking->judge)
-		locking->judge(&(struct called_stack){ process, frames, words + 1, nr, caller },
-			       &named);
+		locking->judge(&stack, &named);
 	return named;
 }
 
@@ -437,25 +440,14 @@ bool unwinder__follows(const struct unwinder *u, u32 pid)
 	return u->followed[pid % MAX_PIDS / 64] & BIT(pid % 64);
 }
 
-void unwinder__sample_less(struct unwinder *u, bool samples_less)
-{
-	/* Every CPU reads it, so it is written only to change it. */
-	if (u->state->samples_less != samples_less)
-		u->state->samples_less = samples_less;
-}
-
 struct unwinder *unwinder__of(struct source_context *context, const struct trace_opts *opts)
 {
 	struct unwinder *u = context->unwinder;
 
 	if (u)
 		return u;
-	/* On a busy machine, stacks are copied for as long as we wait for a CPU. */
-	proc__hasten_thread();
 	u = context->unwinder = xzalloc(1, sizeof(*u));
 	u->opts = opts;
-	/* A copy that comes while its process cannot be read has no names for good. */
-	u->processes.patience_ns = 3 * NSEC_PER_SEC;
 	u->processes.unloads_of = unloads_of;
 	u->processes.is_permanent = runtime__is_libc;
 	u->vms.processes = &u->processes;
@@ -468,6 +460,10 @@ int unwinder__join(struct unwinder *u, struct unwinder_client *client)
 	struct lock_contention *con = client->con;
 	u8 number = 1;
 
+	/* On a busy machine, stacks are copied for as long as we wait for a CPU. */
+	proc__hasten_thread();
+	/* A copy that comes while its process cannot be read has no names for good. */
+	u->processes.patience_ns = 3 * NSEC_PER_SEC;
 	while (u->clients[number])
 		number++;
 	u->clients[number] = client;
@@ -567,6 +563,8 @@ void unwinder__free(struct unwinder *u)
 	}
 	while ((copy = map__next(&u->chunks, NULL)))
 		forget_chunks(u, copy);
+	map__clear(&u->readings);
+	turns__release(&u->turns);
 	vms__release(&u->vms);
 	processes__release(&u->processes);
 	profile__clear(&u->remarks);

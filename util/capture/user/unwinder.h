@@ -9,7 +9,9 @@
 #ifndef PERF_LOCKS_CAPTURE_USER_UNWINDER_H
 #define PERF_LOCKS_CAPTURE_USER_UNWINDER_H
 
+#include "base/pacer.h"
 #include "capture/bpf/lock_contention.h"
+#include "runtime/turns.h"
 #include "runtime/vm.h"
 
 /* A BPF object that walks user stacks. */
@@ -72,7 +74,9 @@ struct unwinder {
 	struct unwinder_state *state;
 	u64 *followed;
 
-	struct map chunks; /* of stacks, by the id of their sample */
+	struct map chunks;   /* of stacks, by the id of their sample */
+	struct map readings; /* of the stacks that were read from outside: see sleeper.c */
+	struct turns turns;
 	u64 consume_until, swept_unloaders;
 	struct profile remarks; /* only its notes, which every report gets */
 
@@ -80,7 +84,8 @@ struct unwinder {
 	struct vms vms;
 	bool has_met_target;
 	u32 command; /* while it may yet turn out to be a machine */
-	u64 command_until, owners_paid_at;
+	u64 command_until;
+	struct pacer owners;
 };
 
 /* The trace's unwinder, which the first call makes. */
@@ -103,13 +108,16 @@ void unwinder__report(struct unwinder *u, struct profile *into);
 /* @words are those of a stored stack: the space, and then the addresses. */
 struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking_code *locking,
 					const u64 *words, size_t nr);
+/* The same of its frames. It finds the caller itself. */
+struct named_stack unwinder__name_frames(struct unwinder *u, const struct locking_code *locking,
+					 struct called_stack stack);
+/* Whether the word of a stack is in a file, or in what the process's virtual machine has made. */
+bool process__knows_code_at(const struct process *process, u64 ip);
 /* Has the observer see a process whose stack was read from outside. */
 void unwinder__show(struct unwinder *u, const struct unwinder_client *client,
 		    const struct process *process);
 /* From now on, the threads of that process get user stacks wherever the target is. */
 void unwinder__follow(struct unwinder *u, u32 pid);
 bool unwinder__follows(const struct unwinder *u, u32 pid);
-/* Has the probes take fewer of the stacks that are only samples. */
-void unwinder__sample_less(struct unwinder *u, bool samples_less);
 
 #endif

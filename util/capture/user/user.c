@@ -91,8 +91,7 @@ int user_source__prepare(struct user_source *user, const struct evlist *evlist, 
 	if (!err && (con->cfg->times_holds || (con->cfg->is_metered && user->uprobes.program)))
 		uprobes__calibrate(&user->uprobes, user->processes);
 	con->trap_ns = user->uprobes.trap_ns;
-	err = err ?: lock_contention__attach(con, "on_wakeup");
-	return err ?: lock_contention__attach(con, "on_switch");
+	return err ?: lock_contention__attach_sched(con);
 }
 
 struct mapped_file *user_source__open_command(struct user_source *user,
@@ -126,6 +125,13 @@ void user_source__look_at(struct source *src, u32 id __maybe_unused, struct pres
 void user_source__stop(struct source *src)
 {
 	lock_contention_stop(&user_source__of(src)->con);
+}
+
+void user_source__hand_over(struct source *src, struct profile *into)
+{
+	user_source__of(src)->con.has_handed_over = true;
+	user_source__stop(src);
+	src->ops->read(src, into);
 }
 
 int user_source__read(struct source *src, struct profile *into)

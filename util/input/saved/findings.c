@@ -109,6 +109,7 @@ const char *saved__add_finding(struct profile *profile, const json_t *json)
 		.wait_ns = reader__required_number(r, json, "wait_ns"),
 		.max_ns = reader__number(r, json, "max_ns"),
 		.estimated_ns = reader__number(r, json, "estimated_ns"),
+		.error_ns = reader__number(r, json, "error_ns"),
 		.before_ns = reader__number(r, json, "oldest_ns"),
 		.count = reader__number(r, json, "count"),
 		.nr_threads = reader__number(r, waiters, "threads"),

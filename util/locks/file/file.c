@@ -218,7 +218,6 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 
 static const struct contention_ops contention_ops = {
 	.source = SOURCE_FILE,
-	.has_few_waiters = true,
 	.job = "trace file locks",
 	.features = BIT(FEATURE_FILELOCK_TRACEPOINTS),
 	.name_user_stack = user_source__name_stack,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The locks of programs that threads sleep on. */
 #include "capture/snapshot/inspector.h"
+#include "locks/futex/identify.h"
 
 #include <linux/futex.h>
 #include <string.h>
@@ -33,23 +34,6 @@ static u32 holder_of(struct inspector *in, const struct thread_snapshot *thread,
 	return id;
 }
 
-/* Sets the wait's primitive and lock, and returns whose they are. */
-static const struct runtime *find_lock(const struct thread_details *details, u32 call_type,
-				       struct futex_wait *wait, u16 *flags)
-{
-	if (details->parked.as && !(call_type & CALL_LIKE_MUTEX)) {
-		wait->primitive = parking__primitive(details->read.site, details->parked.as);
-		wait->lock = details->parked.object;
-		if (!wait->lock || details->read.site->shares_its_queue)
-			*flags |= WAIT_HIDES_RELEASE;
-		return parking__runtime(details->read.site);
-	}
-	wait->primitive = runtime__settle(details->read.runtime, details->read.primitive, call_type,
-					  &wait->lock);
-	wait->lock = runtime__condvar_address(wait->lock, call_type, details->read.word_offset);
-	return details->read.runtime;
-}
-
 /*
  * The thread at whose end the kernel wakes that word; or 0. That tells a join without any symbols,
  * and also in glibc from 2.43 on, where the word no longer holds the thread's id.
@@ -72,64 +56,80 @@ static u32 thread_ending_at(struct inspector *in, u32 pid, u64 futex)
 	return tid ? *tid % MAX_PIDS : 0;
 }
 
-static void explain_native(struct inspector *in, struct thread_snapshot *thread,
-			   const struct thread_details *details, u32 call_type)
+static void find_native_holder(struct inspector *in, struct thread_snapshot *thread,
+			       const struct futex_sleep *sleep, struct futex_lock *lock)
 {
-	const struct task_record *record = &details->record;
+	const struct task_record *record = &inspector__details(in, thread)->record;
 	/* The word, the operation, the value that is expected, and the timeout. */
-	struct futex_wait wait = { .tid = thread->party.tid,
-				   .lock = record->args[0],
-				   .expected = record->args[2] };
-	const struct runtime *runtime = find_lock(details, call_type, &wait, &thread->wait.flags);
+	const struct futex_wait wait = { .tid = thread->party.tid,
+					 .primitive = lock->primitive,
+					 .lock = lock->addr,
+					 .expected = record->args[2] };
 	u32 joined = wait.primitive == PRIMITIVE_JOIN || wait.primitive == PRIMITIVE_FUTEX ?
 			     thread_ending_at(in, thread->party.pid, record->args[0]) :
 			     0;
 
 	if (joined)
-		wait.primitive = PRIMITIVE_JOIN;
-	thread->wait.key =
-		(struct row_key){ .source = SOURCE_PTHREAD,
-				  .type = lock_kind__type(primitive_kinds[wait.primitive]),
-				  .runtime = runtime__name(runtime),
-				  .lock = runtime__name_lock(runtime, wait.primitive,
-							     details->process, wait.lock),
-				  .addr = wait.lock };
-	thread->wait.holder = joined ? joined : holder_of(in, thread, runtime, &wait);
+		lock->primitive = PRIMITIVE_JOIN;
+	thread->wait.holder = joined ? joined : holder_of(in, thread, lock->runtime, &wait);
+	if (sleep->parked.as && (!lock->addr || sleep->stack->site->shares_its_queue))
+		thread->wait.flags |= WAIT_HIDES_RELEASE;
 	if (record->args[3])
 		thread->wait.flags |= WAIT_HAS_TIMEOUT;
 	if (record->args[1] & FUTEX_PRIVATE_FLAG)
 		thread->wait.flags |= WAIT_IS_PRIVATE;
 }
 
-static bool is_idle_type(const char *type)
+/* One that has been woken is in its wait until it runs, but is no hang. */
+static bool is_in_wait(const struct inspector *in, const struct thread_snapshot *thread,
+		       const struct task_record *record)
 {
-	for (size_t i = 0; i < NR_PRIMITIVES; i++) {
-		if (!strcmp(type, lock_kinds[primitive_kinds[i]].name))
-			return lock_kind__is_idle(primitive_kinds[i]);
-	}
-	return false;
+	return record->call == SYS_futex && futex_waits(record->args[1] & FUTEX_COMMAND) &&
+	       (thread->state == 'S' || (thread->state == 'R' && in->window));
 }
 
 static void explain(struct inspector *in, void *data __maybe_unused, struct thread_snapshot *thread)
 {
-	const struct task_record *record = &inspector__details(in, thread)->record;
-	u32 command = record->args[1] & FUTEX_COMMAND;
-	u32 call_type = futex_call_type(command, record->args[2]);
-	const struct thread_details *details;
+	struct thread_details *details = inspector__details(in, thread);
+	const struct task_record *record = &details->record;
+	struct futex_sleep sleep = {
+		&details->stack.named, .word = record->args[0],
+		.call_type = futex_call_type(record->args[1] & FUTEX_COMMAND, record->args[2])
+	};
+	struct row_key *key = &thread->wait.key;
+	struct futex_lock lock;
 
-	if (record->call != SYS_futex || thread->state != 'S' || !futex_waits(command))
+	if (!is_in_wait(in, thread, record) || !inspector__unwind(in, thread))
 		return;
-	details = inspector__unwind(in, thread);
-	if (!details)
-		return;
-	if (!vm_waits__explain(in, thread, call_type))
-		explain_native(in, thread, details, call_type);
-	if (details->read.idleness == IDLENESS_BUSY)
-		return;
-	if (details->read.idleness != IDLENESS_OF_TYPE || is_idle_type(thread->wait.key.type) ||
-	    (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_FUTEX) &&
-	     !home_made__is_mutex(call_type, details->read.passes_two)))
+	if (!(sleep.call_type & CALL_LIKE_MUTEX))
+		sleep.parked = sleep.stack->parked;
+	if (!vm_waits__explain(in, thread, &sleep, &lock)) {
+		lock = futex__identify(&sleep);
+		if (!in->window || !futex__is_idle(&in->unwinder->turns, sleep.stack, lock.primitive))
+			find_native_holder(in, thread, &sleep, &lock);
+	}
+	key->source = SOURCE_PTHREAD;
+	key->type = lock_kind__type(primitive_kinds[lock.primitive]);
+	key->runtime = runtime__name(lock.runtime);
+	key->lock = key->lock ?: futex__name(&sleep, &lock, details->stack.process);
+	key->addr = lock.addr;
+	details->traits = lock.traits;
+	if (!futex__is_lock(&in->unwinder->turns, &sleep, lock.primitive) ||
+	    (in->window && (lock.primitive == PRIMITIVE_UNREAD ||
+			    (!sleep.stack->has_caller && !(sleep.call_type & CALL_LIKE_MUTEX)))))
 		thread->wait.flags |= WAIT_IS_IDLE;
+	details->is_in_doubt = sleep.stack->path &&
+			       !turns__are_settled_at(&in->unwinder->turns, sleep.stack->path);
 }
 
-const struct lock_finder futex_finder = { .explain = explain };
+static bool take_wake_up(struct inspector *in, const struct thread_details *sleeper,
+			 const struct row_key *key, u32 waker, struct named_stack *stack)
+{
+	if (sleeper->is_in_doubt && stack->has_caller)
+		turns__add(&in->unwinder->turns,
+			   &(struct wake_up){ sleeper->record.name.tid, waker, key->addr,
+					      sleeper->stack.named.path, stack->path });
+	return futex__is_release(stack);
+}
+
+const struct lock_finder futex_finder = { .explain = explain, .take_wake_up = take_wake_up };

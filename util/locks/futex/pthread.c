@@ -5,10 +5,9 @@
 #include "bpf_skel/pthread/pthread_data.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/user/machines.h"
+#include "locks/futex/identify.h"
 #include "locks/futex/parked.h"
 #include "locks/futex/pthread_probes.h"
-#include "runtime/runtime.h"
-#include "runtime/turns.h"
 
 #include "pthread.skel.h"
 
@@ -20,7 +19,6 @@ struct pthread_source {
 	struct user_source user;
 	struct pthread_bpf *skel;
 	struct pthread_probes probes;
-	struct turns turns;
 };
 
 static struct pthread_source *pthread_of(struct user_source *user)
@@ -33,18 +31,19 @@ static void on_wake_up(struct pthread_source *p, const struct user_wake_up *reco
 	struct lock_contention *con = &p->user.con;
 	const struct stack *path = lock_contention__stack(con, record->head.id).path;
 	struct named_stack waker = lock_contention__stack(con, record->waker_stack);
-	bool had_turns = turns__are_taken_at(&p->turns, path);
+	struct turns *turns = &p->user.unwinder->turns;
+	bool had_turns = turns__are_taken_at(turns, path);
 
-	if (turns__are_settled_at(&p->turns, path)) {
+	if (turns__are_settled_at(turns, path)) {
 		bpf_map__update_elem(p->skel->maps.settled_stacks, &record->head.id, sizeof(u64),
 				     &(u8){ 1 }, sizeof(u8), BPF_ANY);
 		return;
 	}
 	if (!waker.has_caller)
 		return;
-	turns__add(&p->turns, &(struct wake_up){ record->waiter, record->head.tid, record->object,
-						 path, waker.path });
-	con->has_new_verdicts |= !had_turns && turns__are_taken_at(&p->turns, path);
+	turns__add(turns, &(struct wake_up){ record->waiter, record->head.tid, record->object, path,
+					     waker.path });
+	con->has_new_verdicts |= !had_turns && turns__are_taken_at(turns, path);
 }
 
 static void on_record(struct user_source *user, const struct user_record *record)
@@ -60,175 +59,70 @@ static void on_process(struct user_source *user, struct process *process)
 	pthread_probes__cover(&pthread_of(user)->probes, process);
 }
 
-static size_t find_caller(const struct user_frame *const *frames, size_t nr, int *kind)
-{
-	enum primitive primitive;
-	size_t caller = runtime__find_futex_caller(frames, nr, &primitive);
-
-	*kind = primitive;
-	return caller;
-}
-
-/* A language's own conditions and parkers are what its file says they are. */
-static bool may_have_turns(const struct named_stack *named)
-{
-	enum lock_kind kind = primitive_kinds[named->kind];
-
-	if (kind == KIND_PTHREAD_FUTEX)
-		return true;
-	return (kind == KIND_PTHREAD_CONDVAR || kind == KIND_PTHREAD_SEMAPHORE) &&
-	       named->runtime->libc_files;
-}
-
-static void judge(const struct called_stack *s, struct named_stack *named)
-{
-	named->runtime = runtime__of_stack(s->frames, s->nr);
-	named->site = parking__site(s->frames, s->nr);
-	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
-	named->lock_name = runtime__lock_in_frames(s->frames, s->nr);
-	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
-	named->passes_two =
-		named->kind == PRIMITIVE_FUTEX && home_made__passes_two(s->process, s->ips, s->nr);
-	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
-	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(named))
-		named->path = turns__path(s->frames, s->nr, s->caller);
-}
-
 static const struct user_ops user_ops = {
-	.locking = &(struct locking_code){ find_caller, runtime__is_locking, judge },
+	.locking = &futex_locking_code,
 	.on_record = on_record,
 	.on_process = on_process,
 	.reads_machines = true,
 };
 
-static bool is_in_vm(struct parked parked, const struct named_stack *stack)
+static const struct turns *turns_of(struct lock_contention *con)
 {
-	return is_parked_in_vm(parked.as) || (stack->runtime && stack->runtime->vm);
+	return &container_of(con, struct user_source, con)->unwinder->turns;
 }
 
-static enum primitive primitive_of(const struct contention_key *key,
-				   const struct named_stack *stack, u64 *addr)
+static struct futex_sleep sleep_of(const struct contention_key *key,
+				   const struct named_stack *stack)
 {
-	struct parked parked = parked__of(key, stack);
-	enum primitive primitive;
-
-	if (key->type >= HELD_MUTEX)
-		return PRIMITIVE_MUTEX + (key->type - HELD_MUTEX);
-	if (is_in_vm(parked, stack))
-		return vm__settle(stack->runtime, stack->kind, parked.as, parked.object, addr);
-	if (parked.as) {
-		*addr = parked.object;
-		return parking__primitive(stack->site, parked.as);
-	}
-	primitive = runtime__settle(stack->runtime, stack->kind, key->type, addr);
-	*addr = runtime__condvar_address(*addr, key->type, stack->word_offset);
-	return primitive;
+	return (struct futex_sleep){ stack, parked__of(key, stack), key->lock, key->type };
 }
 
-/* A fellow waiter wakes others too, as when it gives up. */
+static struct futex_lock lock_of(const struct futex_sleep *sleep)
+{
+	if (sleep->call_type < HELD_MUTEX)
+		return futex__identify(sleep);
+	return (struct futex_lock){ PRIMITIVE_MUTEX + (sleep->call_type - HELD_MUTEX),
+				    sleep->stack->runtime, sleep->word, 0 };
+}
+
 static bool is_release(struct lock_contention *con __maybe_unused, const struct named_stack *stack)
 {
-	enum lock_kind kind = primitive_kinds[stack->kind];
-
-	if (stack->only_wakes || (stack->site && stack->site->only_wakes))
-		return false;
-	return kind != KIND_PTHREAD_RWLOCK_READ && kind != KIND_PTHREAD_RWLOCK_WRITE;
-}
-
-/* An owner comes with a fact only if the machine has named one. */
-static u32 traits_in_vm(enum primitive primitive, enum parked_as as)
-{
-	u32 common = IS_PRIVATE | (as ? NAMES_OWNER : 0);
-
-	switch (primitive) {
-	case PRIMITIVE_GIL:
-	case PRIMITIVE_MONITOR:
-		return common | PASSES_TO_WOKEN | HIDES_RELEASES | CHANGES_UNSEEN;
-	case PRIMITIVE_MUTEX:
-	case PRIMITIVE_INNER_MUTEX:
-		return common | PASSES_TO_WOKEN;
-	case PRIMITIVE_READ_LOCK:
-	case PRIMITIVE_WRITE_LOCK:
-		return common;
-	default:
-		return 0;
-	}
+	return futex__is_release(stack);
 }
 
 static u32 traits(const struct contention_key *key, const struct named_stack *stack)
 {
-	const struct runtime *runtime = stack->runtime;
-	u32 owner = runtime && runtime->names_owner ? NAMES_OWNER : 0;
-	u32 readers = runtime && runtime->writers_go_first ? 0 : READERS_OVERTAKE;
-	struct parked parked = parked__of(key, stack);
-	u64 addr = key->lock;
+	const struct futex_sleep sleep = sleep_of(key, stack);
 
-	if (is_in_vm(parked, stack))
-		return traits_in_vm(primitive_of(key, stack, &addr), parked.as);
-	if (parked.as)
-		return parked__traits(stack->site, parked.as);
-	switch (primitive_of(key, stack, &addr)) {
-	case PRIMITIVE_MUTEX:
-		return IS_PRIVATE | owner | PASSES_TO_WOKEN;
-	case PRIMITIVE_INNER_MUTEX:
-	case PRIMITIVE_STREAM_LOCK:
-		return IS_PRIVATE | PASSES_TO_WOKEN;
-	case PRIMITIVE_READ_LOCK:
-		return IS_PRIVATE | owner;
-	case PRIMITIVE_WRITE_LOCK:
-		return IS_PRIVATE | owner | readers;
-	default:
-		return 0;
-	}
+	return lock_of(&sleep).traits;
 }
 
-static bool is_idle_as(struct lock_contention *con, enum primitive primitive,
-		       const struct named_stack *stack)
+static bool is_set_aside(struct lock_contention *con, const struct futex_sleep *sleep,
+			 enum primitive primitive)
 {
-	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
-
-	if (stack->idleness != IDLENESS_OF_TYPE)
-		return stack->idleness != IDLENESS_BUSY;
-	return lock_kind__is_idle(primitive_kinds[primitive]) &&
-	       !turns__are_taken_at(&p->turns, stack->path);
-}
-
-/*
- * A table has every wait on a bare futex. A finding names a culprit, and so needs a sign that the
- * futex is a lock.
- */
-static bool is_set_aside(struct lock_contention *con, const struct contention_key *key,
-			 enum primitive primitive, const struct named_stack *stack)
-{
-	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
-
-	if (con->cfg->by_cause && primitive == PRIMITIVE_FUTEX &&
-	    stack->idleness == IDLENESS_OF_TYPE)
-		return !home_made__is_mutex(key->type, stack->passes_two || !stack->has_caller) &&
-		       !turns__are_taken_at(&p->turns, stack->path);
-	return is_idle_as(con, primitive, stack);
+	return con->cfg->by_cause ? !futex__is_lock(turns_of(con), sleep, primitive) :
+				    futex__is_idle(turns_of(con), sleep->stack, primitive);
 }
 
 static bool is_idle(struct lock_contention *con, const struct named_stack *stack)
 {
 	enum primitive at_site = parking__primitive(stack->site, PARKED_AS_SITE);
 
-	return is_idle_as(con, at_site ?: (enum primitive)stack->kind, stack);
+	return futex__is_idle(turns_of(con), stack, at_site ?: (enum primitive)stack->kind);
 }
 
 static enum hiding hiding(struct lock_contention *con, const struct contention_key *key,
 			  const struct named_stack *stack)
 {
-	struct pthread_source *p = container_of(con, struct pthread_source, user.con);
-	u64 addr = key->lock;
-	enum primitive primitive = primitive_of(key, stack, &addr);
+	const struct trace_opts *opts = container_of(con, struct user_source, con)->opts;
+	const struct futex_sleep sleep = sleep_of(key, stack);
+	enum primitive primitive = lock_of(&sleep).primitive;
 
-	if (p->user.opts->idle || primitive == PRIMITIVE_UNREAD ||
-	    !is_set_aside(con, key, primitive, stack))
+	if (opts->idle || primitive == PRIMITIVE_UNREAD || !is_set_aside(con, &sleep, primitive))
 		return NOT_HIDDEN;
-	if (stack->idleness == IDLENESS_POSTGRES && (p->user.opts->sources & BIT(SOURCE_POSTGRES)))
+	if (stack->idleness == IDLENESS_POSTGRES && (opts->sources & BIT(SOURCE_POSTGRES)))
 		return NOT_HIDDEN;
-	return turns__are_settled_at(&p->turns, stack->path) ? HIDDEN_FOR_GOOD : HIDDEN_FOR_NOW;
+	return turns__are_settled_at(turns_of(con), stack->path) ? HIDDEN_FOR_GOOD : HIDDEN_FOR_NOW;
 }
 
 static u32 second_word(const struct named_stack *stack)
@@ -256,52 +150,43 @@ static void name_holder(struct lock_contention *con, u64 lock __maybe_unused,
 		fact->other = lock_contention__owner(con, &named);
 }
 
-static const struct runtime *runtime_of(enum primitive primitive, struct parked parked,
-					const struct named_stack *stack)
-{
-	/* These are known even without a stack. */
-	if (primitive == PRIMITIVE_GIL || primitive == PRIMITIVE_MONITOR)
-		return primitive == PRIMITIVE_GIL ? &cpython_runtime : &hotspot_runtime;
-	return parked.as && !is_parked_in_vm(parked.as) ? parking__runtime(stack->site) :
-							  stack->runtime;
-}
-
 static const char *name_lock(struct user_source *user, const struct contention_key *key,
-			     const struct named_stack *stack, enum primitive primitive, u64 addr)
+			     const struct futex_sleep *sleep, const struct futex_lock *lock)
 {
 	struct process *process = processes__get(user->processes, key->space);
 
-	if (primitive == PRIMITIVE_GIL)
-		return intern(GIL_NAME);
 	if (key->label == PARKED_FOR_MONITOR && key->detail &&
 	    vms__attach(&user->unwinder->vms, process))
 		return user_frame__get(process, &user->unwinder->namer, key->detail)->function;
-	return stack->lock_name ?: runtime__name_lock(stack->runtime, primitive, process, addr);
+	return futex__name(sleep, lock, process);
 }
 
 static bool describe(struct lock_contention *con, const struct contention_key *key,
 		     const struct named_stack *stack, struct row *row)
 {
 	struct user_source *user = container_of(con, struct user_source, con);
-	enum primitive primitive = primitive_of(key, stack, &row->key.addr);
+	const struct futex_sleep sleep = sleep_of(key, stack);
+	const struct futex_lock lock = lock_of(&sleep);
+	enum primitive primitive = lock.primitive;
 
+	row->key.addr = lock.addr;
 	if (!user->opts->idle && primitive == PRIMITIVE_UNREAD)
 		return true;
-	if (!user->opts->idle && is_set_aside(con, key, primitive, stack))
+	if (!user->opts->idle && is_set_aside(con, &sleep, primitive))
 		return false;
 	/* Idle threads make this call too, and hours of that must not pass for contention. */
 	if (!stack->has_caller && primitive == PRIMITIVE_FUTEX && (key->type & CALL_BITSET) &&
 	    !user->opts->idle)
 		return true;
 	row->key.type = lock_kind__type(primitive_kinds[primitive]);
-	row->key.runtime = runtime__name(runtime_of(primitive, parked__of(key, stack), stack));
+	row->key.runtime = runtime__name(lock.runtime);
 	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
 		row->key.init_stack = lock_contention__stack(con, key->detail).stack;
 	if (!(con->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !con->cfg->events) {
 		row->key.addr = 0;
 		return true;
 	}
-	row->key.lock = name_lock(user, key, stack, primitive, row->key.addr);
+	row->key.lock = name_lock(user, key, &sleep, &lock);
 	if (!row->key.lock && row->key.init_stack)
 		row->key.lock = internf(INIT_PREFIX "%s", stack__caller(row->key.init_stack));
 	/* The view would do it too, but only after every address had taken a row. */
@@ -367,11 +252,15 @@ static int attach(struct pthread_source *p, const struct evlist *evlist)
 static int pthread__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			    struct source_context *context, struct source **out)
 {
-	struct pthread_source *p = xzalloc(1, sizeof(*p));
-	int err = user_source__init(&p->user, &user_ops, opts, context, contention_ops.job);
 	bool overrules = opts->functions.idle.nr || opts->functions.busy.nr;
+	struct pthread_source *p;
+	int err;
 
+	if (context->is_sampling)
+		return 0;
+	p = xzalloc(1, sizeof(*p));
 	*out = &p->user.source;
+	err = user_source__init(&p->user, &user_ops, opts, context, contention_ops.job);
 	if (err)
 		return err;
 	p->skel = skeleton__open(pthread);
@@ -398,9 +287,14 @@ static void pthread__finish(struct source *src)
 
 	pthread_probes__release(&p->probes);
 	user_source__release(&p->user);
-	turns__release(&p->turns);
 	pthread_bpf__destroy(p->skel);
 	free(p);
+}
+
+static bool pthread__hand_over(struct source *src, struct profile *into)
+{
+	user_source__hand_over(src, into);
+	return true;
 }
 
 const struct source_ops futex_source = {
@@ -409,6 +303,7 @@ const struct source_ops futex_source = {
 	.poll = user_source__poll,
 	.read = pthread__read,
 	.look_at = user_source__look_at,
+	.hand_over = pthread__hand_over,
 	.stop = user_source__stop,
 	.finish = pthread__finish,
 };

@@ -3,6 +3,8 @@
 #include "base/intern.h"
 #include "base/units.h"
 #include "capture/snapshot/inspector.h"
+#include "capture/user/machines.h"
+#include "locks/futex/identify.h"
 
 /* One look at a monitor is a sleep, and on a busy machine a preemption or two. */
 #define SWITCHES_FOR_A_LOOK 3
@@ -17,10 +19,11 @@ struct span {
 
 struct vm *inspector__vm(struct inspector *in, struct process *process)
 {
-	struct vm *vm = vms__find(&in->vms, process);
+	struct vm *vm = machines__meet(in->unwinder, process);
 
-	if (!vm)
-		return NULL;
+	/* Looks come too often for this, and list the threads when they miss one. */
+	if (!vm || in->window)
+		return vm;
 	if (vm->listed_at < in->snapshot.time) {
 		vm__make_room(vm);
 		vm__list_threads(vm);
@@ -38,8 +41,9 @@ static u32 find_holder(struct inspector *in, struct vm *vm, const struct thread_
 	u32 *own_id = map__get(&in->owners, key, sizeof(key), sizeof(*own_id));
 
 	if (!*own_id && wait->owner)
-		*own_id = vm__owner(vm, wait->owner);
-	else if (!*own_id && ops->search_owner && wait->as != PARKED_FOR_GIL)
+		*own_id = in->window ? machines__owner(in->unwinder, thread->party.pid, wait->owner) :
+				       vm__owner(vm, wait->owner);
+	else if (!*own_id && ops->search_owner && wait->as != PARKED_FOR_GIL && !in->window)
 		*own_id = ops->search_owner(
 			vm, vm__sleeper(vm, inspector__details(in, thread)->record.own_id), lock);
 	return *own_id ? inspector__our_id(in, thread, *own_id) : 0;
@@ -50,12 +54,13 @@ static u32 find_holder(struct inspector *in, struct vm *vm, const struct thread_
  * same wait if the GIL has not changed hands, or if it has looked at its monitor no more than is
  * due.
  */
-static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snapshot *thread)
+static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snapshot *thread,
+			const struct futex_lock *lock)
 {
 	struct span *last = map__get(&in->spans, &thread->party.tid, sizeof(u32), sizeof(*last));
 	struct snapshot_wait *wait = &thread->wait;
-	bool is_gil = wait->key.type == lock_kind__type(KIND_PTHREAD_GIL);
-	struct span now = { wait->key.addr,    is_gil ? vm__gil_turn(vm) : 0,
+	bool is_gil = lock->primitive == PRIMITIVE_GIL;
+	struct span now = { lock->addr,    is_gil ? vm__gil_turn(vm) : 0,
 			    thread->switches,  in->snapshot.time,
 			    in->snapshot.time, wait->holder };
 	u64 nr_looks = 1 + (now.time - last->time) / BETWEEN_ITS_LOOKS_NS;
@@ -80,7 +85,7 @@ bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
 		      const struct thread_snapshot *before)
 {
 	const struct span *span = map__find(&in->spans, &thread->party.tid, sizeof(u32));
-	struct vm *vm = vms__of_pid(&in->vms, thread->party.pid);
+	struct vm *vm = vms__of_pid(&in->unwinder->vms, thread->party.pid);
 
 	if (!span || !before || !(before->wait.flags & WAIT_SPANS_SLEEPS) || !vm__can_be_read(vm))
 		return false;
@@ -93,38 +98,31 @@ bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
 	return true;
 }
 
-bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread, u32 call_type)
+bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread,
+		       struct futex_sleep *sleep, struct futex_lock *lock)
 {
 	const struct thread_details *details = inspector__details(in, thread);
 	const struct task_record *record = &details->record;
-	struct vm *vm = inspector__vm(in, details->process);
-	const struct runtime *runtime = details->read.runtime;
+	struct vm *vm = inspector__vm(in, details->stack.process);
+	const struct runtime *runtime = sleep->stack->runtime;
 	struct snapshot_wait *out = &thread->wait;
-	enum primitive primitive;
 	struct vm_wait wait;
-	u64 lock = record->args[0];
 
 	if (!runtime || !runtime->vm || !vm__can_be_read(vm))
 		return false;
-	wait = vm__read_wait(vm, record->own_id, lock, call_type, record->regs.sp);
-	primitive = vm__settle(runtime, details->read.primitive, wait.as, wait.lock, &lock);
-	out->key = (struct row_key){ .source = SOURCE_PTHREAD,
-				     .type = lock_kind__type(primitive_kinds[primitive]),
-				     .runtime = runtime__name(runtime),
-				     .lock = wait.as == PARKED_FOR_MONITOR ?
-						     vm__name_monitor(vm, lock) :
-						     details->read.lock_name,
-				     .addr = lock };
-	if (primitive == PRIMITIVE_GIL)
-		out->key.lock = intern(GIL_NAME);
-	out->flags = WAIT_IS_PRIVATE;
-	if (lock && !lock_kind__is_idle(primitive_kinds[primitive]))
-		out->holder = find_holder(in, vm, thread, &wait, lock);
+	wait = vm__read_wait(vm, record->own_id, sleep->word, sleep->call_type, record->regs.sp);
+	sleep->parked = (struct parked){ wait.lock, wait.lock, wait.as };
+	*lock = futex__identify(sleep);
+	if (wait.as == PARKED_FOR_MONITOR)
+		out->key.lock = vm__name_monitor(vm, lock->addr);
+	out->flags = WAIT_IS_PRIVATE | (wait.is_aside ? WAIT_HIDES_RELEASE : 0);
+	if (lock->addr && !lock_kind__is_idle(primitive_kinds[lock->primitive]))
+		out->holder = find_holder(in, vm, thread, &wait, lock->addr);
 	if (!record->args[3])
 		return true;
 	if (wait.as != PARKED_FOR_GIL && wait.as != PARKED_FOR_MONITOR)
 		out->flags |= WAIT_HAS_TIMEOUT;
 	else if (!in->is_for_trace) /* whose own probes see the next sleep */
-		join_sleeps(in, vm, thread);
+		join_sleeps(in, vm, thread, lock);
 	return true;
 }

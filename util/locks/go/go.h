@@ -19,9 +19,8 @@ struct go_tracee {
 
 	VEC(struct goroutine) seeds;
 	u64 seed_time;
-	u64 last_turn, next_turn; /* for a look at its goroutines */
-	u64 paid_until;		  /* when the looks so far will have had their share of time */
-	u64 timed_until, next_timing, timing_cost; /* see go_tracee__add_times() */
+	struct pacer looks, timings; /* at its goroutines: see go_tracee__look() and add_times() */
+	u64 last_turn, timed_until;
 	struct map own_ids;			   /* our ids of its threads, by their own */
 };
 

@@ -21,20 +21,17 @@
 #include <time.h>
 
 #define LEAST_PERIOD_NS (5 * NSEC_PER_MSEC)
-/* Looks take no more than this part of our time, but may save up: the first ones read files. */
-#define PERIOD_TO_COST 20
-#define MOST_SAVED_NS (4 * NSEC_PER_SEC)
 /* A look that is later than this was held up, and does not stand for all the time since the last.
  */
 #define LATEST_NS (60 * NSEC_PER_MSEC)
 /* By then, a wake-up that had passed its probe has reached its goroutine. */
 #define SEED_SETTLES_NS (100 * NSEC_PER_MSEC)
 
-/* For the verdict, a few looks will do. */
-#define TIMING_PERIOD_NS (100 * NSEC_PER_MSEC)
-#define TIMING_PERIOD_TO_COST 100
-
 #define MAX_TRIES 3
+
+static const struct pace look_pace = { LEAST_PERIOD_NS, 0, 20, 4 * NSEC_PER_SEC };
+/* For the verdict, a few looks will do. */
+static const struct pace timing_pace = { 100 * NSEC_PER_MSEC, 0, 100, 0 };
 
 struct visitor {
 	struct go_source *go;
@@ -274,24 +271,21 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	u64 spent;
 
 	if (!go->user.con.cfg->by_cause || go->user.con.stop_time ||
-	    look.stamp.time < tracee->next_turn)
+	    look.stamp.time < tracee->looks.next)
 		return;
 	window__expect_goroutines(go->window, tracee->pid, look.stamp.time);
-	look.period = MIN(look.stamp.time, tracee->next_turn + LATEST_NS) - tracee->last_turn;
+	look.period = MIN(look.stamp.time, tracee->looks.next + LATEST_NS) - tracee->last_turn;
 	tracee->last_turn = look.stamp.time;
-	tracee->next_turn = look.stamp.time + LEAST_PERIOD_NS;
+	tracee->looks.next = look.stamp.time + LEAST_PERIOD_NS;
 	if (!lock_contention__sum(&go->user.con, nr_parked) ||
 	    bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &tracee->pid, &target) ||
 	    target.has_exited || !begin_visit(go, tracee, &v))
 		return;
 	spent = thread_cpu_ns();
 	visit_all(&v, look_at);
-	spent = thread_cpu_ns() - spent;
 	look.end = now_ns();
-	tracee->paid_until = MAX(tracee->paid_until, look.end) + spent * PERIOD_TO_COST;
-	if (tracee->paid_until > tracee->next_turn + MOST_SAVED_NS)
-		tracee->next_turn = tracee->paid_until - MOST_SAVED_NS;
-	window__add_look(go->window, tracee->pid, &look);
+	pacer__charge(&tracee->looks, &look_pace, look.stamp.time, thread_cpu_ns() - spent);
+	window__add_go_look(go->window, tracee->pid, &look);
 }
 
 static void add_time(const struct goroutine *goroutine, void *context)
@@ -321,11 +315,11 @@ void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
 	u64 now = now_ns(), spent;
 	struct visitor v;
 
-	if (!go->user.opts->gives_verdict || go->user.con.stop_time || now < tracee->next_timing)
+	if (!go->user.opts->gives_verdict || go->user.con.stop_time || now < tracee->timings.next)
 		return;
 	if (!tracee->timed_until) {
 		tracee->timed_until = now;
-		tracee->next_timing = now + LEAST_PERIOD_NS;
+		tracee->timings.next = now + LEAST_PERIOD_NS;
 		return;
 	}
 	spent = thread_cpu_ns();
@@ -333,10 +327,6 @@ void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
 		v.stands_for_ns = now - tracee->timed_until;
 		visit_all(&v, add_time);
 	}
-	spent = thread_cpu_ns() - spent;
 	tracee->timed_until = now;
-	/* The first look reads the program's tables, and so says nothing of the cost. */
-	tracee->next_timing = now + MAX(TIMING_PERIOD_NS,
-					MIN(spent, tracee->timing_cost) * TIMING_PERIOD_TO_COST);
-	tracee->timing_cost = spent;
+	pacer__charge(&tracee->timings, &timing_pace, now, thread_cpu_ns() - spent);
 }

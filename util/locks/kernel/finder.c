@@ -62,7 +62,7 @@ static void need_symbols(const struct inspector *in, struct kernel_waits *k)
 {
 	if (k->names.symbols || k->own_symbols)
 		return;
-	k->names.symbols = in->kernel_symbols;
+	k->names.symbols = in->context->kernel_symbols;
 	if (!k->names.symbols && !kernel_symbols__open_live(&in->opts->symbols, &k->own_symbols))
 		k->names.symbols = k->own_symbols;
 }
@@ -87,9 +87,10 @@ static const struct stack *stack_of(const struct inspector *in, struct kernel_wa
 }
 
 /* Of the waits with no tracepoint, a trace takes what it would take live; and "why" any hang. */
-static bool is_wanted(const struct inspector *in, const struct task_record *record)
+static bool is_wanted(const struct inspector *in, const struct thread_details *details)
 {
-	const struct kernel_wait *wait = &record->kernel;
+	const struct task_record *record = &details->record;
+	const struct kernel_wait *wait = &details->kernel;
 
 	if (!in->is_for_trace || !is_silent(wait->flags) ||
 	    (kernel__silent_waits(in->opts) & silent_bit(wait->flags, wait->place.label)))
@@ -109,9 +110,9 @@ static void survey(struct inspector *in, void *data)
 		const struct task_record *record = &details->record;
 		struct faults *faults;
 
-		if (!record->kernel.fault_lock)
+		if (!details->kernel.fault_lock)
 			continue;
-		faults = map__get(&k->faults, &record->kernel.fault_lock, sizeof(u64),
+		faults = map__get(&k->faults, &details->kernel.fault_lock, sizeof(u64),
 				  sizeof(*faults));
 		if (!faults->nr++ || record->since < faults->since) {
 			faults->since = record->since;
@@ -133,8 +134,8 @@ static u32 reader_of(const struct kernel_waits *k, const struct kernel_wait *wai
 
 static void explain(struct inspector *in, void *data, struct thread_snapshot *thread)
 {
-	const struct task_record *record = &inspector__details(in, thread)->record;
-	const struct kernel_wait *found = &record->kernel;
+	const struct thread_details *details = inspector__details(in, thread);
+	const struct kernel_wait *found = &details->kernel;
 	struct snapshot_wait *wait = &thread->wait;
 	struct kernel_waits *k = data;
 
@@ -143,7 +144,7 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 		snapshot__note(
 			&in->snapshot,
 			internf("the holders of kernel mutexes are unknown: %s", in->no_bpf));
-	if (found->lock ? !is_wanted(in, record) : !found->stack || in->is_for_trace)
+	if (found->lock ? !is_wanted(in, details) : !found->stack || in->is_for_trace)
 		return;
 	need_symbols(in, k);
 	thread->party.place.kernel_stack = stack_of(in, k, found->stack);

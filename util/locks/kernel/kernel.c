@@ -3,6 +3,7 @@
 #include "arch/arch.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/units.h"
 #include "capture/bpf/features.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/user/unwinder.h"
@@ -18,6 +19,10 @@
 
 #define CHECK_EVERY 1024 /* walks; a power of two */
 
+/* Spins are looked into while they take this part of the CPUs' time. */
+#define SPINS_PERCENT 1
+#define SPINS_PERIOD_NS (200 * NSEC_PER_MSEC)
+
 struct kernel_source {
 	struct source source;
 	struct kernel_counter kc;
@@ -26,6 +31,7 @@ struct kernel_source {
 	int symbols_error;
 	bool lacks_vma_counts; /* and -Y asks for them */
 	bool has_met_spins;
+	u64 spins_judged_at;
 	struct frame_worker frame_worker;
 	struct kernel_holds holds;
 	struct unwinder *unwinder; /* NULL without user stacks */
@@ -120,8 +126,6 @@ static void configure(struct kernel_source *k)
 			   !test_setting("PERF_LOCKS_UNWINDER_ONLY");
 	rodata->check_mask = test_setting("PERF_LOCKS_CHECK_STACKS") ? 0 : CHECK_EVERY - 1;
 	rodata->stack_skip = opts->stack_skip;
-	rodata->has_short_spins = (opts->capture & CAPTURE_CAUSES) && !opts->keeps_rows &&
-				  !opts->filter->locks.nr && !opts->filter->functions.nr;
 #ifdef INJECT_FAULTS
 	rodata->skip_nth_end = test_setting("PERF_LOCKS_SKIP_END");
 #endif
@@ -193,9 +197,8 @@ static void find_run_queues(struct kernel_source *k)
 static int attach(struct kernel_source *k)
 {
 	struct lock_contention *con = &k->kc.con;
-	int err = lock_contention__attach(con, "on_switch");
+	int err = lock_contention__attach_sched(con);
 
-	err = err ?: lock_contention__attach(con, "on_wakeup");
 	err = err ?: lock_contention__attach(con, "on_release");
 	err = err ?: lock_contention__attach(con, "contention_end");
 	return err ?: lock_contention__attach(con, "contention_begin");
@@ -248,6 +251,23 @@ static void kernel__start(struct source *src, struct window *window)
 		lock_contention_start(&k->holds.kc.con, window);
 }
 
+/* Rows, and a filter by name, need each spin's lock and caller. */
+static void judge_spins(struct kernel_source *k)
+{
+	const struct trace_opts *opts = k->names.opts;
+	struct lock_contention *con = &k->kc.con;
+	u64 now = now_ns(), elapsed = now - k->spins_judged_at;
+	bool are_few = con->spun_ns < elapsed / 100 * SPINS_PERCENT * con->nr_cpus;
+
+	if (!con->cfg->by_cause || opts->keeps_rows || opts->filter->locks.nr ||
+	    opts->filter->functions.nr || elapsed < SPINS_PERIOD_NS)
+		return;
+	if (k->spins_judged_at || con->may_rest)
+		k->skel->bss->only_times_spins = are_few;
+	k->spins_judged_at = now;
+	con->spun_ns = 0;
+}
+
 static void kernel__poll(struct source *src)
 {
 	struct kernel_source *k = kernel_of(src);
@@ -255,6 +275,7 @@ static void kernel__poll(struct source *src)
 	if (k->unwinder)
 		unwinder__poll(k->unwinder);
 	lock_contention__read_stream(&k->kc.con);
+	judge_spins(k);
 }
 
 static void kernel__look_at(struct source *src, u32 id __maybe_unused, struct present *present)

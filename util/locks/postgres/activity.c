@@ -84,13 +84,18 @@ static bool read_query(struct pg_activity *activity, const struct pg_server *ser
 	return true;
 }
 
+void pg_activity__read_query(struct pg_activity *activity, const struct pg_server *server, u32 pid)
+{
+	for (int i = 0; i < TRIES && activity->query_at && !read_query(activity, server); i++)
+		pg_activity__read(activity, server, pid);
+}
+
 void pg_activity__describe(struct pg_activity *activity, const struct pg_server *server, u32 pid,
 			   struct backend *backend)
 {
 	u64 now;
 
-	for (int i = 0; i < TRIES && activity->query_at && !read_query(activity, server); i++)
-		pg_activity__read(activity, server, pid);
+	pg_activity__read_query(activity, server, pid);
 	now = now_ns();
 	if (activity->state && !activity->client)
 		activity->client = pg_client__address(pid);

@@ -17,6 +17,7 @@ struct pg_activity {
 };
 
 void pg_activity__read(struct pg_activity *activity, const struct pg_server *server, u32 pid);
+void pg_activity__read_query(struct pg_activity *activity, const struct pg_server *server, u32 pid);
 void pg_activity__describe(struct pg_activity *activity, const struct pg_server *server, u32 pid,
 			   struct backend *backend);
 

@@ -6,7 +6,9 @@
 #include "locks/postgres/client.h"
 #include "locks/postgres/cluster.h"
 #include "locks/postgres/probes.h"
-#include "locks/postgres/queues.h"
+#include "locks/postgres/watcher.h"
+
+#include <sys/syscall.h>
 
 #define LONGEST_CYCLE 64
 
@@ -14,6 +16,7 @@ struct cluster_look {
 	struct pg_queues queues; /* with no server, there is no cluster to read */
 	struct map choices;	 /* of struct pg_member: each waiter's blocker, by its pid */
 	struct map awaited;	 /* the pids of those blockers */
+	bool has_statements;	 /* see sample_statements() */
 };
 
 struct postgres_finder {
@@ -25,10 +28,10 @@ static void *open_finder(struct inspector *in)
 {
 	struct postgres_finder *f = xzalloc(1, sizeof(*f));
 
-	f->own.processes = &in->processes;
+	f->own.processes = &in->unwinder->processes;
 	if (in->opts->pgdata || in->evlist->watched.nr)
 		f->own.named = in->opts->postmaster;
-	f->servers = in->postgres ?: &f->own;
+	f->servers = in->context->postgres ?: &f->own;
 	return f;
 }
 
@@ -61,7 +64,7 @@ static bool has_locked_memory(const struct inspector *in, const struct thread_sn
 static bool is_wanted(const struct inspector *in, u32 postmaster)
 {
 	if (in->is_for_trace)
-		return in->cluster && cluster__has(in->cluster, postmaster);
+		return in->context->cluster && cluster__has(in->context->cluster, postmaster);
 	return cluster__is_server(postmaster);
 }
 
@@ -70,11 +73,12 @@ static struct pg_server *open_server(struct inspector *in, struct postgres_finde
 				     u32 postmaster, const struct thread_snapshot *backend)
 {
 	bool is_locked = has_locked_memory(in, snapshot__thread(&in->snapshot, postmaster)) &&
-			 processes__is_locked(&in->processes, postmaster, postmaster);
+			 processes__is_locked(&in->unwinder->processes, postmaster, postmaster);
 	struct pg_server *server = NULL;
 
 	if (!is_locked)
-		server = pg_servers__get(f->servers, postmaster);
+		server = (in->window ? pg_servers__find(f->servers, postmaster) : NULL) ?:
+				 pg_servers__get(f->servers, postmaster);
 	else if (!has_locked_memory(in, backend))
 		server = pg_servers__find(f->servers, postmaster);
 	if (server && is_locked)
@@ -129,6 +133,8 @@ static const struct pg_wait *wait_of(const struct cluster_look *look, u32 pid)
 static void survey(struct inspector *in, void *data)
 {
 	forget_looks(data);
+	if (in->window)
+		return;
 	vec__for_each(thread, &in->snapshot.threads) {
 		const struct task_record *record = &inspector__details(in, thread)->record;
 
@@ -212,33 +218,80 @@ static void set_blocker(struct inspector *in, struct cluster_look *look, const s
 		list_blockers(&in->snapshot, wait);
 }
 
+/* Nothing tells who holds an LWLock until that lets go. So any backend's statement may be wanted. */
+static void sample_statements(struct inspector *in, struct cluster_look *look, u32 parent)
+{
+	if (look->has_statements)
+		return;
+	look->has_statements = true;
+	vec__for_each(record, &in->busy) {
+		struct statement_sample sample = { .stamp.time = in->snapshot.time };
+
+		if (record->parent == parent)
+			sample.query = pg_queues__statement(&look->queues, record->name.pid,
+							    &sample.since);
+		if (sample.query)
+			window__add_statement(in->window, record->name.pid, &sample);
+	}
+}
+
+/* A trace's look reads the server's memory only for a backend that may be in a wait. */
+static bool may_wait(const struct thread_details *details)
+{
+	const struct stack *stack = details->stack.named.stack;
+
+	return details->record.call == SYS_futex ||
+	       (details->record.call >= 0 && (!stack || pg_client__awaited(stack) == AWAITS_LOCK));
+}
+
 static void explain(struct inspector *in, void *data, struct thread_snapshot *thread)
 {
+	const struct thread_details *details = inspector__details(in, thread);
 	struct postgres_finder *f = data;
-	struct cluster_look *look = look_of(in, f, thread);
+	struct cluster_look *look = !in->window || may_wait(details) ? look_of(in, f, thread) : NULL;
 	const struct pg_wait *wait = wait_of(look, thread->party.pid);
-	const struct thread_details *details;
+	u32 pid = thread->party.pid;
 
-	if (wait || (look && map__find(&look->awaited, &thread->party.pid, sizeof(u32))))
-		pg_queues__describe(&look->queues, thread->party.pid, &thread->party.backend);
+	if (wait && !in->window && wait->mode && !wait->lock)
+		wait = NULL;
+	if (in->window && wait)
+		thread->party.backend.query = pg_queues__statement(&look->queues, pid, &(u64){ 0 });
+	else if (wait || (look && map__find(&look->awaited, &pid, sizeof(pid))))
+		pg_queues__describe(&look->queues, pid, &thread->party.backend);
 	if (!wait)
 		return;
 	thread->wait.key = pg_queues__key(&look->queues, wait);
-	details = inspector__unwind(in, thread);
-	if (details)
-		thread->party.place.stack =
-			pg_probes__from_caller(details->read.whole, !wait->lock);
+	if (inspector__unwind(in, thread))
+		thread->party.place.stack = pg_probes__from_caller(details->stack.whole, !wait->mode);
+	if (in->window) {
+		thread->is_target |= !in->evlist->cgroups.nr;
+		if (!wait->mode)
+			sample_statements(in, look, details->record.parent);
+	}
+	/* It wakes to look for a deadlock, and for every signal. */
+	thread->wait.flags = wait->mode ? WAIT_SPANS_SLEEPS : 0;
 	if (!wait->lock)
 		return;
 	if (in->opts->capture & CAPTURE_ADDR)
 		thread->wait.key.object = pg_queues__object(&look->queues, f->servers, wait);
 	thread->wait.since = wait->since;
-	/* It wakes to look for a deadlock, and for every signal. */
-	thread->wait.flags = WAIT_SPANS_SLEEPS;
-	set_blocker(in, look, wait, &thread->wait);
+	if (in->window)
+		pg_watcher__add_wait(&look->queues, f->servers, wait, in->window);
+	else
+		set_blocker(in, look, wait, &thread->wait);
+}
+
+static bool take_wake_up(struct inspector *in __maybe_unused,
+			 const struct thread_details *sleeper __maybe_unused,
+			 const struct row_key *key, u32 waker __maybe_unused,
+			 struct named_stack *stack)
+{
+	stack->stack = pg_probes__from_caller(stack->stack, !key->mode);
+	return !pg_probes__wakes_as_waiter(stack->stack);
 }
 
 const struct lock_finder postgres_finder = {
+	.take_wake_up = take_wake_up,
 	.awaited = pg_client__awaited,
 	.client = pg_client__address,
 	.open = open_finder,

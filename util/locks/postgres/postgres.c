@@ -21,12 +21,11 @@
 
 #define MAX_STATEMENTS 262144
 #define READS_PER_SEARCH 10
-/* A search for a server that has started goes through all processes. */
-#define SEARCH_PERIOD_NS (500 * NSEC_PER_MSEC)
-#define LONGEST_SEARCH_PERIOD_NS (10 * NSEC_PER_SEC)
-#define SEARCH_PERIOD_TO_COST 1000
 /* Of the statements of waiters, and as many of holders. */
 #define SAMPLES_PER_SECOND 250
+
+/* A search for a server that has started goes through all processes. */
+static const struct pace search_pace = { 500 * NSEC_PER_MSEC, 10 * NSEC_PER_SEC, 1000, 0 };
 
 struct statement {
 	const char *text;
@@ -35,13 +34,14 @@ struct statement {
 
 struct postgres_source {
 	struct user_source user;
-	struct postgres_bpf *skel;
+	struct postgres_bpf *skel; /* NULL while there is no server, and while the trace samples */
 	const struct trace_opts *opts;
 	const struct evlist *evlist;
 	struct source_context *context;
 	struct cluster cluster;
-	bool is_awaited; /* see cluster__is_awaited(); while there is none, there is no skel */
-	u64 next_search;
+	bool is_awaited; /* see cluster__is_awaited() */
+	bool is_stopped;
+	struct pacer searches;
 	pid_t refused; /* the postmaster that could not be traced */
 	struct pg_servers servers;
 	struct pg_watcher watcher;
@@ -189,7 +189,6 @@ static u32 traits(const struct contention_key *key, const struct named_stack *st
 
 static const struct contention_ops contention_ops = {
 	.source = SOURCE_POSTGRES,
-	.has_few_waiters = true,
 	.job = "trace PostgreSQL's locks",
 	.name_user_stack = user_source__name_stack,
 	.describe = describe,
@@ -282,9 +281,7 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 		bpf_program__set_autoload(pg->skel->progs.lock_wait_start, false);
 	err = pg_probes__find_variables(binary, label, (void *)&pg->skel->rodata->variables);
 	pg->skel->rodata->wait_flags = layout ? layout->wait_flags : 0;
-	/* A trace that pauses explains only long waits, and the watcher reads their statements. */
-	if ((capture & CAPTURE_CAUSES) && !pg->user.opts->paused_poll_ns &&
-	    pg->skel->rodata->variables.my_status)
+	if ((capture & CAPTURE_CAUSES) && pg->skel->rodata->variables.my_status)
 		pg->skel->rodata->sample_gap_ns =
 			NSEC_PER_SEC / SAMPLES_PER_SECOND * sysconf(_SC_NPROCESSORS_ONLN);
 	err = err ?: pg_probes__find_sites(binary, label, by_usdt, capture, &sites);
@@ -319,7 +316,10 @@ static int set_up(struct postgres_source *pg, const struct trace_opts *opts)
 	    opts->sources == BIT(SOURCE_POSTGRES))
 		pg->servers.named = pg->cluster.postmaster;
 	err = err ?: open_server(pg, &label);
-	if (err)
+	/* A backend that never waits may hold what the others wait for. */
+	if (!err && (opts->capture & CAPTURE_CAUSES) && pg->cluster.postmaster)
+		cluster__list_processes(pg->cluster.postmaster, &pg->context->window->to_follow);
+	if (err || pg->context->is_sampling)
 		return err;
 	if (opts->capture & CAPTURE_HOLDS)
 		pr_warn("--hold probes every LWLock, which can halve the throughput of each server that runs from %s",
@@ -328,10 +328,18 @@ static int set_up(struct postgres_source *pg, const struct trace_opts *opts)
 	return pg->skel ? load(pg, pg->evlist, label) : fail_errno("cannot open the BPF object");
 }
 
-static void tear_down(struct postgres_source *pg)
+static void drop_probes(struct postgres_source *pg)
 {
 	user_source__release(&pg->user);
 	postgres_bpf__destroy(pg->skel);
+	pg->skel = NULL;
+	pg->user = (struct user_source){ pg->user.source, .opts = pg->opts,
+					 .processes = pg->user.processes };
+}
+
+static void tear_down(struct postgres_source *pg)
+{
+	drop_probes(pg);
 	pg_names__release(&pg->names);
 	pg_servers__release(&pg->servers);
 	map__clear(&pg->statements);
@@ -370,9 +378,6 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	pg->is_awaited = cluster__is_awaited(opts, evlist);
 	context->cluster = &pg->cluster;
 	context->postgres = &pg->servers;
-	/* A backend that never waits may hold what the others wait for. */
-	if ((opts->capture & CAPTURE_CAUSES) && cluster.postmaster)
-		cluster__list_processes(cluster.postmaster, &context->window->to_follow);
 	return pg->is_awaited && !cluster.postmaster ? 0 : set_up(pg, opts);
 }
 
@@ -404,11 +409,11 @@ static void take_up(struct postgres_source *pg, pid_t postmaster)
 		forget_server(pg);
 		pg->refused = postmaster;
 	} else {
-		user_source__start(&pg->user.source, pg->context->window);
+		postgres__start(&pg->user.source, pg->context->window);
 		pr_debug("tracing the server at pid %d", postmaster);
 	}
 	close(fd);
-	if (pg->skel && (pg->opts->capture & CAPTURE_CAUSES) && pg->evlist->pids.nr)
+	if (pg->server && (pg->opts->capture & CAPTURE_CAUSES) && pg->evlist->pids.nr)
 		profile__note(
 			&pg->user.remarks,
 			"since the restart, only the server's own locks are traced; with -a or "
@@ -422,9 +427,9 @@ static void search(struct postgres_source *pg)
 	pid_t postmaster = 0;
 	size_t nr = 0;
 
-	if (!pg->is_awaited || pg->user.con.stop_time || now < pg->next_search)
+	if (!pg->is_awaited || pg->is_stopped || now < pg->searches.next)
 		return;
-	if (pg->skel)
+	if (pg->server)
 		pg->user.source.needs_read = has_stopped(pg);
 	else if (pg->opts->pgdata)
 		postmaster = cluster__started_on(pg->opts->pgdata);
@@ -435,8 +440,7 @@ static void search(struct postgres_source *pg)
 		profile__note_gap(&pg->user.remarks, SEVERAL_CLUSTERS);
 	if (postmaster && postmaster != pg->refused)
 		take_up(pg, postmaster);
-	pg->next_search = now + MIN(MAX(spent * SEARCH_PERIOD_TO_COST, SEARCH_PERIOD_NS),
-				    LONGEST_SEARCH_PERIOD_NS);
+	pacer__charge(&pg->searches, &search_pace, now, spent);
 }
 
 static void postgres__poll(struct source *src)
@@ -446,8 +450,7 @@ static void postgres__poll(struct source *src)
 	search(pg);
 	if (!pg->skel)
 		return;
-	if ((pg->opts->capture & CAPTURE_CAUSES) && !pg->user.con.stop_time &&
-	    !window__is_paused(pg->context->window))
+	if ((pg->opts->capture & CAPTURE_CAUSES) && !pg->is_stopped)
 		pg_watcher__poll(&pg->watcher, &pg->servers, pg->cluster.postmaster,
 				 pg->context->window);
 	user_source__poll(src);
@@ -455,7 +458,7 @@ static void postgres__poll(struct source *src)
 
 static void add_notes(struct postgres_source *pg, struct profile *into)
 {
-	if (pg->lacks_modes && !pg->skel->bss->wait_mode_offset)
+	if (pg->lacks_modes && pg->skel && !pg->skel->bss->wait_mode_offset)
 		profile__note(
 			into,
 			"the modes of LWLock waits were not found in this server's memory, so their type is plain lwlock; a build with --enable-dtrace tells them");
@@ -496,8 +499,9 @@ static int read_server(struct postgres_source *pg, struct profile *into)
 {
 	struct source *src = &pg->user.source;
 	struct statement *statement, *next;
-	int err = user_source__read(src, into);
+	int err = pg->skel ? user_source__read(src, into) : 0;
 
+	profile__merge_notes(into, &pg->user.remarks);
 	/* An event may need a statement one read before the statistics do. */
 	map__for_each_safe(statement, next, &pg->statements) {
 		if ((statement->used_in && statement->used_in < pg->nr_reads) ||
@@ -511,7 +515,7 @@ static int read_server(struct postgres_source *pg, struct profile *into)
 	} else if (has_stopped(pg) && !pg->is_awaited) {
 		profile__note(into, "the PostgreSQL server has stopped");
 		src->has_ended = true;
-	} else if (has_stopped(pg) && !pg->user.con.stop_time) {
+	} else if (has_stopped(pg) && !pg->is_stopped) {
 		profile__note(
 			into,
 			"the PostgreSQL server has stopped; it is traced again when it starts");
@@ -525,7 +529,7 @@ static int postgres__read(struct source *src, struct profile *into)
 	struct postgres_source *pg = postgres_of(user_source__of(src));
 
 	src->needs_read = false;
-	if (pg->skel)
+	if (pg->server)
 		return read_server(pg, into);
 	profile__merge_notes(into, &pg->user.remarks);
 	if (pg->refused)
@@ -542,14 +546,25 @@ static void postgres__look_at(struct source *src, u32 id, struct present *presen
 		user_source__look_at(src, id, present);
 }
 
+/* It stays, to tell the looks which server is meant, and when that stops or starts. */
+static bool postgres__hand_over(struct source *src, struct profile *into)
+{
+	struct postgres_source *pg = postgres_of(user_source__of(src));
+
+	if (pg->skel) {
+		user_source__hand_over(src, into);
+		drop_probes(pg);
+	}
+	return false;
+}
+
 static void postgres__stop(struct source *src)
 {
 	struct postgres_source *pg = postgres_of(user_source__of(src));
 
+	pg->is_stopped = true;
 	if (pg->skel)
 		user_source__stop(src);
-	else
-		pg->user.con.stop_time = now_ns();
 }
 
 static void postgres__finish(struct source *src)
@@ -568,6 +583,7 @@ const struct source_ops postgres_source = {
 	.poll = postgres__poll,
 	.read = postgres__read,
 	.look_at = postgres__look_at,
+	.hand_over = postgres__hand_over,
 	.stop = postgres__stop,
 	.finish = postgres__finish,
 };

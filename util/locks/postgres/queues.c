@@ -33,6 +33,7 @@
 #define LINK_NEXT 8
 
 #define IS_WAITING 1
+#define WAIT_CLASS_LOCK 0x03
 #define NR_MODES 8
 #define MAX_PROCS (1 << 19)
 #define PROCS_AT_ONCE 256
@@ -185,6 +186,11 @@ static bool add_wait(struct pg_queues *q, u64 addr, const u8 *proc, u64 latest)
 		wait.mode = u32_at(request + REQUEST_MODE);
 		/* So the lock was not given to another object in between. */
 		if (!still_waits(q, addr, proc))
+			return true;
+	} else if (!latest && event >> 24 == WAIT_CLASS_LOCK) {
+		/* It has been given its lock, and has not run yet. */
+		wait.mode = u32_at(request + REQUEST_MODE);
+		if (wait.mode - 1 >= NR_MODES)
 			return true;
 	} else if (latest || (event >> 24 != WAIT_CLASS_LWLOCK && !is_buffer)) {
 		return true;
@@ -342,9 +348,10 @@ struct pg_member pg_queues__blocker(struct pg_queues *q, const struct pg_wait *w
 struct row_key pg_queues__key(struct pg_queues *q, const struct pg_wait *wait)
 {
 	struct pg_server *server = q->server;
+	u32 tag_type = wait->lock ? wait->lock->tag.type : wait->tranche;
 	struct row_key key = { .source = SOURCE_POSTGRES };
 
-	if (!wait->lock) {
+	if (!wait->mode) {
 		key.type = lock_kind__type(KIND_POSTGRES_LWLOCK);
 		key.lock = pg_names__tranche(&server->names, server->reader, 0, wait->tranche) ?:
 				   internf("tranche:%u", wait->tranche);
@@ -352,8 +359,8 @@ struct row_key pg_queues__key(struct pg_queues *q, const struct pg_wait *wait)
 	}
 	key.type = lock_kind__type(KIND_POSTGRES_HEAVYWEIGHT);
 	key.mode = pg_lock_mode_name(wait->mode);
-	key.lock = pg_names__lock_tag(&server->names, server->reader, wait->lock->tag.type) ?:
-			   internf("locktag:%u", wait->lock->tag.type);
+	key.lock = pg_names__lock_tag(&server->names, server->reader, tag_type) ?:
+			   internf("locktag:%u", tag_type);
 	return key;
 }
 
@@ -364,6 +371,15 @@ const char *pg_queues__object(struct pg_queues *q, struct pg_servers *all,
 
 	return pg_object__name(all, q->server, pg_queues__key(q, wait).lock, &wait->lock->tag,
 			       waited_ns);
+}
+
+const char *pg_queues__statement(struct pg_queues *q, u32 pid, u64 *since)
+{
+	struct pg_activity *activity = activity_of(q, pid);
+
+	pg_activity__read_query(activity, q->server, pid);
+	*since = activity->state_start;
+	return activity->query;
 }
 
 u64 pg_queues__describe(struct pg_queues *q, u32 pid, struct backend *backend)

@@ -25,8 +25,8 @@ struct pg_lock {
 
 struct pg_wait {
 	u32 pid;
-	const struct pg_lock *lock; /* NULL for an LWLock */
-	u32 mode, tranche;
+	const struct pg_lock *lock; /* NULL for an LWLock, and for one that has been granted */
+	u32 mode, tranche;	    /* a granted one has its tag's type for a tranche */
 	u64 proc;
 	u64 since; /* 0 if unknown */
 	u64 id;	   /* tells it from the backend's other waits */
@@ -57,6 +57,8 @@ const char *pg_queues__object(struct pg_queues *q, struct pg_servers *all,
 			      const struct pg_wait *wait);
 /* From now on, the memory of that backend is not read. */
 void pg_queues__spare(struct pg_queues *q, u32 pid);
+/* Interned, or NULL; it has had that from @since on. */
+const char *pg_queues__statement(struct pg_queues *q, u32 pid, u64 *since);
 /* Returns the time from which on the backend has had that state and statement. */
 u64 pg_queues__describe(struct pg_queues *q, u32 pid, struct backend *backend);
 

@@ -8,14 +8,12 @@
  */
 #include "locks/postgres/watcher.h"
 #include "base/units.h"
-#include "locks/postgres/queues.h"
 
-#define BETWEEN_LOOKS_NS (20 * NSEC_PER_MSEC)
-#define LONGEST_PAUSE_NS (500 * NSEC_PER_MSEC)
-#define PAUSE_PER_LOOK 50 /* times as long as it took */
 #define LEAST_AGE_NS (10 * NSEC_PER_MSEC)
 
-static void add_wait(struct pg_queues *q, struct pg_servers *all, const struct pg_wait *wait,
+static const struct pace pace = { 20 * NSEC_PER_MSEC, 500 * NSEC_PER_MSEC, 50, 0 };
+
+void pg_watcher__add_wait(struct pg_queues *q, struct pg_servers *all, const struct pg_wait *wait,
 		     struct window *window)
 {
 	const struct blocking *last = window__last_blocking(window, wait->pid);
@@ -44,12 +42,12 @@ static void add_wait(struct pg_queues *q, struct pg_servers *all, const struct p
 void pg_watcher__poll(struct pg_watcher *watcher, struct pg_servers *all, pid_t postmaster,
 		      struct window *window)
 {
-	u64 start = now_ns(), spent, pause;
+	u64 start = now_ns(), spent;
 	const struct pg_wait *wait;
 	struct pg_server *server;
 	struct pg_queues q;
 
-	if (start < watcher->next_look)
+	if (start < watcher->pacer.next)
 		return;
 	server = pg_servers__find(all, postmaster);
 	if (!server)
@@ -57,10 +55,8 @@ void pg_watcher__poll(struct pg_watcher *watcher, struct pg_servers *all, pid_t 
 	spent = thread_cpu_ns();
 	pg_queues__read(&q, server, start - LEAST_AGE_NS);
 	map__for_each(wait, &q.waits)
-		add_wait(&q, all, wait, window);
+		pg_watcher__add_wait(&q, all, wait, window);
 	watcher->problem = q.problem ?: watcher->problem;
 	pg_queues__release(&q);
-	spent = thread_cpu_ns() - spent;
-	pause = MIN(spent * PAUSE_PER_LOOK, LONGEST_PAUSE_NS);
-	watcher->next_look = start + MAX(pause, BETWEEN_LOOKS_NS);
+	pacer__charge(&watcher->pacer, &pace, start, thread_cpu_ns() - spent);
 }

@@ -246,6 +246,7 @@ static const char *name_lock(enum primitive primitive, const struct user_frame *
 
 static const struct vm_ops vm_ops = {
 	.size = sizeof(struct cpython),
+	.own_lock = PRIMITIVE_GIL,
 	.lies_in = lies_in,
 	.open = open_vm,
 	.is_glue = is_glue,

@@ -6,6 +6,8 @@
 #include "bpf_skel/vm/cpython.h"
 #include "runtime/vm.h"
 
+extern const struct runtime cpython_runtime;
+
 /* These are the same in all releases. */
 #define OBJECT_TYPE 8
 #define CODE_NAMES 32

@@ -157,6 +157,7 @@ static bool only_wakes(const struct user_frame *const *frames, size_t nr)
 
 static const struct vm_ops vm_ops = {
 	.size = sizeof(struct hotspot),
+	.own_lock = PRIMITIVE_MONITOR,
 	.lies_in = lies_in,
 	.open = hotspot__open,
 	.is_glue = is_glue,

@@ -6,6 +6,8 @@
 #include "base/cursor.h"
 #include "runtime/vm.h"
 
+extern const struct runtime hotspot_runtime;
+
 /* X(name, whether every release has it, its names in the machine's own tables) */
 /* clang-format off */
 #define HOTSPOT_MEMBERS(X)                                                                         \

@@ -5,7 +5,7 @@
 
 #include "bpf_skel/common/object.bpf.h"
 #include "bpf_skel/common/sleeper.bpf.h"
-#include "bpf_skel/threads/threads_data.h"
+#include "bpf_skel/sched/sched_data.h"
 
 #define DEVICE_MINOR_BITS 20
 #define TTY_MAJOR 4
@@ -65,7 +65,7 @@ static __always_inline bool is_frozen(struct task_struct *task)
 	struct task_struct___more *more = (void *)task;
 
 	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): in libbpf's macro */
-	return bpf_core_field_exists(more->frozen) && BPF_CORE_READ_BITFIELD(more, frozen);
+	return bpf_core_field_exists(more->frozen) && BPF_CORE_READ_BITFIELD_PROBED(more, frozen);
 }
 
 /* The descriptor that the call is about, or -1. Only the current task's memory can be read. */
@@ -114,17 +114,16 @@ static __always_inline enum activity activity_in_call(const struct pt_regs *regs
 /* When the begin of a sleep was seen. */
 enum seen {
 	SEEN_NOW,
-	SEEN_LATE,  /* only by the sources of waits */
+	SEEN_LATE,  /* by a look */
 	SEEN_NEVER, /* it is from before the trace */
 };
 
 /* Sets the cycle's activity and call, and the thread's file. @state is that of the task. */
-static __always_inline void classify_sleep(struct thread_state *t, struct task_struct *task,
+static __always_inline void classify_sleep(struct thread_state *t, const struct pt_regs *regs,
 					   __u32 state, enum seen seen)
 {
-	const struct pt_regs *regs = user_regs(task);
-	bool is_current = seen == SEEN_NOW;
-	bool is_program = task->mm && !(task->flags & PF_KTHREAD);
+	struct task_struct *task = (void *)t->task;
+	bool is_current = seen == SEEN_NOW, is_program = runs_program(task);
 	bool is_blocked = (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD);
 	long number = is_program ? syscall_number(regs) : -1;
 	enum call_class class = class_of_call(number);
@@ -197,8 +196,7 @@ static __always_inline void describe_sleep(struct thread_state *t, struct task_s
 		cycle->object = object_of_file((void *)t->file, draft);
 	if (cycle->activity == ACTIVITY_IDLE && !task->mm && !t->is_followed)
 		return;
-	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) ||
-	    (!is_blocked && (!t->is_followed || (cycle->flags & CYCLE_HAS_ONLY_TOP))))
+	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) || (!is_blocked && !t->is_followed))
 		return;
 	stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ draft });
 	bytes = stack ? bpf_get_task_stack(task, stack, cfg.stack_words * sizeof(__u64), 0) : 0;

@@ -17,7 +17,7 @@
 #define PERF_LOCKS_BPF_SKEL_QUOTA_BPF_H
 
 #include "bpf_skel/common/object.bpf.h"
-#include "bpf_skel/threads/threads_data.h"
+#include "bpf_skel/sched/sched_data.h"
 
 #define NO_QUOTA (~0ULL)
 #define MAX_GROUP_DEPTH 8
