@@ -4,6 +4,7 @@
 #define PERF_LOCKS_BPF_SKEL_ARCH_ARM64_H
 
 #define SYS_FUTEX 98
+#define SYS_KILL 129
 #define SYS_RESTART 128
 #define SYS_MMAP 222
 

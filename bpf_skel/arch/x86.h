@@ -4,6 +4,7 @@
 #define PERF_LOCKS_BPF_SKEL_ARCH_X86_H
 
 #define SYS_MMAP 9
+#define SYS_KILL 62
 #define SYS_FUTEX 202
 #define SYS_RESTART 219
 

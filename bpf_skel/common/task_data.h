@@ -13,6 +13,7 @@ enum task_flag {
 	TASK_AWAITS_IO = 1 << 2,
 	/* To read its memory or its mappings may block for as long as a writer does. */
 	TASK_HAS_LOCKED_MEMORY = 1 << 3,
+	TASK_HAS_ERA = 1 << 4, /* in its space: the one in which it was read */
 };
 
 struct task_record {

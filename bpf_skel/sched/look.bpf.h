@@ -80,6 +80,7 @@ __noinline int meet_off_cpu(struct thread_state *t, const struct task_record *re
 	t->cycle.arrived = state ? t->cycle.began : within_gap(t, last_queued(task));
 	t->cycle.gap = this_look.gap;
 	t->switches = record->switches;
+	t->has_quota = has_quota(task);
 	open_cycle(t, &looked_regs, state, t->cycle.arrived, SEEN_LATE);
 	set_mark(t->id, MARK_SKIPPED, false);
 	return 0;
@@ -138,8 +139,11 @@ __noinline int look_at_thread(struct thread_report *report)
 	}
 	__builtin_memcpy(t->cycle.task.comm, report->task.name.comm, COMM_LEN);
 	t->is_followed |= follows_process(report->task.name.pid);
-	if (report->task.space && (t->is_target || t->is_followed))
+	if (report->task.space && (t->is_target || t->is_followed)) {
 		note_code_size(report->task.space, BPF_CORE_READ(task, mm, exec_vm));
+		report->task.space = with_era(report->task.space);
+		report->task.flags |= TASK_HAS_ERA;
+	}
 	if (!is_marked(id, MARK_SKIPPED))
 		repair(t, &report->task);
 	if (is_marked(id, MARK_SKIPPED) && t->task != bpf_get_current_task()) {

@@ -232,11 +232,12 @@ __noinline int note_waker(struct thread_state *t, int by_interrupt)
 static __always_inline void note_waker_stack(struct thread_state *t)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
+	long call = syscall_number(user_regs(waker));
 
 	if (passes_all || !waker->mm || !(t->is_target || t->is_followed))
 		return;
-	if (t->cycle.activity == ACTIVITY_FUTEX ? syscall_number(user_regs(waker)) == SYS_FUTEX :
-						  is_marked(t->id, MARK_IN_WAIT)) {
+	/* Processes that share their locks may wake each other by signals. */
+	if (call == (t->cycle.activity == ACTIVITY_FUTEX ? SYS_FUTEX : SYS_KILL)) {
 		t->cycle.flags |= CYCLE_MAY_BE_RELEASED;
 		t->cycle.waker_stack = user_stack_id(IN_SCHEDULER);
 	}

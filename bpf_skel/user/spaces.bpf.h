@@ -60,15 +60,19 @@ static __always_inline __u64 first_space_of(struct task_struct *task)
 			mm->start_stack);
 }
 
-__noinline __u64 current_space(void)
+__noinline __u64 with_era(__u64 space)
 {
-	__u64 space = first_space_of(bpf_get_current_task_btf());
 	struct unwinder_state *state = unwinder();
 	struct unloads *past = NULL;
 
 	if (state && state->nr_unloaders)
 		past = bpf_map_lookup_elem(&unloads, &space);
 	return past ? space | past->era << ERA_SHIFT : space;
+}
+
+__noinline __u64 current_space(void)
+{
+	return with_era(first_space_of(bpf_get_current_task_btf()));
 }
 
 /* From now on, that process has addresses that the reader may know. @now is its pages of code. */

@@ -11,13 +11,16 @@ JQ_FUNCTIONS+='
 
 # The workload counts its own sleeps, of which one for each thread may be in a page fault.
 test_a_storm_keeps_its_counts() {
-	json why --source pthread --max-overhead 0.1 -- hand_overs convoy 8 400
-	expect "adds_up and shed_all and .lost.causes.summed > 0 and $(cat out) as \$sleeps |
-		(rows(\"^hot\") | count) as \$count | \$sleeps > 300 and \$count <= \$sleeps and \$count + .lost.events + .lost.stacks + 8 >= \$sleeps"
-	expect 'rows("^hot") | any(.stack_cut and (.stack | length == 1)) and any(.stack | length > 1)'
-	report perf-locks why -i run.json
-	tr -s '\n ' ' ' <err >line
-	has 'in spite of --max-overhead 0\.1: stacks were cut short for [0-9]+% of the time, and the short waits of busy locks' line
+	report perf-locks serve --causes --source pthread --max-overhead 0.1 --textfile page -- hand_overs convoy 8 1500
+	awk -v sleeps="$(cat out)" '/^perf_locks_waits_total.*caller="hot/ { count += $NF } /^perf_locks_lost_/ { lost += $NF }
+		END { exit !(sleeps > 300 && count <= sleeps && count + lost + 8 >= sleeps) }' page
+	has '^perf_locks_shed_seconds_total\{what="intervals"\} [0-9.]*[1-9]' page
+}
+
+test_why_samples_a_storm() {
+	json why --source pthread --max-overhead 0.1 -- hand_overs convoy 8 2500
+	expect 'adds_up and (.findings | map(.estimated_ns // 0) | add) > .waited_ns / 2 and
+		(.findings[0].waiters.stack[0] | test("^hot"))'
 }
 
 # Its first facts are dropped with the rest of the busy lock's.

@@ -21,7 +21,7 @@ new_container() {
 	group=$root/test$$-$ID.scope
 	mkdir "$group"
 	CGROUPS+=("$group")
-	printf '#!/bin/sh\necho $$ >%s/cgroup.procs\nexec unshare -pf --kill-child "$@"\n' "$group" >contain
+	printf '#!/bin/sh\necho $$ >%s/cgroup.procs\nexec unshare -pf --mount-proc --kill-child "$@"\n' "$group" >contain
 	chmod +x contain
 	mkdir -p var/log/containers "var/lib/docker/containers/$ID" var/lib/containers/storage/overlay-containers
 }

@@ -156,12 +156,7 @@ test_every_type() {
 	expect "any(.findings[]; .chain[0].holder.pid == $! and (.waiters.stack[0] | test(\"^want_lock\")))"
 }
 
-# stuck must see a try within 150 ms, and a busy host can hold a poller back for longer.
-stuck_sees_pollers() {
-	json stuck
-	jq -e --arg here "$PWD/" "[.findings[].chain[0].lock // empty | select(startswith(\$here))] | length == $1" run.json >/dev/null
-}
-
+# The pollers have a real-time priority, so that a busy host cannot keep one from trying while stuck looks.
 test_sqlite_writer() {
 	local mode
 	local -A holders
@@ -172,11 +167,11 @@ test_sqlite_writer() {
 		holders[$mode]=$!
 		printf 'begin immediate;\n.system touch %s\n' $mode.begun >$mode.in
 		await test -e $mode.begun
-		background sqlite3 $mode.db '.timeout 300000' ".system touch $mode.tries" 'insert into t values (1)'
+		background chrt -f 1 sqlite3 $mode.db '.timeout 300000' ".system touch $mode.tries" 'insert into t values (1)'
 		await test -e $mode.tries
 	done
 	await grep -q nanosleep /proc/$!/wchan
-	for _ in 1 2 3 4 5; do ! stuck_sees_pollers 2 || break; done
+	json stuck
 	behind delete.db posix "${holders[delete]}" pipe
 	behind wal.db-shm posix "${holders[wal]}" pipe
 	json why --source file -p $! --duration 0.6

@@ -14,9 +14,9 @@ INLINED=(--idle-in '*at_latch*,*at_barrier*,*at_semaphore*')
 JQ_FUNCTIONS+='
 	def scene($name): rows("(^|::)wait_" + $name + "\\+");
 	def held_by($comm): map(select(.holder.comm == $comm)) | total;
-	def is_inner_mutex: .runtime == "glibc" and .wait.total_ns < 1e8;
+	def is_inner_mutex($runtime): $runtime == "c++" and .runtime == "glibc" and .wait.total_ns < 1e8;
 	def waited($name; $runtime; $type; $rounds): scene($name) as $all | ($all | map(select(.type == $type))) as $rows |
-		($rows | all(.runtime == $runtime or is_inner_mutex) and (map(.lock) | unique | length == 1)) and
+		($rows | all(.runtime == $runtime or is_inner_mutex($runtime)) and (map(.lock) | unique | length == 1)) and
 		($rows | map(select(.runtime == $runtime)) | held_by("first") | at_least($rounds * 400)) and
 		($all | total | near(waits("^" + $name + "$"); 0.05));
 	def shows_no_idler: any(.rows[]; .wait.total_ns > 1e8 and (.caller | test("wait_") | not)) | not;'

@@ -316,8 +316,7 @@ test_a_busy_client_is_still_a_client() {
 	background pgbench -n -c 2 -j 2 -T 120 -f chat.sql >/dev/null 2>&1
 	await are 2 "application_name = 'pgbench'"
 	json why --pgdata db --duration 1
-	# Until the first stack there has been walked, a sleep may have none, and is known only as one on a socket.
-	expect 'def time($kinds): [.findings[] | select(.chain[0].lock == "relation" and .cause.stack and (.cause.kind | test($kinds))).wait_ns] | add // 0;
+	expect 'def time($kinds): [.findings[] | select(.chain[0].lock == "relation" and (.cause.kind | test($kinds))).wait_ns] | add // 0;
 		time("client") > 0 and time("network|condition|other|sleep") < time("client") / 10'
 }
 

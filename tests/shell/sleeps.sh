@@ -33,13 +33,8 @@ test_a_killed_waiter_fails() {
 	expect 'rows("^victim") | count == 2 and (.[0].wait | .failed == 1 and .unfinished == 1) and (total | at_least(100))'
 }
 
-# A guest whose CPU is taken away in the middle of the restart seems to have run on, so it may try again.
-# It does if the thread is preempted at the very instruction that restarts its call.
 test_a_stop_does_not_cut_a_wait() {
-	for _ in 1 2 3; do
-		json pthread -- hand_overs stopped 1 100
-		if (expect 'rows("^victim") | count == 3'); then break; fi
-	done
+	json pthread -- hand_overs stopped 1 100
 	expect 'rows("^victim") | count == 3 and (total | at_most(waits("victim"))) and
 		all(.wait | (.min_ns | at_least(300)) and .failed == 0)'
 }

@@ -68,13 +68,9 @@ test_two_sources() {
 }
 
 # The holder was forked before the trace began, so -p leaves it out.
-# A busy host can keep us from following a holder in time for the stacks of its first naps.
-NAPS_ONCE_FOLLOWED='(.findings[0] | is("sleep"; "holder"; "take_nap")) and
-	part(is("sleep"; "holder")) > 0.8 * part(.cause.kind != "wakeup")'
-
 test_holder_outside_the_target() {
 	explain_gated slow_holder sleep-process 8 100
-	expect "$NAPS_ONCE_FOLLOWED and (.findings[0] | holder.pid == $(id_of holder actors) and .waiters.pid != holder.pid)"
+	expect "mostly(is(\"sleep\"; \"holder\"; \"take_nap\")) and (.findings[0] | holder.pid == $(id_of holder actors) and .waiters.pid != holder.pid)"
 }
 
 test_holder_asleep_before_the_trace() {
@@ -230,7 +226,7 @@ test_cgroup_as_target() {
 	mkdir "$root/$name"
 	CGROUPS+=("$root/$name")
 	explain -G $name -- sh -c "env -u MEASURED tangles forwarder 100; echo \$\$ >$root/$name/cgroup.procs; exec slow_holder sleep 6 100"
-	expect "$NAPS_ONCE_FOLLOWED"' and (.findings[0] | locks == ["order_lock"]) and part(locks | any(. == "front_lock")) == 0'
+	expect 'mostly(is("sleep"; "holder"; "take_nap")) and (.findings[0] | locks == ["order_lock"]) and part(locks | any(. == "front_lock")) == 0'
 }
 
 test_text() {

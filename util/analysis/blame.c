@@ -50,7 +50,7 @@ static void add_share(struct profile *profile, const struct wait *wait, const st
 		ns = (unsigned __int128)ns * wait->stands_for_ns / (wait->end - wait->begin ?: 1);
 	timing__add_bucket(&row->wait, count, ns, ns / count, (ns + count - 1) / count);
 	row->wait.failed += outcome == OUTCOME_FAILED ? count : 0;
-	row->wait.unfinished += outcome == OUTCOME_UNFINISHED && !wait->is_continued;
+	row->wait.unfinished += outcome == OUTCOME_UNFINISHED;
 	row->wait.older += wait->before_ns > 0;
 	row->wait.oldest = MAX(row->wait.oldest, wait->before_ns);
 }
@@ -76,7 +76,10 @@ void blame__add_wait(struct profile *profile, const struct wait *wait, piece_vec
 
 void blame__add_whole_wait(struct profile *profile, const struct wait *wait)
 {
-	add_share(profile, wait, &(struct piece){}, wait->end - wait->begin, wait->outcome);
+	if (wait->is_continued)
+		return;
+	add_share(profile, wait, &(struct piece){}, wait->earlier_ns + wait->end - wait->begin,
+		  wait->outcome);
 	profile->nr_waits += wait__count(wait);
 }
 

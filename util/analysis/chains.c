@@ -153,6 +153,9 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 		window__container(w->window, cause.peer.pid);
 		return;
 	}
+	/* At a look we have only just come, and nobody has had to wait for us. */
+	if (w->look && w->window->own_pid && cause.peer.pid == w->window->own_pid)
+		cause.peer = (struct party){};
 	if (is_profilers_doing(w, &cause)) {
 		cause = (struct cause){ .kind = CAUSE_PROFILER };
 		basis.samples = (struct sample_range){};

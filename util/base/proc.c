@@ -16,7 +16,8 @@
 #include <unistd.h>
 
 #define HASTY_NICE (-10)
-#define SHORT_SLICE_NS 100000
+/* Less than any that the kernel gives by itself, and enough for what is urgent. */
+#define SHORT_SLICE_NS 690000
 
 #define DELETED " (deleted)"
 

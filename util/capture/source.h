@@ -84,7 +84,6 @@ struct source_context {
 	struct pg_servers *postgres;
 	/* The waits that a quick finder can tell are left to the looks: see sched/looks.c. */
 	bool is_sampling;
-	u64 handed_over_at; /* when that became so, if it was not from the start */
 };
 
 /* What a thread is in the middle of, which no record has told yet. */
@@ -100,6 +99,7 @@ struct source {
 	int wake_fd;	 /* if not 0, poll() is called as soon as it can be read */
 	bool has_ended;	 /* what it traces is gone */
 	bool needs_read; /* now, and not in its turn */
+	bool is_done;	 /* see hand_over() */
 	/* Of the source of cycles: when its next look is due, and when its last one was. */
 	u64 due, looked_at;
 };
@@ -121,8 +121,11 @@ struct source_ops {
 	int (*read)(struct source *src, struct profile *into);
 	/* With CAPTURE_CAUSES: adds what it knows of that thread's present. */
 	void (*look_at)(struct source *src, u32 id, struct present *present);
-	/* Optional: the trace begins to sample. Returns whether the source is done with, then. */
-	bool (*hand_over)(struct source *src, struct profile *into);
+	/*
+	 * Optional, and quick: the trace begins to sample. Returns whether the source is done with
+	 * after the read that follows.
+	 */
+	bool (*hand_over)(struct source *src);
 	void (*stop)(struct source *src);
 	void (*finish)(struct source *src);
 };

@@ -209,6 +209,7 @@ void session__init(struct session *session, struct trace_opts *opts)
 				     .context.window = &session->analysis.window,
 				     .context.is_sampling = opts->resting_period,
 				     .may_rest = opts->resting_period,
+				     .has_handed_over = opts->resting_period,
 				     .signal_fd = -1 };
 	analysis__init(&session->analysis, &setup, opts->draws_timeline);
 	opts->budget = &session->budget;
@@ -307,14 +308,22 @@ int session__open(struct session *session, struct trace_opts *opts, const struct
 /* The source of cycles is the last, and takes over what the others leave. */
 static void hand_over(struct session *session)
 {
+	session->has_handed_over = true;
+	vec__for_each(source, &session->sources) {
+		if ((*source)->ops->hand_over) {
+			(*source)->is_done = (*source)->ops->hand_over(*source);
+			(*source)->needs_read = true;
+		}
+	}
+}
+
+static void drop_done_sources(struct session *session)
+{
 	size_t nr = 0;
 
-	session->context.handed_over_at = now_ns();
 	vec__for_each(source, &session->sources) {
-		const struct source_ops *ops = (*source)->ops;
-
-		if (ops->hand_over && ops->hand_over(*source, &session->analysis.profile))
-			ops->finish(*source);
+		if ((*source)->is_done)
+			(*source)->ops->finish(*source);
 		else
 			session->sources.at[nr++] = *source;
 	}
@@ -326,7 +335,7 @@ static void advance(struct session *session)
 	u64 now = now_ns();
 
 	poll_sources(session);
-	if (session->context.is_sampling && !session->may_rest && !session->context.handed_over_at)
+	if (session->context.is_sampling && !session->has_handed_over)
 		hand_over(session);
 	/* Many waits cost less in one step, which the next read makes. Stalls cannot wait for that.
 	 */
@@ -342,11 +351,14 @@ static int read_sources(struct session *session)
 	u64 until = now_ns();
 
 	vec__for_each(source, &session->sources) {
-		int err = (*source)->ops->read(*source, &session->analysis.profile);
+		int err;
 
+		(*source)->needs_read = false;
+		err = (*source)->ops->read(*source, &session->analysis.profile);
 		if (err)
 			return err;
 	}
+	drop_done_sources(session);
 	record_notes(session);
 	settle(session, until);
 	session->last_read = now_ns();
@@ -430,8 +442,11 @@ static bool sleep_until(const struct session *session, u64 deadline, int fd)
 	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), next_poll(session, now));
 	struct timespec timeout = { .tv_nsec = MIN(wake - MIN(now, wake), NSEC_PER_SEC - 1) };
 
-	vec__for_each(source, &session->sources)
-		fds[nr++] = (struct pollfd){ (*source)->wake_fd ?: -1, POLLIN, 0 };
+	/* On a machine that is busy enough to be sampled, what they have can wait for a look. */
+	vec__for_each(source, &session->sources) {
+		if (!session->context.is_sampling || is_resting(session, now))
+			fds[nr++] = (struct pollfd){ (*source)->wake_fd ?: -1, POLLIN, 0 };
+	}
 	return ppoll(fds, nr, &timeout, NULL) > 0 && fds[1].revents;
 }
 
@@ -467,7 +482,7 @@ int session__run(struct session *session, u64 deadline, int fd)
 			continue;
 		}
 		advance(session);
-		if (sleep_until(session, deadline, fd))
+		if (!is_read_due(session, now) && sleep_until(session, deadline, fd))
 			return SESSION_INPUT;
 	}
 }

@@ -18,6 +18,7 @@ struct session {
 	struct source *looker; /* the source of cycles, or NULL */
 	size_t nr_recorded_notes;
 	bool may_rest;
+	bool has_handed_over; /* to the looks, or has had them from the start */
 	bool has_savings; /* see budget__start() */
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */

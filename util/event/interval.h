@@ -54,6 +54,7 @@ struct wait {
 	bool is_ready;	       /* its dry run lacked nothing: see requests.c */
 	bool is_counted;       /* if not, it is outside the target, and only a link in a chain */
 	bool is_continued;     /* by one that looks have met, which is counted in its place */
+	u64 earlier_ns;	       /* the length of the wait that this one continues */
 	/* Of the row that it belongs in, less the holder. */
 	struct row_key key;
 	const char *backend;

@@ -121,7 +121,7 @@ static const struct layout wait_layout =
 	LAYOUT(TIME(begin), TIME(end), LENGTH(before_ns), NUMBER(lock), STRUCT(waiter, thread),
 	       NUMBER(traits), BELOW(outcome, OUTCOME_UNFINISHED + 1), BELOW(cause, NR_CAUSE_KINDS),
 	       FLAG(is_counted), STRUCT(key, key), STRING(backend), TIME(woken),
-	       LENGTH(stands_for_ns), FLAG(is_continued));
+	       LENGTH(stands_for_ns), FLAG(is_continued), LENGTH(earlier_ns));
 #undef T
 
 #define T struct wait_sum

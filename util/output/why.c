@@ -264,6 +264,16 @@ bool why__advises_on(const struct view *view, size_t index)
 	       (!index || !verdict__is_negligible(verdict, finding));
 }
 
+static void write_time(const struct finding *finding, FILE *out)
+{
+	bool is_estimate = finding->estimated_ns > finding->wait_ns / 10;
+	char text[TIME_TEXT_SIZE];
+
+	fprintf(out, "%s%s", is_estimate ? "About " : "", format_time_bare(text, finding->wait_ns));
+	if (is_estimate && finding->error_ns)
+		fprintf(out, " ± %s", format_time_bare(text, finding->error_ns));
+}
+
 static void write_finding(const struct view *view, size_t index, size_t nr, u32 *advised, FILE *out)
 {
 	const struct finding *finding = view->verdict.ranked.at[index];
@@ -272,9 +282,8 @@ static void write_finding(const struct view *view, size_t index, size_t nr, u32 
 	struct text_buffer line;
 
 	fputc('\n', out);
-	fprintf(text__open(&line), "%s%s (%s), longest %s: %s",
-		finding->estimated_ns > finding->wait_ns / 10 ? "About " : "",
-		format_time_bare(total, finding->wait_ns),
+	write_time(finding, text__open(&line));
+	fprintf(line.file, " (%s), longest %s: %s",
 		format_percent(percent, finding->wait_ns, view->verdict.waited_ns),
 		format_time_bare(longest, finding->max_ns), summary);
 	write_paragraph(out, number, &line);

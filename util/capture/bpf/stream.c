@@ -19,7 +19,6 @@
 #include <sys/mman.h>
 
 #define COLLECT_NS (10 * NSEC_PER_MSEC)
-#define LAZY_COLLECT_NS (90 * NSEC_PER_MSEC)
 #define MAX_QUEUED 65536 /* records */
 
 #define MAX_RING_SIZE 16384
@@ -37,7 +36,7 @@ static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	VEC(struct stream *) streams; /* it runs for as long as there are any */
-	bool is_lazy;
+	u64 period; /* 0 for the usual */
 } collector = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
 u32 stream__ring_size(int nr_cpus, bool is_small)
@@ -82,8 +81,7 @@ static void *run_collector(void *unused)
 	proc__hasten_thread();
 	pthread_mutex_lock(&collector.lock);
 	while (collector.streams.nr) {
-		const struct timespec next =
-			deadline_in(collector.is_lazy ? LAZY_COLLECT_NS : COLLECT_NS);
+		const struct timespec next = deadline_in(collector.period ?: COLLECT_NS);
 
 		vec__for_each(stream, &collector.streams) {
 			if ((*stream)->queue.nr < MAX_QUEUED)
@@ -130,10 +128,10 @@ static void leave_collector(const struct stream *stream)
 	}
 }
 
-void streams__be_lazy(bool is_lazy)
+void streams__set_period(u64 period)
 {
 	pthread_mutex_lock(&collector.lock);
-	collector.is_lazy = is_lazy;
+	collector.period = period;
 	pthread_cond_signal(&collector.changed);
 	pthread_mutex_unlock(&collector.lock);
 }

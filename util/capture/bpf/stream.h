@@ -24,8 +24,8 @@ u32 stream__ring_size(int nr_cpus, bool is_small);
 int stream__open(struct stream *stream, int rings_fd, int cursors_fd, u32 ring_size, int nr_cpus);
 /* Replaces @records by all that were sent before this call, and have not been taken yet. */
 void stream__take(struct stream *stream, record_vec *records);
-/* While the main thread has little to do, and so takes the records on time by itself. */
-void streams__be_lazy(bool is_lazy);
+/* The collector's. It may be long while the main thread mostly takes the records on time. */
+void streams__set_period(u64 period);
 void stream__close(struct stream *stream);
 
 #endif

@@ -152,7 +152,7 @@ static void copy_stack(const struct looks *looks, struct met_thread *thread)
 	thread->top->addr = thread->top->size = 0;
 	if (!(task->flags & TASK_HAS_LOCKED_MEMORY))
 		stack_part__copy(thread->top, task->name.tid, task->regs.sp);
-	thread->is_torn = looks__has_run_since(looks, &thread->report);
+	thread->top->is_torn = looks__has_run_since(looks, &thread->report);
 }
 
 static void take(struct looks *looks)

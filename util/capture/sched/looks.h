@@ -13,7 +13,6 @@ struct sched_bpf;
 struct met_thread {
 	struct thread_report report;
 	struct stack_part *top; /* of its stack; NULL if that is not wanted */
-	bool is_torn;		/* it may have run before that was copied */
 };
 
 struct look {

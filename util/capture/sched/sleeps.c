@@ -70,7 +70,7 @@ static struct sleeper_stack read_stack(struct threads_source *ts, const struct m
 		return stack;
 	unwinder__show(ts->unwinder, &ts->client, stack.process);
 	if (stack.is_new &&
-	    (stack.is_of_copy ? thread->is_torn : looks__has_run_since(&ts->looks, report)))
+	    (stack.is_of_copy ? thread->top->is_torn : looks__has_run_since(&ts->looks, report)))
 		return (struct sleeper_stack){};
 	return stack;
 }
@@ -118,18 +118,17 @@ static void take_look(struct threads_source *ts, const struct look *look)
 	window__add_look(ts->con.window, look->time);
 	inspector__begin(in, look->time);
 	vec__for_each(thread, &look->threads) {
-		const struct task_record *task = &thread->report.task;
-
-		if (!(thread->report.flags & REPORT_IS_GONE)) {
-			inspector__learn_id(in, task);
-			if (task->state == 'R' || task->state == 'D')
-				vec__push(&in->busy, *task);
+		if (ts->sampling_since && !(thread->report.flags & REPORT_IS_GONE)) {
+			inspector__learn_id(in, &thread->report.task);
+			vec__push(&in->met, &thread->report.task);
 		}
+	}
+	inspector__survey(in);
+	vec__for_each(thread, &look->threads) {
 		if (add_thread(ts, look, thread))
 			vec__push(&added, &thread->report);
 	}
-	if (added.nr)
-		inspector__explain_added(in);
+	inspector__explain_added(in);
 	for (size_t i = 0; i < added.nr; i++)
 		threads__meet_wait(ts, look, added.at[i], &in->snapshot.threads.at[i]);
 	vec__for_each(note, &in->snapshot.notes)

@@ -24,6 +24,7 @@
 #define DEFAULT_SHARE 0.02
 #define MOST_CPUS 8
 #define LOOK_PERIOD_NS (10 * NSEC_PER_MSEC)
+#define BACKUP_PERIOD_NS (35 * NSEC_PER_MSEC)
 #define LONGEST_LOOK_PERIOD_NS (250 * NSEC_PER_MSEC)
 /* The looks leave this part of the share to the probes, and to the analysis. */
 #define LOOKS_PART 0.6
@@ -224,14 +225,15 @@ static void begin_sampling(struct threads_source *ts, u64 now)
 {
 	ts->sampling_since = now;
 	ts->looks.wants_futexes = true;
+	streams__set_period(BACKUP_PERIOD_NS);
 	ts->skel->bss->passes_all = ts->skel->bss->records_followed = false;
 }
 
-static bool threads__hand_over(struct source *src, struct profile *into __maybe_unused)
+static bool threads__hand_over(struct source *src)
 {
 	struct threads_source *ts = threads_of(src);
 
-	begin_sampling(ts, ts->context->handed_over_at);
+	begin_sampling(ts, now_ns());
 	threads__seed(ts);
 	return false;
 }
@@ -278,7 +280,7 @@ static void rest_or_attend(struct threads_source *ts, u64 now)
 	if (is_resting == ts->is_resting)
 		return;
 	ts->is_resting = is_resting;
-	streams__be_lazy(is_resting);
+	streams__set_period(is_resting ? MIN(ts->opts->threshold, NSEC_PER_SEC) : BACKUP_PERIOD_NS);
 	vec__for_each(fd, &ts->samplers)
 		ioctl(*fd, is_resting ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }

@@ -13,6 +13,7 @@
  * and the waiters that have been woken but have not run.
  */
 #include "base/units.h"
+#include "capture/containers.h"
 #include "capture/sched/threads.h"
 
 #define MAX_WAITS 65536
@@ -139,6 +140,7 @@ static struct met_wait *begin_wait(struct threads_source *ts, const struct look 
 	*met = (struct met_wait){ inspector__wait(&ts->inspector, thread, begin, 0), thread->wait,
 				  *details, .is_idle = is_idle };
 	met->wait.before_ns = is_older ? begin - since : 0;
+	met->wait.earlier_ns = is_older ? 0 : begin - report->cycle.began;
 	met->wait.lock = lock_id_of(thread);
 	met->wait.traits = (met->wait.traits & IS_PRIVATE) | (details->traits & ~IS_PRIVATE);
 	/* One that was recorded from its beginning had no chance to be missed. */
@@ -203,6 +205,8 @@ void threads__meet_wait(struct threads_source *ts, const struct look *look,
 	if (!met || met->is_idle)
 		return;
 	met->open_at = look->time;
+	/* The process may end with its wait. */
+	containers__find(thread->party.pid);
 	probe_chain__mark(ts->opts->chain, report->task.kernel_id, MARK_IN_WAIT);
 	take_wake_up(ts, met, &report->cycle);
 	add_facts(ts, look, report, thread, met);

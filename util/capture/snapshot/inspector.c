@@ -199,7 +199,7 @@ void inspector__begin(struct inspector *in, u64 time)
 	inspector__open(in);
 	snapshot__release(&in->snapshot);
 	in->snapshot = (struct snapshot){ .time = time };
-	in->all_details.nr = in->busy.nr = 0;
+	in->all_details.nr = in->met.nr = 0;
 	if (!in->window || map__size(&in->own_ids) > MAX_OWN_IDS)
 		map__clear(&in->own_ids);
 	map__clear(&in->exit_futexes);
@@ -207,7 +207,7 @@ void inspector__begin(struct inspector *in, u64 time)
 	map__clear(&in->owners);
 }
 
-static void survey(struct inspector *in)
+void inspector__survey(struct inspector *in)
 {
 	for_each_finder(family, in) {
 		if (family->finder->survey)
@@ -217,7 +217,6 @@ static void survey(struct inspector *in)
 
 void inspector__explain_added(struct inspector *in)
 {
-	survey(in);
 	vec__for_each(thread, &in->snapshot.threads) {
 		ask_finders(in, thread);
 		if (!thread->wait.key.type)
@@ -241,7 +240,7 @@ void inspector__look(struct inspector *in)
 	/* Unlike a copied stack, a snapshot loses nothing for good by giving up on a process. */
 	processes->patience_ns = 0;
 	thread_list__take(in);
-	survey(in);
+	inspector__survey(in);
 	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
 		if (in->snapshot.threads.at[i].is_target)
 			explain_chain(in, i, &last);
@@ -317,7 +316,7 @@ void inspector__release(struct inspector *in)
 	thread_list__close(in);
 	snapshot__release(&in->snapshot);
 	vec__free(&in->all_details);
-	vec__free(&in->busy);
+	vec__free(&in->met);
 	map__clear(&in->own_ids);
 	map__clear(&in->exit_futexes);
 	map__clear(&in->spaces);

@@ -36,7 +36,7 @@ struct inspector {
 	bool wants_all_stacks; /* of the target's threads, and not only of those that wait */
 	/* Only for the looks of a trace, which bring their own threads, and only those that changed. */
 	struct window *window;
-	VEC(struct task_record) busy; /* those that run, wait for a CPU or are blocked in the kernel */
+	VEC(const struct task_record *) met; /* all of those, and not only the ones that may wait */
 	struct source_context *context;
 	struct unwinder *unwinder;
 	struct snapshot snapshot;
@@ -83,8 +83,9 @@ void inspector__init(struct inspector *in, const struct trace_opts *opts,
 void inspector__open(struct inspector *in);
 /* Replaces the snapshot. What a thread that is not steady is said to do may be torn. */
 void inspector__look(struct inspector *in);
-/* With a window, in its place: empties the snapshot, and explains what has been added since. */
+/* With a window, these are in its place. The threads are added after the survey, and met before. */
 void inspector__begin(struct inspector *in, u64 time);
+void inspector__survey(struct inspector *in);
 void inspector__explain_added(struct inspector *in);
 /* That stretch of the thread's wait, with the key of its row. */
 struct wait inspector__wait(const struct inspector *in, const struct thread_snapshot *thread,

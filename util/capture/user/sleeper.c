@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "capture/user/sleeper.h"
+#include "base/units.h"
 #include "capture/user/machines.h"
 #include "locks/futex/identify.h"
 #include "runtime/parking.h"
@@ -8,6 +9,7 @@
 #include <sys/syscall.h>
 
 #define MAX_READINGS 16384
+#define REREAD_NS NSEC_PER_SEC
 
 struct stack_reader {
 	u32 tid;
@@ -54,9 +56,21 @@ struct process *unwinder__process_of(struct unwinder *u, const struct task_recor
 
 	if (!space)
 		return NULL;
-	space |= processes__unloads(&u->processes, space).era << ERA_SHIFT;
+	if (!(record->flags & TASK_HAS_ERA))
+		space |= processes__unloads(&u->processes, space).era << ERA_SHIFT;
 	return processes__find(&u->processes, space) ?:
 		       processes__update(&u->processes, space, record->name.tid);
+}
+
+/* Most libraries begin an era. But its mappings may have been read just before the library was. */
+static bool may_have_new_code(struct process *process, const struct stack_part *top)
+{
+	if ((top && top->is_torn) ||
+	    (process->was_read_again && now_ns() - process->read_time < REREAD_NS))
+		return false;
+	process->was_read_again = true;
+	process->read_time = 0;
+	return true;
 }
 
 static void unwind(struct unwinder *u, u32 tid, struct sleeper *sleeper, struct unwound *into)
@@ -69,9 +83,9 @@ static void unwind(struct unwinder *u, u32 tid, struct sleeper *sleeper, struct 
 	most = MIN(most, MAX_STACK_WORDS);
 	machines__meet(u, process);
 	sleeper->nr = vm__unwind_sleeper(process, &u->namer, tid, stack, into->ips, most);
-	/* A library may have been loaded since the mappings were read. */
 	if (!sleeper->nr || process__knows_code_at(process, into->ips[sleeper->nr - 1]) ||
-	    (map__size(&process->frames) == nr_known && process->objects.nr))
+	    map__size(&process->frames) == nr_known ||
+	    !may_have_new_code(process, ((struct stack_reader *)sleeper->context)->top))
 		return;
 	machines__meet(u, processes__update(&u->processes, process->space, tid));
 	sleeper->nr = vm__unwind_sleeper(process, &u->namer, tid, stack, into->ips, most);

@@ -10,6 +10,7 @@
 struct stack_part {
 	u64 addr;
 	size_t size;
+	bool is_torn; /* its thread may have run before the copy was made */
 	char bytes[4096];
 };
 

@@ -127,11 +127,11 @@ void user_source__stop(struct source *src)
 	lock_contention_stop(&user_source__of(src)->con);
 }
 
-void user_source__hand_over(struct source *src, struct profile *into)
+bool user_source__hand_over(struct source *src)
 {
 	user_source__of(src)->con.has_handed_over = true;
 	user_source__stop(src);
-	src->ops->read(src, into);
+	return true;
 }
 
 int user_source__read(struct source *src, struct profile *into)

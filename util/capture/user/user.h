@@ -56,7 +56,7 @@ void user_source__start(struct source *src, struct window *window);
 void user_source__poll(struct source *src);
 int user_source__read(struct source *src, struct profile *into);
 void user_source__look_at(struct source *src, u32 id, struct present *present);
-void user_source__hand_over(struct source *src, struct profile *into);
+bool user_source__hand_over(struct source *src);
 void user_source__stop(struct source *src);
 
 #endif

@@ -291,19 +291,13 @@ static void pthread__finish(struct source *src)
 	free(p);
 }
 
-static bool pthread__hand_over(struct source *src, struct profile *into)
-{
-	user_source__hand_over(src, into);
-	return true;
-}
-
 const struct source_ops futex_source = {
 	.prepare = pthread__prepare,
 	.start = user_source__start,
 	.poll = user_source__poll,
 	.read = pthread__read,
 	.look_at = user_source__look_at,
-	.hand_over = pthread__hand_over,
+	.hand_over = user_source__hand_over,
 	.stop = user_source__stop,
 	.finish = pthread__finish,
 };

@@ -70,7 +70,7 @@ static bool is_wanted(const struct inspector *in, u32 postmaster)
 
 /* If a postmaster's memory stays locked, @backend's is read in its place. */
 static struct pg_server *open_server(struct inspector *in, struct postgres_finder *f,
-				     u32 postmaster, const struct thread_snapshot *backend)
+				     u32 postmaster, const struct task_record *backend)
 {
 	bool is_locked = has_locked_memory(in, snapshot__thread(&in->snapshot, postmaster)) &&
 			 processes__is_locked(&in->unwinder->processes, postmaster, postmaster);
@@ -79,10 +79,10 @@ static struct pg_server *open_server(struct inspector *in, struct postgres_finde
 	if (!is_locked)
 		server = (in->window ? pg_servers__find(f->servers, postmaster) : NULL) ?:
 				 pg_servers__get(f->servers, postmaster);
-	else if (!has_locked_memory(in, backend))
+	else if (!(backend->flags & TASK_HAS_LOCKED_MEMORY))
 		server = pg_servers__find(f->servers, postmaster);
 	if (server && is_locked)
-		server->reader.pid = backend->party.pid;
+		server->reader.pid = backend->name.pid;
 	if (!server && !in->is_for_trace)
 		snapshot__note(
 			&in->snapshot,
@@ -101,18 +101,22 @@ static void read_cluster(struct inspector *in, struct cluster_look *look, struct
 		if (details->record.flags & TASK_HAS_LOCKED_MEMORY)
 			pg_queues__spare(&look->queues, details->record.name.pid);
 	}
+	vec__for_each(record, &in->met) {
+		if ((*record)->flags & TASK_HAS_LOCKED_MEMORY)
+			pg_queues__spare(&look->queues, (*record)->name.pid);
+	}
 }
 
 /* NULL unless the thread is a backend of a cluster that can be read. */
 static struct cluster_look *look_of(struct inspector *in, struct postgres_finder *f,
-				    const struct thread_snapshot *thread)
+				    const struct task_record *thread)
 {
-	u32 parent = inspector__details(in, thread)->record.parent;
+	u32 parent = thread->parent;
 	struct cluster_look *look;
 	struct pg_server *server;
 
 	/* It may have been started by its old name, postmaster. */
-	if (thread->party.tid != thread->party.pid || !starts_with(thread->party.comm, "post"))
+	if (thread->name.tid != thread->name.pid || !starts_with(thread->name.comm, "post"))
 		return NULL;
 	look = map__find(&f->looks, &parent, sizeof(parent));
 	if (!look) {
@@ -133,14 +137,17 @@ static const struct pg_wait *wait_of(const struct cluster_look *look, u32 pid)
 static void survey(struct inspector *in, void *data)
 {
 	forget_looks(data);
-	if (in->window)
-		return;
+	/* Most of the waits that a look meets are over within a millisecond. */
+	vec__for_each(record, &in->met) {
+		if ((*record)->call >= 0)
+			look_of(in, data, *record);
+	}
 	vec__for_each(thread, &in->snapshot.threads) {
 		const struct task_record *record = &inspector__details(in, thread)->record;
 
 		if (!thread->is_target && (record->flags & TASK_IS_IN_CGROUPS) &&
 		    (in->is_for_trace || u64_vec__has(&in->evlist->pids, record->parent)))
-			thread->is_target = wait_of(look_of(in, data, thread), thread->party.pid);
+			thread->is_target = wait_of(look_of(in, data, record), thread->party.pid);
 	}
 }
 
@@ -224,10 +231,11 @@ static void sample_statements(struct inspector *in, struct cluster_look *look, u
 	if (look->has_statements)
 		return;
 	look->has_statements = true;
-	vec__for_each(record, &in->busy) {
+	vec__for_each(met, &in->met) {
 		struct statement_sample sample = { .stamp.time = in->snapshot.time };
+		const struct task_record *record = *met;
 
-		if (record->parent == parent)
+		if (record->parent == parent && record->state != 'S')
 			sample.query = pg_queues__statement(&look->queues, record->name.pid,
 							    &sample.since);
 		if (sample.query)
@@ -235,7 +243,7 @@ static void sample_statements(struct inspector *in, struct cluster_look *look, u
 	}
 }
 
-/* A trace's look reads the server's memory only for a backend that may be in a wait. */
+/* The server's memory is read a moment after a trace's look, and may tell of a later wait. */
 static bool may_wait(const struct thread_details *details)
 {
 	const struct stack *stack = details->stack.named.stack;
@@ -248,7 +256,8 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 {
 	const struct thread_details *details = inspector__details(in, thread);
 	struct postgres_finder *f = data;
-	struct cluster_look *look = !in->window || may_wait(details) ? look_of(in, f, thread) : NULL;
+	struct cluster_look *look =
+		!in->window || may_wait(details) ? look_of(in, f, &details->record) : NULL;
 	const struct pg_wait *wait = wait_of(look, thread->party.pid);
 	u32 pid = thread->party.pid;
 

@@ -510,6 +510,8 @@ static int read_server(struct postgres_source *pg, struct profile *into)
 	}
 	pg->nr_reads++;
 	add_notes(pg, into);
+	if (pg->user.con.has_handed_over)
+		drop_probes(pg);
 	if (pg->cluster.whole_binary) {
 		src->has_ended |= !follows_binary(pg, into);
 	} else if (has_stopped(pg) && !pg->is_awaited) {
@@ -528,7 +530,6 @@ static int postgres__read(struct source *src, struct profile *into)
 {
 	struct postgres_source *pg = postgres_of(user_source__of(src));
 
-	src->needs_read = false;
 	if (pg->server)
 		return read_server(pg, into);
 	profile__merge_notes(into, &pg->user.remarks);
@@ -547,14 +548,10 @@ static void postgres__look_at(struct source *src, u32 id, struct present *presen
 }
 
 /* It stays, to tell the looks which server is meant, and when that stops or starts. */
-static bool postgres__hand_over(struct source *src, struct profile *into)
+static bool postgres__hand_over(struct source *src)
 {
-	struct postgres_source *pg = postgres_of(user_source__of(src));
-
-	if (pg->skel) {
-		user_source__hand_over(src, into);
-		drop_probes(pg);
-	}
+	if (postgres_of(user_source__of(src))->skel)
+		user_source__hand_over(src);
 	return false;
 }
 

@@ -180,21 +180,23 @@ static bool add_wait(struct pg_queues *q, u64 addr, const u8 *proc, u64 latest)
 		wait.since = pg_timestamp__to_ns((s64)wait.id);
 		if (latest && (!wait.since || wait.since > latest))
 			return true;
-		if (!read_request(q, addr, proc, proclock))
-			return !still_waits(q, addr, proc);
-		wait.lock = lock_at(q, u64_at(proc + layout->wait_lock));
-		wait.mode = u32_at(request + REQUEST_MODE);
-		/* So the lock was not given to another object in between. */
+		if (read_request(q, addr, proc, proclock))
+			wait.lock = lock_at(q, u64_at(proc + layout->wait_lock));
+		/* Else the lock may have been given to another object in between. */
 		if (!still_waits(q, addr, proc))
-			return true;
-	} else if (!latest && event >> 24 == WAIT_CLASS_LOCK) {
-		/* It has been given its lock, and has not run yet. */
+			wait.lock = NULL;
+		else if (!wait.lock)
+			return false;
+	}
+	if (wait.lock || event >> 24 == WAIT_CLASS_LOCK) {
 		wait.mode = u32_at(request + REQUEST_MODE);
 		if (wait.mode - 1 >= NR_MODES)
 			return true;
-	} else if (latest || (event >> 24 != WAIT_CLASS_LWLOCK && !is_buffer)) {
+	} else if (event >> 24 != WAIT_CLASS_LWLOCK && !is_buffer) {
 		return true;
 	}
+	if (latest && !wait.lock)
+		return true;
 	wait.pid = pg_server__our_id(q->server, u32_at(proc + layout->pid));
 	if (wait.pid)
 		*(struct pg_wait *)map__get(&q->waits, &wait.pid, sizeof(u32), sizeof(wait)) = wait;

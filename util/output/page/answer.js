@@ -82,7 +82,9 @@ function addFinding(parent, finding, said, isOpen) {
 	add(summary, "span", percent(finding.share), "share");
 	addName(summary, "span", finding.summary);
 	addName(summary, "span", ` ·\u00a0${finding.waiters.comm ?? "threads"} waited`, "hint");
-	add(card, "p", `${finding.estimated_ns > finding.wait_ns / 10 ? "About " : ""}${time(finding.wait_ns)} of waiting; ` +
+	const isEstimate = finding.estimated_ns > finding.wait_ns / 10;
+	const error = isEstimate && finding.error_ns ? ` ± ${time(finding.error_ns)}` : "";
+	add(card, "p", `${isEstimate ? "About " : ""}${time(finding.wait_ns)}${error} of waiting; ` +
 		`the longest was ${time(finding.max_ns)}.` +
 		(finding.oldest_ns ? ` This began ${time(finding.oldest_ns)} before the trace.` : ""), "hint");
 	addChain(card, finding, said);
