@@ -121,7 +121,7 @@ struct trace_config {
 	__u8 by_lock, by_thread, by_cgroup, by_holder;
 	__u8 by_cause; /* the waits of holders outside the target are wanted too */
 	__u8 names_tasks, names_objects, long_key, times_holds, events, is_metered;
-	__u8 unwinder_client; /* from 1; 0 if this object walks no user stacks */
+	__u8 unwinder_client;		/* from 1; 0 if this object walks no user stacks */
 	__u8 is_chained, next_in_chain; /* see marks.bpf.h */
 };
 

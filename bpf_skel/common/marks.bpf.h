@@ -3,9 +3,9 @@
  * One program on each of the scheduler's tracepoints, for a trace with many BPF objects.
  *
  * Every program on sched_switch costs every switch of the machine, even one that returns at once.
- * So where causes are traced, only those of bpf_skel/sched/ are attached. They test the marks of the
- * threads, and call the other objects' programs only if those have business with them. Each of those
- * then calls the next, by a tail call.
+ * So where causes are traced, only those of bpf_skel/sched/ are attached. They test the marks of
+ * the threads, and call the other objects' programs only if those have business with them. Each of
+ * those then calls the next, by a tail call.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_MARKS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_MARKS_BPF_H

@@ -70,9 +70,9 @@ enum cycle_flag {
 	CYCLE_TIMED_OUT = 1 << 0,
 	CYCLE_WAS_CALLED = 1 << 1, /* a task woke it from a poll, and not an interrupt */
 	CYCLE_HAS_FAULTED = 1 << 2,
-	CYCLE_NAMES_MAPPING = 1 << 3, /* its object is the file that it faulted in */
-	CYCLE_IS_OPEN = 1 << 4,	      /* set in user space: it still sleeps */
-	CYCLE_IS_OLDER = 1 << 5,      /* than the trace */
+	CYCLE_NAMES_MAPPING = 1 << 3,	/* its object is the file that it faulted in */
+	CYCLE_IS_OPEN = 1 << 4,		/* set in user space: it still sleeps */
+	CYCLE_IS_OLDER = 1 << 5,	/* than the trace */
 	CYCLE_MAY_BE_RELEASED = 1 << 6, /* its waker may have let go of a lock that it waited for */
 	CYCLE_IS_OF_TARGET = 1 << 7,
 	CYCLE_POLLS_MANY = 1 << 8,
@@ -87,7 +87,7 @@ struct cycle_record {
 	__u64 user_stack, kernel_stack, waker_stack;
 	__u64 object, cgroup;
 	struct task_name task, waker, rival;
-	__u32 gap;  /* if a look met its first part: the time since the look before. Else 0 */
+	__u32 gap; /* if a look met its first part: the time since the look before. Else 0 */
 	__u16 flags;
 	__u8 activity;
 	__u8 outcome; /* of a wait that it slept in, as far as its signals tell */

@@ -11,9 +11,9 @@
  *   ─ skipped ┊─ asleep ─┼ runnable ┤ skipped ┊ ...
  *        └────┴── one record ───────┘
  *
- * So the cost follows the number of looks. A sleep that is longer than the time between two is always
- * recorded, with its exact end, and a shorter one with a chance in proportion to its length. A record
- * says since when none was sent, so nothing is missing unnoticed.
+ * So the cost follows the number of looks. A sleep that is longer than the time between two is
+ * always recorded, with its exact end, and a shorter one with a chance in proportion to its length.
+ * A record says since when none was sent, so nothing is missing unnoticed.
  */
 #include "bpf_skel/sched/look.bpf.h"
 #include "bpf_skel/sched/samples.bpf.h"
@@ -167,8 +167,8 @@ int on_switch(__u64 *ctx)
 	bool leaves = from && !has_mark(of_prev, from, MARK_SKIPPED);
 	bool arrives = to && !has_mark(of_next, to, MARK_SKIPPED);
 
-	if (from && ((state & TASK_DEAD) ||
-		     (is_blocked(state) && has_faulted(prev, per_cpu(&cpu_notes)))))
+	if (from &&
+	    ((state & TASK_DEAD) || (is_blocked(state) && has_faulted(prev, per_cpu(&cpu_notes)))))
 		leaves = true;
 	if (tracing && (leaves || arrives))
 		record_switch(ctx, leaves, arrives);

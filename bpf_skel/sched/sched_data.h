@@ -33,7 +33,8 @@ enum call_class {
 #define LONGEST_RETRY_NS 1000000
 
 struct thread_state {
-	/* So far. Its left is 0 while the thread is on a CPU, and its arrived while it is skipped. */
+	/* So far. Its left is 0 while the thread is on a CPU, and its arrived while it is skipped.
+	 */
 	struct cycle_record cycle;
 	__u64 task, regs;	       /* the addresses of the task, and of its saved registers */
 	__u64 switches;		       /* of the task, when it last left or arrived */

@@ -196,7 +196,8 @@ static __always_inline void describe_sleep(struct thread_state *t, struct task_s
 		cycle->object = object_of_file((void *)t->file, draft);
 	if (cycle->activity == ACTIVITY_IDLE && !task->mm && !t->is_followed)
 		return;
-	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) || (!is_blocked && !t->is_followed))
+	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) ||
+	    (!is_blocked && !t->is_followed))
 		return;
 	stack = bpf_map_lookup_elem(&stack_drafts, &(__u32){ draft });
 	bytes = stack ? bpf_get_task_stack(task, stack, cfg.stack_words * sizeof(__u64), 0) : 0;

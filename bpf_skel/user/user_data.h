@@ -175,7 +175,7 @@ struct unwinder_state {
 	__u64 nr_unloaders; /* that were ever added */
 	__u64 missed_unloads;
 	__u64 nr_vms;
-	__u64 revision;	    /* how often a rule has been replaced by another */
+	__u64 revision; /* how often a rule has been replaced by another */
 	/* Where a walk that could not send a copy got stuck. The reader takes these by the ip. */
 	struct wanted_rule {
 		__u64 space, ip, tid;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * busy_locks [SECONDS]: three crowds, each at a mutex of its own, with tens of thousands of waits.
- * Those at brief_lock are far shorter than the time between two looks, and those at slow_lock longer.
- * Each thread measures the sum of its waits, by its lock's name.
+ * Those at brief_lock are far shorter than the time between two looks, and those at slow_lock
+ * longer. Each thread measures the sum of its waits, by its lock's name.
  */
 #include "scene.h"
 

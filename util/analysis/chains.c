@@ -14,8 +14,8 @@
  * passed the delay on is a link and no cause. The parts of a wait never overlap, and add up to its
  * length less the waits inside it. What the window lacks is CAUSE_UNKNOWN, with the reason.
  *
- * Of a wait that only looks have met, all this is known at those moments alone. So it is done for the
- * nanosecond of each look, and the answer stands for the time around it.
+ * Of a wait that only looks have met, all this is known at those moments alone. So it is done for
+ * the nanosecond of each look, and the answer stands for the time around it.
  */
 #include "analysis/chains.h"
 #include "analysis/blame.h"
@@ -64,7 +64,7 @@ struct walk {
 	u64 steps;
 	bool is_dry; /* it only makes the requests that the real walk will need answered */
 	struct timeline *timeline; /* if the present wait is long enough for it */
-	u64 look, look_ns;	   /* the one that is being explained, and the time that it stands for */
+	u64 look, look_ns; /* the one that is being explained, and the time that it stands for */
 };
 
 static struct backend backend_of(struct walk *w, const struct wait *wait)
@@ -534,8 +534,8 @@ static void explain_look(struct walk *w, const struct wait *wait, u64 time, u64 
 /* Each look stands for the time that is nearer to it than to another. */
 static void explain_at_looks(struct walk *w, const struct wait *wait)
 {
-	struct look_range looks =
-		window__looks(w->window, wait->begin, wait->stands_for_ns ? wait->end : wait->woken);
+	struct look_range looks = window__looks(w->window, wait->begin,
+						wait->stands_for_ns ? wait->end : wait->woken);
 	size_t nr = looks.end - looks.at, step = nr / MAX_LOOKS + 1;
 	u64 from = wait->begin;
 
@@ -551,7 +551,8 @@ static void explain_at_looks(struct walk *w, const struct wait *wait)
 	}
 	for (size_t i = (nr - 1) % step / 2; i < nr; i += step) {
 		u64 time = looks.at[i].time;
-		u64 until = i + step < nr ? time + (looks.at[i + step].time - time) / 2 : wait->woken;
+		u64 until =
+			i + step < nr ? time + (looks.at[i + step].time - time) / 2 : wait->woken;
 
 		explain_look(w, wait, time, until - from);
 		from = until;

@@ -421,7 +421,8 @@ static void share_out(const struct pool *pool, struct diagnosis *diagnosis)
 		share.estimated_ns =
 			scale(pool->sum.estimated_ns, share.wait_ns, pool->sum.wait_ns);
 		/* It has fewer of the samples, so its error is a larger part of it. */
-		share.error_ns = pool->sum.error_ns * sqrt((double)share.wait_ns / pool->sum.wait_ns);
+		share.error_ns =
+			pool->sum.error_ns * sqrt((double)share.wait_ns / pool->sum.wait_ns);
 		share.error_ns = MIN(share.error_ns, share.estimated_ns);
 		share.max_ns = MIN(share.max_ns, share.wait_ns);
 		share.cause.kind = spot->kind;

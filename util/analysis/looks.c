@@ -2,7 +2,8 @@
 /*
  * Between two looks, threads may come to a lock and go again unseen, so the rules of holders.c do
  * not hold. But all who sleep on it at a look are marked, and the next release wakes one of them.
- * So the first fact after a look tells who held the lock then: a release, or the owner that it names.
+ * So the first fact after a look tells who held the lock then: a release, or the owner that it
+ * names.
  *
  *            look                 look
  *   A  ──hold─┊──┐release          ┊

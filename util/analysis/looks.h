@@ -5,7 +5,8 @@
 
 #include "analysis/holders.h"
 
-/* As holders__cut(). Each look lies in a piece that is true of that moment. Returns their number. */
+/* As holders__cut(). Each look lies in a piece that is true of that moment. Returns their number.
+ */
 size_t looks__cut(struct window *window, const struct wait *wait, piece_vec *pieces);
 
 #endif

@@ -4,8 +4,8 @@
  * stall that comes once a night.
  *
  * So the looks are rare, but come often enough to meet every stall. They quicken once some wait has
- * grown long enough for attention. A wait that passes the threshold joins the stall that it shares a
- * lock or a holder with, or begins one.
+ * grown long enough for attention. A wait that passes the threshold joins the stall that it shares
+ * a lock or a holder with, or begins one.
  *
  *   begin   attention   threshold                          end
  *     ├─────────┼───────────┼──── PATIENCE ──┼───────────────┼─ LINGER ─┼──────── AFTER ───┤

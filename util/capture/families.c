@@ -13,11 +13,16 @@ static enum awaited awaited_in(const struct lock_family *family, const struct st
 
 enum awaited families__awaited(const struct stack *stack)
 {
-	enum awaited awaited = AWAITS_UNKNOWN;
+	/* It is asked for each sleep, and stacks are interned. */
+	static struct map by_stack;
+	enum awaited *awaited = map__find(&by_stack, &stack, sizeof(stack));
 
+	if (awaited)
+		return *awaited;
+	awaited = map__add(&by_stack, &stack, sizeof(stack), sizeof(*awaited));
 	for_each_family(family, ALL_SOURCES)
-		awaited = awaited ?: awaited_in(family, stack);
-	return awaited;
+		*awaited = *awaited ?: awaited_in(family, stack);
+	return *awaited;
 }
 
 const char *families__client(const struct stack *stack, u32 pid)

@@ -49,10 +49,11 @@ struct trace_opts {
 	bool idle;
 	struct budget *budget;	   /* the session's */
 	struct probe_chain *chain; /* the same; NULL unless causes are traced */
-	u64 threshold, attention; /* for stalls: see struct stalls */
+	u64 threshold, attention;  /* for stalls: see struct stalls */
 	enum purpose purpose;
 	double max_overhead; /* a share of a CPU's time; 0 for no limit */
-	/* If not 0, the time between two looks while no wait has attention. It then only samples. */
+	/* If not 0, the time between two looks while no wait has attention. It then only samples.
+	 */
 	u64 resting_period;
 	/* With CAPTURE_CAUSES: the rows matter as much as the findings, and lose nothing to those.
 	 */

@@ -20,12 +20,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#define POLL_NS (10 * NSEC_PER_MSEC) /* for the probes that have no way to wake us */
+#define POLL_NS (10 * NSEC_PER_MSEC)	    /* for the probes that have no way to wake us */
 #define LATEST_POLL_NS (30 * NSEC_PER_MSEC) /* where it can be done with a look */
 #define CHECK_NS (50 * NSEC_PER_MSEC)
 #define BUDGET_NS (100 * NSEC_PER_MSEC)
 #define MANY_WAITS 32
 #define READ_NS (200 * NSEC_PER_MSEC)
+/* Between two reads, where the looks wake us in any case. */
+#define MAX_EARLY_WAKES 16
 #define RESTING_READ_NS (5 * NSEC_PER_SEC)
 
 static bool finds_causes(const struct session *session)
@@ -362,6 +364,7 @@ static int read_sources(struct session *session)
 	record_notes(session);
 	settle(session, until);
 	session->last_read = now_ns();
+	session->nr_early_wakes = 0;
 	return 0;
 }
 
@@ -433,7 +436,7 @@ static u64 next_poll(const struct session *session, u64 now)
 }
 
 /* True if @fd can be read. */
-static bool sleep_until(const struct session *session, u64 deadline, int fd)
+static bool sleep_until(struct session *session, u64 deadline, int fd)
 {
 	struct pollfd fds[2 + NR_SOURCES + 3] = { { session->signal_fd, POLLIN, 0 },
 						  { fd, POLLIN, 0 } };
@@ -442,12 +445,19 @@ static bool sleep_until(const struct session *session, u64 deadline, int fd)
 	u64 wake = MIN(MIN(deadline ?: ~0ULL, session->end ?: ~0ULL), next_poll(session, now));
 	struct timespec timeout = { .tv_nsec = MIN(wake - MIN(now, wake), NSEC_PER_SEC - 1) };
 
-	/* On a machine that is busy enough to be sampled, what they have can wait for a look. */
+	/* On a busy machine, what they have can wait for a look. */
+	bool can_wait =
+		session->looker && !is_resting(session, now) &&
+		(session->context.is_sampling || session->nr_early_wakes >= MAX_EARLY_WAKES);
+
 	vec__for_each(source, &session->sources) {
-		if (!session->context.is_sampling || is_resting(session, now))
+		if (!can_wait)
 			fds[nr++] = (struct pollfd){ (*source)->wake_fd ?: -1, POLLIN, 0 };
 	}
-	return ppoll(fds, nr, &timeout, NULL) > 0 && fds[1].revents;
+	if (ppoll(fds, nr, &timeout, NULL) <= 0)
+		return false;
+	session->nr_early_wakes++;
+	return fds[1].revents;
 }
 
 static bool is_read_due(const struct session *session, u64 now)

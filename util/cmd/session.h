@@ -19,10 +19,11 @@ struct session {
 	size_t nr_recorded_notes;
 	bool may_rest;
 	bool has_handed_over; /* to the looks, or has had them from the start */
-	bool has_savings; /* see budget__start() */
+	bool has_savings;     /* see budget__start() */
 	int signal_fd;
 	u64 start, end; /* monotonic; end is 0 for no limit */
 	u64 taken, last_read, last_check;
+	u32 nr_early_wakes;
 	u64 nr_waits, nr_lost; /* in profiles already taken */
 	bool stopped;
 	bool by_keyboard; /* Ctrl-C ended it */

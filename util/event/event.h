@@ -17,35 +17,35 @@
 
 /* Each with its subject, and the type of its data. */
 enum event_kind {
-	EVENT_SETUP,	     /* struct setup */
-	EVENT_STEP,	     /* struct step */
-	EVENT_NOTE,	     /* struct note */
-	EVENT_TOTALS,	     /* struct totals */
-	EVENT_END,	     /* struct stamp */
-	EVENT_FACT,	     /* lock; struct fact */
-	EVENT_LOSS,	     /* lock; struct stamp */
-	EVENT_WAIT,	     /* struct wait */
-	EVENT_PAST_WAIT,     /* struct wait */
-	EVENT_SUM,	     /* struct wait_sum */
-	EVENT_BLOCKED,	     /* thread; struct stamp */
-	EVENT_UNBLOCKED,     /* thread; struct stamp */
-	EVENT_CYCLE,	     /* thread; struct cycle */
-	EVENT_SAMPLE,	     /* thread; struct cpu_sample */
-	EVENT_SLEEP,	     /* struct target_sleep */
-	EVENT_TIME,	     /* struct time_group */
-	EVENT_BLOCKING,	     /* thread; struct blocking */
-	EVENT_STATEMENT,     /* thread; struct statement_sample */
-	EVENT_GO_PROCESS,    /* process; struct stamp */
-	EVENT_GO_LOOK,	     /* process; struct goroutine_look */
-	EVENT_GOROUTINE,     /* goroutine; struct goroutine_state */
-	EVENT_OPEN_WAIT,     /* thread; struct open_wait */
-	EVENT_OPEN_CYCLE,    /* thread; struct open_cycle */
-	EVENT_PROCESS,	     /* process; struct process_info */
-	EVENT_LOOK,	     /* struct stamp */
-	EVENT_SHEDDING,	     /* struct stamp, whose kind is the enum shedding in force until then */
-	EVENT_THREAD,	     /* struct thread_snapshot */
-	EVENT_BLOCKERS,	     /* thread; struct blockers */
-	EVENT_SNAPSHOT,	     /* struct snapshot_time, after its threads and blockers */
+	EVENT_SETUP,	  /* struct setup */
+	EVENT_STEP,	  /* struct step */
+	EVENT_NOTE,	  /* struct note */
+	EVENT_TOTALS,	  /* struct totals */
+	EVENT_END,	  /* struct stamp */
+	EVENT_FACT,	  /* lock; struct fact */
+	EVENT_LOSS,	  /* lock; struct stamp */
+	EVENT_WAIT,	  /* struct wait */
+	EVENT_PAST_WAIT,  /* struct wait */
+	EVENT_SUM,	  /* struct wait_sum */
+	EVENT_BLOCKED,	  /* thread; struct stamp */
+	EVENT_UNBLOCKED,  /* thread; struct stamp */
+	EVENT_CYCLE,	  /* thread; struct cycle */
+	EVENT_SAMPLE,	  /* thread; struct cpu_sample */
+	EVENT_SLEEP,	  /* struct target_sleep */
+	EVENT_TIME,	  /* struct time_group */
+	EVENT_BLOCKING,	  /* thread; struct blocking */
+	EVENT_STATEMENT,  /* thread; struct statement_sample */
+	EVENT_GO_PROCESS, /* process; struct stamp */
+	EVENT_GO_LOOK,	  /* process; struct goroutine_look */
+	EVENT_GOROUTINE,  /* goroutine; struct goroutine_state */
+	EVENT_OPEN_WAIT,  /* thread; struct open_wait */
+	EVENT_OPEN_CYCLE, /* thread; struct open_cycle */
+	EVENT_PROCESS,	  /* process; struct process_info */
+	EVENT_LOOK,	  /* struct stamp */
+	EVENT_SHEDDING,	  /* struct stamp, whose kind is the enum shedding in force until then */
+	EVENT_THREAD,	  /* struct thread_snapshot */
+	EVENT_BLOCKERS,	  /* thread; struct blockers */
+	EVENT_SNAPSHOT,	  /* struct snapshot_time, after its threads and blockers */
 	NR_EVENT_KINDS,
 };
 

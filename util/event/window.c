@@ -31,7 +31,7 @@ void window__init(struct window *window, size_t max_bytes)
 				.max_bytes = max_bytes / 32 },
 		.looks.item_size = sizeof(struct stamp),
 		.go_looks = { .item_size = sizeof(struct goroutine_look),
-			   .max_bytes = max_bytes / 16 },
+			      .max_bytes = max_bytes / 16 },
 		.goroutines = { .item_size = sizeof(struct goroutine_state),
 				.max_bytes = max_bytes * 2 },
 	};

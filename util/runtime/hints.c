@@ -9,10 +9,13 @@ static bool any_matches(const struct user_frame *const *frames, size_t nr,
 			const char *const *patterns, int flags)
 {
 	for (size_t i = 0; patterns && i < nr; i++) {
-		const char *name = frames[i]->function ? function_of(frames[i]->frame.name) : NULL;
+		const char *name = frames[i]->function ? frames[i]->frame.name : NULL;
 
 		for (const char *const *pattern = patterns; name && *pattern; pattern++) {
-			if (!fnmatch(*pattern, name, flags))
+			size_t plain = flags ? 0 : strcspn(*pattern, "*?[\\)");
+
+			if (!strncmp(*pattern, name, plain) &&
+			    !fnmatch(*pattern, function_of(name), flags))
 				return true;
 		}
 	}

@@ -78,7 +78,7 @@ struct processes {
 u64 process__space(pid_t pid);
 /* Whether it runs a program that we may not read. */
 bool process__is_forbidden(pid_t pid);
-#define FORBIDDEN_NOTE                                                                   \
+#define FORBIDDEN_NOTE                                                                  \
 	"another user's program cannot be read, so its locks and callers are unknown: " \
 	"run it as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
 /* Copies from its memory, and returns how many bytes there were. */

@@ -54,8 +54,8 @@ int probe_chain__link(struct probe_chain *chain, struct bpf_object *object,
 	u32 slot = cfg->next_in_chain - 1;
 
 	for (size_t i = 1; i < NR_CHAIN_MAPS; i++) {
-		int fd = bpf_program__fd(
-			bpf_object__find_program_by_name(object, parts[i].program));
+		int fd =
+			bpf_program__fd(bpf_object__find_program_by_name(object, parts[i].program));
 
 		if (bpf_map_update_elem(chain->fds[i], &slot, &fd, BPF_ANY))
 			return -errno;

@@ -49,9 +49,8 @@ u64 lock_contention__room_for_threads(void)
 static void choose_what_to_record(struct lock_contention *con, const struct trace_opts *opts)
 {
 	struct trace_config *cfg = con->cfg;
-	u64 slots =
-		MAX(opts->resting_period ? FEW_SLOTS : DEFAULT_SLOTS,
-		    lock_contention__room_for_threads());
+	u64 slots = MAX(opts->resting_period ? FEW_SLOTS : DEFAULT_SLOTS,
+			lock_contention__room_for_threads());
 	u32 sets = 1;
 
 	while (sets * SET_WAYS < (opts->map_entries ?: slots))
@@ -107,10 +106,9 @@ static int size_maps(const struct lock_contention *con, u64 entries)
 	const struct trace_config *cfg = con->cfg;
 	u64 cpus = con->nr_cpus;
 	u64 holds = MAX(entries ?: DEFAULT_HOLDS, LEAST_HOLDS_PER_CPU * cpus);
-	u64 stats =
-		(con->may_rest ? FEW_STATS : DEFAULT_STATS) * (cfg->times_holds ? 4ULL : 1) +
-		DEFAULT_STATS_PER_CPU * cpus +
-		(cfg->by_thread ? lock_contention__room_for_threads() : 0);
+	u64 stats = (con->may_rest ? FEW_STATS : DEFAULT_STATS) * (cfg->times_holds ? 4ULL : 1) +
+		    DEFAULT_STATS_PER_CPU * cpus +
+		    (cfg->by_thread ? lock_contention__room_for_threads() : 0);
 	const struct {
 		const char *name;
 		bool is_used;

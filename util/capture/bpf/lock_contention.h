@@ -52,8 +52,8 @@ typedef VEC(struct hidden_wait) hidden_wait_vec;
 
 struct contention_ops {
 	enum lock_source source;
-	const char *job;      /* for messages: "trace kernel locks" */
-	u32 features;	      /* bits of enum feature that may explain a failure to load */
+	const char *job; /* for messages: "trace kernel locks" */
+	u32 features;	 /* bits of enum feature that may explain a failure to load */
 	/* These name the words of a stored stack: the kernel's, and a program's. */
 	struct named_stack (*name_stack)(struct lock_contention *con, const u64 *words, size_t nr);
 	struct named_stack (*name_user_stack)(struct lock_contention *con, const u64 *words,

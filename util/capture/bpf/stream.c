@@ -36,7 +36,7 @@ static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	VEC(struct stream *) streams; /* it runs for as long as there are any */
-	u64 period; /* 0 for the usual */
+	u64 period;		      /* 0 for the usual */
 } collector = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
 u32 stream__ring_size(int nr_cpus, bool is_small)

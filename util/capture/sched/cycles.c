@@ -143,8 +143,9 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 {
 	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
 	enum cause_kind kind = kind_of_activity(record, user);
-	enum awaited awaited =
-		record->activity >= FIRST_IDLE_ACTIVITY ? families__awaited(user->stack) : AWAITS_UNKNOWN;
+	enum awaited awaited = record->activity >= FIRST_IDLE_ACTIVITY ?
+				       families__awaited(user->stack) :
+				       AWAITS_UNKNOWN;
 	bool names_mapping = record->flags & CYCLE_NAMES_MAPPING;
 
 	if (kernel.kind && kind != CAUSE_STOPPED)
@@ -272,7 +273,8 @@ void threads__take_record(struct lock_contention *con, const struct stream_recor
 	struct cycle cycle;
 
 	if (record->kind == STREAM_SAMPLE) {
-		const struct named_stack user = lock_contention__stack(con, record->sample.user_stack);
+		const struct named_stack user =
+			lock_contention__stack(con, record->sample.user_stack);
 
 		threads__add_sample(ts, &record->sample, &user);
 		return;

@@ -8,8 +8,8 @@
  * states of all, a sample of those that run, and a copy of the top of the others' stacks. What that
  * means is worked out afterwards, in sleeps.c and waits.c.
  *
- * The main thread takes the looks, so that it can read on at once. While it is busy with a program's
- * symbols, the thread that empties the rings takes them. So no long sleep goes unseen.
+ * The main thread takes the looks, so that it can read on at once. While it is busy with a
+ * program's symbols, the thread that empties the rings takes them. So no long sleep goes unseen.
  */
 #include "capture/sched/looks.h"
 #include "base/msg.h"
@@ -93,7 +93,8 @@ static void report(struct looks *looks, const u64_vec *ids, struct look *look)
 		if (program__run_with(looks->skel->progs.look, -1, &args, sizeof(args)))
 			return;
 		for (size_t i = 0; i < args.nr_threads; i++)
-			vec__push(&look->threads, (struct met_thread){ .report = looks->reports[i] });
+			vec__push(&look->threads,
+				  (struct met_thread){ .report = looks->reports[i] });
 	}
 }
 

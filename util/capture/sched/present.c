@@ -101,8 +101,8 @@ void threads__follow(struct threads_source *ts, u32 pid)
 		return;
 	report_threads(ts, is_for_stuck ? 0 : pid, is_for_stuck ? pid : 0, &reports);
 	/*
-	 * The holders of stuck sleep on, and are unwound when they are asked about. To name a stack is
-	 * to read the process's mappings, which would wait with its threads if those are locked.
+	 * The holders of stuck sleep on, and are unwound when they are asked about. To name a stack
+	 * is to read the process's mappings, which would wait with its threads if those are locked.
 	 */
 	if (!is_for_stuck || !reports.nr || !(reports.at->task.flags & TASK_HAS_LOCKED_MEMORY))
 		unwinder__follow(ts->unwinder, pid);

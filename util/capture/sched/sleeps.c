@@ -53,7 +53,8 @@ void threads__keep_sleep(struct threads_source *ts, const struct thread_report *
 	const struct sleep_key key = { report->cycle.task.tid, report->cycle.left };
 
 	task_cache__limit(&ts->sleeps, MAX_SLEEPS - 1);
-	*(struct met_sleep *)map__get(&ts->sleeps.map, &key, sizeof(key), sizeof(struct met_sleep)) =
+	*(struct met_sleep *)map__get(&ts->sleeps.map, &key, sizeof(key),
+				      sizeof(struct met_sleep)) =
 		(struct met_sleep){ { .id = key.id }, stack->named, path_of(&report->task) };
 	tell_polled_file(ts, report);
 }
@@ -62,7 +63,8 @@ static struct sleeper_stack read_stack(struct threads_source *ts, const struct m
 {
 	const struct thread_report *report = &thread->report;
 	struct sleeper_stack stack;
-	const char *problem = unwinder__read_sleeper(ts->unwinder, &report->task, thread->top, &stack);
+	const char *problem =
+		unwinder__read_sleeper(ts->unwinder, &report->task, thread->top, &stack);
 
 	if (problem)
 		profile__note_gap(&ts->remarks, problem);

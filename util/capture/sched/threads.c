@@ -29,7 +29,8 @@
 /* The looks leave this part of the share to the probes, and to the analysis. */
 #define LOOKS_PART 0.6
 
-/* What it costs, with the reader's part, to record a cycle and its wait; and to pass a switch on. */
+/* What it costs, with the reader's part, to record a cycle and its wait; and to pass a switch on.
+ */
 #define EXACT_CYCLE_NS 5000
 #define PASSED_SWITCH_NS 400
 #define EXACT_SAVINGS_NS (600 * NSEC_PER_MSEC)
@@ -41,7 +42,8 @@ static struct threads_source *threads_of(struct source *src)
 
 static struct named_stack name_user_stack(struct lock_contention *con, const u64 *words, size_t nr)
 {
-	/* A waker's stack must tell as much as a waiter's, but a sleeper's need not be at a futex. */
+	/* A waker's stack must tell as much as a waiter's, but a sleeper's need not be at a futex.
+	 */
 	struct locking_code locking = futex_locking_code;
 
 	locking.find_caller = runtime_locking_code.find_caller;
@@ -258,7 +260,8 @@ static void threads__start(struct source *src, struct window *window)
 	struct threads_source *ts = threads_of(src);
 
 	ts->start = ts->exactness.time = now_ns();
-	ts->exactness.left_ns = test_setting("PERF_LOCKS_SAMPLE") ? -1e18 : share_of(ts) * EXACT_SAVINGS_NS;
+	ts->exactness.left_ns =
+		test_setting("PERF_LOCKS_SAMPLE") ? -1e18 : share_of(ts) * EXACT_SAVINGS_NS;
 	ts->skel->bss->passes_all = ts->skel->bss->records_followed = true;
 	ts->looks.wants_target = ts->counts_time;
 	ts->looks.wants_older = ts->context->is_sampling;

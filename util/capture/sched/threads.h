@@ -32,7 +32,7 @@ struct threads_source {
 	double fraction;  /* see weigh() */
 	bool counts_time; /* for a verdict, until the last sleeps have been added */
 	bool is_resting;
-	u32 gated_pid;		/* of the command, until it has left the sleep in which we keep it */
+	u32 gated_pid; /* of the command, until it has left the sleep in which we keep it */
 	struct profile remarks; /* only its notes, which every report gets */
 };
 

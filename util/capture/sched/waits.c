@@ -2,15 +2,16 @@
 /*
  * Follows the waits that looks have met, from there to their ends.
  *
- * The finders tell which lock a sleeper waits for, as they do for a snapshot. The scheduler has noted
- * when the sleep began, and the thread's cycle tells when it ended, and who ended it. A waiter that
- * is woken, loses the lock and sleeps again is still in one wait: its cycles have the same "began".
+ * The finders tell which lock a sleeper waits for, as they do for a snapshot. The scheduler has
+ * noted when the sleep began, and the thread's cycle tells when it ended, and who ended it. A
+ * waiter that is woken, loses the lock and sleeps again is still in one wait: its cycles have the
+ * same "began".
  *
- * A look meets a wait of length L with a chance of L / gap, so one that is shorter than the gap stands
- * for gap / L like it. Their lengths then add up to an unbiased estimate of all the waiting.
+ * A look meets a wait of length L with a chance of L / gap, so one that is shorter than the gap
+ * stands for gap / L like it. Their lengths then add up to an unbiased estimate of all the waiting.
  *
- * Each look also leaves facts about the wait's lock, for analysis/looks.c: its owner, if it names one,
- * and the waiters that have been woken but have not run.
+ * Each look also leaves facts about the wait's lock, for analysis/looks.c: its owner, if it names
+ * one, and the waiters that have been woken but have not run.
  */
 #include "base/units.h"
 #include "capture/containers.h"
@@ -119,7 +120,8 @@ static u64 age_of(const struct thread_report *report, const struct thread_snapsh
 {
 	if (thread->wait.since)
 		return thread->wait.since;
-	return (report->cycle.flags & CYCLE_IS_OLDER ? report->task.since : 0) ?: report->cycle.began;
+	return (report->cycle.flags & CYCLE_IS_OLDER ? report->task.since : 0) ?:
+										 report->cycle.began;
 }
 
 static struct met_wait *begin_wait(struct threads_source *ts, const struct look *look,
@@ -280,7 +282,8 @@ void threads__settle_waits(struct threads_source *ts)
 		} else if (is_open(met) && (stop || met->is_left)) {
 			/* If it has left, the record of its end was lost. */
 			end_wait(ts, met, cut_at(met, met->is_left ? met->open_at + 1 : stop));
-		} else if (!is_open(met) && (stop || met->wait.end + LONGEST_RETRY_NS < looked_at)) {
+		} else if (!is_open(met) &&
+			   (stop || met->wait.end + LONGEST_RETRY_NS < looked_at)) {
 			end_wait(ts, met, met->wait);
 		} else {
 			looks__revisit(&ts->looks, met->details.record.kernel_id);

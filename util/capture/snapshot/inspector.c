@@ -35,7 +35,7 @@ static bool uses(const struct inspector *in, const struct lock_finder *finder)
 	return !in->is_for_trace || !finder->take_wake_up || !in->opts->resting_period;
 }
 
-#define for_each_finder(family, in)                    \
+#define for_each_finder(family, in)                  \
 	for_each_family(family, (in)->opts->sources) \
 		if (uses(in, family->finder))
 
@@ -130,7 +130,8 @@ static void read_stacks(struct inspector *in, struct thread_snapshot *thread)
 
 static void ask_finders(struct inspector *in, struct thread_snapshot *thread)
 {
-	for_each_finder(family, in) {
+	for_each_finder(family, in)
+	{
 		if (thread->wait.key.type || !family->finder->explain)
 			continue;
 		family->finder->explain(in, in->finder_data[family->source], thread);
@@ -188,7 +189,8 @@ void inspector__open(struct inspector *in)
 	in->is_open = true;
 	if (!in->window)
 		thread_list__open(in);
-	for_each_finder(family, in) {
+	for_each_finder(family, in)
+	{
 		if (family->finder->open)
 			in->finder_data[family->source] = family->finder->open(in);
 	}
@@ -209,7 +211,8 @@ void inspector__begin(struct inspector *in, u64 time)
 
 void inspector__survey(struct inspector *in)
 {
-	for_each_finder(family, in) {
+	for_each_finder(family, in)
+	{
 		if (family->finder->survey)
 			family->finder->survey(in, in->finder_data[family->source]);
 	}
@@ -221,7 +224,8 @@ void inspector__explain_added(struct inspector *in)
 		ask_finders(in, thread);
 		if (!thread->wait.key.type)
 			continue;
-		thread->party.place.stack = thread->party.place.stack ?:
+		thread->party.place.stack =
+			thread->party.place.stack ?:
 						    inspector__details(in, thread)->stack.named.stack;
 		name_thread(in, &thread->party);
 	}

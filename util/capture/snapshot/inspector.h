@@ -34,20 +34,21 @@ struct inspector {
 	const struct evlist *evlist;
 	bool is_for_trace;     /* if not, the live sources are not running */
 	bool wants_all_stacks; /* of the target's threads, and not only of those that wait */
-	/* Only for the looks of a trace, which bring their own threads, and only those that changed. */
+	/* Only for the looks of a trace, which bring their own threads, and only those that
+	 * changed. */
 	struct window *window;
 	VEC(const struct task_record *) met; /* all of those, and not only the ones that may wait */
 	struct source_context *context;
 	struct unwinder *unwinder;
 	struct snapshot snapshot;
-	details_vec all_details;	       /* in the order of its threads */
-	struct blocked_bpf *skel;	       /* NULL if only /proc can be read */
-	const char *no_bpf;		       /* and then why */
-	struct map spans;	 /* see locks/futex/vm_finder.c */
-	struct map spaces;	 /* by process, in this look */
-	struct map owners;	 /* of the locks of programs, in this look */
-	struct map exit_futexes; /* see locks/futex/finder.c */
-	struct map own_ids;	 /* see inspector__our_id() */
+	details_vec all_details;  /* in the order of its threads */
+	struct blocked_bpf *skel; /* NULL if only /proc can be read */
+	const char *no_bpf;	  /* and then why */
+	struct map spans;	  /* see locks/futex/vm_finder.c */
+	struct map spaces;	  /* by process, in this look */
+	struct map owners;	  /* of the locks of programs, in this look */
+	struct map exit_futexes;  /* see locks/futex/finder.c */
+	struct map own_ids;	  /* see inspector__our_id() */
 	u64 watch_until; /* a finder has seen what it can tell only by a look at this time */
 	u32 own_pid;
 	bool is_open;

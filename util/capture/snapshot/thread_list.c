@@ -93,7 +93,8 @@ static void list_by_bpf(struct inspector *in)
 		snapshot__note(&in->snapshot,
 			       internf("the threads cannot be listed: %s", strerror(errno)));
 	while (iterator__next(list, &thread, sizeof(thread)))
-		thread_list__append(in, &(struct thread_details){ thread.task, .kernel = thread.kernel });
+		thread_list__append(
+			in, &(struct thread_details){ thread.task, .kernel = thread.kernel });
 }
 
 /* The call's number and its six arguments, if it is in one; then sp and ip. False if it runs. */

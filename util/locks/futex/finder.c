@@ -92,10 +92,9 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 {
 	struct thread_details *details = inspector__details(in, thread);
 	const struct task_record *record = &details->record;
-	struct futex_sleep sleep = {
-		&details->stack.named, .word = record->args[0],
-		.call_type = futex_call_type(record->args[1] & FUTEX_COMMAND, record->args[2])
-	};
+	struct futex_sleep sleep = { &details->stack.named, .word = record->args[0],
+				     .call_type = futex_call_type(record->args[1] & FUTEX_COMMAND,
+								  record->args[2]) };
 	struct row_key *key = &thread->wait.key;
 	struct futex_lock lock;
 
@@ -105,7 +104,8 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		sleep.parked = sleep.stack->parked;
 	if (!vm_waits__explain(in, thread, &sleep, &lock)) {
 		lock = futex__identify(&sleep);
-		if (!in->window || !futex__is_idle(&in->unwinder->turns, sleep.stack, lock.primitive))
+		if (!in->window ||
+		    !futex__is_idle(&in->unwinder->turns, sleep.stack, lock.primitive))
 			find_native_holder(in, thread, &sleep, &lock);
 	}
 	key->source = SOURCE_PTHREAD;

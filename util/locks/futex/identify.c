@@ -98,7 +98,8 @@ struct futex_lock futex__identify(const struct futex_sleep *sleep)
 	} else {
 		lock.primitive =
 			runtime__settle(stack->runtime, stack->kind, sleep->call_type, &lock.addr);
-		lock.addr = runtime__condvar_address(lock.addr, sleep->call_type, stack->word_offset);
+		lock.addr =
+			runtime__condvar_address(lock.addr, sleep->call_type, stack->word_offset);
 		lock.traits = native_traits(lock.primitive, stack->runtime);
 	}
 	return lock;

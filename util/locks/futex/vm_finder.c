@@ -41,8 +41,9 @@ static u32 find_holder(struct inspector *in, struct vm *vm, const struct thread_
 	u32 *own_id = map__get(&in->owners, key, sizeof(key), sizeof(*own_id));
 
 	if (!*own_id && wait->owner)
-		*own_id = in->window ? machines__owner(in->unwinder, thread->party.pid, wait->owner) :
-				       vm__owner(vm, wait->owner);
+		*own_id = in->window ?
+				  machines__owner(in->unwinder, thread->party.pid, wait->owner) :
+				  vm__owner(vm, wait->owner);
 	else if (!*own_id && ops->search_owner && wait->as != PARKED_FOR_GIL && !in->window)
 		*own_id = ops->search_owner(
 			vm, vm__sleeper(vm, inspector__details(in, thread)->record.own_id), lock);
@@ -60,7 +61,7 @@ static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snaps
 	struct span *last = map__get(&in->spans, &thread->party.tid, sizeof(u32), sizeof(*last));
 	struct snapshot_wait *wait = &thread->wait;
 	bool is_gil = lock->primitive == PRIMITIVE_GIL;
-	struct span now = { lock->addr,    is_gil ? vm__gil_turn(vm) : 0,
+	struct span now = { lock->addr,	       is_gil ? vm__gil_turn(vm) : 0,
 			    thread->switches,  in->snapshot.time,
 			    in->snapshot.time, wait->holder };
 	u64 nr_looks = 1 + (now.time - last->time) / BETWEEN_ITS_LOOKS_NS;

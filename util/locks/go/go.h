@@ -21,7 +21,7 @@ struct go_tracee {
 	u64 seed_time;
 	struct pacer looks, timings; /* at its goroutines: see go_tracee__look() and add_times() */
 	u64 last_turn, timed_until;
-	struct map own_ids;			   /* our ids of its threads, by their own */
+	struct map own_ids; /* our ids of its threads, by their own */
 };
 
 struct go_source {

@@ -225,7 +225,8 @@ static void set_blocker(struct inspector *in, struct cluster_look *look, const s
 		list_blockers(&in->snapshot, wait);
 }
 
-/* Nothing tells who holds an LWLock until that lets go. So any backend's statement may be wanted. */
+/* Nothing tells who holds an LWLock until that lets go. So any backend's statement may be wanted.
+ */
 static void sample_statements(struct inspector *in, struct cluster_look *look, u32 parent)
 {
 	if (look->has_statements)
@@ -271,7 +272,8 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 		return;
 	thread->wait.key = pg_queues__key(&look->queues, wait);
 	if (inspector__unwind(in, thread))
-		thread->party.place.stack = pg_probes__from_caller(details->stack.whole, !wait->mode);
+		thread->party.place.stack =
+			pg_probes__from_caller(details->stack.whole, !wait->mode);
 	if (in->window) {
 		thread->is_target |= !in->evlist->cgroups.nr;
 		if (!wait->mode)

@@ -14,7 +14,7 @@
 static const struct pace pace = { 20 * NSEC_PER_MSEC, 500 * NSEC_PER_MSEC, 50, 0 };
 
 void pg_watcher__add_wait(struct pg_queues *q, struct pg_servers *all, const struct pg_wait *wait,
-		     struct window *window)
+			  struct window *window)
 {
 	const struct blocking *last = window__last_blocking(window, wait->pid);
 	struct pg_member member = pg_queues__blocker(q, wait);
