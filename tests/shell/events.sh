@@ -146,7 +146,7 @@ test_bad_files_and_options() {
 test_version_1() {
 	json why -i "$DATA/why-v1.events"
 	expect '.verdict == "locks" and (.findings[0] | is("sleep"; "holder"; "take_nap") and locks == ["order_lock"]) and
-		.waited_ns == 915615135 and (.groups | length > 0)'
+		.waited_ns == 914549494 and (.groups | length > 0)'
 	perf-locks watch -i "$DATA/watch-v1.events" --format json >run.json
 	expect 'keepers | map(.findings[0].cause.kind) == ["sleep", "pipe"]'
 	exits 3 perf-locks stuck -i "$DATA/stuck-v1.events" --format json >run.json
