@@ -48,8 +48,9 @@ __noinline int read_vm_wait(struct vm_walk *w, __u64 futex, __u32 call_type, str
 	if (!w || !wait)
 		return NOT_PARKED;
 	__builtin_memset(wait, 0, sizeof(*wait));
-	vm_read_wait(&w->layout, own_tid(), w->layout.kind == VM_HOTSPOT ? find_vm_thread(w) : 0,
-		     futex, call_type, regs_sp(user_regs(bpf_get_current_task_btf())), wait);
+	vm_read_wait(&w->layout, own_tid(),
+		     vm_notes_waits_in_thread(&w->layout) ? find_vm_thread(w) : 0, futex, call_type,
+		     regs_sp(user_regs(bpf_get_current_task_btf())), wait);
 	return wait->as;
 }
 
@@ -61,7 +62,7 @@ __noinline __u64 note_class(struct vm_walk *w, __u64 monitor)
 
 	if (!w)
 		return 0;
-	hotspot_read_class(&w->layout, monitor, &w->frame);
+	vm_read_class(&w->layout, monitor, &w->frame);
 	if (!w->frame.addr)
 		return 0;
 	key = (struct space_address){ w->space, vm_word(&w->layout, &w->frame) };
@@ -93,7 +94,7 @@ __noinline int note_vm_wait(struct wait_slot *slot, __u64 futex)
 	if (!slot || !wait || !w || !w->vm.layout.kind || !(w->vm.is_inside || w->stuck))
 		return false;
 	/* A service thread is not in the list, which is not searched for it at every sleep. */
-	if (w->vm.layout.kind == VM_HOTSPOT && !w->vm.has_frames && !w->stuck)
+	if (vm_notes_waits_in_thread(&w->vm.layout) && !w->vm.has_frames && !w->stuck)
 		return false;
 	if (!read_vm_wait(&w->vm, futex, slot->timed.key.type, wait))
 		return false;

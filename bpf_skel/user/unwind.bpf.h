@@ -150,22 +150,23 @@ static __always_inline __u32 read_int(__u64 addr)
 	return value;
 }
 
-/* The word for a frame in the code that HotSpot has generated. */
-__noinline __u64 hotspot_word(struct walk *w)
+/* The word for a frame in the code that a virtual machine has generated. */
+__noinline __u64 generated_word(struct walk *w)
 {
 	const struct vm_layout *vm;
 	struct unwind_rule *where;
 	struct space_address key;
 	struct vm_frame *frame;
+	int offset;
 
 	if (!w)
 		return 0;
 	vm = &w->vm.layout;
 	frame = &w->vm.frame;
-	if (w->ip >= vm->hotspot.interpreter_start && w->ip < vm->hotspot.interpreter_end) {
-		frame->addr = read_word((w->bp_at ? read_word(w->bp_at) : w->bp) + FRAME_METHOD);
-		frame->check = hotspot_method_check(vm, frame->addr);
-		frame->position = IN_METHOD;
+	offset = vm_method_offset(vm, w->ip);
+	if (offset) {
+		vm_read_method(vm, read_word((w->bp_at ? read_word(w->bp_at) : w->bp) + offset),
+			       frame);
 		return vm_word(vm, frame);
 	}
 	*frame = (struct vm_frame){ w->ip, 0, WHERE_IS_CHECK };
@@ -179,14 +180,9 @@ __noinline __u64 hotspot_word(struct walk *w)
 /* The word for the next frame: its address, unless it is one of a virtual machine's. */
 static __always_inline __u64 next_word(struct walk *w)
 {
-	const struct vm_layout *vm = &w->vm.layout;
-
 	if (w->vm.in_segment)
-		return next_cpython_word(&w->vm) ?: w->ip;
-	if (vm->kind == VM_HOTSPOT && w->ip >= vm->hotspot.code_start &&
-	    w->ip < vm->hotspot.code_end)
-		return hotspot_word(w);
-	return w->ip;
+		return next_listed_word(&w->vm) ?: w->ip;
+	return vm_has_generated(&w->vm.layout, w->ip) ? generated_word(w) : w->ip;
 }
 
 /* Adds a frame to the stack. Returns whether that is deep enough. */
@@ -296,7 +292,7 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		return 1;
 	if (rule->flags & RULE_STAYS)
 		return 0;
-	if ((rule->flags & RULE_RUNS_SEGMENT) && w->vm.layout.kind == VM_CPYTHON) {
+	if ((rule->flags & RULE_RUNS_SEGMENT) && vm_lists_frames(&w->vm.layout)) {
 		if (!w->vm.has_top)
 			w->vm.next_frame = find_top_frame(&w->vm);
 		w->vm.has_top = true;
@@ -365,7 +361,7 @@ static long list_frame(__u32 i, struct listing *listing)
 	asm volatile("" : "+r"(index));
 	if (!w->next_frame || index >= MAX_VM_FRAMES)
 		return 1;
-	next_cpython_word(w);
+	next_listed_word(w);
 	listing->record->frames[index] = w->frame;
 	listing->record->nr = index + 1;
 	return 0;
@@ -377,7 +373,7 @@ __noinline __u64 begin_copy(struct vm_walk *w)
 	__u64 id = new_record_id() | STACK_IS_USER;
 	struct listing listing = { .walk = w };
 
-	if (!w || w->layout.kind != VM_CPYTHON)
+	if (!w || !vm_lists_frames(&w->layout))
 		return id;
 	w->next_frame = find_top_frame(w);
 	listing.record = bpf_ringbuf_reserve(&records, sizeof(*listing.record), 0);

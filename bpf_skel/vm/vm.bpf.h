@@ -4,7 +4,7 @@
 #define PERF_LOCKS_BPF_SKEL_VM_BPF_H
 
 #include "bpf_skel/user/spaces.bpf.h"
-#include "bpf_skel/vm/threads.h"
+#include "bpf_skel/vm/machines.h"
 
 /* By first_space(). */
 struct {
@@ -99,15 +99,15 @@ __noinline __u64 find_vm_thread(struct vm_walk *w)
 
 static __always_inline __u64 find_top_frame(struct vm_walk *w)
 {
-	return find_vm_thread(w) ? cpython_top_frame(&w->layout, w->thread) : 0;
+	return find_vm_thread(w) ? vm_top_frame(&w->layout, w->thread) : 0;
 }
 
-/* Reads CPython's next frame into w->frame, and returns its word; 0 if it is none to show. */
-__noinline __u64 next_cpython_word(struct vm_walk *w)
+/* Reads the list's next frame into w->frame, and returns its word; 0 if it is none to show. */
+__noinline __u64 next_listed_word(struct vm_walk *w)
 {
 	if (!w)
 		return 0;
-	w->next_frame = cpython_read_frame(&w->layout, w->next_frame, &w->frame);
+	w->next_frame = vm_read_frame(&w->layout, w->next_frame, &w->frame);
 	w->in_segment = !(w->frame.position & ENDS_SEGMENT);
 	return w->frame.addr ? vm_word(&w->layout, &w->frame) : 0;
 }

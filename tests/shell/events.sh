@@ -148,7 +148,7 @@ test_version_1() {
 	expect '.verdict == "locks" and (.findings[0] | is("sleep"; "holder"; "take_nap") and locks == ["order_lock"]) and
 		.waited_ns == 914549494 and (.groups | length > 0)'
 	perf-locks watch -i "$DATA/watch-v1.events" --format json >run.json
-	expect 'keepers | map(.findings[0].cause.kind) == ["sleep", "pipe"]'
+	expect 'keepers | map([.findings[0].cause.kind, .ongoing]) == [["sleep", false], ["pipe", true], ["pipe", false]]'
 	exits 3 perf-locks stuck -i "$DATA/stuck-v1.events" --format json >run.json
 	expect '.findings[0] | .cause.kind == "deadlock" and .waiters.threads == 3'
 }

@@ -15,7 +15,7 @@
 static struct blocking_range looks_at(struct window *window, const struct wait *wait)
 {
 	if (!source__is_database(wait->key.source) ||
-	    wait->key.type != lock_kind__type(KIND_POSTGRES_HEAVYWEIGHT))
+	    !lock_type__is_of_transaction(wait->key.type, wait->key.source))
 		return (struct blocking_range){};
 	return window__blockings(window, wait->waiter.id, wait->begin, wait->end);
 }

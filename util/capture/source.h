@@ -72,8 +72,6 @@ struct trace_opts {
 	void *event_context;
 };
 
-struct cluster;
-struct pg_servers;
 struct unwinder;
 
 /* What the sources of one trace have in common. */
@@ -81,8 +79,7 @@ struct source_context {
 	struct window *window;
 	struct unwinder *unwinder;	       /* made by the first source that needs it */
 	struct kernel_symbols *kernel_symbols; /* those of the kernel source, if it has any */
-	const struct cluster *cluster;	       /* these two are the PostgreSQL source's */
-	struct pg_servers *postgres;
+	void *for_finder[NR_SOURCES];	       /* what a family's source shares with its finder */
 	/* The waits that a quick finder can tell are left to the looks: see sched/looks.c. */
 	bool is_sampling;
 };
@@ -105,7 +102,24 @@ struct source {
 	u64 due, looked_at;
 };
 
+/* The target as the user has named it, which a family of servers may widen to a whole server. */
+struct targeting {
+	const struct target *target;
+	struct trace_opts *trace;
+	struct evlist *evlist;
+	struct profile *profile;
+	bool is_for_snapshot, names_source;
+	pid_t server; /* set to its first process, if the target has become that server */
+};
+
+/* Prints one line of "check", and returns @works. */
+typedef bool check_line_fn(bool works, const char *name, const char *lack, const char *remedy);
+
 struct source_ops {
+	/* Optional: before prepare(), or a snapshot. It may take its source out of the trace. */
+	int (*choose_target)(struct targeting *targeting);
+	/* Optional: whether the servers that run could be traced. */
+	void (*check)(bool has_uprobes, check_line_fn *line);
 	/*
 	 * Loads and attaches. Even on failure, a source in @out is given to finish(); on success
 	 * there may be none.

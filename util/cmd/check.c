@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What works on this machine, and the remedy for what does not. */
-#include "base/intern.h"
 #include "base/msg.h"
 #include "capture/bpf/features.h"
+#include "capture/families.h"
 #include "cmd/commands.h"
 #include "cmd/parse.h"
 #include "cmd/session.h"
-#include "locks/postgres/cluster.h"
-#include "locks/postgres/probes.h"
 #include "target/cgroup.h"
 
 #include <unistd.h>
@@ -38,33 +36,12 @@ static bool check_source(enum lock_source source, const char *name)
 	return line(!err, name, "a trace could not start", "Mend what is named above.");
 }
 
-/* By its file alone: a check puts no probe into a server. */
-static void check_server(pid_t postmaster, bool can_probe)
+static void check_servers(bool has_uprobes)
 {
-	const char *name = internf("PostgreSQL's locks (-p %d)", postmaster);
-	const char *path = internf("/proc/%d/exe", postmaster);
-	struct binary *binary = binary__open(path);
-
-	if (!can_probe || !binary)
-		line(false, name, "they need uprobes and the server's file",
-		     "Mend what is named above, and run it as root.");
-	else
-		line(!pg_probes__check(binary, path), name, "its probes cannot be placed",
-		     "Use a server of version 14 or later, best one built with --enable-dtrace.");
-	binary__close(binary);
-}
-
-static void check_postgres(bool can_probe)
-{
-	u64_vec postmasters = {};
-
-	cluster__list(&postmasters);
-	if (!postmasters.nr)
-		line(false, "PostgreSQL's locks", "no server is running that we may see",
-		     "If one runs, run this as root.");
-	vec__for_each(pid, &postmasters)
-		check_server(*pid, can_probe);
-	vec__free(&postmasters);
+	for_each_family(family, ALL_SOURCES) {
+		if (family->live->check)
+			family->live->check(has_uprobes, line);
+	}
 }
 
 static bool has_debug_info(const struct kallsyms *syms)
@@ -120,8 +97,8 @@ int cmd_check(int argc, char **argv)
 	     "kernel lock holds (--hold, klockstat)",
 	     "they need kernel lock waits, and fentry or kprobes",
 	     "-o shows who holds a contended lock without them.");
-	check_postgres(check_source(SOURCE_PTHREAD, "pthread lock waits") &&
-		       feature__present(FEATURE_UPROBES));
+	check_servers(check_source(SOURCE_PTHREAD, "pthread lock waits") &&
+		      feature__present(FEATURE_UPROBES));
 	check_source(SOURCE_FILE, "file lock waits");
 	check_symbols();
 	line(!evlist__own_pid_ns(), "all processes of the machine", OWN_PID_NS_LACK,

@@ -45,10 +45,10 @@ const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
 	[KIND_PTHREAD_SAFEPOINT] = { "safepoint", SOURCE_PTHREAD, LOCK_IDLE, 0 },
 	[KIND_PTHREAD_PINNED] = { "pinned", SOURCE_PTHREAD, LOCK_IDLE, 0 },
 
-	[KIND_POSTGRES_LWLOCK_READ] = { "lwlock:R", SOURCE_POSTGRES, LOCK_SHARED, 0 },
-	[KIND_POSTGRES_LWLOCK_WRITE] = { "lwlock:W", SOURCE_POSTGRES, LOCK_SHARED, 0 },
+	[KIND_POSTGRES_LWLOCK_READ] = { "lwlock:R", SOURCE_POSTGRES, LOCK_SHARED, 0, "shared LWLock" },
+	[KIND_POSTGRES_LWLOCK_WRITE] = { "lwlock:W", SOURCE_POSTGRES, LOCK_SHARED, 0, "exclusive LWLock" },
 	[KIND_POSTGRES_LWLOCK] = { "lwlock", SOURCE_POSTGRES, LOCK_SHARED | LOCK_UNLISTED, 0 },
-	[KIND_POSTGRES_HEAVYWEIGHT] = { "heavyweight", SOURCE_POSTGRES, LOCK_SHARED, 0 },
+	[KIND_POSTGRES_HEAVYWEIGHT] = { "heavyweight", SOURCE_POSTGRES, LOCK_SHARED | LOCK_OF_TRANSACTION, 0 },
 
 	[KIND_FILE_FLOCK] = { "flock", SOURCE_FILE, 0, 0 },
 	[KIND_FILE_POSIX] = { "posix", SOURCE_FILE, 0, 0 },
@@ -118,6 +118,18 @@ bool lock_type__can_be_shared(const char *type)
 	}
 	/* Of a type that we lack, a mode is the only sign. */
 	return strchr(type, ':');
+}
+
+bool lock_type__is_of_transaction(const char *type, enum lock_source source)
+{
+	for (enum lock_kind kind = 0; type && kind < NR_LOCK_KINDS; kind++) {
+		const struct lock_kind_info *info = &lock_kinds[kind];
+
+		if ((info->properties & LOCK_OF_TRANSACTION) && info->source == source &&
+		    !strcmp(type, info->name))
+			return true;
+	}
+	return false;
 }
 
 bool lock_type__only_spins(const char *type, enum lock_source source)

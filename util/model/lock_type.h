@@ -81,15 +81,17 @@ enum lock_property {
 	LOCK_SHARED = 1 << 0, /* several threads can hold it at once */
 	LOCK_IDLE =
 		1 << 1, /* its waiters wait for work, not for a holder: shown only with --idle */
-	LOCK_UNLISTED = 1 << 2, /* it is not among the choices of -Y */
-	LOCK_MATERIAL = 1 << 3, /* a program may make a lock of its own out of it */
+	LOCK_UNLISTED = 1 << 2,	      /* it is not among the choices of -Y */
+	LOCK_MATERIAL = 1 << 3,	      /* a program may make a lock of its own out of it */
+	LOCK_OF_TRANSACTION = 1 << 4, /* its server keeps a queue, which tells who blocks whom */
 };
 
 struct lock_kind_info {
 	const char *name; /* a family, and after a colon its mode, if it has one */
 	enum lock_source source;
-	u32 properties;	  /* bits of enum lock_property */
-	u32 kernel_flags; /* those of lock:contention_begin */
+	u32 properties;		     /* bits of enum lock_property */
+	u32 kernel_flags;	     /* those of lock:contention_begin */
+	const char *histogram_title; /* if --hold --hist sums it up by itself */
 };
 
 extern const struct lock_kind_info lock_kinds[NR_LOCK_KINDS];
@@ -105,6 +107,7 @@ const char *lock_type__family(const char *type);
 /* Whether several threads can hold such a lock at once. */
 bool lock_type__can_be_shared(const char *type);
 bool lock_type__only_spins(const char *type, enum lock_source source);
+bool lock_type__is_of_transaction(const char *type, enum lock_source source);
 /* Whether -Y @wanted selects kinds of these @sources, and only those that are always idle. */
 bool lock_type__is_idle(const char *wanted, u32 sources);
 /* The interned type or family that -Y means by @word, or NULL if no source in @sources has it. */

@@ -49,7 +49,7 @@ static const char *advice_for_statement(const struct finding *finding)
 	const char *query = last->holder.backend.query;
 	enum cause_kind kind = finding->cause.kind;
 
-	if (last->type != lock_kind__type(KIND_POSTGRES_HEAVYWEIGHT) || !query ||
+	if (!lock_type__is_of_transaction(last->type, last->source) || !query ||
 	    kind == CAUSE_CLIENT || kind == CAUSE_DEADLOCK || kind == CAUSE_STOPPED ||
 	    strcasestr(query, "concurrently"))
 		return NULL;

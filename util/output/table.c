@@ -159,15 +159,17 @@ static void write_row(const struct view *view, const struct layout *layout, cons
 	}
 }
 
-static void write_lwlock_histograms(const struct view *view, enum lock_kind kind, const char *mode,
-				    FILE *out)
+static void write_kinds_histograms(const struct view *view, enum lock_kind kind, FILE *out)
 {
-	const struct row_key key = { .source = SOURCE_POSTGRES, .type = lock_kind__type(kind) };
+	const struct lock_kind_info *info = &lock_kinds[kind];
+	const struct row_key key = { .source = info->source, .type = lock_kind__type(kind) };
 	const struct row *row =
 		map__find(&view->by_type.rows, &key, sizeof(key)) ?: &(struct row){};
 
-	histogram__write(&row->hold, internf("%s LWLock holds", mode), out);
-	histogram__write(&row->wait, internf("%s LWLock waits", mode), out);
+	if (!info->histogram_title || !(view->profile.sources & BIT(info->source)))
+		return;
+	histogram__write(&row->hold, internf("%s holds", info->histogram_title), out);
+	histogram__write(&row->wait, internf("%s waits", info->histogram_title), out);
 }
 
 static void write_rows(const struct view *view, FILE *out)
@@ -183,10 +185,9 @@ static void write_rows(const struct view *view, FILE *out)
 static void table__write(const struct view *view, FILE *out)
 {
 	write_rows(view, out);
-	if (view->opts->hist && (view->profile.measures & BIT(MEASURE_HOLD)) &&
-	    (view->profile.sources & BIT(SOURCE_POSTGRES))) {
-		write_lwlock_histograms(view, KIND_POSTGRES_LWLOCK_WRITE, "exclusive", out);
-		write_lwlock_histograms(view, KIND_POSTGRES_LWLOCK_READ, "shared", out);
+	if (view->opts->hist && (view->profile.measures & BIT(MEASURE_HOLD))) {
+		for (enum lock_kind kind = NR_LOCK_KINDS; kind--;)
+			write_kinds_histograms(view, kind, out);
 	}
 	if (!view->opts->quiet)
 		output__remarks(view, "", out);

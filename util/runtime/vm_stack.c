@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The stacks of a virtual machine's threads. The walk is that of unwind.bpf.h. */
 #include "base/intern.h"
-#include "bpf_skel/vm/threads.h"
+#include "bpf_skel/vm/machines.h"
 #include "runtime/vm.h"
 
 /* As many as the kernel has rules for. */
@@ -53,22 +53,20 @@ void vm__make_room(struct vm *vm)
 
 bool vm__has_generated(const struct vm *vm, u64 addr)
 {
-	return vm && vm->layout.kind == VM_HOTSPOT && addr >= vm->layout.hotspot.code_start &&
-	       addr < vm->layout.hotspot.code_end;
+	return vm && vm_has_generated(&vm->layout, addr);
 }
 
 static u64 generated_word(struct vm *vm, const struct vm_stack *stack, bool is_top)
 {
-	const struct hotspot_layout *hs = &vm->layout.hotspot;
 	const u64 ip = stack->regs.ip;
+	const int offset = vm_method_offset(&vm->layout, ip);
 	const struct vm_frame where = { ip, 0, WHERE_IS_CHECK };
 	struct vm_frame raw = { ip, 0, is_top ? AT_INTERRUPTION : AT_RETURN };
 	const struct user_frame *check = known(vm, &where);
 
-	if (ip >= hs->interpreter_start && ip < hs->interpreter_end) {
-		raw.addr = stack->read(stack->regs.bp + FRAME_METHOD, stack->context);
-		raw.check = hotspot_method_check(&vm->layout, raw.addr);
-		raw.position = IN_METHOD;
+	if (offset) {
+		vm_read_method(&vm->layout, stack->read(stack->regs.bp + offset, stack->context),
+			       &raw);
 		return vm__learn(vm, &raw);
 	}
 	if (check)
@@ -83,12 +81,12 @@ static u64 generated_word(struct vm *vm, const struct vm_stack *stack, bool is_t
 
 size_t vm__read_frames(struct vm *vm, u32 own_id, struct vm_frame frames[MAX_VM_FRAMES])
 {
-	u64 thread = vm->layout.kind == VM_CPYTHON ? vm__sleeper(vm, own_id) : 0;
-	u64 next = thread ? cpython_top_frame(&vm->layout, thread) : 0;
+	u64 thread = vm_lists_frames(&vm->layout) ? vm__sleeper(vm, own_id) : 0;
+	u64 next = thread ? vm_top_frame(&vm->layout, thread) : 0;
 	size_t nr = 0;
 
 	while (next && nr < MAX_VM_FRAMES)
-		next = cpython_read_frame(&vm->layout, next, &frames[nr++]);
+		next = vm_read_frame(&vm->layout, next, &frames[nr++]);
 	return nr;
 }
 

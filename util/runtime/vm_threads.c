@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "base/proc.h"
 #include "base/units.h"
-#include "bpf_skel/vm/threads.h"
+#include "bpf_skel/vm/machines.h"
 #include "runtime/vm.h"
 
 #define MAX_THREADS 65536

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the threads of a virtual machine wait for. */
-#include "bpf_skel/vm/threads.h"
+#include "bpf_skel/vm/machines.h"
 #include "runtime/vm.h"
 
 struct vm_wait vm__read_wait(struct vm *vm, u32 own_id, u64 futex, u32 call_type, u64 sp)
 {
-	u64 thread = vm->layout.kind == VM_HOTSPOT ? vm__sleeper(vm, own_id) : 0;
+	u64 thread = vm_notes_waits_in_thread(&vm->layout) ? vm__sleeper(vm, own_id) : 0;
 	struct vm_wait wait = {};
 
 	vm_read_wait(&vm->layout, own_id, thread, futex, call_type, sp, &wait);
@@ -18,7 +18,7 @@ const char *vm__name_monitor(struct vm *vm, u64 monitor)
 	struct vm_frame raw;
 	u64 word;
 
-	hotspot_read_class(&vm->layout, monitor, &raw);
+	vm_read_class(&vm->layout, monitor, &raw);
 	word = vm__learn(vm, &raw);
 	class = map__find(&vm->frames, &word, sizeof(word));
 	return class->function;

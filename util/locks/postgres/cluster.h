@@ -13,6 +13,12 @@ struct cluster {
 	const char *binary; /* a path to open it by */
 };
 
+/* What the source of a trace shares with the finder. */
+struct pg_traced {
+	const struct cluster *cluster;
+	struct pg_servers *servers;
+};
+
 /* Whether the process runs a server's program. */
 bool cluster__is_server(pid_t pid);
 /* Whether the cluster of that postmaster is the chosen one, or one of them. */

@@ -26,12 +26,13 @@ struct postgres_finder {
 
 static void *open_finder(struct inspector *in)
 {
+	const struct pg_traced *traced = in->context->for_finder[SOURCE_POSTGRES];
 	struct postgres_finder *f = xzalloc(1, sizeof(*f));
 
 	f->own.processes = &in->unwinder->processes;
 	if (in->opts->pgdata || in->evlist->watched.nr)
 		f->own.named = in->opts->postmaster;
-	f->servers = in->context->postgres ?: &f->own;
+	f->servers = traced ? traced->servers : &f->own;
 	return f;
 }
 
@@ -63,8 +64,10 @@ static bool has_locked_memory(const struct inspector *in, const struct thread_sn
 
 static bool is_wanted(const struct inspector *in, u32 postmaster)
 {
+	const struct pg_traced *traced = in->context->for_finder[SOURCE_POSTGRES];
+
 	if (in->is_for_trace)
-		return in->context->cluster && cluster__has(in->context->cluster, postmaster);
+		return traced && cluster__has(traced->cluster, postmaster);
 	return cluster__is_server(postmaster);
 }
 

@@ -11,6 +11,7 @@
 #include "locks/postgres/objects.h"
 #include "locks/postgres/probes.h"
 #include "locks/postgres/query.h"
+#include "locks/postgres/target.h"
 #include "locks/postgres/watcher.h"
 
 #include "postgres.skel.h"
@@ -39,6 +40,7 @@ struct postgres_source {
 	const struct evlist *evlist;
 	struct source_context *context;
 	struct cluster cluster;
+	struct pg_traced traced;
 	bool is_awaited; /* see cluster__is_awaited() */
 	bool is_stopped;
 	struct pacer searches;
@@ -376,8 +378,8 @@ static int postgres__prepare(const struct trace_opts *opts, const struct evlist 
 	pg->cluster = cluster;
 	pg->opts = opts;
 	pg->is_awaited = cluster__is_awaited(opts, evlist);
-	context->cluster = &pg->cluster;
-	context->postgres = &pg->servers;
+	pg->traced = (struct pg_traced){ &pg->cluster, &pg->servers };
+	context->for_finder[SOURCE_POSTGRES] = &pg->traced;
 	return pg->is_awaited && !cluster.postmaster ? 0 : set_up(pg, opts);
 }
 
@@ -568,13 +570,14 @@ static void postgres__finish(struct source *src)
 {
 	struct postgres_source *pg = postgres_of(user_source__of(src));
 
-	pg->context->cluster = NULL;
-	pg->context->postgres = NULL;
+	pg->context->for_finder[SOURCE_POSTGRES] = NULL;
 	tear_down(pg);
 	free(pg);
 }
 
 const struct source_ops postgres_source = {
+	.choose_target = pg_target__choose,
+	.check = pg_target__check,
 	.prepare = postgres__prepare,
 	.start = postgres__start,
 	.poll = postgres__poll,
