@@ -62,6 +62,7 @@ test_watch_holds_its_memory() {
 	peak=$(awk '/^VmHWM/ { print int($2 / 1024) }' /proc/$watcher/status)
 	figure "$(wc -l <run.json) entries, and a peak of $peak MiB"
 	[ -s run.json ]
+	[ "$peak" -le 150 ]
 }
 
 test_kernel_logs_stay_clean() {
