@@ -357,6 +357,7 @@ static void forget_server(struct postgres_source *pg)
 					.opts = pg->opts,
 					.evlist = pg->evlist,
 					.context = pg->context,
+					.traced = pg->traced,
 					.is_awaited = true };
 }
 
