@@ -18,6 +18,7 @@
 #include "capture/sched/threads.h"
 
 #define MAX_WAITS 65536
+#define SHORTEST_LIMIT_NS (50 * NSEC_PER_MSEC)
 
 struct wait_key {
 	u64 id, began;
@@ -217,12 +218,17 @@ void threads__meet_wait(struct threads_source *ts, const struct look *look,
 static enum outcome outcome_of(const struct met_wait *met, const struct cycle_record *cycle)
 {
 	/* Such a waiter looks at its lock when its timer expires, and may find it free. */
-	if (cycle->outcome || (met->wait.traits & CHANGES_UNSEEN) || cycle->woken == cycle->left)
+	if (cycle->outcome || (met->wait.traits & CHANGES_UNSEEN))
 		return cycle->outcome;
-	return (cycle->flags & CYCLE_TIMED_OUT) ||
-			       (!cycle->waker.tid && (met->lock.flags & WAIT_SPANS_SLEEPS)) ?
-		       OUTCOME_FAILED :
-		       OUTCOME_ACQUIRED;
+	/* The wake-up came before the look, or at the same moment, and so was not seen. */
+	if (cycle->woken == cycle->left || cycle->woken == cycle->end)
+		return OUTCOME_ACQUIRED;
+	/* A server's timers also interrupt waits that go on, and a short one may then end unseen. */
+	if (met->lock.flags & WAIT_SPANS_SLEEPS)
+		return !cycle->waker.tid && cycle->woken - met->wait.begin >= SHORTEST_LIMIT_NS ?
+			       OUTCOME_FAILED :
+			       OUTCOME_ACQUIRED;
+	return cycle->flags & CYCLE_TIMED_OUT ? OUTCOME_FAILED : OUTCOME_ACQUIRED;
 }
 
 void threads__end_sleep(struct threads_source *ts, const struct cycle_record *record)
