@@ -67,6 +67,8 @@ static void add_diagnosis(struct analysis *a, const struct totals *totals)
 
 	memcpy(diagnosis->time_in, totals->time_in, sizeof(diagnosis->time_in));
 	diagnosis->nr_threads = totals->nr_threads;
+	diagnosis->cpu_ns = totals->cpu_ns;
+	diagnosis->idle_cpu_ns = totals->idle_cpu_ns;
 	chains__take(&a->chains, diagnosis);
 	diagnosis->target = a->setup.target;
 	diagnosis->is_of_machine = a->setup.is_of_machine;

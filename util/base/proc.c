@@ -154,6 +154,23 @@ bool proc__is_gone(pid_t id)
 	return kill(id, 0) && errno == ESRCH;
 }
 
+struct cpu_times proc__cpu_times(void)
+{
+	u64 user = 0, nice = 0, system = 0, idle = 0, iowait = 0, irq = 0, softirq = 0;
+	u64 tick = NSEC_PER_SEC / sysconf(_SC_CLK_TCK);
+	FILE *in = fopen("/proc/stat", "re");
+
+	if (!in)
+		return (struct cpu_times){};
+	/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote them */
+	if (fscanf(in, "cpu %llu %llu %llu %llu %llu %llu %llu", &user, &nice, &system, &idle, &iowait,
+		   &irq, &softirq) != 7)
+		tick = 0;
+	fclose(in);
+	return (struct cpu_times){ (user + nice + system + idle + iowait + irq + softirq) * tick,
+				   (idle + iowait) * tick };
+}
+
 void proc__list(pid_t pid, u64_vec *ids)
 {
 	struct dirent *entry;

@@ -47,6 +47,14 @@ void proc__hasten_thread(void);
 void proc__shorten_slice(void);
 /* Of the whole machine, in all namespaces; 0 if that cannot be read. */
 u64 proc__nr_threads(void);
+
+/* Summed over the machine's CPUs. What a hypervisor has taken is in neither. */
+struct cpu_times {
+	u64 all_ns, idle_ns;
+};
+
+/* Since the boot; zeros if that cannot be read. */
+struct cpu_times proc__cpu_times(void);
 /* Appends the ids of a process's threads; for 0, those of all processes. */
 void proc__list(pid_t pid, u64_vec *ids);
 /* Where a file system of that type is mounted, interned; or NULL. */

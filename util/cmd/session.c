@@ -513,6 +513,8 @@ int session__take(struct session *session, struct profile *into)
 	if (counted->diagnosis) {
 		memcpy(totals.time_in, counted->diagnosis->time_in, sizeof(totals.time_in));
 		totals.nr_threads = counted->diagnosis->nr_threads;
+		totals.cpu_ns = counted->diagnosis->cpu_ns;
+		totals.idle_cpu_ns = counted->diagnosis->idle_cpu_ns;
 	}
 	analysis__report(&session->analysis, &totals, into);
 	session->nr_recorded_notes = 0;

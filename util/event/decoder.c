@@ -57,20 +57,21 @@ static const struct stack *take_new_stack(struct event_decoder *d)
 {
 	struct frame frames[STACK_MAX_DEPTH];
 	size_t depth = take_number(d, STACK_MAX_DEPTH);
-	bool is_cut = take_number(d, true);
+	u32 flags = take_number(d, STACK_IS_CUT | STACK_HAS_ORIGINS);
 	const struct stack *stack;
 
 	for (size_t i = 0; i < depth; i++) {
 		frames[i].addr = take_number(d, ~0ULL);
 		frames[i].name = take_string(d);
 		frames[i].lines = take_string(d);
+		frames[i].is_library = flags & STACK_HAS_ORIGINS ? take_number(d, true) : false;
 		d->has_lines |= !!frames[i].lines;
 		require(d, frames[i].name);
 	}
 	if (!require(d, depth))
 		return NULL;
 	stack = stack__intern(frames, depth);
-	return is_cut ? stack__mark_cut(stack) : stack;
+	return flags & STACK_IS_CUT ? stack__mark_cut(stack) : stack;
 }
 
 static const struct stack *take_stack(struct event_decoder *d)

@@ -100,6 +100,7 @@ struct totals {
 	struct overhead overhead;
 	u64 time_in[NR_ACTIVITIES]; /* see struct diagnosis */
 	u32 nr_threads;
+	u64 cpu_ns, idle_cpu_ns;
 };
 
 /* A cycle of a thread in the target, for the verdict. */

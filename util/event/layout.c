@@ -107,7 +107,7 @@ static const struct layout note_layout = LAYOUT(TIME(time), STRING(text), FLAG(i
 static const struct layout totals_layout = LAYOUT(
 	TIME(time), LENGTH(start_time), LENGTH(duration), LENGTH(hidden_ns), FLAG(has_filtered),
 	NUMBERS(lost.count), LENGTH(overhead.allowed_ns), LENGTH(overhead.spent_ns),
-	NUMBERS(overhead.shed_ns), NUMBERS(time_in), NUMBER(nr_threads));
+	NUMBERS(overhead.shed_ns), NUMBERS(time_in), NUMBER(nr_threads), LENGTH(cpu_ns), LENGTH(idle_cpu_ns));
 #undef T
 
 #define T struct fact

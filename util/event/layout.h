@@ -16,6 +16,10 @@
 #define EVENTS_MAGIC_BYTES (sizeof(EVENTS_MAGIC) - 1)
 #define EVENTS_VERSION 1
 
+/* The flags of a stack. With the second, each frame tells whether it is a library's. */
+#define STACK_IS_CUT 1
+#define STACK_HAS_ORIGINS 2
+
 /* So that no sum of a few overflows. */
 #define MAX_STORED_TIME (1ULL << 61)
 

@@ -111,14 +111,20 @@ static void put_string(struct event_writer *w, const char *text)
 
 static void put_stack(struct event_writer *w, const struct stack *stack)
 {
+	u32 flags = 0;
+
 	if (!put_reference(w, &w->stacks, stack))
 		return;
+	for (size_t i = 0; i < stack->depth; i++)
+		flags |= stack->frames[i].is_library ? STACK_HAS_ORIGINS : 0;
 	put_number(w, stack->depth);
-	put_number(w, stack->is_cut);
+	put_number(w, flags | (stack->is_cut ? STACK_IS_CUT : 0));
 	for (size_t i = 0; i < stack->depth; i++) {
 		put_number(w, stack->frames[i].addr);
 		put_string(w, stack->frames[i].name);
 		put_string(w, stack->frames[i].lines);
+		if (flags & STACK_HAS_ORIGINS)
+			put_number(w, stack->frames[i].is_library);
 	}
 }
 

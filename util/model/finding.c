@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "model/statement.h"
 #include "model/time_group.h"
 #include "model/timeline.h"
 
@@ -20,7 +21,7 @@ const struct cause_info cause_info[NR_CAUSE_KINDS] = {
 	[CAUSE_THROTTLED] = { "throttled", "throttled by a CPU quota", NULL,
 		"Raise that cgroup's CPU quota, or run fewer busy threads in it." },
 	[CAUSE_DISK] = { "disk", "waiting for the disk", NULL,
-		"Look at that file system's latency, or do the I/O without the lock." },
+		"Do the I/O without the lock, or look at that file system's latency." },
 	[CAUSE_PAGE_FAULT] = { "page_fault", "waiting in a page fault", "ended the fault",
 		"Keep those pages in memory, or touch them before the lock is taken." },
 	[CAUSE_MEMORY] = { "memory", "reclaiming memory", NULL,
@@ -86,6 +87,35 @@ static const char *table_of(const struct link *link)
 	/* As in "(0,2) of shop.public.orders". */
 	rest = strstr(link->object, " of ");
 	return rest ? intern(rest + strlen(" of ")) : NULL;
+}
+
+bool link__is_gil(const struct link *link)
+{
+	return link->type == lock_kind__type(KIND_PTHREAD_GIL);
+}
+
+bool link__is_of_row(const struct link *link)
+{
+	return source__is_database(link->source) && link->lock &&
+	       (!strcmp(link->lock, "tuple") || !strcmp(link->lock, "transactionid"));
+}
+
+const struct party *finding__waiter_of(const struct finding *finding, u32 link)
+{
+	return link ? &finding->chain[link - 1].holder : &finding->waiters;
+}
+
+/* The first in a row's queue holds its tuple lock, while it waits for the transaction. */
+const char *finding__table_of_rows(const struct finding *finding, u32 link)
+{
+	const char *table = table_of(&finding->chain[link]), *dot;
+
+	if (!table && link && link__is_of_row(&finding->chain[link - 1]))
+		table = table_of(&finding->chain[link - 1]);
+	if (!table)
+		return statement__table(finding__waiter_of(finding, link)->backend.query);
+	dot = strrchr(table, '.');
+	return dot ? intern(dot + 1) : table;
 }
 
 const char *link__several(const struct link *link)
@@ -199,8 +229,13 @@ void finding__key(const struct finding *finding, struct finding_key *key)
 	/* Each frozen file system has a remedy of its own. */
 	if (key->kind == CAUSE_STOPPED && !key->function)
 		key->function = finding->cause.object;
-	for (u32 i = 0; i < finding->nr_links; i++)
+	for (u32 i = 0; i < finding->nr_links; i++) {
 		key->links[i] = link__key(&finding->chain[i]);
+		/* Most waits that have no sample would be split from those that tell of them. */
+		if (!key->links[i].object && link__is_of_row(&finding->chain[i]) &&
+		    !finding__waiter_of(finding, i)->backend.is_sample && key->kind != CAUSE_DEADLOCK)
+			key->links[i].object = finding__table_of_rows(finding, i);
+	}
 	if (key->kind == CAUSE_DEADLOCK)
 		reduce_to_cycle(finding, key);
 }
@@ -298,6 +333,8 @@ void diagnosis__merge(struct diagnosis **into, const struct diagnosis *from)
 	sum->omitted_unknown_ns += from->omitted_unknown_ns;
 	for (int i = 0; i < NR_ACTIVITIES; i++)
 		sum->time_in[i] += from->time_in[i];
+	sum->cpu_ns += from->cpu_ns;
+	sum->idle_cpu_ns += from->idle_cpu_ns;
 	sum->nr_threads = MAX(sum->nr_threads, from->nr_threads);
 	sum->nr_waiters = MAX(sum->nr_waiters, from->nr_waiters);
 	sum->nr_goroutines = MAX(sum->nr_goroutines, from->nr_goroutines);

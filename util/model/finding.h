@@ -4,6 +4,7 @@
 #define PERF_LOCKS_MODEL_FINDING_H
 
 #include "base/map.h"
+#include "base/vec.h"
 #include "bpf_skel/common/activity.h"
 #include "bpf_skel/common/lock_data.h"
 #include "model/container.h"
@@ -114,6 +115,8 @@ struct finding {
 	struct link chain[MAX_LINKS];
 };
 
+typedef VEC(const struct finding *) finding_list;
+
 /* What makes waits one finding. Only the first finding_key__size() bytes count. */
 struct finding_key {
 	u32 kind, nr_links;
@@ -144,6 +147,7 @@ struct diagnosis {
 	u64 omitted_ns;	     /* of the findings that a saved run left out */
 	u64 omitted_unknown_ns;
 	u64 time_in[NR_ACTIVITIES]; /* of the traced threads; their waits are a part of it */
+	u64 cpu_ns, idle_cpu_ns; /* of all the machine's CPUs; 0 if that is not known */
 	u32 nr_threads, nr_waiters;
 	u32 nr_goroutines;	   /* that waited. Their waits are no part of the threads' time */
 	struct timeline *timeline; /* NULL unless it was asked for */
@@ -151,7 +155,20 @@ struct diagnosis {
 	bool is_of_machine; /* and so of unrelated programs */
 };
 
+/* Whether the holder, or the waiter that was woken, has or wants a CPU. */
+static inline bool cause__is_on_cpu(enum cause_kind kind)
+{
+	return kind == CAUSE_RUNNING || kind == CAUSE_RUNQUEUE || kind == CAUSE_WAKEUP;
+}
+
 struct link_key link__key(const struct link *link);
+bool link__is_gil(const struct link *link);
+/* Whether it is the wait for a database's row, or for the transaction that has locked one. */
+bool link__is_of_row(const struct link *link);
+/* Of such a link: its table without the schema, or NULL. Interned. */
+const char *finding__table_of_rows(const struct finding *finding, u32 link);
+/* The waiters for the first link, and else the holder of the one before. */
+const struct party *finding__waiter_of(const struct finding *finding, u32 link);
 /* The object that stands for this one of PostgreSQL's and for others like it. */
 const char *link__several(const struct link *link);
 /* Whether the holder of @link is there only as it waits for that lock too, which is @next. */

@@ -72,6 +72,16 @@ int stack__compare(const struct stack *a, const struct stack *b)
 	return CMP(stack__depth(a), stack__depth(b)) ?: CMP(a && a->is_cut, b && b->is_cut);
 }
 
+size_t stack__own_frame(const struct stack *stack)
+{
+	size_t i = 0;
+
+	while (i < stack__depth(stack) && stack->frames[i].is_library)
+		i++;
+	/* A library's own thread is begun by the program's _start at most. */
+	return i < stack__depth(stack) && strncmp(stack->frames[i].name, "_start", 6) ? i : 0;
+}
+
 size_t name_without_offset(const char *name)
 {
 	const char *plus = strrchr(name, '+');
@@ -100,6 +110,11 @@ bool frame__is_offset(const struct frame *frame)
 	const char *offset = frame->name + name_without_offset(frame->name);
 
 	return *offset && frame->addr && strtoull(offset + 1, NULL, 0) == frame->addr;
+}
+
+const char *frame__function(const struct frame *frame)
+{
+	return frame__is_offset(frame) ? frame->name : function_of(frame->name);
 }
 
 const char *frame__line(const struct frame *frame)

@@ -17,6 +17,7 @@ struct frame {
 	 * innermost on, and last the "file:line" in the frame's own function.
 	 */
 	const char *lines;
+	u64 is_library; /* it came with the language, or was installed apart from the program */
 };
 
 struct stack {
@@ -35,6 +36,8 @@ const char *stack__caller(const struct stack *stack);
 /* The first frame, with its source line if that is known; allocated. */
 char *stack__describe_caller(const struct stack *stack);
 int stack__compare(const struct stack *a, const struct stack *b);
+/* The index of the first frame that the program's authors can change; 0 if it has none. */
+size_t stack__own_frame(const struct stack *stack);
 
 /* The length of a frame's or lock's name without its "+0x1c". */
 size_t name_without_offset(const char *name);
@@ -44,6 +47,8 @@ bool name_is_python(const char *name);
 const char *function_of(const char *name);
 /* Whether it has no symbol, and so goes by its file and its address there. */
 bool frame__is_offset(const struct frame *frame);
+/* What all frames in its function have in common, as far as that can be told. Interned. */
+const char *frame__function(const struct frame *frame);
 /* The "file:line" in the frame's own function, or NULL. */
 const char *frame__line(const struct frame *frame);
 

@@ -29,6 +29,8 @@
 /* Short sleeps are sampled, so their groups add up to the exact time only roughly. */
 #define SAMPLING_ERROR_PERCENT 25
 #define LOST_PERCENT 1
+#define IDLE_PERCENT_OF_FULL 10
+#define MUCH_PERCENT_FOR_CPUS 20
 
 const char *const verdict_names[NR_VERDICTS] = {
 	[VERDICT_LOCKS] = "locks",
@@ -95,6 +97,7 @@ void verdict__build(struct verdict_view *verdict, const struct diagnosis *diagno
 			verdict->explained_ns += finding->wait_ns;
 	}
 	vec__sort(&verdict->ranked, compare_findings);
+	bottlenecks__build(&verdict->bottlenecks, &verdict->ranked);
 }
 
 /* The time that the waits are compared with. */
@@ -165,6 +168,7 @@ void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64
 	if (!verdict->diagnosis)
 		return;
 	time_groups__rank(&verdict->diagnosis->groups, &verdict->groups);
+	bottlenecks__predict(&verdict->bottlenecks, verdict->diagnosis, run->duration);
 	context = context_of(verdict);
 	for (int i = 0; i < FIRST_IDLE_ACTIVITY; i++)
 		verdict->working_ns += verdict->diagnosis->time_in[i];
@@ -192,13 +196,32 @@ void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64
 		verdict->kind = VERDICT_NOT_LOCKS;
 }
 
-bool verdict__is_negligible(const struct verdict_view *verdict, const struct finding *finding)
+bool verdict__is_negligible(const struct verdict_view *verdict, const struct bottleneck *bottleneck)
 {
-	return is_negligible(verdict, finding->wait_ns, finding->max_ns);
+	return is_negligible(verdict, bottleneck->wait_ns, bottleneck->max_ns);
+}
+
+u64 verdict__time_for_cpus(const struct verdict_view *verdict)
+{
+	u64 ns = 0;
+
+	vec__for_each(bottleneck, &verdict->bottlenecks)
+		ns += bottleneck__time_of(bottleneck, CAUSE_RUNQUEUE) +
+		      bottleneck__time_of(bottleneck, CAUSE_WAKEUP);
+	return ns;
+}
+
+bool verdict__lacks_cpus(const struct verdict_view *verdict)
+{
+	const struct diagnosis *diagnosis = verdict->diagnosis;
+
+	return diagnosis->idle_cpu_ns < diagnosis->cpu_ns / 100 * IDLE_PERCENT_OF_FULL &&
+	       verdict__time_for_cpus(verdict) >= verdict->waited_ns / 100 * MUCH_PERCENT_FOR_CPUS;
 }
 
 void verdict__release(struct verdict_view *verdict)
 {
+	bottlenecks__release(&verdict->bottlenecks);
 	vec__free(&verdict->ranked);
 	vec__free(&verdict->groups);
 }

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_MODEL_VERDICT_H
 #define PERF_LOCKS_MODEL_VERDICT_H
 
+#include "model/bottleneck.h"
 #include "model/filter.h"
 #include "model/time_group.h"
 
@@ -17,7 +18,8 @@ extern const char *const verdict_names[NR_VERDICTS];
 
 struct verdict_view {
 	const struct diagnosis *diagnosis; /* NULL if the run has none */
-	VEC(const struct finding *) ranked;
+	finding_list ranked;
+	bottleneck_vec bottlenecks;
 	u64 waited_ns, explained_ns, longest_ns;
 	u64 profiler_ns; /* of waited_ns, what the profiler itself caused */
 	u64 filtered_ns; /* of the findings that did not pass the filter */
@@ -41,8 +43,12 @@ void verdict__build(struct verdict_view *verdict, const struct diagnosis *diagno
 		    const struct filter *filter);
 /* After that. @run has the totals of the run, and @nr_waits is of all its rows. */
 void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64 nr_waits);
-/* Whether the finding is too small a part of the threads' time to give advice on. */
-bool verdict__is_negligible(const struct verdict_view *verdict, const struct finding *finding);
+/* Whether it is too small a part of the threads' time to give advice on. */
+bool verdict__is_negligible(const struct verdict_view *verdict, const struct bottleneck *bottleneck);
+/* Whether the CPUs were full, and much of the waiting was in the end for one of them. */
+bool verdict__lacks_cpus(const struct verdict_view *verdict);
+/* That part of the waiting. */
+u64 verdict__time_for_cpus(const struct verdict_view *verdict);
 void verdict__release(struct verdict_view *verdict);
 
 #endif

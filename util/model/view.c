@@ -159,22 +159,16 @@ static bool has_same_holder(const struct finding *finding, const struct row *row
 	       (finding->cause.kind == CAUSE_WAKEUP ? BLAME_SCHEDULER : BLAME_UNKNOWN);
 }
 
-size_t view__finding_behind(const struct view *view, const struct row *row, size_t index)
+bool view__is_behind(const struct view *view, const struct row *row, const struct finding *finding)
 {
 	u32 dims = view->opts->dims;
 
-	for (; index < view->verdict.ranked.nr; index++) {
-		const struct finding *finding = view->verdict.ranked.at[index];
-
-		if (finding->chain->source == row->key.source &&
-		    (!(dims & DIM_CALLER) || finding->caller == row->key.stack) &&
-		    (!(dims & DIM_LOCK) || has_same_lock(finding->chain, &row->key, dims)) &&
-		    (!(dims & DIM_HOLDER) || has_same_holder(finding, row)) &&
-		    (!(dims & DIM_THREAD) ||
-		     (finding->waiters.pid == row->key.pid && finding->waiters.comm == row->comm)))
-			break;
-	}
-	return index;
+	return finding->chain->source == row->key.source &&
+	       (!(dims & DIM_CALLER) || finding->caller == row->key.stack) &&
+	       (!(dims & DIM_LOCK) || has_same_lock(finding->chain, &row->key, dims)) &&
+	       (!(dims & DIM_HOLDER) || has_same_holder(finding, row)) &&
+	       (!(dims & DIM_THREAD) ||
+		(finding->waiters.pid == row->key.pid && finding->waiters.comm == row->comm));
 }
 
 void view__release(struct view *view)

@@ -46,8 +46,8 @@ struct view {
 
 void view__build(struct view *view, const struct profile *profile, const struct view_opts *opts);
 void view__release(struct view *view);
-/* The first ranked finding from @index on that is of this row's waits; or else their number. */
-size_t view__finding_behind(const struct view *view, const struct row *row, size_t index);
+/* Whether the finding is of this row's waits. */
+bool view__is_behind(const struct view *view, const struct row *row, const struct finding *finding);
 /* Sentences on what is lost, failed or unfinished; @with_verdict, less what that says. */
 void view__remarks(const struct view *view, bool with_verdict, str_vec *remarks);
 void remarks__free(str_vec *remarks);

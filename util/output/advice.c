@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/advice.h"
 #include "base/alloc.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "output/finding_text.h"
 #include "output/wrap.h"
@@ -82,31 +83,73 @@ static const char *advice_for(const struct finding *finding)
 	return cause_info[kind].advice;
 }
 
-void finding__write_advice(const struct finding *finding, u32 *advised, FILE *out)
+char *finding__advice(const struct finding *finding)
 {
-	const char *for_statement = advice_for_statement(finding);
-	const char *advice = for_statement ? for_statement : advice_for(finding);
-	const struct cause *cause = &finding->cause;
-	u32 topic = BIT(for_statement ? NR_CAUSE_KINDS : cause->kind);
-	char *command;
+	const char *advice = advice_for_statement(finding) ?: advice_for(finding);
+	const char *mount_point = finding->cause.object;
 
-	if (finding__is_of_frozen_file_system(finding)) {
-		fputc('\n', out);
-		wrap__write(out, "   ",
-			    "It stays frozen even if what froze it has ended. Unless a snapshot is "
-			    "being taken, thaw it:");
-		command = xformat("fsfreeze -u %s",
-				  is_plain_path(cause->object) ? cause->object : "MOUNTPOINT");
-		wrap__write(out, "       ", command);
-		free(command);
-	} else if (finding__is_of_prepared_transaction(finding)) {
-		fputc('\n', out);
-		wrap__write(out, "   ",
-			    "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
-			    "ROLLBACK PREPARED.");
-	} else if (advice && !(*advised & topic)) {
-		fputc('\n', out);
-		wrap__write(out, "   ", advice);
-		*advised |= topic;
-	}
+	if (finding__is_of_frozen_file_system(finding))
+		return xformat("It stays frozen even if what froze it has ended. Unless a snapshot is "
+			       "being taken, thaw it:\nfsfreeze -u %s",
+			       is_plain_path(mount_point) ? mount_point : "MOUNTPOINT");
+	if (finding__is_of_prepared_transaction(finding))
+		advice = "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
+			 "ROLLBACK PREPARED.";
+	return advice ? xstrcopy(advice) : NULL;
+}
+
+static void put_gain(FILE *text, const struct bottleneck *bottleneck)
+{
+	static const char *const nothing[] = {
+		[GAIN_LIMIT_THREADS] = "this waiting is a small part of the threads' time",
+		[GAIN_LIMIT_CPU] = "the CPUs are full, and these waits make room for other threads",
+		[GAIN_LIMIT_LOCK] = "the threads would wait for another lock instead",
+	};
+	static const char *const next[] = {
+		[GAIN_LIMIT_THREADS] = "the number of threads is",
+		[GAIN_LIMIT_CPU] = "the CPUs are",
+		[GAIN_LIMIT_LOCK] = "another lock is",
+	};
+
+	if (bottleneck__gains_nothing(bottleneck))
+		fprintf(text, " That would shorten these waits, but not raise the throughput: %s.",
+			nothing[bottleneck->gain_limit]);
+	else if (bottleneck->gain_limit)
+		fprintf(text, " That would give up to %.*f× the throughput; %s the next limit.",
+			bottleneck->gain < 10, bottleneck->gain, next[bottleneck->gain_limit]);
+}
+
+char *bottleneck__advice(const struct bottleneck *bottleneck, u64 duration)
+{
+	const struct link *last = finding__last_link(bottleneck->main);
+	struct text_buffer text;
+	char *advice = NULL;
+
+	if (bottleneck__is_taken_too_often(bottleneck, duration))
+		advice = xstrcopy("No hold is slow. Take the lock less often: do more for each time, "
+				  "or give each thread or shard a lock of its own.");
+	else if (bottleneck->main->cause.kind != CAUSE_WAKEUP ||
+		 !lock_type__only_spins(last->type, last->source))
+		advice = finding__advice(bottleneck->main);
+	if (!advice)
+		return NULL;
+	fputs(advice, text__open(&text));
+	put_gain(text.file, bottleneck);
+	free(advice);
+	return text__close(&text);
+}
+
+void advice__write(const char *advice, FILE *out)
+{
+	const char *command = advice ? strchr(advice, '\n') : NULL;
+	char *words;
+
+	if (!advice)
+		return;
+	words = xformat("%.*s", (int)strcspn(advice, "\n"), advice);
+	fputc('\n', out);
+	wrap__write(out, "   ", words);
+	if (command)
+		wrap__write(out, "       ", command + 1);
+	free(words);
 }

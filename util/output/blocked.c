@@ -205,11 +205,12 @@ static void write_cycle(const struct tree *tree, const struct thread_snapshot *f
 	write_line(tree, "   ", &line);
 }
 
-static void write_hang(struct tree *tree, const struct hang *hang, size_t number, u32 *advised)
+static void write_hang(struct tree *tree, const struct hang *hang, size_t number)
 {
 	const struct thread_snapshot *root = snapshot__thread(tree->snapshot, hang->root);
 	const struct finding *finding = hang->findings.at;
-	char *summary = finding__summary(finding, true), lead[LEAD_SIZE], age[TIME_TEXT_SIZE];
+	char *summary = finding__summary(finding, true), *advice = finding__advice(finding);
+	char lead[LEAD_SIZE], age[TIME_TEXT_SIZE];
 	struct text_buffer line;
 
 	fputc('\n', tree->out);
@@ -225,7 +226,8 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 		finding__write_root(finding, tree->verbose, tree->out);
 	plant(tree, hang);
 	write_branches(tree, hang->root, 0);
-	finding__write_advice(finding, advised, tree->out);
+	advice__write(advice, tree->out);
+	free(advice);
 	free(summary);
 }
 
@@ -366,11 +368,10 @@ void hangs__write_text(const struct hangs *hangs, bool verbose, FILE *out)
 {
 	struct tree tree = { .snapshot = hangs->snapshot, .verbose = verbose, .out = out };
 	size_t shown = verbose ? hangs->ranked.nr : MIN(hangs->ranked.nr, MOST_HANGS);
-	u32 advised = 0;
 
 	write_verdict(&tree, hangs);
 	for (size_t i = 0; i < shown; i++)
-		write_hang(&tree, &hangs->ranked.at[i], i + 1, &advised);
+		write_hang(&tree, &hangs->ranked.at[i], i + 1);
 	if (shown < hangs->ranked.nr)
 		fprintf(out, "\nNot shown: %zu smaller hangs. -v shows all.\n",
 			hangs->ranked.nr - shown);

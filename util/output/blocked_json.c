@@ -121,16 +121,19 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 	json_t *json = json_object(), *findings = json_array(), *notes = json_array();
 	json_t *groups = json_array();
 	group_list ranked = {};
+	bottleneck_vec bottlenecks = {};
+	finding_list list = {};
 	u64 waited_ns = 0;
 
 	vec__for_each(hang, &hangs->ranked) {
-		vec__for_each(finding, &hang->findings)
+		vec__for_each(finding, &hang->findings) {
 			waited_ns += finding->wait_ns;
+			vec__push(&list, finding);
+		}
 	}
-	vec__for_each(hang, &hangs->ranked) {
-		vec__for_each(finding, &hang->findings)
-			json__append(findings, json__of_finding(finding, waited_ns));
-	}
+	vec__for_each(finding, &list)
+		json__append(findings, json__of_finding(*finding, waited_ns));
+	bottlenecks__build(&bottlenecks, &list);
 	vec__for_each(note, &hangs->snapshot->notes)
 		json__append(notes, json__text(*note));
 	time_groups__rank(&hangs->groups, &ranked);
@@ -143,6 +146,9 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 		json__set(json, "pid", json__number(hangs->pid));
 	json__set_text(json, "target", hangs->target);
 	json__set(json, "deadlocks", deadlocks_json(hangs->snapshot));
+	json__set(json, "bottlenecks", json__of_bottlenecks(&bottlenecks, waited_ns, ~0ULL, list.nr));
+	bottlenecks__release(&bottlenecks);
+	vec__free(&list);
 	json__set(json, "threads", threads_json(hangs));
 	json__set(json, "goroutines", goroutines_json(hangs));
 	json__set(json, "waited_ns", json__number(waited_ns));

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Findings in JSON: see Documentation/json.md. */
+#include "output/advice.h"
+#include "output/bottleneck_text.h"
 #include "output/finding_text.h"
 #include "output/json.h"
 
@@ -125,6 +127,66 @@ json_t *json__of_finding(const struct finding *finding, u64 waited_ns)
 	return set_chain(json, finding);
 }
 
+static void set_own_text(json_t *json, const char *name, char *text)
+{
+	json__set_text(json, name, text);
+	free(text);
+}
+
+json_t *json__of_bottleneck_name(const struct bottleneck *bottleneck, u64 duration)
+{
+	json_t *json = json_object();
+
+	set_own_text(json, "summary", bottleneck__summary(bottleneck, duration));
+	json__set(json, "link", link_json(finding__last_link(bottleneck->main)));
+	json__set_text(json, "table", bottleneck->key.kind ? NULL : bottleneck->key.table);
+	json__set_text(json, "section", bottleneck->key.section);
+	return json;
+}
+
+json_t *json__of_bottleneck(const struct bottleneck *bottleneck, u64 waited_ns, u64 duration,
+			    size_t nr_findings)
+{
+	static const char *const limits[] = {
+		[GAIN_LIMIT_THREADS] = "threads", [GAIN_LIMIT_CPU] = "cpu", [GAIN_LIMIT_LOCK] = "lock"
+	};
+	json_t *json = json__of_bottleneck_name(bottleneck, duration);
+	json_t *causes = json_array(), *findings = json_array();
+
+	set_own_text(json, "advice", bottleneck__advice(bottleneck, duration));
+	json__set(json, "wait_ns", json__number(bottleneck->wait_ns));
+	json__set(json, "share", json_real((double)bottleneck->wait_ns / (double)(waited_ns ?: 1)));
+	json__set(json, "max_ns", json__number(bottleneck->max_ns));
+	set_number(json, "estimated_ns", bottleneck->estimated_ns);
+	set_number(json, "error_ns", bottleneck->error_ns);
+	if (bottleneck->gain_limit) {
+		json__set(json, "gain", json_real(bottleneck->gain));
+		json__set_text(json, "gain_limit", limits[bottleneck->gain_limit]);
+	}
+	vec__for_each(cause, &bottleneck->causes) {
+		json_t *part = cause_json(&cause->largest->cause);
+
+		json__set(part, "wait_ns", json__number(cause->wait_ns));
+		json__append(causes, part);
+	}
+	json__set(json, "causes", causes);
+	vec__for_each(index, &bottleneck->findings) {
+		if (*index < nr_findings)
+			json__append(findings, json__number(*index));
+	}
+	json__set(json, "findings", findings);
+	return json;
+}
+
+json_t *json__of_bottlenecks(const bottleneck_vec *all, u64 waited_ns, u64 duration, size_t nr_findings)
+{
+	json_t *list = json_array();
+
+	vec__for_each(bottleneck, all)
+		json__append(list, json__of_bottleneck(bottleneck, waited_ns, duration, nr_findings));
+	return list;
+}
+
 json_t *json__of_group(const struct time_group *group)
 {
 	json_t *json = json_object();
@@ -208,6 +270,8 @@ void json__set_verdict(json_t *head, const struct verdict_view *verdict)
 	for (int i = 0; i < NR_ACTIVITIES; i++)
 		set_number(times, activity_info[i].name, diagnosis->time_in[i]);
 	json__set(head, "activity_ns", times);
+	set_number(head, "cpu_ns", diagnosis->cpu_ns);
+	set_number(head, "idle_cpu_ns", diagnosis->idle_cpu_ns);
 	if (diagnosis->stall.begin)
 		json__set(head, "stall", json__of_stall(&diagnosis->stall));
 	if (diagnosis->timeline)

@@ -13,8 +13,6 @@
 #define LONGEST_FUNCTION 60
 
 #define SHORT_ID_DIGITS 12 /* as the runtimes show it */
-#define LONGEST_NAME 32
-#define DEEPEST_INDENT 4 /* links */
 
 struct writer {
 	const struct finding *finding;
@@ -22,11 +20,6 @@ struct writer {
 	size_t lead_columns;
 	FILE *out;
 };
-
-bool link__is_gil(const struct link *link)
-{
-	return link->type == lock_kind__type(KIND_PTHREAD_GIL);
-}
 
 char *link__lock_name(const struct link *link)
 {
@@ -65,6 +58,27 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 		link->type, link->mode ? ", " : "", link->mode ?: "");
 }
 
+void finding__put_lock(FILE *text, const struct finding *finding, u32 index, bool with_type)
+{
+	const struct link *link = &finding->chain[index];
+	const struct place *place = &finding__waiter_of(finding, index)->place;
+	const struct stack *taker = link->source == SOURCE_KERNEL ? place->kernel_stack : place->stack;
+	const char *table = link__is_of_row(link) ? finding__table_of_rows(finding, index) : NULL;
+
+	if (table) {
+		fprintf(text, "rows of %s", table);
+	} else if (link__is_of_row(link) && (!link->object || !strcmp(link->object, SEVERAL_OBJECTS))) {
+		fputs("rows that other transactions have locked", text);
+	} else if (link->lock || link__is_gil(link) || !taker || !link->type) {
+		link__put_lock(text, link, with_type);
+	} else {
+		fprintf(text, "%s %s%s that ", link->nr_locks ? "a" : "the",
+			link->source == SOURCE_KERNEL ? "kernel " : "", lock_type__family(link->type));
+		frame__put(text, &taker->frames[stack__own_frame(taker)], false);
+		fputs(" takes", text);
+	}
+}
+
 void party__put(FILE *text, const struct party *party)
 {
 	fputs(party->comm ?: "thread", text);
@@ -84,7 +98,7 @@ void party__put_many(FILE *text, const struct party *party, u32 nr, bool has_mix
 		party__put(text, party);
 }
 
-static void put_frame(FILE *text, const struct frame *frame, bool verbose)
+void frame__put(FILE *text, const struct frame *frame, bool verbose)
 {
 	size_t length = verbose || frame__is_offset(frame) ? strlen(frame->name) :
 							     name_without_offset(frame->name);
@@ -113,20 +127,37 @@ static size_t telling_frame(const struct stack *stack)
 	return 0;
 }
 
+/* The libraries' frames between the first and the program's own are folded. */
+static void put_from_own_frame(FILE *text, const struct stack *stack, size_t own, size_t few)
+{
+	frame__put(text, stack->frames, false);
+	fputs(own > 1 ? " ← …" : "", text);
+	for (size_t i = own; i < MIN(stack->depth, own + few - 1); i++) {
+		if (i > own && (stack->frames[i].is_library || frame__is_startup(&stack->frames[i])))
+			break;
+		fputs(" ← ", text);
+		frame__put(text, &stack->frames[i], false);
+	}
+}
+
 static void put_stack(FILE *text, const struct stack *stack, size_t few, size_t own, bool verbose)
 {
 	size_t shown;
 
+	if (!own && !verbose && stack__own_frame(stack)) {
+		put_from_own_frame(text, stack, stack__own_frame(stack), few);
+		return;
+	}
 	for (shown = 0; shown < stack->depth; shown++) {
 		if (shown && !verbose && (shown == few || frame__is_startup(&stack->frames[shown])))
 			break;
 		fputs(shown ? " ← " : "", text);
-		put_frame(text, &stack->frames[shown], verbose);
+		frame__put(text, &stack->frames[shown], verbose);
 	}
 	own = own ? own : telling_frame(stack);
 	if (own >= shown && own < stack->depth) {
 		fputs(own > shown ? " ← … ← " : " ← ", text);
-		put_frame(text, &stack->frames[own], verbose);
+		frame__put(text, &stack->frames[own], verbose);
 	}
 }
 
@@ -178,7 +209,7 @@ static void put_summary_of_holder(FILE *text, const struct finding *finding, boo
 		doing_of(cause, last));
 	if (cause->kind == CAUSE_RUNNING && cause->place.stack) {
 		fputs(" in ", text);
-		put_frame(text, cause->place.stack->frames, false);
+		frame__put(text, cause->place.stack->frames, false);
 	}
 	fputs(is_now ? " while it holds " : " while it held ", text);
 	link__put_lock(text, last, false);
@@ -260,34 +291,6 @@ char *finding__summary(const struct finding *finding, bool is_now)
 	return text__close(&buffer);
 }
 
-/* The left column: who, at that depth of the chain. The caller frees it. */
-static char *lead_of(const struct finding *finding, u32 depth)
-{
-	const struct link *link = depth ? &finding->chain[depth - 1] : NULL;
-	struct text_buffer buffer;
-	FILE *text = text__open(&buffer);
-	char *plain, *name;
-
-	if (!link && finding->nr_threads <= 1 && !finding->waiters.comm)
-		fputs("threads", text);
-	else if (!link)
-		party__put_many(text, &finding->waiters, finding->nr_threads,
-				finding->has_mixed_names);
-	else if (link->has_holder)
-		party__put(text, &link->holder);
-	else
-		fputs(finding->cause.kind == CAUSE_UNKNOWN ? "unknown" : "nobody", text);
-	plain = text__escape(text__close(&buffer), "");
-	free(buffer.data);
-	/* The escapes of a name can make it four times as long. */
-	name = text__shorten(plain, LONGEST_NAME);
-	free(plain);
-	plain = xformat("   %*s%s%s", depth ? 2 * (int)MIN(depth - 1, DEEPEST_INDENT) : 0, "",
-			depth ? "└ " : "", name);
-	free(name);
-	return plain;
-}
-
 /* Ends @buffer, and writes it to the right of @lead. */
 static void write_line(const struct writer *w, const char *lead, struct text_buffer *buffer)
 {
@@ -363,37 +366,6 @@ void party__write_place(const struct party *party, const struct party *above, co
 	write_container(&w, party, above);
 }
 
-/* The waiters, and then each holder. */
-static const struct party *party_at(const struct finding *finding, u32 depth)
-{
-	return depth ? &finding->chain[depth - 1].holder : &finding->waiters;
-}
-
-static void write_waiter(const struct writer *w, u32 depth)
-{
-	const struct finding *finding = w->finding;
-	const struct party *party = party_at(finding, depth);
-	char *lead = lead_of(finding, depth);
-	struct text_buffer line;
-	FILE *text = text__open(&line);
-
-	if (depth && link__is_queued(&finding->chain[depth - 1], &finding->chain[depth]))
-		fputs("is ahead in the queue ", text);
-	else if (depth)
-		fputs("holds it, and waits ", text);
-	else
-		fputs(finding->nr_threads > 1 || !party->comm ? "wait " : "waits ", text);
-	if (finding->nr_omitted && depth == finding->nr_links - 1)
-		fprintf(text, "through %u more lock%s ", finding->nr_omitted,
-			finding->nr_omitted == 1 ? "" : "s");
-	fputs("for ", text);
-	link__put_lock(text, &finding->chain[depth], true);
-	write_line(w, lead, &line);
-	write_place(w, party);
-	write_container(w, party, depth ? party_at(finding, depth - 1) : NULL);
-	free(lead);
-}
-
 static void put_activity(FILE *text, const struct cause *cause, const struct link *last)
 {
 	const char *call = cause->place.call;
@@ -409,36 +381,30 @@ static void put_activity(FILE *text, const struct cause *cause, const struct lin
 		fprintf(text, ": %s", cause->object ?: call);
 }
 
-static void put_doing(FILE *text, const struct cause *cause, const struct link *last)
+const char *finding__doing(const struct finding *finding)
 {
-	if (cause->kind == CAUSE_UNKNOWN) {
-		fprintf(text, "%s: %s", last->has_holder ? "holds it" : "holder",
-			cause->reason ?: "what it did is not known");
-		return;
-	}
-	if (cause->kind == CAUSE_DEADLOCK) {
-		fputs("holds it, and is the thread that waits above", text);
-		return;
-	}
-	if (!last->has_holder && cause->kind != CAUSE_WAKEUP) {
-		fprintf(text, "holds it: it is %s", state_of_lock(cause->kind));
-		return;
-	}
-	if (!last->has_holder && lock_type__only_spins(last->type, last->source)) {
-		fputs("holds it: it is on its way to the next waiter", text);
-		return;
-	}
-	fputs(last->has_holder ? "holds it, and is " : "holds it: the waiter that was woken is ",
-	      text);
-	put_activity(text, cause, last);
+	return doing_of(&finding->cause, finding__last_link(finding));
 }
 
-char *finding__doing(const struct finding *finding)
+void finding__put_state(FILE *text, const struct finding *finding)
 {
-	struct text_buffer line;
+	const struct link *last = finding__last_link(finding);
+	const struct cause *cause = &finding->cause;
 
-	put_doing(text__open(&line), &finding->cause, finding__last_link(finding));
-	return text__close(&line);
+	if (cause->kind == CAUSE_UNKNOWN)
+		fprintf(text, "unknown: %s", cause->reason ?: "what the holder did is not known");
+	else if (cause->kind == CAUSE_DEADLOCK)
+		fputs("waiting, in the end, for itself", text);
+	else if (last->has_holder && cause->kind == CAUSE_RUNNING)
+		fputs(finding__doing(finding), text);
+	else if (last->has_holder)
+		put_activity(text, cause, last);
+	else if (cause->kind != CAUSE_WAKEUP)
+		fprintf(text, "no holder: the lock was %s", state_of_lock(cause->kind));
+	else if (lock_type__only_spins(last->type, last->source))
+		fputs("hand-overs: the lock was on its way to the next CPU", text);
+	else
+		fputs("hand-overs: the lock was free, and the next waiter had no CPU yet", text);
 }
 
 static bool kernel_stack_tells(enum cause_kind kind)
@@ -460,8 +426,7 @@ static void write_backend(const struct writer *w, const struct backend *backend,
 	write_line(w, "", &line);
 }
 
-/* @above is the thread that was shown before the last holder, or NULL. */
-static void write_details(const struct writer *w, const struct party *above)
+static void write_details(const struct writer *w)
 {
 	const struct link *last = finding__last_link(w->finding);
 	const struct cause *cause = &w->finding->cause;
@@ -475,7 +440,7 @@ static void write_details(const struct writer *w, const struct party *above)
 	write_backend(w, &last->holder.backend,
 		      cause->kind == CAUSE_CLIENT ||
 			      starts_with(last->holder.backend.state ?: "", "idle"));
-	write_container(w, &last->holder, above);
+	write_container(w, &last->holder, NULL);
 	if (cause->peer.comm) {
 		party__put(text__open(&line), &cause->peer);
 		fprintf(line.file, " %s", cause_info[cause->kind].peer ?: "took part");
@@ -484,16 +449,10 @@ static void write_details(const struct writer *w, const struct party *above)
 	}
 }
 
-static void write_cause(const struct writer *w)
+void finding__write_details(const struct finding *finding, const char *lead, bool verbose, FILE *out)
 {
-	char *lead = lead_of(w->finding, w->finding->nr_links);
-	struct text_buffer line;
-
-	put_doing(text__open(&line), &w->finding->cause, finding__last_link(w->finding));
-	write_line(w, lead, &line);
-	free(lead);
-	if (w->finding->cause.kind != CAUSE_DEADLOCK)
-		write_details(w, party_at(w->finding, w->finding->nr_links - 1));
+	if (finding->cause.kind != CAUSE_DEADLOCK)
+		write_details(&(struct writer){ finding, verbose, wrap__columns(lead), out });
 }
 
 /* The root of the delay is then wherever that other one is. */
@@ -532,20 +491,5 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 	}
 	wrap__write(out, "   ", text__close(&line));
 	free(line.data);
-	write_details(&w, NULL);
-}
-
-void finding__write_chain(const struct finding *finding, bool verbose, FILE *out)
-{
-	struct writer w = { .finding = finding, .verbose = verbose, .out = out };
-
-	for (u32 depth = 0; depth <= finding->nr_links; depth++) {
-		char *lead = lead_of(finding, depth);
-
-		w.lead_columns = MAX(w.lead_columns, wrap__columns(lead) + 2);
-		free(lead);
-	}
-	for (u32 depth = 0; depth < finding->nr_links; depth++)
-		write_waiter(&w, depth);
-	write_cause(&w);
+	write_details(&w);
 }

@@ -9,10 +9,12 @@
 
 /* One sentence, not escaped, which the caller frees. With @is_now it is in the present tense. */
 char *finding__summary(const struct finding *finding, bool is_now);
-/* The same for what completes the last holder's name, as in "holds it, and is sleeping". */
-char *finding__doing(const struct finding *finding);
-/* The chain, from the waiters down to the cause. */
-void finding__write_chain(const struct finding *finding, bool verbose, FILE *out);
+/* Completes "the holder was ...". */
+const char *finding__doing(const struct finding *finding);
+/* That with its call and its file; or where there is no holder, the state of the lock. */
+void finding__put_state(FILE *text, const struct finding *finding);
+/* The last holder's stacks, statement and peer, indented by the width of @lead. */
+void finding__write_details(const struct finding *finding, const char *lead, bool verbose, FILE *out);
 /* Only the last holder, and what it does. */
 void finding__write_root(const struct finding *finding, bool verbose, FILE *out);
 /* Its stacks and its statement, on lines that are indented by the width of @lead. */
@@ -22,13 +24,15 @@ void party__write_place(const struct party *party, const struct party *above, co
 /* Its first frames after @lead and @words, and that of index @own_frame. Nothing for NULL. */
 void stack__write(const char *lead, const char *words, const struct stack *stack, size_t own_frame,
 		  bool verbose, FILE *out);
-/* These three do not escape. The first is for @nr threads, of which @party is one. */
+/* These do not escape. The first is for @nr threads, of which @party is one. */
 void party__put_many(FILE *text, const struct party *party, u32 nr, bool has_mixed_names);
 void party__put(FILE *text, const struct party *party);
 void link__put_lock(FILE *text, const struct link *link, bool with_type);
+/* A lock that has no name goes by the function that takes it, and a row by its table. */
+void finding__put_lock(FILE *text, const struct finding *finding, u32 link, bool with_type);
+void frame__put(FILE *text, const struct frame *frame, bool verbose);
 /* What to call the lock of a link; the caller frees it. */
 char *link__lock_name(const struct link *link);
-bool link__is_gil(const struct link *link);
 bool finding__is_of_prepared_transaction(const struct finding *finding);
 bool finding__is_of_frozen_file_system(const struct finding *finding);
 

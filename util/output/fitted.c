@@ -39,17 +39,17 @@ static char *text_of(const struct view *view, const struct cells *cells, const s
 		     bool is_wide)
 {
 	char time[TIME_TEXT_SIZE], *raw, *text;
-	size_t index;
 
 	if (cells->figure && column__is_time(cells->figure))
 		return xstrcopy(format_time(time, column__value(cells->figure, row)));
 	if (cells->figure)
 		return xformat("%llu", column__value(cells->figure, row));
 	if (cells->of_finding) {
-		index = view__finding_behind(view, row, 0);
-		if (index == view->verdict.ranked.nr)
-			return xstrcopy("");
-		return text__escape(cells->of_finding(view->verdict.ranked.at[index]) ?: "-", "");
+		vec__for_each(finding, &view->verdict.ranked) {
+			if (view__is_behind(view, row, *finding))
+				return text__escape(cells->of_finding(*finding) ?: "-", "");
+		}
+		return xstrcopy("");
 	}
 	raw = field__label(cells->label, row);
 	if (!is_wide && cells->label->kind == FIELD_STACK) {

@@ -2,7 +2,7 @@
 /* One page that needs nothing else: the run as JSON, our words for it, and the scripts that draw
  * it. */
 #include "base/text.h"
-#include "output/advice.h"
+#include "output/bottleneck_text.h"
 #include "output/finding_text.h"
 #include "output/json.h"
 #include "output/output.h"
@@ -20,7 +20,7 @@ EMBED(page_css, INCLUDE("page.css"));
 EMBED(page_js, INCLUDE("base.js") INCLUDE("answer.js") INCLUDE("timeline.js") INCLUDE("flame.js")
 		       INCLUDE("tables.js"));
 
-#define MAX_DRAWN_FINDINGS 50
+#define MAX_DRAWN_BOTTLENECKS 50
 
 /* Only "<" could end a script element. In JSON it can be only in a string. */
 static void write_data(const char *id, struct text_buffer *data, FILE *out)
@@ -42,16 +42,19 @@ static void set_own(json_t *json, const char *name, char *text)
 	free(text);
 }
 
-static json_t *finding_words(const struct view *view, size_t index, u32 *advised)
+/* The page draws the chain of its main finding. */
+static json_t *bottleneck_words(const struct view *view, size_t index)
 {
-	const struct finding *finding = view->verdict.ranked.at[index];
-	json_t *json = json_object(), *locks = json_array();
+	const struct bottleneck *bottleneck = &view->verdict.bottlenecks.at[index];
+	const struct finding *finding = bottleneck->main;
+	json_t *json = json__of_finding(finding, view->verdict.waited_ns);
+	json_t *locks = json_array(), *causes = json_array();
 	struct text_buffer text;
 
 	for (u32 i = 0; i < finding->nr_links; i++) {
 		json_t *lock = json_object();
 
-		link__put_lock(text__open(&text), &finding->chain[i], true);
+		finding__put_lock(text__open(&text), finding, i, true);
 		set_own(lock, "name", text__close(&text));
 		json__set(lock, "queued",
 			  json_boolean(i && link__is_queued(&finding->chain[i - 1],
@@ -59,29 +62,35 @@ static json_t *finding_words(const struct view *view, size_t index, u32 *advised
 		json__append(locks, lock);
 	}
 	json__set(json, "locks", locks);
-	set_own(json, "doing", finding__doing(finding));
+	vec__for_each(cause, &bottleneck->causes) {
+		char *words = bottleneck_cause__words(cause);
+
+		json__append(causes, json__text(words));
+		free(words);
+	}
+	json__set(json, "causes", causes);
+	finding__put_state(text__open(&text), finding);
+	set_own(json, "doing", text__close(&text));
 	json__set_text(json, "peer", cause_info[finding->cause.kind].peer);
-	text__open(&text);
-	if (why__advises_on(view, index))
-		finding__write_advice(finding, advised, text.file);
-	set_own(json, "advice", text__close(&text));
+	set_own(json, "advice", why__advice(view, index));
+	why__write_bottleneck(view, index, index + 1, text__open(&text));
+	set_own(json, "text", text__close(&text));
 	return json;
 }
 
 static void set_answer(json_t *words, const struct view *view)
 {
 	const struct verdict_view *verdict = &view->verdict;
-	json_t *findings = json_array(), *causes = json_object();
+	json_t *bottlenecks = json_array(), *causes = json_object();
 	struct text_buffer text;
-	u32 advised = 0;
 
 	why__write_verdict(view, text__open(&text));
 	set_own(words, "verdict", text__close(&text));
 	why__write_set_aside(view, text__open(&text));
 	set_own(words, "aside", text__close(&text));
-	for (size_t i = 0; i < MIN(verdict->ranked.nr, MAX_DRAWN_FINDINGS); i++)
-		json__append(findings, finding_words(view, i, &advised));
-	json__set(words, "findings", findings);
+	for (size_t i = 0; i < MIN(verdict->bottlenecks.nr, MAX_DRAWN_BOTTLENECKS); i++)
+		json__append(bottlenecks, bottleneck_words(view, i));
+	json__set(words, "bottlenecks", bottlenecks);
 	for (int i = 0; i < NR_CAUSE_KINDS; i++)
 		json__set_text(causes, cause_info[i].name, cause_info[i].doing);
 	json__set(words, "causes", causes);

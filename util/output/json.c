@@ -127,18 +127,25 @@ static void set_lines(json_t *json, const char *prefix, const struct stack *stac
 
 void json__set_frames(json_t *json, const char *prefix, const struct stack *stack)
 {
-	json_t *names, *addrs;
+	json_t *names, *addrs, *libraries;
 
 	if (!stack)
 		return;
 	names = json_array();
 	addrs = json_array();
+	libraries = json_array();
 	for (size_t i = 0; i < stack->depth; i++) {
 		json__append(names, json__text(stack->frames[i].name));
 		json__append(addrs, json__address(stack->frames[i].addr));
+		if (stack->frames[i].is_library)
+			json__append(libraries, json__number(i));
 	}
 	set_prefixed(json, prefix, "stack", names);
 	set_prefixed(json, prefix, "stack_addrs", addrs);
+	if (json_array_size(libraries))
+		set_prefixed(json, prefix, "stack_libraries", libraries);
+	else
+		json_decref(libraries);
 	if (stack->is_cut)
 		set_prefixed(json, prefix, "stack_cut", json_true());
 	set_lines(json, prefix, stack);
@@ -375,6 +382,13 @@ static void write_findings(const struct view *view, const char *start, FILE *out
 
 	if (view->opts->is_why && view->opts->max_rows)
 		nr = MIN(nr, view->opts->max_rows);
+	fputs(", \"bottlenecks\": [", out);
+	vec__for_each(bottleneck, &verdict->bottlenecks) {
+		fprintf(out, "%s%s", bottleneck == verdict->bottlenecks.at ? "" : ",", start);
+		json__dump(json__of_bottleneck(bottleneck, verdict->waited_ns, view->profile.duration, nr),
+			   JSON_REAL_PRECISION(9), out);
+	}
+	fputs(*start && nr ? "\n]" : "]", out);
 	fputs(", \"findings\": [", out);
 	for (size_t i = 0; i < nr; i++) {
 		fprintf(out, "%s%s", i ? "," : "", start);

@@ -25,6 +25,12 @@ json_t *json__of_notes(const struct profile *profile);
 
 /* finding_json.c */
 json_t *json__of_finding(const struct finding *finding, u64 waited_ns);
+/* Only what it is of, and none of its figures. */
+json_t *json__of_bottleneck_name(const struct bottleneck *bottleneck, u64 duration);
+/* They refer to the first @nr_findings of the run's findings. */
+json_t *json__of_bottleneck(const struct bottleneck *bottleneck, u64 waited_ns, u64 duration,
+			    size_t nr_findings);
+json_t *json__of_bottlenecks(const bottleneck_vec *all, u64 waited_ns, u64 duration, size_t nr_findings);
 /* The same, without its figures and waiters. */
 void json__set_container(json_t *thread, const struct container *container);
 json_t *json__of_chain(const struct finding *finding);

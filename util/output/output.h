@@ -35,9 +35,9 @@ void output__remarks(const struct view *view, const char *prefix, FILE *out);
 void why__write_verdict(const struct view *view, FILE *out);
 /* After the findings: the doubtful sleeps, if they are far larger. */
 void why__write_set_aside(const struct view *view, FILE *out);
-bool why__advises_on(const struct view *view, size_t index);
-/* A ranked finding. @advised has the kinds of cause that have had their advice. */
-void why__write_finding(const struct view *view, size_t index, u32 *advised, FILE *out);
+/* For the bottleneck of that index, unless it is a trifle. The caller frees it. */
+char *why__advice(const struct view *view, size_t index);
+void why__write_bottleneck(const struct view *view, size_t index, size_t number, FILE *out);
 /* The answer for an entry of "watch". */
 void why__write_stall(const struct view *view, u64 id, FILE *out);
 /* A row's cells under the chosen columns; for NULL, the columns' headers. */

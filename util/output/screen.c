@@ -16,7 +16,7 @@
 #define ESCAPE 27
 #define HEADER_LINES 3
 #define MAX_STACKS 5
-#define MAX_FINDINGS 3
+#define MAX_BOTTLENECKS 3
 #define NARROWEST_TEXT 60
 
 static const char help[] =
@@ -115,15 +115,24 @@ static void draw_rows(struct screen *screen, struct view *shown)
 	free(table.data);
 }
 
-static void write_findings(const struct view *view, const struct row *row, FILE *out)
+static bool is_behind(const struct view *view, const struct row *row,
+		      const struct bottleneck *bottleneck)
 {
-	size_t index = view__finding_behind(view, row, 0), nr = 0;
-	u32 advised = 0;
+	vec__for_each(index, &bottleneck->findings) {
+		if (view__is_behind(view, row, view->verdict.ranked.at[*index]))
+			return true;
+	}
+	return false;
+}
+
+static void write_bottlenecks(const struct view *view, const struct row *row, FILE *out)
+{
+	size_t nr = 0;
 
 	wrap__width = MAX(COLS, NARROWEST_TEXT);
-	for (; index < view->verdict.ranked.nr && nr < MAX_FINDINGS; nr++) {
-		why__write_finding(view, index, &advised, out);
-		index = view__finding_behind(view, row, index + 1);
+	for (size_t i = 0; i < view->verdict.bottlenecks.nr && nr < MAX_BOTTLENECKS; i++) {
+		if (is_behind(view, row, &view->verdict.bottlenecks.at[i]))
+			why__write_bottleneck(view, i, ++nr, out);
 	}
 	if (view->verdict.diagnosis)
 		fputs(nr ? "\n" : "\nNo finding is of this row alone.\n\n", out);
@@ -141,7 +150,7 @@ static void draw_detail(const struct screen *screen, const struct view *view,
 	one.rows = &row;
 	one.nr_rows = 1;
 	fitted__write(&one, COLS, text__open(&page));
-	write_findings(view, row, page.file);
+	write_bottlenecks(view, row, page.file);
 	table_output.write(&one, page.file);
 	opts = *view->opts;
 	opts.within = row;

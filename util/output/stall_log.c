@@ -2,7 +2,7 @@
 #include "output/stall_log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "output/finding_text.h"
+#include "output/bottleneck_text.h"
 #include "output/json.h"
 #include "output/output.h"
 #include "output/wrap.h"
@@ -15,7 +15,7 @@ static void write_brief(const struct stall_report *report, FILE *out)
 {
 	const struct verdict_view *verdict = &report->view->verdict;
 	const struct stall_time *stall = &verdict->diagnosis->stall;
-	char *summary = verdict->ranked.nr ? finding__summary(verdict->ranked.at[0], false) : NULL;
+	char *summary = verdict->bottlenecks.nr ? bottleneck__summary(verdict->bottlenecks.at, report->view->profile.duration) : NULL;
 	char time[DATE_TEXT_SIZE], length[TIME_TEXT_SIZE];
 	u64 repeats = report->entry->repeats;
 	struct text_buffer line;
@@ -78,6 +78,9 @@ void stall_report__write_json(const struct stall_report *report, FILE *out)
 		json__set(json, "notes", json__of_notes(&report->view->profile));
 	for (size_t i = 0; i < nr; i++)
 		json__append(findings, json__of_finding(verdict->ranked.at[i], verdict->waited_ns));
+	json__set(json, "bottlenecks",
+		  json__of_bottlenecks(&verdict->bottlenecks, verdict->waited_ns,
+				       report->view->profile.duration, nr));
 	json__set(json, "findings", findings);
 	json__dump(json, JSON_REAL_PRECISION(9), out);
 	fputc('\n', out);

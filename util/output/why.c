@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The answer of "why" for people: a verdict, and then the findings. */
+/* The answer of "why" for people: a verdict, and then the bottlenecks. */
 #include "base/text.h"
 #include "base/units.h"
 #include "output/advice.h"
-#include "output/finding_text.h"
+#include "output/bottleneck_text.h"
 #include "output/output.h"
 #include "output/verdict_text.h"
 #include "output/wrap.h"
@@ -11,12 +11,10 @@
 #include <string.h>
 
 /* Without -E. */
-#define FEW_FINDINGS 5
+#define FEW_BOTTLENECKS 3
 #define LEAST_PERCENT 2
-#define FEW_FINDINGS_OF_STALL 3
+#define LEAST_PERCENT_SHOWN 5
 #define LEAST_PERCENT_OF_STALL 15
-/* With this much of the waiting not shown, the first findings may not have the largest cause. */
-#define SCATTERED_PERCENT 25
 #define FEW_GROUPS 5
 #define FEW_DOUBTFUL_GROUPS 3
 #define FEW_GROUPS_BESIDE 2
@@ -137,6 +135,20 @@ static struct group_choice choose_work(const struct view *view, size_t most)
 	return choice;
 }
 
+static void write_lack_of_cpus(const struct verdict_view *verdict, FILE *out)
+{
+	char percent[PERCENT_TEXT_SIZE];
+	struct text_buffer line;
+
+	if (!verdict__lacks_cpus(verdict))
+		return;
+	fprintf(text__open(&line),
+		"The machine is short of CPUs: in %s of that waiting, the holder or the next waiter "
+		"lacked only a CPU.",
+		format_percent(percent, verdict__time_for_cpus(verdict), verdict->waited_ns));
+	write_paragraph(out, "", &line);
+}
+
 static void write_locks(const struct view *view, FILE *out)
 {
 	struct text_buffer line;
@@ -145,6 +157,7 @@ static void write_locks(const struct view *view, FILE *out)
 	put_waiting(line.file, view);
 	write_explained(&view->verdict, text__close(&line), out);
 	free(line.data);
+	write_lack_of_cpus(&view->verdict, out);
 	if (!profile__has_gaps(&view->profile))
 		return;
 	put_gaps(text__open(&line), view);
@@ -244,125 +257,84 @@ void why__write_set_aside(const struct view *view, FILE *out)
 	groups__write(&verdict->groups, &doubt, out);
 }
 
-static bool is_spin_hand_over(const struct finding *finding)
-{
-	const struct link *last = finding__last_link(finding);
-
-	return finding->cause.kind == CAUSE_WAKEUP &&
-	       lock_type__only_spins(last->type, last->source);
-}
-
-bool why__advises_on(const struct view *view, size_t index)
+char *why__advice(const struct view *view, size_t index)
 {
 	const struct verdict_view *verdict = &view->verdict;
-	const struct finding *finding = verdict->ranked.at[index];
+	const struct bottleneck *bottleneck = &verdict->bottlenecks.at[index];
 
-	/* A view without a verdict, as in top, was asked for this very finding. */
-	if (!view->opts->is_why || verdict->diagnosis->stall.begin)
-		return !is_spin_hand_over(finding);
-	return verdict->kind == VERDICT_LOCKS && !is_spin_hand_over(finding) &&
-	       (!index || !verdict__is_negligible(verdict, finding));
+	/* A view without a verdict, as in top, was asked for this very one. */
+	if (view->opts->is_why && !verdict->diagnosis->stall.begin &&
+	    (verdict->kind != VERDICT_LOCKS || (index && verdict__is_negligible(verdict, bottleneck))))
+		return NULL;
+	return bottleneck__advice(bottleneck, view->profile.duration);
 }
 
-static void write_time(const struct finding *finding, FILE *out)
+static void put_time(FILE *text, const struct bottleneck *bottleneck)
 {
-	bool is_estimate = finding->estimated_ns > finding->wait_ns / 10;
-	char text[TIME_TEXT_SIZE];
+	bool is_estimate = bottleneck->estimated_ns > bottleneck->wait_ns / 10;
+	char time[TIME_TEXT_SIZE];
 
-	fprintf(out, "%s%s", is_estimate ? "About " : "", format_time_bare(text, finding->wait_ns));
-	if (is_estimate && finding->error_ns)
-		fprintf(out, " ± %s", format_time_bare(text, finding->error_ns));
+	fprintf(text, "%s%s", is_estimate ? "About " : "",
+		format_time_bare(time, bottleneck->wait_ns));
+	if (is_estimate && bottleneck->error_ns)
+		fprintf(text, " ± %s", format_time_bare(time, bottleneck->error_ns));
+	fprintf(text, " of waiting, up to %s at a time.", format_time_bare(time, bottleneck->max_ns));
+	if (bottleneck->before_ns)
+		fprintf(text, " This began %s before the trace.",
+			format_time_bare(time, bottleneck->before_ns));
 }
 
-static void write_finding(const struct view *view, size_t index, size_t nr, u32 *advised, FILE *out)
+void why__write_bottleneck(const struct view *view, size_t index, size_t number, FILE *out)
 {
-	const struct finding *finding = view->verdict.ranked.at[index];
-	char total[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
-	char *summary = finding__summary(finding, false), *number = xformat("%zu. ", nr);
+	const struct bottleneck *bottleneck = &view->verdict.bottlenecks.at[index];
+	char *summary = bottleneck__summary(bottleneck, view->profile.duration);
+	char *advice = view->opts->quiet ? NULL : why__advice(view, index);
+	char percent[PERCENT_TEXT_SIZE], *lead = xformat("%zu. ", number);
 	struct text_buffer line;
 
 	fputc('\n', out);
-	write_time(finding, text__open(&line));
-	fprintf(line.file, " (%s), longest %s: %s",
-		format_percent(percent, finding->wait_ns, view->verdict.waited_ns),
-		format_time_bare(longest, finding->max_ns), summary);
-	write_paragraph(out, number, &line);
+	fprintf(text__open(&line), "%s: %s",
+		format_percent(percent, bottleneck->wait_ns, view->verdict.waited_ns), summary);
+	write_paragraph(out, lead, &line);
+	put_time(text__open(&line), bottleneck);
+	write_paragraph(out, "   ", &line);
 	fputc('\n', out);
-	finding__write_chain(finding, view->opts->verbose, out);
-	if (finding->before_ns)
-		fprintf(out, "\n   This began %s before the trace.\n",
-			format_time_bare(total, finding->before_ns));
-	if (why__advises_on(view, index) && !view->opts->quiet)
-		finding__write_advice(finding, advised, out);
+	bottleneck__write(bottleneck, &view->verdict.ranked, view->opts->verbose, out);
+	advice__write(advice, out);
+	free(advice);
 	free(summary);
-	free(number);
+	free(lead);
 }
 
-void why__write_finding(const struct view *view, size_t index, u32 *advised, FILE *out)
-{
-	write_finding(view, index, index + 1, advised, out);
-}
-
-/* Whether the finding is shown, after @nr others. */
-static bool is_shown(const struct view *view, const struct finding *finding, size_t nr)
+/* Whether it is shown, after @nr others. */
+static bool is_shown(const struct view *view, const struct bottleneck *bottleneck, size_t nr)
 {
 	const struct verdict_view *verdict = &view->verdict;
+	bool is_stall = verdict->diagnosis->stall.begin;
+	u64 percent = is_stall ? LEAST_PERCENT_OF_STALL : LEAST_PERCENT_SHOWN;
 
 	if (view->opts->max_rows)
 		return nr < view->opts->max_rows;
-	if (verdict->diagnosis->stall.begin)
-		return !nr ||
-		       (nr < FEW_FINDINGS_OF_STALL &&
-			finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT_OF_STALL);
-	if (verdict->kind != VERDICT_LOCKS || finding->cause.kind == CAUSE_PROFILER)
+	if (!is_stall && (verdict->kind != VERDICT_LOCKS || bottleneck->key.kind == CAUSE_PROFILER))
 		return false;
 	return !nr ||
-	       (nr < FEW_FINDINGS && finding->wait_ns >= verdict->waited_ns / 100 * LEAST_PERCENT);
+	       (nr < FEW_BOTTLENECKS && bottleneck->wait_ns >= verdict->waited_ns / 100 * percent);
 }
 
-static void write_causes(const struct verdict_view *verdict, FILE *out)
-{
-	char percent[PERCENT_TEXT_SIZE];
-	u64 ns[NR_CAUSE_KINDS] = {};
-	struct text_buffer line;
-
-	vec__for_each(finding, &verdict->ranked) {
-		u64 kind = (*finding)->cause.kind;
-
-		ns[kind == CAUSE_WAKEUP ? CAUSE_RUNQUEUE : kind] += (*finding)->wait_ns;
-	}
-	fputs("All findings by cause:", text__open(&line));
-	for (int nr = 0; nr < FEW_FINDINGS; nr++) {
-		int most = 0;
-
-		for (int kind = 0; kind < NR_CAUSE_KINDS; kind++)
-			most = ns[kind] > ns[most] ? kind : most;
-		if (nr && ns[most] <= verdict->waited_ns / 100 * LEAST_PERCENT)
-			break;
-		fprintf(line.file, "%s %s %s", nr ? "," : "",
-			format_percent(percent, ns[most], verdict->waited_ns),
-			cause_info[most].doing ?: "unknown");
-		ns[most] = 0;
-	}
-	fputc('.', line.file);
-	write_paragraph(out, "", &line);
-}
-
-static void write_findings(const struct view *view, bool hints, FILE *out)
+static void write_bottlenecks(const struct view *view, bool hints, FILE *out)
 {
 	const struct verdict_view *verdict = &view->verdict;
 	char time[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
 	u64 rest = verdict->waited_ns;
 	size_t shown = 0, more;
-	u32 advised = 0;
 
-	for (size_t i = 0; i < verdict->ranked.nr; i++) {
-		if (!is_shown(view, verdict->ranked.at[i], shown))
+	for (size_t i = 0; i < verdict->bottlenecks.nr; i++) {
+		if (!is_shown(view, &verdict->bottlenecks.at[i], shown))
 			continue;
-		write_finding(view, i, ++shown, &advised, out);
-		rest -= verdict->ranked.at[i]->wait_ns;
+		why__write_bottleneck(view, i, ++shown, out);
+		rest -= verdict->bottlenecks.at[i].wait_ns;
 	}
-	more = verdict->ranked.nr - shown;
+	more = verdict->bottlenecks.nr - shown;
 	if (!more || view->opts->quiet || !hints)
 		return;
 	if (verdict->kind != VERDICT_LOCKS && !shown) {
@@ -372,17 +344,15 @@ static void write_findings(const struct view *view, bool hints, FILE *out)
 				format_time_bare(time, rest), more);
 		return;
 	}
-	fprintf(out, "\nNot shown: %zu%s finding%s, with %s (%s). -E %zu shows all.\n", more,
+	fprintf(out, "\nNot shown: %zu%s bottleneck%s, with %s (%s). -E %zu shows all.\n", more,
 		shown ? " smaller" : "", more == 1 ? "" : "s", format_time_bare(time, rest),
-		format_percent(percent, rest, verdict->waited_ns), verdict->ranked.nr);
-	if (verdict->kind == VERDICT_LOCKS && rest >= verdict->waited_ns / 100 * SCATTERED_PERCENT)
-		write_causes(verdict, out);
+		format_percent(percent, rest, verdict->waited_ns), verdict->bottlenecks.nr);
 }
 
 void why__write_stall(const struct view *view, u64 id, FILE *out)
 {
 	write_stall(view, id, out);
-	write_findings(view, false, out);
+	write_bottlenecks(view, false, out);
 	profile__for_each_note(note, &view->profile)
 		wrap__write(out, "   Note: ", note);
 }
@@ -392,7 +362,7 @@ static void why__write(const struct view *view, FILE *out)
 	str_vec remarks = {};
 
 	why__write_verdict(view, out);
-	write_findings(view, true, out);
+	write_bottlenecks(view, true, out);
 	why__write_set_aside(view, out);
 	if (!view->opts->quiet)
 		view__remarks(view, true, &remarks);

@@ -52,7 +52,7 @@ static bool may_retry(const struct user_frame *const *frames, size_t nr, size_t 
 	}
 	if (caller >= nr)
 		return false;
-	return frames[caller]->is_library ||
+	return (frames[caller]->vm && frames[caller]->frame.is_library) ||
 	       (!frames[caller]->vm && frames[caller]->file &&
 		strstr(frames[caller]->file, ".so")) ||
 	       any_matches(frames + caller, 1, NAMES("*acquire*", "*backoff*", "*busy*", "*retry*"),
@@ -90,7 +90,7 @@ u32 hints__own_frame(const struct user_frame *const *frames, size_t nr, const st
 {
 	size_t own = 0;
 
-	while (own < nr && (!frames[own]->vm || frames[own]->is_glue || frames[own]->is_library))
+	while (own < nr && (!frames[own]->vm || frames[own]->is_glue || frames[own]->frame.is_library))
 		own++;
 	for (size_t i = 0; own < nr && i < stack__depth(stack); i++) {
 		if (stack->frames[i].name == frames[own]->frame.name)

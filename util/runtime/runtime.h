@@ -86,6 +86,8 @@ struct runtime {
 	 * is on the first list, or if any frame is on the second.
 	 */
 	const char *const *idle_in, *const *idle_under, *const *event_loops;
+	/* Whether a function that lies in the program's own file came with the language. */
+	bool (*is_library)(struct binary *binary, const char *function);
 	/* Where its waiters sleep on a word that is not the lock. Ends with an empty one. */
 	const struct parking_site *sites;
 	/* In place of all the rest, for a virtual machine: see vm.h. */

@@ -21,6 +21,7 @@ struct mapped_file {
 	int root_fd; /* of the container that it was found in; or 0 */
 	u32 pins;    /* while there are any, it is kept even if no process maps it */
 	bool in_use;
+	bool is_installed_library; /* a shared one, in a directory of the system or of packages */
 	/* For the owner's use. */
 	bool is_seen, has_no_probe_sites, libc_is_known, has_no_vm;
 	const struct runtime *libc, *vm;

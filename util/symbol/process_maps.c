@@ -61,6 +61,12 @@ static struct binary *open_binary(struct mapped_file *file, const char *real_pat
 	return binary;
 }
 
+static bool is_installed_library(const char *path)
+{
+	return strstr(basename(path), ".so") &&
+	       (starts_with(path, "/usr/") || starts_with(path, "/lib") || strstr(path, "-packages/"));
+}
+
 /* @real_path is its name in the tree of the thread @tid, or in ours for 0. */
 static struct mapped_file *open_file(struct processes *all, const char *path, const char *real_path,
 				     const char *name, pid_t tid)
@@ -84,6 +90,7 @@ static struct mapped_file *open_file(struct processes *all, const char *path, co
 		file = map__add(&all->files, identity, sizeof(identity), sizeof(*file));
 		file->fd = fd;
 		file->name = intern(name);
+		file->is_installed_library = is_installed_library(real_path);
 		file->binary = open_binary(file, real_path, tid);
 	}
 	return file->binary ? file : NULL;

@@ -41,7 +41,7 @@ static void describe(struct user_frame *out, struct mapped_file *file,
 	if (namer->lines)
 		out->frame.lines = binary__lines(binary, addr - 1);
 	if (callee) {
-		out->callee = (struct frame){ callee->start, demangle(callee->name), NULL };
+		out->callee = (struct frame){ callee->start, .name = demangle(callee->name) };
 		if (namer->lines)
 			out->callee.lines = binary__lines(binary, callee->start);
 	}

@@ -24,7 +24,6 @@ struct user_frame {
 	/* The rest is only of a virtual machine's frames: see runtime/vm.h. */
 	bool is_glue;
 	bool is_locking; /* the program's library only passes a wait on here */
-	bool is_library; /* it came with the language, or was installed as a package */
 	const struct runtime *vm;
 	const struct user_frame *inlined_in;
 	const char *method,

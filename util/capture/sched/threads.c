@@ -259,6 +259,7 @@ static void threads__start(struct source *src, struct window *window)
 {
 	struct threads_source *ts = threads_of(src);
 
+	ts->cpus = proc__cpu_times();
 	ts->start = ts->exactness.time = now_ns();
 	ts->exactness.left_ns =
 		test_setting("PERF_LOCKS_SAMPLE") ? -1e18 : share_of(ts) * EXACT_SAVINGS_NS;
@@ -344,6 +345,8 @@ static void add_totals(struct threads_source *ts, struct diagnosis *diagnosis)
 	for (int i = 0; i < NR_ACTIVITIES; i++)
 		diagnosis->time_in[i] += totals.time_in[i];
 	diagnosis->nr_threads += totals.nr_threads;
+	diagnosis->cpu_ns = ts->cpus.all_ns;
+	diagnosis->idle_cpu_ns = ts->cpus.idle_ns;
 	threads__add_open_cycles(ts, diagnosis);
 	ts->counts_time = false;
 }
@@ -369,6 +372,10 @@ static void threads__stop(struct source *src)
 {
 	struct threads_source *ts = threads_of(src);
 
+	const struct cpu_times now = proc__cpu_times();
+
+	ts->cpus = (struct cpu_times){ now.all_ns - MIN(now.all_ns, ts->cpus.all_ns),
+				       now.idle_ns - MIN(now.idle_ns, ts->cpus.idle_ns) };
 	looks__stop(&ts->looks);
 	src->due = 0;
 	lock_contention_stop(&ts->con);

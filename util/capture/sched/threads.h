@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_CAPTURE_SCHED_THREADS_H
 #define PERF_LOCKS_CAPTURE_SCHED_THREADS_H
 
+#include "base/proc.h"
 #include "capture/sched/looks.h"
 #include "capture/snapshot/inspector.h"
 
@@ -29,6 +30,7 @@ struct threads_source {
 		u64 time, spent_ns;
 		double left_ns;
 	} exactness;	  /* see can_afford_exactness() */
+	struct cpu_times cpus; /* at the start; once it has stopped, since then */
 	double fraction;  /* see weigh() */
 	bool counts_time; /* for a verdict, until the last sleeps have been added */
 	bool is_resting;

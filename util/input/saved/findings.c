@@ -227,6 +227,8 @@ const char *saved__add_verdict(struct profile *profile, const json_t *head)
 	diagnosis->target = reader__text(r, head, "target");
 	diagnosis->is_of_machine = json_is_true(json_object_get(head, "whole_machine"));
 	diagnosis->nr_threads = reader__number(r, head, "threads");
+	diagnosis->cpu_ns = reader__number(r, head, "cpu_ns");
+	diagnosis->idle_cpu_ns = reader__number(r, head, "idle_cpu_ns");
 	diagnosis->nr_waiters = reader__number(r, head, "waiting_threads");
 	diagnosis->nr_goroutines = reader__number(r, head, "waiting_goroutines");
 	for (int i = 0; i < NR_ACTIVITIES; i++)

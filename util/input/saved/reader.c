@@ -103,6 +103,7 @@ const struct stack *reader__stack(struct reader *r, const json_t *object, const 
 	const json_t *lines = prefixed(object, prefix, "lines");
 	const char *caller = *prefix ? NULL : reader__text(r, object, "caller");
 	size_t depth = names ? MIN(json_array_size(names), STACK_MAX_DEPTH) : caller != NULL;
+	const json_t *libraries = prefixed(object, prefix, "stack_libraries");
 	struct frame frames[STACK_MAX_DEPTH];
 
 	if (names && !json_is_array(names))
@@ -119,6 +120,13 @@ const struct stack *reader__stack(struct reader *r, const json_t *object, const 
 						    reader__text(r, object, "caller_addr"),
 					    "stack_addrs");
 		frames[i].lines = read_lines(json_array_get(lines, i));
+		frames[i].is_library = false;
+	}
+	for (size_t i = 0; i < json_array_size(libraries); i++) {
+		u64 index = json_integer_value(json_array_get(libraries, i));
+
+		if (index < depth)
+			frames[index].is_library = true;
 	}
 	if (json_is_true(prefixed(object, prefix, "stack_cut")))
 		return stack__mark_cut(stack__intern(frames, depth));

@@ -112,12 +112,20 @@ static int read_value(struct input *in, json_t **value)
 	return *value ? 0 : malformed(in, error.text);
 }
 
+/* They are worked out from the findings again. */
+static const char *skip_bottleneck(struct profile *profile __maybe_unused,
+				   const json_t *item __maybe_unused)
+{
+	return NULL;
+}
+
 /* The lists that may be of any length. */
 static const struct list {
 	const char *name, *item;
 	const char *(*add)(struct profile *profile, const json_t *item);
 } lists[] = {
 	{ "rows", "row", saved__add_row },
+	{ "bottlenecks", "bottleneck", skip_bottleneck },
 	{ "findings", "finding", saved__add_finding },
 	{ "groups", "group", saved__add_group },
 	{ "slices", "slice", saved__add_slice },

@@ -105,7 +105,18 @@ const char *goroutine__name(const struct process *process, u64 start)
 	return intern(strcmp(function->name, "runtime.main") ? function->name : "main.main");
 }
 
+/* By Go's own rule, a package is standard if the first part of its path is no domain. */
+static bool is_library(struct binary *binary, const char *function)
+{
+	size_t first = strcspn(function, "/[(");
+
+	if (!binary__is_go(binary) || starts_with(function, "main.") || !strchr(function, '.'))
+		return false;
+	return function[first] != '/' || !memchr(function, '.', first);
+}
+
 const struct runtime go_runtime = {
+	.is_library = is_library,
 	.name = "go",
 	/* Its own locks sleep on the value that a pthread mutex does. */
 	.waits_in[PRIMITIVE_COUNTED_CONDVAR] = NAMES("runtime.futex"),

@@ -3,6 +3,7 @@
  * libstdc++ and libc++. Their plain mutexes are the C library's, whose frames tell the kind of
  * lock, and so are the others of libstdc++. libc++ makes those of a mutex and condition variables.
  */
+#include "base/text.h"
 #include "runtime/parking.h"
 
 /* The largest of them, recursive_timed_mutex and shared_mutex, fit in this. */
@@ -73,7 +74,14 @@ static const char *const locking_code[] = {
 	NULL,
 };
 
+/* Rust's has the same name. */
+static bool is_library(struct binary *binary __maybe_unused, const char *function)
+{
+	return starts_with(function, "std::") || starts_with(function, "__gnu_cxx::");
+}
+
 const struct runtime cxx_runtime = {
+	.is_library = is_library,
 	.name = "c++",
 	.other_files = NAMES("libstdc++.so*", "libc++.so*", "libc++abi.so*"),
 	.waits_in[PRIMITIVE_CONDVAR] = NAMES("std::__atomic_futex_unsigned_base::*"),

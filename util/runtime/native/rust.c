@@ -147,7 +147,15 @@ static u64 lock_address(enum primitive primitive, u32 call_type __maybe_unused, 
 	return primitive == PRIMITIVE_WRITE_LOCK ? futex - WRITERS_WORD_OFFSET : futex;
 }
 
+static bool is_library(struct binary *binary __maybe_unused, const char *function)
+{
+	function += *function == '<';
+	return starts_with(function, "std::") || starts_with(function, "core::") ||
+	       starts_with(function, "alloc::");
+}
+
 const struct runtime rust_runtime = {
+	.is_library = is_library,
 	.name = "rust",
 	.waits_in[PRIMITIVE_MUTEX] = mutex_waits,
 	.waits_in[PRIMITIVE_READ_LOCK] = OF_RWLOCK("read_contended"),

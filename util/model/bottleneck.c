@@ -1,0 +1,384 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * One slow critical section makes many findings: one for each state of its holder, and for each way
+ * in which others queue behind it. They have in common the last lock, and the function or statement
+ * under which that was held. So those two are a bottleneck's key.
+ *
+ * A finding tells its section in one of three ways, which are tried in this order:
+ *
+ *   1. The holder let go in it.
+ *   2. The holder's stack passes a function in which others took or released that lock.
+ *   3. It is the innermost function that nearly all of the lock's other such stacks pass too.
+ *
+ * Time with no holder, as in a hand-over, goes to the largest bottleneck of its lock. Every finding
+ * is in exactly one, so their times add up to the waiting.
+ */
+#include "model/bottleneck.h"
+#include "base/intern.h"
+#include "base/units.h"
+
+#include <math.h>
+#include <string.h>
+
+#define NEARLY_ALL_PERCENT 90
+/* A transaction of this age is a problem of its own, and not one of many that take turns. */
+#define LONG_TRANSACTION_NS NSEC_PER_SEC
+/* Of the time with a holder. Work and queueing come with any call that blocks. */
+#define BLOCKED_PERCENT 25
+#define HAND_OVER_PERCENT 30
+#define MANY_WAITS_A_SECOND 1000
+#define VERY_MANY_WAITS_A_SECOND 50000
+
+struct section {
+	const char *name;
+	const struct stack *stack;
+	size_t index;
+};
+
+/* What is known of one function, for one family of locks. */
+struct function_use {
+	u64 passed_ns; /* by the stacks of the findings that do not tell their section */
+	const struct finding *counted;
+	bool takes_lock;
+};
+
+/* Where the time goes that has no section. */
+struct largest {
+	size_t number; /* an index plus one */
+	u64 wait_ns;
+};
+
+struct builder {
+	bottleneck_vec *all;
+	struct map uses, numbers; /* by keys with a section */
+	struct map largest;	  /* by keys without */
+};
+
+struct bottleneck_key finding__family(const struct finding *finding, u32 index)
+{
+	const struct link *link = &finding->chain[index];
+	struct bottleneck_key key = { .source = link->source };
+
+	key.type = link->type ? lock_type__family(link->type) : NULL;
+	key.lock = link->lock ? intern_n(link->lock, name_without_offset(link->lock)) : NULL;
+	if (link__is_of_row(link)) {
+		key.lock = intern("rows");
+		key.table = finding__table_of_rows(finding, index);
+	} else {
+		key.table = link__key(link).object;
+	}
+	return key;
+}
+
+static struct bottleneck_key last_family(const struct finding *finding)
+{
+	return finding__family(finding, finding->nr_links - 1);
+}
+
+static struct function_use *use_of(struct builder *b, struct bottleneck_key key,
+				   const struct frame *frame)
+{
+	key.section = frame__function(frame);
+	return map__get(&b->uses, &key, sizeof(key), sizeof(struct function_use));
+}
+
+static struct section section_at(const struct stack *stack, size_t index)
+{
+	return (struct section){ frame__function(&stack->frames[index]), stack, index };
+}
+
+/* A row is held until its transaction ends, so what counts is the statement that took it. */
+static const char *statement_of(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+	const struct backend *holder = &last->holder.backend;
+
+	if (!link__is_of_row(last) || holder->transaction_ns >= LONG_TRANSACTION_NS)
+		return holder->query;
+	return finding__waiter_of(finding, finding->nr_links - 1)->backend.query;
+}
+
+static bool goes_by_statement(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+
+	return lock_type__is_of_transaction(last->type, last->source);
+}
+
+/* The interpreter lets go of its lock wherever it happens to be. */
+static const struct stack *release_of(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+
+	return link__is_gil(last) || !last->has_holder ? NULL : last->release;
+}
+
+static const struct stack *stack_of_holder(const struct finding *finding)
+{
+	const struct place *place = &finding->cause.place;
+	const struct link *last = finding__last_link(finding);
+
+	if (!last->has_holder)
+		return NULL;
+	return place->stack ?: last->source == SOURCE_KERNEL ? place->kernel_stack : NULL;
+}
+
+/* Past the program's own frames. */
+static size_t end_of(const struct stack *stack)
+{
+	size_t first = stack__own_frame(stack), end = stack->depth;
+
+	while (end > first + 1 && (frame__is_startup(&stack->frames[end - 1]) ||
+				   stack->frames[end - 1].is_library > stack->frames[first].is_library))
+		end--;
+	return end;
+}
+
+static void note_functions(struct builder *b, const struct finding *finding)
+{
+	const struct stack *taker = finding__waiter_of(finding, finding->nr_links - 1)->place.stack;
+	const struct stack *release = release_of(finding), *stack = stack_of_holder(finding);
+	const struct bottleneck_key key = last_family(finding);
+
+	if (taker && !link__is_gil(finding__last_link(finding)))
+		use_of(b, key, &taker->frames[stack__own_frame(taker)])->takes_lock = true;
+	if (release)
+		use_of(b, key, &release->frames[stack__own_frame(release)])->takes_lock = true;
+	if (release || !stack)
+		return;
+	for (size_t i = stack__own_frame(stack), end = end_of(stack); i < end; i++) {
+		struct function_use *use = use_of(b, key, &stack->frames[i]);
+
+		use->passed_ns += use->counted == finding ? 0 : finding->wait_ns;
+		use->counted = finding;
+	}
+}
+
+static struct section find_section(struct builder *b, const struct finding *finding)
+{
+	const struct stack *release = release_of(finding), *stack = stack_of_holder(finding);
+	const struct bottleneck_key key = last_family(finding);
+	size_t first, end;
+	u64 most = 0;
+
+	if (goes_by_statement(finding))
+		return (struct section){ .name = statement_of(finding) };
+	if (release)
+		return section_at(release, stack__own_frame(release));
+	if (!stack)
+		return (struct section){};
+	first = stack__own_frame(stack);
+	end = end_of(stack);
+	for (size_t i = first; i < end; i++) {
+		const struct function_use *use = use_of(b, key, &stack->frames[i]);
+
+		if (use->takes_lock)
+			return section_at(stack, i);
+		most = MAX(most, use->passed_ns);
+	}
+	while (use_of(b, key, &stack->frames[first])->passed_ns < most / 100 * NEARLY_ALL_PERCENT)
+		first++;
+	return section_at(stack, first);
+}
+
+static bool stands_alone(const struct finding *finding)
+{
+	return finding->cause.kind == CAUSE_DEADLOCK || finding->cause.kind == CAUSE_PROFILER ||
+	       (finding->cause.kind == CAUSE_STOPPED && !finding__last_link(finding)->has_holder);
+}
+
+static struct bottleneck *bottleneck_at(struct builder *b, const struct bottleneck_key *key,
+					struct section section)
+{
+	size_t *number = map__get(&b->numbers, key, sizeof(*key), sizeof(*number));
+
+	if (!*number) {
+		vec__push(b->all,
+			  (struct bottleneck){
+				  .key = *key,
+				  .section = section.stack ? &section.stack->frames[section.index] : NULL,
+				  .section_stack = section.stack });
+		*number = b->all->nr;
+	}
+	return &b->all->at[*number - 1];
+}
+
+static void add_finding(struct bottleneck *bottleneck, const struct finding *finding, size_t index)
+{
+	vec__push(&bottleneck->findings, index);
+	bottleneck->wait_ns += finding->wait_ns;
+	bottleneck->estimated_ns += finding->estimated_ns;
+	bottleneck->error_ns = hypot(bottleneck->error_ns, finding->error_ns);
+	bottleneck->max_ns = MAX(bottleneck->max_ns, finding->max_ns);
+	bottleneck->before_ns = MAX(bottleneck->before_ns, finding->before_ns);
+	bottleneck->count = MAX(bottleneck->count, finding->count);
+}
+
+/* A lock with no name is known by a function that takes it. */
+static struct largest *largest_of(struct builder *b, const struct finding *finding)
+{
+	const struct stack *taker = finding__waiter_of(finding, finding->nr_links - 1)->place.stack;
+	struct bottleneck_key key = last_family(finding);
+
+	if (!key.lock && taker && !link__is_gil(finding__last_link(finding)))
+		key.section = frame__function(&taker->frames[stack__own_frame(taker)]);
+	return map__get(&b->largest, &key, sizeof(key), sizeof(struct largest));
+}
+
+/* False if it has no section. */
+static bool place_by_section(struct builder *b, const struct finding *finding, size_t index)
+{
+	struct bottleneck_key key = last_family(finding);
+	struct section section = {};
+	struct bottleneck *bottleneck;
+	struct largest *largest;
+
+	if (stands_alone(finding)) {
+		key.kind = finding->cause.kind;
+		key.table = finding->cause.object;
+	} else {
+		section = find_section(b, finding);
+		if (!section.name)
+			return false;
+	}
+	key.section = section.name;
+	bottleneck = bottleneck_at(b, &key, section);
+	add_finding(bottleneck, finding, index);
+	largest = largest_of(b, finding);
+	if (!key.kind && bottleneck->wait_ns > largest->wait_ns)
+		*largest = (struct largest){ bottleneck - b->all->at + 1, bottleneck->wait_ns };
+	return true;
+}
+
+static void place_by_lock(struct builder *b, const struct finding *finding, size_t index)
+{
+	struct largest *largest = largest_of(b, finding);
+
+	if (!largest->number) {
+		vec__push(b->all, (struct bottleneck){ .key = last_family(finding) });
+		largest->number = b->all->nr;
+	}
+	add_finding(&b->all->at[largest->number - 1], finding, index);
+}
+
+static int compare_causes(const void *left, const void *right)
+{
+	const struct bottleneck_cause *a = left, *b = right;
+
+	return CMP(b->wait_ns, a->wait_ns) ?: CMP(a->largest->cause.kind, b->largest->cause.kind);
+}
+
+static void add_up_causes(struct bottleneck *bottleneck, const finding_list *findings)
+{
+	struct map numbers = {};
+
+	vec__for_each(index, &bottleneck->findings) {
+		const struct finding *finding = findings->at[*index];
+		const struct cause *cause = &finding->cause;
+		const u64 key[] = { cause->kind,
+				    cause__is_on_cpu(cause->kind) || cause->kind == CAUSE_THROTTLED ||
+						    cause->kind == CAUSE_CLIENT ?
+					    0 :
+					    (u64)cause->place.call };
+		size_t *number = map__get(&numbers, key, sizeof(key), sizeof(*number));
+
+		if (!*number) {
+			vec__push(&bottleneck->causes, (struct bottleneck_cause){ .largest = finding });
+			*number = bottleneck->causes.nr;
+		}
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): numbers are of causes */
+		bottleneck->causes.at[*number - 1].wait_ns += finding->wait_ns;
+	}
+	map__clear(&numbers);
+	vec__sort(&bottleneck->causes, compare_causes);
+}
+
+/* A call that blocks, if it has a fair part; else the largest state of a holder that is known. */
+static const struct finding *main_finding(const struct bottleneck *bottleneck)
+{
+	u64 held = bottleneck->wait_ns - bottleneck__time_of(bottleneck, CAUSE_WAKEUP) -
+		   bottleneck__time_of(bottleneck, CAUSE_UNKNOWN);
+	const struct finding *best = NULL;
+
+	if (held < bottleneck->wait_ns / 10)
+		return bottleneck->causes.at->largest;
+	vec__for_each(cause, &bottleneck->causes) {
+		enum cause_kind kind = cause->largest->cause.kind;
+
+		if (kind == CAUSE_UNKNOWN || kind == CAUSE_WAKEUP)
+			continue;
+		if (!cause__is_on_cpu(kind) && cause->wait_ns >= held / 100 * BLOCKED_PERCENT)
+			return cause->largest;
+		best = best ?: cause->largest;
+	}
+	return best ?: bottleneck->causes.at->largest;
+}
+
+static int compare_indexes(const void *left, const void *right)
+{
+	return CMP(*(const u64 *)left, *(const u64 *)right);
+}
+
+static int compare_bottlenecks(const void *left, const void *right)
+{
+	const struct bottleneck *a = left, *b = right;
+
+	return CMP(b->wait_ns, a->wait_ns) ?: CMP(a->findings.at[0], b->findings.at[0]);
+}
+
+void bottlenecks__build(bottleneck_vec *all, const finding_list *findings)
+{
+	struct builder b = { .all = all };
+	u64_vec rest = {};
+
+	vec__for_each(finding, findings) {
+		if (!goes_by_statement(*finding))
+			note_functions(&b, *finding);
+	}
+	for (size_t i = 0; i < findings->nr; i++) {
+		if (!place_by_section(&b, findings->at[i], i))
+			vec__push(&rest, i);
+	}
+	vec__for_each(index, &rest)
+		place_by_lock(&b, findings->at[*index], *index);
+	vec__for_each(bottleneck, all) {
+		vec__sort(&bottleneck->findings, compare_indexes);
+		add_up_causes(bottleneck, findings);
+		bottleneck->main = main_finding(bottleneck);
+	}
+	vec__sort(all, compare_bottlenecks);
+	vec__free(&rest);
+	map__clear(&b.uses);
+	map__clear(&b.numbers);
+	map__clear(&b.largest);
+}
+
+void bottlenecks__release(bottleneck_vec *all)
+{
+	vec__for_each(bottleneck, all) {
+		vec__free(&bottleneck->findings);
+		vec__free(&bottleneck->causes);
+	}
+	vec__free(all);
+}
+
+u64 bottleneck__time_of(const struct bottleneck *bottleneck, enum cause_kind kind)
+{
+	u64 ns = 0;
+
+	vec__for_each(cause, &bottleneck->causes)
+		ns += cause->largest->cause.kind == kind ? cause->wait_ns : 0;
+	return ns;
+}
+
+bool bottleneck__is_taken_too_often(const struct bottleneck *bottleneck, u64 duration)
+{
+	double rate = (double)bottleneck->count * NSEC_PER_SEC / MAX(duration, 1);
+
+	if (!cause__is_on_cpu(bottleneck->main->cause.kind) || goes_by_statement(bottleneck->main) ||
+	    link__is_gil(finding__last_link(bottleneck->main)))
+		return false;
+	return rate >= VERY_MANY_WAITS_A_SECOND ||
+	       (rate >= MANY_WAITS_A_SECOND && bottleneck__time_of(bottleneck, CAUSE_WAKEUP) >=
+						       bottleneck->wait_ns / 100 * HAND_OVER_PERCENT);
+}
