@@ -65,7 +65,7 @@ struct bottleneck_key finding__family(const struct finding *finding, u32 index)
 		key.lock = intern("rows");
 		key.table = finding__table_of_rows(finding, index);
 	} else {
-		key.table = link__key(link).object;
+		key.table = name_without_schema(link__key(link).object);
 	}
 	return key;
 }

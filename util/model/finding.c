@@ -89,6 +89,13 @@ static const char *table_of(const struct link *link)
 	return rest ? intern(rest + strlen(" of ")) : NULL;
 }
 
+const char *name_without_schema(const char *table)
+{
+	const char *dot = table ? strrchr(table, '.') : NULL;
+
+	return dot ? intern(dot + 1) : table;
+}
+
 bool link__is_gil(const struct link *link)
 {
 	return link->type == lock_kind__type(KIND_PTHREAD_GIL);
@@ -108,14 +115,11 @@ const struct party *finding__waiter_of(const struct finding *finding, u32 link)
 /* The first in a row's queue holds its tuple lock, while it waits for the transaction. */
 const char *finding__table_of_rows(const struct finding *finding, u32 link)
 {
-	const char *table = table_of(&finding->chain[link]), *dot;
+	const char *table = table_of(&finding->chain[link]);
 
 	if (!table && link && link__is_of_row(&finding->chain[link - 1]))
 		table = table_of(&finding->chain[link - 1]);
-	if (!table)
-		return statement__table(finding__waiter_of(finding, link)->backend.query);
-	dot = strrchr(table, '.');
-	return dot ? intern(dot + 1) : table;
+	return name_without_schema(table) ?: statement__table(finding__waiter_of(finding, link)->backend.query);
 }
 
 const char *link__several(const struct link *link)

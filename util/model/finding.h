@@ -181,6 +181,8 @@ void finding__key(const struct finding *finding, struct finding_key *key);
 size_t finding_key__size(const struct finding_key *key);
 /* The threads of a pool may differ in a number at the end of their names. Interned; or NULL. */
 const char *name_without_number(const char *name);
+/* Of a table. Interned; or NULL. */
+const char *name_without_schema(const char *table);
 /* By more than that. A name that is not known differs from none. */
 bool names_differ(const char *a, const char *b);
 /* Whether the waiters of both, taken together, have mixed names. */

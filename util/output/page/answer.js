@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-// The headline, the verdict, and each finding as a chain.
+// The headline, the verdict, and each bottleneck with its causes and its chain.
 
-const FEW_FRAMES = 3, FEW_FINDINGS = 5, OPEN_SHARE = 0.15, ROOM_FOR_A_LINK = 330;
+const FEW_FRAMES = 3, FEW_BOTTLENECKS = 5, OPEN_SHARE = 0.15, ROOM_FOR_A_LINK = 330;
 const STARTUP = /^_*(start_thread|clone3?|libc_start_\w+|start)$/;
 
 // Of a run that has no findings: the lock that cost most, over all its rows.
@@ -17,7 +17,7 @@ function headlineOfRows() {
 		detail("in", row => functionsOf(row)[0]) + detail("held by", row => row.holder?.kind === "thread" && holderOf(row));
 }
 
-const isProgramsOwn = finding => finding.cause.kind !== "profiler";
+const isProgramsOwn = bottleneck => bottleneck.causes[0].kind !== "profiler";
 
 function headline() {
 	if (run.verdict === "cannot_tell")
@@ -26,17 +26,20 @@ function headline() {
 		return "Locks are not the problem";
 	if (!total && !run.waited_ns)
 		return "No wait was seen for the locks that were traced";
-	if (!run.findings?.some(isProgramsOwn))
+	if (!run.bottlenecks?.some(isProgramsOwn))
 		return total ? headlineOfRows() : "No finding is shown";
-	const { share, summary } = run.findings.find(isProgramsOwn);
+	const { share, summary } = run.bottlenecks.find(isProgramsOwn);
 	return `${percent(share)} of the waiting: ${summary}`;
 }
 
-function addStack(box, lead, functions, lines) {
-	functions.slice(0, FEW_FRAMES).filter((name, i) => !i || !STARTUP.test(name)).forEach((name, i) => {
-		const line = lines?.[i]?.at(-1)?.split("/").at(-1);
-		addName(box, "code", `${i ? "←" : lead}\u00a0${name}${line ? ` (${line})` : ""}`, i ? "" : "first");
-	});
+// The libraries' frames between the first and the program's own are folded.
+function addStack(box, lead, functions, lines, libraries = []) {
+	const own = Math.max(functions.findIndex((name, i) => !libraries.includes(i) && !STARTUP.test(name)), 0);
+	const shown = [...new Set([0, own, own + 1, own + 2])].filter(i => functions[i] && (!i || !STARTUP.test(functions[i])));
+	for (const i of shown.slice(0, FEW_FRAMES)) {
+		const line = lines?.[i]?.at(-1)?.split("/").at(-1), arrow = i === own && i > 1 ? "←\u00a0…\u00a0←" : "←";
+		addName(box, "code", `${i ? arrow : lead}\u00a0${functions[i]}${line ? ` (${line})` : ""}`, i === own ? "first" : "");
+	}
 }
 
 function addParty(chain, kind, title, doing, place, thread) {
@@ -45,7 +48,7 @@ function addParty(chain, kind, title, doing, place, thread) {
 	addName(box, "b", title);
 	if (doing)
 		addName(box, "div", doing);
-	addStack(box, "in", functions, place?.lines);
+	addStack(box, "in", functions, place?.lines, place?.stack_libraries);
 	if (!functions.length || ["wait", "running", "other", "memory"].includes(kind))
 		addStack(box, "in the kernel's", functionsOf(place, "kernel_"), place?.kernel_lines);
 	if (thread?.query)
@@ -55,7 +58,8 @@ function addParty(chain, kind, title, doing, place, thread) {
 	return box;
 }
 
-function addChain(card, { waiters, chain: links, cause, omitted_links }, said) {
+function addChain(card, said) {
+	const { waiters, chain: links, cause, omitted_links } = said;
 	const chain = add(card, "div", "", "chain");
 	chain.dataset.links = links.length;
 	const many = waiters.mixed_names ? `and ${waiters.threads - 1} more` : `×${waiters.threads}`;
@@ -77,44 +81,82 @@ function addChain(card, { waiters, chain: links, cause, omitted_links }, said) {
 	});
 }
 
-function addFinding(parent, finding, said, isOpen) {
-	const card = Object.assign(add(parent, "details", "", "finding"), { open: isOpen }), summary = add(card, "summary");
-	add(summary, "span", percent(finding.share), "share");
-	addName(summary, "span", finding.summary);
-	addName(summary, "span", ` ·\u00a0${finding.waiters.comm ?? "threads"} waited`, "hint");
-	const isEstimate = finding.estimated_ns > finding.wait_ns / 10;
-	const error = isEstimate && finding.error_ns ? ` ± ${time(finding.error_ns)}` : "";
-	add(card, "p", `${isEstimate ? "About " : ""}${time(finding.wait_ns)}${error} of waiting; ` +
-		`the longest was ${time(finding.max_ns)}.` +
-		(finding.oldest_ns ? ` This began ${time(finding.oldest_ns)} before the trace.` : ""), "hint");
-	addChain(card, finding, said);
+function addCauses(card, bottleneck, said) {
+	const list = add(card, "ul", "", "causes");
+	bottleneck.causes.forEach(({ kind, wait_ns }, i) => {
+		const share = wait_ns / (bottleneck.wait_ns || 1);
+		if (i && share < 0.02)
+			return;
+		const item = add(list, "li");
+		item.style.cssText = `--kind:${colourOf(kind)};--share:${100 * share}%`;
+		add(item, "b", percent(share));
+		addName(item, "span", said.causes[i]);
+	});
+}
+
+function addLinks(card, number, said) {
+	const buttons = add(card, "div", "", "buttons");
+	add(buttons, "button", "Flame graph").onclick = () => goTo("flames", { of: number, flame: "holders", zoom: null });
+	if (waitsOf(number).length)
+		add(buttons, "button", "Worst stall").onclick = () => goTo("stall", { stall: number, from: null, to: null });
+	add(buttons, "button", "Copy").onclick = async ({ target }) => {
+		remember({ open: number });
+		target.textContent = await navigator.clipboard?.writeText(`${said.text.trim()}\n\n${location.href}\n`)
+			.then(() => "Copied", () => null) ?? "The browser does not allow that";
+	};
+}
+
+// The slices of waits for any lock that its waiters want.
+function waitsOf(number) {
+	const nameOf = link => JSON.stringify([link.source, link.lock, link.type]);
+	const names = new Set(run.bottlenecks?.[number - 1]?.findings.map(index => nameOf(run.findings[index].chain[0])));
+	return run.slices?.filter(slice => slice.kind === "wait" && names.has(nameOf(slice.link))) ?? [];
+}
+
+function addBottleneck(parent, number, isOpen) {
+	const bottleneck = run.bottlenecks[number - 1], said = words.bottlenecks[number - 1];
+	const card = Object.assign(add(parent, "details", "", "bottleneck"), { open: isOpen, id: `bottleneck-${number}` });
+	const summary = add(card, "summary"), isEstimate = bottleneck.estimated_ns > bottleneck.wait_ns / 10;
+	const error = isEstimate && bottleneck.error_ns ? ` ± ${time(bottleneck.error_ns)}` : "";
+	add(summary, "span", run.verdict === "locks" ? percent(bottleneck.share) : time(bottleneck.wait_ns), run.verdict === "locks" ? "share" : "share hint");
+	addName(summary, "span", bottleneck.summary);
+	summary.onclick = () => remember({ open: card.open ? null : number });
+	add(card, "p", `${isEstimate ? "About " : ""}${time(bottleneck.wait_ns)}${error} of waiting, up to ${time(bottleneck.max_ns)} at a time.` +
+		(said.oldest_ns ? ` This began ${time(said.oldest_ns)} before the trace.` : ""), "hint");
+	addCauses(card, bottleneck, said);
+	addChain(card, said);
 	if (said.advice)
-		add(card, "p", said.advice.trim());
+		add(card, "p", said.advice, "advice");
+	addLinks(card, number, said);
 }
 
 function layOutChains() {
 	for (const chain of document.querySelectorAll(".chain"))
-		chain.classList.toggle("upright", byId("findings").clientWidth < (+chain.dataset.links + 1) * ROOM_FOR_A_LINK);
+		chain.classList.toggle("upright", byId("bottlenecks").clientWidth < (+chain.dataset.links + 1) * ROOM_FOR_A_LINK);
 }
 
-function showFindings() {
-	const shown = run.findings.slice(0, words.findings.length);
-	const matter = run.verdict === "locks";
-	const nrFirst = matter ? Math.max(1, shown.filter((finding, i) => i < FEW_FINDINGS && finding.share >= 0.02).length) : 0;
-	let parent = byId("findings");
+function showBottlenecks() {
+	const all = run.bottlenecks, shown = all.slice(0, words.bottlenecks.length), matter = run.verdict === "locks";
+	const nrFirst = matter ? Math.max(1, shown.filter(({ share }, i) => i < FEW_BOTTLENECKS && share >= 0.02).length) : 0;
+	let parent = byId("bottlenecks");
 	parent.hidden = !shown.length;
-	shown.forEach((finding, i) => {
+	shown.forEach((bottleneck, i) => {
 		if (i === nrFirst) {
 			parent = add(parent, "details");
-			add(parent, "summary", `${plural(run.findings.length - i, matter ? "smaller finding" : "small finding")}, with ` +
-				(matter ? percent(sum(run.findings.slice(i), rest => rest.share)) : time(run.waited_ns)), "hint");
+			add(parent, "summary", `${plural(all.length - i, matter ? "smaller bottleneck" : "small bottleneck")}, with ` +
+				(matter ? percent(sum(all.slice(i), rest => rest.share)) : time(run.waited_ns)), "hint");
 		}
-		addFinding(parent, finding, words.findings[i], matter && isProgramsOwn(finding) && (!i || finding.share >= OPEN_SHARE));
+		addBottleneck(parent, i + 1, matter && isProgramsOwn(bottleneck) && (!i || bottleneck.share >= OPEN_SHARE));
 	});
-	if (shown.length < run.findings.length)
+	if (shown.length < all.length)
 		add(parent, "p", `The first ${shown.length} are drawn.`, "hint");
 	layOutChains();
 	addEventListener("resize", layOutChains);
+	addView(() => {
+		for (let card = byId(`bottleneck-${address.get("open")}`); card; card = card.parentElement.closest("details"))
+			card.open = true;
+	});
+	byId(`bottleneck-${address.get("open")}`)?.scrollIntoView();
 }
 
 byId("headline").replaceChildren();
@@ -127,5 +169,6 @@ for (const remark of words.remarks) {
 	add(byId("remarks"), "li", remark);
 	byId("remarks").hidden = false;
 }
-if (run.findings)
-	showFindings();
+document.body.classList.toggle("calm", Boolean(run.verdict) && run.verdict !== "locks");
+if (run.bottlenecks)
+	showBottlenecks();

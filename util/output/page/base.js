@@ -3,7 +3,9 @@
 "use strict";
 
 const byId = id => document.getElementById(id);
-const run = JSON.parse(byId("run").textContent), words = JSON.parse(byId("words").textContent);
+const unpack = id => new Response(new Blob([Uint8Array.from(atob(byId(id).textContent), c => c.charCodeAt(0))])
+	.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+const run = await unpack("run"), words = await unpack("words");
 const sum = (list, value) => list.reduce((total, item) => total + value(item), 0);
 const most = list => list.reduce((a, b) => Math.max(a, b), 0);
 const largest = (list, value) => list.reduce((a, b) => value(b) > value(a) ? b : a);
@@ -18,15 +20,17 @@ const date = ns => new Date(ns / 1e6).toISOString().replace("T", " ").replace("Z
 const functionOf = (frame, addr) => addr && frame.endsWith(`+${addr}`) ? frame : frame.replace(/\+0x[0-9a-f]+$/, "");
 const functionsOf = (of, prefix = "") => (of?.[`${prefix}stack`] ?? (!prefix && of?.caller ? [of.caller] : []))
 	.map((frame, i) => functionOf(frame, of[`${prefix}stack_addrs`]?.[i] ?? of.caller_addr));
+const matches = text => text.toLowerCase().includes(address.get("find")?.toLowerCase() ?? "");
 const threadName = thread => (thread.comm ?? "thread") + (thread.tid ? `[${thread.tid}]` : "");
 
 function lockName(link) {
 	const name = link.lock ?? `a ${link.source === "kernel" ? "kernel " : ""}${link.type ?? "lock"}`;
-	return link.object ? `${name} ${link.source === "postgres" ? "" : "of "}${link.object}` : name;
+	return link.object ? `${name} ${words.databases.includes(link.source) ? "" : "of "}${link.object}` : name;
 }
 
 const COLOURS = { wait: "wait", hold: "text", running: "running", runqueue: "cpu", throttled: "cpu", wakeup: "cpu",
-	sleep: "sleep", disk: "disk", page_fault: "disk", memory: "disk", unknown: "other" };
+	sleep: "sleep", disk: "disk", page_fault: "fault", memory: "fault", network: "socket", client: "client", pipe: "pipe",
+	terminal: "pipe", unknown: "other" };
 const colourOf = kind => `var(--${Object.hasOwn(COLOURS, kind) ? COLOURS[kind] : "blocked"})`;
 
 function add(parent, tag, text = "", className = "") {

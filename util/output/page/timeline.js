@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // The pictures over time: a lane for each thread around the worst stall, and the intervals of -I.
 
-const LANE = 24, BAND = 5, AXIS = 22, FEW_LANES = 16, SHORTEST_VIEW = 1e4, LETTER = 6.6;
+const LANE = 34, BAND = 15, AXIS = 22, FEW_LANES = 16, SHORTEST_VIEW = 1e4, LETTER = 6.6;
 
 function labelOf(slice) {
 	if (slice.kind !== "activity")
@@ -37,8 +37,10 @@ function lanesOf(slices, length) {
 	}).sort((a, b) => b.rank - a.rank);
 }
 
-function showStall(waits) {
-	const stall = run.stall?.time_ns >= run.start_time_ns && run.stall.duration_ns <= run.duration_ns ? run.stall : worstStall(waits);
+// Of the bottleneck with that number, or of the run.
+function showStall(number, waits) {
+	const isWhole = !number && run.stall?.time_ns >= run.start_time_ns && run.stall.duration_ns <= run.duration_ns;
+	const stall = isWhole ? run.stall : worstStall(waits);
 	const slices = run.slices.map(slice => ({ ...slice, begin: slice.time_ns - stall.time_ns,
 		end: slice.time_ns - stall.time_ns + slice.duration_ns }));
 	const lanes = lanesOf(slices, stall.duration_ns), box = byId("lanes");
@@ -55,11 +57,18 @@ function showStall(waits) {
 
 	function drawSlice(svg, slice, top) {
 		const x = xOf(slice.begin), width = Math.max(xOf(slice.end) - x, 1), isHold = slice.kind === "hold";
-		const rect = draw(svg, "rect", { x, width, y: top + (isHold ? 0 : BAND), height: isHold ? BAND - 1 : LANE - BAND - 2,
+		const rect = draw(svg, "rect", { x, width, y: top + (isHold ? BAND - 3 : BAND), height: isHold ? 2 : LANE - BAND - 2,
 			fill: colourOf(slice.cause ?? slice.kind), class: `${slice.kind}${slice === chosen ? " chosen" : ""}` });
-		rect.onpointerenter = rect.onpointerdown = () => { byId("slice").textContent = plain(describe(slice)); };
-		if (!isHold && width > 8 * LETTER)
-			draw(svg, "text", { x: x + 4, y: top + LANE - 6, class: "inside" }, fit(plain(labelOf(slice)), width - 8));
+		rect.onpointerenter = () => { byId("slice").textContent = plain(describe(slice)); };
+		rect.onpointerdown = () => choose(slice);
+		if (width > 8 * LETTER)
+			draw(svg, "text", { x: x + 4, y: top + (isHold ? BAND - 5 : LANE - 6), class: isHold ? "held" : "inside" },
+			     fit(plain(labelOf(slice)), width - 8));
+	}
+
+	function choose(slice) {
+		chosen = slice;
+		byId("slice").textContent = slice ? plain(describe(slice)) : "";
 	}
 
 	function drawHandOvers(svg, shown) {
@@ -99,31 +108,39 @@ function showStall(waits) {
 		render();
 	}
 
+	function lookAndRemember(begin, span) {
+		look(begin, span);
+		remember({ from: Math.round(from), to: Math.round(to) });
+	}
+
 	// With no place given, it keeps the chosen slice in sight, or else the end of the stall.
-	function zoom(factor, at = Math.min(Math.max(chosen?.end ?? stall.duration_ns, from), to)) {
-		look(at - (at - from) * factor, (to - from) * factor);
+	function zoom(factor, at) {
+		const span = (to - from) * factor;
+		if (at === undefined && chosen && chosen.duration_ns < span)
+			return lookAndRemember((chosen.begin + chosen.end - span) / 2, span);
+		at ??= Math.min(Math.max(chosen?.end ?? stall.duration_ns, from), to);
+		lookAndRemember(at - (at - from) * factor, span);
 	}
 
 	function step(by) {
 		const all = lanes.slice(0, nrLanes).flatMap(visibleIn);
-		chosen = all.at((Math.max(all.indexOf(chosen), by > 0 ? -1 : 0) + by) % all.length);
-		byId("slice").textContent = chosen ? plain(describe(chosen)) : "";
+		choose(all.at((Math.max(all.indexOf(chosen), by > 0 ? -1 : 0) + by) % all.length));
 		render();
 	}
 
-	const move = part => look(from + (to - from) * part, to - from);
+	const move = part => lookAndRemember(from + (to - from) * part, to - from);
 	const actions = {
 		"zoom-in": ["+=", () => zoom(0.5)],
 		"zoom-out": ["-", () => zoom(2)],
 		earlier: [["ArrowLeft"], () => move(-0.25)],
 		later: [["ArrowRight"], () => move(0.25)],
-		worst: ["0", () => look(-stall.duration_ns / 10, stall.duration_ns * 1.2)],
-		whole: ["w", () => look(first, last - first)],
+		worst: ["0", () => lookAndRemember(-stall.duration_ns / 10, stall.duration_ns * 1.2)],
+		whole: ["w", () => lookAndRemember(first, last - first)],
 		next: ["n", () => step(1)],
 		previous: ["p", () => step(-1)],
 	};
 	for (const [id, [, act]] of Object.entries(actions))
-		byId(id)?.addEventListener("click", act);
+		Object.assign(byId(id) ?? {}, { onclick: act });
 	box.onkeydown = event => {
 		const action = !event.ctrlKey && !event.metaKey && !event.altKey && Object.values(actions).find(([keys]) => [...keys].includes(event.key));
 		if (action) {
@@ -131,29 +148,53 @@ function showStall(waits) {
 			action[1]();
 		}
 	};
-	box.addEventListener("wheel", event => {
+	const timeAt = x => from + (to - from) * (x - box.getBoundingClientRect().left - left()) / room();
+	const pointers = new Map();
+	box.onwheel = event => {
 		if (!event.ctrlKey)
 			return;
 		event.preventDefault();
-		zoom(2 ** Math.max(-1, Math.min(event.deltaY / 100, 1)), from + (to - from) * (event.clientX - box.getBoundingClientRect().left - left()) / room());
-	}, { passive: false });
-	box.onpointerdown = event => box.setPointerCapture(event.pointerId);
-	box.onpointermove = event => event.buttons && move(-event.movementX / room());
+		zoom(2 ** Math.max(-1, Math.min(event.deltaY / 100, 1)), timeAt(event.clientX));
+	};
+	box.onpointerdown = event => {
+		pointers.set(event.pointerId, event.clientX);
+		box.setPointerCapture(event.pointerId);
+	};
+	box.onpointerup = box.onpointercancel = event => {
+		pointers.delete(event.pointerId);
+		render();
+	};
+	// Of two fingers, the time under the one that rests stays there.
+	box.onpointermove = ({ pointerId, clientX }) => {
+		const before = pointers.get(pointerId), other = [...pointers].find(([id]) => id !== pointerId)?.[1];
+		if (before === undefined)
+			return;
+		pointers.set(pointerId, clientX);
+		if (other === undefined)
+			move((before - clientX) / room());
+		else if (Math.min(Math.abs(clientX - other), Math.abs(before - other)) > 10)
+			zoom(Math.abs((before - other) / (clientX - other)), timeAt(other));
+	};
 	Object.assign(byId("all-lanes"), { hidden: lanes.length === fewLanes, textContent: `All ${lanes.length} threads`, onclick() {
 		nrLanes = nrLanes === fewLanes ? lanes.length : fewLanes;
 		this.setAttribute("aria-pressed", nrLanes !== fewLanes);
 		render();
 	} });
-	addEventListener("resize", render);
+	onresize = render;
 
+	byId("legend").replaceChildren();
 	for (const [slice] of groupBy(slices, slice => words.causes[slice.cause] ?? slice.kind)) {
 		const label = { wait: "waiting for a lock", hold: "holding one that is waited for" }[slice.kind] ?? words.causes[slice.cause] ?? slice.cause;
 		add(byId("legend"), "span", label, slice.kind).style.setProperty("--kind", colourOf(slice.cause ?? slice.kind));
 	}
 	byId("stall-about").textContent = `It began at ${date(stall.time_ns)}, which is 0 on the axis, and lasted ${time(stall.duration_ns)}` +
 		`${stall.ongoing ? " so far" : ""}. Holders are on top, and arrows are hand-overs.` + (words.cut ? ` Note: ${words.cut}.` : "");
+	byId("stall-title").textContent = number ? `The worst stall of bottleneck ${number}` : "The worst stall";
 	byId("stall").hidden = false;
-	actions.worst[1]();
+	if (address.get("to") - address.get("from") > 0)
+		look(+address.get("from"), address.get("to") - address.get("from"));
+	else
+		look(-stall.duration_ns / 10, stall.duration_ns * 1.2);
 }
 
 function showIntervals() {
@@ -173,15 +214,22 @@ function showIntervals() {
 	for (const part of run.timeline) {
 		const width = room * part.duration_ns / length;
 		const bar = draw(svg, "rect", { x, width: width * 0.92, y: yOf(rateOf(part)), height: yOf(0) - yOf(rateOf(part)), fill: "var(--accent)" });
-		draw(bar, "title", {}, `${time(part.total_ns)} in ${plural(part.count, "wait")}`);
+		const { textContent } = draw(bar, "title", {}, `${time(part.total_ns)} in ${plural(part.count, "wait")}`);
+		bar.tabIndex = x === left ? 0 : -1;
+		bar.onfocus = bar.onpointerenter = () => { byId("bar").textContent = textContent; };
 		x += width;
 	}
 }
 
-if (run.slices?.some(slice => slice.kind === "wait"))
-	showStall(run.slices.filter(slice => slice.kind === "wait"));
+if (run.slices?.some(slice => slice.kind === "wait")) {
+	addView(() => {
+		const number = waitsOf(+address.get("stall")).length ? +address.get("stall") : 0;
+		showStall(number, number ? waitsOf(number) : run.slices.filter(slice => slice.kind === "wait"));
+	});
+}
 if (run.timeline) {
 	byId("intervals").hidden = false;
+	roveAmong(byId("bars"), "rect");
 	showIntervals();
 	addEventListener("resize", showIntervals);
 }
