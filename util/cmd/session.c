@@ -260,6 +260,12 @@ static void record_notes(struct session *session)
 			&(struct note){ now_ns(), intern(note), profile__is_gap(profile, note) });
 }
 
+static void record_stripped_files(struct session *session)
+{
+	for (const struct stripped_file *file = NULL; (file = stripped_files__next(file));)
+		window__record(&session->analysis.window, EVENT_STRIPPED, 0, file);
+}
+
 /* The scheduler may put our threads on any CPU, so each bears its part. */
 static u64 own_time(void)
 {
@@ -516,6 +522,7 @@ int session__take(struct session *session, struct profile *into)
 		totals.cpu_ns = counted->diagnosis->cpu_ns;
 		totals.idle_cpu_ns = counted->diagnosis->idle_cpu_ns;
 	}
+	record_stripped_files(session);
 	analysis__report(&session->analysis, &totals, into);
 	session->nr_recorded_notes = 0;
 	session->taken = until;

@@ -14,6 +14,7 @@
 #include "event/cycle.h"
 #include "model/blocked.h"
 #include "model/filter.h"
+#include "model/stripped.h"
 
 /* Each with its subject, and the type of its data. */
 enum event_kind {
@@ -46,6 +47,7 @@ enum event_kind {
 	EVENT_THREAD,	  /* struct thread_snapshot */
 	EVENT_BLOCKERS,	  /* thread; struct blockers */
 	EVENT_SNAPSHOT,	  /* struct snapshot_time, after its threads and blockers */
+	EVENT_STRIPPED,	  /* struct stripped_file */
 	NR_EVENT_KINDS,
 };
 

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-_Static_assert(EVENTS_VERSION == 1 && NR_EVENT_KINDS == 29 && NR_PURPOSES == 4 &&
+_Static_assert(EVENTS_VERSION == 1 && NR_EVENT_KINDS == 30 && NR_PURPOSES == 4 &&
 		       NR_CAUSE_KINDS == 21 && NR_ACTIVITIES == 14 && NR_SOURCES == 4 &&
 		       NR_LOSSES == 15 && NR_SHEDDINGS == 3 && NR_DIMENSIONS == 10,
 	       "an older release would take a new value for damage, so that needs a new version");
@@ -97,6 +97,10 @@ static const struct layout setup_layout = LAYOUT(
 
 #define T struct step
 static const struct layout step_layout = LAYOUT(TIME(time), LENGTH(epoch), FLAG(is_last));
+#undef T
+
+#define T struct stripped_file
+static const struct layout stripped_layout = LAYOUT(STRING(name), STRING(path), STRING(build_id));
 #undef T
 
 #define T struct note
@@ -211,6 +215,7 @@ const struct layout *const event_layouts[NR_EVENT_KINDS] = {
 	[EVENT_SETUP] = &setup_layout,
 	[EVENT_STEP] = &step_layout,
 	[EVENT_NOTE] = &note_layout,
+	[EVENT_STRIPPED] = &stripped_layout,
 	[EVENT_TOTALS] = &totals_layout,
 	[EVENT_END] = &stamp_layout,
 	[EVENT_FACT] = &fact_layout,

@@ -224,6 +224,9 @@ int event_replay__run(struct event_replay *r, int (*emit)(const struct profile *
 		case EVENT_STEP:
 			take_step(r, *(const struct step *)event.data);
 			break;
+		case EVENT_STRIPPED:
+			stripped_files__add(*(const struct stripped_file *)event.data);
+			break;
 		case EVENT_NOTE:
 			take_note(r, event.data);
 			break;

@@ -31,8 +31,7 @@
 
 struct section {
 	const char *name;
-	const struct stack *stack;
-	size_t index;
+	const struct frame *frame;
 };
 
 /* What is known of one function, for one family of locks. */
@@ -84,7 +83,7 @@ static struct function_use *use_of(struct builder *b, struct bottleneck_key key,
 
 static struct section section_at(const struct stack *stack, size_t index)
 {
-	return (struct section){ frame__function(&stack->frames[index]), stack, index };
+	return (struct section){ frame__function(&stack->frames[index]), &stack->frames[index] };
 }
 
 /* A row is held until its transaction ends, so what counts is the statement that took it. */
@@ -193,11 +192,7 @@ static struct bottleneck *bottleneck_at(struct builder *b, const struct bottlene
 	size_t *number = map__get(&b->numbers, key, sizeof(*key), sizeof(*number));
 
 	if (!*number) {
-		vec__push(b->all,
-			  (struct bottleneck){
-				  .key = *key,
-				  .section = section.stack ? &section.stack->frames[section.index] : NULL,
-				  .section_stack = section.stack });
+		vec__push(b->all, (struct bottleneck){ .key = *key, .section = section.frame });
 		*number = b->all->nr;
 	}
 	return &b->all->at[*number - 1];
@@ -369,6 +364,24 @@ u64 bottleneck__time_of(const struct bottleneck *bottleneck, enum cause_kind kin
 	vec__for_each(cause, &bottleneck->causes)
 		ns += cause->largest->cause.kind == kind ? cause->wait_ns : 0;
 	return ns;
+}
+
+const struct frame *bottleneck__nameless_frame(const struct bottleneck *bottleneck)
+{
+	const struct finding *main = bottleneck->main;
+	const struct stack *stacks[] = { main->cause.place.stack, main->waiters.place.stack };
+
+	if (goes_by_statement(main))
+		return NULL;
+	if (bottleneck->section && frame__is_offset(bottleneck->section))
+		return bottleneck->section;
+	for (size_t i = 0; i < ARRAY_SIZE(stacks); i++) {
+		const struct frame *own = stacks[i] ? &stacks[i]->frames[stack__own_frame(stacks[i])] : NULL;
+
+		if (own && frame__is_offset(own))
+			return own;
+	}
+	return NULL;
 }
 
 bool bottleneck__is_taken_too_often(const struct bottleneck *bottleneck, u64 duration)

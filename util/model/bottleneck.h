@@ -30,7 +30,6 @@ struct bottleneck {
 	struct bottleneck_key key;
 	const struct finding *main;  /* the one that says best what the holders did */
 	const struct frame *section; /* NULL for a statement */
-	const struct stack *section_stack;
 	u64 wait_ns, max_ns, before_ns, estimated_ns, error_ns; /* as in a finding */
 	u64 count;						 /* at least so many waits */
 	u64_vec findings;					 /* their indexes, largest first */
@@ -47,6 +46,8 @@ void bottlenecks__release(bottleneck_vec *all);
 /* The key of that link's family, with no section. */
 struct bottleneck_key finding__family(const struct finding *finding, u32 link);
 u64 bottleneck__time_of(const struct bottleneck *bottleneck, enum cause_kind kind);
+/* Its section, or the program's own frame of its holder or waiters, if that has no symbol. */
+const struct frame *bottleneck__nameless_frame(const struct bottleneck *bottleneck);
 /* Whether no hold is slow, and the waiting comes from their number. */
 bool bottleneck__is_taken_too_often(const struct bottleneck *bottleneck, u64 duration);
 

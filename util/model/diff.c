@@ -2,7 +2,6 @@
 #include "model/diff.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "model/verdict.h"
 
 #include <math.h>
 
@@ -152,6 +151,26 @@ static void add_finding(struct diff *diff, int run, const struct finding *findin
 		total->delay_ns = MIN(total->delay_ns + finding->wait_ns, total->wait_ns);
 }
 
+static void add_bottleneck(struct diff *diff, int run, const struct bottleneck *bottleneck)
+{
+	u64 delay = bottleneck__time_of(bottleneck, CAUSE_WAKEUP) +
+		    bottleneck__time_of(bottleneck, CAUSE_RUNQUEUE);
+	struct bottleneck_key key = bottleneck->key;
+	struct change *change;
+	struct side *side;
+
+	key.lock = stable_name(key.lock);
+	change = change_at(&diff->bottlenecks, diff, &key, sizeof(key));
+	side = side_of(change, run);
+	if (!side->waits)
+		change->bottleneck = bottleneck;
+	change->knows_delay = true;
+	side->waits += bottleneck->count;
+	side->wait_ns += bottleneck->wait_ns;
+	side->delay_ns += delay;
+	side->squares += squares_of(bottleneck->count, bottleneck->wait_ns - delay, bottleneck->max_ns);
+}
+
 /* A finding has just one of its waiters' stacks, so -S cannot choose among them. */
 static void add_findings(struct diff *diff, const struct profile runs[2],
 			 const struct filter *filter)
@@ -160,12 +179,13 @@ static void add_findings(struct diff *diff, const struct profile runs[2],
 	diff->total.knows_delay |= diff->has_findings;
 	for (int run = 0; diff->has_findings && run < 2; run++) {
 		struct side *total = side_of(&diff->total, run);
-		struct verdict_view verdict;
+		struct verdict_view *verdict = &diff->verdicts[run];
 
-		verdict__build(&verdict, runs[run].diagnosis, filter);
-		vec__for_each(finding, &verdict.ranked)
+		verdict__build(verdict, runs[run].diagnosis, filter);
+		vec__for_each(finding, &verdict->ranked)
 			add_finding(diff, run, *finding);
-		verdict__release(&verdict);
+		vec__for_each(bottleneck, &verdict->bottlenecks)
+			add_bottleneck(diff, run, bottleneck);
 		total->squares *= pow(1 - total->delay_ns / MAX(total->wait_ns, 1), 2);
 	}
 }
@@ -216,6 +236,7 @@ void diff__build(struct diff *diff, const struct profile runs[2], const struct f
 	diff->total.trend = change__judge(&diff->total, larger_total(diff));
 	judge(&diff->rows, larger_total(diff));
 	judge(&diff->findings, larger_total(diff));
+	judge(&diff->bottlenecks, larger_total(diff));
 }
 
 void diff__release(struct diff *diff)
@@ -225,6 +246,10 @@ void diff__release(struct diff *diff)
 	map__clear(&diff->stripped);
 	vec__free(&diff->rows.ranked);
 	vec__free(&diff->findings.ranked);
+	map__clear(&diff->bottlenecks.by_key);
+	vec__free(&diff->bottlenecks.ranked);
+	verdict__release(&diff->verdicts[0]);
+	verdict__release(&diff->verdicts[1]);
 }
 
 static double growth(double old, double new)

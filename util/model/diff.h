@@ -6,7 +6,7 @@
 #ifndef PERF_LOCKS_MODEL_DIFF_H
 #define PERF_LOCKS_MODEL_DIFF_H
 
-#include "model/filter.h"
+#include "model/verdict.h"
 
 enum trend {
 	TREND_UNCHANGED, /* within the noise */
@@ -29,6 +29,7 @@ struct side {
 struct change {
 	struct row row;		       /* its key and comm */
 	const struct finding *finding; /* in place of that; the new run's, if it has one */
+	const struct bottleneck *bottleneck; /* or this */
 	struct side old, new;
 	bool knows_delay;
 	enum trend trend;
@@ -41,7 +42,8 @@ struct changes {
 
 struct diff {
 	u32 dims, sources;
-	struct changes rows, findings;
+	struct changes rows, findings, bottlenecks;
+	struct verdict_view verdicts[2];
 	struct change total;
 	bool has_findings;
 	struct map stripped; /* the names of the files whose callers are offsets */

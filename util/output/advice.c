@@ -2,16 +2,12 @@
 #include "output/advice.h"
 #include "base/alloc.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "output/finding_text.h"
 #include "output/wrap.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
-
-#define MANY_WAITS 100
-#define LONGEST_ROUND_TRIP_NS (100 * NSEC_PER_MSEC)
 
 /* A command is there to be pasted, so it gets no name that a shell would read anything into. */
 static bool is_plain_path(const char *path)
@@ -21,12 +17,6 @@ static bool is_plain_path(const char *path)
 	while (isalnum((u8)*path) || (*path && strchr("/._-", *path)))
 		path++;
 	return !*path;
-}
-
-static bool waits_for_round_trips(const struct finding *finding)
-{
-	return finding->cause.kind == CAUSE_CLIENT && !finding->before_ns &&
-	       finding->count >= MANY_WAITS && finding->max_ns < LONGEST_ROUND_TRIP_NS;
 }
 
 #define LOCKS_TABLE "That statement locks the whole table. "
@@ -69,7 +59,7 @@ static const char *advice_for(const struct finding *finding)
 {
 	enum cause_kind kind = finding->cause.kind;
 
-	if (waits_for_round_trips(finding))
+	if (finding__waits_for_round_trips(finding))
 		return "The lock is held over the client's round trips. Take it last in the transaction, "
 		       "or send the statements after it together.";
 	if (!link__is_gil(finding__last_link(finding)))

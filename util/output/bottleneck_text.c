@@ -49,14 +49,6 @@ static void write_line(FILE *out, const char *lead, struct text_buffer *line)
 	free(line->data);
 }
 
-char *bottleneck__lock_name(const struct bottleneck *bottleneck)
-{
-	struct text_buffer name;
-
-	finding__put_lock(text__open(&name), bottleneck->main, bottleneck->main->nr_links - 1, false);
-	return text__close(&name);
-}
-
 static void put_section(FILE *text, const struct bottleneck *bottleneck, const char *by_function,
 			const char *by_statement)
 {
@@ -77,6 +69,10 @@ char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration)
 	const struct finding *main = bottleneck->main;
 	const struct cause *cause = &main->cause;
 	bool is_too_often = bottleneck__is_taken_too_often(bottleneck, duration);
+	bool is_across_call = cause->place.call && !cause__is_on_cpu(cause->kind) &&
+			      cause->kind != CAUSE_CLIENT && cause->kind != CAUSE_THROTTLED &&
+			      cause->kind != CAUSE_STOPPED && cause->kind != CAUSE_PAGE_FAULT &&
+			      !source__is_database(finding__last_link(main)->source);
 	struct text_buffer line;
 
 	if (!is_too_often && (!finding__last_link(main)->has_holder || bottleneck->key.kind ||
@@ -88,12 +84,15 @@ char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration)
 		put_section(line.file, bottleneck, " in ", " by ");
 		return text__close(&line);
 	}
-	if (cause->place.call && !cause__is_on_cpu(cause->kind) && cause->kind != CAUSE_CLIENT &&
-	    cause->kind != CAUSE_THROTTLED)
+	if (finding__waits_for_round_trips(main))
+		fputs(", held over the client's round trips", line.file);
+	else if (is_across_call)
 		fprintf(line.file, ", held across %s", cause->place.call);
 	else
 		fprintf(line.file, ", held while %s", finding__doing(main));
-	put_section(line.file, bottleneck, cause->kind == CAUSE_RUNNING || cause->place.call ? " in " : ", in ", ": ");
+	put_section(line.file, bottleneck,
+		    cause->kind == CAUSE_RUNNING || is_across_call ? " in " : ", in ",
+		    cause->kind == CAUSE_CLIENT || link__is_of_row(finding__last_link(main)) ? ", after " : ", in ");
 	return text__close(&line);
 }
 
@@ -209,13 +208,16 @@ static void add_branches(struct tree *tree, const struct finding *finding)
 static void write_branch(const struct tree *tree, const struct branch *branch, int depth)
 {
 	const struct finding *finding = branch->largest;
-	const struct party *party = finding__waiter_of(finding, branch->link);
+	struct party party = *finding__waiter_of(finding, branch->link);
 	char *lead = xformat("   %*s└ ", 2 * MIN(depth, DEEPEST_INDENT), "");
 	char *indent = xformat("%*s", (int)wrap__columns(lead) + 2, "");
 	struct text_buffer line;
 	FILE *text = text__open(&line);
 
-	party__put_many(text, party, branch->nr_threads, branch->has_mixed_names);
+	/* A statement says more than the server's frames do. */
+	if (party.backend.query && !tree->verbose)
+		party.place = (struct place){};
+	party__put_many(text, &party, branch->nr_threads, branch->has_mixed_names);
 	fputs(" waited ", text);
 	if (finding->nr_omitted && branch->link == finding->nr_links - 2)
 		fprintf(text, "through %u more lock%s ", finding->nr_omitted,
@@ -226,7 +228,7 @@ static void write_branch(const struct tree *tree, const struct branch *branch, i
 					    &finding->chain[branch->link]))
 		fputs(", ahead in the queue", text);
 	write_line(tree->out, lead, &line);
-	party__write_place(party, &finding->chain[branch->link].holder, indent, tree->verbose,
+	party__write_place(&party, &finding->chain[branch->link].holder, indent, tree->verbose,
 			   tree->out);
 	free(lead);
 	free(indent);

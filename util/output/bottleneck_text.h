@@ -9,7 +9,6 @@
 
 /* Its lock, and what is wrong with it. @duration is that of the run. */
 char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration);
-char *bottleneck__lock_name(const struct bottleneck *bottleneck);
 /* Completes "the holder was ...". */
 char *bottleneck_cause__words(const struct bottleneck_cause *cause);
 /* The holder with its states, and the tree of those behind it. */

@@ -2,14 +2,20 @@
 #include "output/diff.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "output/finding_text.h"
+#include "output/bottleneck_text.h"
 #include "output/json.h"
 #include "output/wrap.h"
 
 #include <math.h>
 
 /* Without -E. */
-#define FEW_FINDINGS 8
+#define FEW_BOTTLENECKS 8
+
+/* Of the run that its bottleneck is from. */
+static u64 duration_of(const struct change *change)
+{
+	return (change->new.waits > 0 ? change->new.seconds : change->old.seconds) * NSEC_PER_SEC;
+}
 
 char *change__name(const struct diff *diff, const struct change *change)
 {
@@ -22,8 +28,8 @@ char *change__name(const struct diff *diff, const struct change *change)
 
 	if (change == &diff->total)
 		return xstrcopy("total");
-	if (change->finding)
-		return finding__summary(change->finding, false);
+	if (change->bottleneck)
+		return bottleneck__summary(change->bottleneck, duration_of(change));
 	text__open(&name);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		fputs(parts[i] && ftell(name.file) ? "  " : "", name.file);
@@ -104,8 +110,8 @@ static void write_change(const struct diff *diff, const struct change *change, F
 
 void diff__write_table(const struct diff *diff, u64 max_rows, FILE *out)
 {
-	const struct changes *all = diff->has_findings ? &diff->findings : &diff->rows;
-	size_t nr = MIN(all->ranked.nr, max_rows ?: diff->has_findings ? FEW_FINDINGS : ~0ULL);
+	const struct changes *all = diff->has_findings ? &diff->bottlenecks : &diff->rows;
+	size_t nr = MIN(all->ranked.nr, max_rows ?: diff->has_findings ? FEW_BOTTLENECKS : ~0ULL);
 
 	write_headline(&diff->total, out);
 	fprintf(out, "\n%20s %16s %12s %12s%s\n", "wait/s", "of it delay", "count/s", "each wait",
@@ -147,6 +153,8 @@ static json_t *name_json(const struct change *change)
 {
 	json_t *json;
 
+	if (change->bottleneck)
+		return json__of_bottleneck_name(change->bottleneck, duration_of(change));
 	if (change->finding)
 		return json__of_chain(change->finding);
 	json = json__of_key(&change->row, 0);
@@ -169,8 +177,10 @@ void diff__write_json(const struct diff *diff, u64 max_rows, FILE *out)
 				 change_json(json_object(), &diff->total), "rows",
 				 changes_json(&diff->rows, max_rows));
 
-	if (diff->has_findings)
+	if (diff->has_findings) {
+		json__set(json, "bottlenecks", changes_json(&diff->bottlenecks, max_rows));
 		json__set(json, "findings", changes_json(&diff->findings, max_rows));
+	}
 	json__dump(json, 0, out);
 	fputc('\n', out);
 }

@@ -12,6 +12,9 @@
 #define FEW_KERNEL_FRAMES 4
 #define LONGEST_FUNCTION 60
 
+#define MANY_WAITS 100
+#define LONGEST_ROUND_TRIP_NS (100 * NSEC_PER_MSEC)
+
 #define SHORT_ID_DIGITS 12 /* as the runtimes show it */
 
 struct writer {
@@ -189,6 +192,12 @@ static const char *doing_of(const struct cause *cause, const struct link *last)
 	if (cause->kind == CAUSE_CLIENT && state && !strcmp(state, "idle"))
 		return "idle";
 	return cause_info[cause->kind].doing;
+}
+
+bool finding__waits_for_round_trips(const struct finding *finding)
+{
+	return finding->cause.kind == CAUSE_CLIENT && !finding->before_ns &&
+	       finding->count >= MANY_WAITS && finding->max_ns < LONGEST_ROUND_TRIP_NS;
 }
 
 /* Nothing else holds one of a database's locks without a process. */
@@ -432,7 +441,8 @@ static void write_details(const struct writer *w)
 	const struct cause *cause = &w->finding->cause;
 	struct text_buffer line;
 
-	write_stack(w, "in ", cause->place.stack, FEW_FRAMES);
+	if (w->verbose || cause->kind != CAUSE_CLIENT)
+		write_stack(w, "in ", cause->place.stack, FEW_FRAMES);
 	if (w->verbose || kernel_stack_tells(cause->kind) || !cause->place.stack)
 		write_stack(w, "in the kernel's ", cause->place.kernel_stack, FEW_KERNEL_FRAMES);
 	if (w->verbose || !cause->place.stack)

@@ -33,6 +33,8 @@ void finding__put_lock(FILE *text, const struct finding *finding, u32 link, bool
 void frame__put(FILE *text, const struct frame *frame, bool verbose);
 /* What to call the lock of a link; the caller frees it. */
 char *link__lock_name(const struct link *link);
+/* As opposed to one transaction that its client has left open. */
+bool finding__waits_for_round_trips(const struct finding *finding);
 bool finding__is_of_prepared_transaction(const struct finding *finding);
 bool finding__is_of_frozen_file_system(const struct finding *finding);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The scripting interface and the saved form of a run: see Documentation/json.md. */
 #include "output/json.h"
+#include "model/stripped.h"
 #include "base/text.h"
 #include "output/output.h"
 
@@ -320,6 +321,21 @@ static json_t *overhead_json(const struct overhead *overhead)
 			 json__number(overhead->spent_ns), "shed_ns", shed);
 }
 
+static json_t *stripped_files_json(void)
+{
+	json_t *list = json_array();
+
+	for (const struct stripped_file *file = NULL; (file = stripped_files__next(file));) {
+		json_t *json = json_object();
+
+		json__set_text(json, "name", file->name);
+		json__set_text(json, "path", file->path);
+		json__set_text(json, "build_id", file->build_id);
+		json__append(list, json);
+	}
+	return list;
+}
+
 static json_t *head_json(const struct view *view)
 {
 	const struct profile *profile = &view->profile;
@@ -362,6 +378,8 @@ static json_t *head_json(const struct view *view)
 		json__set(json, "omitted_rows", json__number(omitted));
 	if (view->verdict.diagnosis)
 		json__set_verdict(json, &view->verdict);
+	if (stripped_files__next(NULL))
+		json__set(json, "stripped_files", stripped_files_json());
 	if (map__size(&profile->notes))
 		json__set(json, "notes", json__of_notes(profile));
 	if (profile__has_gaps(profile))

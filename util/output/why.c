@@ -349,6 +349,24 @@ static void write_bottlenecks(const struct view *view, bool hints, FILE *out)
 		format_percent(percent, rest, verdict->waited_ns), verdict->bottlenecks.nr);
 }
 
+/* Only where a frame that the user would go to has no name. */
+static void add_remark_on_symbols(const struct view *view, str_vec *remarks)
+{
+	const struct bottleneck *first = view->verdict.bottlenecks.at;
+	const struct frame *frame;
+
+	if (!view->verdict.bottlenecks.nr || !is_shown(view, first, 0))
+		return;
+	frame = bottleneck__nameless_frame(first);
+	if (frame)
+		vec__push(remarks,
+			  xformat("%s lacks symbols, so some of its functions are shown as offsets. "
+				  "Install its debug symbols (Debian's packages end in -dbgsym), or set "
+				  "DEBUGINFOD_URLS. A run that is saved with --format json can be named "
+				  "later: why -i FILE --symfs DIR.",
+				  function_of(frame->name)));
+}
+
 void why__write_stall(const struct view *view, u64 id, FILE *out)
 {
 	write_stall(view, id, out);
@@ -364,8 +382,10 @@ static void why__write(const struct view *view, FILE *out)
 	why__write_verdict(view, out);
 	write_bottlenecks(view, true, out);
 	why__write_set_aside(view, out);
-	if (!view->opts->quiet)
+	if (!view->opts->quiet) {
+		add_remark_on_symbols(view, &remarks);
 		view__remarks(view, true, &remarks);
+	}
 	vec__for_each(remark, &remarks) {
 		fputs(remark == remarks.at ? "\n" : "", out);
 		wrap__write(out, "Note: ", *remark);

@@ -17,6 +17,15 @@
 /* libdw's own list: beside the file, in .debug beside it, and under this directory. */
 #define DEBUG_PATH ":.debug:" DEBUG_DIRECTORY
 
+const char *binary_symfs;
+
+static char *default_debug_path(void)
+{
+	if (!binary_symfs)
+		return xstrcopy(DEBUG_PATH);
+	return xformat(DEBUG_PATH ":%s:%s" DEBUG_DIRECTORY, binary_symfs, binary_symfs);
+}
+
 static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
 			   const char *path, const char *link, GElf_Word checksum, char **found)
 {
@@ -69,7 +78,8 @@ struct binary *binary__open_fd(int fd, const char *path)
 	int size;
 
 	binary->name = intern(basename(path));
-	binary->debug_path = xstrcopy(DEBUG_PATH);
+	binary->path = intern(path);
+	binary->debug_path = default_debug_path();
 	binary->callbacks = (Dwfl_Callbacks){ .find_elf = dwfl_build_id_find_elf,
 					      .find_debuginfo = find_debug_file,
 					      .section_address = dwfl_offline_section_address,
@@ -98,6 +108,37 @@ struct binary *binary__open(const char *path)
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? NULL : binary__open_fd(fd, path);
+}
+
+struct binary *binary__open_debug_file(const char *name, const char *build_id)
+{
+	char *path = default_debug_path(), *found = NULL;
+	const Dwfl_Callbacks callbacks = { .debuginfo_path = &path };
+	Dwfl *dwfl = dwfl_begin(&callbacks);
+	Dwfl_Module *module = dwfl ? dwfl_report_module(dwfl, name, 0, 1) : NULL;
+	u8 bytes[BUILD_ID_TEXT_SIZE / 2];
+	struct binary *binary = NULL;
+	size_t size = 0;
+	int fd = -1;
+
+	for (; size < MIN(strlen(build_id) / 2, sizeof(bytes)); size++)
+		bytes[size] = strtoul((char[]){ build_id[2 * size], build_id[2 * size + 1], 0 }, NULL, 16);
+	if (module && size && !dwfl_module_report_build_id(module, bytes, size, 0)) {
+		debuginfod__begin_search(dwfl, name);
+		fd = dwfl_standard_find_debuginfo(module, NULL, name, 0, NULL, NULL, 0, &found);
+		debuginfod__end_search(fd >= 0);
+	}
+	dwfl_end(dwfl);
+	if (fd >= 0)
+		binary = binary__open_fd(fd, found ?: name);
+	free(found);
+	free(path);
+	return binary;
+}
+
+const char *binary__path(const struct binary *binary)
+{
+	return binary->path;
 }
 
 void binary__add_root(struct binary *binary, const char *root)

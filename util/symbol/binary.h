@@ -11,6 +11,9 @@
 
 struct binary;
 
+/* --symfs: one more tree in which debug files are looked for; or NULL. */
+extern const char *binary_symfs;
+
 /* A readable name for a C++ or Rust symbol, without its parameters. Interned. */
 const char *demangle(const char *name);
 
@@ -30,7 +33,11 @@ struct binary_links {
 /* Takes over @fd. NULL, with nothing said, if it is not an ELF file. */
 struct binary *binary__open_fd(int fd, const char *path);
 struct binary *binary__open(const char *path);
+/* The debug file with that build id: under --symfs, on this machine, or from debuginfod. Or NULL. */
+struct binary *binary__open_debug_file(const char *name, const char *build_id);
 void binary__close(struct binary *binary);
+/* Interned. */
+const char *binary__path(const struct binary *binary);
 /* Has its debug file looked for in the tree at @root too, as well as in ours. */
 void binary__add_root(struct binary *binary, const char *root);
 /* Whether it or its debug file was overwritten. It then tells only what it has read before. */
@@ -125,6 +132,8 @@ struct kept_value binary__find_saved(struct binary *binary, u64 addr, unsigned i
 u64 binary__first_counter(struct binary *binary, u64 addr);
 
 bool binary__has_lines(struct binary *binary);
+/* Whether the file has them itself, and so few that they are read in a moment. */
+bool binary__has_cheap_lines(struct binary *binary);
 /* Interned, in the form of struct frame's lines; or NULL. */
 const char *binary__lines(struct binary *binary, u64 addr);
 

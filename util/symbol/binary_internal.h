@@ -36,6 +36,7 @@ struct go_table {
 
 struct binary {
 	const char *name; /* for messages */
+	const char *path;
 	char *debug_path;
 	Dwfl_Callbacks callbacks;
 	struct file_guard guard, debug_guard;

@@ -15,6 +15,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#define MOST_CHEAP_BYTES (4 << 20)
 #define MAX_INLINED_CALLS 64
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
 
@@ -86,6 +87,18 @@ bool binary__has_lines(struct binary *binary)
 	if (!binary->lines.are_read)
 		read_units(binary);
 	return binary->lines.units.nr;
+}
+
+bool binary__has_cheap_lines(struct binary *binary)
+{
+	Elf_Scn *at = NULL;
+	GElf_Shdr header;
+
+	for (const char *name; (name = binary__next_section(binary, &at, &header));) {
+		if (!strcmp(name, ".debug_info"))
+			return header.sh_size <= MOST_CHEAP_BYTES;
+	}
+	return false;
 }
 
 static int add_function(Dwarf_Die *function, void *index)

@@ -12,6 +12,7 @@
 struct symbol_opts {
 	const char *kallsyms; /* --kallsyms */
 	const char *vmlinux;  /* --vmlinux */
+	const char *symfs;    /* --symfs */
 	bool lines;
 	bool lines_may_lack; /* those of the kernel, since programs' are wanted too */
 };

@@ -13,6 +13,7 @@
  */
 #include "symbol/user_stack.h"
 #include "base/intern.h"
+#include "model/stripped.h"
 
 #include <string.h>
 
@@ -28,6 +29,8 @@ static void describe(struct user_frame *out, struct mapped_file *file,
 						     NULL :
 						     binary__callee(binary, addr);
 
+	bool has_lines = namer->lines || (namer->cheap_lines && binary__has_cheap_lines(binary));
+
 	out->file = file->name;
 	out->has_own_libc = !binary__links(binary)->needed.nr;
 	out->frame.addr = addr;
@@ -37,12 +40,15 @@ static void describe(struct user_frame *out, struct mapped_file *file,
 	} else {
 		out->frame.name = internf("%s+%#llx", out->file, addr);
 		out->is_stub = binary__is_stub(binary, addr - 1);
+		stripped_files__add((struct stripped_file){
+			file->name, binary__path(binary),
+			*binary__build_id(binary) ? intern(binary__build_id(binary)) : NULL });
 	}
-	if (namer->lines)
+	if (has_lines)
 		out->frame.lines = binary__lines(binary, addr - 1);
 	if (callee) {
 		out->callee = (struct frame){ callee->start, .name = demangle(callee->name) };
-		if (namer->lines)
+		if (has_lines)
 			out->callee.lines = binary__lines(binary, callee->start);
 	}
 	out->rule = binary__unwind_rule(binary, addr - 1);

@@ -34,7 +34,7 @@ struct user_frame {
 struct user_namer {
 	/* Optional: adds what the tables of the file do not tell of the instruction at @addr. */
 	void (*amend)(struct mapped_file *file, u64 addr, struct user_frame *frame);
-	bool lines;
+	bool lines, cheap_lines; /* of all files; or of those that binary__has_cheap_lines() */
 };
 
 /* It ends a stack. */

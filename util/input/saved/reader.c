@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "input/saved/reader.h"
+#include "input/saved/names.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -121,6 +122,7 @@ const struct stack *reader__stack(struct reader *r, const json_t *object, const 
 					    "stack_addrs");
 		frames[i].lines = read_lines(json_array_get(lines, i));
 		frames[i].is_library = false;
+		saved__name_frame(&frames[i]);
 	}
 	for (size_t i = 0; i < json_array_size(libraries); i++) {
 		u64 index = json_integer_value(json_array_get(libraries, i));

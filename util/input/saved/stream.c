@@ -2,7 +2,9 @@
 /* Takes a saved run apart a row at a time, so that its size does not matter. */
 #include "base/intern.h"
 #include "base/msg.h"
+#include "input/saved/reader.h"
 #include "input/saved/saved.h"
+#include "model/stripped.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -112,6 +114,16 @@ static int read_value(struct input *in, json_t **value)
 	return *value ? 0 : malformed(in, error.text);
 }
 
+static const char *add_stripped_file(struct profile *profile __maybe_unused, const json_t *item)
+{
+	struct reader reader = {};
+
+	stripped_files__add((struct stripped_file){ reader__text(&reader, item, "name"),
+						    reader__text(&reader, item, "path"),
+						    reader__text(&reader, item, "build_id") });
+	return reader.wrong;
+}
+
 /* They are worked out from the findings again. */
 static const char *skip_bottleneck(struct profile *profile __maybe_unused,
 				   const json_t *item __maybe_unused)
@@ -124,6 +136,7 @@ static const struct list {
 	const char *name, *item;
 	const char *(*add)(struct profile *profile, const json_t *item);
 } lists[] = {
+	{ "stripped_files", "stripped file", add_stripped_file },
 	{ "rows", "row", saved__add_row },
 	{ "bottlenecks", "bottleneck", skip_bottleneck },
 	{ "findings", "finding", saved__add_finding },

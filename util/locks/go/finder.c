@@ -36,7 +36,7 @@ static void *open_survey(struct inspector *in)
 
 static bool read_stack(struct survey *s, const struct goroutine *goroutine, struct known *known)
 {
-	const struct user_namer namer = { runtime__amend_frame, s->in->opts->symbols.lines };
+	const struct user_namer namer = s->in->unwinder->namer;
 	size_t depth = s->in->opts->max_stack ?: DEFAULT_MAX_STACK, caller;
 	struct goroutine_stack stack;
 	enum primitive unused;
