@@ -14,6 +14,13 @@ for _ in $(seq "$((${ROUNDS:-5} * 2))"); do
 	timed ours perf-locks contention -i "$DATA/run.json"
 done
 
+for _ in $(seq "${ROUNDS:-5}"); do
+	sample few "$(grouping 100000)"
+	sample many "$(grouping 1000000)"
+done
+
+bound "grouping 100,000 findings, in ms" few '<=' 1000
+target "ten times as many, to that" many few '<=' 12
 echo "100,000 rows: jq $(figure jq.ms) ms, perf-locks $(figure ours.ms) ms"
 target "opening a saved run, to the time of jq empty" ours.ms jq.ms '<=' 1.00
 finish

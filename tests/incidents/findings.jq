@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# The words in which an incident states its root cause. All but the last two take a finding.
+# The words in which an incident states its root cause. All but the last three take a finding.
 
 def link: .chain[0];
 def holder: .chain[-1].holder;
@@ -20,4 +20,5 @@ def summary:
 
 # Of a run.
 def explained: if .waited_ns > 0 then 100 * .explained_ns / .waited_ns | floor else 0 end;
+def joined: 100 * (.bottlenecks[0].share // 0) | floor;
 def listing: .verdict, (.findings[] | "\(.wait_ns) \(.count) \(summary)");

@@ -15,8 +15,8 @@ test_tables_and_flames() {
 	perf-locks contention -o -I 0.2 --format html -- sh -c 'known_waits pipe 5 100; known_waits rwsem 9 10' >page.html 2>err
 	browse "file://$PWD/page.html" 'js:
 		const result = { headline: texts("h1")[0], first: texts("tr.row")[0], bars: all("#bars rect").length, axes: texts("#bars text") };
-		all("th")[0].click();
-		result.counts = all("tr.row").map(row => +row.firstChild.textContent);
+		all("th").find(heading => heading.textContent == "waits").click();
+		result.counts = all("tr.row").map(row => +row.children[3].textContent);
 		all(".frame").find(frame => frame.textContent == "vfs_read").click();
 		result.zoomed = texts(".frame");
 		document.getElementById("holders").click();
@@ -44,15 +44,68 @@ test_the_page_of_a_stall() {
 	local axis='js:return texts("#lanes .axis")' look='js:return [document.documentElement.scrollWidth, getComputedStyle(document.body).backgroundColor]'
 	WORKER='<img src=x>&lt;' perf-locks why --format html --output page.html -- stalls 5 50 pipe:300 >actors 2>err
 	browse "file://$PWD/page.html" \
-		'js:return { headline: texts("h1")[0], chain: texts(".finding[open] .chain > *"), lanes: texts("#lanes .lane title"),
+		'js:return { headline: texts("h1")[0], chain: texts(".bottleneck[open] .chain > *"), lanes: texts("#lanes .lane title"),
 			arrows: all(".hand-over").length, images: all("img").length }' \
 		"$axis" 'js:document.getElementById("lanes").focus()' key:+ key:+ key:+ "$axis" key:ArrowLeft "$axis" key:0 "$axis" \
 		key:n key:n 'js:return texts("#slice")[0]' scheme:light "$look" size:390x800 scheme:dark "$look"
-	expect '.[0] | (.headline | test("keeper was waiting for a pipe")) and .images == 0 and .arrows > 0 and
+	expect '.[0] | (.headline | test("cart_lock, held across read")) and .images == 0 and .arrows > 0 and
 		(.chain | (.[0] | startswith("<img src=x>&lt; ×5")) and (.[1] | test("cart_lock")) and (.[2] | test("keeper.*ask_archiver.*archiver"))) and
 		(.lanes | (.[0] | startswith("keeper")) and (map(select(startswith("<img src=x>&lt;["))) | length == 5))'
 	expect '(.[1] | length > 3 and any(test("^0 m?s$"))) and .[3] != .[1] and .[4] != .[3] and .[5] == .[1] and (.[6] | startswith("keeper[")) and
 		.[7] == [1280, "rgb(255, 255, 255)"] and .[8][0] == 390 and .[8][1] != .[7][1]'
+}
+
+pgbench_page() {
+	perf-locks why -i "$TOP/tests/data/pgbench.events" --format html --output page.html 2>err
+	[ "$(stat -c %s page.html)" -lt 2000000 ]
+}
+
+PRESS='const press = text => all("button").find(button => button.textContent == text).click();'
+
+test_totals_and_search() {
+	pgbench_page
+	browse "file://$PWD/page.html" "js:$PRESS"'
+		const firstOf = by => (press(by), [...all("tr.row")[0].children].map(cell => cell.textContent));
+		const result = { headline: texts("h1")[0], advice: all(".bottleneck").slice(0, 2).map(card => card.querySelector(".advice")?.textContent),
+			lock: firstOf("By lock"), table: firstOf("By table"), statement: firstOf("By statement") };
+		press("All rows");
+		result.before = all("tr.row").length;
+		document.getElementById("find").focus();
+		return result' key:W key:A key:L 'js:return { rows: all("tr.row").length, found: texts(".frame.found"), said: texts("#frame")[0] }'
+	expect '(.[0] | (.headline | test("rows of pgbench_branches")) and all(.advice[]; length > 0) and .lock[0] == "rows of pgbench_branches" and
+		.table[0] == "pgbench_branches" and (.statement[0] | startswith("UPDATE pgbench_branches"))) and
+		.[1].rows < .[0].before and (.[1] | .rows > 0 and all(.found[]; test("wal"; "i")) and (.said | test("WAL.* is in")))'
+}
+
+test_a_view_has_an_address() {
+	local view='js:return [texts(".frame"), texts("#lanes .axis"), texts("#stall-title"), texts("tr.row")[0]]'
+	pgbench_page
+	browse "file://$PWD/page.html" "$view" "js:$PRESS"'
+		const second = all(".bottleneck")[1];
+		second.open = true;
+		second.querySelectorAll("button").forEach(button => button.textContent == "Copy" || button.click());
+		all(".frame")[3].click();
+		press("Zoom in");
+		press("By table");
+		return location.hash' "$view" reload: "$view"
+	expect '(.[1] | test("of=2") and test("stall=2") and test("zoom=") and test("by=table")) and .[3] == .[2] and
+		all(range(4) as $i | .[0][$i] != .[2][$i]; .)'
+}
+
+test_keyboard_and_touch() {
+	local axis='js:return texts("#lanes .axis")'
+	pgbench_page
+	browse "file://$PWD/page.html" 'js:all(".frame")[0].focus(); return [texts("#frame")[0],
+		all("#flame *, #rows *").filter(element => element.tabIndex >= 0).length]' key:ArrowDown 'js:return texts("#frame")[0]' 		'js:document.getElementById("lanes").scrollIntoView()' "$axis" touch:100:500,600:450,650:400,800 "$axis" size:390x800 		'js:return [document.documentElement.scrollWidth, all("tr.row")[0].children[1].getBoundingClientRect().right]'
+	expect '(.[0][0] | test("^all: .*100.0%")) and .[0][1] == 2 and (.[1] | test("%$")) and .[1] != .[0][0] and .[4] != .[3] and
+		.[5][0] == 390 and .[5][1] <= 390'
+}
+
+test_a_quiet_run_has_nothing_red() {
+	perf-locks why --format html --output page.html -- sleepers busy 300 2>err
+	browse "file://$PWD/page.html" 'js:const style = getComputedStyle(document.body);
+		return [texts("h1")[0], style.getPropertyValue("--accent") == style.getPropertyValue("--soft"), texts(".share").filter(text => text.endsWith("%"))]'
+	expect '.[0] == ["Locks are not the problem", true, []]'
 }
 
 test_the_trace_loads_in_chromium() {

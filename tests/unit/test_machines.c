@@ -65,7 +65,7 @@ static u64 read_stack(u64 addr __maybe_unused, void *context __maybe_unused)
 static void read_everything(struct vm *vm)
 {
 	struct process process = { .vm = vm, .managed_frames = &vm->frames };
-	const struct user_namer namer = { runtime__amend_frame, false };
+	const struct user_namer namer = { .amend = runtime__amend_frame };
 	struct vm_frame frames[MAX_VM_FRAMES];
 	const struct user_frame *frame;
 	u64 words[MAX_WALK_WORDS];

@@ -55,7 +55,7 @@ static struct thread named(struct thread thread)
 
 static const struct stack *stack_in(const char *function)
 {
-	return stack__intern(&(struct frame){ 0x1234, intern(function), NULL }, 1);
+	return stack__intern(&(struct frame){ 0x1234, .name = intern(function) }, 1);
 }
 
 /* As a capture does: the holder is still in its cycle, and is known only by a look. */

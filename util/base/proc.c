@@ -163,8 +163,8 @@ struct cpu_times proc__cpu_times(void)
 	if (!in)
 		return (struct cpu_times){};
 	/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote them */
-	if (fscanf(in, "cpu %llu %llu %llu %llu %llu %llu %llu", &user, &nice, &system, &idle, &iowait,
-		   &irq, &softirq) != 7)
+	if (fscanf(in, "cpu %llu %llu %llu %llu %llu %llu %llu", &user, &nice, &system, &idle,
+		   &iowait, &irq, &softirq) != 7)
 		tick = 0;
 	fclose(in);
 	return (struct cpu_times){ (user + nice + system + idle + iowait + irq + softirq) * tick,

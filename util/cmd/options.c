@@ -328,6 +328,18 @@ static int spare_named_files(const struct options *opts)
 	return err;
 }
 
+/* libdw takes a relative directory as one beside each file. */
+static int set_symfs(const char *dir)
+{
+	char *whole = dir ? realpath(dir, NULL) : NULL;
+
+	if (dir && !whole)
+		return fail_errno("--symfs %s", dir);
+	binary_symfs = intern(whole);
+	free(whole);
+	return 0;
+}
+
 int options__parse(struct options *opts, enum command_bit command, const char *usage, int argc,
 		   char **argv)
 {
@@ -356,7 +368,7 @@ int options__parse(struct options *opts, enum command_bit command, const char *u
 	problem = options__settle(opts, command);
 	if (problem)
 		pr_err("%s", problem);
-	else if (!spare_named_files(opts))
+	else if (!spare_named_files(opts) && !set_symfs(opts->trace.symbols.symfs))
 		return rest;
 	options__release(opts);
 	return problem ? PARSE_ERROR : PARSE_FAILURE;

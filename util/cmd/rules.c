@@ -171,7 +171,6 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	opts->trace.symbols.lines_may_lack =
 		!opts->input &&
 		(opts->trace.sources != BIT(SOURCE_KERNEL) || (opts->view.dims & DIM_USER_STACK));
-	binary_symfs = opts->trace.symbols.symfs;
 	opts->trace.has_intervals = opts->interval || (command & (CMD_TOP | CMD_SERVE | CMD_WATCH));
 	opts->trace.draws_timeline = command == CMD_WHY && options__output(opts)->draws_timeline;
 	opts->trace.gives_verdict = command == CMD_WHY;

@@ -108,10 +108,11 @@ static const struct layout note_layout = LAYOUT(TIME(time), STRING(text), FLAG(i
 #undef T
 
 #define T struct totals
-static const struct layout totals_layout = LAYOUT(
-	TIME(time), LENGTH(start_time), LENGTH(duration), LENGTH(hidden_ns), FLAG(has_filtered),
-	NUMBERS(lost.count), LENGTH(overhead.allowed_ns), LENGTH(overhead.spent_ns),
-	NUMBERS(overhead.shed_ns), NUMBERS(time_in), NUMBER(nr_threads), LENGTH(cpu_ns), LENGTH(idle_cpu_ns));
+static const struct layout totals_layout =
+	LAYOUT(TIME(time), LENGTH(start_time), LENGTH(duration), LENGTH(hidden_ns),
+	       FLAG(has_filtered), NUMBERS(lost.count), LENGTH(overhead.allowed_ns),
+	       LENGTH(overhead.spent_ns), NUMBERS(overhead.shed_ns), NUMBERS(time_in),
+	       NUMBER(nr_threads), LENGTH(cpu_ns), LENGTH(idle_cpu_ns));
 #undef T
 
 #define T struct fact

@@ -6,7 +6,8 @@
  *
  * A finding tells its section in one of three ways, which are tried in this order:
  *
- *   1. The holder let go in it.
+ *   1. The holder let go in it. A function that ends with a jump to the unlock has no frame by
+ * then, but is known from any stack that has the same return address.
  *   2. The holder's stack passes a function in which others took or released that lock.
  *   3. It is the innermost function that nearly all of the lock's other such stacks pass too.
  *
@@ -39,6 +40,7 @@ struct function_use {
 	u64 passed_ns; /* by the stacks of the findings that do not tell their section */
 	const struct finding *counted;
 	bool takes_lock;
+	const struct frame *callee; /* of a return address: the function that let go, by a jump */
 };
 
 /* Where the time goes that has no section. */
@@ -81,9 +83,16 @@ static struct function_use *use_of(struct builder *b, struct bottleneck_key key,
 	return map__get(&b->uses, &key, sizeof(key), sizeof(struct function_use));
 }
 
-static struct section section_at(const struct stack *stack, size_t index)
+static struct function_use *use_of_address(struct builder *b, struct bottleneck_key key,
+					   const struct frame *frame)
 {
-	return (struct section){ frame__function(&stack->frames[index]), &stack->frames[index] };
+	key.section = frame->name;
+	return map__get(&b->uses, &key, sizeof(key), sizeof(struct function_use));
+}
+
+static struct section section_at(const struct frame *frame)
+{
+	return (struct section){ frame__function(frame), frame };
 }
 
 /* A row is held until its transaction ends, so what counts is the statement that took it. */
@@ -127,10 +136,35 @@ static size_t end_of(const struct stack *stack)
 {
 	size_t first = stack__own_frame(stack), end = stack->depth;
 
-	while (end > first + 1 && (frame__is_startup(&stack->frames[end - 1]) ||
-				   stack->frames[end - 1].is_library > stack->frames[first].is_library))
+	while (end > first + 1 &&
+	       (frame__is_startup(&stack->frames[end - 1]) ||
+		stack->frames[end - 1].is_library > stack->frames[first].is_library))
 		end--;
 	return end;
+}
+
+/* The function that was called from the very address at which the lock was let go; or NULL. */
+static const struct frame *callee_at(const struct frame *release, const struct stack *stack)
+{
+	/* Only an address in native code tells one call from another. */
+	if (!release->name[name_without_offset(release->name)])
+		return NULL;
+	for (size_t i = 1; i < stack__depth(stack); i++) {
+		if (stack->frames[i].name == release->name && !stack->frames[i - 1].is_library)
+			return &stack->frames[i - 1];
+	}
+	return NULL;
+}
+
+static void note_release(struct builder *b, struct bottleneck_key key, const struct frame *release,
+			 const struct stack *stack)
+{
+	const struct frame *callee = callee_at(release, stack);
+	struct function_use *address = use_of_address(b, key, release);
+
+	/* A call by a pointer has many callees. The first is that of the largest finding. */
+	address->callee = address->callee ?: callee;
+	use_of(b, key, callee ?: release)->takes_lock = true;
 }
 
 static void note_functions(struct builder *b, const struct finding *finding)
@@ -142,7 +176,7 @@ static void note_functions(struct builder *b, const struct finding *finding)
 	if (taker && !link__is_gil(finding__last_link(finding)))
 		use_of(b, key, &taker->frames[stack__own_frame(taker)])->takes_lock = true;
 	if (release)
-		use_of(b, key, &release->frames[stack__own_frame(release)])->takes_lock = true;
+		note_release(b, key, &release->frames[stack__own_frame(release)], stack);
 	if (release || !stack)
 		return;
 	for (size_t i = stack__own_frame(stack), end = end_of(stack); i < end; i++) {
@@ -153,17 +187,22 @@ static void note_functions(struct builder *b, const struct finding *finding)
 	}
 }
 
-static struct section find_section(struct builder *b, const struct finding *finding)
+static struct section find_section(struct builder *b, struct bottleneck_key key,
+				   const struct finding *finding)
 {
 	const struct stack *release = release_of(finding), *stack = stack_of_holder(finding);
-	const struct bottleneck_key key = last_family(finding);
 	size_t first, end;
 	u64 most = 0;
 
 	if (goes_by_statement(finding))
 		return (struct section){ .name = statement_of(finding) };
-	if (release)
-		return section_at(release, stack__own_frame(release));
+	if (release) {
+		const struct frame *frame = &release->frames[stack__own_frame(release)];
+
+		return section_at(callee_at(frame, stack)			?:
+					  use_of_address(b, key, frame)->callee ?:
+										  frame);
+	}
 	if (!stack)
 		return (struct section){};
 	first = stack__own_frame(stack);
@@ -172,12 +211,12 @@ static struct section find_section(struct builder *b, const struct finding *find
 		const struct function_use *use = use_of(b, key, &stack->frames[i]);
 
 		if (use->takes_lock)
-			return section_at(stack, i);
+			return section_at(&stack->frames[i]);
 		most = MAX(most, use->passed_ns);
 	}
 	while (use_of(b, key, &stack->frames[first])->passed_ns < most / 100 * NEARLY_ALL_PERCENT)
 		first++;
-	return section_at(stack, first);
+	return section_at(&stack->frames[first]);
 }
 
 static bool stands_alone(const struct finding *finding)
@@ -232,7 +271,7 @@ static bool place_by_section(struct builder *b, const struct finding *finding, s
 		key.kind = finding->cause.kind;
 		key.table = finding->cause.object;
 	} else {
-		section = find_section(b, finding);
+		section = find_section(b, key, finding);
 		if (!section.name)
 			return false;
 	}
@@ -270,15 +309,16 @@ static void add_up_causes(struct bottleneck *bottleneck, const finding_list *fin
 	vec__for_each(index, &bottleneck->findings) {
 		const struct finding *finding = findings->at[*index];
 		const struct cause *cause = &finding->cause;
-		const u64 key[] = { cause->kind,
-				    cause__is_on_cpu(cause->kind) || cause->kind == CAUSE_THROTTLED ||
-						    cause->kind == CAUSE_CLIENT ?
-					    0 :
-					    (u64)cause->place.call };
+		const u64 key[] = { cause->kind, cause__is_on_cpu(cause->kind) ||
+								 cause->kind == CAUSE_THROTTLED ||
+								 cause->kind == CAUSE_CLIENT ?
+							 0 :
+							 (u64)cause->place.call };
 		size_t *number = map__get(&numbers, key, sizeof(key), sizeof(*number));
 
 		if (!*number) {
-			vec__push(&bottleneck->causes, (struct bottleneck_cause){ .largest = finding });
+			vec__push(&bottleneck->causes,
+				  (struct bottleneck_cause){ .largest = finding });
 			*number = bottleneck->causes.nr;
 		}
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): numbers are of causes */
@@ -376,7 +416,8 @@ const struct frame *bottleneck__nameless_frame(const struct bottleneck *bottlene
 	if (bottleneck->section && frame__is_offset(bottleneck->section))
 		return bottleneck->section;
 	for (size_t i = 0; i < ARRAY_SIZE(stacks); i++) {
-		const struct frame *own = stacks[i] ? &stacks[i]->frames[stack__own_frame(stacks[i])] : NULL;
+		const struct frame *own =
+			stacks[i] ? &stacks[i]->frames[stack__own_frame(stacks[i])] : NULL;
 
 		if (own && frame__is_offset(own))
 			return own;
@@ -388,10 +429,12 @@ bool bottleneck__is_taken_too_often(const struct bottleneck *bottleneck, u64 dur
 {
 	double rate = (double)bottleneck->count * NSEC_PER_SEC / MAX(duration, 1);
 
-	if (!cause__is_on_cpu(bottleneck->main->cause.kind) || goes_by_statement(bottleneck->main) ||
+	if (!cause__is_on_cpu(bottleneck->main->cause.kind) ||
+	    goes_by_statement(bottleneck->main) ||
 	    link__is_gil(finding__last_link(bottleneck->main)))
 		return false;
 	return rate >= VERY_MANY_WAITS_A_SECOND ||
-	       (rate >= MANY_WAITS_A_SECOND && bottleneck__time_of(bottleneck, CAUSE_WAKEUP) >=
-						       bottleneck->wait_ns / 100 * HAND_OVER_PERCENT);
+	       (rate >= MANY_WAITS_A_SECOND &&
+		bottleneck__time_of(bottleneck, CAUSE_WAKEUP) >=
+			bottleneck->wait_ns / 100 * HAND_OVER_PERCENT);
 }

@@ -31,10 +31,10 @@ struct bottleneck {
 	const struct finding *main;  /* the one that says best what the holders did */
 	const struct frame *section; /* NULL for a statement */
 	u64 wait_ns, max_ns, before_ns, estimated_ns, error_ns; /* as in a finding */
-	u64 count;						 /* at least so many waits */
-	u64_vec findings;					 /* their indexes, largest first */
-	VEC(struct bottleneck_cause) causes;			 /* largest first */
-	double gain;						 /* see gain.c */
+	u64 count;						/* at least so many waits */
+	u64_vec findings;					/* their indexes, largest first */
+	VEC(struct bottleneck_cause) causes;			/* largest first */
+	double gain;						/* see gain.c */
 	enum gain_limit gain_limit;
 };
 

@@ -168,7 +168,8 @@ static void add_bottleneck(struct diff *diff, int run, const struct bottleneck *
 	side->waits += bottleneck->count;
 	side->wait_ns += bottleneck->wait_ns;
 	side->delay_ns += delay;
-	side->squares += squares_of(bottleneck->count, bottleneck->wait_ns - delay, bottleneck->max_ns);
+	side->squares +=
+		squares_of(bottleneck->count, bottleneck->wait_ns - delay, bottleneck->max_ns);
 }
 
 /* A finding has just one of its waiters' stacks, so -S cannot choose among them. */

@@ -27,8 +27,8 @@ struct side {
 };
 
 struct change {
-	struct row row;		       /* its key and comm */
-	const struct finding *finding; /* in place of that; the new run's, if it has one */
+	struct row row;			     /* its key and comm */
+	const struct finding *finding;	     /* in place of that; the new run's, if it has one */
 	const struct bottleneck *bottleneck; /* or this */
 	struct side old, new;
 	bool knows_delay;

@@ -119,7 +119,8 @@ const char *finding__table_of_rows(const struct finding *finding, u32 link)
 
 	if (!table && link && link__is_of_row(&finding->chain[link - 1]))
 		table = table_of(&finding->chain[link - 1]);
-	return name_without_schema(table) ?: statement__table(finding__waiter_of(finding, link)->backend.query);
+	return name_without_schema(table) ?:
+		       statement__table(finding__waiter_of(finding, link)->backend.query);
 }
 
 const char *link__several(const struct link *link)
@@ -237,7 +238,8 @@ void finding__key(const struct finding *finding, struct finding_key *key)
 		key->links[i] = link__key(&finding->chain[i]);
 		/* Most waits that have no sample would be split from those that tell of them. */
 		if (!key->links[i].object && link__is_of_row(&finding->chain[i]) &&
-		    !finding__waiter_of(finding, i)->backend.is_sample && key->kind != CAUSE_DEADLOCK)
+		    !finding__waiter_of(finding, i)->backend.is_sample &&
+		    key->kind != CAUSE_DEADLOCK)
 			key->links[i].object = finding__table_of_rows(finding, i);
 	}
 	if (key->kind == CAUSE_DEADLOCK)

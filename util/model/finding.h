@@ -147,7 +147,7 @@ struct diagnosis {
 	u64 omitted_ns;	     /* of the findings that a saved run left out */
 	u64 omitted_unknown_ns;
 	u64 time_in[NR_ACTIVITIES]; /* of the traced threads; their waits are a part of it */
-	u64 cpu_ns, idle_cpu_ns; /* of all the machine's CPUs; 0 if that is not known */
+	u64 cpu_ns, idle_cpu_ns;    /* of all the machine's CPUs; 0 if that is not known */
 	u32 nr_threads, nr_waiters;
 	u32 nr_goroutines;	   /* that waited. Their waits are no part of the threads' time */
 	struct timeline *timeline; /* NULL unless it was asked for */

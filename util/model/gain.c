@@ -3,8 +3,8 @@
  * What the removal of a bottleneck is worth, from one passive trace.
  *
  * The threads are taken to be a closed loop: each begins its next piece of work when it has ended
- * one. If the throughput grows by a factor g, then so does the use of everything that the work needs.
- * So g is at most the least of these:
+ * one. If the throughput grows by a factor g, then so does the use of everything that the work
+ * needs. So g is at most the least of these:
  *
  *   threads   their time / their time less this waiting
  *   CPUs      (their running time + the idle CPU time) / their running time
@@ -18,7 +18,8 @@
 #include <math.h>
 
 #define LEAST_GAIN 1.1
-/* With less of the full CPUs' time, it is other programs that have them, and they could give way. */
+/* With less of the full CPUs' time, it is other programs that have them, and they could give way.
+ */
 #define LEAST_PERCENT_OF_BUSY 40
 /* The waits of the last thread cannot be all of the time. */
 #define MOST_WAITING 0.99
@@ -31,7 +32,8 @@ static double limit_by_lock(const struct bottleneck *next, u64 duration)
 }
 
 /* Two sections of one lock are not two limits: the shorter queues only because of the longer. */
-static const struct bottleneck *next_of(const bottleneck_vec *all, const struct bottleneck *bottleneck)
+static const struct bottleneck *next_of(const bottleneck_vec *all,
+					const struct bottleneck *bottleneck)
 {
 	const struct bottleneck_key *key = &bottleneck->key;
 
@@ -69,7 +71,8 @@ void bottlenecks__predict(bottleneck_vec *all, const struct diagnosis *diagnosis
 		const struct bottleneck *next = next_of(all, bottleneck);
 
 		/* In a hang, nothing gets done that could be multiplied. */
-		if (bottleneck->key.kind || bottleneck->before_ns || bottleneck->max_ns > duration / 2)
+		if (bottleneck->key.kind || bottleneck->before_ns ||
+		    bottleneck->max_ns > duration / 2)
 			continue;
 		limit(bottleneck, 1 / (1 - MIN(bottleneck->wait_ns / threads, MOST_WAITING)),
 		      GAIN_LIMIT_THREADS);

@@ -44,7 +44,8 @@ void verdict__build(struct verdict_view *verdict, const struct diagnosis *diagno
 /* After that. @run has the totals of the run, and @nr_waits is of all its rows. */
 void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64 nr_waits);
 /* Whether it is too small a part of the threads' time to give advice on. */
-bool verdict__is_negligible(const struct verdict_view *verdict, const struct bottleneck *bottleneck);
+bool verdict__is_negligible(const struct verdict_view *verdict,
+			    const struct bottleneck *bottleneck);
 /* Whether the CPUs were full, and much of the waiting was in the end for one of them. */
 bool verdict__lacks_cpus(const struct verdict_view *verdict);
 /* That part of the waiting. */

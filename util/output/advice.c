@@ -79,9 +79,10 @@ char *finding__advice(const struct finding *finding)
 	const char *mount_point = finding->cause.object;
 
 	if (finding__is_of_frozen_file_system(finding))
-		return xformat("It stays frozen even if what froze it has ended. Unless a snapshot is "
-			       "being taken, thaw it:\nfsfreeze -u %s",
-			       is_plain_path(mount_point) ? mount_point : "MOUNTPOINT");
+		return xformat(
+			"It stays frozen even if what froze it has ended. Unless a snapshot is "
+			"being taken, thaw it:\nfsfreeze -u %s",
+			is_plain_path(mount_point) ? mount_point : "MOUNTPOINT");
 	if (finding__is_of_prepared_transaction(finding))
 		advice = "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
 			 "ROLLBACK PREPARED.";
@@ -116,8 +117,9 @@ char *bottleneck__advice(const struct bottleneck *bottleneck, u64 duration)
 	char *advice = NULL;
 
 	if (bottleneck__is_taken_too_often(bottleneck, duration))
-		advice = xstrcopy("No hold is slow. Take the lock less often: do more for each time, "
-				  "or give each thread or shard a lock of its own.");
+		advice = xstrcopy(
+			"No hold is slow. Take the lock less often: do more for each time, "
+			"or give each thread or shard a lock of its own.");
 	else if (bottleneck->main->cause.kind != CAUSE_WAKEUP ||
 		 !lock_type__only_spins(last->type, last->source))
 		advice = finding__advice(bottleneck->main);

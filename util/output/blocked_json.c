@@ -146,7 +146,8 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 		json__set(json, "pid", json__number(hangs->pid));
 	json__set_text(json, "target", hangs->target);
 	json__set(json, "deadlocks", deadlocks_json(hangs->snapshot));
-	json__set(json, "bottlenecks", json__of_bottlenecks(&bottlenecks, waited_ns, ~0ULL, list.nr));
+	json__set(json, "bottlenecks",
+		  json__of_bottlenecks(&bottlenecks, waited_ns, ~0ULL, list.nr));
 	bottlenecks__release(&bottlenecks);
 	vec__free(&list);
 	json__set(json, "threads", threads_json(hangs));

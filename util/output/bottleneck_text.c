@@ -92,7 +92,9 @@ char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration)
 		fprintf(line.file, ", held while %s", finding__doing(main));
 	put_section(line.file, bottleneck,
 		    cause->kind == CAUSE_RUNNING || is_across_call ? " in " : ", in ",
-		    cause->kind == CAUSE_CLIENT || link__is_of_row(finding__last_link(main)) ? ", after " : ", in ");
+		    cause->kind == CAUSE_CLIENT || link__is_of_row(finding__last_link(main)) ?
+			    ", after " :
+			    ", in ");
 	return text__close(&line);
 }
 
@@ -104,7 +106,8 @@ char *bottleneck_cause__words(const struct bottleneck_cause *cause)
 
 	finding__put_state(text__open(&line), finding);
 	if (finding->cause.kind == CAUSE_RUNNING && stack) {
-		fputs(finding->wait_ns > cause->wait_ns / 2 ? " in " : ", most of all in ", line.file);
+		fputs(finding->wait_ns > cause->wait_ns / 2 ? " in " : ", most of all in ",
+		      line.file);
 		frame__put(line.file, &stack->frames[stack__own_frame(stack)], false);
 	}
 	return text__close(&line);
@@ -125,7 +128,8 @@ static void write_holder(const struct tree *tree)
 	text__open(&line);
 	if (last->has_holder) {
 		party__put(line.file, &last->holder);
-		fputs(bottleneck->causes.nr > 1 ? " held it. The waiting went to:" : " held it, and was:",
+		fputs(bottleneck->causes.nr > 1 ? " held it. The waiting went to:" :
+						  " held it, and was:",
 		      line.file);
 	} else {
 		fputs("The waiting went to:", line.file);
@@ -146,7 +150,8 @@ static void write_causes(const struct tree *tree)
 		    !is_shown(tree, cause->wait_ns, cause - bottleneck->causes.at, FEW_CAUSES))
 			continue;
 		words = bottleneck_cause__words(cause);
-		lead = xformat("%9s  ", format_percent(percent, cause->wait_ns, bottleneck->wait_ns));
+		lead = xformat("%9s  ",
+			       format_percent(percent, cause->wait_ns, bottleneck->wait_ns));
 		wrap__write(tree->out, lead, words);
 		if (is_main || tree->verbose ||
 		    (cause->wait_ns >= bottleneck->wait_ns / 100 * DETAILED_PERCENT &&
@@ -224,9 +229,13 @@ static void write_branch(const struct tree *tree, const struct branch *branch, i
 			finding->nr_omitted == 1 ? "" : "s");
 	fputs("for ", text);
 	finding__put_lock(text, finding, branch->link, true);
-	if (branch->link && link__is_queued(&finding->chain[branch->link - 1],
-					    &finding->chain[branch->link]))
+	if (branch->link &&
+	    link__is_queued(&finding->chain[branch->link - 1], &finding->chain[branch->link])) {
 		fputs(", ahead in the queue", text);
+	} else if (branch->link && !branch->nr_threads) {
+		fputs(", and held ", text);
+		finding__put_lock(text, finding, branch->link - 1, false);
+	}
 	write_line(tree->out, lead, &line);
 	party__write_place(&party, &finding->chain[branch->link].holder, indent, tree->verbose,
 			   tree->out);

@@ -147,9 +147,9 @@ json_t *json__of_bottleneck_name(const struct bottleneck *bottleneck, u64 durati
 json_t *json__of_bottleneck(const struct bottleneck *bottleneck, u64 waited_ns, u64 duration,
 			    size_t nr_findings)
 {
-	static const char *const limits[] = {
-		[GAIN_LIMIT_THREADS] = "threads", [GAIN_LIMIT_CPU] = "cpu", [GAIN_LIMIT_LOCK] = "lock"
-	};
+	static const char *const limits[] = { [GAIN_LIMIT_THREADS] = "threads",
+					      [GAIN_LIMIT_CPU] = "cpu",
+					      [GAIN_LIMIT_LOCK] = "lock" };
 	json_t *json = json__of_bottleneck_name(bottleneck, duration);
 	json_t *causes = json_array(), *findings = json_array();
 
@@ -178,12 +178,14 @@ json_t *json__of_bottleneck(const struct bottleneck *bottleneck, u64 waited_ns, 
 	return json;
 }
 
-json_t *json__of_bottlenecks(const bottleneck_vec *all, u64 waited_ns, u64 duration, size_t nr_findings)
+json_t *json__of_bottlenecks(const bottleneck_vec *all, u64 waited_ns, u64 duration,
+			     size_t nr_findings)
 {
 	json_t *list = json_array();
 
 	vec__for_each(bottleneck, all)
-		json__append(list, json__of_bottleneck(bottleneck, waited_ns, duration, nr_findings));
+		json__append(list,
+			     json__of_bottleneck(bottleneck, waited_ns, duration, nr_findings));
 	return list;
 }
 

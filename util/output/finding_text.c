@@ -65,18 +65,21 @@ void finding__put_lock(FILE *text, const struct finding *finding, u32 index, boo
 {
 	const struct link *link = &finding->chain[index];
 	const struct place *place = &finding__waiter_of(finding, index)->place;
-	const struct stack *taker = link->source == SOURCE_KERNEL ? place->kernel_stack : place->stack;
+	const struct stack *taker =
+		link->source == SOURCE_KERNEL ? place->kernel_stack : place->stack;
 	const char *table = link__is_of_row(link) ? finding__table_of_rows(finding, index) : NULL;
 
 	if (table) {
 		fprintf(text, "rows of %s", table);
-	} else if (link__is_of_row(link) && (!link->object || !strcmp(link->object, SEVERAL_OBJECTS))) {
+	} else if (link__is_of_row(link) &&
+		   (!link->object || !strcmp(link->object, SEVERAL_OBJECTS))) {
 		fputs("rows that other transactions have locked", text);
 	} else if (link->lock || link__is_gil(link) || !taker || !link->type) {
 		link__put_lock(text, link, with_type);
 	} else {
 		fprintf(text, "%s %s%s that ", link->nr_locks ? "a" : "the",
-			link->source == SOURCE_KERNEL ? "kernel " : "", lock_type__family(link->type));
+			link->source == SOURCE_KERNEL ? "kernel " : "",
+			lock_type__family(link->type));
 		frame__put(text, &taker->frames[stack__own_frame(taker)], false);
 		fputs(" takes", text);
 	}
@@ -136,7 +139,8 @@ static void put_from_own_frame(FILE *text, const struct stack *stack, size_t own
 	frame__put(text, stack->frames, false);
 	fputs(own > 1 ? " ← …" : "", text);
 	for (size_t i = own; i < MIN(stack->depth, own + few - 1); i++) {
-		if (i > own && (stack->frames[i].is_library || frame__is_startup(&stack->frames[i])))
+		if (i > own &&
+		    (stack->frames[i].is_library || frame__is_startup(&stack->frames[i])))
 			break;
 		fputs(" ← ", text);
 		frame__put(text, &stack->frames[i], false);
@@ -459,7 +463,8 @@ static void write_details(const struct writer *w)
 	}
 }
 
-void finding__write_details(const struct finding *finding, const char *lead, bool verbose, FILE *out)
+void finding__write_details(const struct finding *finding, const char *lead, bool verbose,
+			    FILE *out)
 {
 	if (finding->cause.kind != CAUSE_DEADLOCK)
 		write_details(&(struct writer){ finding, verbose, wrap__columns(lead), out });

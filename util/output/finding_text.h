@@ -14,7 +14,8 @@ const char *finding__doing(const struct finding *finding);
 /* That with its call and its file; or where there is no holder, the state of the lock. */
 void finding__put_state(FILE *text, const struct finding *finding);
 /* The last holder's stacks, statement and peer, indented by the width of @lead. */
-void finding__write_details(const struct finding *finding, const char *lead, bool verbose, FILE *out);
+void finding__write_details(const struct finding *finding, const char *lead, bool verbose,
+			    FILE *out);
 /* Only the last holder, and what it does. */
 void finding__write_root(const struct finding *finding, bool verbose, FILE *out);
 /* Its stacks and its statement, on lines that are indented by the width of @lead. */

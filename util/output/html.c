@@ -26,7 +26,8 @@ EMBED(page_js, INCLUDE("base.js") INCLUDE("address.js") INCLUDE("answer.js") INC
 
 static void write_base64(const u8 *bytes, size_t size, FILE *out)
 {
-	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 	u32 bits = 0, nr = 0;
 
 	for (size_t i = 0; i < size; i++) {
@@ -147,7 +148,8 @@ static void set_totals(json_t *words, const struct view *view)
 
 		json__append(totals, totals_of(&(struct finding){
 					     .nr_links = 1,
-					     .waiters = { .place = row_key__place(key), .backend.query = key->query },
+					     .waiters = { .place = row_key__place(key),
+							  .backend.query = key->query },
 					     .chain = { link__of_key(key) } }));
 	}
 	json__set(words, "totals", totals);
@@ -179,7 +181,8 @@ static void html__write(const struct view *view, FILE *out)
 	write_data("words", &data, out);
 	json_output.write(view, text__open(&data));
 	write_data("run", &data, out);
-	fprintf(out, "<script>\nwindow.drawn = (async () => {\n%s})();\n</script>\n</html>\n", page_js);
+	fprintf(out, "<script>\nwindow.drawn = (async () => {\n%s})();\n</script>\n</html>\n",
+		page_js);
 }
 
 const struct output_ops html_output = {

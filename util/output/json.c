@@ -403,7 +403,8 @@ static void write_findings(const struct view *view, const char *start, FILE *out
 	fputs(", \"bottlenecks\": [", out);
 	vec__for_each(bottleneck, &verdict->bottlenecks) {
 		fprintf(out, "%s%s", bottleneck == verdict->bottlenecks.at ? "" : ",", start);
-		json__dump(json__of_bottleneck(bottleneck, verdict->waited_ns, view->profile.duration, nr),
+		json__dump(json__of_bottleneck(bottleneck, verdict->waited_ns,
+					       view->profile.duration, nr),
 			   JSON_REAL_PRECISION(9), out);
 	}
 	fputs(*start && nr ? "\n]" : "]", out);

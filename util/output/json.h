@@ -30,7 +30,8 @@ json_t *json__of_bottleneck_name(const struct bottleneck *bottleneck, u64 durati
 /* They refer to the first @nr_findings of the run's findings. */
 json_t *json__of_bottleneck(const struct bottleneck *bottleneck, u64 waited_ns, u64 duration,
 			    size_t nr_findings);
-json_t *json__of_bottlenecks(const bottleneck_vec *all, u64 waited_ns, u64 duration, size_t nr_findings);
+json_t *json__of_bottlenecks(const bottleneck_vec *all, u64 waited_ns, u64 duration,
+			     size_t nr_findings);
 /* The same, without its figures and waiters. */
 void json__set_container(json_t *thread, const struct container *container);
 json_t *json__of_chain(const struct finding *finding);

@@ -15,7 +15,10 @@ static void write_brief(const struct stall_report *report, FILE *out)
 {
 	const struct verdict_view *verdict = &report->view->verdict;
 	const struct stall_time *stall = &verdict->diagnosis->stall;
-	char *summary = verdict->bottlenecks.nr ? bottleneck__summary(verdict->bottlenecks.at, report->view->profile.duration) : NULL;
+	char *summary = verdict->bottlenecks.nr ?
+				bottleneck__summary(verdict->bottlenecks.at,
+						    report->view->profile.duration) :
+				NULL;
 	char time[DATE_TEXT_SIZE], length[TIME_TEXT_SIZE];
 	u64 repeats = report->entry->repeats;
 	struct text_buffer line;

@@ -264,7 +264,8 @@ char *why__advice(const struct view *view, size_t index)
 
 	/* A view without a verdict, as in top, was asked for this very one. */
 	if (view->opts->is_why && !verdict->diagnosis->stall.begin &&
-	    (verdict->kind != VERDICT_LOCKS || (index && verdict__is_negligible(verdict, bottleneck))))
+	    (verdict->kind != VERDICT_LOCKS ||
+	     (index && verdict__is_negligible(verdict, bottleneck))))
 		return NULL;
 	return bottleneck__advice(bottleneck, view->profile.duration);
 }
@@ -278,7 +279,8 @@ static void put_time(FILE *text, const struct bottleneck *bottleneck)
 		format_time_bare(time, bottleneck->wait_ns));
 	if (is_estimate && bottleneck->error_ns)
 		fprintf(text, " ± %s", format_time_bare(time, bottleneck->error_ns));
-	fprintf(text, " of waiting, up to %s at a time.", format_time_bare(time, bottleneck->max_ns));
+	fprintf(text, " of waiting, up to %s at a time.",
+		format_time_bare(time, bottleneck->max_ns));
 	if (bottleneck->before_ns)
 		fprintf(text, " This began %s before the trace.",
 			format_time_bare(time, bottleneck->before_ns));
@@ -359,12 +361,13 @@ static void add_remark_on_symbols(const struct view *view, str_vec *remarks)
 		return;
 	frame = bottleneck__nameless_frame(first);
 	if (frame)
-		vec__push(remarks,
-			  xformat("%s lacks symbols, so some of its functions are shown as offsets. "
-				  "Install its debug symbols (Debian's packages end in -dbgsym), or set "
-				  "DEBUGINFOD_URLS. A run that is saved with --format json can be named "
-				  "later: why -i FILE --symfs DIR.",
-				  function_of(frame->name)));
+		vec__push(
+			remarks,
+			xformat("%s lacks symbols, so some of its functions are shown as offsets. "
+				"Install its debug symbols (Debian's packages end in -dbgsym), or set "
+				"DEBUGINFOD_URLS. A run that is saved with --format json can be named "
+				"later: why -i FILE --symfs DIR.",
+				function_of(frame->name)));
 }
 
 void why__write_stall(const struct view *view, u64 id, FILE *out)

@@ -90,7 +90,8 @@ u32 hints__own_frame(const struct user_frame *const *frames, size_t nr, const st
 {
 	size_t own = 0;
 
-	while (own < nr && (!frames[own]->vm || frames[own]->is_glue || frames[own]->frame.is_library))
+	while (own < nr &&
+	       (!frames[own]->vm || frames[own]->is_glue || frames[own]->frame.is_library))
 		own++;
 	for (size_t i = 0; own < nr && i < stack__depth(stack); i++) {
 		if (stack->frames[i].name == frames[own]->frame.name)

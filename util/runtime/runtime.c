@@ -204,7 +204,8 @@ void runtime__amend_frame(struct mapped_file *file, u64 addr, struct user_frame 
 			frame->is_glue = true;
 		}
 		if (machine->is_library && frame->function)
-			frame->frame.is_library |= machine->is_library(file->binary, frame->function);
+			frame->frame.is_library |=
+				machine->is_library(file->binary, frame->function);
 	}
 	frame->frame.is_library |= file->is_installed_library || frame->is_glue;
 	frame->libc = runtime__libc_in(file);

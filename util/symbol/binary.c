@@ -122,7 +122,8 @@ struct binary *binary__open_debug_file(const char *name, const char *build_id)
 	int fd = -1;
 
 	for (; size < MIN(strlen(build_id) / 2, sizeof(bytes)); size++)
-		bytes[size] = strtoul((char[]){ build_id[2 * size], build_id[2 * size + 1], 0 }, NULL, 16);
+		bytes[size] = strtoul((char[]){ build_id[2 * size], build_id[2 * size + 1], 0 },
+				      NULL, 16);
 	if (module && size && !dwfl_module_report_build_id(module, bytes, size, 0)) {
 		debuginfod__begin_search(dwfl, name);
 		fd = dwfl_standard_find_debuginfo(module, NULL, name, 0, NULL, NULL, 0, &found);

@@ -33,7 +33,8 @@ struct binary_links {
 /* Takes over @fd. NULL, with nothing said, if it is not an ELF file. */
 struct binary *binary__open_fd(int fd, const char *path);
 struct binary *binary__open(const char *path);
-/* The debug file with that build id: under --symfs, on this machine, or from debuginfod. Or NULL. */
+/* The debug file with that build id: under --symfs, on this machine, or from debuginfod. Or NULL.
+ */
 struct binary *binary__open_debug_file(const char *name, const char *build_id);
 void binary__close(struct binary *binary);
 /* Interned. */

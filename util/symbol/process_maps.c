@@ -64,7 +64,8 @@ static struct binary *open_binary(struct mapped_file *file, const char *real_pat
 static bool is_installed_library(const char *path)
 {
 	return strstr(basename(path), ".so") &&
-	       (starts_with(path, "/usr/") || starts_with(path, "/lib") || strstr(path, "-packages/"));
+	       (starts_with(path, "/usr/") || starts_with(path, "/lib") ||
+		strstr(path, "-packages/"));
 }
 
 /* @real_path is its name in the tree of the thread @tid, or in ours for 0. */

@@ -29,10 +29,10 @@ struct threads_source {
 	struct allowance {
 		u64 time, spent_ns;
 		double left_ns;
-	} exactness;	  /* see can_afford_exactness() */
+	} exactness;	       /* see can_afford_exactness() */
 	struct cpu_times cpus; /* at the start; once it has stopped, since then */
-	double fraction;  /* see weigh() */
-	bool counts_time; /* for a verdict, until the last sleeps have been added */
+	double fraction;       /* see weigh() */
+	bool counts_time;      /* for a verdict, until the last sleeps have been added */
 	bool is_resting;
 	u32 gated_pid; /* of the command, until it has left the sleep in which we keep it */
 	struct profile remarks; /* only its notes, which every report gets */

@@ -223,7 +223,8 @@ static enum outcome outcome_of(const struct met_wait *met, const struct cycle_re
 	/* The wake-up came before the look, or at the same moment, and so was not seen. */
 	if (cycle->woken == cycle->left || cycle->woken == cycle->end)
 		return OUTCOME_ACQUIRED;
-	/* A server's timers also interrupt waits that go on, and a short one may then end unseen. */
+	/* A server's timers also interrupt waits that go on, and a short one may then end unseen.
+	 */
 	if (met->lock.flags & WAIT_SPANS_SLEEPS)
 		return !cycle->waker.tid && cycle->woken - met->wait.begin >= SHORTEST_LIMIT_NS ?
 			       OUTCOME_FAILED :

@@ -452,7 +452,8 @@ struct unwinder *unwinder__of(struct source_context *context, const struct trace
 	u->processes.is_permanent = runtime__is_libc;
 	u->vms.processes = &u->processes;
 	u->namer = (struct user_namer){ runtime__amend_frame, opts->symbols.lines,
-					.cheap_lines = opts->purpose != FOR_TABLES && !opts->keeps_rows };
+					.cheap_lines =
+						opts->purpose != FOR_TABLES && !opts->keeps_rows };
 	return u;
 }
 

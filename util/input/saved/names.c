@@ -15,7 +15,8 @@ static struct binary *open_if_same(const struct stripped_file *file, const char 
 	if (binary && !strcmp(binary__build_id(binary), file->build_id))
 		return binary;
 	if (binary)
-		pr_warn("%s/%s is of another build than the one that was traced", binary_symfs, path);
+		pr_warn("%s/%s is of another build than the one that was traced", binary_symfs,
+			path);
 	binary__close(binary);
 	return NULL;
 }
@@ -41,7 +42,8 @@ void saved__name_frame(struct frame *frame)
 		return;
 	binary = map__find(&binaries, &file->build_id, sizeof(file->build_id));
 	if (!binary) {
-		binary = map__add(&binaries, &file->build_id, sizeof(file->build_id), sizeof(*binary));
+		binary = map__add(&binaries, &file->build_id, sizeof(file->build_id),
+				  sizeof(*binary));
 		*binary = find_symbols(file);
 	}
 	symbol = *binary ? binary__symbol_at(*binary, frame->addr - 1) : NULL;

@@ -376,7 +376,7 @@ bool cpython__describe(struct vm *vm, const struct vm_frame *raw, struct user_fr
 	out->rule.flags = RULE_STAYS;
 	out->is_locking = cpython__is_locking(out);
 	out->frame.is_library = strstr(path, "/lib/python") || strstr(path, "/lib64/python") ||
-			  starts_with(path, "<frozen ");
+				starts_with(path, "<frozen ");
 	/* The frame that checks what an inlined __init__() returns is the interpreter's own. */
 	out->is_glue = !strcmp(path, "__init__");
 	return true;

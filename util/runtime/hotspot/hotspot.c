@@ -63,8 +63,8 @@ void hotspot__name_frame(struct user_frame *frame, const char *method)
 {
 	frame->function = frame->frame.name = method;
 	frame->is_locking = function_is_listed(method, locking_code);
-	frame->frame.is_library =
-		function_is_listed(method, NAMES("java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*"));
+	frame->frame.is_library = function_is_listed(
+		method, NAMES("java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*"));
 	/* Java's own traces leave these out too. */
 	frame->is_glue = strstr(method, "$$Lambda") || starts_with(method, "java.lang.invoke.");
 }
