@@ -12,6 +12,7 @@
 
 /* Without -E. */
 #define FEW_BOTTLENECKS 3
+#define MOST_LINES 34
 #define LEAST_PERCENT 2
 #define LEAST_PERCENT_SHOWN 5
 #define LEAST_PERCENT_OF_STALL 15
@@ -286,11 +287,10 @@ static void put_time(FILE *text, const struct bottleneck *bottleneck)
 			format_time_bare(time, bottleneck->before_ns));
 }
 
-void why__write_bottleneck(const struct view *view, size_t index, size_t number, FILE *out)
+static void write_headline(const struct view *view, size_t index, size_t number, FILE *out)
 {
 	const struct bottleneck *bottleneck = &view->verdict.bottlenecks.at[index];
 	char *summary = bottleneck__summary(bottleneck, view->profile.duration);
-	char *advice = view->opts->quiet ? NULL : why__advice(view, index);
 	char percent[PERCENT_TEXT_SIZE], *lead = xformat("%zu. ", number);
 	struct text_buffer line;
 
@@ -298,14 +298,39 @@ void why__write_bottleneck(const struct view *view, size_t index, size_t number,
 	fprintf(text__open(&line), "%s: %s",
 		format_percent(percent, bottleneck->wait_ns, view->verdict.waited_ns), summary);
 	write_paragraph(out, lead, &line);
+	free(summary);
+	free(lead);
+}
+
+void why__write_bottleneck(const struct view *view, size_t index, size_t number, FILE *out)
+{
+	const struct bottleneck *bottleneck = &view->verdict.bottlenecks.at[index];
+	char *advice = view->opts->quiet ? NULL : why__advice(view, index);
+	struct text_buffer line;
+
+	write_headline(view, index, number, out);
 	put_time(text__open(&line), bottleneck);
 	write_paragraph(out, "   ", &line);
 	fputc('\n', out);
 	bottleneck__write(bottleneck, &view->verdict.ranked, view->opts->verbose, out);
 	advice__write(advice, out);
 	free(advice);
-	free(summary);
-	free(lead);
+}
+
+/* The answer is to fit a screen, so one for which there is no more room has only its headline. */
+static void write_within(const struct view *view, size_t index, size_t number, size_t *nr_lines,
+			 FILE *out)
+{
+	struct text_buffer text;
+
+	why__write_bottleneck(view, index, number, text__open(&text));
+	for (const char *c = text__close(&text); *c; c++)
+		*nr_lines += *c == '\n';
+	if (number == 1 || *nr_lines <= MOST_LINES || view->opts->max_rows || view->opts->verbose)
+		fputs(text.data, out);
+	else
+		write_headline(view, index, number, out);
+	free(text.data);
 }
 
 /* Whether it is shown, after @nr others. */
@@ -328,12 +353,12 @@ static void write_bottlenecks(const struct view *view, bool hints, FILE *out)
 	const struct verdict_view *verdict = &view->verdict;
 	char time[TIME_TEXT_SIZE], percent[PERCENT_TEXT_SIZE];
 	u64 rest = verdict->waited_ns;
-	size_t shown = 0, more;
+	size_t shown = 0, nr_lines = 0, more;
 
 	for (size_t i = 0; i < verdict->bottlenecks.nr; i++) {
 		if (!is_shown(view, &verdict->bottlenecks.at[i], shown))
 			continue;
-		why__write_bottleneck(view, i, ++shown, out);
+		write_within(view, i, ++shown, &nr_lines, out);
 		rest -= verdict->bottlenecks.at[i].wait_ns;
 	}
 	more = verdict->bottlenecks.nr - shown;
