@@ -12,7 +12,7 @@ DATA=$TOP/tests/data
 JQ_FUNCTIONS+='
 	def is_whole: (.bottlenecks | time) == (.findings | time) and
 		([.bottlenecks[].findings[]] | sort) == [range(.findings | length)] and
-		all(.bottlenecks[]; (.causes | time) == .wait_ns);'
+		(.bottlenecks | map(.causes | time) == map(.wait_ns));'
 
 test_the_demo_has_one() {
 	json why -- shopd
@@ -98,6 +98,8 @@ test_a_stripped_program_is_named_later() {
 		json why -i saved.json --symfs $dir
 		expect '.bottlenecks[0] | .section == "run_holder" and (.causes[0].stack | starts_in("take_nap"))'
 	done
+	json contention -i saved.json -v --symfs debug
+	expect 'any(.rows[]; .caller | startswith("take_order+"))'
 	mkdir -p "served/buildid/$id"
 	cp "debug/.build-id/${id:0:2}/${id:2}.debug" "served/buildid/$id/debuginfo"
 	DEBUGINFOD_CACHE_PATH=$PWD/cache DEBUGINFOD_URLS=file://$PWD/served json why -i saved.json

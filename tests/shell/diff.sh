@@ -40,7 +40,7 @@ test_fixes_are_improvements() {
 			(.findings[0] | .trend == "better" and .cause.kind == "sleep" and (.summary | test("cart_locks")))'
 		perf-locks diff slow.json $version.json >out
 		has '^Better: waiting behind holders went from' out
-		has '^better, (-[0-9.]+%|gone): orders was sleeping while it held cart_locks' out
+		has '^better, (-[0-9.]+%|gone): .*cart_locks.*, held across poll in handle_order' out
 		perf-locks diff $version.json slow.json >out
 		has '^Worse' out
 	done

@@ -80,7 +80,8 @@ test_causes() {
 	expect '.findings[0].cause.object | startswith("pipe:")'
 	report perf-locks why -i run.json
 	has '1 goroutine.* waited' err
-	has '└ main.keeper +holds it, and is waiting for a pipe' err
+	has 'main.keeper held it' err
+	has '[0-9]+%  waiting for a pipe' err
 }
 
 test_a_holder_that_runs() {

@@ -94,7 +94,7 @@ test_help_lists_what_is_taken() {
 
 # What to give an option so that it shows. Most change the report; a file or task that does not
 # exist is an error only to code that looks for it.
-declare -A VALUES=([--cpu]=99 [--pid]=4194303 [--tid]=4194303 [--cgroup-filter]=nosuch [--source]=pthread
+declare -A VALUES=([--symfs]=. [--cpu]=99 [--pid]=4194303 [--tid]=4194303 [--cgroup-filter]=nosuch [--source]=pthread
 	[--pgdata]=/no/such [--binary]=/no/such [--duration]=1 [--interval]=0.1 [--input]=no.data [--type-filter]=rwlock
 	[--lock-filter]=0x10 [--callstack-filter]=nosuch [--key]=wait_p99 [--field]=failed [--entries]=1
 	[--field-separator]=',' [--format]=json [--output]=report [--fail-above]=1 [--listen]=127.0.0.1:0
@@ -152,6 +152,8 @@ test_listed_options_change_what_is_read() {
 			[ $command = diff ] || base+=(-i perf.data)
 			case $command:$option in
 			contention:--all-cpus | contention:--use-bpf | contention:--duration | contention:--map-nr-entries) continue ;;
+			# These runs have no stripped program: see bottlenecks.sh.
+			*:--symfs) continue ;;
 			diff:*) base+=("$TOP/tests/data/run-v1.json" worse.json) ;;
 			contention:--entries) base+=(-t) ;;
 			# Without the symbols, there is a warning.

@@ -55,7 +55,8 @@ test_why_names_the_hog() {
 		(.cause.stack[0] | test("^crunch_report \\(python_locks.py:[0-9]+\\)$")) and (.waiters.stack[0] | function) == "serve")'
 	expect 'part(.cause.kind == "unknown") < 0.15'
 	report perf-locks why -i run.json
-	has 'hog was running in crunch_report' err
+	has '^1\. .*the GIL, held while running in crunch_report' err
+	has 'hog\[[0-9]+\] held it' err
 	has 'another process' err
 }
 

@@ -21,7 +21,7 @@ test_an_estimate_has_its_error() {
 	expect 'first(.findings[] | select(locks[0] == "brief_lock")) |
 		.estimated_ns > .wait_ns / 2 and .error_ns > 0 and .error_ns <= .estimated_ns'
 	report perf-locks why -i run.json
-	has '^[0-9]\. About [0-9.]+ m?s ± [0-9.]+ m?s \(' err
+	has '^   About [0-9.]+ m?s ± [0-9.]+ m?s of waiting' err
 }
 
 # Each is met by many looks, so it is counted once, and timed to its end.

@@ -49,7 +49,7 @@ test_keys() {
 	terminal resize-window -x 170 -y 150
 	press Enter 'vfs_read\+0x'
 	await on_screen '\|#+ *\|'
-	has 'holds it, and is' screen
+	has 'holder.* held it' screen
 	press Enter 'by caller'
 	press p PAUSED
 	# A screen can be caught half drawn.
@@ -72,9 +72,10 @@ test_holders_and_findings_in_80_columns() {
 	await on_screen '^ *[0-9]+ +[0-9.]+ m?s +cart_lock +mutex +add_item +keeper +pipe *$'
 	has 'holder +cause' screen
 	press Enter 'archiver\[[0-9]+\] is at the other end'
-	has 'keeper.* holds it, and is waiting for a pipe' screen
+	has 'keeper.* held it' screen
+	has '[0-9]+%  waiting for a pipe' screen
 	press o 'cart_lock +mutex +add_item +keeper +keep'
-	press Enter 'keeper.* holds it, and is waiting for a pipe'
+	press Enter 'cart_lock, held across read'
 }
 
 test_losses_stay_in_sight() {

@@ -56,7 +56,8 @@ test_three_stalls() {
 test_text() {
 	TZ=XYZ-3 report perf-locks watch --dir saved/ -- stalls 4 100 sleep:1100
 	has "^$(TZ=XYZ-3 date -d "@$(jq 'select(.kind == "begin").ns / 1e9' "$MEASURED")" '+%F %H:' | cut -c1-12)[0-9:.]+ XYZ: stall [0-9]+ .*and goes on" out
-	has 'keeper was sleeping while it held cart_lock' out
+	has 'cart_lock, held across nanosleep' out
+	has 'keeper\[[0-9]+\] held it' out
 	has 'stall [0-9]+ ended after [0-9.]+ s' out
 	has '^   Saved as saved/stall-' out
 	equal "$(grep -cE '^.{101}' out || true)" 0

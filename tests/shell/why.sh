@@ -234,17 +234,19 @@ test_text() {
 	fits err
 	lacks 'not the problem' err
 	lacks front_lock out
-	# The first finding names all on the way, in order.
+	# The first bottleneck names all on the way, from the last holder on.
 	sed -n '/^1\. /,/^2\. /p' err | tr '\n' ' ' >first
-	has 'waiter.*front_lock.*take_front.*first.*table_lock.*second.*back_lock.*third.*take_nap' first
+	has 'third.*take_nap.*second.*back_lock.*first.*table_lock.*waiter.*front_lock.*take_front' first
 }
 
-test_causes_are_added_up_if_much_is_not_shown() {
-	report perf-locks why -i "$TOP/tests/data/findings.json" -E 2
-	lacks 'by cause' err
-	jq '.findings[1].cause.kind = "runqueue" | .findings[2].cause.kind = "wakeup"' "$TOP/tests/data/findings.json" >run.json
-	report perf-locks why -i run.json -E 1
-	has '^All findings by cause: 60% waiting for a pipe, 39% waiting for a CPU\.$' err
+test_a_lack_of_cpus_is_said_once() {
+	jq '.findings[1].cause.kind = "runqueue" | .findings[2].cause.kind = "wakeup" | .cpu_ns = 1e9 | .idle_cpu_ns = 5e8' \
+		"$TOP/tests/data/findings.json" >idle.json
+	report perf-locks why -i idle.json
+	lacks 'short of CPUs' err
+	jq '.idle_cpu_ns = 1e7' idle.json >full.json
+	report perf-locks why -i full.json
+	equal "$(grep -c '^The machine is short of CPUs: in 39% of that waiting' err)" 1
 }
 
 test_text_with_hard_names() {
@@ -267,7 +269,8 @@ test_formats() {
 		perf-locks why -i run.json --format $format --output "run.$format"
 	done
 	# No row has take_nap, which only a cause names.
-	has take_nap run.html
+	"$TOP/tests/shell/lib/browse" "file://$PWD/run.html" 'js:return texts("#bottlenecks")' >shown
+	has take_nap shown
 	go tool pprof -raw run.pprof >raw 2>err
 	has take_nap raw
 	has take_front raw

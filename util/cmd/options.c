@@ -241,7 +241,7 @@ static const struct option_def defs[] = {
 	OPT('v', "verbose", NULL, add_one, verbose, CMD_SERVE, "twice, print debug messages"),
 	OPT('v', "verbose", NULL, add_one, verbose, (FILES & ~VIEW) | CMD_DIFF, NULL),
 	OPT(0, "lines", NULL, set_flag, trace.symbols.lines, ROWS | CMD_CAUSES, "show source lines and inlined calls"),
-	OPT(0, "symfs", "DIR", set_string, trace.symbols.symfs, ROWS | CMD_CAUSES | CMD_DIFF, "look there for programs and their debug files, also for a saved run"),
+	OPT(0, "symfs", "DIR", set_string, trace.symbols.symfs, LIVE | CMD_STUCK | CMD_DIFF, "look there for programs and their debug files, also for a saved run"),
 	OPT(0, "hist", NULL, set_flag, view.hist, VIEW, "show a histogram for each row"),
 
 	OPT('Y', "type-filter", "LIST", set_list, types, FILTERS, "only these types of lock"),

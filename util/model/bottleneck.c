@@ -328,6 +328,19 @@ static void add_up_causes(struct bottleneck *bottleneck, const finding_list *fin
 	vec__sort(&bottleneck->causes, compare_causes);
 }
 
+static u32 count_names(const struct bottleneck *bottleneck, const finding_list *findings)
+{
+	struct map names = {};
+	u32 nr;
+
+	vec__for_each(index, &bottleneck->findings)
+		map__get(&names, &finding__last_link(findings->at[*index])->lock, sizeof(char *),
+			 0);
+	nr = map__size(&names);
+	map__clear(&names);
+	return nr;
+}
+
 /* A call that blocks, if it has a fair part; else the largest state of a holder that is known. */
 static const struct finding *main_finding(const struct bottleneck *bottleneck)
 {
@@ -380,6 +393,7 @@ void bottlenecks__build(bottleneck_vec *all, const finding_list *findings)
 		vec__sort(&bottleneck->findings, compare_indexes);
 		add_up_causes(bottleneck, findings);
 		bottleneck->main = main_finding(bottleneck);
+		bottleneck->nr_names = count_names(bottleneck, findings);
 	}
 	vec__sort(all, compare_bottlenecks);
 	vec__free(&rest);
@@ -395,6 +409,18 @@ void bottlenecks__release(bottleneck_vec *all)
 		vec__free(&bottleneck->causes);
 	}
 	vec__free(all);
+}
+
+struct link bottleneck__link(const struct bottleneck *bottleneck)
+{
+	struct link link = *finding__last_link(bottleneck->main);
+
+	if (bottleneck->nr_names > 1 && !link__is_of_row(&link)) {
+		link.lock = bottleneck->key.lock;
+		link.nr_locks = MAX(link.nr_locks, bottleneck->nr_names);
+		link.addr = 0;
+	}
+	return link;
 }
 
 u64 bottleneck__time_of(const struct bottleneck *bottleneck, enum cause_kind kind)

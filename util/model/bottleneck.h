@@ -30,6 +30,7 @@ struct bottleneck {
 	struct bottleneck_key key;
 	const struct finding *main;  /* the one that says best what the holders did */
 	const struct frame *section; /* NULL for a statement */
+	u32 nr_names;		     /* of its locks, as with those in an array */
 	u64 wait_ns, max_ns, before_ns, estimated_ns, error_ns; /* as in a finding */
 	u64 count;						/* at least so many waits */
 	u64_vec findings;					/* their indexes, largest first */
@@ -45,6 +46,8 @@ void bottlenecks__build(bottleneck_vec *all, const finding_list *findings);
 void bottlenecks__release(bottleneck_vec *all);
 /* The key of that link's family, with no section. */
 struct bottleneck_key finding__family(const struct finding *finding, u32 link);
+/* Its last link, which stands for all of its locks. */
+struct link bottleneck__link(const struct bottleneck *bottleneck);
 u64 bottleneck__time_of(const struct bottleneck *bottleneck, enum cause_kind kind);
 /* Its section, or the program's own frame of its holder or waiters, if that has no symbol. */
 const struct frame *bottleneck__nameless_frame(const struct bottleneck *bottleneck);

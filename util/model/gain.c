@@ -42,7 +42,7 @@ static const struct bottleneck *next_of(const bottleneck_vec *all,
 
 		/* Rows, and the locks of a family, are held at the same time. */
 		if (!other->key.kind && other->wait_ns && !other->key.table &&
-		    !finding__last_link(other->main)->nr_locks && other != bottleneck &&
+		    !bottleneck__link(other).nr_locks && other != bottleneck &&
 		    (!key->lock || other->key.lock != key->lock))
 			return other;
 	}

@@ -66,7 +66,7 @@ static void put_section(FILE *text, const struct bottleneck *bottleneck, const c
 
 char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration)
 {
-	const struct finding *main = bottleneck->main;
+	struct finding of_family = *bottleneck->main, *main = &of_family;
 	const struct cause *cause = &main->cause;
 	bool is_too_often = bottleneck__is_taken_too_often(bottleneck, duration);
 	bool is_across_call = cause->place.call && !cause__is_on_cpu(cause->kind) &&
@@ -75,6 +75,7 @@ char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration)
 			      !source__is_database(finding__last_link(main)->source);
 	struct text_buffer line;
 
+	main->chain[main->nr_links - 1] = bottleneck__link(bottleneck);
 	if (!is_too_often && (!finding__last_link(main)->has_holder || bottleneck->key.kind ||
 			      cause->kind == CAUSE_UNKNOWN || cause->kind == CAUSE_GONE))
 		return finding__summary(main, false);

@@ -135,10 +135,11 @@ static void set_own_text(json_t *json, const char *name, char *text)
 
 json_t *json__of_bottleneck_name(const struct bottleneck *bottleneck, u64 duration)
 {
+	const struct link link = bottleneck__link(bottleneck);
 	json_t *json = json_object();
 
 	set_own_text(json, "summary", bottleneck__summary(bottleneck, duration));
-	json__set(json, "link", link_json(finding__last_link(bottleneck->main)));
+	json__set(json, "link", link_json(&link));
 	json__set_text(json, "table", bottleneck->key.kind ? NULL : bottleneck->key.table);
 	json__set_text(json, "section", bottleneck->key.section);
 	return json;
