@@ -26,9 +26,13 @@ test_the_demo_has_one() {
 	equal "$(grep -c 'without the lock' err)" 1
 }
 
-test_a_run_of_an_earlier_release_has_them() {
-	json why -i "$DATA/findings.json"
-	expect "is_whole and (.findings | length) == $(jq '.findings | length' "$DATA/findings.json") and (.bottlenecks[0] | .section and (has(\"gain\") | not))"
+# That file must never be made again.
+test_a_run_that_was_saved_without_them() {
+	local kept='[(.findings | map(del(.summary))), (.rows | length), (.slices | length), .waited_ns]'
+	xz -dc "$DATA/why-v1.json.xz" >old.json
+	json why -i old.json
+	expect 'is_whole and (.bottlenecks[0] | .share > 0.9 and .section == "flush_journal" and (has("gain") | not))'
+	diff <(jq -S "$kept" old.json) <(jq -S "$kept" run.json)
 }
 
 test_the_incidents_add_up() {

@@ -104,7 +104,8 @@ test_alter_table_behind_an_idle_transaction() {
 	expect "[.findings[] | select(.share > 0.02)] | length == 1 and (.[0] | .oldest_ns > 0 and $(the_incident 20))"
 	cp run.json saved.json
 	report perf-locks why -i saved.json
-	has "postgres\[$migration\] +is ahead in the queue for relation postgres.public.orders" err
+	tr -s ' \n' ' ' <err >prose
+	has "postgres\[$migration\] waited for relation postgres.public.orders \([^)]*\), ahead in the queue" prose
 	has 'in a transaction that is .* old' err
 	json postgres --pgdata db -l -o --duration 0.3
 	expect "[.rows[] | select(.lock == \"relation\")] | count == 21 and
