@@ -93,6 +93,7 @@ test_every_format() {
 	trace lock pthread -o -v
 	for format in folded csv html; do
 		perf-locks pthread -i run.json -o -v --format $format --output shown 2>/dev/null
+		unpack_page shown
 		has 'add_item \(python_locks.py' shown
 	done
 	perf-locks pthread -i run.json --format pprof --output shown 2>/dev/null

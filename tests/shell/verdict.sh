@@ -244,8 +244,7 @@ test_a_run_without_groups_is_no_all_clear() {
 test_the_page_has_the_verdict() {
 	json why -- sleepers leak
 	perf-locks why -i run.json --format html --output page.html
-	chromium --headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir="$PWD/profile" \
-		--dump-dom "file://$PWD/page.html" 2>/dev/null | sed '/<script/,$d' | sed 's/<[^>]*>//g' >shown
+	"$TOP/tests/shell/lib/browse" "file://$PWD/page.html" 'js:return texts("header")' >shown
 	has 'Cannot tell whether locks are a problem' shown
 	has get_connection shown
 }

@@ -20,7 +20,7 @@
 #define LEAST_GAIN 1.1
 /* With less of the full CPUs' time, it is other programs that have them, and they could give way.
  */
-#define LEAST_PERCENT_OF_BUSY 40
+#define LEAST_PERCENT_OF_BUSY 55
 /* The waits of the last thread cannot be all of the time. */
 #define MOST_WAITING 0.99
 

@@ -14,6 +14,7 @@
 #define DETAILED_PERCENT 30
 #define LONGEST_STATEMENT 70
 
+#define MOST_WITH_VERBOSE 20
 #define DEEPEST_INDENT 4
 
 /* Those that wait at one place for one lock, behind one other branch or the last holder. */
@@ -116,7 +117,7 @@ char *bottleneck_cause__words(const struct bottleneck_cause *cause)
 
 static bool is_shown(const struct tree *tree, u64 ns, size_t nr_before, size_t most)
 {
-	return tree->verbose || !nr_before ||
+	return (tree->verbose && nr_before < MOST_WITH_VERBOSE) || !nr_before ||
 	       (nr_before < most && ns >= tree->bottleneck->wait_ns / 100 * LEAST_PERCENT);
 }
 

@@ -68,6 +68,8 @@ static json_t *bottleneck_words(const struct view *view, size_t index)
 	const struct finding *finding = bottleneck->main;
 	json_t *json = json__of_finding(finding, view->verdict.waited_ns);
 	json_t *locks = json_array(), *causes = json_array();
+	struct view_opts briefly = *view->opts;
+	struct view to_copy = *view;
 	struct text_buffer text;
 
 	for (u32 i = 0; i < finding->nr_links; i++) {
@@ -92,7 +94,9 @@ static json_t *bottleneck_words(const struct view *view, size_t index)
 	set_own(json, "doing", text__close(&text));
 	json__set_text(json, "peer", cause_info[finding->cause.kind].peer);
 	set_own(json, "advice", why__advice(view, index));
-	why__write_bottleneck(view, index, index + 1, text__open(&text));
+	briefly.verbose = false;
+	to_copy.opts = &briefly;
+	why__write_bottleneck(&to_copy, index, index + 1, text__open(&text));
 	set_own(json, "text", text__close(&text));
 	return json;
 }

@@ -41,6 +41,15 @@ json() {
 	report perf-locks "$1" --format json --output run.json "${@:2}"
 }
 
+# unpack_page FILE: if that is a page, replaces it with the JSON that is packed into it.
+unpack_page() {
+	grep -q '^<!DOCTYPE html>' "$1" || return 0
+	python3 -c 'import base64, re, sys, zlib
+for data in re.findall(r"application/zlib.>([^<]*)", sys.stdin.read()):
+    print(zlib.decompress(base64.b64decode(data + "==")).decode())' <"$1" >"$1.json"
+	mv "$1.json" "$1"
+}
+
 # json_unfinished SUBCOMMAND ARGS...: as json, but the workload's first wait never ends. The
 # profiler is stopped once that wait is as long as planned.
 json_unfinished() {
