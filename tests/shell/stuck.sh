@@ -34,8 +34,8 @@ test_deadlock() {
 		before=$(switches $!)
 		stuck 3 -p $!
 		has '^ +DEADLOCK: waiter\[([0-9]+)\] -> other_lock -> waiter\[[0-9]+\] -> big_lock -> waiter\[\1\]' out
-		has 'in left_then_right ← waiter_main' out
-		has 'in right_then_left ← waiter_main' out
+		has 'in left_then_right \(threads\.c:[0-9]+\) ← waiter_main' out
+		has 'in right_then_left \(threads\.c:[0-9]+\) ← waiter_main' out
 		stuck 3 -p $! --format json
 		expect '.deadlocks as [$cycle] | ($cycle | length == 2) and
 			(.threads | map(select(.caller // "" | test("^take_lock")))[0] | .lock == "big_lock" and .holder == $cycle[0])' out

@@ -282,7 +282,8 @@ test_saved_run() {
 	explain -- tangles two-sources
 	report perf-locks why -i run.json
 	mv err answer
-	has 'appender.*inode\.i_rwsem|inode\.i_rwsem.*appender' answer
+	has '^1\. .*inode\.i_rwsem' answer
+	has 'appender\[[0-9]+\] held it' answer
 	# Nothing but the file is needed: no privilege, and no traced program.
 	cp "$TOP/perf-locks" .
 	rm ledger

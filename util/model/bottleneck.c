@@ -40,7 +40,7 @@ struct function_use {
 	u64 passed_ns; /* by the stacks of the findings that do not tell their section */
 	const struct finding *counted;
 	bool takes_lock;
-	const struct frame *callee; /* of a return address: the function that let go, by a jump */
+	const struct frame *refined; /* of the address of a release: see refine() */
 };
 
 /* Where the time goes that has no section. */
@@ -143,9 +143,16 @@ static size_t end_of(const struct stack *stack)
 	return end;
 }
 
-/* The function that was called from the very address at which the lock was let go; or NULL. */
-static const struct frame *callee_at(const struct frame *release, const struct stack *stack)
+/*
+ * A better name for the section than the function at @release; or NULL. That is the program's own
+ * function for a lock of the kernel, and else one that was called from that very address.
+ */
+static const struct frame *refine(const struct frame *release, const struct finding *finding)
 {
+	const struct stack *stack = finding->cause.place.stack;
+
+	if (stack && finding__last_link(finding)->source == SOURCE_KERNEL)
+		return &stack->frames[stack__own_frame(stack)];
 	/* Only an address in native code tells one call from another. */
 	if (!release->name[name_without_offset(release->name)])
 		return NULL;
@@ -157,14 +164,15 @@ static const struct frame *callee_at(const struct frame *release, const struct s
 }
 
 static void note_release(struct builder *b, struct bottleneck_key key, const struct frame *release,
-			 const struct stack *stack)
+			 const struct finding *finding)
 {
-	const struct frame *callee = callee_at(release, stack);
+	const struct frame *refined = refine(release, finding);
 	struct function_use *address = use_of_address(b, key, release);
 
-	/* A call by a pointer has many callees. The first is that of the largest finding. */
-	address->callee = address->callee ?: callee;
-	use_of(b, key, callee ?: release)->takes_lock = true;
+	/* One address may have many, as with a call by a pointer. The largest finding's is first.
+	 */
+	address->refined = address->refined ?: refined;
+	use_of(b, key, refined ?: release)->takes_lock = true;
 }
 
 static void note_functions(struct builder *b, const struct finding *finding)
@@ -176,7 +184,7 @@ static void note_functions(struct builder *b, const struct finding *finding)
 	if (taker && !link__is_gil(finding__last_link(finding)))
 		use_of(b, key, &taker->frames[stack__own_frame(taker)])->takes_lock = true;
 	if (release)
-		note_release(b, key, &release->frames[stack__own_frame(release)], stack);
+		note_release(b, key, &release->frames[stack__own_frame(release)], finding);
 	if (release || !stack)
 		return;
 	for (size_t i = stack__own_frame(stack), end = end_of(stack); i < end; i++) {
@@ -199,9 +207,9 @@ static struct section find_section(struct builder *b, struct bottleneck_key key,
 	if (release) {
 		const struct frame *frame = &release->frames[stack__own_frame(release)];
 
-		return section_at(callee_at(frame, stack)			?:
-					  use_of_address(b, key, frame)->callee ?:
-										  frame);
+		return section_at(refine(frame, finding)			 ?:
+					  use_of_address(b, key, frame)->refined ?:
+										   frame);
 	}
 	if (!stack)
 		return (struct section){};

@@ -45,8 +45,8 @@ const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
 	[KIND_PTHREAD_SAFEPOINT] = { "safepoint", SOURCE_PTHREAD, LOCK_IDLE, 0 },
 	[KIND_PTHREAD_PINNED] = { "pinned", SOURCE_PTHREAD, LOCK_IDLE, 0 },
 
-	[KIND_POSTGRES_LWLOCK_READ] = { "lwlock:R", SOURCE_POSTGRES, LOCK_SHARED, 0, "shared LWLock" },
-	[KIND_POSTGRES_LWLOCK_WRITE] = { "lwlock:W", SOURCE_POSTGRES, LOCK_SHARED, 0, "exclusive LWLock" },
+	[KIND_POSTGRES_LWLOCK_READ] = { "lwlock:R", SOURCE_POSTGRES, LOCK_SHARED, 0 },
+	[KIND_POSTGRES_LWLOCK_WRITE] = { "lwlock:W", SOURCE_POSTGRES, LOCK_SHARED, 0 },
 	[KIND_POSTGRES_LWLOCK] = { "lwlock", SOURCE_POSTGRES, LOCK_SHARED | LOCK_UNLISTED, 0 },
 	[KIND_POSTGRES_HEAVYWEIGHT] = { "heavyweight", SOURCE_POSTGRES, LOCK_SHARED | LOCK_OF_TRANSACTION, 0 },
 
@@ -56,6 +56,11 @@ const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
 	[KIND_FILE_LEASE] = { "lease", SOURCE_FILE, 0, 0 },
 };
 /* clang-format on */
+
+const char *const histogram_titles[NR_LOCK_KINDS] = {
+	[KIND_POSTGRES_LWLOCK_READ] = "shared LWLock",
+	[KIND_POSTGRES_LWLOCK_WRITE] = "exclusive LWLock",
+};
 
 /* Other spellings that perf takes. */
 static const char *const aliases[][2] = {

@@ -89,12 +89,13 @@ enum lock_property {
 struct lock_kind_info {
 	const char *name; /* a family, and after a colon its mode, if it has one */
 	enum lock_source source;
-	u32 properties;		     /* bits of enum lock_property */
-	u32 kernel_flags;	     /* those of lock:contention_begin */
-	const char *histogram_title; /* if --hold --hist sums it up by itself */
+	u32 properties;	  /* bits of enum lock_property */
+	u32 kernel_flags; /* those of lock:contention_begin */
 };
 
 extern const struct lock_kind_info lock_kinds[NR_LOCK_KINDS];
+/* Of the kinds that --hold --hist also sums up by themselves. */
+extern const char *const histogram_titles[NR_LOCK_KINDS];
 
 /* Its interned name, for row_key.type. */
 const char *lock_kind__type(enum lock_kind kind);

@@ -77,9 +77,12 @@ void finding__put_lock(FILE *text, const struct finding *finding, u32 index, boo
 	} else if (link->lock || link__is_gil(link) || !taker || !link->type) {
 		link__put_lock(text, link, with_type);
 	} else {
-		fprintf(text, "%s %s%s that ", link->nr_locks ? "a" : "the",
-			link->source == SOURCE_KERNEL ? "kernel " : "",
-			lock_type__family(link->type));
+		if (link->nr_locks)
+			link__put_lock(text, link, false);
+		else
+			fprintf(text, "the %s%s", link->source == SOURCE_KERNEL ? "kernel " : "",
+				lock_type__family(link->type));
+		fputs(" that ", text);
 		frame__put(text, &taker->frames[stack__own_frame(taker)], false);
 		fputs(" takes", text);
 	}

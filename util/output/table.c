@@ -166,10 +166,10 @@ static void write_kinds_histograms(const struct view *view, enum lock_kind kind,
 	const struct row *row =
 		map__find(&view->by_type.rows, &key, sizeof(key)) ?: &(struct row){};
 
-	if (!info->histogram_title || !(view->profile.sources & BIT(info->source)))
+	if (!histogram_titles[kind] || !(view->profile.sources & BIT(info->source)))
 		return;
-	histogram__write(&row->hold, internf("%s holds", info->histogram_title), out);
-	histogram__write(&row->wait, internf("%s waits", info->histogram_title), out);
+	histogram__write(&row->hold, internf("%s holds", histogram_titles[kind]), out);
+	histogram__write(&row->wait, internf("%s waits", histogram_titles[kind]), out);
 }
 
 static void write_rows(const struct view *view, FILE *out)
