@@ -18,8 +18,10 @@ static long nr_done;
 /* About a microsecond for each unit. */
 NAMED static void compute(int units)
 {
-	for (volatile long i = 0; i < units * 600L; i++)
-		;
+	unsigned long value = 1;
+
+	for (long i = 0; i < units * 600L; i++)
+		__asm__ volatile("" : "=r"(value) : "0"(value * value + 1));
 }
 
 static void nap(int us)

@@ -14,6 +14,8 @@
 
 #include "bpf_skel/sched/cycle.bpf.h"
 
+#define SHORTEST_LAST_RUN_NS 1000000
+
 /* The reader writes an id into each, and the look fills them in. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -67,6 +69,24 @@ __noinline int meet_running(struct thread_state *t, int is_on_cpu)
 	return 0;
 }
 
+/* No look meets the end of a long run. The looks that met the rest have accounted for it. */
+__noinline int send_last_run(struct thread_state *t, __u64 left)
+{
+	__u64 arrived = t ? last_arrived((void *)t->task) : 0;
+
+	if (!t || !arrived)
+		return 0;
+	arrived = within_gap(t, arrived);
+	if (arrived + SHORTEST_LAST_RUN_NS > left)
+		return 0;
+	t->cycle.arrived = arrived;
+	t->cycle.activity = ACTIVITY_RUNNABLE;
+	t->cycle.left = t->cycle.woken = t->cycle.end = left;
+	send_cycle(t);
+	clear_cycle(t, left);
+	return 0;
+}
+
 __noinline int meet_off_cpu(struct thread_state *t, const struct task_record *record)
 {
 	struct task_struct *task;
@@ -76,6 +96,7 @@ __noinline int meet_off_cpu(struct thread_state *t, const struct task_record *re
 		return 0;
 	task = (void *)t->task;
 	state = BPF_CORE_READ(task, __state);
+	send_last_run(t, within_gap(t, record->since));
 	t->cycle.began = within_gap(t, record->since);
 	t->cycle.arrived = state ? t->cycle.began : within_gap(t, last_queued(task));
 	t->cycle.gap = this_look.gap;

@@ -47,8 +47,10 @@ static __always_inline bool has_faulted(struct task_struct *task, const struct c
 /* The current thread ends, so all that it has not told yet goes into one last record. */
 static __always_inline void end_thread(struct thread_state *t, __u64 now)
 {
+	__u64 arrived = last_arrived((void *)t->task) ?: now;
+
 	if (!t->cycle.arrived)
-		t->cycle.arrived = now;
+		t->cycle.arrived = arrived > t->cycle.since ? arrived : t->cycle.since;
 	send_run(t, now);
 	forget_thread(t->id);
 }

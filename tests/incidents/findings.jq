@@ -20,5 +20,5 @@ def summary:
 
 # Of a run.
 def explained: if .waited_ns > 0 then 100 * .explained_ns / .waited_ns | floor else 0 end;
-def joined: 100 * (.bottlenecks[0].share // 0) | floor;
+def joined: [.bottlenecks[] | select(.causes[0].kind != "profiler").wait_ns] | if length > 0 then 100 * .[0] / add | floor else 0 end;
 def listing: .verdict, (.findings[] | "\(.wait_ns) \(.count) \(summary)");

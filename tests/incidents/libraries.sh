@@ -10,6 +10,8 @@ incident_malloc_arena() {
 }
 
 incident_musl_malloc() {
+	# musl maps and unmaps such large blocks, and so waits for the kernel's mmap_lock too.
+	has_several_causes
 	start portal-musl replies
 	why -p "$LOAD"
 	root_cause 'lock("malloc") and waits_in("build_reply") and crowded'

@@ -31,6 +31,7 @@ static void group(const struct sketch *sketches, size_t nr)
 		findings[i] = (struct finding){
 			.wait_ns = sketch->ms * MS,
 			.count = 1,
+			.nr_threads = 10,
 			.nr_links = 1,
 			.waiters.place.stack = test_stack(sketch->waiter ?: "wait+0x1"),
 			.cause = { .kind = sketch->kind,
@@ -147,7 +148,7 @@ static const struct bottleneck *predict(u64 running_ms, u64 idle_ms)
 	diagnosis.time_in[ACTIVITY_FUTEX] = 10 * SECOND - running_ms * MS;
 	vec__for_each(bottleneck, &all)
 		bottleneck->gain_limit = GAIN_UNKNOWN;
-	bottlenecks__predict(&all, &diagnosis, SECOND);
+	bottlenecks__predict(&all, &list, &diagnosis, SECOND);
 	return all.at;
 }
 

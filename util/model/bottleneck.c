@@ -18,6 +18,7 @@
 #include "base/intern.h"
 #include "base/units.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -55,6 +56,23 @@ struct builder {
 	struct map largest;	  /* by keys without */
 };
 
+/* A database's cache has a lock for the whole, and one for each buffer. One fix serves them all. */
+static const char *cache_of(const struct link *link)
+{
+	static const char *const caches[][2] = {
+		{ "Subtrans@(SLRU|Buffer)", "Subtrans" },
+		{ "MultiXact@(Offset|Member)@(SLRU|Buffer)", "MultiXact" },
+		{ "Xact@(SLRU|Buffer)", "Xact" },
+	};
+
+	for (size_t i = 0;
+	     source__is_database(link->source) && link->lock && i < ARRAY_SIZE(caches); i++) {
+		if (!fnmatch(caches[i][0], link->lock, FNM_EXTMATCH))
+			return intern(caches[i][1]);
+	}
+	return NULL;
+}
+
 struct bottleneck_key finding__family(const struct finding *finding, u32 index)
 {
 	const struct link *link = &finding->chain[index];
@@ -62,6 +80,7 @@ struct bottleneck_key finding__family(const struct finding *finding, u32 index)
 
 	key.type = link->type ? lock_type__family(link->type) : NULL;
 	key.lock = link->lock ? intern_n(link->lock, name_without_offset(link->lock)) : NULL;
+	key.lock = cache_of(link) ?: key.lock;
 	if (link__is_of_row(link)) {
 		key.lock = intern("rows");
 		key.table = finding__table_of_rows(finding, index);
@@ -204,6 +223,8 @@ static struct section find_section(struct builder *b, struct bottleneck_key key,
 
 	if (goes_by_statement(finding))
 		return (struct section){ .name = statement_of(finding) };
+	if (cache_of(finding__last_link(finding)))
+		return (struct section){};
 	if (release) {
 		const struct frame *frame = &release->frames[stack__own_frame(release)];
 

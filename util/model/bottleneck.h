@@ -55,7 +55,8 @@ const struct frame *bottleneck__nameless_frame(const struct bottleneck *bottlene
 bool bottleneck__is_taken_too_often(const struct bottleneck *bottleneck, u64 duration);
 
 /* gain.c */
-void bottlenecks__predict(bottleneck_vec *all, const struct diagnosis *diagnosis, u64 duration);
+void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
+			  const struct diagnosis *diagnosis, u64 duration);
 bool bottleneck__gains_nothing(const struct bottleneck *bottleneck);
 
 #endif

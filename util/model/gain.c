@@ -7,8 +7,8 @@
  * needs. So g is at most the least of these:
  *
  *   threads   their time / their time less this waiting
- *   CPUs      (their running time + the idle CPU time) / their running time
- *   locks     1 / the share of the time for which the next bottleneck's lock is held
+ *   CPUs      (their running time + the idle CPU time) / their running time less what the waits
+ * cost locks     1 / the share of the time for which the next bottleneck's lock is held
  *
  * The trace has that lock's queue, and not its holds. A queue of mean length q goes with a share u
  * where q = u² / (1 - u), if threads come at random.
@@ -23,6 +23,8 @@
 #define LEAST_PERCENT_OF_BUSY 55
 /* The waits of the last thread cannot be all of the time. */
 #define MOST_WAITING 0.99
+/* A sleep, a wake-up and two switches, with cold caches on a virtual machine. */
+#define CPU_NS_OF_A_WAIT 10000
 
 static double limit_by_lock(const struct bottleneck *next, u64 duration)
 {
@@ -57,26 +59,57 @@ static void limit(struct bottleneck *bottleneck, double gain, enum gain_limit by
 	bottleneck->gain_limit = by;
 }
 
-void bottlenecks__predict(bottleneck_vec *all, const struct diagnosis *diagnosis, u64 duration)
+/* Its findings may have the same threads, unless those differ in their names. */
+static u64 count_waiters(const struct bottleneck *bottleneck, const finding_list *findings)
+{
+	struct map by_name = {};
+	u64 nr = 0;
+
+	vec__for_each(index, &bottleneck->findings) {
+		const struct finding *finding = findings->at[*index];
+		const char *name = name_without_number(finding->waiters.comm);
+		u32 *most = map__get(&by_name, &name, sizeof(name), sizeof(*most));
+
+		nr += finding->nr_threads - MIN(finding->nr_threads, *most);
+		*most = MAX(*most, finding->nr_threads);
+	}
+	map__clear(&by_name);
+	return nr;
+}
+
+/* What a transaction does cannot be moved out from under its locks, so a fix saves that too. */
+static double limit_by_threads(const struct bottleneck *bottleneck, double threads_ns, u64 duration)
+{
+	const struct link *last = finding__last_link(bottleneck->main);
+	double saved = bottleneck->wait_ns;
+
+	if (lock_type__is_of_transaction(last->type, last->source))
+		saved += MIN(duration, bottleneck->wait_ns);
+	return 1 / (1 - MIN(saved / threads_ns, MOST_WAITING));
+}
+
+void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
+			  const struct diagnosis *diagnosis, u64 duration)
 {
 	double running = diagnosis->time_in[ACTIVITY_RUNNING], idle = diagnosis->idle_cpu_ns;
-	double threads = MIN((double)diagnosis->nr_waiters * duration,
-			     (double)diagnosis__thread_time(diagnosis));
 	bool is_crowded_out = running * 100 < (diagnosis->cpu_ns - idle) * LEAST_PERCENT_OF_BUSY;
 
-	if (!diagnosis->cpu_ns || running <= 0 || threads <= 0 || diagnosis->is_of_machine ||
+	if (!diagnosis->cpu_ns || running <= 0 || diagnosis->is_of_machine ||
 	    diagnosis->nr_goroutines)
 		return;
 	vec__for_each(bottleneck, all) {
 		const struct bottleneck *next = next_of(all, bottleneck);
+		double threads_ns = MIN((double)count_waiters(bottleneck, findings) * duration,
+					(double)diagnosis__thread_time(diagnosis));
+		double wasted = MIN((double)bottleneck->count * CPU_NS_OF_A_WAIT, running / 2);
 
 		/* In a hang, nothing gets done that could be multiplied. */
-		if (bottleneck->key.kind || bottleneck->before_ns ||
+		if (bottleneck->key.kind || bottleneck->before_ns || threads_ns <= 0 ||
 		    bottleneck->max_ns > duration / 2)
 			continue;
-		limit(bottleneck, 1 / (1 - MIN(bottleneck->wait_ns / threads, MOST_WAITING)),
+		limit(bottleneck, (running + idle) / (running - wasted), GAIN_LIMIT_CPU);
+		limit(bottleneck, limit_by_threads(bottleneck, threads_ns, duration),
 		      GAIN_LIMIT_THREADS);
-		limit(bottleneck, 1 + idle / running, GAIN_LIMIT_CPU);
 		if (next)
 			limit(bottleneck, limit_by_lock(next, duration), GAIN_LIMIT_LOCK);
 		if (bottleneck->gain_limit == GAIN_LIMIT_CPU && is_crowded_out &&

@@ -168,7 +168,8 @@ void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64
 	if (!verdict->diagnosis)
 		return;
 	time_groups__rank(&verdict->diagnosis->groups, &verdict->groups);
-	bottlenecks__predict(&verdict->bottlenecks, verdict->diagnosis, run->duration);
+	bottlenecks__predict(&verdict->bottlenecks, &verdict->ranked, verdict->diagnosis,
+			     run->duration);
 	context = context_of(verdict);
 	for (int i = 0; i < FIRST_IDLE_ACTIVITY; i++)
 		verdict->working_ns += verdict->diagnosis->time_in[i];
