@@ -8,7 +8,7 @@ set -euo pipefail
 . "$TOP/tests/shell/lib/postgres.sh"
 trap 'stop_clusters; rm -rf "$DATA"' EXIT
 
-LENGTH=2
+LENGTH=3
 NOTHING=1.1
 
 # pair NAME PATTERN: $before and $after are commands, in whose output the pattern finds a rate.

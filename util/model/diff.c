@@ -162,8 +162,10 @@ static void add_bottleneck(struct diff *diff, int run, const struct bottleneck *
 	key.lock = stable_name(key.lock);
 	change = change_at(&diff->bottlenecks, diff, &key, sizeof(key));
 	side = side_of(change, run);
-	if (!side->waits)
+	if (!change->bottleneck || bottleneck->wait_ns > change->bottleneck->wait_ns) {
 		change->bottleneck = bottleneck;
+		change->duration = side->seconds * NSEC_PER_SEC;
+	}
 	change->knows_delay = true;
 	side->waits += bottleneck->count;
 	side->wait_ns += bottleneck->wait_ns;

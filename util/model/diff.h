@@ -29,7 +29,8 @@ struct side {
 struct change {
 	struct row row;			     /* its key and comm */
 	const struct finding *finding;	     /* in place of that; the new run's, if it has one */
-	const struct bottleneck *bottleneck; /* or this */
+	const struct bottleneck *bottleneck; /* or this: the larger of the two runs' */
+	u64 duration;			     /* of that run */
 	struct side old, new;
 	bool knows_delay;
 	enum trend trend;

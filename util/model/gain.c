@@ -21,6 +21,9 @@
 /* With less of the full CPUs' time, it is other programs that have them, and they could give way.
  */
 #define LEAST_PERCENT_OF_BUSY 55
+/* On CPUs that mostly idle, work begins with cold caches, and takes several times its usual time.
+ */
+#define LEAST_PERCENT_IN_USE 35
 /* The waits of the last thread cannot be all of the time. */
 #define MOST_WAITING 0.99
 /* A sleep, a wake-up and two switches, with cold caches on a virtual machine. */
@@ -107,7 +110,8 @@ void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
 		if (bottleneck->key.kind || bottleneck->before_ns || threads_ns <= 0 ||
 		    bottleneck->max_ns > duration / 2)
 			continue;
-		limit(bottleneck, (running + idle) / (running - wasted), GAIN_LIMIT_CPU);
+		if (running * 100 >= (running + idle) * LEAST_PERCENT_IN_USE)
+			limit(bottleneck, (running + idle) / (running - wasted), GAIN_LIMIT_CPU);
 		limit(bottleneck, limit_by_threads(bottleneck, threads_ns, duration),
 		      GAIN_LIMIT_THREADS);
 		if (next)

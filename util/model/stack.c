@@ -78,8 +78,11 @@ size_t stack__own_frame(const struct stack *stack)
 
 	while (i < stack__depth(stack) && stack->frames[i].is_library)
 		i++;
-	/* A library's own thread is begun by the program's _start at most. */
-	return i < stack__depth(stack) && strncmp(stack->frames[i].name, "_start", 6) ? i : 0;
+	/* A library's name says more than an offset, or than the program's _start. */
+	if (i == stack__depth(stack) || frame__is_offset(&stack->frames[i]) ||
+	    !strncmp(stack->frames[i].name, "_start", strlen("_start")))
+		return 0;
+	return i;
 }
 
 size_t name_without_offset(const char *name)

@@ -36,7 +36,8 @@ const char *stack__caller(const struct stack *stack);
 /* The first frame, with its source line if that is known; allocated. */
 char *stack__describe_caller(const struct stack *stack);
 int stack__compare(const struct stack *a, const struct stack *b);
-/* The index of the first frame that the program's authors can change; 0 if it has none. */
+/* The index of the first frame that the program's authors can change; 0 if it has none, or that has
+ * no name. */
 size_t stack__own_frame(const struct stack *stack);
 
 /* The length of a frame's or lock's name without its "+0x1c". */

@@ -11,12 +11,6 @@
 /* Without -E. */
 #define FEW_BOTTLENECKS 8
 
-/* Of the run that its bottleneck is from. */
-static u64 duration_of(const struct change *change)
-{
-	return (change->new.waits > 0 ? change->new.seconds : change->old.seconds) * NSEC_PER_SEC;
-}
-
 char *change__name(const struct diff *diff, const struct change *change)
 {
 	const struct row_key *key = &change->row.key;
@@ -29,7 +23,7 @@ char *change__name(const struct diff *diff, const struct change *change)
 	if (change == &diff->total)
 		return xstrcopy("total");
 	if (change->bottleneck)
-		return bottleneck__summary(change->bottleneck, duration_of(change));
+		return bottleneck__summary(change->bottleneck, change->duration);
 	text__open(&name);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		fputs(parts[i] && ftell(name.file) ? "  " : "", name.file);
@@ -154,7 +148,7 @@ static json_t *name_json(const struct change *change)
 	json_t *json;
 
 	if (change->bottleneck)
-		return json__of_bottleneck_name(change->bottleneck, duration_of(change));
+		return json__of_bottleneck_name(change->bottleneck, change->duration);
 	if (change->finding)
 		return json__of_chain(change->finding);
 	json = json__of_key(&change->row, 0);

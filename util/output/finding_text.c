@@ -131,7 +131,7 @@ static size_t telling_frame(const struct stack *stack)
 	}
 	for (size_t i = 0; i < stack->depth && !frame__is_startup(&stack->frames[i]); i++) {
 		if (!frame__is_offset(&stack->frames[i]))
-			return i;
+			return stack->frames[i].is_library > stack->frames->is_library ? 0 : i;
 	}
 	return 0;
 }
