@@ -59,9 +59,18 @@ test_hot_rows_go_by_their_table() {
 	[ "$(wc -l <err)" -le 50 ]
 }
 
+# On a busy host, a live storm's holder does lack a CPU. So these are one saved run with two numbers of waits.
 test_a_lock_that_is_taken_too_often() {
-	json why --source pthread -- hand_overs convoy 8 1000
-	expect '.bottlenecks[0] | .link.lock == "the_lock" and (.summary | test("taken too often")) and (.advice | test("less often"))'
+	local count
+	json why -i "$DATA/why-v1.events"
+	for count in 30 30000; do
+		jq ".findings = [.findings[0] | .count = $count | .wait_ns /= 2 | .wait_ns |= floor |
+			(.cause.kind = \"running\"), (.cause = {kind: \"wakeup\"} | del(.chain[0].holder))]" run.json >$count.json
+	done
+	json why -i 30000.json
+	expect '.bottlenecks | length == 1 and (.[0] | (.summary | test("^order_lock, taken too often")) and (.advice | test("less often")))'
+	json why -i 30.json
+	expect '.bottlenecks[0] | (.summary | test("^order_lock, held while running")) and (.advice | test("faster"))'
 }
 
 test_a_lock_with_no_name_goes_by_its_taker() {

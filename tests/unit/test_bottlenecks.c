@@ -91,6 +91,15 @@ TEST(a_function_that_jumps_to_its_unlock_is_the_section)
 	assert_bottleneck(0, "save", 900);
 }
 
+TEST(a_method_that_was_inlined_is_the_section)
+{
+	GROUP({ "a", 500, CAUSE_NETWORK, "read load get handle", "handle", "get handle" },
+	      { "a", 100, CAUSE_NETWORK, "read load get handle", "get handle", "get handle" },
+	      { "a", 50, CAUSE_RUNQUEUE, NULL, "handle", "get handle" });
+	assert_int_equal(all.nr, 1);
+	assert_bottleneck(0, "get", 650);
+}
+
 TEST(a_hand_over_stays_with_its_own_lock)
 {
 	GROUP({ NULL, 500, CAUSE_SLEEP, "nap+0x1", "save+0x1", "save+0x9" },
@@ -191,6 +200,7 @@ int main(void)
 		cmocka_unit_test(the_states_of_one_section_are_one_bottleneck),
 		cmocka_unit_test(without_a_release_the_section_is_what_the_stacks_share),
 		cmocka_unit_test(a_function_that_jumps_to_its_unlock_is_the_section),
+		cmocka_unit_test(a_method_that_was_inlined_is_the_section),
 		cmocka_unit_test(a_hand_over_stays_with_its_own_lock),
 		cmocka_unit_test(every_finding_is_in_one_bottleneck),
 		cmocka_unit_test(a_gain_is_the_least_of_its_limits),

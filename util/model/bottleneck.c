@@ -175,7 +175,7 @@ static const struct frame *refine(const struct frame *release, const struct find
 	/* Only an address in native code tells one call from another. */
 	if (!release->name[name_without_offset(release->name)])
 		return NULL;
-	for (size_t i = 1; i < stack__depth(stack); i++) {
+	for (size_t i = 1; stack && i < stack->depth; i++) {
 		if (stack->frames[i].name == release->name && !stack->frames[i - 1].is_library)
 			return &stack->frames[i - 1];
 	}
@@ -214,6 +214,33 @@ static void note_functions(struct builder *b, const struct finding *finding)
 	}
 }
 
+/* A release in compiled Java may have only the method that its own was inlined into. */
+static const struct frame *taker_below(struct builder *b, struct bottleneck_key key,
+				       const struct frame *release, const struct stack *stack)
+{
+	const struct frame *taker = NULL;
+
+	for (size_t i = 0; key.lock && stack && i < stack->depth; i++) {
+		if (stack->frames[i].name == release->name)
+			return taker;
+		if (!taker && use_of(b, key, &stack->frames[i])->takes_lock)
+			taker = &stack->frames[i];
+	}
+	return NULL;
+}
+
+static struct section section_by_release(struct builder *b, struct bottleneck_key key,
+					 const struct finding *finding, const struct stack *release)
+{
+	const struct frame *frame = &release->frames[stack__own_frame(release)];
+	const struct frame *refined =
+		refine(frame, finding) ?: taker_below(b, key, frame, finding->cause.place.stack);
+	struct function_use *address = use_of_address(b, key, frame);
+
+	address->refined = address->refined ?: refined;
+	return section_at(refined ?: address->refined ?: frame);
+}
+
 static struct section find_section(struct builder *b, struct bottleneck_key key,
 				   const struct finding *finding)
 {
@@ -225,13 +252,8 @@ static struct section find_section(struct builder *b, struct bottleneck_key key,
 		return (struct section){ .name = statement_of(finding) };
 	if (cache_of(finding__last_link(finding)))
 		return (struct section){};
-	if (release) {
-		const struct frame *frame = &release->frames[stack__own_frame(release)];
-
-		return section_at(refine(frame, finding)			 ?:
-					  use_of_address(b, key, frame)->refined ?:
-										   frame);
-	}
+	if (release)
+		return section_by_release(b, key, finding, release);
 	if (!stack)
 		return (struct section){};
 	first = stack__own_frame(stack);
