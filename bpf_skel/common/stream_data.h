@@ -77,6 +77,7 @@ enum cycle_flag {
 	CYCLE_IS_OF_TARGET = 1 << 7,
 	CYCLE_POLLS_MANY = 1 << 8,
 	CYCLE_IS_OF_KERNEL = 1 << 9, /* its thread runs no program */
+	CYCLE_ENDS_THREAD = 1 << 10,
 };
 
 /* See struct cycle. */

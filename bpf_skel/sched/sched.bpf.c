@@ -51,6 +51,7 @@ static __always_inline void end_thread(struct thread_state *t, __u64 now)
 
 	if (!t->cycle.arrived)
 		t->cycle.arrived = arrived > t->cycle.since ? arrived : t->cycle.since;
+	t->cycle.flags |= CYCLE_ENDS_THREAD;
 	send_run(t, now);
 	forget_thread(t->id);
 }

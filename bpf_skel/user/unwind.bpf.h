@@ -205,7 +205,9 @@ __noinline int keep_word(struct walk *w, __u64 word, __u32 flags)
 		w->depth++;
 	else if ((flags & RULE_SITE) && !w->site && nr <= INTERNAL_FRAMES)
 		w->site = nr;
-	if (flags & RULE_TELLS)
+	if (looks_near && (word & WORD_IS_MANAGED) && !(flags & RULE_TELLS))
+		w->least_depth = POOL_FRAMES;
+	else if ((flags & RULE_TELLS) && w->least_depth < POOL_FRAMES)
 		w->least_depth = 0;
 	w->vm.has_frames |= (word & WORD_IS_MANAGED) && !(flags & RULE_GLUE);
 	return w->depth >= w->most_depth && w->depth >= w->least_depth;

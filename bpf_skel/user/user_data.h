@@ -96,6 +96,8 @@ struct user_registers {
 
 /* Of any other wait, so many frames from the caller on are looked at to tell if it is idle. */
 #define NEAR_FRAMES 6
+/* And so many under a virtual machine's condition: see util/runtime/pool_use.h. */
+#define POOL_FRAMES 12
 
 /* How to get from a return address to the next. */
 struct unwind_rule {

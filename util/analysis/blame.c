@@ -106,7 +106,9 @@ void blame__add_waits(struct profile *profile, struct window *window, const wait
 			continue;
 		}
 		profile->had_readers = profile->had_readers || window__met_readers(window, wait);
-		if (wait->woken)
+		if (wait->traits & HAS_SEEN_HOLDERS)
+			looks__cut_by_holders(window, wait, &pieces);
+		else if (wait->woken)
 			looks__cut(window, wait, &pieces);
 		else
 			holders__cut(window, wait, &pieces);

@@ -46,6 +46,7 @@
 	"these spins were too short to look into; 'perf locks contention' has their callers"
 #define NO_LOCK "this is not a wait for any lock that is known"
 #define READERS "readers took turns in the lock, and none was seen to stay"
+#define NO_SHARER "it is exhausted, and the threads that have its shares were not found"
 #define CONTRADICTS "the records of its holders contradict each other"
 #define TOO_LONG "the chain is too long to follow"
 
@@ -163,7 +164,8 @@ static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct bas
 	}
 	if (w->look) {
 		/* A state that has lasted for that time is no estimate. */
-		if (first->stands_for_ns || basis.lasted_ns < w->look_ns / 2)
+		if (first->stands_for_ns || basis.lasted_ns < w->look_ns / 2 ||
+		    (first->traits & HAS_SEEN_HOLDERS))
 			basis.look = w->look;
 		basis.weight = 0;
 		ns *= w->look_ns;
@@ -405,6 +407,8 @@ static const char *why_unknown(const struct wait *wait, const struct piece *piec
 										TOO_FAST;
 	if (wait->traits & IS_UNEXPLAINED)
 		return NO_LOCK;
+	if (wait->key.type == lock_kind__type(KIND_PTHREAD_POOL))
+		return NO_SHARER;
 	if (piece->is_shared)
 		return READERS;
 	return wait->traits & ONLY_SPINS ? SPINLOCK : NO_OWNER;
@@ -444,7 +448,9 @@ static const piece_vec *pieces_of(struct walk *w, const struct wait *wait)
 	piece_vec *pieces = map__get(&w->pieces, key, sizeof(key), sizeof(*pieces));
 
 	if (!pieces->nr) {
-		if (wait->woken)
+		if (wait->traits & HAS_SEEN_HOLDERS)
+			looks__cut_by_holders(w->window, wait, pieces);
+		else if (wait->woken)
 			w->steps += looks__cut(w->window, wait, pieces) / 8;
 		else
 			holders__cut(w->window, wait, pieces);

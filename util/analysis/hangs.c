@@ -9,6 +9,7 @@
 #include "analysis/hangs.h"
 #include "analysis/chains.h"
 #include "base/text.h"
+#include "event/goroutines.h"
 #include "event/snapshot_wait.h"
 
 #include <string.h>
@@ -138,11 +139,32 @@ static enum cause_kind cause_of_state(const struct thread_snapshot *thread)
 	return thread->wait.flags & WAIT_IS_IDLE ? CAUSE_CONDITION : CAUSE_OTHER;
 }
 
+/* It has no cycles, so the snapshot stands for a look at it. */
+static void add_goroutine(struct window *window, const struct thread_snapshot *root, u64 begin,
+			  u64 end)
+{
+	static const enum cause_kind kinds[NR_ACTIVITIES] = {
+		[ACTIVITY_RUNNING] = CAUSE_RUNNING, [ACTIVITY_TIMER] = CAUSE_SLEEP,
+		[ACTIVITY_FUTEX] = CAUSE_CONDITION, [ACTIVITY_SOCKET] = CAUSE_NETWORK,
+		[ACTIVITY_PIPE] = CAUSE_PIPE,
+	};
+	struct goroutine_look look = { .stamp.time = begin, .end = begin, .period = end - begin };
+
+	if (!window__has_goroutines(window, root->party.pid))
+		window__add_go_look(window, root->party.pid, &look);
+	window__add_goroutine(
+		window, root->party.tid,
+		&(struct goroutine_state){ { begin, kinds[root->doing.activity] ?: CAUSE_OTHER },
+					   .place = root->party.place });
+}
+
 static void add_root(struct window *window, const struct thread_snapshot *root, u32 id, u64 begin,
 		     u64 end)
 {
 	struct cycle cycle;
 
+	if (root && is_goroutine(id))
+		add_goroutine(window, root, begin, end);
 	if (window__cycle_after(window, id, begin, &cycle))
 		return;
 	cycle = (struct cycle){ .stamp = { end, cause_of_state(root) },

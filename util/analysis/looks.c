@@ -105,6 +105,33 @@ static void append(piece_vec *pieces, struct piece piece, bool *is_hold_open)
 	*is_hold_open = !piece.release;
 }
 
+void looks__cut_by_holders(struct window *window, const struct wait *wait, piece_vec *pieces)
+{
+	const u64 woken = wait->woken ?: wait->end;
+	struct fact_range facts = window__facts(window, wait->lock, wait->begin, woken);
+	struct piece piece = { wait->begin, .blame = BLAME_UNKNOWN, .is_lost = facts.cut_at >= woken };
+	bool is_hold_open = false, is_first = true;
+
+	pieces->nr = 0;
+	for (; facts.at != facts.end; facts.at++) {
+		if (facts.at->stamp.kind != FACT_BLOCKED)
+			continue;
+		piece.end = is_first ? piece.begin : facts.at->stamp.time;
+		append(pieces, piece, &is_hold_open);
+		piece = (struct piece){ piece.end,
+					.blame = facts.at->other.id ? BLAME_HOLDER : BLAME_UNKNOWN,
+					.thread = facts.at->other, .is_seen = true };
+		is_first = false;
+	}
+	piece.end = woken;
+	append(pieces, piece, &is_hold_open);
+	piece = wakeup_of(wait->waiter.id);
+	piece.begin = woken;
+	piece.end = wait->end;
+	if (piece.begin < piece.end || !pieces->nr)
+		vec__push(pieces, piece);
+}
+
 size_t looks__cut(struct window *window, const struct wait *wait, piece_vec *pieces)
 {
 	const struct look_range looks = window__looks(window, wait->begin, wait->woken);

@@ -39,6 +39,8 @@ enum lock_trait {
 	HIDES_RELEASES = 1 << 11,
 	WAKES_STRANGERS = 1 << 12, /* a release wakes the waiters of other locks too */
 	CHANGES_UNSEEN = 1 << 13,  /* a waiter that is awake may take it with no release to see */
+	/* Releases tell nothing. At each look, FACT_BLOCKED has one of its holders, or nobody. */
+	HAS_SEEN_HOLDERS = 1 << 14,
 };
 
 struct wait {

@@ -30,6 +30,17 @@ struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 be
 	return wait;
 }
 
+void window__add_holder(struct window *window, u64 lock, u64 time, struct thread holder)
+{
+	struct fact_range facts = window__facts(window, lock, time, time);
+
+	while (facts.at != facts.end && facts.at->stamp.kind != FACT_BLOCKED)
+		facts.at++;
+	if (facts.at == facts.end)
+		window__add_fact(window, lock,
+				 &(struct fact){ .stamp = { time, FACT_BLOCKED }, .other = holder });
+}
+
 void window__add_owner(struct window *window, const struct wait *wait, struct thread owner)
 {
 	struct fact_range facts = window__facts(window, wait->lock, wait->begin, wait->begin);

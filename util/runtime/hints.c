@@ -5,8 +5,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static bool any_matches(const struct user_frame *const *frames, size_t nr,
-			const char *const *patterns, int flags)
+bool frames__match(const struct user_frame *const *frames, size_t nr, const char *const *patterns,
+		   int flags)
 {
 	for (size_t i = 0; patterns && i < nr; i++) {
 		const char *name = frames[i]->function ? frames[i]->frame.name : NULL;
@@ -55,7 +55,7 @@ static bool may_retry(const struct user_frame *const *frames, size_t nr, size_t 
 	return (frames[caller]->vm && frames[caller]->frame.is_library) ||
 	       (!frames[caller]->vm && frames[caller]->file &&
 		strstr(frames[caller]->file, ".so")) ||
-	       any_matches(frames + caller, 1, NAMES("*acquire*", "*backoff*", "*busy*", "*retry*"),
+	       frames__match(frames + caller, 1, NAMES("*acquire*", "*backoff*", "*busy*", "*retry*"),
 			   FNM_CASEFOLD);
 }
 
@@ -72,13 +72,13 @@ u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
 	    home_made__judge(frames, nr, caller) == IDLENESS_IDLE)
 		hints |= HINT_IDLE;
 	runtime__for_each(runtime) {
-		if (any_matches(frames, nr_top, runtime->idle_in, 0) ||
-		    any_matches(frames, nr, runtime->idle_under, 0))
+		if (frames__match(frames, nr_top, runtime->idle_in, 0) ||
+		    frames__match(frames, nr, runtime->idle_under, 0))
 			hints |= HINT_IDLE;
-		if (any_matches(frames, nr, runtime->event_loops, 0))
+		if (frames__match(frames, nr, runtime->event_loops, 0))
 			hints |= HINT_EVENT_LOOP;
 	}
-	if (any_matches(frames, nr_top, NAMES("*sched_yield", "*spin*lock*", "*thread*[.:]yield*"),
+	if (frames__match(frames, nr_top, NAMES("*sched_yield", "*spin*lock*", "*thread*[.:]yield*"),
 			FNM_CASEFOLD))
 		hints |= HINT_SPINS;
 	if (may_retry(frames, nr, caller))

@@ -16,8 +16,13 @@ enum hint {
 	HINT_EVENT_LOOP = 1 << 1, /* of tasks that may wait for locks without any system call */
 	HINT_SPINS = 1 << 2,
 	HINT_MAY_RETRY = 1 << 3, /* a nap here may lie between two tries for a lock */
+	HINT_RETRIES = 1 << 4,	 /* and by its function's name, it does */
+	HINT_IN_LOOP = 1 << 5,	 /* it is under the frames of any event loop */
 };
 
+/* Whether the function of any frame is like one of the patterns. @flags are for fnmatch(). */
+bool frames__match(const struct user_frame *const *frames, size_t nr, const char *const *patterns,
+		   int flags);
 /* Bits of enum hint. @caller and @primitive are as runtime__find_caller() gives them. */
 u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
 	      enum primitive primitive);

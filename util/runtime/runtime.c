@@ -47,6 +47,8 @@ const enum lock_kind primitive_kinds[NR_PRIMITIVES] = {
 	[PRIMITIVE_SLEEP] = KIND_PTHREAD_CONDVAR,
 	[PRIMITIVE_SAFEPOINT] = KIND_PTHREAD_SAFEPOINT,
 	[PRIMITIVE_PINNED] = KIND_PTHREAD_PINNED,
+	[PRIMITIVE_POOL] = KIND_PTHREAD_POOL,
+	[PRIMITIVE_CLASS_INIT] = KIND_PTHREAD_CLASS_INIT,
 	[PRIMITIVE_UNREAD] = KIND_PTHREAD_CONDVAR,
 	[PRIMITIVE_COUNTED_READ_LOCK] = KIND_PTHREAD_RWLOCK_READ,
 	[PRIMITIVE_COUNTED_WRITE_LOCK] = KIND_PTHREAD_RWLOCK_WRITE,
@@ -206,6 +208,8 @@ void runtime__amend_frame(struct mapped_file *file, u64 addr, struct user_frame 
 		if (machine->is_library && frame->function)
 			frame->frame.is_library |=
 				machine->is_library(file->binary, frame->function);
+		if (machine->find_origin && frame->function)
+			machine->find_origin(file->binary, addr, frame);
 	}
 	frame->frame.is_library |= file->is_installed_library || frame->is_glue;
 	frame->libc = runtime__libc_in(file);

@@ -19,6 +19,7 @@
 
 #include "bpf_skel/pthread/pthread_data.h"
 #include "model/finding.h"
+#include "runtime/pool_use.h"
 #include "symbol/user_stack.h"
 
 enum primitive {
@@ -40,6 +41,8 @@ enum primitive {
 	PRIMITIVE_SLEEP,
 	PRIMITIVE_SAFEPOINT,
 	PRIMITIVE_PINNED,
+	PRIMITIVE_POOL, /* see pool_use.h */
+	PRIMITIVE_CLASS_INIT,
 	PRIMITIVE_UNREAD, /* only the program's frames could tell, and those are missing */
 	/* Sleeps on a counter, whose value tells nothing. runtime__settle() gives those above. */
 	PRIMITIVE_COUNTED_READ_LOCK,
@@ -51,6 +54,12 @@ enum primitive {
 extern const enum lock_kind primitive_kinds[NR_PRIMITIVES];
 /* Why a thread that sleeps there holds others up; CAUSE_UNKNOWN if it waits for a lock. */
 enum cause_kind primitive__cause(enum primitive primitive);
+
+static inline bool primitive__may_be_pool(enum primitive primitive)
+{
+	return primitive == PRIMITIVE_CONDVAR || primitive == PRIMITIVE_SEMAPHORE ||
+	       primitive == PRIMITIVE_POOL;
+}
 
 /* A thread that is asleep on a futex now. */
 struct futex_wait {
@@ -86,8 +95,18 @@ struct runtime {
 	 * is on the first list, or if any frame is on the second.
 	 */
 	const char *const *idle_in, *const *idle_under, *const *event_loops;
+	/*
+	 * For pool_use.h, as such patterns: the calls of its standard library, by what they ask for;
+	 * the frames between its executors' threads and their tasks; and if it has no virtual
+	 * machine, the frame that is on top of every wait.
+	 */
+	const char *const *asks_for[NR_WANTS], *const *runs_tasks, *const *parks_in;
+	/* The frames under which a probe must walk on to a lender; a native module of semaphores. */
+	const char *const *may_ask_in, *semaphores;
 	/* Whether a function that lies in the program's own file came with the language. */
 	bool (*is_library)(struct binary *binary, const char *function);
+	/* Or, for one that has a name: sets the frame's is_library and package. */
+	void (*find_origin)(struct binary *binary, u64 addr, struct user_frame *frame);
 	/* Where its waiters sleep on a word that is not the lock. Ends with an empty one. */
 	const struct parking_site *sites;
 	/* In place of all the rest, for a virtual machine: see vm.h. */

@@ -66,6 +66,12 @@ struct vm {
 	bool is_installed, in_use; /* the first is for the owner's use */
 };
 
+struct class_init {
+	u64 addr;
+	const char *name;
+	u32 initialiser; /* a thread's own id */
+};
+
 struct vm_ops {
 	size_t size; /* of its struct vm */
 	/* Whether the machine itself lies in this file. */
@@ -89,6 +95,10 @@ struct vm_ops {
 	u32 (*owner)(struct vm *vm, u64 owner);
 	/* For a lock that names none. It may take long, and @thread must sleep on meanwhile. */
 	u32 (*search_owner)(struct vm *vm, u64 thread, u64 lock);
+	/* The condition that a sleeper waits for, where its wait does not tell that; or 0. */
+	u64 (*find_condition)(struct vm *vm, u64 thread);
+	/* For a sleeper whose stack is at @sp: the class that it waits for; false if there is none. */
+	bool (*find_class_init)(struct vm *vm, u64 thread, u64 sp, struct class_init *found);
 	bool (*only_wakes)(const struct user_frame *const *frames, size_t nr);
 	bool (*name_thread)(struct vm *vm, u64 thread, char name[MAX_VM_NAME]);
 };

@@ -122,6 +122,10 @@ bool binary__has_go_table(struct binary *binary);
 bool binary__is_go_before_1_20(struct binary *binary);
 /* Whether the function at @addr is one that Go's compiler has made. */
 bool binary__is_go_wrapper(struct binary *binary, u64 addr);
+/* The path of that function's source file, where the program was built; or NULL. */
+const char *binary__go_source(struct binary *binary, u64 addr);
+/* Whether such a file is of the standard library. */
+bool binary__is_go_standard(struct binary *binary, const char *path);
 /* The pointer that is stored at @addr, as it would be if the file were loaded with no bias. */
 u64 binary__pointer_at(struct binary *binary, u64 addr);
 

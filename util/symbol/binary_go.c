@@ -32,7 +32,8 @@ struct header {
 struct function {
 	u64 start, end;
 	const char *name;
-	u32 frame_sizes;
+	u32 frame_sizes, files; /* among the table's values */
+	u32 unit;		/* where the list of its package's files begins */
 	u8 role, flags;
 };
 
@@ -130,7 +131,10 @@ static bool read_function(const struct go_table *table, u64 index, struct functi
 	function->name = cursor__string(&name);
 	cursor__take(&body, 2, sizeof(u32));
 	function->frame_sizes = cursor__u32(&body);
-	cursor__take(&body, table->is_before_1_20 ? 4 : 5, sizeof(u32));
+	function->files = cursor__u32(&body);
+	cursor__take(&body, 2, sizeof(u32));
+	function->unit = cursor__u32(&body);
+	cursor__take(&body, !table->is_before_1_20, sizeof(u32));
 	function->role = cursor__u8(&body);
 	function->flags = cursor__u8(&body);
 	return !entry.overrun && !body.overrun && !name.overrun && function->start < function->end;
@@ -145,6 +149,8 @@ static bool adopt(struct binary *binary, struct cursor bytes, u64 addr)
 		return false;
 	table->text = find_text(binary, addr, &header);
 	table->names = cursor_at(bytes, header.names);
+	table->units = cursor_at(bytes, header.units);
+	table->files = cursor_at(bytes, header.files);
 	table->values = cursor_at(bytes, header.values);
 	table->functions = cursor_at(bytes, header.functions);
 	table->nr_functions = table->text ? header.nr_functions : 0;
@@ -237,6 +243,10 @@ void binary_go__add_symbols(struct binary *binary)
 	for (u64 i = 0; i < table->nr_functions; i++) {
 		if (!read_function(table, i, &function) || !function.frame_sizes)
 			continue;
+		if (!strcmp(function.name, "runtime.main"))
+			binary->go.runtime_main = function.start;
+		if (!strcmp(function.name, "main.main"))
+			binary->go.own_main = function.start;
 		/* The roles' numbers differ by version, but that of wrappers is the last. */
 		binary->go.wrapper_role = MAX(table->wrapper_role, function.role);
 		vec__push(&binary->symbols,
@@ -261,19 +271,49 @@ static u32 read_varint(struct cursor *c)
 }
 
 /* The table is pairs of a change of the value, in zigzag form, and how far it then holds. */
-static s64 frame_size_at(const struct go_table *table, const struct function *function, u64 addr)
+static s64 value_at(const struct go_table *table, const struct function *function, u32 values,
+		    u64 addr)
 {
-	struct cursor c = cursor_at(table->values, function->frame_sizes);
+	struct cursor c = cursor_at(table->values, values);
 	u64 end = function->start;
-	s64 size = -1;
+	s64 value = -1;
 
 	for (u32 change; (change = read_varint(&c));) {
-		size += change & 1 ? -(s64)(change >> 1) - 1 : change >> 1;
+		value += change & 1 ? -(s64)(change >> 1) - 1 : change >> 1;
 		end += (u64)read_varint(&c) * table->instruction_size;
 		if (addr < end)
-			return size;
+			return value;
 	}
 	return -1;
+}
+
+const char *binary__go_source(struct binary *binary, u64 addr)
+{
+	struct function function;
+	struct cursor entry, name;
+	const char *path;
+	s64 number;
+
+	if (!function_at(binary, addr, &function) || !function.files)
+		return NULL;
+	number = value_at(&binary->go, &function, function.files, function.start);
+	entry = cursor_at(binary->go.units, (function.unit + number) * sizeof(u32));
+	name = cursor_at(binary->go.files, cursor__u32(&entry));
+	path = cursor__string(&name);
+	return number < 0 || entry.overrun || name.overrun ? NULL : path;
+}
+
+/* A program that was built with -trimpath has only the packages' own paths, as "net/http". */
+bool binary__is_go_standard(struct binary *binary, const char *path)
+{
+	const char *of_runtime = binary__go_source(binary, binary->go.runtime_main) ?: "";
+	const char *of_main = binary__go_source(binary, binary->go.own_main) ?: "";
+	size_t root = strlen(of_runtime) - MIN(strlen(of_runtime), strlen("runtime/proc.go"));
+	size_t first = strcspn(path, "/");
+
+	if (root)
+		return !strncmp(path, of_runtime, root);
+	return !memchr(path, '.', first) && strncmp(path, of_main, first + 1) != 0;
 }
 
 bool binary_go__unwind_rule(struct binary *binary, u64 addr, struct unwind_rule *rule)
@@ -283,7 +323,7 @@ bool binary_go__unwind_rule(struct binary *binary, u64 addr, struct unwind_rule 
 
 	if (!function_at(binary, addr, &function) || !function.frame_sizes)
 		return false;
-	size = frame_size_at(&binary->go, &function, addr);
+	size = value_at(&binary->go, &function, function.frame_sizes, addr);
 	if (function.flags & FUNCTION_IS_OUTERMOST)
 		*rule = (struct unwind_rule){ .flags = RULE_LAST };
 	else if ((function.flags & FUNCTION_SWITCHES_STACKS) || size < 0 || size > INT32_MAX / 2)

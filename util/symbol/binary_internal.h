@@ -28,8 +28,9 @@ struct binary_lines {
 
 /* See binary_go.c. */
 struct go_table {
-	struct cursor names, values, functions;
+	struct cursor names, units, files, values, functions;
 	u64 text, nr_functions;
+	u64 runtime_main, own_main; /* the addresses of runtime.main and main.main */
 	u8 instruction_size, wrapper_role;
 	bool is_read, is_before_1_20;
 };

@@ -13,6 +13,7 @@
  */
 #include "symbol/user_stack.h"
 #include "base/intern.h"
+#include "model/finding.h"
 #include "model/stripped.h"
 
 #include <string.h>
@@ -119,6 +120,16 @@ static struct user_frame callee_of(const struct user_frame *caller)
 				    .has_own_libc = caller->has_own_libc };
 }
 
+static bool have_own_code(const struct user_frame *const *frames, size_t nr)
+{
+	for (size_t i = 0; i < nr; i++) {
+		if (!frames[i]->frame.is_library && !frames[i]->is_glue &&
+		    (frames[i]->vm || frames[i]->function) && !frame__is_startup(&frames[i]->frame))
+			return true;
+	}
+	return false;
+}
+
 const struct stack *user_stack__from(const struct user_frame *const *frames, size_t nr,
 				     size_t caller, size_t depth,
 				     bool (*is_locking)(const struct user_frame *frame))
@@ -126,9 +137,12 @@ const struct stack *user_stack__from(const struct user_frame *const *frames, siz
 	struct frame named[STACK_MAX_DEPTH] = {};
 	const struct stack *stack;
 	size_t count = 0;
+	bool has_own_code;
 
 	if (caller >= nr)
 		return NULL;
+	depth = MIN(depth, STACK_MAX_DEPTH);
+	has_own_code = have_own_code(frames + caller, MIN(nr - caller, depth));
 	if (caller) {
 		const struct user_frame callee = callee_of(frames[caller]);
 
@@ -136,8 +150,11 @@ const struct stack *user_stack__from(const struct user_frame *const *frames, siz
 		    !is_locking(&callee))
 			named[count++] = callee.frame;
 	}
-	while (caller < nr && count < MIN(depth, STACK_MAX_DEPTH))
-		named[count++] = frames[caller++]->frame;
+	/* The application may be installed as its libraries are. */
+	for (; caller < nr && count < depth; caller++, count++) {
+		named[count] = frames[caller]->frame;
+		named[count].is_library &= has_own_code || !frames[caller]->package;
+	}
 	stack = stack__intern(named, count);
 	if (caller < nr || (frames[nr - 1]->rule.flags & (RULE_LAST | RULE_CUT)) != RULE_LAST)
 		return stack__mark_cut(stack);

@@ -13,6 +13,8 @@ struct user_frame {
 	const char *entry_point;
 	const struct runtime *libc; /* that lies in its file, where that has another's names */
 	const char *file;	    /* NULL if the address is in none */
+	/* Of Python, Java and Go: the installed library that it is of. Their own have none. */
+	const char *package;
 	struct frame callee;	    /* the function that it called here, if that is a direct call */
 	u64 function_start;	    /* in its file; or 0 */
 	struct unwind_rule rule;

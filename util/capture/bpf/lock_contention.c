@@ -69,7 +69,7 @@ static void choose_what_to_record(struct lock_contention *con, const struct trac
 	cfg->max_stack = MAX(cfg->max_stack, trace_opts__depth(opts));
 	cfg->is_metered = opts->max_overhead > 0;
 	cfg->least_stack = opts->filter->functions.nr ? 0 : MAX(cfg->least_stack, 1);
-	cfg->stack_words = cfg->max_stack + INTERNAL_FRAMES;
+	cfg->stack_words = MAX(cfg->stack_words, cfg->max_stack + INTERNAL_FRAMES);
 	cfg->set_mask = sets - 1;
 	cfg->ring_size = stream__ring_size(con->nr_cpus, con->may_rest);
 }

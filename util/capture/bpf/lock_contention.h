@@ -13,6 +13,7 @@
 
 struct lock_contention;
 struct parking_site;
+struct pool_use;
 struct runtime;
 
 struct named_stack {
@@ -27,6 +28,7 @@ struct named_stack {
 	const struct stack *path; /* see turns.h; NULL if its waits are in no doubt */
 	u32 word_offset;	  /* see runtime__word_offset() */
 	const struct parking_site *site;
+	const struct pool_use *pool; /* or NULL */
 	const char *lock_name; /* by a virtual machine's frames, or NULL */
 	bool passes_two;       /* see runtime/native/home_made.h */
 	bool only_wakes;       /* those frames let go of no lock */

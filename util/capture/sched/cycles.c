@@ -232,6 +232,7 @@ void threads__add_sample(struct threads_source *ts, const struct sample_record *
 
 	if (user.stack || kernel.stack)
 		window__add_sample(ts->con.window, record->task.tid, &sample);
+	threads__see_runner(ts, record, &user);
 	if (record->is_of_look)
 		return;
 	if (user.stack && window__has_goroutines(ts->con.window, record->task.pid))
@@ -280,6 +281,8 @@ void threads__take_record(struct lock_contention *con, const struct stream_recor
 		return;
 	}
 	cycle = threads__name_cycle(ts, &record->cycle);
+	if (record->cycle.flags & CYCLE_ENDS_THREAD)
+		pools__forget(&ts->unwinder->pools, task_name__thread(&record->cycle.task));
 	sleep = threads__sleep_of(ts, &record->cycle);
 	if (sleep)
 		map__remove(&ts->sleeps.map, sleep);

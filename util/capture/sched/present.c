@@ -88,8 +88,10 @@ static void unwind(struct threads_source *ts, const struct thread_report *report
 	if (!stack.process)
 		return;
 	unwinder__show(ts->unwinder, &ts->client, stack.process);
-	if (!has_run_since(ts, report))
-		threads__keep_sleep(ts, report, &stack);
+	if (has_run_since(ts, report))
+		return;
+	threads__keep_sleep(ts, report, &stack);
+	threads__see_sleeper(ts, &report->task.name, report->cycle.left, &stack.named);
 }
 
 void threads__follow(struct threads_source *ts, u32 pid)

@@ -96,6 +96,9 @@ static bool add_thread(struct threads_source *ts, const struct look *look,
 	const struct thread_report *report = &thread->report;
 	struct thread_details details = { .record = report->task };
 
+	if (!(report->flags & REPORT_IS_GONE) &&
+	    (!report->cycle.left || (report->flags & REPORT_IS_NEW)))
+		pools__lose(&ts->unwinder->pools, task_name__thread(&report->task.name));
 	if (report->flags & REPORT_IS_DISPLACED) {
 		if (thread->top)
 			add_displaced(ts, look, thread);
@@ -103,6 +106,8 @@ static bool add_thread(struct threads_source *ts, const struct look *look,
 	}
 	if (thread->top)
 		details.stack = read_stack(ts, thread);
+	if (details.stack.process)
+		threads__see_sleeper(ts, &report->task.name, look->time, &details.stack.named);
 	if (details.stack.process && !report->cycle.user_stack)
 		threads__keep_sleep(ts, report, &details.stack);
 	if (!ts->sampling_since || (!threads__recall_wait(ts, report, &details) && !thread->top))
@@ -117,6 +122,8 @@ static void take_look(struct threads_source *ts, const struct look *look)
 	struct inspector *in = &ts->inspector;
 	VEC(const struct thread_report *) added = {};
 
+	threads__judge_pools(ts);
+	ts->unjudged_look = look->time;
 	window__add_look(ts->con.window, look->time);
 	inspector__begin(in, look->time);
 	vec__for_each(thread, &look->threads) {

@@ -250,6 +250,18 @@ static void choose_exactness(struct threads_source *ts, u64 now)
 	ts->context->is_sampling = ts->opts->sources && !ts->opts->keeps_rows;
 }
 
+/* No probe can tell who has the shares of a pool. */
+static void follow_pools(struct threads_source *ts)
+{
+	if (ts->follows_pools || !ts->unwinder->needs_looks || !ts->opts->sources ||
+	    ts->opts->keeps_rows || ts->opts->resting_period)
+		return;
+	ts->follows_pools = ts->looks.wants_older = true;
+	if (ts->sampling_since)
+		threads__seed(ts);
+	ts->context->is_sampling = true;
+}
+
 static void take_late_look(struct stream *stream)
 {
 	looks__take_late(&container_of(stream, struct threads_source, con.stream)->looks);
@@ -334,8 +346,10 @@ static void threads__poll(struct source *src)
 		schedule_look(ts, 0);
 	read_records(ts);
 	follow_those_asked_for(ts);
-	if (!ts->con.stop_time)
-		choose_exactness(ts, now);
+	if (ts->con.stop_time)
+		return;
+	choose_exactness(ts, now);
+	follow_pools(ts);
 }
 
 static void add_totals(struct threads_source *ts, struct diagnosis *diagnosis)

@@ -34,6 +34,8 @@ struct threads_source {
 	double fraction;       /* see weigh() */
 	bool counts_time;      /* for a verdict, until the last sleeps have been added */
 	bool is_resting;
+	bool follows_pools; /* and so has had the looks meet the sleeps from before the trace */
+	u64 unjudged_look;  /* see threads__judge_pools() */
 	u32 gated_pid; /* of the command, until it has left the sleep in which we keep it */
 	struct profile remarks; /* only its notes, which every report gets */
 };
@@ -77,6 +79,16 @@ void threads__end_sleep(struct threads_source *ts, const struct cycle_record *re
 /* Once all cycles up to the last look are in: adds those that have ended to the window. */
 void threads__settle_waits(struct threads_source *ts);
 void threads__look_at_wait(struct threads_source *ts, u32 id, struct present *present);
+/* Draws the holders of pools for the last look, as late as can be: its samples come after it. */
+void threads__judge_pools(struct threads_source *ts);
+
+/* shares.c: tells the census of pools where threads are. */
+void threads__see_sleeper(struct threads_source *ts, const struct task_name *task, u64 time,
+			  const struct named_stack *stack);
+void threads__see_runner(struct threads_source *ts, const struct sample_record *sample,
+			 const struct named_stack *stack);
+void threads__see_waker(struct threads_source *ts, u64 pool, const struct cycle_record *cycle,
+			const struct named_stack *stack);
 
 /* present.c: looks at single threads, on request. */
 /* Gives all threads a state, and has the next look visit them. */

@@ -16,6 +16,7 @@
 #include "base/units.h"
 #include "capture/containers.h"
 #include "capture/sched/threads.h"
+#include "event/snapshot_wait.h"
 
 #define MAX_WAITS 65536
 #define SHORTEST_LIMIT_NS (50 * NSEC_PER_MSEC)
@@ -33,6 +34,7 @@ struct met_wait {
 	u64 released_at; /* the last release that has woken it */
 	bool is_idle;	 /* only who wakes it is of interest */
 	bool is_left;	 /* a look has met its thread elsewhere */
+	u64 since;	 /* see age_of() */
 };
 
 static struct met_wait *wait_of(struct threads_source *ts, u32 id, u64 began)
@@ -76,9 +78,12 @@ static void take_wake_up(struct threads_source *ts, struct met_wait *met,
 		return;
 	met->released_at = cycle->woken;
 	stack = lock_contention__stack(&ts->con, cycle->waker_stack);
+	if (met->details.pool)
+		threads__see_waker(ts, met->details.pool, cycle, &stack);
 	if (!met->details.finder->take_wake_up(&ts->inspector, &met->details, &met->lock.key,
 					       cycle->waker.tid, &stack) ||
-	    met->is_idle || (met->lock.flags & WAIT_HIDES_RELEASE))
+	    met->is_idle || (met->lock.flags & WAIT_HIDES_RELEASE) ||
+	    (met->wait.traits & HAS_SEEN_HOLDERS))
 		return;
 	fact.other.comm = lock_contention__comm(&ts->con, &cycle->waker);
 	fact.stack = stack.is_all_locking ? NULL : stack.stack;
@@ -125,6 +130,13 @@ static u64 age_of(const struct thread_report *report, const struct thread_snapsh
 										 report->cycle.began;
 }
 
+static void announce(struct threads_source *ts, const struct met_wait *met)
+{
+	window__follow(ts->con.window, met->wait.waiter.pid);
+	if (met->wait.is_counted && ts->con.lists_blocked)
+		window__add_blocked(ts->con.window, met->wait.waiter.id, met->wait.begin);
+}
+
 static struct met_wait *begin_wait(struct threads_source *ts, const struct look *look,
 				   const struct thread_report *report,
 				   const struct thread_snapshot *thread)
@@ -136,12 +148,13 @@ static struct met_wait *begin_wait(struct threads_source *ts, const struct look 
 	struct met_wait *met;
 
 	/* If the trace began with the probes, the source of older waits has those. */
-	if ((is_idle && (!details->is_in_doubt || is_older)) ||
-	    (is_older && !ts->opts->resting_period) || map__size(&ts->waits) >= MAX_WAITS)
+	if ((!details->pool && ((is_idle && (!details->is_in_doubt || is_older)) ||
+				(is_older && !ts->opts->resting_period))) ||
+	    map__size(&ts->waits) >= MAX_WAITS)
 		return NULL;
 	met = add(ts, &report->cycle);
 	*met = (struct met_wait){ inspector__wait(&ts->inspector, thread, begin, 0), thread->wait,
-				  *details, .is_idle = is_idle };
+				  *details, .is_idle = is_idle, .since = since };
 	met->wait.before_ns = is_older ? begin - since : 0;
 	met->wait.earlier_ns = is_older ? 0 : begin - report->cycle.began;
 	met->wait.lock = lock_id_of(thread);
@@ -150,9 +163,7 @@ static struct met_wait *begin_wait(struct threads_source *ts, const struct look 
 	met->gap = report->cycle.gap ? look->gap : 0;
 	if (is_idle)
 		return NULL;
-	window__follow(ts->con.window, thread->party.pid);
-	if (thread->is_target && ts->con.lists_blocked)
-		window__add_blocked(ts->con.window, thread->party.tid, begin);
+	announce(ts, met);
 	return met;
 }
 
@@ -202,6 +213,12 @@ void threads__meet_wait(struct threads_source *ts, const struct look *look,
 			const struct thread_report *report, const struct thread_snapshot *thread)
 {
 	struct met_wait *met = wait_of(ts, thread->party.tid, report->cycle.began);
+	struct thread_details *details = inspector__details(&ts->inspector, thread);
+
+	if (details->pool_wait.want)
+		details->pool = pools__wait(&ts->unwinder->pools,
+					    task_name__thread(&report->task.name),
+					    &details->pool_wait, age_of(report, thread));
 
 	if (!met && thread->wait.key.type)
 		met = resume(ts, report, thread) ?: begin_wait(ts, look, report, thread);
@@ -277,10 +294,61 @@ static void end_wait(struct threads_source *ts, struct met_wait *met, struct wai
 	forget(ts, met);
 }
 
+/* The wait was in doubt. It counts from the look that has proved it, or from just before. */
+static void admit(struct threads_source *ts, struct met_wait *met, u64 time)
+{
+	if (time - met->wait.begin > met->gap) {
+		met->wait.begin = time;
+		met->wait.before_ns = met->since < ts->start ? time - met->since : 0;
+		met->gap = 0;
+	}
+	met->is_idle = false;
+	met->open_at = time;
+	announce(ts, met);
+}
+
+static void judge_wait(struct threads_source *ts, struct met_wait *met, u64 time)
+{
+	u64 lock = window__lock_id(NR_SOURCES + 1, met->details.pool);
+	bool is_new;
+	const struct pool_state *state =
+		pools__judge(&ts->unwinder->pools, met->details.pool, time, &is_new);
+
+	if (is_new && (state->nr_waiters > 1 || met->details.pool_wait.want == WANTS_SHARE) &&
+	    (met->details.stack.named.pool->is_in_work || met->details.pool_wait.want != WANTS_ITEM))
+		window__follow(ts->con.window, met->wait.waiter.pid);
+	if (!state->is_pool && met->wait.lock != lock)
+		return;
+	window__add_holder(ts->con.window, lock, time, state->drawn);
+	window__follow(ts->con.window, state->drawn.pid);
+	pool_state__describe(state, &met->wait.key);
+	met->wait.lock = lock;
+	met->wait.traits = HAS_SEEN_HOLDERS;
+	met->wait.cause = state->has_leaked ? CAUSE_GONE : CAUSE_UNKNOWN;
+	if (met->is_idle)
+		admit(ts, met, time);
+}
+
+void threads__judge_pools(struct threads_source *ts)
+{
+	u64 time = ts->unjudged_look;
+	struct met_wait *met;
+
+	ts->unjudged_look = 0;
+	if (!time || !map__size(&ts->unwinder->pools.pools))
+		return;
+	map__for_each(met, &ts->waits) {
+		if (met->details.pool && !met->is_left && (is_open(met) || met->wait.end > time))
+			judge_wait(ts, met, time);
+	}
+}
+
 void threads__settle_waits(struct threads_source *ts)
 {
 	u64 looked_at = ts->source.looked_at, stop = ts->con.stop_time;
 	struct met_wait *met, *next;
+
+	threads__judge_pools(ts);
 
 	map__for_each_safe(met, next, &ts->waits) {
 		if (met->is_idle) {

@@ -182,6 +182,18 @@ static void explain_chain(struct inspector *in, size_t index, const struct look 
 	}
 }
 
+static void follow_pools(struct inspector *in, const struct look *last)
+{
+	inspector__find_sharers(in);
+	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
+		const struct thread_snapshot *holder =
+			snapshot__thread(&in->snapshot, in->snapshot.threads.at[i].wait.holder);
+
+		if (holder)
+			explain_chain(in, holder - in->snapshot.threads.at, last);
+	}
+}
+
 void inspector__open(struct inspector *in)
 {
 	if (in->is_open)
@@ -249,6 +261,8 @@ void inspector__look(struct inspector *in)
 		if (in->snapshot.threads.at[i].is_target)
 			explain_chain(in, i, &last);
 	}
+	if (!in->is_for_trace)
+		follow_pools(in, &last);
 	processes->patience_ns = patience_ns;
 	snapshot__release(&last.snapshot);
 	vec__free(&last.all_details);

@@ -25,6 +25,8 @@ struct thread_details {
 	const struct lock_finder *finder;
 	u32 traits;	  /* bits of enum lock_trait */
 	bool is_in_doubt; /* who wakes it may yet show that it is for a lock */
+	struct pool_wait pool_wait;
+	u64 pool; /* the id that the census has given that; or 0 */
 };
 
 typedef VEC(struct thread_details) details_vec;
@@ -108,6 +110,9 @@ u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker,
 
 /* activity.c: sets the thread's doing, and its stack if that bears on it. */
 void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread);
+
+/* shares.c: after the finders, decides which waits are for pools, and gives each a holder. */
+void inspector__find_sharers(struct inspector *in);
 
 /* thread_list.c */
 void thread_list__open(struct inspector *in);

@@ -93,6 +93,12 @@ static void preexisting__start(struct source *src, struct window *window)
 
 static bool is_older(const struct preexisting_source *s, const struct thread_snapshot *thread)
 {
+	const struct trace_opts *opts = s->inspector.opts;
+
+	/* Only the looks can tell its holders, and they take it over. */
+	if (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_POOL) && opts->chain &&
+	    !opts->keeps_rows)
+		return false;
 	return thread->is_wanted && thread->wait.key.type && thread->wait.since < s->start &&
 	       (thread__is_blocked(thread) || s->inspector.opts->idle);
 }

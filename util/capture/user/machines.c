@@ -2,6 +2,7 @@
 #include "capture/user/machines.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "runtime/hints.h"
 #include "target/evlist.h"
 
 #include <bpf/bpf.h>
@@ -92,6 +93,8 @@ void machines__add_rule(struct unwinder *u, struct process *process, u64 word)
 			rule.flags &= ~RULE_GLUE;
 		if (!runtime__is_internal(frame))
 			rule.flags &= ~RULE_INTERNAL;
+		if (frame->vm && frames__match(&frame, 1, frame->vm->may_ask_in, 0))
+			rule.flags &= ~RULE_TELLS;
 	}
 	add_rule(u, process->space, word, rule);
 }

@@ -381,6 +381,10 @@ static void add_hints(const struct called_stack *s, struct named_stack *named)
 {
 	named->hints = hints__of(s->frames, s->nr, s->caller, named->kind);
 	named->own_frame = hints__own_frame(s->frames, s->nr, named->stack);
+	named->pool = pool_use__of(s->frames, s->nr, named->hints);
+	if (named->pool && primitive__may_be_pool(named->kind) &&
+	    pool_use__is_proof(named->pool, named->pool->want))
+		named->kind = PRIMITIVE_POOL;
 }
 
 const struct locking_code runtime_locking_code = { find_runtime_caller, runtime__is_locking,
@@ -427,6 +431,9 @@ struct named_stack unwinder__name_frames(struct unwinder *u, const struct lockin
 	stack.caller = caller;
 	if (locking->judge)
 		locking->judge(&stack, &named);
+	u->needs_looks |= named.kind == PRIMITIVE_CLASS_INIT ||
+			  (stack.process->vm && primitive__may_be_pool(named.kind) && named.pool &&
+			   pool_use__is_suspect(named.pool, named.pool->want));
 	return named;
 }
 
@@ -567,6 +574,7 @@ void unwinder__free(struct unwinder *u)
 		forget_chunks(u, copy);
 	map__clear(&u->readings);
 	turns__release(&u->turns);
+	pools__release(&u->pools);
 	vms__release(&u->vms);
 	processes__release(&u->processes);
 	profile__clear(&u->remarks);

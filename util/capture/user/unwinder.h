@@ -11,6 +11,7 @@
 
 #include "base/pacer.h"
 #include "capture/bpf/lock_contention.h"
+#include "capture/pools.h"
 #include "runtime/turns.h"
 #include "runtime/vm.h"
 
@@ -77,6 +78,8 @@ struct unwinder {
 	struct map chunks;   /* of stacks, by the id of their sample */
 	struct map readings; /* of the stacks that were read from outside: see sleeper.c */
 	struct turns turns;
+	struct pools pools;
+	bool needs_looks; /* it has met a wait whose holders no probe can tell */
 	u64 consume_until, swept_unloaders;
 	struct profile remarks; /* only its notes, which every report gets */
 

@@ -29,7 +29,8 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->runtime = runtime__of_stack(s->frames, s->nr);
 	named->site = parking__site(s->frames, s->nr);
 	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
-	named->lock_name = runtime__lock_in_frames(s->frames, s->nr);
+	named->lock_name = named->kind == PRIMITIVE_POOL ? named->pool->name :
+							   runtime__lock_in_frames(s->frames, s->nr);
 	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
 	named->passes_two =
 		named->kind == PRIMITIVE_FUTEX && home_made__passes_two(s->process, s->ips, s->nr);
@@ -55,6 +56,9 @@ static u32 traits_in_vm(enum primitive primitive, enum parked_as as)
 	case PRIMITIVE_READ_LOCK:
 	case PRIMITIVE_WRITE_LOCK:
 		return common;
+	case PRIMITIVE_POOL:
+	case PRIMITIVE_CLASS_INIT:
+		return HAS_SEEN_HOLDERS;
 	default:
 		return 0;
 	}
@@ -89,6 +93,8 @@ struct futex_lock futex__identify(const struct futex_sleep *sleep)
 	if (is_parked_in_vm(parked.as) || (stack->runtime && stack->runtime->vm)) {
 		lock.primitive = vm__settle(stack->runtime, stack->kind, parked.as, parked.object,
 					    &lock.addr);
+		if (lock.primitive == PRIMITIVE_POOL && !parked.as && stack->pool->sleeps_alone)
+			lock.addr = 0;
 		lock.traits = traits_in_vm(lock.primitive, parked.as);
 		lock.runtime = runtime__that_has(lock.primitive) ?: lock.runtime;
 	} else if (parked.as) {

@@ -220,6 +220,7 @@ static void configure(struct pthread_source *p, const struct evlist *evlist)
 	struct pthread_bpf *skel = p->skel;
 
 	p->user.con.cfg->by_lock = true;
+	p->user.con.cfg->stack_words = POOL_FRAMES + INTERNAL_FRAMES;
 	p->user.con.begin_probe = skel->progs.on_switch;
 	skel->rodata->by_init_stack = has_probes;
 	skel->rodata->looks_near = true;

@@ -99,6 +99,41 @@ bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
 	return true;
 }
 
+static void find_pool(struct inspector *in, struct vm *vm, struct thread_snapshot *thread,
+		      struct futex_lock *lock)
+{
+	struct thread_details *details = inspector__details(in, thread);
+	const struct pool_use *use = details->stack.named.pool;
+	const struct task_record *record = &details->record;
+	const struct vm_ops *ops = vm->runtime->vm;
+
+	if (!pool_use__is_suspect(use, use->want) && lock->primitive != PRIMITIVE_POOL)
+		return;
+	if (use->sleeps_alone && (!ops->parks_elsewhere || !lock->addr))
+		lock->addr = ops->find_condition(vm, vm__sleeper(vm, record->own_id));
+	details->pool_wait = (struct pool_wait){ use->want, lock->addr,
+						 .is_shared = !(record->args[1] & FUTEX_PRIVATE_FLAG) };
+	if (details->pool_wait.is_shared)
+		thread->wait.flags &= ~WAIT_IS_PRIVATE;
+	/* Each has a future of its own. */
+	if (use->want == WANTS_RESULT)
+		lock->addr = 0;
+}
+
+static void find_class(struct inspector *in, struct vm *vm, struct thread_snapshot *thread,
+		       struct futex_lock *lock)
+{
+	const struct task_record *record = &inspector__details(in, thread)->record;
+	struct class_init class;
+
+	if (!vm->runtime->vm->find_class_init(vm, vm__sleeper(vm, record->own_id), record->regs.sp,
+					      &class))
+		return;
+	lock->addr = class.addr;
+	thread->wait.key.lock = class.name;
+	thread->wait.holder = inspector__our_id(in, thread, class.initialiser);
+}
+
 bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread,
 		       struct futex_sleep *sleep, struct futex_lock *lock)
 {
@@ -117,7 +152,11 @@ bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread,
 	if (wait.as == PARKED_FOR_MONITOR)
 		out->key.lock = vm__name_monitor(vm, lock->addr);
 	out->flags = WAIT_IS_PRIVATE | (wait.is_aside ? WAIT_HIDES_RELEASE : 0);
-	if (lock->addr && !lock_kind__is_idle(primitive_kinds[lock->primitive]))
+	if (sleep->stack->pool && primitive__may_be_pool(lock->primitive))
+		find_pool(in, vm, thread, lock);
+	else if (lock->primitive == PRIMITIVE_CLASS_INIT)
+		find_class(in, vm, thread, lock);
+	else if (lock->addr && !lock_kind__is_idle(primitive_kinds[lock->primitive]))
 		out->holder = find_holder(in, vm, thread, &wait, lock->addr);
 	if (!record->args[3])
 		return true;

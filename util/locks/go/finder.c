@@ -8,6 +8,7 @@
 #include "capture/sched/doing.h"
 #include "capture/snapshot/inspector.h"
 #include "runtime/go/go.h"
+#include "runtime/hints.h"
 
 #include <sys/syscall.h>
 
@@ -17,6 +18,8 @@ struct known {
 	struct place place;
 	struct row_key lock;
 	struct doing doing;
+	const struct pool_use *use;
+	struct pool_wait pool_wait;
 };
 
 struct survey {
@@ -51,6 +54,9 @@ static bool read_stack(struct survey *s, const struct goroutine *goroutine, stru
 	if (caller && caller < stack.nr_frames)
 		known->place.call = stack.frames[caller - 1]->function;
 	known->doing = doing__of_goroutine(stack.frames, stack.nr_frames);
+	known->use = pool_use__of(stack.frames, stack.nr_frames,
+				  hints__of(stack.frames, stack.nr_frames, caller, PRIMITIVE_FUTEX));
+	known->pool_wait = goroutine__pool_wait(&s->go, goroutine, known->use);
 	if (stack.type != GO_NO_LOCK)
 		known->lock =
 			(struct row_key){ .source = SOURCE_PTHREAD,
@@ -88,10 +94,16 @@ static void add_goroutine(const struct goroutine *goroutine, void *context)
 	thread->is_target = true;
 	thread->goroutine = goroutine->number;
 	thread->wait = (struct snapshot_wait){ .key = known->lock, .flags = WAIT_IS_PRIVATE };
+	if (known->pool_wait.want)
+		thread->wait.key = (struct row_key){ .runtime = runtime__name(&go_runtime),
+						     .addr = known->pool_wait.object };
 	vec__push(&s->in->all_details,
-		  (struct thread_details){ .record = { .name = { .pid = pid, .tid = id },
-						       .state = thread->state,
-						       .call = -1 } });
+		  (struct thread_details){
+			  .record = { .name = { .pid = pid, .tid = id },
+				      .state = thread->state,
+				      .call = -1 },
+			  .stack.named = { .stack = known->place.stack, .pool = known->use },
+			  .pool_wait = known->pool_wait });
 }
 
 static void survey_process(struct survey *s, struct process *process)

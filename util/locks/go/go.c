@@ -10,6 +10,7 @@
 #include "base/intern.h"
 #include "base/msg.h"
 #include "base/proc.h"
+#include "base/units.h"
 #include "capture/bpf/skeleton.h"
 #include "target/cgroup.h"
 
@@ -164,6 +165,7 @@ static int set_probes(struct go_source *go, const struct go_tracee *tracee)
 
 static void forget(struct go_source *go, struct go_tracee *tracee)
 {
+	go_tracee__leave_pools(go, tracee);
 	tracee->file->pins--;
 	vec__free(&tracee->seeds);
 	map__clear(&tracee->own_ids);
@@ -203,7 +205,7 @@ static struct go_tracee *probe(struct go_source *go, u32 pid, struct mapped_file
 	if (tracee.program.support == GO_IS_NOT_UNDERSTOOD)
 		leave_out(go, file, GO_NOT_UNDERSTOOD);
 	if (tracee.program.support != GO_IS_UNDERSTOOD ||
-	    (!tracee.program.has_locks && !go->user.opts->gives_verdict))
+	    (!tracee.program.has_locks && !(go->user.opts->capture & CAPTURE_CAUSES)))
 		return NULL;
 	err = proc__stat(pid, &stat) ? set_probes(go, &tracee) : -ESRCH;
 	if (err == -ESRCH)
@@ -330,7 +332,8 @@ static void go__start(struct source *src, struct window *window)
 	struct go_source *go = go_of(src);
 	struct go_tracee *tracee;
 
-	go->window = window;
+	go->window = go->pool_waits.window = window;
+	go->pool_waits.lists_blocked = go->user.opts->purpose == FOR_STALLS;
 	if (!is_loaded(go))
 		return;
 	user_source__start(src, window);
@@ -350,7 +353,7 @@ static void go__poll(struct source *src)
 	user_source__poll(src);
 	map__for_each(tracee, &go->tracees) {
 		go_tracee__look(go, tracee);
-		go_tracee__add_times(go, tracee);
+		go_tracee__survey(go, tracee);
 	}
 }
 
@@ -392,14 +395,17 @@ static int go__read(struct source *src, struct profile *into)
 
 static void go__look_at(struct source *src, u32 id, struct present *present)
 {
-	if (is_loaded(go_of(src)) && is_goroutine(id))
-		user_source__look_at(src, id, present);
+	if (!is_loaded(go_of(src)) || !is_goroutine(id))
+		return;
+	seen_waits__look_at(&go_of(src)->pool_waits, id, &present->wait);
+	user_source__look_at(src, id, present);
 }
 
 static void go__stop(struct source *src)
 {
 	struct go_source *go = go_of(src);
 
+	seen_waits__cut(&go->pool_waits, now_ns());
 	if (is_loaded(go))
 		user_source__stop(src);
 	else
@@ -412,6 +418,7 @@ static void go__finish(struct source *src)
 	struct go_tracee *tracee;
 
 	go->user.unwinder->observer = NULL;
+	map__clear(&go->pool_waits.open);
 	while ((tracee = map__next(&go->tracees, NULL)))
 		forget(go, tracee);
 	user_source__release(&go->user);

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_LOCKS_GO_GO_H
 #define PERF_LOCKS_LOCKS_GO_GO_H
 
+#include "capture/seen_waits.h"
 #include "capture/user/user.h"
 #include "runtime/go/go.h"
 
@@ -19,9 +20,11 @@ struct go_tracee {
 
 	VEC(struct goroutine) seeds;
 	u64 seed_time;
-	struct pacer looks, timings; /* at its goroutines: see go_tracee__look() and add_times() */
+	struct pacer looks, surveys; /* of its goroutines: see looks.c */
 	u64 last_turn, timed_until;
-	struct map own_ids; /* our ids of its threads, by their own */
+	struct map own_ids;  /* our ids of its threads, by their own */
+	struct map suspects; /* the goroutines that may be waiting for pools */
+	u64 looks_until;     /* for their sake */
 };
 
 struct go_source {
@@ -35,6 +38,7 @@ struct go_source {
 	struct task_cache seen; /* first spaces */
 	u64_vec found;		/* those of them that are still to be probed */
 	u32 nr_named;		/* programs, in notes */
+	struct seen_waits pool_waits;
 };
 
 /* looks.c */
@@ -44,7 +48,22 @@ void go_tracee__seed(struct go_source *go, struct go_tracee *tracee);
 void go_tracee__check_seeds(struct go_source *go, struct go_tracee *tracee);
 /* If it is time, and somebody waits, tells the window what all goroutines are doing. */
 void go_tracee__look(struct go_source *go, struct go_tracee *tracee);
-/* If it is time, charges the time since the last call to where its goroutines are parked. */
-void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee);
+/*
+ * If it is time, looks for waits for pools; and for a verdict, charges the time since the last call
+ * to where its goroutines are parked.
+ */
+void go_tracee__survey(struct go_source *go, struct go_tracee *tracee);
+
+/* pools.c: a look has found a goroutine at a new place; with no stack, at an unknown one. */
+void go_tracee__see(struct go_source *go, struct go_tracee *tracee, const struct sighting *sighting,
+		    const struct pool_wait *wait);
+/* Or it has ended. */
+void go_tracee__forget(struct go_source *go, struct go_tracee *tracee, u32 id, u64 time);
+/* Has the looks go on for a while, even if no goroutine waits for a mutex. */
+void go_tracee__suspect_pool(struct go_tracee *tracee, u64 time);
+/* At the end of the look that began at @time. */
+void go_tracee__judge_pools(struct go_source *go, struct go_tracee *tracee, u64 time);
+/* When its process is gone. */
+void go_tracee__leave_pools(struct go_source *go, struct go_tracee *tracee);
 
 #endif

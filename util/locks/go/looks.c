@@ -30,15 +30,16 @@
 #define MAX_TRIES 3
 
 static const struct pace look_pace = { LEAST_PERIOD_NS, 0, 20, 4 * NSEC_PER_SEC };
-/* For the verdict, a few looks will do. */
-static const struct pace timing_pace = { 100 * NSEC_PER_MSEC, 0, 100, 0 };
+/* For the verdict, and to come upon a pool, a few looks will do. */
+static const struct pace survey_pace = { 100 * NSEC_PER_MSEC, 0, 100, 0 };
 
 struct visitor {
 	struct go_source *go;
 	struct go_tracee *tracee;
 	struct go_process process;
 	u64 cgroup;
-	u64 stands_for_ns;
+	u64 time, stands_for_ns;
+	struct map awaited; /* in a survey: the objects of the waits that are in doubt */
 };
 
 /* False if it does not run that program now. */
@@ -53,8 +54,7 @@ static bool begin_visit(struct go_source *go, struct go_tracee *tracee, struct v
 	object = process->end_time ? NULL : go_process__object(process);
 	if (!object)
 		return false;
-	*visitor =
-		(struct visitor){ go, tracee, { &tracee->program, process, object->bias }, 0, 0 };
+	*visitor = (struct visitor){ go, tracee, .process = { &tracee->program, process, object->bias } };
 	return true;
 }
 
@@ -193,20 +193,24 @@ static u32 our_id(struct go_tracee *tracee, u32 own_id)
 	return *(u32 *)map__get(&tracee->own_ids, &own_id, sizeof(own_id), sizeof(u32));
 }
 
+static struct named_stack name_stack(const struct visitor *v, const struct goroutine_stack *stack)
+{
+	struct lock_contention *con = &v->go->user.con;
+
+	return lock_contention__stack(con, add_stack(con, stack));
+}
+
 /* False if it ran on before its stack was read. */
 static bool find_place(struct visitor *v, const struct goroutine *goroutine,
-		       struct goroutine_state *state)
+		       struct goroutine_state *state, const struct pool_use **use)
 {
-	struct locking_code frames_only = runtime_locking_code;
 	struct goroutine_stack stack;
 	struct named_stack named;
 
 	if (!unwind(v, goroutine, &stack))
 		return false;
-	/* It needs no hints, and what a look costs sets how many there are. */
-	frames_only.judge = NULL;
-	named = unwinder__name_stack(v->go->user.unwinder, &frames_only, stack.words,
-				     stack.nr_frames + 1);
+	named = name_stack(v, &stack);
+	*use = named.pool;
 	state->place.stack = named.stack;
 	if (goroutine->status == GOROUTINE_IS_RUNNABLE)
 		return true;
@@ -230,12 +234,12 @@ static u64 mark_of(const struct goroutine *goroutine)
 
 /* False if it has run on meanwhile. */
 static bool read_state(struct visitor *v, const struct goroutine *goroutine,
-		       struct goroutine_state *state)
+		       struct goroutine_state *state, const struct pool_use **use)
 {
 	*state = (struct goroutine_state){ .stamp.time = now_ns(), .mark = mark_of(goroutine) };
 	if (goroutine->status == GOROUTINE_IS_ABSENT)
 		return true;
-	if (goroutine->status != GOROUTINE_IS_RUNNING && !find_place(v, goroutine, state))
+	if (goroutine->status != GOROUTINE_IS_RUNNING && !find_place(v, goroutine, state, use))
 		return false;
 	if (goroutine->status == GOROUTINE_IS_RUNNABLE)
 		state->stamp.kind = CAUSE_RUNQUEUE;
@@ -248,7 +252,9 @@ static void look_at(const struct goroutine *seen, void *context)
 {
 	struct visitor *v = context;
 	u32 id = goroutine_id(v->tracee->pid, seen->addr);
+	struct sighting sighting = { { NULL, v->tracee->pid, id }, .time = v->time };
 	struct goroutine goroutine = *seen;
+	struct pool_wait wait;
 	struct goroutine_state state;
 
 	if (window__goroutine_at(v->go->window, id, ~0ULL - 1, &state) ?
@@ -258,9 +264,17 @@ static void look_at(const struct goroutine *seen, void *context)
 	/* The others of its batch came first, and nothing tells later that one has run since. */
 	if (has_thread(seen))
 		goroutine__refresh(&v->process, &goroutine);
-	for (int tries = MAX_TRIES; !read_state(v, &goroutine, &state) && --tries;)
+	for (int tries = MAX_TRIES; !read_state(v, &goroutine, &state, &sighting.use) && --tries;)
 		goroutine__refresh(&v->process, &goroutine);
 	window__add_goroutine(v->go->window, id, &state);
+	if (goroutine.status == GOROUTINE_IS_ABSENT) {
+		go_tracee__forget(v->go, v->tracee, id, v->time);
+		return;
+	}
+	sighting.stack = state.place.stack;
+	sighting.thread.comm = goroutine__name(v->process.process, goroutine.start);
+	wait = goroutine__pool_wait(&v->process, &goroutine, sighting.use);
+	go_tracee__see(v->go, v->tracee, &sighting, &wait);
 }
 
 void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
@@ -277,18 +291,35 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	look.period = MIN(look.stamp.time, tracee->looks.next + LATEST_NS) - tracee->last_turn;
 	tracee->last_turn = look.stamp.time;
 	tracee->looks.next = look.stamp.time + LEAST_PERIOD_NS;
-	if (!lock_contention__sum(&go->user.con, nr_parked) ||
+	if ((!lock_contention__sum(&go->user.con, nr_parked) &&
+	     look.stamp.time >= tracee->looks_until) ||
 	    bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &tracee->pid, &target) ||
 	    target.has_exited || !begin_visit(go, tracee, &v))
 		return;
 	spent = thread_cpu_ns();
+	v.time = look.stamp.time;
 	visit_all(&v, look_at);
+	go_tracee__judge_pools(go, tracee, v.time);
 	look.end = now_ns();
 	pacer__charge(&tracee->looks, &look_pace, look.stamp.time, thread_cpu_ns() - spent);
 	window__add_go_look(go->window, tracee->pid, &look);
 }
 
-static void add_time(const struct goroutine *goroutine, void *context)
+/* Returns whether it is in a wait for a pool, as the next look will find. */
+static bool look_for_pool(struct visitor *v, const struct goroutine *goroutine,
+			  const struct pool_use *use)
+{
+	const struct pool_wait wait = goroutine__pool_wait(&v->process, goroutine, use);
+	bool is_proved = wait.want && pool_use__is_proof(use, wait.want);
+
+	if (is_proved || wait.want == WANTS_SHARE ||
+	    (wait.want && ++*(u32 *)map__get(&v->awaited, &wait.object, sizeof(u64), sizeof(u32)) > 1))
+		go_tracee__suspect_pool(v->tracee, v->time);
+	return is_proved ||
+	       seen_waits__find(&v->go->pool_waits, goroutine_id(v->tracee->pid, goroutine->addr));
+}
+
+static void survey(const struct goroutine *goroutine, void *context)
 {
 	struct visitor *v = context;
 	struct time_group part = { .ns = v->stands_for_ns };
@@ -298,9 +329,9 @@ static void add_time(const struct goroutine *goroutine, void *context)
 	if (goroutine->status != GOROUTINE_IS_PARKED || !unwind(v, goroutine, &stack) ||
 	    stack.type != GO_NO_LOCK)
 		return;
-	named = unwinder__name_stack(v->go->user.unwinder, &runtime_locking_code, stack.words,
-				     stack.nr_frames + 1);
-	if (!named.stack || named.is_all_locking)
+	named = name_stack(v, &stack);
+	if (!named.stack || named.is_all_locking || look_for_pool(v, goroutine, named.pool) ||
+	    !v->go->user.opts->gives_verdict)
 		return;
 	part.doing = doing__of_goroutine(stack.frames, stack.nr_frames);
 	part.who = (struct party){ .comm = goroutine__name(v->process.process, goroutine->start),
@@ -310,23 +341,25 @@ static void add_time(const struct goroutine *goroutine, void *context)
 	window__add_time(v->go->window, &part);
 }
 
-void go_tracee__add_times(struct go_source *go, struct go_tracee *tracee)
+void go_tracee__survey(struct go_source *go, struct go_tracee *tracee)
 {
 	u64 now = now_ns(), spent;
 	struct visitor v;
 
-	if (!go->user.opts->gives_verdict || go->user.con.stop_time || now < tracee->timings.next)
+	if (!go->user.con.cfg->by_cause || go->user.con.stop_time || now < tracee->surveys.next)
 		return;
 	if (!tracee->timed_until) {
 		tracee->timed_until = now;
-		tracee->timings.next = now + LEAST_PERIOD_NS;
+		tracee->surveys.next = now + LEAST_PERIOD_NS;
 		return;
 	}
 	spent = thread_cpu_ns();
 	if (begin_visit(go, tracee, &v)) {
 		v.stands_for_ns = now - tracee->timed_until;
-		visit_all(&v, add_time);
+		v.time = now;
+		visit_all(&v, survey);
+		map__clear(&v.awaited);
 	}
 	tracee->timed_until = now;
-	pacer__charge(&tracee->timings, &timing_pace, now, thread_cpu_ns() - spent);
+	pacer__charge(&tracee->surveys, &survey_pace, now, thread_cpu_ns() - spent);
 }

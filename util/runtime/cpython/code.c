@@ -336,7 +336,7 @@ static void describe_call(struct cpython *py, u64 code, u32 unit, struct user_fr
 	} else if (nr &&
 		   read_name(py, member(py, code, CODE_NAMES), called.attributes[nr - 1], method)) {
 		out->method = intern(method);
-		if (!strcmp(method, "acquire") || !strcmp(method, "__enter__"))
+		if (function_is_listed(method, NAMES("acquire", "__enter__", "get", "put")))
 			out->lock = spell(py, code, &called, nr - 1, out->function);
 	}
 }
@@ -351,6 +351,17 @@ static const char *short_name(const char *path)
 			name--;
 	}
 	return intern(name);
+}
+
+/* As "flask" for ".../site-packages/flask/app.py". */
+static const char *package_of(const char *path)
+{
+	const char *folder = strstr(path, "-packages/");
+
+	if (!folder)
+		return NULL;
+	folder += strlen("-packages/");
+	return intern_n(folder, strcspn(folder, "/"));
 }
 
 bool cpython__describe(struct vm *vm, const struct vm_frame *raw, struct user_frame *out)
@@ -375,8 +386,9 @@ bool cpython__describe(struct vm *vm, const struct vm_frame *raw, struct user_fr
 	out->frame.name = internf("%s (%s:%lld)", out->function, out->file, MAX(line, 0));
 	out->rule.flags = RULE_STAYS;
 	out->is_locking = cpython__is_locking(out);
-	out->frame.is_library = strstr(path, "/lib/python") || strstr(path, "/lib64/python") ||
-				starts_with(path, "<frozen ");
+	out->package = package_of(path);
+	out->frame.is_library = out->package || strstr(path, "/lib/python") ||
+				strstr(path, "/lib64/python") || starts_with(path, "<frozen ");
 	/* The frame that checks what an inlined __init__() returns is the interpreter's own. */
 	out->is_glue = !strcmp(path, "__init__");
 	return true;

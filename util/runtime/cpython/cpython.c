@@ -33,6 +33,7 @@ static const struct functions locking_code[] = {
 	  NAMES("Handler.acquire", "Handler.release", "Handler.handle", "Logger", "LoggerAdapter",
 		"_acquireLock", "_releaseLock", "debug", "info", "warning", "error", "exception",
 		"critical", "log") },
+	{ "synchronize.py", NAMES("SemLock") },
 	{ IMPORT_FILE, NAMES("*") },
 	{},
 };
@@ -174,9 +175,10 @@ static bool is_evaluator(struct binary *binary, const struct user_frame *frame)
 
 static bool is_glue(struct mapped_file *file, struct user_frame *frame)
 {
-	/* Its SimpleQueue may lie in a module of its own. */
+	/* Its SimpleQueue and the locks of multiprocessing may lie in modules of their own. */
 	if (file->vm != &cpython_runtime)
-		return starts_with(file->name, "_queue.cpython-");
+		return starts_with(file->name, "_queue.cpython-") ||
+		       starts_with(file->name, "_multiprocessing.cpython-");
 	if (is_evaluator(file->binary, frame))
 		frame->rule.flags |= RULE_RUNS_SEGMENT;
 	else if (!is_named_python(file))
@@ -218,6 +220,8 @@ static enum primitive classify(enum primitive native, const struct user_frame *c
 			break;
 		if (starts_with(frames[i]->file, "_queue."))
 			return PRIMITIVE_CONDVAR;
+		if (starts_with(frames[i]->file, "_multiprocessing."))
+			return PRIMITIVE_SEMAPHORE;
 		if (!frames[i]->is_glue)
 			return classify_lock(frames[i]);
 		has_evaluator |= frames[i]->rule.flags & RULE_RUNS_SEGMENT;
@@ -254,6 +258,7 @@ static const struct vm_ops vm_ops = {
 	.classify = classify,
 	.name_lock = name_lock,
 	.search_owner = cpython__search_owner,
+	.find_condition = cpython__find_condition,
 };
 
 /* Queue.get() is not among the idle ones: pools of connections are made of it. */
@@ -264,4 +269,18 @@ const struct runtime cpython_runtime = {
 			 "Thread.start (threading.py)", "_shutdown (threading.py)"),
 	.event_loops = NAMES("* (base_events.py)", "* (runners.py)", "* (hub.py)", "* (_run.py)",
 			     "*Reactor.doPoll (*)"),
+	.asks_for = {
+		[WANTS_NO_POOL] = NAMES("Event.* (*)", "Barrier.* (*)", "Queue.join (*)",
+					"Thread.join (*)", "Thread.start (*)",
+					"Condition.* (synchronize.py)", "*Queue.get (queues.py)",
+					"JoinableQueue.* (queues.py)"),
+		[WANTS_SIGNAL] = NAMES("Condition.wait* (threading.py)"),
+		[WANTS_ITEM] = NAMES("Queue.get (queue.py)"),
+		[WANTS_SHARE] = NAMES("*Semaphore.acquire (threading.py)", "SemLock.__enter__ (*)"),
+		[WANTS_ROOM] = NAMES("Queue.put (queue*.py)"),
+		[WANTS_RESULT] = NAMES("* (_base.py)", "ApplyResult.* (pool.py)"),
+	},
+	.runs_tasks = NAMES("_WorkItem.run (thread.py)", "_worker (thread.py)", "worker (pool.py)"),
+	.may_ask_in = NAMES("Condition.wait (threading.py)", "SemLock.__enter__ (*)"),
+	.semaphores = "_multiprocessing.",
 };

@@ -75,6 +75,7 @@ u32 cpython__block_depth(struct cpython *py, const struct vm_frame *raw);
 
 /* owners.c */
 u32 cpython__search_owner(struct vm *vm, u64 thread, u64 lock);
+u64 cpython__find_condition(struct vm *vm, u64 thread);
 
 /* cpython.c: whether a function of the standard library only passes a wait on. */
 bool cpython__is_locking(const struct user_frame *frame);

@@ -143,6 +143,15 @@ static void search_blocks(struct vm *vm)
 	}
 }
 
+/* Each of its waiters sleeps on a lock of its own, in Condition.wait(), whose "self" it is. */
+u64 cpython__find_condition(struct vm *vm, u64 thread)
+{
+	u64 frame = cpython_top_frame(&vm->layout, thread);
+	u64 self = vm_u64(&vm->layout, frame + cpython_of(vm)->offsets[FRAME_LOCALS]);
+
+	return has_type(vm, self & ~REFERENCE_TAGS, "Condition") ? self & ~REFERENCE_TAGS : 0;
+}
+
 u32 cpython__search_owner(struct vm *vm, u64 thread, u64 lock)
 {
 	u32 owner = owner_of_rlock(vm, thread, lock);

@@ -105,18 +105,26 @@ const char *goroutine__name(const struct process *process, u64 start)
 	return intern(strcmp(function->name, "runtime.main") ? function->name : "main.main");
 }
 
-/* By Go's own rule, a package is standard if the first part of its path is no domain. */
-static bool is_library(struct binary *binary, const char *function)
+static void find_origin(struct binary *binary, u64 addr, struct user_frame *frame)
 {
-	size_t first = strcspn(function, "/[(");
+	const char *path = binary__go_source(binary, addr), *last;
 
-	if (!binary__is_go(binary) || starts_with(function, "main.") || !strchr(function, '.'))
-		return false;
-	return function[first] != '/' || !memchr(function, '.', first);
+	if (!path || starts_with(frame->function, "main."))
+		return;
+	/* The compiler's wrappers have no file of their own. */
+	frame->frame.is_library = *path == '<' || binary__is_go_standard(binary, path);
+	/* Its pool of connections is found as those of other libraries are. */
+	if (frame->frame.is_library ? !starts_with(frame->function, "database/sql.") :
+				      !strstr(path, "@v") && !strstr(path, "/vendor/") &&
+					      !starts_with(path, "/usr/share/"))
+		return;
+	last = memrchr(frame->function, '/', strcspn(frame->function, "[(")) ?: frame->function;
+	frame->package = intern_n(frame->function, last - frame->function + strcspn(last, "."));
+	frame->frame.is_library = true;
 }
 
 const struct runtime go_runtime = {
-	.is_library = is_library,
+	.find_origin = find_origin,
 	.name = "go",
 	/* Its own locks sleep on the value that a pthread mutex does. */
 	.waits_in[PRIMITIVE_COUNTED_CONDVAR] = NAMES("runtime.futex"),
@@ -128,4 +136,7 @@ const struct runtime go_runtime = {
 	/* These only watch a connection. Whoever needs an answer from it waits elsewhere. */
 	.idle_under =
 		NAMES("net/http.(\\*connReader).backgroundRead", "net/http.(\\*persistConn).*Loop"),
+	/* A channel's own state tells more: see goroutine__pool_wait(). */
+	.asks_for[WANTS_SIGNAL] = NAMES("runtime.chan*", "runtime.selectgo", "sync.(\\*Cond).Wait"),
+	.parks_in = NAMES("runtime.*", "syscall.*", "internal/*"),
 };

@@ -19,6 +19,7 @@ enum g_member {
 	G_NUMBER,
 	G_SWITCHES,
 	G_START,
+	G_WAITING,
 	NR_G_MEMBERS,
 };
 
@@ -38,7 +39,8 @@ struct go_program {
 	struct go_range semacquire;
 	u64 all_goroutines;
 	u32 offsets[NR_G_MEMBERS], g_bytes;
-	u32 thread_id_offset; /* in struct m */
+	u32 thread_id_offset;			 /* in struct m */
+	u32 channel_offset, next_waiting_offset; /* in struct sudog */
 };
 
 /* It completes "PROGRAM ...". */
@@ -73,7 +75,8 @@ enum goroutine_status {
 struct goroutine {
 	u64 addr, number, start;
 	u64 ip, sp; /* unless it is running */
-	u64 thread; /* the address of its struct m */
+	u64 thread;  /* the address of its struct m */
+	u64 waiting; /* that of its first entry in a channel's queue; or 0 */
 	enum goroutine_status status;
 	u8 switches;
 };
@@ -104,6 +107,9 @@ bool goroutine__has_run(const struct go_process *go, const struct goroutine *gor
 bool goroutine__unwind(const struct go_process *go, const struct user_namer *namer,
 		       const struct goroutine *goroutine, size_t depth,
 		       struct goroutine_stack *stack);
+/* What it asks for, by its stack and its channels. @use may be NULL. */
+struct pool_wait goroutine__pool_wait(const struct go_process *go, const struct goroutine *goroutine,
+				      const struct pool_use *use);
 /* The id of its thread, in the process's own namespace; or 0. */
 u32 goroutine__thread(const struct go_process *go, const struct goroutine *goroutine);
 

@@ -17,12 +17,19 @@
 #define TOP_BYTES 2048
 /* Set beside the status while the collector reads the stack. */
 #define STATUS_IS_SCANNED 0x1000
+#define MAX_CASES 8 /* of a select */
 
 /* By the runtime's numbers, which it keeps from version to version. */
 static const enum goroutine_status statuses[] = {
 	[1] = GOROUTINE_IS_RUNNABLE, [2] = GOROUTINE_IS_RUNNING,  [3] = GOROUTINE_IS_IN_CALL,
 	[4] = GOROUTINE_IS_PARKED,   [9] = GOROUTINE_IS_RUNNABLE, /* preempted */
 	[10] = GOROUTINE_IS_PARKED,				  /* and known never to wake */
+};
+
+/* The beginning of struct hchan, which no version has changed. */
+struct channel {
+	u64 count, size, buffer;
+	u16 element_bytes;
 };
 
 struct stack_reader {
@@ -65,6 +72,7 @@ static struct goroutine parse(const struct go_program *program, u64 addr, const 
 		.sp = word_at(bytes, at[G_SAVED]),
 		.ip = word_at(bytes, at[G_SAVED] + sizeof(u64)),
 		.thread = word_at(bytes, at[G_THREAD]),
+		.waiting = word_at(bytes, at[G_WAITING]),
 		.status = status < ARRAY_SIZE(statuses) ? statuses[status] : GOROUTINE_IS_ABSENT,
 		.switches = bytes[at[G_SWITCHES]],
 	};
@@ -199,6 +207,51 @@ bool goroutine__unwind(const struct go_process *go, const struct user_namer *nam
 	if (goroutine->status == GOROUTINE_IS_PARKED)
 		find_lock(go, regs, &reader, stack);
 	return stack->nr_frames && is_unchanged(go, goroutine);
+}
+
+/*
+ * Who sleeps on a full channel wants to send, and on an empty one to receive. Elements of no size
+ * are tokens. A timer's channel, and one for a single answer, have room for one element.
+ */
+static struct pool_wait wait_on_channel(const struct go_process *go, u64 addr)
+{
+	struct channel channel = {};
+	struct pool_wait wait = { .object = addr };
+
+	process__read(pid_of(go), addr, &channel, sizeof(channel));
+	if (!channel.size || channel.size > UINT32_MAX)
+		return (struct pool_wait){};
+	wait.size = channel.size;
+	if (channel.count == channel.size)
+		wait.want = channel.element_bytes ? WANTS_ITEM : WANTS_SHARE;
+	else if (channel.size > 1)
+		wait.want = WANTS_ITEM;
+	return wait;
+}
+
+struct pool_wait goroutine__pool_wait(const struct go_process *go, const struct goroutine *goroutine,
+				      const struct pool_use *use)
+{
+	const struct go_program *program = go->program;
+	struct pool_wait best = {};
+	u64 entry = goroutine->waiting;
+
+	if (goroutine->status != GOROUTINE_IS_PARKED || !use || !use->want || !use->taker)
+		return best;
+	/* A lender gives each waiter a channel of its own. */
+	if (use->want == WANTS_SHARE)
+		return (struct pool_wait){ .want = WANTS_SHARE };
+	for (size_t i = 0; entry && program->channel_offset && i < MAX_CASES; i++) {
+		const struct pool_wait wait = wait_on_channel(
+			go, process__read_number(pid_of(go), entry + program->channel_offset,
+						 sizeof(u64)));
+
+		if (wait.want > best.want && (wait.want == WANTS_SHARE || use->is_in_work))
+			best = wait;
+		entry = process__read_number(pid_of(go), entry + program->next_waiting_offset,
+					     sizeof(u64));
+	}
+	return best;
 }
 
 u32 goroutine__thread(const struct go_process *go, const struct goroutine *goroutine)

@@ -31,6 +31,7 @@ static const char *const g_members[NR_G_MEMBERS] = {
 	[G_NUMBER] = "goid",
 	[G_SWITCHES] = "trackingSeq",
 	[G_START] = "startpc",
+	[G_WAITING] = "waiting",
 };
 
 /* From Go 1.24 on, Mutex is in internal/sync. */
@@ -183,7 +184,10 @@ static bool read_layout(struct binary *binary, u64 g, struct go_program *program
 	program->thread_id_offset =
 		offset_of(binary, find_member(binary, thread, "procid")) / scale;
 	/* The probes take it that an entry in a queue begins with its goroutine. */
-	waiter = pointee_of(binary, find_member(binary, g, "waiting"));
+	waiter = pointee_of(binary, find_member(binary, g, g_members[G_WAITING]));
+	program->channel_offset = offset_of(binary, find_member(binary, waiter, "c")) / scale;
+	program->next_waiting_offset =
+		offset_of(binary, find_member(binary, waiter, "waitlink")) / scale;
 	first = find_member(binary, waiter, "g");
 	return program->thread_id_offset && first && !offset_of(binary, first);
 }

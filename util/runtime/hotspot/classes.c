@@ -91,6 +91,24 @@ const char *hotspot__class_name(const struct hotspot *hs, u64 class)
 	return read_class_name(hs, class, name) ? intern(name) : NULL;
 }
 
+bool hotspot__read_string(const struct hotspot *hs, u64 string, char text[MAX_VM_NAME])
+{
+	const struct vm_layout *vm = &hs->vm.layout;
+	u64 array = hotspot_field(vm, string, hs->string_bytes);
+	u32 width = array && vm_u8(vm, string + hs->string_coder) ? 2 : 1;
+
+	return array && hotspot_class_of(vm, string) == hotspot__read(hs, 0, HS_STRING_CLASS) &&
+	       vm__read_text(&hs->vm, array + hs->array_bytes,
+			     vm_u32(vm, array + hs->array_length) / width, width, text);
+}
+
+u64 hotspot__class_of_method(const struct hotspot *hs, u64 method)
+{
+	u64 pool = hotspot__read(hs, hotspot__read(hs, method, HS_CONST_METHOD), HS_METHOD_POOL);
+
+	return hotspot__read(hs, pool, HS_POOL_CLASS);
+}
+
 const char *hotspot__method_name(const struct hotspot *hs, u64 method)
 {
 	u64 constant = hotspot__read(hs, method, HS_CONST_METHOD);

@@ -158,12 +158,9 @@ static bool name_compiled(struct hotspot *hs, u64 blob, const struct vm_frame *r
 		nr = 1;
 	}
 	for (size_t i = 0; i < nr; i++) {
-		const char *name = hotspot__method_name(hs, methods[i]);
-
-		if (!name)
-			return false;
 		out = i ? vm__add_outer_frame(&hs->vm, out) : out;
-		hotspot__name_frame(out, name);
+		if (!hotspot__name_frame(hs, out, methods[i]))
+			return false;
 	}
 	return true;
 }
@@ -224,11 +221,9 @@ static bool describe_generated(struct hotspot *hs, const struct vm_frame *raw,
 static bool describe_interpreted(struct hotspot *hs, const struct vm_frame *raw,
 				 struct user_frame *out)
 {
-	const char *name = hotspot__method_name(hs, raw->addr);
-
-	if (!name || hotspot_method_check(&hs->vm.layout, raw->addr) != raw->check)
+	if (!hotspot__name_frame(hs, out, raw->addr) ||
+	    hotspot_method_check(&hs->vm.layout, raw->addr) != raw->check)
 		return false;
-	hotspot__name_frame(out, name);
 	out->rule = (struct unwind_rule){ FRAME_SENDER_SP, 0,
 					  RULE_FROM_BP | RULE_INDIRECT | RULE_SAVES_BP |
 						  RULE_RETURNS_BY_BP };

@@ -13,6 +13,8 @@
 #define QUEUED(method) \
 	LOCKS "AbstractQueuedSynchronizer" method, LOCKS "AbstractQueuedLongSynchronizer" method
 #define TAKES(class) LOCKS class ".lock*", LOCKS class ".tryLock"
+#define CONCURRENT "java.util.concurrent."
+#define CLASS_INIT "InstanceKlass::initialize_impl"
 
 /* With the locks, what stands to a Java program as the C library does to others. */
 static const char *const locking_code[] = {
@@ -59,14 +61,23 @@ static const struct {
 	{ PRIMITIVE_WRITE_LOCK, "StampedLock", NAMES(LOCKS "StampedLock.acquireWrite") },
 };
 
-void hotspot__name_frame(struct user_frame *frame, const char *method)
+bool hotspot__name_frame(struct hotspot *hs, struct user_frame *frame, u64 method)
 {
-	frame->function = frame->frame.name = method;
-	frame->is_locking = function_is_listed(method, locking_code);
-	frame->frame.is_library = function_is_listed(
-		method, NAMES("java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*"));
+	const char *name = hotspot__method_name(hs, method);
+
+	if (!name)
+		return false;
+	frame->function = frame->frame.name = name;
+	frame->is_locking = function_is_listed(name, locking_code);
+	frame->frame.is_library =
+		function_is_listed(name, NAMES("java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*"));
+	if (!frame->frame.is_library) {
+		frame->package = hotspot__library_of(hs, hotspot__class_of_method(hs, method));
+		frame->frame.is_library = !!frame->package;
+	}
 	/* Java's own traces leave these out too. */
-	frame->is_glue = strstr(method, "$$Lambda") || starts_with(method, "java.lang.invoke.");
+	frame->is_glue = strstr(name, "$$Lambda") || starts_with(name, "java.lang.invoke.");
+	return true;
 }
 
 static bool lies_in(const struct loaded_object *object)
@@ -117,6 +128,16 @@ static bool has_java_frames(const struct user_frame *const *frames, size_t nr)
 	return false;
 }
 
+/* The initialiser itself has that frame too, but below those of Java. */
+static bool waits_for_class(const struct user_frame *const *frames, size_t nr)
+{
+	for (size_t i = 0; i < nr && frames[i]->is_glue; i++) {
+		if (is_in(frames[i], NAMES(CLASS_INIT)))
+			return true;
+	}
+	return false;
+}
+
 static enum primitive classify(enum primitive native, const struct user_frame *const *frames,
 			       size_t nr)
 {
@@ -127,6 +148,8 @@ static enum primitive classify(enum primitive native, const struct user_frame *c
 	if (!has_java_frames(frames, nr) && found != PRIMITIVE_MONITOR)
 		return passes(frames, nr, NAMES("Unsafe_Park")) ? PRIMITIVE_UNREAD :
 								  PRIMITIVE_CONDVAR;
+	if (found == PRIMITIVE_CONDVAR && waits_for_class(frames, nr))
+		return PRIMITIVE_CLASS_INIT;
 	if (found != PRIMITIVE_CONDVAR && found != PRIMITIVE_SLEEP)
 		return found;
 	/* A condition's wait ends by taking its lock again. */
@@ -166,6 +189,8 @@ static const struct vm_ops vm_ops = {
 	.name_lock = name_lock,
 	.parks_elsewhere = true,
 	.owner = hotspot__owner,
+	.find_condition = hotspot__find_condition,
+	.find_class_init = hotspot__find_class_init,
 	.only_wakes = only_wakes,
 	.name_thread = hotspot__name_thread,
 };
@@ -180,4 +205,21 @@ const struct runtime hotspot_runtime = {
 			 "java.util.concurrent.DelayScheduler.loop", "sun.nio.ch.*.accept"),
 	.idle_under = NAMES("*ThreadPoolExecutor.getTask", "*ThreadPoolExecutor.awaitTermination",
 			    "java.lang.ref.*ReferenceQueue.remove*"),
+	.asks_for = {
+		[WANTS_NO_POOL] = NAMES(CONCURRENT "CountDownLatch.*", CONCURRENT "CyclicBarrier.*",
+					CONCURRENT "Phaser.*", CONCURRENT "*Delay*Queue.*"),
+		[WANTS_SIGNAL] = NAMES("java.lang.Object.wait*", LOCKS "LockSupport.park*"),
+		[WANTS_ITEM] = NAMES(CONCURRENT "*que*.take*", CONCURRENT "*Queue.take",
+				     CONCURRENT "*que*.poll*", CONCURRENT "*Queue.poll"),
+		[WANTS_SHARE] = NAMES(CONCURRENT "Semaphore.*cquire*"),
+		[WANTS_ROOM] = NAMES(CONCURRENT "*que*.put*", CONCURRENT "*Queue.put",
+				     CONCURRENT "*que*.offer*", CONCURRENT "*Queue.offer"),
+		[WANTS_RESULT] = NAMES(CONCURRENT "*Future*.get", CONCURRENT "*Future.join",
+				       CONCURRENT "ForkJoinTask.get", CONCURRENT "ForkJoinTask.join"),
+	},
+	.runs_tasks = NAMES("*ThreadPoolExecutor.runWorker", "*ThreadPoolExecutor$Worker.run",
+			    CONCURRENT "*Task.run*", CONCURRENT "*Adapter.call",
+			    CONCURRENT "*$Async*.*", CONCURRENT "ForkJoin*.*"),
+	.may_ask_in = NAMES("java.lang.Object.wait*", "*$ConditionObject.await*",
+			    CONCURRENT "[A-Z]*"),
 };

@@ -54,6 +54,9 @@ extern const struct runtime hotspot_runtime;
 	X(MIRRORED_CLASS, true, "java_lang_Class::_klass_offset")                                  \
 	X(CLASS_NAME, true, "Klass::_name")                                                        \
 	X(CLASS_POOL, true, "InstanceKlass::_constants")                                           \
+	X(CLASS_MIRROR, false, "Klass::_java_mirror")                                              \
+	X(CLASS_INITIALISER, false, "InstanceKlass::_init_thread")                                 \
+	X(WAITING_MONITOR, false, "JavaThread::_current_waiting_monitor")                          \
 	X(FIELD_ARRAY, false, "InstanceKlass::_fields")                                            \
 	X(FIELD_STREAM, false, "InstanceKlass::_fieldinfo_stream")                                 \
 	X(POOL_CLASS, true, "ConstantPool::_pool_holder")                                          \
@@ -118,6 +121,7 @@ struct hotspot {
 	u32 version;
 	u32 thread_name, string_bytes, string_coder; /* fields of Java objects */
 	u32 array_length, array_bytes;
+	u32 class_domain;	/* see origins.c; 0 until it is found */
 	u64 plain_thread_class; /* the last that was found not to carry virtual threads */
 };
 
@@ -146,6 +150,11 @@ u32 hotspot__take_number(const struct hotspot *hs, struct cursor *stream);
 /* As in Java's source, and interned; NULL if it is no class, or no method. */
 const char *hotspot__class_name(const struct hotspot *hs, u64 class);
 const char *hotspot__method_name(const struct hotspot *hs, u64 method);
+u64 hotspot__class_of_method(const struct hotspot *hs, u64 method);
+/* False if the object is no String. */
+bool hotspot__read_string(const struct hotspot *hs, u64 string, char text[MAX_VM_NAME]);
+/* origins.c: the installed jar that the class came from, interned; or NULL. */
+const char *hotspot__library_of(struct hotspot *hs, u64 class);
 /* Where the objects of the class have its own field of that name; or 0. */
 u32 hotspot__field_offset(const struct hotspot *hs, u64 class, const char *name);
 
@@ -153,8 +162,10 @@ u32 hotspot__field_offset(const struct hotspot *hs, u64 class, const char *name)
 bool hotspot__describe(struct vm *vm, const struct vm_frame *raw, struct user_frame *out);
 bool hotspot__name_thread(struct vm *vm, u64 thread, char name[MAX_VM_NAME]);
 u32 hotspot__owner(struct vm *vm, u64 owner);
+u64 hotspot__find_condition(struct vm *vm, u64 thread);
+bool hotspot__find_class_init(struct vm *vm, u64 thread, u64 sp, struct class_init *found);
 
-/* hotspot.c: gives the frame that name, and what follows from it. */
-void hotspot__name_frame(struct user_frame *frame, const char *method);
+/* hotspot.c: gives the frame that method's name, and what follows from it. False if it has none. */
+bool hotspot__name_frame(struct hotspot *hs, struct user_frame *frame, u64 method);
 
 #endif

@@ -13,6 +13,7 @@
 
 #define MAX_LISTED_LOCKS 16
 #define MAX_KNOWN_OWNERS 4096
+#define CLASS_NEAR_WORDS 192
 #define OWNER_KEEPS_NS (20 * NSEC_PER_MSEC)
 
 struct known_owner {
@@ -43,11 +44,8 @@ bool hotspot__name_thread(struct vm *vm, u64 thread, char name[MAX_VM_NAME])
 	const struct vm_layout *layout = &vm->layout;
 	u64 object, string = name_of(hs, thread, &object);
 	u64 array = hotspot_field(layout, string, hs->string_bytes);
-	u32 width = vm_u8(layout, string + hs->string_coder) ? 2 : 1;
 
-	if (!array || hotspot_class_of(layout, string) != hotspot__read(hs, 0, HS_STRING_CLASS) ||
-	    !vm__read_text(vm, array + hs->array_bytes,
-			   vm_u32(layout, array + hs->array_length) / width, width, name))
+	if (!hotspot__read_string(hs, string, name))
 		return false;
 	look_for_carrier(hs, object);
 	/* A collector may have moved any of them meanwhile. */
@@ -144,4 +142,37 @@ u32 hotspot__owner(struct vm *vm, u64 owner)
 						sizeof(*known)) =
 			(struct known_owner){ now_ns(), id };
 	return id;
+}
+
+u64 hotspot__find_condition(struct vm *vm, u64 thread)
+{
+	return hotspot__read(hotspot_of(vm), thread, HS_WAITING_MONITOR);
+}
+
+/*
+ * A thread does not note which class it waits for. But the machine's frames that wait have it among
+ * their words, and it is the only kind of word that leads to a pool of constants that leads back.
+ */
+bool hotspot__find_class_init(struct vm *vm, u64 thread, u64 sp,
+			      struct class_init *found)
+{
+	struct hotspot *hs = hotspot_of(vm);
+	u64 words[CLASS_NEAR_WORDS];
+
+	vm_read(&vm->layout, sp, words, sizeof(words));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		u64 class = address_or_zero(words[i]), initialiser;
+
+		if (!class || class % sizeof(u64) || class - sp < sizeof(words) ||
+		    hotspot__read(hs, hotspot__read(hs, class, HS_CLASS_POOL), HS_POOL_CLASS) != class)
+			continue;
+		initialiser = hotspot__read(hs, class, HS_CLASS_INITIALISER);
+		/* A subclass that it initialises itself is further down. */
+		if (!initialiser || initialiser == thread)
+			continue;
+		*found = (struct class_init){ class, hotspot__class_name(hs, class),
+					      hotspot_thread_id(&vm->layout, initialiser) % MAX_PIDS };
+		return true;
+	}
+	return false;
 }
