@@ -31,7 +31,7 @@ struct wake_record {
 	__u16 is_told_to_end; /* by a signal, at this wake-up or at a later one */
 };
 
-SAME_LAYOUT(struct listed_thread, 288);
+SAME_LAYOUT(struct listed_thread, 296);
 SAME_LAYOUT(struct wake_record, 48);
 
 #endif

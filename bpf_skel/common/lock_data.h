@@ -55,6 +55,19 @@ static inline __u32 goroutine_id(__u32 pid, __u64 addr)
 	return (pid * 0x9e3779b1U + (__u32)(addr >> 8)) | GOROUTINE_BIT;
 }
 
+/* And so does a client that waits for an event loop. */
+#define CLIENT_BIT (1U << 30)
+
+static inline int is_client(__u32 id)
+{
+	return (id & (GOROUTINE_BIT | CLIENT_BIT)) == CLIENT_BIT;
+}
+
+static inline __u32 client_id(__u32 number)
+{
+	return number % CLIENT_BIT | CLIENT_BIT;
+}
+
 /* To multiply by it mixes a word into its upper bits. */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 

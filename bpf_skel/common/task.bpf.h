@@ -45,6 +45,7 @@ __noinline int read_task(struct task_record *record, __u64 address)
 		return 0;
 	__builtin_memset(record, 0, sizeof(*record));
 	record->call = -1;
+	record->address = address;
 	record->name.tid = tid_at(task);
 	record->name.pid = tid_at(BPF_CORE_READ(task, group_leader));
 	BPF_CORE_READ_INTO(&record->name.comm, task, comm);

@@ -21,6 +21,7 @@ struct task_record {
 	__u32 own_id; /* in its own pid namespace */
 	__u32 kernel_id;
 	__u32 parent; /* its process */
+	__u64 address; /* of its task; 0 if it was read from /proc */
 	__u64 started, switches;
 	__u64 space;	  /* its first: see user_data.h. 0 if that is not known */
 	__u64 exit_futex; /* the word that the kernel wakes when it ends, on which a join sleeps */
@@ -33,6 +34,6 @@ struct task_record {
 	char state; /* as in ps */
 };
 
-SAME_LAYOUT(struct task_record, 232);
+SAME_LAYOUT(struct task_record, 240);
 
 #endif

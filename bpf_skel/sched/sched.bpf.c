@@ -15,6 +15,7 @@
  * always recorded, with its exact end, and a shorter one with a chance in proportion to its length.
  * A record says since when none was sent, so nothing is missing unnoticed.
  */
+#include "bpf_skel/common/loop.bpf.h"
 #include "bpf_skel/sched/look.bpf.h"
 #include "bpf_skel/sched/samples.bpf.h"
 

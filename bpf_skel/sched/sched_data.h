@@ -80,6 +80,6 @@ struct sched_totals {
 };
 
 SAME_LAYOUT(struct thread_state, 304);
-SAME_LAYOUT(struct thread_report, 432);
+SAME_LAYOUT(struct thread_report, 440);
 
 #endif

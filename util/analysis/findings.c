@@ -55,7 +55,7 @@ struct pool {
 void findings__begin_wait(struct findings *findings, u32 waiter)
 {
 	findings->serial++;
-	if (!waiter || map__size(&findings->waiters) >= MAX_WAITERS ||
+	if (!waiter || is_client(waiter) || map__size(&findings->waiters) >= MAX_WAITERS ||
 	    map__find(&findings->waiters, &waiter, sizeof(waiter)))
 		return;
 	map__add(&findings->waiters, &waiter, sizeof(waiter), 0);

@@ -8,6 +8,7 @@
  */
 #include "analysis/thread_times.h"
 #include "analysis/hot_spots.h"
+#include "analysis/spins.h"
 
 /* Past the first, threads are not told apart. Past twice as many, neither are places. */
 #define MAX_PARTS 32768
@@ -155,6 +156,19 @@ struct pool {
 	group_list parts;
 };
 
+enum spot_kind {
+	SPOT_IN_DOUBT,
+	SPOT_OF_WORK,
+	SPOT_OF_SPIN,
+};
+
+static enum spot_kind kind_of_spot(const struct doing *doing)
+{
+	if (doing->is_understood)
+		return SPOT_OF_WORK;
+	return doing->type ? SPOT_OF_SPIN : SPOT_IN_DOUBT;
+}
+
 static void add_samples(struct map *pools, const struct time_group *part)
 {
 	const u64 key[] = { part->who.pid, (u64)name_without_number(part->who.comm),
@@ -165,7 +179,7 @@ static void add_samples(struct map *pools, const struct time_group *part)
 	pool->sum.ns += part->ns;
 	vec__push(&pool->parts, part);
 	vec__push(&pool->spots,
-		  (struct spot){ part->who.place, part->doing.is_understood, part->ns });
+		  (struct spot){ part->who.place, kind_of_spot(&part->doing), part->ns });
 }
 
 static u64 scale(u64 value, u64 part, u64 whole)
@@ -191,13 +205,16 @@ static void add_hot_spots(struct grouping *g, struct pool *pool, u64 ns)
 		struct time_group part = pool->sum;
 
 		part.who.place = spot->place;
-		part.doing =
-			(struct doing){ .activity = ACTIVITY_RUNNING, .is_understood = spot->kind };
+		part.doing = (struct doing){
+			.type = spot->kind == SPOT_OF_SPIN ? lock_kind__type(KIND_PTHREAD_SPIN) : NULL,
+			.activity = ACTIVITY_RUNNING,
+			.is_understood = spot->kind == SPOT_OF_WORK
+		};
 		part.ns = scale(ns, spot->weight, weight);
 		/* The first of its threads brings all of the time, and the others are only counted.
 		 */
 		vec__for_each(sample, &pool->parts) {
-			if ((*sample)->doing.is_understood != spot->kind ||
+			if (kind_of_spot(&(*sample)->doing) != spot->kind ||
 			    !passes_through((*sample)->who.place.stack, function))
 				continue;
 			part.who.tid = (*sample)->who.tid;
@@ -265,6 +282,7 @@ void thread_times__take(struct thread_times *times, struct diagnosis *diagnosis)
 	if (!weight)
 		add_total(diagnosis, ACTIVITY_RUNNING);
 	add_total(diagnosis, ACTIVITY_RUNNABLE);
+	spins__take(diagnosis);
 	keep_largest(g.groups);
 	map__clear(&pools);
 	map__clear(&g.members);
@@ -294,7 +312,7 @@ void thread_times__of_snapshot(struct hangs *hangs)
 			.ns = snapshot->time - MIN(thread->wait.since, snapshot->time),
 		};
 
-		if (thread->is_target && thread->state != 'Z' &&
+		if (thread->is_target && thread->state != 'Z' && !is_client(thread->party.tid) &&
 		    !is_in_hang[thread - snapshot->threads.at])
 			add_thread(&g, &part);
 	}

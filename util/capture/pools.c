@@ -149,7 +149,8 @@ static void add_once(u64_vec *set, u64 value)
 
 static bool is_resting(const struct pool_use *use)
 {
-	return use && (use->is_idle || (use->want == WANTS_ITEM && !use->is_in_work));
+	return use &&
+	       (use->is_idle || use->is_service || (use->want == WANTS_ITEM && !use->is_in_work));
 }
 
 static void count_exit(struct pools *all, const struct member *member, const struct sighting *next)

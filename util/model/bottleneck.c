@@ -241,10 +241,24 @@ static struct section section_by_release(struct builder *b, struct bottleneck_ke
 	return section_at(refined ?: address->refined ?: frame);
 }
 
+/* The function that a loop's library has called; NULL if the loop is the program's own. */
+static const struct frame *callback_of(const struct stack *stack)
+{
+	size_t i = stack__own_frame(stack);
+
+	while (i < stack->depth && !stack->frames[i].is_library)
+		i++;
+	return i && i < stack->depth && !frame__is_startup(&stack->frames[i]) &&
+			       !stack->frames[i - 1].is_library ?
+		       &stack->frames[i - 1] :
+		       NULL;
+}
+
 static struct section find_section(struct builder *b, struct bottleneck_key key,
 				   const struct finding *finding)
 {
 	const struct stack *release = release_of(finding), *stack = stack_of_holder(finding);
+	bool is_of_pool = link__is(finding__last_link(finding), KIND_PTHREAD_POOL);
 	size_t first, end;
 	u64 most = 0;
 
@@ -256,13 +270,17 @@ static struct section find_section(struct builder *b, struct bottleneck_key key,
 		return section_by_release(b, key, finding, release);
 	if (!stack)
 		return (struct section){};
+	if (link__is(finding__last_link(finding), KIND_PTHREAD_LOOP) && callback_of(stack))
+		return section_at(callback_of(stack));
 	first = stack__own_frame(stack);
 	end = end_of(stack);
 	for (size_t i = first; i < end; i++) {
 		const struct function_use *use = use_of(b, key, &stack->frames[i]);
 
+		/* One function may take a pool's shares for all kinds of work. */
 		if (use->takes_lock)
-			return section_at(&stack->frames[i]);
+			return section_at(&stack->frames[i - (is_of_pool && i > first &&
+							      !stack->frames[i - 1].is_library)]);
 		most = MAX(most, use->passed_ns);
 	}
 	while (use_of(b, key, &stack->frames[first])->passed_ns < most / 100 * NEARLY_ALL_PERCENT)
@@ -508,7 +526,8 @@ bool bottleneck__is_taken_too_often(const struct bottleneck *bottleneck, u64 dur
 
 	if (!cause__is_on_cpu(bottleneck->main->cause.kind) ||
 	    goes_by_statement(bottleneck->main) ||
-	    link__is_gil(finding__last_link(bottleneck->main)))
+	    link__is_gil(finding__last_link(bottleneck->main)) ||
+	    link__is(finding__last_link(bottleneck->main), KIND_PTHREAD_POOL))
 		return false;
 	return rate >= VERY_MANY_WAITS_A_SECOND ||
 	       (rate >= MANY_WAITS_A_SECOND &&

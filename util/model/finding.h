@@ -163,6 +163,12 @@ static inline bool cause__is_on_cpu(enum cause_kind kind)
 
 struct link_key link__key(const struct link *link);
 bool link__is_gil(const struct link *link);
+
+static inline bool link__is(const struct link *link, enum lock_kind kind)
+{
+	return link->type == lock_kind__type(kind) && link->source == lock_kinds[kind].source;
+}
+
 /* Whether it is the wait for a database's row, or for the transaction that has locked one. */
 bool link__is_of_row(const struct link *link);
 /* Of such a link: its table without the schema, or NULL. Interned. */

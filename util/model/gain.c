@@ -108,7 +108,8 @@ void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
 
 		/* In a hang, nothing gets done that could be multiplied. */
 		if (bottleneck->key.kind || bottleneck->before_ns || threads_ns <= 0 ||
-		    bottleneck->max_ns > duration / 2)
+		    bottleneck->max_ns > duration / 2 ||
+		    link__is(finding__last_link(bottleneck->main), KIND_PTHREAD_SPIN))
 			continue;
 		if (running * 100 >= (running + idle) * LEAST_PERCENT_IN_USE)
 			limit(bottleneck, (running + idle) / (running - wasted), GAIN_LIMIT_CPU);

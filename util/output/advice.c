@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "output/advice.h"
 #include "base/alloc.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "output/finding_text.h"
 #include "output/wrap.h"
@@ -54,10 +55,66 @@ static const char *advice_for_statement(const struct finding *finding)
 	       "sooner.";
 }
 
+static bool is_blocking_call(enum cause_kind kind)
+{
+	return kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
+	       kind == CAUSE_TERMINAL || kind == CAUSE_SLEEP || kind == CAUSE_CONDITION;
+}
+
+static const char *advice_for_pool(const struct link *pool, enum cause_kind kind)
+{
+	if (kind == CAUSE_GONE)
+		return "Look for code that takes a share and never gives it back, as after an "
+		       "exception, or that asks for a second while it has one. A larger pool would "
+		       "only put this off.";
+	/* That is a lock. */
+	if (pool->mode == intern("1 in use"))
+		return NULL;
+	if (kind == CAUSE_SLEEP)
+		return "Give the share back before the sleep, or give this work a pool of its own.";
+	if (is_blocking_call(kind))
+		return "Make that call quicker, or give this work a pool of its own. A larger pool "
+		       "helps only if what the holders wait for has room for more.";
+	if (kind == CAUSE_RUNNING)
+		return "Make that code faster, or give this work a pool of its own. A larger pool "
+		       "helps only if there are idle CPUs for it.";
+	return kind == CAUSE_RUNQUEUE ? "The holders lack CPUs, so a larger pool would not help." :
+					NULL;
+}
+
+/* NULL where the advice for a mutex fits. */
+static const char *advice_for_kind(const struct link *last, enum cause_kind kind)
+{
+	if (link__is(last, KIND_PTHREAD_POOL))
+		return advice_for_pool(last, kind);
+	if (link__is(last, KIND_PTHREAD_SPIN))
+		return "Use a lock that sleeps, such as a mutex. Its waiters would leave the CPUs to "
+		       "the holder, and that holder could then be named.";
+	if (link__is(last, KIND_PTHREAD_CLASS_INIT) && kind == CAUSE_DEADLOCK)
+		return "It will not end by itself. These classes' static initialisers need each other: "
+		       "move that out of one, or have one thread load them all at the start.";
+	if (kind != CAUSE_RUNNING && !is_blocking_call(kind))
+		return NULL;
+	if (link__is(last, KIND_PTHREAD_CLASS_INIT))
+		return "All that need the class wait for its static initialiser. Do that work "
+		       "elsewhere, or load the class at the start.";
+	if (!link__is(last, KIND_PTHREAD_LOOP))
+		return NULL;
+	return kind == CAUSE_RUNNING ?
+		       "No client is served meanwhile. Move that work off the loop, or cut it into "
+		       "short steps." :
+		       "That call blocks the whole loop. Use an asynchronous one, or make it in "
+		       "another thread.";
+}
+
 /* Python code cannot choose to do without the GIL. */
 static const char *advice_for(const struct finding *finding)
 {
 	enum cause_kind kind = finding->cause.kind;
+	const char *own = advice_for_kind(finding__last_link(finding), kind);
+
+	if (own)
+		return own;
 
 	if (finding__waits_for_round_trips(finding))
 		return "The lock is held over the client's round trips. Take it last in the transaction, "
@@ -67,8 +124,7 @@ static const char *advice_for(const struct finding *finding)
 	if (kind == CAUSE_RUNNING)
 		return "Only one thread runs Python at a time. Move that work to another process, or into "
 		       "native code that lets go of the GIL.";
-	if (kind == CAUSE_DISK || kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
-	    kind == CAUSE_TERMINAL || kind == CAUSE_SLEEP || kind == CAUSE_CONDITION)
+	if (is_blocking_call(kind))
 		return "That native call keeps the GIL while it blocks. It should let go of it first.";
 	return cause_info[kind].advice;
 }

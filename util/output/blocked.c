@@ -205,6 +205,13 @@ static void write_cycle(const struct tree *tree, const struct thread_snapshot *f
 	write_line(tree, "   ", &line);
 }
 
+static const char *kind_of_waiters(const struct finding *finding)
+{
+	if (link__is(finding->chain, KIND_PTHREAD_LOOP))
+		return "client";
+	return is_goroutine(finding->waiters.tid) ? "goroutine" : "thread";
+}
+
 static void write_hang(struct tree *tree, const struct hang *hang, size_t number)
 {
 	const struct thread_snapshot *root = snapshot__thread(tree->snapshot, hang->root);
@@ -216,7 +223,7 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 	fputc('\n', tree->out);
 	snprintf(lead, sizeof(lead), "%zu. ", number);
 	fprintf(text__open(&line), "%zu %s%s, for %s: %s", hang->nr_targets,
-		is_goroutine(finding->waiters.tid) ? "goroutine" : "thread",
+		kind_of_waiters(finding),
 		hang->nr_targets == 1 ? "" : "s", format_time_bare(age, hang->longest_ns), summary);
 	write_line(tree, lead, &line);
 	fputc('\n', tree->out);
@@ -282,7 +289,8 @@ static void write_other_goroutines(const struct tree *tree)
 
 struct thread_counts {
 	size_t all, hung, briefly, doubtful;
-	size_t goroutines, hung_goroutines; /* among those */
+	size_t goroutines, hung_goroutines; /* among those; the latter are behind no known holder */
+	size_t hung_clients;
 };
 
 static struct thread_counts count_threads(const struct hangs *hangs)
@@ -290,6 +298,8 @@ static struct thread_counts count_threads(const struct hangs *hangs)
 	struct thread_counts counts = {};
 
 	vec__for_each(thread, &hangs->snapshot->threads) {
+		if (is_client(thread->party.tid))
+			continue;
 		counts.all += thread->is_target;
 		counts.goroutines += !!thread->goroutine;
 		if (!thread->is_target || thread->state == 'Z')
@@ -298,8 +308,14 @@ static struct thread_counts count_threads(const struct hangs *hangs)
 		counts.doubtful += !thread__is_blocked(thread) && !thread->doing.is_understood;
 	}
 	vec__for_each(hang, &hangs->ranked) {
-		counts.hung += hang->nr_targets;
-		if (is_goroutine(hang->findings.at->waiters.tid))
+		size_t clients = 0;
+
+		vec__for_each(index, &hang->waiters)
+			clients += is_client(hangs->snapshot->threads.at[*index].party.tid);
+		counts.hung_clients += clients;
+		counts.hung += hang->nr_targets - clients;
+		if (is_goroutine(hang->findings.at->waiters.tid) && !hang->root &&
+		    !link__is(finding__last_link(hang->findings.at), KIND_PTHREAD_POOL))
 			counts.hung_goroutines += hang->nr_targets;
 	}
 	return counts;
@@ -316,19 +332,22 @@ static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 	if (counts.hung)
 		fprintf(text, "%zu of %zu threads%s %s hung.", counts.hung, counts.all, others,
 			counts.hung == 1 ? "is" : "are");
+	else if (counts.hung_clients)
+		fprintf(text, "an event loop is hung, and %zu client%s for it.", counts.hung_clients,
+			counts.hung_clients == 1 ? " waits" : "s wait");
 	else if (hangs__verdict(hangs) == VERDICT_NOT_LOCKS)
 		fprintf(text, "no hang among %zu thread%s%s.", counts.all,
 			counts.all == 1 ? "" : "s", others);
 	else
 		fputs("cannot tell whether anything is hung.", text);
 	gaps__put(text, &hangs->snapshot->notes, tree->verbose);
-	if (!counts.hung && counts.doubtful)
+	if (!hangs->ranked.nr && counts.doubtful)
 		fprintf(text,
 			" %zu of %zu threads%s %s in something that is not known to be idle, or to "
 			"be a lock.",
 			counts.doubtful, counts.all, others,
 			counts.doubtful == 1 ? "waits" : "wait");
-	if (!counts.hung && counts.briefly)
+	if (!hangs->ranked.nr && counts.briefly)
 		fprintf(text,
 			" %zu had just begun to wait for a lock; for slowness, try 'perf locks why'.",
 			counts.briefly);

@@ -74,6 +74,7 @@ char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration)
 			      cause->kind != CAUSE_CLIENT && cause->kind != CAUSE_THROTTLED &&
 			      cause->kind != CAUSE_STOPPED && cause->kind != CAUSE_PAGE_FAULT &&
 			      !source__is_database(finding__last_link(main)->source);
+	bool is_loop = link__is(finding__last_link(main), KIND_PTHREAD_LOOP);
 	struct text_buffer line;
 
 	main->chain[main->nr_links - 1] = bottleneck__link(bottleneck);
@@ -89,9 +90,11 @@ char *bottleneck__summary(const struct bottleneck *bottleneck, u64 duration)
 	if (finding__waits_for_round_trips(main))
 		fputs(", held over the client's round trips", line.file);
 	else if (is_across_call)
-		fprintf(line.file, ", held across %s", cause->place.call);
+		fprintf(line.file, is_loop ? ", blocked by %s" : ", held across %s",
+			cause->place.call);
 	else
-		fprintf(line.file, ", held while %s", finding__doing(main));
+		fprintf(line.file, is_loop ? ", blocked while %s" : ", held while %s",
+			finding__doing(main));
 	put_section(line.file, bottleneck,
 		    cause->kind == CAUSE_RUNNING || is_across_call ? " in " : ", in ",
 		    cause->kind == CAUSE_CLIENT || link__is_of_row(finding__last_link(main)) ?
@@ -128,7 +131,14 @@ static void write_holder(const struct tree *tree)
 	struct text_buffer line;
 
 	text__open(&line);
-	if (last->has_holder) {
+	if (last->has_holder && link__is(last, KIND_PTHREAD_POOL)) {
+		fputs("Its holders, such as ", line.file);
+		party__put(line.file, &last->holder);
+		fputs(", were:", line.file);
+	} else if (last->has_holder && link__is(last, KIND_PTHREAD_LOOP)) {
+		party__put(line.file, &last->holder);
+		fputs(" runs it, and was:", line.file);
+	} else if (last->has_holder) {
 		party__put(line.file, &last->holder);
 		fputs(bottleneck->causes.nr > 1 ? " held it. The waiting went to:" :
 						  " held it, and was:",
@@ -224,7 +234,10 @@ static void write_branch(const struct tree *tree, const struct branch *branch, i
 	/* A statement says more than the server's frames do. */
 	if (party.backend.query && !tree->verbose)
 		party.place = (struct place){};
-	party__put_many(text, &party, branch->nr_threads, branch->has_mixed_names);
+	if (!branch->link && link__is(finding->chain, KIND_PTHREAD_LOOP))
+		fputs("clients", text);
+	else
+		party__put_many(text, &party, branch->nr_threads, branch->has_mixed_names);
 	fputs(" waited ", text);
 	if (finding->nr_omitted && branch->link == finding->nr_links - 2)
 		fprintf(text, "through %u more lock%s ", finding->nr_omitted,

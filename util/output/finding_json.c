@@ -36,7 +36,7 @@ static json_t *set_party(json_t *json, const struct party *party)
 	set_number(json, "pid", party->pid);
 	if (is_goroutine(party->tid))
 		json__set_text(json, "goroutine", party->comm);
-	else
+	else if (!is_client(party->tid))
 		set_number(json, "tid", party->tid);
 	json__set_text(json, "comm", party->comm);
 	json__set_container(json, party->container);

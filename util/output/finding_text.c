@@ -17,6 +17,8 @@
 
 #define SHORT_ID_DIGITS 12 /* as the runtimes show it */
 
+#define NO_SHARER "no holder: all its shares are out, and no thread but its waiters could have one"
+
 struct writer {
 	const struct finding *finding;
 	bool verbose;
@@ -28,6 +30,10 @@ char *link__lock_name(const struct link *link)
 {
 	const char *type = link->type ? lock_type__family(link->type) : "lock";
 
+	if (link__is(link, KIND_PTHREAD_LOOP))
+		return xstrcopy("the event loop");
+	if (link__is(link, KIND_PTHREAD_CLASS_INIT))
+		return xformat("the initialisation of %s", link->lock ?: "a class");
 	if (link->nr_locks && link->lock && link->object)
 		return xformat("%s of %s and %u more", link->lock, link->object,
 			       link->nr_locks - 1);
@@ -55,7 +61,12 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 
 	fputs(name, text);
 	free(name);
-	if (!with_type || !link->type || (!link->lock && !mode) || link__is_gil(link))
+	if (with_type && link->mode && !mode && (!link->lock || link__is(link, KIND_PTHREAD_LOOP))) {
+		fprintf(text, " (%s)", link->mode);
+		return;
+	}
+	if (!with_type || !link->type || (!link->lock && !mode) || link__is_gil(link) ||
+	    link__is(link, KIND_PTHREAD_CLASS_INIT))
 		return;
 	fprintf(text, " (%s%s%s%s)", link->lock && link->source == SOURCE_KERNEL ? "kernel " : "",
 		link->type, link->mode ? ", " : "", link->mode ?: "");
@@ -85,13 +96,15 @@ void finding__put_lock(FILE *text, const struct finding *finding, u32 index, boo
 		fputs(" that ", text);
 		frame__put(text, &taker->frames[stack__own_frame(taker)], false);
 		fputs(" takes", text);
+		if (with_type && link->mode && link__is(link, KIND_PTHREAD_POOL))
+			fprintf(text, " (%s)", link->mode);
 	}
 }
 
 void party__put(FILE *text, const struct party *party)
 {
 	fputs(party->comm ?: "thread", text);
-	if (party->tid && !is_goroutine(party->tid))
+	if (party->tid && !is_goroutine(party->tid) && !is_client(party->tid))
 		fprintf(text, "[%u]", party->tid);
 }
 
@@ -227,7 +240,12 @@ static void put_summary_of_holder(FILE *text, const struct finding *finding, boo
 		fputs(" in ", text);
 		frame__put(text, cause->place.stack->frames, false);
 	}
-	fputs(is_now ? " while it holds " : " while it held ", text);
+	if (link__is(last, KIND_PTHREAD_POOL))
+		fputs(" with a share of ", text);
+	else if (link__is(last, KIND_PTHREAD_LOOP))
+		fputs(is_now ? ", and so blocks " : ", and so blocked ", text);
+	else
+		fputs(is_now ? " while it holds " : " while it held ", text);
 	link__put_lock(text, last, false);
 }
 
@@ -270,6 +288,15 @@ char *finding__summary(const struct finding *finding, bool is_now)
 	} else if (kind == CAUSE_PROFILER) {
 		fputs("the profiler itself prolonged the waits for ", text);
 		link__put_lock(text, finding->chain, false);
+	} else if (link__is(last, KIND_PTHREAD_SPIN)) {
+		fprintf(text, "threads %s for a lock in %s%s%s", last->mode ? "spin" : "nap and retry",
+			last->lock ?: "an unknown function", last->mode ? ", with " : "",
+			last->mode ?: "");
+	} else if (link__is(last, KIND_PTHREAD_POOL) && !last->has_holder && kind != CAUSE_WAKEUP) {
+		finding__put_lock(text, finding, finding->nr_links - 1, false);
+		fprintf(text, " %s exhausted, and %s", is_now ? "is" : "was",
+			kind == CAUSE_GONE ? "no thread is using a share of it" :
+					     "it is not known by whom");
 	} else if (kind == CAUSE_GONE) {
 		link__put_lock(text, last, false);
 		fputs(finding__is_of_prepared_transaction(finding) ?
@@ -415,6 +442,8 @@ void finding__put_state(FILE *text, const struct finding *finding)
 		fputs(finding__doing(finding), text);
 	else if (last->has_holder)
 		put_activity(text, cause, last);
+	else if (cause->kind == CAUSE_GONE && link__is(last, KIND_PTHREAD_POOL))
+		fputs(NO_SHARER, text);
 	else if (cause->kind != CAUSE_WAKEUP)
 		fprintf(text, "no holder: the lock was %s", state_of_lock(cause->kind));
 	else if (lock_type__only_spins(last->type, last->source))
@@ -499,13 +528,16 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 	} else if (cause->kind == CAUSE_UNKNOWN) {
 		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);
 	} else if (last->has_holder) {
-		fputs(waits_for_another(cause) && !source__is_database(last->source) ?
+		if (link__is(last, KIND_PTHREAD_POOL))
+			fputs(", a typical holder, is ", text);
+		else
+			fputs(waits_for_another(cause) && !source__is_database(last->source) ?
 			      ", the last holder that can be followed, is " :
 			      ", the root blocker, is ",
 		      text);
 		put_activity(text, cause, last);
 	} else {
-		fputs("no thread holds it", text);
+		fputs(link__is(last, KIND_PTHREAD_POOL) ? NO_SHARER : "no thread holds it", text);
 	}
 	wrap__write(out, "   ", text__close(&line));
 	free(line.data);

@@ -29,6 +29,16 @@ static void write_paragraph(FILE *out, const char *lead, struct text_buffer *buf
 	free(buffer->data);
 }
 
+/* Whether most of the waiting is that of an event loop's clients, which are no threads. */
+static bool is_of_clients(const struct verdict_view *verdict)
+{
+	u64 ns = 0;
+
+	vec__for_each(finding, &verdict->ranked)
+		ns += link__is((*finding)->chain, KIND_PTHREAD_LOOP) ? (*finding)->wait_ns : 0;
+	return ns > verdict->waited_ns / 2;
+}
+
 static void put_waiting(FILE *text, const struct view *view)
 {
 	const struct verdict_view *verdict = &view->verdict;
@@ -39,6 +49,11 @@ static void put_waiting(FILE *text, const struct view *view)
 	format_time_bare(length, view->profile.duration);
 	if (!verdict->waited_ns) {
 		fprintf(text, "no thread waited for a lock in %s.", length);
+		return;
+	}
+	if (is_of_clients(verdict)) {
+		fprintf(text, "clients waited %s for an event loop in %s.",
+			format_time_bare(waited, verdict->waited_ns), length);
 		return;
 	}
 	if (diagnosis->nr_goroutines) {
@@ -95,9 +110,12 @@ static void write_stall(const struct view *view, u64 id, FILE *out)
 	fprintf(line.file,
 		diagnosis->stall.is_ongoing ? " has lasted %s, and goes on." : " lasted %s.",
 		format_time_bare(length, diagnosis->stall.duration));
-	fprintf(line.file, " %u %s%s waited %s.", nr,
-		diagnosis->nr_waiters ? "thread" : "goroutine", nr == 1 ? "" : "s",
-		format_time_bare(waited, view->verdict.waited_ns));
+	if (is_of_clients(&view->verdict))
+		fputs(" Clients", line.file);
+	else
+		fprintf(line.file, " %u %s%s", nr, diagnosis->nr_waiters ? "thread" : "goroutine",
+			nr == 1 ? "" : "s");
+	fprintf(line.file, " waited %s.", format_time_bare(waited, view->verdict.waited_ns));
 	write_paragraph(out, "", &line);
 }
 
@@ -280,8 +298,10 @@ static void put_time(FILE *text, const struct bottleneck *bottleneck)
 		format_time_bare(time, bottleneck->wait_ns));
 	if (is_estimate && bottleneck->error_ns)
 		fprintf(text, " ± %s", format_time_bare(time, bottleneck->error_ns));
-	fprintf(text, " of waiting, up to %s at a time.",
-		format_time_bare(time, bottleneck->max_ns));
+	fputs(" of waiting", text);
+	if (bottleneck->max_ns)
+		fprintf(text, ", up to %s at a time", format_time_bare(time, bottleneck->max_ns));
+	fputc('.', text);
 	if (bottleneck->before_ns)
 		fprintf(text, " This began %s before the trace.",
 			format_time_bare(time, bottleneck->before_ns));

@@ -5,6 +5,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
+/* From the caller on: a lock's function may leave the nap to a helper, or two. */
+#define LOCK_CODE_FRAMES 3
+#define LONGEST_LOCK_NAME 48
+
 bool frames__match(const struct user_frame *const *frames, size_t nr, const char *const *patterns,
 		   int flags)
 {
@@ -59,6 +63,28 @@ static bool may_retry(const struct user_frame *const *frames, size_t nr, size_t 
 			   FNM_CASEFOLD);
 }
 
+/* By the last word of its name, in any language. */
+static bool takes_lock(const struct user_frame *frame)
+{
+	const char *name = frame->function ?: "";
+
+	name = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
+	name = frame->vm && strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
+	return !frame->is_glue && strlen(name) < LONGEST_LOCK_NAME &&
+	       (home_made__is_lock_code(frame) ||
+		!fnmatch("@(*spin*lock*|*latch*|*acquire*|?(try|read|write)lock*)", name,
+			 FNM_EXTMATCH | FNM_CASEFOLD));
+}
+
+static bool is_in_lock_code(const struct user_frame *const *frames, size_t nr, size_t caller)
+{
+	for (size_t i = 0; i < MIN(caller + LOCK_CODE_FRAMES, nr); i++) {
+		if (takes_lock(frames[i]))
+			return true;
+	}
+	return false;
+}
+
 u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
 	      enum primitive primitive)
 {
@@ -83,6 +109,14 @@ u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
 		hints |= HINT_SPINS;
 	if (may_retry(frames, nr, caller))
 		hints |= HINT_MAY_RETRY;
+	if (is_in_lock_code(frames, nr, caller))
+		hints |= HINT_RETRIES;
+	if ((hints & HINT_EVENT_LOOP) ||
+	    frames__match(frames, nr,
+			  NAMES("*[Ee]vent[Ll]oop*", "*event_loop*", "*[Pp]rocess[Ee]vents*",
+				"*process_events*", "uv_run", "ev_run", "event_base_loop"),
+			  0))
+		hints |= HINT_IN_LOOP;
 	return hints;
 }
 

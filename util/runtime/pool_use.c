@@ -169,7 +169,6 @@ static void read_base(struct pool_use *use, const struct runtime *runtime,
 	for (size_t i = 0; i < nr; i++) {
 		if (frames__match(frames + i, 1, runtime->runs_tasks, 0)) {
 			use->task = outermost;
-			use->is_worker = true;
 			continue;
 		}
 		if (!is_of_program(frames[i], runtime) || frame__is_startup(&frames[i]->frame))
@@ -214,6 +213,9 @@ const struct pool_use *pool_use__of(const struct user_frame *const *frames, size
 	/* A lender may make its waiters sleep on anything. */
 	if (use.is_in_lender && (use.want || is_ruled_out))
 		use.want = WANTS_SHARE;
+	use.is_service = !use.is_own && !use.is_in_work && !use.is_in_lender && !use.task &&
+			 use.want <= WANTS_ITEM &&
+			 (frames[nr - 1]->rule.flags & (RULE_LAST | RULE_CUT)) == RULE_LAST;
 	if (use.is_idle)
 		use.want = WANTS_NO_POOL;
 	return intern_use(&use);

@@ -44,7 +44,7 @@ struct pool_use {
 	bool is_in_work;
 	bool is_in_block; /* it waits to enter a "with" statement */
 	bool is_own;	  /* the taker is the application's, and no installed library's */
-	bool is_worker;	  /* of a standard executor */
+	bool is_service;  /* a library's own thread, which waits just above its start */
 	bool is_idle;
 	u64 sleeps_alone; /* on a word that is the thread's, and not the pool's */
 };

@@ -242,7 +242,10 @@ u64 binary__function_start(struct binary *binary, u64 addr)
 	const size_t head = 12, pair = 8;
 	const u8 *table = NULL;
 	GElf_Phdr segment;
+	const u8 *range;
 	u64 start = 0;
+	s32 entry = 0;
+	u32 size = 0;
 	int i = 0;
 
 	if (next_segment(binary, PT_GNU_EH_FRAME, &i, &segment) && segment.p_filesz >= head)
@@ -256,12 +259,17 @@ u64 binary__function_start(struct binary *binary, u64 addr)
 		memcpy(&offset, table + head + middle * pair, sizeof(offset));
 		if (segment.p_vaddr + offset <= addr) {
 			start = segment.p_vaddr + offset;
+			memcpy(&entry, table + head + middle * pair + sizeof(offset), sizeof(entry));
 			low = middle + 1;
 		} else {
 			high = middle;
 		}
 	}
-	return start;
+	/* The table may have only some functions. An entry has its size after three other words. */
+	range = binary__bytes(binary, segment.p_vaddr + entry + 3 * sizeof(size), sizeof(size));
+	if (range)
+		memcpy(&size, range, sizeof(size));
+	return addr - start < size ? start : 0;
 }
 
 static bool find_rule(Dwarf_CFI *table, u64 addr, struct unwind_rule *rule)

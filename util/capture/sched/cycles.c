@@ -2,6 +2,7 @@
 /* Names the records of what threads did, and settles the kind of each sleep. */
 #include "base/intern.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "capture/sched/calls.h"
 #include "capture/sched/doing.h"
 #include "capture/sched/threads.h"
@@ -9,8 +10,9 @@
 #include "runtime/runtime.h"
 
 #define MAX_CLIENTS 16384
+#define LONGEST_NAP_NS (12 * NSEC_PER_MSEC)
 
-struct client {
+struct backend_client {
 	struct task_entry backend;
 	const char *address;
 };
@@ -108,7 +110,7 @@ static const char *call_of(const struct named_stack *user, int number)
 
 static const char *client_of(struct threads_source *ts, const struct stack *stack, u32 pid)
 {
-	struct client *client;
+	struct backend_client *client;
 
 	task_cache__limit(&ts->clients, MAX_CLIENTS);
 	client = map__get(&ts->clients.map, &pid, sizeof(pid), sizeof(*client));
@@ -134,6 +136,8 @@ static struct doing doing_in_sleep(const struct cycle_record *record,
 	evidence.activity = polls_many ? ACTIVITY_POLL : record->activity;
 	evidence.call = record->call;
 	evidence.polls_one_file = !polls_many;
+	evidence.is_nap = !(record->flags & CYCLE_IS_OPEN) &&
+			  record->woken - record->left <= LONGEST_NAP_NS;
 	evidence.runs_no_program = record->flags & CYCLE_IS_OF_KERNEL;
 	return doing__of(&evidence);
 }
@@ -284,10 +288,12 @@ void threads__take_record(struct lock_contention *con, const struct stream_recor
 	if (record->cycle.flags & CYCLE_ENDS_THREAD)
 		pools__forget(&ts->unwinder->pools, task_name__thread(&record->cycle.task));
 	sleep = threads__sleep_of(ts, &record->cycle);
-	if (sleep)
+	/* The run before a sleep may be a record of its own, which has left at the same time. */
+	if (sleep && record->cycle.end > record->cycle.left)
 		map__remove(&ts->sleeps.map, sleep);
 	ts->nr_exact_cycles += !!record->cycle.user_stack;
 	threads__end_sleep(ts, &record->cycle);
+	threads__note_poll(ts, &record->cycle);
 	window__add_cycle(con->window, record->cycle.task.tid, &cycle);
 	if (ts->counts_time && (record->cycle.flags & CYCLE_IS_OF_TARGET))
 		threads__add_time(ts, &record->cycle, &cycle);

@@ -35,12 +35,24 @@ static bool is_understood(const struct evidence *e)
 	}
 }
 
+static bool spins(const struct evidence *e)
+{
+	if (!(e->hints & HINT_RETRIES) || (e->hints & HINT_IDLE))
+		return false;
+	if (e->activity == ACTIVITY_RUNNING)
+		return e->hints & HINT_SPINS;
+	return e->is_nap && (e->activity == ACTIVITY_TIMER || e->primitive == PRIMITIVE_SLEEP);
+}
+
 struct doing doing__of(const struct evidence *evidence)
 {
 	struct doing doing = { .activity = evidence->activity,
 			       .is_understood = is_understood(evidence),
 			       .own_frame = evidence->own_frame };
 
+	if (spins(evidence))
+		return (struct doing){ lock_kind__type(KIND_PTHREAD_SPIN), evidence->activity, false,
+				       evidence->own_frame };
 	if (evidence->activity == ACTIVITY_POLL && (evidence->hints & HINT_EVENT_LOOP))
 		doing.type = intern(EVENT_LOOP_TYPE);
 	if (evidence->activity != ACTIVITY_FUTEX || !evidence->stack)

@@ -3,6 +3,7 @@
 #ifndef PERF_LOCKS_CAPTURE_SCHED_LOOKS_H
 #define PERF_LOCKS_CAPTURE_SCHED_LOOKS_H
 
+#include "bpf_skel/common/loop_data.h"
 #include "bpf_skel/sched/sched_data.h"
 #include "capture/user/sleeper.h"
 

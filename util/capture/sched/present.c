@@ -15,6 +15,7 @@
 #include "capture/bpf/opts.h"
 #include "capture/sched/calls.h"
 #include "capture/sched/threads.h"
+#include "runtime/hints.h"
 
 #include "sched.skel.h"
 
@@ -92,6 +93,9 @@ static void unwind(struct threads_source *ts, const struct thread_report *report
 		return;
 	threads__keep_sleep(ts, report, &stack);
 	threads__see_sleeper(ts, &report->task.name, report->cycle.left, &stack.named);
+	if (stack.named.hints & HINT_IN_LOOP)
+		loops__meet(&ts->loops, &report->task, stack.named.hints,
+			    report->flags & REPORT_IS_OF_TARGET);
 }
 
 void threads__follow(struct threads_source *ts, u32 pid)
@@ -229,7 +233,8 @@ void threads__look_at(struct source *src, u32 id, struct present *present)
 	struct thread_report report = {};
 	struct cycle_record *cycle = &report.cycle;
 
-	if (is_goroutine(id)) {
+	if (is_goroutine(id) || is_client(id)) {
+		seen_waits__look_at(&ts->client_waits, id, &present->wait);
 		present->kernel_id = id;
 		return;
 	}

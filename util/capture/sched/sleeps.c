@@ -99,16 +99,18 @@ static bool add_thread(struct threads_source *ts, const struct look *look,
 	if (!(report->flags & REPORT_IS_GONE) &&
 	    (!report->cycle.left || (report->flags & REPORT_IS_NEW)))
 		pools__lose(&ts->unwinder->pools, task_name__thread(&report->task.name));
-	if (report->flags & REPORT_IS_DISPLACED) {
-		if (thread->top)
-			add_displaced(ts, look, thread);
-		return false;
-	}
-	if (thread->top)
+	if (thread->top && (report->flags & REPORT_IS_DISPLACED))
+		add_displaced(ts, look, thread);
+	else if (thread->top)
 		details.stack = read_stack(ts, thread);
+	if (report->flags & (REPORT_IS_OF_TARGET | REPORT_IS_FOLLOWED))
+		loops__meet(&ts->loops, &report->task, details.stack.named.hints,
+			    report->flags & REPORT_IS_OF_TARGET);
+	if (report->flags & REPORT_IS_DISPLACED)
+		return false;
 	if (details.stack.process)
 		threads__see_sleeper(ts, &report->task.name, look->time, &details.stack.named);
-	if (details.stack.process && !report->cycle.user_stack)
+	if (details.stack.process)
 		threads__keep_sleep(ts, report, &details.stack);
 	if (!ts->sampling_since || (!threads__recall_wait(ts, report, &details) && !thread->top))
 		return false;
@@ -117,7 +119,7 @@ static bool add_thread(struct threads_source *ts, const struct look *look,
 	return true;
 }
 
-static void take_look(struct threads_source *ts, const struct look *look)
+static void take_look(struct threads_source *ts, const struct look *look, bool is_latest)
 {
 	struct inspector *in = &ts->inspector;
 	VEC(const struct thread_report *) added = {};
@@ -143,6 +145,9 @@ static void take_look(struct threads_source *ts, const struct look *look)
 	vec__for_each(note, &in->snapshot.notes)
 		profile__note_gap(&ts->remarks, *note);
 	vec__free(&added);
+	/* A look that was taken while we were busy is too old to say what is ready. */
+	if (is_latest)
+		threads__read_loops(ts, look->time);
 	ts->source.looked_at = look->time;
 }
 
@@ -151,7 +156,7 @@ void threads__take_looks(struct threads_source *ts)
 	look_vec looks = looks__drain(&ts->looks);
 
 	vec__for_each(look, &looks) {
-		take_look(ts, look);
+		take_look(ts, look, look == &looks.at[looks.nr - 1]);
 		look__release(look);
 	}
 	vec__free(&looks);

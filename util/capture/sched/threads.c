@@ -75,6 +75,12 @@ static const struct contention_ops contention_ops = {
 	.take_record = threads__take_record,
 };
 
+/* Their waits are estimates, which exact counters must not have. */
+static bool reads_loops(const struct threads_source *ts)
+{
+	return (ts->opts->sources & BIT(SOURCE_PTHREAD)) && !ts->opts->keeps_rows;
+}
+
 static void configure(struct threads_source *ts, const struct evlist *evlist)
 {
 	struct sched_bpf *skel = ts->skel;
@@ -93,6 +99,7 @@ static void configure(struct threads_source *ts, const struct evlist *evlist)
 	bpf_map__set_max_entries(skel->maps.thread_states,
 				 MAX(MAX(ts->opts->map_entries, DEFAULT_THREADS),
 				     lock_contention__room_for_threads()));
+	bpf_program__set_autoload(skel->progs.read_loop, reads_loops(ts));
 	bpf_program__set_autoload(skel->progs.on_user_fault, has_faults);
 	bpf_program__set_autoload(skel->progs.on_kernel_fault, has_faults);
 }
@@ -282,6 +289,8 @@ static void threads__start(struct source *src, struct window *window)
 		begin_sampling(ts, ts->start);
 	proc__shorten_slice();
 	lock_contention_start(&ts->con, window);
+	if (reads_loops(ts))
+		threads__open_loops(ts);
 	threads__seed(ts);
 	looks__start(&ts->looks, now_ns());
 	src->due = ts->looks.due;
@@ -391,6 +400,8 @@ static void threads__stop(struct source *src)
 	ts->cpus = (struct cpu_times){ now.all_ns - MIN(now.all_ns, ts->cpus.all_ns),
 				       now.idle_ns - MIN(now.idle_ns, ts->cpus.idle_ns) };
 	looks__stop(&ts->looks);
+	threads__take_looks(ts);
+	seen_waits__cut(&ts->client_waits, ts->source.looked_at);
 	src->due = 0;
 	lock_contention_stop(&ts->con);
 }
@@ -410,6 +421,8 @@ static void threads__finish(struct source *src)
 	map__clear(&ts->latest_waits);
 	map__clear(&ts->sleeps.map);
 	map__clear(&ts->peers);
+	map__clear(&ts->client_waits.open);
+	loops__release(&ts->loops);
 	map__clear(&ts->clients.map);
 	vec__free(&ts->samplers);
 	free(ts);

@@ -5,6 +5,7 @@
 
 #include "base/proc.h"
 #include "capture/sched/looks.h"
+#include "capture/seen_waits.h"
 #include "capture/snapshot/inspector.h"
 
 struct threads_source {
@@ -21,6 +22,8 @@ struct threads_source {
 	struct map waits;	    /* that they have met: see waits.c */
 	struct map latest_waits;    /* when each thread's latest of those began */
 	struct task_cache sleeps;   /* of struct met_sleep, by thread and beginning */
+	struct loops loops;
+	struct seen_waits client_waits;
 	struct map peers;	    /* see threads__find_peer() */
 	struct task_cache clients;  /* their addresses, by backend */
 	VEC(int) samplers;	    /* their descriptors, which their links own */
@@ -81,6 +84,13 @@ void threads__settle_waits(struct threads_source *ts);
 void threads__look_at_wait(struct threads_source *ts, u32 id, struct present *present);
 /* Draws the holders of pools for the last look, as late as can be: its samples come after it. */
 void threads__judge_pools(struct threads_source *ts);
+
+/* clients.c: the waits for event loops. */
+void threads__open_loops(struct threads_source *ts);
+/* After the threads of a look have been met. */
+void threads__read_loops(struct threads_source *ts, u64 time);
+/* Only a look tells which set a thread polls, so this asks for one. */
+void threads__note_poll(struct threads_source *ts, const struct cycle_record *record);
 
 /* shares.c: tells the census of pools where threads are. */
 void threads__see_sleeper(struct threads_source *ts, const struct task_name *task, u64 time,

@@ -182,9 +182,11 @@ static void explain_chain(struct inspector *in, size_t index, const struct look 
 	}
 }
 
-static void follow_pools(struct inspector *in, const struct look *last)
+/* These waits are told by other threads than their own. */
+static void follow_pools_and_loops(struct inspector *in, const struct look *last)
 {
 	inspector__find_sharers(in);
+	inspector__find_clients(in);
 	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
 		const struct thread_snapshot *holder =
 			snapshot__thread(&in->snapshot, in->snapshot.threads.at[i].wait.holder);
@@ -262,7 +264,7 @@ void inspector__look(struct inspector *in)
 			explain_chain(in, i, &last);
 	}
 	if (!in->is_for_trace)
-		follow_pools(in, &last);
+		follow_pools_and_loops(in, &last);
 	processes->patience_ns = patience_ns;
 	snapshot__release(&last.snapshot);
 	vec__free(&last.all_details);
@@ -297,6 +299,8 @@ void inspector__verify(struct inspector *in)
 	vec__for_each(thread, &in->snapshot.threads) {
 		const struct thread_details *details = inspector__details(in, thread);
 
+		if (is_client(thread->party.tid))
+			continue;
 		if (thread->is_target && !is_goroutine(thread->party.tid))
 			inspector__find_doing(in, thread);
 		if (thread__is_blocked(thread))
@@ -340,4 +344,5 @@ void inspector__release(struct inspector *in)
 	map__clear(&in->spaces);
 	map__clear(&in->owners);
 	map__clear(&in->spans);
+	loops__release(&in->loops);
 }

@@ -5,6 +5,7 @@
 
 #include "bpf_skel/blocked/blocked_data.h"
 #include "bpf_skel/kernel/kernel_data.h"
+#include "capture/loops.h"
 #include "capture/user/sleeper.h"
 #include "model/blocked.h"
 #include "runtime/parking.h"
@@ -51,6 +52,7 @@ struct inspector {
 	struct map owners;	  /* of the locks of programs, in this look */
 	struct map exit_futexes;  /* see locks/futex/finder.c */
 	struct map own_ids;	  /* see inspector__our_id() */
+	struct loops loops;
 	u64 watch_until; /* a finder has seen what it can tell only by a look at this time */
 	u32 own_pid;
 	bool is_open;
@@ -113,6 +115,9 @@ void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread)
 
 /* shares.c: after the finders, decides which waits are for pools, and gives each a holder. */
 void inspector__find_sharers(struct inspector *in);
+
+/* clients.c: adds those that wait for event loops. It may move the threads. */
+void inspector__find_clients(struct inspector *in);
 
 /* thread_list.c */
 void thread_list__open(struct inspector *in);

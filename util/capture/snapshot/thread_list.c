@@ -30,7 +30,9 @@ static const char *explain_no_bpf(void)
 
 void thread_list__open(struct inspector *in)
 {
+	bool reads_loops = !in->is_for_trace && (in->opts->sources & BIT(SOURCE_PTHREAD));
 	struct blocked_bpf *skel;
+
 
 	features__quiet_libbpf();
 	skel = skeleton__open(blocked);
@@ -42,6 +44,7 @@ void thread_list__open(struct inspector *in)
 			cfg->cgroup_filter[cfg->nr_cgroups++] = *id;
 		kernel_waits__configure(in, skel);
 		bpf_program__set_autoload(skel->progs.follow_fork, false);
+		bpf_program__set_autoload(skel->progs.read_loop, reads_loops);
 		bpf_program__set_autoload(skel->progs.on_wakeup, in->is_for_trace);
 		bpf_program__set_autoload(skel->progs.on_switch, in->is_for_trace);
 		if (in->is_for_trace && in->opts->chain)
@@ -51,6 +54,8 @@ void thread_list__open(struct inspector *in)
 		skel->links.list_threads = bpf_program__attach(skel->progs.list_threads);
 	if (skel && skel->links.list_threads) {
 		in->skel = skel;
+		in->loops.program = reads_loops ? skel->progs.read_loop : NULL;
+		in->loops.reading = &skel->bss->loop_reading;
 		return;
 	}
 	blocked_bpf__destroy(skel);

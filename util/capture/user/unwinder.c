@@ -385,6 +385,8 @@ static void add_hints(const struct called_stack *s, struct named_stack *named)
 	if (named->pool && primitive__may_be_pool(named->kind) &&
 	    pool_use__is_proof(named->pool, named->pool->want))
 		named->kind = PRIMITIVE_POOL;
+	else if (named->pool && primitive__may_be_pool(named->kind) && named->pool->is_service)
+		named->hints |= HINT_IDLE;
 }
 
 const struct locking_code runtime_locking_code = { find_runtime_caller, runtime__is_locking,

@@ -186,8 +186,21 @@ static bool is_glue(struct mapped_file *file, struct user_frame *frame)
 	return true;
 }
 
-static enum primitive classify_lock(const struct user_frame *frame)
+/* A condition of a library's own takes a lock that is taken already, to sleep until it is let go. */
+static bool is_signal(const struct user_frame *const *frames, size_t nr)
 {
+	if (frames[0]->lock && !frames[0]->method)
+		return false;
+	for (size_t i = 0; i < MIN(nr, 2); i++) {
+		if (frames[i]->function && ends_with(frames[i]->function, ".wait"))
+			return !is_among(frames[i], locking_code);
+	}
+	return false;
+}
+
+static enum primitive classify_lock(const struct user_frame *const *frames, size_t nr)
+{
+	const struct user_frame *frame = frames[0];
 	const char *method = frame->method ?: "";
 
 	/* A condition's wait ends by taking its lock again. */
@@ -195,7 +208,8 @@ static enum primitive classify_lock(const struct user_frame *frame)
 		return PRIMITIVE_MUTEX;
 	if (function_is_listed(method, NAMES("join")))
 		return PRIMITIVE_JOIN;
-	if (is_among(frame, idle_waits) || function_is_listed(method, NAMES("get", "wait")))
+	if (is_among(frame, idle_waits) || function_is_listed(method, NAMES("get", "wait")) ||
+	    is_signal(frames, nr))
 		return PRIMITIVE_CONDVAR;
 	return PRIMITIVE_MUTEX;
 }
@@ -223,7 +237,7 @@ static enum primitive classify(enum primitive native, const struct user_frame *c
 		if (starts_with(frames[i]->file, "_multiprocessing."))
 			return PRIMITIVE_SEMAPHORE;
 		if (!frames[i]->is_glue)
-			return classify_lock(frames[i]);
+			return classify_lock(frames + i, nr - i);
 		has_evaluator |= frames[i]->rule.flags & RULE_RUNS_SEGMENT;
 	}
 	/* A thread that runs no Python is starting or ending. */

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The waits for locks that yield or nap between their tries, which only samples have met. */
+#ifndef PERF_LOCKS_ANALYSIS_SPINS_H
+#define PERF_LOCKS_ANALYSIS_SPINS_H
+
+#include "model/finding.h"
+
+/* Makes findings of the groups of that type, and removes them. */
+void spins__take(struct diagnosis *diagnosis);
+
+#endif

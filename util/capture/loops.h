@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Finds the event loops that stay away from their polls while clients are ready.
+ *
+ * No thread waits for such a loop. Its waiters are sockets with unread data, and connections that
+ * have not been accepted. A look lists those of each epoll set whose thread is elsewhere. For as
+ * long as none of them has been served, the loop has not turned:
+ *
+ *   look      1      2        3          4
+ *   ready     a      a b      a b c      c        an absence from 1 to 3, with three waiters
+ *
+ * So a loop that is merely busy, and turns quickly, has no waiters.
+ */
+#ifndef PERF_LOCKS_CAPTURE_LOOPS_H
+#define PERF_LOCKS_CAPTURE_LOOPS_H
+
+#include "base/map.h"
+#include "bpf_skel/common/loop_data.h"
+#include "bpf_skel/common/task_data.h"
+#include "event/interval.h"
+
+struct bpf_program;
+
+struct client {
+	u64 token, since;
+	u32 id; /* see is_client() */
+};
+
+struct loop {
+	struct thread thread;
+	struct loop_args args;
+	bool is_target;
+	bool is_guess;	/* its thread has not been seen to poll this set */
+	bool is_shared; /* among threads, so that none of them is to blame */
+	bool is_at_rest;
+	/* Of its present absence. */
+	VEC(struct client) clients;
+	u64 seen_at;
+	bool has_listener, is_long;
+};
+
+/* Set the first three; the rest is all zeros at first. Without a program it does nothing. */
+struct loops {
+	const struct bpf_program *program;
+	const struct loop_reading *reading;
+	/* Optional: a long absence has ended, at the time when it was last seen. */
+	void (*on_return)(struct loops *all, const struct loop *loop);
+	struct map loops;   /* by process and descriptor */
+	struct map threads; /* see loops.c */
+	u32 nr_clients, nr_reads;
+};
+
+/* @hints are those of the thread's stack, if that was read. */
+void loops__meet(struct loops *all, const struct task_record *task, u32 hints, bool is_target);
+bool loops__has_seen_polling(const struct loops *all, u32 tid);
+/* A loop that was last met in its poll is taken to be there still, unless @reads_all. */
+void loops__read(struct loops *all, u64 time, bool reads_all);
+/* Of the waits of its clients. */
+struct row_key loop__key(const struct loop *loop);
+struct thread client__thread(const struct client *client, const struct loop *loop);
+void loops__release(struct loops *all);
+
+#endif
