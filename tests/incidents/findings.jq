@@ -11,6 +11,9 @@ def runs($pattern): .waiters.query | test($pattern);
 # The compiler may add a suffix to a function's name.
 def named($function): test("^" + $function + "($|[+. ])");
 def cause_in($function): .cause.stack[0] | named($function);
+def passes($function): any(.cause.stack[]; named($function));
+# By OpenSSL, which may be stripped of all but its exported names.
+def hashes_a_password: (kind("running") or kind("runqueue")) and any(.cause.stack[]; test("PBKDF2|HMAC|SHA512|EVP_|sha512|kdf"));
 # A waiter's stack may begin inside the C library.
 def waits_in($function): any(.waiters.stack[:4][]; named($function));
 

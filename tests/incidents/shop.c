@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A server whose workers need cart_lock for an instant. Each scenario has one slow holder of it. */
 #include <arpa/inet.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -238,6 +240,33 @@ static void start_fork(void)
 	pthread_barrier_wait(&meeting);
 }
 
+static atomic_int latch;
+
+static NAMED void page_lock(void)
+{
+	while (atomic_exchange(&latch, 1))
+		sched_yield();
+}
+
+static NAMED void read_page(void)
+{
+	page_lock();
+	latch = 0;
+}
+
+static NAMED void evict_page(void)
+{
+	page_lock();
+	sleep_ms(5);
+	latch = 0;
+}
+
+static void start_yield(void)
+{
+	start_threads(1, "evictor", evict_page, 0);
+	start_threads(WORKERS, "reader", read_page, 1);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -249,6 +278,7 @@ int main(int argc, char **argv)
 		{ "backup", start_backup },
 		{ "orders", start_orders },
 		{ "fork", start_fork },
+		{ "yield", start_yield },
 		{ 0 },
 	};
 

@@ -107,6 +107,13 @@ bool link__is_of_row(const struct link *link)
 	       (!strcmp(link->lock, "tuple") || !strcmp(link->lock, "transactionid"));
 }
 
+bool finding__is_of_clients(const struct finding *finding)
+{
+	return link__is(finding->chain, KIND_PTHREAD_LOOP) ||
+	       (link__is(finding->chain, KIND_PTHREAD_POOL) && !finding->waiters.place.stack &&
+		finding->waiters.comm == intern(REQUEST_WAITER));
+}
+
 const struct party *finding__waiter_of(const struct finding *finding, u32 link)
 {
 	return link ? &finding->chain[link - 1].holder : &finding->waiters;

@@ -14,6 +14,9 @@
 #define MAX_LINKS 8
 /* In place of one of PostgreSQL's transactions, rows or keys. */
 #define SEVERAL_OBJECTS "(several)"
+/* The names of the waiters that are no threads: see is_client(). */
+#define CLIENT_WAITER "client"
+#define REQUEST_WAITER "request"
 
 enum cause_kind {
 	CAUSE_UNKNOWN,
@@ -173,6 +176,8 @@ static inline bool link__is(const struct link *link, enum lock_kind kind)
 bool link__is_of_row(const struct link *link);
 /* Of such a link: its table without the schema, or NULL. Interned. */
 const char *finding__table_of_rows(const struct finding *finding, u32 link);
+/* Whether its waiters are a loop's clients, or the requests in a queue. */
+bool finding__is_of_clients(const struct finding *finding);
 /* The waiters for the first link, and else the holder of the one before. */
 const struct party *finding__waiter_of(const struct finding *finding, u32 link);
 /* The object that stands for this one of PostgreSQL's and for others like it. */

@@ -207,8 +207,8 @@ static void write_cycle(const struct tree *tree, const struct thread_snapshot *f
 
 static const char *kind_of_waiters(const struct finding *finding)
 {
-	if (link__is(finding->chain, KIND_PTHREAD_LOOP))
-		return "client";
+	if (finding__is_of_clients(finding))
+		return finding->waiters.comm ?: CLIENT_WAITER;
 	return is_goroutine(finding->waiters.tid) ? "goroutine" : "thread";
 }
 
@@ -333,8 +333,8 @@ static void write_verdict(const struct tree *tree, const struct hangs *hangs)
 		fprintf(text, "%zu of %zu threads%s %s hung.", counts.hung, counts.all, others,
 			counts.hung == 1 ? "is" : "are");
 	else if (counts.hung_clients)
-		fprintf(text, "an event loop is hung, and %zu client%s for it.", counts.hung_clients,
-			counts.hung_clients == 1 ? " waits" : "s wait");
+		fprintf(text, "%zu request%s not being served.", counts.hung_clients,
+			counts.hung_clients == 1 ? " is" : "s are");
 	else if (hangs__verdict(hangs) == VERDICT_NOT_LOCKS)
 		fprintf(text, "no hang among %zu thread%s%s.", counts.all,
 			counts.all == 1 ? "" : "s", others);

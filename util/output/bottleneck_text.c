@@ -234,8 +234,8 @@ static void write_branch(const struct tree *tree, const struct branch *branch, i
 	/* A statement says more than the server's frames do. */
 	if (party.backend.query && !tree->verbose)
 		party.place = (struct place){};
-	if (!branch->link && link__is(finding->chain, KIND_PTHREAD_LOOP))
-		fputs("clients", text);
+	if (!branch->link && finding__is_of_clients(finding))
+		fprintf(text, "%ss", party.comm ?: CLIENT_WAITER);
 	else
 		party__put_many(text, &party, branch->nr_threads, branch->has_mixed_names);
 	fputs(" waited ", text);

@@ -29,13 +29,13 @@ static void write_paragraph(FILE *out, const char *lead, struct text_buffer *buf
 	free(buffer->data);
 }
 
-/* Whether most of the waiting is that of an event loop's clients, which are no threads. */
+/* Whether most of the waiting is that of clients, which are no threads. */
 static bool is_of_clients(const struct verdict_view *verdict)
 {
 	u64 ns = 0;
 
 	vec__for_each(finding, &verdict->ranked)
-		ns += link__is((*finding)->chain, KIND_PTHREAD_LOOP) ? (*finding)->wait_ns : 0;
+		ns += finding__is_of_clients(*finding) ? (*finding)->wait_ns : 0;
 	return ns > verdict->waited_ns / 2;
 }
 
@@ -52,7 +52,7 @@ static void put_waiting(FILE *text, const struct view *view)
 		return;
 	}
 	if (is_of_clients(verdict)) {
-		fprintf(text, "clients waited %s for an event loop in %s.",
+		fprintf(text, "requests waited %s to be served in %s.",
 			format_time_bare(waited, verdict->waited_ns), length);
 		return;
 	}
@@ -111,7 +111,7 @@ static void write_stall(const struct view *view, u64 id, FILE *out)
 		diagnosis->stall.is_ongoing ? " has lasted %s, and goes on." : " lasted %s.",
 		format_time_bare(length, diagnosis->stall.duration));
 	if (is_of_clients(&view->verdict))
-		fputs(" Clients", line.file);
+		fputs(" Requests", line.file);
 	else
 		fprintf(line.file, " %u %s%s", nr, diagnosis->nr_waiters ? "thread" : "goroutine",
 			nr == 1 ? "" : "s");

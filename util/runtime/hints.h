@@ -18,6 +18,7 @@ enum hint {
 	HINT_MAY_RETRY = 1 << 3, /* a nap here may lie between two tries for a lock */
 	HINT_RETRIES = 1 << 4,	 /* and by its function's name, it does */
 	HINT_IN_LOOP = 1 << 5,	 /* it is under the frames of any event loop */
+	HINT_WORKER = 1 << 6,	 /* see runtime__find_worker() */
 };
 
 /* Whether the function of any frame is like one of the patterns. @flags are for fnmatch(). */

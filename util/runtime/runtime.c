@@ -15,6 +15,7 @@
 	X(cxx)         \
 	X(abseil)      \
 	X(openmp)      \
+	X(libuv)       \
 	X(rust)        \
 	X(parking_lot) \
 	X(go)          \
@@ -399,6 +400,30 @@ u32 runtime__word_offset(struct process *process, const struct user_frame *const
 				       0;
 	}
 	return 0;
+}
+
+size_t runtime__find_worker(struct process *process, const struct user_frame *const *frames,
+			    const u64 *ips, size_t nr)
+{
+	const struct loaded_object *object;
+	size_t first = nr;
+	bool *serves;
+
+	while (first && frame__is_startup(&frames[first - 1]->frame))
+		first--;
+	if (process->vm || first == nr || !first-- || !frames[first]->function_start ||
+	    !(object = process__object_at(process, ips[first] - 1)))
+		return nr;
+	serves = map__find(&object->file->thread_functions, &frames[first]->function_start, sizeof(u64));
+	if (serves)
+		return *serves ? first : nr;
+	serves = map__add(&object->file->thread_functions, &frames[first]->function_start, sizeof(u64),
+			  sizeof(*serves));
+	runtime__for_each(runtime) {
+		*serves |= runtime->serves_queue &&
+			   runtime->serves_queue(object->file->binary, frames[first]->function_start);
+	}
+	return *serves ? first : nr;
 }
 
 u64 runtime__condvar_address(u64 futex, u32 call_type, u32 word_offset)

@@ -54,6 +54,9 @@ enum primitive {
 extern const enum lock_kind primitive_kinds[NR_PRIMITIVES];
 /* Why a thread that sleeps there holds others up; CAUSE_UNKNOWN if it waits for a lock. */
 enum cause_kind primitive__cause(enum primitive primitive);
+/* The index of the frame with which a worker of a runtime's own pool begins; @nr if it is none. */
+size_t runtime__find_worker(struct process *process, const struct user_frame *const *frames,
+			    const u64 *ips, size_t nr);
 
 static inline bool primitive__may_be_pool(enum primitive primitive)
 {
@@ -107,6 +110,8 @@ struct runtime {
 	bool (*is_library)(struct binary *binary, const char *function);
 	/* Or, for one that has a name: sets the frame's is_library and package. */
 	void (*find_origin)(struct binary *binary, u64 addr, struct user_frame *frame);
+	/* Whether a thread that begins in that function is a worker of its own pool. */
+	bool (*serves_queue)(struct binary *binary, u64 function);
 	/* Where its waiters sleep on a word that is not the lock. Ends with an empty one. */
 	const struct parking_site *sites;
 	/* In place of all the rest, for a virtual machine: see vm.h. */

@@ -26,6 +26,7 @@ struct mapped_file {
 	bool is_seen, has_no_probe_sites, libc_is_known, has_no_vm;
 	const struct runtime *libc, *vm;
 	struct map lock_names;
+	struct map thread_functions; /* see runtime__find_worker() */
 	struct map frames; /* by the file's own addresses */
 };
 

@@ -96,6 +96,7 @@ static void forget(struct processes *all, bool everything)
 		}
 		map__clear(&file->frames);
 		map__clear(&file->lock_names);
+		map__clear(&file->thread_functions);
 		binary__close(file->binary);
 		close(file->fd);
 		if (file->root_fd > 0)

@@ -210,7 +210,9 @@ void lock_contention__make_room_for_stacks(struct lock_contention *con);
 /* The name of what an id of object.bpf.h stands for, or NULL. @user may help to find its path. */
 const char *lock_contention__object(struct lock_contention *con, u64 id, u32 user);
 
-/* rows.c: the interned name of a thread or a goroutine. */
+/* rows.c */
+struct thread task_name__thread(const struct task_name *name);
+/* The interned name of a thread or a goroutine. */
 const char *lock_contention__comm(struct lock_contention *con, const struct task_name *task);
 /* Fills all of a row but its figures. False if it is to be left out. */
 bool lock_contention__describe(struct lock_contention *con, const struct contention_key *key,

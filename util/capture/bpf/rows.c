@@ -7,6 +7,13 @@
 
 #include <bpf/bpf.h>
 
+struct thread task_name__thread(const struct task_name *name)
+{
+	if (!name->tid)
+		return (struct thread){};
+	return (struct thread){ intern_n(name->comm, COMM_LEN), name->pid, name->tid };
+}
+
 const char *lock_contention__comm(struct lock_contention *con, const struct task_name *task)
 {
 	const char *name =

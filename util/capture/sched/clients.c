@@ -6,18 +6,16 @@
 
 #include "sched.skel.h"
 
-static void on_return(struct loops *all, const struct loop *loop)
+static void on_served(struct loops *all, const struct loop *loop, const struct client *client)
 {
-	struct threads_source *ts = container_of(all, struct threads_source, loops);
-
-	vec__for_each(client, &loop->clients)
-		seen_waits__end(&ts->client_waits, client->id, loop->seen_at, OUTCOME_ACQUIRED);
+	seen_waits__end(&container_of(all, struct threads_source, loops)->client_waits, client->id,
+			loop->seen_at, OUTCOME_ACQUIRED);
 }
 
 void threads__open_loops(struct threads_source *ts)
 {
 	ts->loops = (struct loops){ ts->skel->progs.read_loop, &ts->skel->bss->loop_reading,
-				    .on_return = on_return };
+				    &ts->unwinder->processes, .on_served = on_served };
 	ts->client_waits = (struct seen_waits){ ts->con.window, .lists_blocked = ts->con.lists_blocked };
 }
 
@@ -28,18 +26,17 @@ static void add_clients(struct threads_source *ts, const struct loop *loop)
 
 	thread.comm = vm__thread_name(vms__of_pid(&ts->unwinder->vms, thread.pid), thread.id) ?:
 			      thread.comm;
+	window__add_holder(ts->con.window, lock, loop->seen_at, thread);
 	vec__for_each(client, &loop->clients) {
 		struct wait *wait = seen_waits__find(&ts->client_waits, client->id);
 
-		if (!wait) {
+		if (!wait)
 			wait = seen_waits__begin(&ts->client_waits,
 						 &(struct wait){ .begin = client->since,
 								 .lock = lock,
 								 .waiter = client__thread(client, loop),
 								 .traits = HAS_SEEN_HOLDERS,
 								 .is_counted = true });
-			window__add_holder(ts->con.window, lock, client->since, thread);
-		}
 		wait->key = loop__key(loop);
 	}
 }

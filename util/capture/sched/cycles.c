@@ -6,6 +6,7 @@
 #include "capture/sched/calls.h"
 #include "capture/sched/doing.h"
 #include "capture/sched/threads.h"
+#include "runtime/hints.h"
 #include "event/goroutines.h"
 #include "runtime/runtime.h"
 
@@ -85,12 +86,6 @@ static enum cause_kind kind_of_activity(const struct cycle_record *record,
 	}
 }
 
-struct thread task_name__thread(const struct task_name *name)
-{
-	if (!name->tid)
-		return (struct thread){};
-	return (struct thread){ intern_n(name->comm, COMM_LEN), name->pid, name->tid };
-}
 
 /* "write" for glibc's "__GI___libc_write". */
 static const char *call_of(const struct named_stack *user, int number)
@@ -237,6 +232,8 @@ void threads__add_sample(struct threads_source *ts, const struct sample_record *
 	if (user.stack || kernel.stack)
 		window__add_sample(ts->con.window, record->task.tid, &sample);
 	threads__see_runner(ts, record, &user);
+	if (user.hints & HINT_WORKER)
+		loops__meet_worker(&ts->loops, task_name__thread(&record->task), record->is_target);
 	if (record->is_of_look)
 		return;
 	if (user.stack && window__has_goroutines(ts->con.window, record->task.pid))

@@ -93,7 +93,7 @@ static void unwind(struct threads_source *ts, const struct thread_report *report
 		return;
 	threads__keep_sleep(ts, report, &stack);
 	threads__see_sleeper(ts, &report->task.name, report->cycle.left, &stack.named);
-	if (stack.named.hints & HINT_IN_LOOP)
+	if (stack.named.hints & (HINT_IN_LOOP | HINT_WORKER))
 		loops__meet(&ts->loops, &report->task, stack.named.hints,
 			    report->flags & REPORT_IS_OF_TARGET);
 }

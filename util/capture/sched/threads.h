@@ -53,7 +53,6 @@ struct met_sleep {
 /* cycles.c: names records. */
 struct named_stack threads__name_kernel_stack(struct lock_contention *con, const u64 *words,
 					      size_t nr);
-struct thread task_name__thread(const struct task_name *name);
 struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_record *record);
 /* Of a thread in the target, for the verdict. */
 void threads__add_time(struct threads_source *ts, const struct cycle_record *record,

@@ -56,6 +56,7 @@ void thread_list__open(struct inspector *in)
 		in->skel = skel;
 		in->loops.program = reads_loops ? skel->progs.read_loop : NULL;
 		in->loops.reading = &skel->bss->loop_reading;
+		in->loops.processes = &in->unwinder->processes;
 		return;
 	}
 	blocked_bpf__destroy(skel);

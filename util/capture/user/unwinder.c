@@ -379,8 +379,16 @@ static size_t find_runtime_caller(const struct user_frame *const *frames, size_t
 
 static void add_hints(const struct called_stack *s, struct named_stack *named)
 {
+	size_t worker;
+
 	named->hints = hints__of(s->frames, s->nr, s->caller, named->kind);
 	named->own_frame = hints__own_frame(s->frames, s->nr, named->stack);
+	worker = runtime__find_worker(s->process, s->frames, s->ips, s->nr);
+	if (worker < s->nr)
+		named->hints |= HINT_WORKER;
+	/* At most a wrapper lies between its own function and its rest. */
+	if (worker < s->nr && worker <= s->caller + 1 && named->kind == PRIMITIVE_CONDVAR)
+		named->hints |= HINT_IDLE;
 	named->pool = pool_use__of(s->frames, s->nr, named->hints);
 	if (named->pool && primitive__may_be_pool(named->kind) &&
 	    pool_use__is_proof(named->pool, named->pool->want))
