@@ -81,6 +81,7 @@ enum insn_kind {
 	INSN_CALL_POINTER,     /* an indirect one */
 	INSN_JUMP,	       /* a direct one, conditional or not: its target */
 	INSN_TAKE_ADDRESS,     /* of static data: that address */
+	INSN_USE_CONSTANT,     /* that may be one, in a program at a fixed place: the constant */
 	INSN_LOAD_POINTER,     /* from a static variable: its address */
 	INSN_LOAD_POINTERS,    /* two in a row: the first one's address */
 	INSN_COMPARE_VARIABLE, /* a static one, or its load for that: its address */

@@ -273,7 +273,8 @@ u64 pools__wait(struct pools *all, struct thread thread, const struct pool_wait 
 	pool->want = wait->want;
 	pool->size = wait->size;
 	pool->lenders = use->lenders ?: pool->lenders;
-	pool->state.name = use->name ?: pool->state.name;
+	pool->state.name = wait->want == WANTS_RESULT ? intern("executor") :
+							use->name ?: pool->state.name;
 	pool->is_proved |= pool_use__is_proof(use, wait->want);
 	pool->is_in_work |= use->is_in_work;
 	pool->is_named |= pool_use__has_name_of_pool(use);

@@ -259,6 +259,7 @@ static struct section find_section(struct builder *b, struct bottleneck_key key,
 {
 	const struct stack *release = release_of(finding), *stack = stack_of_holder(finding);
 	bool is_of_pool = link__is(finding__last_link(finding), KIND_PTHREAD_POOL);
+	bool is_of_loop = link__is(finding__last_link(finding), KIND_PTHREAD_LOOP);
 	size_t first, end;
 	u64 most = 0;
 
@@ -270,7 +271,7 @@ static struct section find_section(struct builder *b, struct bottleneck_key key,
 		return section_by_release(b, key, finding, release);
 	if (!stack)
 		return (struct section){};
-	if (link__is(finding__last_link(finding), KIND_PTHREAD_LOOP) && callback_of(stack))
+	if (is_of_loop && callback_of(stack))
 		return section_at(callback_of(stack));
 	first = stack__own_frame(stack);
 	end = end_of(stack);
@@ -283,6 +284,9 @@ static struct section find_section(struct builder *b, struct bottleneck_key key,
 							      !stack->frames[i - 1].is_library)]);
 		most = MAX(most, use->passed_ns);
 	}
+	/* It may have been called from any section, as assembly with no unwind table is. */
+	if (stack->is_cut && stack->depth == 1 && (is_of_pool || is_of_loop))
+		return (struct section){};
 	while (use_of(b, key, &stack->frames[first])->passed_ns < most / 100 * NEARLY_ALL_PERCENT)
 		first++;
 	return section_at(&stack->frames[first]);

@@ -67,8 +67,8 @@ static const char *advice_for_pool(const struct link *pool, enum cause_kind kind
 		return "Look for code that takes a share and never gives it back, as after an "
 		       "exception, or that asks for a second while it has one. A larger pool would "
 		       "only put this off.";
-	/* That is a lock. */
-	if (pool->mode == intern("1 in use"))
+	/* A lock among processes is made of a semaphore. */
+	if (pool->mode == intern("1 in use") && pool->lock && strcasestr(pool->lock, "lock"))
 		return NULL;
 	if (kind == CAUSE_SLEEP)
 		return "Give the share back before the sleep, or give this work a pool of its own.";

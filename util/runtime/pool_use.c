@@ -108,6 +108,14 @@ static size_t read_want(struct pool_use *use, const struct runtime *runtime,
 	return i;
 }
 
+/* A Go type is named with its package, as "sql.DB" is. */
+static const char *name_of_lender(const struct user_frame *frame, const struct method *method)
+{
+	if (frame->vm || !frame->package)
+		return intern(method->class);
+	return internf("%s.%s", basename(frame->package), method->class);
+}
+
 /* Returns the index past the outermost lender, or 0. */
 static size_t read_lenders(struct pool_use *use, const struct runtime *runtime,
 			   const struct user_frame *const *frames, size_t nr)
@@ -123,7 +131,7 @@ static size_t read_lenders(struct pool_use *use, const struct runtime *runtime,
 		method = method_of(frames[i]->function);
 		if (is_lender(&method)) {
 			if (!has_pool_class && *method.class && (!end || matches(POOL_CLASS, method.class)))
-				use->name = intern(method.class);
+				use->name = name_of_lender(frames[i], &method);
 			has_pool_class |= matches(POOL_CLASS, method.class);
 			use->lenders = frames[i]->package ?: use->lenders;
 			end = i + 1;

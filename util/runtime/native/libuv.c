@@ -30,7 +30,8 @@ static void list_variables(struct binary *binary, u64 start, int depth, u64_vec 
 		    binary__function_start(binary, insn.operand) == insn.operand)
 			list_variables(binary, insn.operand, depth - 1, variables);
 		/* What has no bytes in the file begins as zeros. */
-		if (insn.kind == INSN_TAKE_ADDRESS && binary__has_address(binary, insn.operand) &&
+		if ((insn.kind == INSN_TAKE_ADDRESS || insn.kind == INSN_USE_CONSTANT) &&
+		    binary__has_address(binary, insn.operand) &&
 		    !binary__bytes(binary, insn.operand, 1) && !u64_vec__has(variables, insn.operand))
 			vec__push(variables, insn.operand);
 	}
