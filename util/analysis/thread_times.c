@@ -8,6 +8,7 @@
  */
 #include "analysis/thread_times.h"
 #include "analysis/hot_spots.h"
+#include "analysis/rest.h"
 #include "analysis/spins.h"
 
 /* Past the first, threads are not told apart. Past twice as many, neither are places. */
@@ -267,6 +268,7 @@ void thread_times__take(struct thread_times *times, struct diagnosis *diagnosis)
 	struct pool *pool;
 	u64 weight = 0;
 
+	rest__find(&times->parts);
 	map__for_each(part, &times->parts) {
 		part->doing.is_understood |= times->own_pid && part->who.pid == times->own_pid;
 		if (part->doing.activity == ACTIVITY_RUNNING) {

@@ -226,14 +226,18 @@ static void forget_pool(struct pools *all, struct pool *pool)
 	map__remove(&all->pools, pool);
 }
 
-/* Futures are as many as their waiters, and a bare condition may have producers and consumers. */
+/*
+ * Futures are as many as their waiters, and a lender may give each a condition of its own. A bare
+ * condition may have both producers and consumers.
+ */
 static u64 id_of(const struct member *member, const struct pool_wait *wait)
 {
 	const struct pool_use *use = member->now.use;
 	u64 id = wait->want == WANTS_RESULT ? 0 : wait->object;
 
-	if (!id)
-		id = (u64)(use->is_in_lender && use->name ? use->name : use->taker);
+	if (use->is_in_lender && use->name)
+		id = (u64)use->name;
+	id = id ?: (u64)use->taker;
 	if (wait->want == WANTS_SIGNAL)
 		id += (u64)use->taker * GOLDEN_RATIO;
 	id = (id * GOLDEN_RATIO + wait->want) * GOLDEN_RATIO;

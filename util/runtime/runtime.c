@@ -16,6 +16,7 @@
 	X(abseil)      \
 	X(openmp)      \
 	X(libuv)       \
+	X(node)        \
 	X(rust)        \
 	X(parking_lot) \
 	X(go)          \

@@ -148,4 +148,5 @@ void turns__release(struct turns *turns)
 	while ((place = map__next(&turns->places, NULL)))
 		forget_place(turns, place);
 	map__clear(&turns->waits);
+	followers__release(&turns->followers);
 }

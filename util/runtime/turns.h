@@ -17,12 +17,14 @@
 #define PERF_LOCKS_RUNTIME_TURNS_H
 
 #include "base/map.h"
+#include "runtime/followers.h"
 #include "symbol/user_stack.h"
 
 /* All zeros is one that knows nothing. */
 struct turns {
 	struct map places; /* by their paths */
 	struct map waits;  /* the path of each thread's latest wait at each instruction or object */
+	struct followers followers; /* the reverse: locks that are queues of workers */
 };
 
 /* The paths are those of turns__path(). */

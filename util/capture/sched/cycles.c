@@ -2,7 +2,6 @@
 /* Names the records of what threads did, and settles the kind of each sleep. */
 #include "base/intern.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "capture/sched/calls.h"
 #include "capture/sched/doing.h"
 #include "capture/sched/threads.h"
@@ -11,7 +10,6 @@
 #include "runtime/runtime.h"
 
 #define MAX_CLIENTS 16384
-#define LONGEST_NAP_NS (12 * NSEC_PER_MSEC)
 
 struct backend_client {
 	struct task_entry backend;
@@ -131,8 +129,8 @@ static struct doing doing_in_sleep(const struct cycle_record *record,
 	evidence.activity = polls_many ? ACTIVITY_POLL : record->activity;
 	evidence.call = record->call;
 	evidence.polls_one_file = !polls_many;
-	evidence.is_nap = !(record->flags & CYCLE_IS_OPEN) &&
-			  record->woken - record->left <= LONGEST_NAP_NS;
+	evidence.slept_ns = record->woken - record->left;
+	evidence.has_ended = !(record->flags & CYCLE_IS_OPEN);
 	evidence.runs_no_program = record->flags & CYCLE_IS_OF_KERNEL;
 	return doing__of(&evidence);
 }
@@ -161,6 +159,9 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 		cycle->waker = task_name__thread(&record->waker);
 	cycle->stamp.kind = kind;
 	cycle->doing = doing_in_sleep(record, user);
+	/* With goroutines, a thread's sleep on a futex is their scheduler's. */
+	cycle->doing.is_understood |= record->activity == ACTIVITY_FUTEX && !user->stack &&
+				      window__has_goroutines(ts->con.window, record->task.pid);
 	cycle->place.kernel_stack = kernel.stack;
 	/* A poll on behalf of a read would only mislead. */
 	if (kind != CAUSE_DISK || !(record->flags & CYCLE_POLLS_MANY))

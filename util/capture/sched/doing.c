@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "capture/sched/doing.h"
 #include "base/intern.h"
+#include "base/units.h"
 #include "capture/families.h"
 #include "capture/sched/calls.h"
 #include "runtime/go/go.h"
+
+#define LONGEST_NAP_NS (12 * NSEC_PER_MSEC)
 
 static bool is_understood(const struct evidence *e)
 {
@@ -41,7 +44,8 @@ static bool spins(const struct evidence *e)
 		return false;
 	if (e->activity == ACTIVITY_RUNNING)
 		return e->hints & HINT_SPINS;
-	return e->is_nap && (e->activity == ACTIVITY_TIMER || e->primitive == PRIMITIVE_SLEEP);
+	return e->has_ended && e->slept_ns <= LONGEST_NAP_NS &&
+	       (e->activity == ACTIVITY_TIMER || e->primitive == PRIMITIVE_SLEEP);
 }
 
 struct doing doing__of(const struct evidence *evidence)

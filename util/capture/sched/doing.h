@@ -15,7 +15,8 @@ struct evidence {
 	u32 hints, own_frame; /* see runtime/hints.h */
 	bool polls_one_file;  /* which is not known */
 	bool runs_no_program;
-	bool is_nap; /* the sleep has ended within a few milliseconds */
+	u64 slept_ns; /* so far; 0 if that is not known */
+	bool has_ended;
 };
 
 struct doing doing__of(const struct evidence *evidence);

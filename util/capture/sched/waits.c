@@ -224,6 +224,15 @@ void threads__meet_wait(struct threads_source *ts, const struct look *look,
 		met = resume(ts, report, thread) ?: begin_wait(ts, look, report, thread);
 	if (!met || met->is_idle)
 		return;
+	/* See runtime/followers.h. */
+	if ((thread->wait.flags & WAIT_IS_IDLE) && !(met->lock.flags & WAIT_IS_IDLE) &&
+	    followers__wait_at(&ts->unwinder->turns.followers, details->stack.named.stack) &&
+	    !ts->opts->idle) {
+		met->is_idle = true;
+		if (ts->con.lists_blocked)
+			window__add_unblocked(ts->con.window, thread->party.tid, look->time);
+		return;
+	}
 	met->open_at = look->time;
 	/* The process may end with its wait. */
 	containers__find(thread->party.pid);

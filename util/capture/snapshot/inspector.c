@@ -232,6 +232,15 @@ void inspector__survey(struct inspector *in)
 	}
 }
 
+static void review(struct inspector *in)
+{
+	for_each_finder(family, in)
+	{
+		if (family->finder->review)
+			family->finder->review(in);
+	}
+}
+
 void inspector__explain_added(struct inspector *in)
 {
 	vec__for_each(thread, &in->snapshot.threads) {
@@ -263,6 +272,7 @@ void inspector__look(struct inspector *in)
 		if (in->snapshot.threads.at[i].is_target)
 			explain_chain(in, i, &last);
 	}
+	review(in);
 	if (!in->is_for_trace)
 		follow_pools_and_loops(in, &last);
 	processes->patience_ns = patience_ns;

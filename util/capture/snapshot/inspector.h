@@ -67,6 +67,8 @@ struct lock_finder {
 	void (*survey)(struct inspector *in, void *data);
 	/* Sets the thread's wait if that is for such a lock, and may add to its party. */
 	void (*explain)(struct inspector *in, void *data, struct thread_snapshot *thread);
+	/* After that: corrects the waits that only other threads could tell about. */
+	void (*review)(struct inspector *in);
 	void (*close)(void *data);
 	/*
 	 * Only for one that is quick enough for the looks of a trace: @waker has ended the sleep.

@@ -88,6 +88,50 @@ static bool is_in_wait(const struct inspector *in, const struct thread_snapshot 
 	       (thread->state == 'S' || (thread->state == 'R' && in->window));
 }
 
+static struct base_sleep base_sleep_of(struct inspector *in, const struct thread_snapshot *thread)
+{
+	const struct thread_details *details = inspector__details(in, thread);
+	bool is_native = details->stack.process && !details->stack.process->vm;
+
+	return (struct base_sleep){ thread->party.pid, thread->party.tid,
+				    is_native && thread->state == 'S' ? details->stack.named.stack : NULL,
+				    details->record.since ?: in->snapshot.time, thread->switches };
+}
+
+static bool may_follow(const struct thread_snapshot *thread)
+{
+	const struct row_key *key = &thread->wait.key;
+
+	return key->source == SOURCE_PTHREAD && thread__is_blocked(thread) &&
+	       (key->type == lock_kind__type(KIND_PTHREAD_MUTEX) ||
+		key->type == lock_kind__type(KIND_PTHREAD_FUTEX));
+}
+
+static void review(struct inspector *in)
+{
+	struct followers *followers = &in->unwinder->turns.followers;
+
+	vec__for_each(thread, &in->snapshot.threads) {
+		const struct base_sleep sleep = base_sleep_of(in, thread);
+
+		if (thread->wait.key.source == SOURCE_PTHREAD && (thread->wait.flags & WAIT_IS_IDLE) &&
+		    !followers__wait_at(followers, sleep.stack))
+			followers__see_idler(followers, &sleep);
+	}
+	vec__for_each(thread, &in->snapshot.threads) {
+		const struct base_sleep sleep = base_sleep_of(in, thread);
+
+		if (may_follow(thread))
+			followers__see_waiter(followers, &sleep, thread->wait.holder);
+	}
+	vec__for_each(thread, &in->snapshot.threads) {
+		if (may_follow(thread) && followers__wait_at(followers, base_sleep_of(in, thread).stack)) {
+			thread->wait.flags |= WAIT_IS_IDLE;
+			thread->wait.holder = 0;
+		}
+	}
+}
+
 static void explain(struct inspector *in, void *data __maybe_unused, struct thread_snapshot *thread)
 {
 	struct thread_details *details = inspector__details(in, thread);
@@ -104,8 +148,8 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 		sleep.parked = sleep.stack->parked;
 	if (!vm_waits__explain(in, thread, &sleep, &lock)) {
 		lock = futex__identify(&sleep);
-		if (!in->window ||
-		    !futex__is_idle(&in->unwinder->turns, sleep.stack, lock.primitive))
+		if (!followers__wait_at(&in->unwinder->turns.followers, sleep.stack->stack) &&
+		    (!in->window || !futex__is_idle(&in->unwinder->turns, sleep.stack, lock.primitive)))
 			find_native_holder(in, thread, &sleep, &lock);
 	}
 	key->source = SOURCE_PTHREAD;
@@ -132,4 +176,8 @@ static bool take_wake_up(struct inspector *in, const struct thread_details *slee
 	return futex__is_release(stack);
 }
 
-const struct lock_finder futex_finder = { .explain = explain, .take_wake_up = take_wake_up };
+const struct lock_finder futex_finder = {
+	.explain = explain,
+	.review = review,
+	.take_wake_up = take_wake_up,
+};

@@ -93,7 +93,8 @@ struct futex_lock futex__identify(const struct futex_sleep *sleep)
 	if (is_parked_in_vm(parked.as) || (stack->runtime && stack->runtime->vm)) {
 		lock.primitive = vm__settle(stack->runtime, stack->kind, parked.as, parked.object,
 					    &lock.addr);
-		if (lock.primitive == PRIMITIVE_POOL && !parked.as && stack->pool->sleeps_alone)
+		if (lock.primitive == PRIMITIVE_POOL &&
+		    (stack->pool->is_in_lender || (!parked.as && stack->pool->sleeps_alone)))
 			lock.addr = 0;
 		lock.traits = traits_in_vm(lock.primitive, parked.as);
 		lock.runtime = runtime__that_has(lock.primitive) ?: lock.runtime;
@@ -125,6 +126,8 @@ bool futex__is_idle(const struct turns *turns, const struct named_stack *stack,
 {
 	if (stack->idleness != IDLENESS_OF_TYPE)
 		return stack->idleness != IDLENESS_BUSY;
+	if (followers__wait_at(&turns->followers, stack->stack))
+		return true;
 	return lock_kind__is_idle(primitive_kinds[primitive]) &&
 	       !turns__are_taken_at(turns, stack->path);
 }
@@ -134,7 +137,8 @@ bool futex__is_lock(const struct turns *turns, const struct futex_sleep *sleep,
 {
 	const struct named_stack *stack = sleep->stack;
 
-	if (primitive == PRIMITIVE_FUTEX && stack->idleness == IDLENESS_OF_TYPE)
+	if (primitive == PRIMITIVE_FUTEX && stack->idleness == IDLENESS_OF_TYPE &&
+	    !followers__wait_at(&turns->followers, stack->stack))
 		return home_made__is_mutex(sleep->call_type,
 					   stack->passes_two || !stack->has_caller) ||
 		       turns__are_taken_at(turns, stack->path);

@@ -115,8 +115,8 @@ static void find_pool(struct inspector *in, struct vm *vm, struct thread_snapsho
 						 .is_shared = !(record->args[1] & FUTEX_PRIVATE_FLAG) };
 	if (details->pool_wait.is_shared)
 		thread->wait.flags &= ~WAIT_IS_PRIVATE;
-	/* Each has a future of its own. */
-	if (use->want == WANTS_RESULT)
+	/* That is only the waiter's own. */
+	if (use->want == WANTS_RESULT || use->is_in_lender)
 		lock->addr = 0;
 }
 

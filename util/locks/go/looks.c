@@ -307,11 +307,13 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 
 /* Returns whether it is in a wait for a pool, as the next look will find. */
 static bool look_for_pool(struct visitor *v, const struct goroutine *goroutine,
-			  const struct pool_use *use)
+			  const struct pool_use *use, struct doing *doing)
 {
 	const struct pool_wait wait = goroutine__pool_wait(&v->process, goroutine, use);
 	bool is_proved = wait.want && pool_use__is_proof(use, wait.want);
 
+	if (wait.want)
+		doing->type = lock_kind__type(KIND_PTHREAD_SEMAPHORE);
 	if (is_proved || wait.want == WANTS_SHARE ||
 	    (wait.want && ++*(u32 *)map__get(&v->awaited, &wait.object, sizeof(u64), sizeof(u32)) > 1))
 		go_tracee__suspect_pool(v->tracee, v->time);
@@ -330,10 +332,12 @@ static void survey(const struct goroutine *goroutine, void *context)
 	    stack.type != GO_NO_LOCK)
 		return;
 	named = name_stack(v, &stack);
-	if (!named.stack || named.is_all_locking || look_for_pool(v, goroutine, named.pool) ||
-	    !v->go->user.opts->gives_verdict)
+	if (!named.stack || named.is_all_locking)
 		return;
-	part.doing = doing__of_goroutine(stack.frames, stack.nr_frames);
+	if (v->go->user.opts->gives_verdict)
+		part.doing = doing__of_goroutine(stack.frames, stack.nr_frames);
+	if (look_for_pool(v, goroutine, named.pool, &part.doing) || !v->go->user.opts->gives_verdict)
+		return;
 	part.who = (struct party){ .comm = goroutine__name(v->process.process, goroutine->start),
 				   .pid = v->tracee->pid,
 				   .tid = goroutine_id(v->tracee->pid, goroutine->addr),

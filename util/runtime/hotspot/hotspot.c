@@ -27,6 +27,7 @@ static const char *const locking_code[] = {
 	"java.lang.VirtualThread.sleep*",
 	"java.lang.System$*",
 	"java.util.concurrent.TimeUnit",
+	"java.util.concurrent.ForkJoinPool.*anagedBlock",
 	"java.io.File*",
 	"java.io.RandomAccessFile",
 	"java.net.Socket*",
