@@ -2,8 +2,8 @@
 /*
  * Reads which clients of an epoll set are waiting to be served: see util/capture/loops.h.
  *
- * The set's list of ready files is walked without its lock, so the walk has a bound. A file stays on
- * that list after it has been served, so each socket's own queue is looked at too.
+ * The set's list of ready files is walked without its lock, so the walk has a bound. A file stays
+ * on that list after it has been served, so each socket's own queue is looked at too.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_LOOP_BPF_H
 #define PERF_LOCKS_BPF_SKEL_LOOP_BPF_H
@@ -72,14 +72,15 @@ static __always_inline struct eventpoll *epoll_set_of(__u64 files, __u32 fd)
 	struct file *file = file_of(files, fd);
 	__u64 name = 0;
 
-	bpf_probe_read_kernel(&name, sizeof(name),
-			      BPF_CORE_READ((struct file___more *)file, f_path.dentry, d_name.name));
+	bpf_probe_read_kernel(
+		&name, sizeof(name),
+		BPF_CORE_READ((struct file___more *)file, f_path.dentry, d_name.name));
 	return name == EPOLL_NAME ? BPF_CORE_READ(file, private_data) : NULL;
 }
 
 static long note_epoll_set(__u32 fd, __u64 *files)
 {
-	loop_reading.sets |= (__u64)!!epoll_set_of(*files, fd) << (fd % 64);
+	loop_reading.sets |= (__u64) !!epoll_set_of(*files, fd) << (fd % 64);
 	return 0;
 }
 

@@ -20,7 +20,7 @@ struct task_record {
 	struct task_name name;
 	__u32 own_id; /* in its own pid namespace */
 	__u32 kernel_id;
-	__u32 parent; /* its process */
+	__u32 parent;  /* its process */
 	__u64 address; /* of its task; 0 if it was read from /proc */
 	__u64 started, switches;
 	__u64 space;	  /* its first: see user_data.h. 0 if that is not known */

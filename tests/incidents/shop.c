@@ -270,16 +270,11 @@ static void start_yield(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "index", start_index },
-		{ "journal", start_journal },
-		{ "counters", start_counters },
-		{ "log", start_log },
-		{ "prices", start_prices },
-		{ "backup", start_backup },
-		{ "orders", start_orders },
-		{ "fork", start_fork },
-		{ "yield", start_yield },
-		{ 0 },
+		{ "index", start_index },	{ "journal", start_journal },
+		{ "counters", start_counters }, { "log", start_log },
+		{ "prices", start_prices },	{ "backup", start_backup },
+		{ "orders", start_orders },	{ "fork", start_fork },
+		{ "yield", start_yield },	{ 0 },
 	};
 
 	return run_scenario(scenarios, argc, argv);

@@ -109,7 +109,8 @@ void looks__cut_by_holders(struct window *window, const struct wait *wait, piece
 {
 	const u64 woken = wait->woken ?: wait->end;
 	struct fact_range facts = window__facts(window, wait->lock, wait->begin, woken);
-	struct piece piece = { wait->begin, .blame = BLAME_UNKNOWN, .is_lost = facts.cut_at >= woken };
+	struct piece piece = { wait->begin, .blame = BLAME_UNKNOWN,
+			       .is_lost = facts.cut_at >= woken };
 	bool is_hold_open = false, is_first = true;
 
 	pieces->nr = 0;

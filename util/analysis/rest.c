@@ -13,10 +13,12 @@
 #define LONGEST_NAME 128
 
 #define WORK "@(task|job|work|event|message|request)?(s)"
-#define ASKS_FOR_WORK "@(*@(get|next|pop|take|fetch|for|await|process*)?(_)" WORK "|*queue*@(pop|take)*)"
+#define ASKS_FOR_WORK \
+	"@(*@(get|next|pop|take|fetch|for|await|process*)?(_)" WORK "|*queue*@(pop|take)*)"
 #define RESOURCE "permit|slot|token|conn|buffer|lock"
 #define OF_RESOURCE "*@(acquire|borrow|reserve|alloc|" RESOURCE ")*"
-#define ASKS_FOR_RESOURCE "*@(acquire|borrow|@(get|take|wait)*@(" RESOURCE ")|pool?(_|::|.)@(get|take))*"
+#define ASKS_FOR_RESOURCE \
+	"*@(acquire|borrow|@(get|take|wait)*@(" RESOURCE ")|pool?(_|::|.)@(get|take))*"
 
 static bool is_like(const char *pattern, const struct frame *frame)
 {
@@ -53,7 +55,8 @@ static bool may_rest(const struct time_group *part)
 		return naps(part);
 	if (is_goroutine(part->who.tid))
 		return part->doing.activity == ACTIVITY_FUTEX && !type;
-	return part->doing.activity == ACTIVITY_IDLE || type == lock_kind__type(KIND_PTHREAD_CONDVAR) ||
+	return part->doing.activity == ACTIVITY_IDLE ||
+	       type == lock_kind__type(KIND_PTHREAD_CONDVAR) ||
 	       type == lock_kind__type(KIND_PTHREAD_SEMAPHORE);
 }
 
@@ -76,8 +79,8 @@ static bool rests(const struct time_group *part, u32 nr_alike)
 		if (strstr(place->call, "send"))
 			return false;
 		/* The second is that of a loop over a channel. */
-		asks_for_work |= nr <= FEW_FRAMES + 1 && (strstr(place->call, "select") ||
-							  strstr(place->call, "recv2"));
+		asks_for_work |= nr <= FEW_FRAMES + 1 &&
+				 (strstr(place->call, "select") || strstr(place->call, "recv2"));
 	}
 	if (naps(part))
 		return nr_alike == 1 && is_like("*wait*", &place->stack->frames[nr > 2]) &&
@@ -85,7 +88,8 @@ static bool rests(const struct time_group *part, u32 nr_alike)
 	/* No lock is waited for in other calls. And each goroutine begins with a wrapper. */
 	if (part->doing.activity == ACTIVITY_IDLE)
 		return nr_alike == 1;
-	return asks_for_work || (nr_alike == 1 && nr <= FEW_FRAMES + (size_t)is_goroutine(part->who.tid));
+	return asks_for_work ||
+	       (nr_alike == 1 && nr <= FEW_FRAMES + (size_t)is_goroutine(part->who.tid));
 }
 
 static u32 *alike(struct map *counts, const struct time_group *part)

@@ -24,8 +24,8 @@ static void add_finding(struct diagnosis *diagnosis, const struct time_group *gr
 					  .type = group->doing.type,
 					  .lock = place__function(&group->who.place) };
 	if (running_ns && diagnosis->cpu_ns)
-		finding.chain->mode = internf("%s of the CPUs",
-					      format_percent(percent, running_ns, diagnosis->cpu_ns));
+		finding.chain->mode = internf(
+			"%s of the CPUs", format_percent(percent, running_ns, diagnosis->cpu_ns));
 	diagnosis__add(diagnosis, &finding);
 }
 

@@ -206,11 +206,11 @@ static void add_hot_spots(struct grouping *g, struct pool *pool, u64 ns)
 		struct time_group part = pool->sum;
 
 		part.who.place = spot->place;
-		part.doing = (struct doing){
-			.type = spot->kind == SPOT_OF_SPIN ? lock_kind__type(KIND_PTHREAD_SPIN) : NULL,
-			.activity = ACTIVITY_RUNNING,
-			.is_understood = spot->kind == SPOT_OF_WORK
-		};
+		part.doing = (struct doing){ .type = spot->kind == SPOT_OF_SPIN ?
+							     lock_kind__type(KIND_PTHREAD_SPIN) :
+							     NULL,
+					     .activity = ACTIVITY_RUNNING,
+					     .is_understood = spot->kind == SPOT_OF_WORK };
 		part.ns = scale(ns, spot->weight, weight);
 		/* The first of its threads brings all of the time, and the others are only counted.
 		 */

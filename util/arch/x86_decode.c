@@ -80,7 +80,8 @@ static void classify(const cs_insn *raw, struct insn *insn)
 		   first->reg == X86_REG_SI && second->type == X86_OP_IMM) {
 		insn->kind = INSN_COMPARE_ARG2;
 		insn->operand = (u16)second->imm;
-	} else if ((raw->id == X86_INS_MOV || raw->id == X86_INS_CMP) && second->type == X86_OP_IMM) {
+	} else if ((raw->id == X86_INS_MOV || raw->id == X86_INS_CMP) &&
+		   second->type == X86_OP_IMM) {
 		insn->kind = INSN_USE_CONSTANT;
 		insn->operand = second->imm;
 	}

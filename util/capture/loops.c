@@ -61,7 +61,8 @@ static struct loop *claim(struct loops *all, const struct task_record *task, u32
 	if (loop)
 		end_absence(all, loop);
 	else
-		loop = map__add(&all->loops, (u32[]){ name->pid, fd }, 2 * sizeof(u32), sizeof(*loop));
+		loop = map__add(&all->loops, (u32[]){ name->pid, fd }, 2 * sizeof(u32),
+				sizeof(*loop));
 	loop->is_shared = loop->thread.id && loop->is_guess == is_guess;
 	loop->is_guess = is_guess;
 	loop->thread = task_name__thread(name);
@@ -69,8 +70,10 @@ static struct loop *claim(struct loops *all, const struct task_record *task, u32
 	return loop;
 }
 
-/* A loop that hangs is never seen in its poll. Its thread is known by its stack, or is the main one. */
-static void guess(struct loops *all, const struct task_record *task, bool is_in_loop, bool is_target)
+/* A loop that hangs is never seen in its poll. Its thread is known by its stack, or is the main
+ * one. */
+static void guess(struct loops *all, const struct task_record *task, bool is_in_loop,
+		  bool is_target)
 {
 	const struct loop_args args = { task->address, task->kernel_id, ANY_EPOLL_SET };
 
@@ -116,7 +119,8 @@ void loops__meet(struct loops *all, const struct task_record *task, u32 hints, b
 	if (hints & HINT_WORKER)
 		loops__meet_worker(all, task_name__thread(&task->name), is_target);
 	if (thread)
-		thread->is_at_rest = thread->is_worker && task->call == SYS_futex && task->state == 'S' &&
+		thread->is_at_rest = thread->is_worker && task->call == SYS_futex &&
+				     task->state == 'S' &&
 				     (!(hints & HINT_WORKER) || (hints & HINT_IDLE));
 	if (!all->program || !task->address || !task->space ||
 	    (!thread && !polls && !is_in_loop && tid != task->name.pid))
@@ -178,8 +182,9 @@ static void update_clients(struct loops *all, struct loop *loop, struct map *tok
 	loop->clients.nr = nr;
 	map__for_each(is_known, tokens) {
 		if (!*is_known && loop->clients.nr < MAX_CLIENTS)
-			vec__push(&loop->clients, (struct client){ *(const u64 *)map__key(is_known), time,
-								   client_id(all->nr_clients++) });
+			vec__push(&loop->clients,
+				  (struct client){ *(const u64 *)map__key(is_known), time,
+						   client_id(all->nr_clients++) });
 	}
 	map__clear(tokens);
 	loop->seen_at = time;
@@ -188,7 +193,8 @@ static void update_clients(struct loops *all, struct loop *loop, struct map *tok
 static bool has_resting_worker(const struct loops *all, const struct loop *pool)
 {
 	vec__for_each(worker, &pool->workers) {
-		const struct known_thread *thread = map__find(&all->threads, &worker->id, sizeof(u32));
+		const struct known_thread *thread =
+			map__find(&all->threads, &worker->id, sizeof(u32));
 
 		if (thread && thread->is_at_rest)
 			return true;
@@ -226,9 +232,9 @@ static void take_reading(struct loops *all, struct loop *loop, u64 time)
 	update_clients(all, loop, &tokens, time);
 	loop->has_listener |= has_listener;
 	/* A single connection may be the one that it is serving. */
-	loop->is_long = loop->clients.nr && (loop->clients.nr > 1 || loop->has_listener) &&
-			time - loop->clients.at->since >=
-				(loop->is_guess ? LONG_FOR_A_GUESS_NS : LONG_NS);
+	loop->is_long =
+		loop->clients.nr && (loop->clients.nr > 1 || loop->has_listener) &&
+		time - loop->clients.at->since >= (loop->is_guess ? LONG_FOR_A_GUESS_NS : LONG_NS);
 }
 
 static void forget(struct loops *all, struct loop *loop)

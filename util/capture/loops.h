@@ -12,7 +12,8 @@
  * So a loop that is merely busy, and turns quickly, has no waiters.
  *
  * A loop may also have a pool of threads. The requests in that one's queue are no threads either,
- * and are listed in the same way. While there are any, all its workers are busy, and so its holders.
+ * and are listed in the same way. While there are any, all its workers are busy, and so its
+ * holders.
  */
 #ifndef PERF_LOCKS_CAPTURE_LOOPS_H
 #define PERF_LOCKS_CAPTURE_LOOPS_H

@@ -20,7 +20,7 @@
 struct member {
 	struct sighting now;
 	const struct stack *before;
-	bool is_known; /* it is still where it was seen */
+	bool is_known;		 /* it is still where it was seen */
 	u64 pool, object, since; /* of its present wait */
 	u64 last_pool;		 /* that it has waited for */
 	/* While it keeps a share from that wait: the function that it is bound to be in. */
@@ -95,7 +95,8 @@ static struct site *find_site(struct pool *pool, const struct stack *stack)
 					      i ? function_of(stack->frames[i - 1].name) : NULL };
 
 			if (is_past_taking(taker, key[0]))
-				return map__get(&pool->sites, key, sizeof(key), sizeof(struct site));
+				return map__get(&pool->sites, key, sizeof(key),
+						sizeof(struct site));
 		}
 	}
 	return NULL;
@@ -262,7 +263,8 @@ u64 pools__wait(struct pools *all, struct thread thread, const struct pool_wait 
 	struct pool *pool;
 	size_t taker;
 
-	if (!stack || !(pool_use__is_suspect(use, wait->want) || pool_use__is_proof(use, wait->want)))
+	if (!stack ||
+	    !(pool_use__is_suspect(use, wait->want) || pool_use__is_proof(use, wait->want)))
 		return 0;
 	if (member->pool)
 		return member->pool;
@@ -278,7 +280,8 @@ u64 pools__wait(struct pools *all, struct thread thread, const struct pool_wait 
 	pool->size = wait->size;
 	pool->lenders = use->lenders ?: pool->lenders;
 	pool->state.name = wait->want == WANTS_RESULT ? intern("executor") :
-							use->name ?: pool->state.name;
+			   use->name		      ?:
+							pool->state.name;
 	pool->is_proved |= pool_use__is_proof(use, wait->want);
 	pool->is_in_work |= use->is_in_work;
 	pool->is_named |= pool_use__has_name_of_pool(use);
@@ -302,9 +305,9 @@ static u64 group_of(const char *name)
 
 static void count_release(struct pool *pool, struct member *member, u64 time)
 {
-	struct site *site = site_of(pool, member->now.time <= time && !member->pool ?
-						  member->now.stack :
-						  member->before);
+	struct site *site =
+		site_of(pool, member->now.time <= time && !member->pool ? member->now.stack :
+									  member->before);
 
 	if (site)
 		site->nr_releases++;
@@ -345,7 +348,7 @@ struct count {
 	struct pool *pool;
 	u64 id, time, oldest;
 	struct map futures;
-	struct map stacks;	/* of the holders, to their number */
+	struct map stacks; /* of the holders, to their number */
 	u32 most_alike;
 	u64_vec resting_groups; /* of executors' threads */
 	bool has_free_worker;
@@ -365,8 +368,8 @@ static bool has_share(struct count *count, const struct member *member)
 	const struct site *site;
 
 	/* It is on its way to a wait, or out of one. */
-	if (use && (use->is_in_lender || use->want == WANTS_SHARE) && use->lenders == pool->lenders &&
-	    use->name == pool->state.name && !member->pool)
+	if (use && (use->is_in_lender || use->want == WANTS_SHARE) &&
+	    use->lenders == pool->lenders && use->name == pool->state.name && !member->pool)
 		return false;
 	for (size_t i = 0; use && pool->lenders && i < USED_PACKAGES; i++) {
 		if (use->packages[i] == pool->lenders && (use->is_own || use->is_in_work))
@@ -451,8 +454,8 @@ static bool is_pool(const struct count *count)
 	if (want__is_served(pool->want))
 		return pool->want == WANTS_RESULT && is_exhausted_executor(count);
 	if (pool->nr_wake_ups >= LEAST_TURNS)
-		return pool->nr_turns * 4 >= pool->nr_wake_ups * 3 && pool->nr_turns >= LEAST_TURNS &&
-		       (nr_holders || pool->state.is_pool);
+		return pool->nr_turns * 4 >= pool->nr_wake_ups * 3 &&
+		       pool->nr_turns >= LEAST_TURNS && (nr_holders || pool->state.is_pool);
 	if (pool->nr_turns < pool->nr_wake_ups)
 		return false;
 	if (pool->want == WANTS_SHARE)
@@ -535,7 +538,6 @@ void pools__forget_process(struct pools *all, u32 pid)
 		map__remove(&all->crowds, crowd);
 	}
 }
-
 
 void pools__release(struct pools *all)
 {

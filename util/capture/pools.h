@@ -52,7 +52,8 @@ void pools__see(struct pools *all, const struct sighting *sighting);
 void pools__lose(struct pools *all, struct thread thread);
 void pools__forget(struct pools *all, struct thread thread);
 void pools__forget_process(struct pools *all, u32 pid);
-/* Where it was last seen, it has waited since then. Returns the pool's id; 0 if it cannot be one. */
+/* Where it was last seen, it has waited since then. Returns the pool's id; 0 if it cannot be one.
+ */
 u64 pools__wait(struct pools *all, struct thread thread, const struct pool_wait *wait, u64 since);
 /* A thread has ended a wait for that pool, from this place. */
 void pools__wake(struct pools *all, u64 id, const struct sighting *waker);

@@ -37,8 +37,9 @@ void window__add_holder(struct window *window, u64 lock, u64 time, struct thread
 	while (facts.at != facts.end && facts.at->stamp.kind != FACT_BLOCKED)
 		facts.at++;
 	if (facts.at == facts.end)
-		window__add_fact(window, lock,
-				 &(struct fact){ .stamp = { time, FACT_BLOCKED }, .other = holder });
+		window__add_fact(
+			window, lock,
+			&(struct fact){ .stamp = { time, FACT_BLOCKED }, .other = holder });
 }
 
 void window__add_owner(struct window *window, const struct wait *wait, struct thread owner)

@@ -29,7 +29,8 @@
 /* Short sleeps are sampled, so their groups add up to the exact time only roughly. */
 #define SAMPLING_ERROR_PERCENT 25
 #define LOST_PERCENT 1
-/* Any machine skips a few probes. Had such a wait been long, its sleep would be among the doubtful. */
+/* Any machine skips a few probes. Had such a wait been long, its sleep would be among the doubtful.
+ */
 #define FEW_SKIPPED 32
 #define IDLE_PERCENT_OF_FULL 10
 #define MUCH_PERCENT_FOR_CPUS 20
@@ -181,8 +182,9 @@ void verdict__judge(struct verdict_view *verdict, const struct profile *run, u64
 	verdict->negligible_ns = MIN(context.thread_ns / 100 * NEGLIGIBLE_PERCENT, large_ns);
 	verdict->has_doubt = matters(verdict, verdict->doubtful_ns) &&
 			     verdict->doubtful_ns >= MIN(verdict->negligible_ns, STALL_NS);
-	verdict->has_lost_waits = losses__events(&run->lost) >
-				  nr_waits / 100 * LOST_PERCENT + MIN(run->lost.count[LOSS_SKIPPED], FEW_SKIPPED);
+	verdict->has_lost_waits =
+		losses__events(&run->lost) >
+		nr_waits / 100 * LOST_PERCENT + MIN(run->lost.count[LOSS_SKIPPED], FEW_SKIPPED);
 
 	waits_matter = longest >= STALL_NS ||
 		       (matters(verdict, waited) && !is_negligible(verdict, waited, longest));

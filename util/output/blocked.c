@@ -223,8 +223,8 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 	fputc('\n', tree->out);
 	snprintf(lead, sizeof(lead), "%zu. ", number);
 	fprintf(text__open(&line), "%zu %s%s, for %s: %s", hang->nr_targets,
-		kind_of_waiters(finding),
-		hang->nr_targets == 1 ? "" : "s", format_time_bare(age, hang->longest_ns), summary);
+		kind_of_waiters(finding), hang->nr_targets == 1 ? "" : "s",
+		format_time_bare(age, hang->longest_ns), summary);
 	write_line(tree, lead, &line);
 	fputc('\n', tree->out);
 	if (root && root->cycle)

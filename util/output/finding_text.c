@@ -61,7 +61,8 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 
 	fputs(name, text);
 	free(name);
-	if (with_type && link->mode && !mode && (!link->lock || link__is(link, KIND_PTHREAD_LOOP))) {
+	if (with_type && link->mode && !mode &&
+	    (!link->lock || link__is(link, KIND_PTHREAD_LOOP))) {
 		fprintf(text, " (%s)", link->mode);
 		return;
 	}
@@ -289,9 +290,9 @@ char *finding__summary(const struct finding *finding, bool is_now)
 		fputs("the profiler itself prolonged the waits for ", text);
 		link__put_lock(text, finding->chain, false);
 	} else if (link__is(last, KIND_PTHREAD_SPIN)) {
-		fprintf(text, "threads %s for a lock in %s%s%s", last->mode ? "spin" : "nap and retry",
-			last->lock ?: "an unknown function", last->mode ? ", with " : "",
-			last->mode ?: "");
+		fprintf(text, "threads %s for a lock in %s%s%s",
+			last->mode ? "spin" : "nap and retry", last->lock ?: "an unknown function",
+			last->mode ? ", with " : "", last->mode ?: "");
 	} else if (link__is(last, KIND_PTHREAD_POOL) && !last->has_holder && kind != CAUSE_WAKEUP) {
 		finding__put_lock(text, finding, finding->nr_links - 1, false);
 		fprintf(text, " %s exhausted, and %s", is_now ? "is" : "was",
@@ -532,9 +533,9 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 			fputs(", a typical holder, is ", text);
 		else
 			fputs(waits_for_another(cause) && !source__is_database(last->source) ?
-			      ", the last holder that can be followed, is " :
-			      ", the root blocker, is ",
-		      text);
+				      ", the last holder that can be followed, is " :
+				      ", the root blocker, is ",
+			      text);
 		put_activity(text, cause, last);
 	} else {
 		fputs(link__is(last, KIND_PTHREAD_POOL) ? NO_SHARER : "no thread holds it", text);

@@ -8,7 +8,8 @@
 #define ENOUGH_VOTES 8
 #define LONG_WAIT_NS (20 * NSEC_PER_MSEC)
 #define MOST_VOTES 256
-/* Those that start a thread, with its language's own; and those of a stripped lock, and the worker. */
+/* Those that start a thread, with its language's own; and those of a stripped lock, and the worker.
+ */
 #define BASE_FRAMES 6
 #define FOLLOWER_FRAMES 2
 #define LEADER_FRAMES 8
@@ -35,8 +36,8 @@ static void *entry_of(struct map *map, const void *key, size_t key_size, size_t 
 void followers__see_idler(struct followers *all, const struct base_sleep *sleep)
 {
 	if (is_at_base(sleep->stack, LEADER_FRAMES))
-		*(struct base_sleep *)entry_of(&all->leaders, &sleep->tid, sizeof(u32), sizeof(*sleep)) =
-			*sleep;
+		*(struct base_sleep *)entry_of(&all->leaders, &sleep->tid, sizeof(u32),
+					       sizeof(*sleep)) = *sleep;
 }
 
 /* Whether the two stacks part in one function, in which the first takes its lock. */
@@ -51,7 +52,8 @@ static bool part_in_one_function(const struct stack *follower, const struct stac
 	}
 	if (!frame__is_offset(a))
 		return a == follower->frames && function_of(a->name) == function_of(b->name);
-	return a - follower->frames < FOLLOWER_FRAMES && function_of(a->name) == function_of(b->name) &&
+	return a - follower->frames < FOLLOWER_FRAMES &&
+	       function_of(a->name) == function_of(b->name) &&
 	       a->addr - b->addr + NEAR_BYTES <= 2 * NEAR_BYTES;
 }
 
@@ -63,7 +65,8 @@ static bool has_one_leader(struct followers *all, const struct base_sleep *waite
 	size_t nr = 0;
 
 	map__for_each_safe(leader, next, &all->leaders) {
-		if (leader->pid != waiter->pid || !part_in_one_function(waiter->stack, leader->stack))
+		if (leader->pid != waiter->pid ||
+		    !part_in_one_function(waiter->stack, leader->stack))
 			continue;
 		if (!proc__status(leader->tid, &status) || status.switches != leader->switches) {
 			map__remove(&all->leaders, leader);

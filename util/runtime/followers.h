@@ -2,8 +2,8 @@
 /*
  * Tells a mutex at which idle workers queue from one that is contended.
  *
- * In many pools one worker, the leader, waits for work while it holds a mutex, and the rest wait for
- * that mutex: Rust's usual Mutex<Receiver> is one. They are all at the bottom of one function:
+ * In many pools one worker, the leader, waits for work while it holds a mutex, and the rest wait
+ * for that mutex: Rust's usual Mutex<Receiver> is one. They are all at the bottom of one function:
  *
  *   followers   lock ← worker ← start        leader   sleep ← recv ← worker ← start
  *

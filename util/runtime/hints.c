@@ -59,8 +59,8 @@ static bool may_retry(const struct user_frame *const *frames, size_t nr, size_t 
 	return (frames[caller]->vm && frames[caller]->frame.is_library) ||
 	       (!frames[caller]->vm && frames[caller]->file &&
 		strstr(frames[caller]->file, ".so")) ||
-	       frames__match(frames + caller, 1, NAMES("*acquire*", "*backoff*", "*busy*", "*retry*"),
-			   FNM_CASEFOLD);
+	       frames__match(frames + caller, 1,
+			     NAMES("*acquire*", "*backoff*", "*busy*", "*retry*"), FNM_CASEFOLD);
 }
 
 /* By the last word of its name, in any language. */
@@ -104,8 +104,8 @@ u32 hints__of(const struct user_frame *const *frames, size_t nr, size_t caller,
 		if (frames__match(frames, nr, runtime->event_loops, 0))
 			hints |= HINT_EVENT_LOOP;
 	}
-	if (frames__match(frames, nr_top, NAMES("*sched_yield", "*spin*lock*", "*thread*[.:]yield*"),
-			FNM_CASEFOLD))
+	if (frames__match(frames, nr_top,
+			  NAMES("*sched_yield", "*spin*lock*", "*thread*[.:]yield*"), FNM_CASEFOLD))
 		hints |= HINT_SPINS;
 	if (may_retry(frames, nr, caller))
 		hints |= HINT_MAY_RETRY;

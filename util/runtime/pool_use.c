@@ -130,7 +130,8 @@ static size_t read_lenders(struct pool_use *use, const struct runtime *runtime,
 			continue;
 		method = method_of(frames[i]->function);
 		if (is_lender(&method)) {
-			if (!has_pool_class && *method.class && (!end || matches(POOL_CLASS, method.class)))
+			if (!has_pool_class && *method.class &&
+			    (!end || matches(POOL_CLASS, method.class)))
 				use->name = name_of_lender(frames[i], &method);
 			has_pool_class |= matches(POOL_CLASS, method.class);
 			use->lenders = frames[i]->package ?: use->lenders;

@@ -415,14 +415,16 @@ size_t runtime__find_worker(struct process *process, const struct user_frame *co
 	if (process->vm || first == nr || !first-- || !frames[first]->function_start ||
 	    !(object = process__object_at(process, ips[first] - 1)))
 		return nr;
-	serves = map__find(&object->file->thread_functions, &frames[first]->function_start, sizeof(u64));
+	serves = map__find(&object->file->thread_functions, &frames[first]->function_start,
+			   sizeof(u64));
 	if (serves)
 		return *serves ? first : nr;
-	serves = map__add(&object->file->thread_functions, &frames[first]->function_start, sizeof(u64),
-			  sizeof(*serves));
+	serves = map__add(&object->file->thread_functions, &frames[first]->function_start,
+			  sizeof(u64), sizeof(*serves));
 	runtime__for_each(runtime) {
-		*serves |= runtime->serves_queue &&
-			   runtime->serves_queue(object->file->binary, frames[first]->function_start);
+		*serves |=
+			runtime->serves_queue &&
+			runtime->serves_queue(object->file->binary, frames[first]->function_start);
 	}
 	return *serves ? first : nr;
 }

@@ -99,12 +99,13 @@ struct runtime {
 	 */
 	const char *const *idle_in, *const *idle_under, *const *event_loops;
 	/*
-	 * For pool_use.h, as such patterns: the calls of its standard library, by what they ask for;
-	 * the frames between its executors' threads and their tasks; and if it has no virtual
+	 * For pool_use.h, as such patterns: the calls of its standard library, by what they ask
+	 * for; the frames between its executors' threads and their tasks; and if it has no virtual
 	 * machine, the frame that is on top of every wait.
 	 */
 	const char *const *asks_for[NR_WANTS], *const *runs_tasks, *const *parks_in;
-	/* The frames under which a probe must walk on to a lender; a native module of semaphores. */
+	/* The frames under which a probe must walk on to a lender; a native module of semaphores.
+	 */
 	const char *const *may_ask_in, *semaphores;
 	/* Whether a function that lies in the program's own file came with the language. */
 	bool (*is_library)(struct binary *binary, const char *function);

@@ -97,7 +97,8 @@ struct vm_ops {
 	u32 (*search_owner)(struct vm *vm, u64 thread, u64 lock);
 	/* The condition that a sleeper waits for, where its wait does not tell that; or 0. */
 	u64 (*find_condition)(struct vm *vm, u64 thread);
-	/* For a sleeper whose stack is at @sp: the class that it waits for; false if there is none. */
+	/* For a sleeper whose stack is at @sp: the class that it waits for; false if there is none.
+	 */
 	bool (*find_class_init)(struct vm *vm, u64 thread, u64 sp, struct class_init *found);
 	bool (*only_wakes)(const struct user_frame *const *frames, size_t nr);
 	bool (*name_thread)(struct vm *vm, u64 thread, char name[MAX_VM_NAME]);

@@ -259,7 +259,8 @@ u64 binary__function_start(struct binary *binary, u64 addr)
 		memcpy(&offset, table + head + middle * pair, sizeof(offset));
 		if (segment.p_vaddr + offset <= addr) {
 			start = segment.p_vaddr + offset;
-			memcpy(&entry, table + head + middle * pair + sizeof(offset), sizeof(entry));
+			memcpy(&entry, table + head + middle * pair + sizeof(offset),
+			       sizeof(entry));
 			low = middle + 1;
 		} else {
 			high = middle;

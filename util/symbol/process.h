@@ -27,7 +27,7 @@ struct mapped_file {
 	const struct runtime *libc, *vm;
 	struct map lock_names;
 	struct map thread_functions; /* see runtime__find_worker() */
-	struct map frames; /* by the file's own addresses */
+	struct map frames;	     /* by the file's own addresses */
 };
 
 struct loaded_object {

@@ -15,8 +15,8 @@ struct user_frame {
 	const char *file;	    /* NULL if the address is in none */
 	/* Of Python, Java and Go: the installed library that it is of. Their own have none. */
 	const char *package;
-	struct frame callee;	    /* the function that it called here, if that is a direct call */
-	u64 function_start;	    /* in its file; or 0 */
+	struct frame callee; /* the function that it called here, if that is a direct call */
+	u64 function_start;  /* in its file; or 0 */
 	struct unwind_rule rule;
 	bool calls_directly;
 	bool is_stub;	   /* in the PLT */

@@ -16,7 +16,8 @@ void threads__open_loops(struct threads_source *ts)
 {
 	ts->loops = (struct loops){ ts->skel->progs.read_loop, &ts->skel->bss->loop_reading,
 				    &ts->unwinder->processes, .on_served = on_served };
-	ts->client_waits = (struct seen_waits){ ts->con.window, .lists_blocked = ts->con.lists_blocked };
+	ts->client_waits =
+		(struct seen_waits){ ts->con.window, .lists_blocked = ts->con.lists_blocked };
 }
 
 static void add_clients(struct threads_source *ts, const struct loop *loop)
@@ -31,12 +32,13 @@ static void add_clients(struct threads_source *ts, const struct loop *loop)
 		struct wait *wait = seen_waits__find(&ts->client_waits, client->id);
 
 		if (!wait)
-			wait = seen_waits__begin(&ts->client_waits,
-						 &(struct wait){ .begin = client->since,
-								 .lock = lock,
-								 .waiter = client__thread(client, loop),
-								 .traits = HAS_SEEN_HOLDERS,
-								 .is_counted = true });
+			wait = seen_waits__begin(
+				&ts->client_waits,
+				&(struct wait){ .begin = client->since,
+						.lock = lock,
+						.waiter = client__thread(client, loop),
+						.traits = HAS_SEEN_HOLDERS,
+						.is_counted = true });
 		wait->key = loop__key(loop);
 	}
 }

@@ -84,7 +84,6 @@ static enum cause_kind kind_of_activity(const struct cycle_record *record,
 	}
 }
 
-
 /* "write" for glibc's "__GI___libc_write". */
 static const char *call_of(const struct named_stack *user, int number)
 {

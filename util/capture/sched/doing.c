@@ -55,8 +55,8 @@ struct doing doing__of(const struct evidence *evidence)
 			       .own_frame = evidence->own_frame };
 
 	if (spins(evidence))
-		return (struct doing){ lock_kind__type(KIND_PTHREAD_SPIN), evidence->activity, false,
-				       evidence->own_frame };
+		return (struct doing){ lock_kind__type(KIND_PTHREAD_SPIN), evidence->activity,
+				       false, evidence->own_frame };
 	if (evidence->activity == ACTIVITY_POLL && (evidence->hints & HINT_EVENT_LOOP))
 		doing.type = intern(EVENT_LOOP_TYPE);
 	if (evidence->activity != ACTIVITY_FUTEX || !evidence->stack)

@@ -22,16 +22,19 @@ void threads__see_sleeper(struct threads_source *ts, const struct task_name *tas
 			  const struct named_stack *stack)
 {
 	if (has_threads_that_share(ts, task->pid))
-		pools__see(&ts->unwinder->pools, &(struct sighting){ named(ts, task), time,
-								     stack->stack, stack->pool,
-								     false });
+		pools__see(&ts->unwinder->pools,
+			   &(struct sighting){ named(ts, task), time, stack->stack, stack->pool,
+					       false });
 }
 
 void threads__see_runner(struct threads_source *ts, const struct sample_record *sample,
 			 const struct named_stack *stack)
 {
-	struct sighting sighting = { { NULL, sample->task.pid, sample->goroutine }, sample->time,
-				     stack->stack, stack->pool, true };
+	struct sighting sighting = { { NULL, sample->task.pid, sample->goroutine },
+				     sample->time,
+				     stack->stack,
+				     stack->pool,
+				     true };
 
 	if (!map__size(&ts->unwinder->pools.pools) || !stack->stack)
 		return;

@@ -24,9 +24,9 @@ struct threads_source {
 	struct task_cache sleeps;   /* of struct met_sleep, by thread and beginning */
 	struct loops loops;
 	struct seen_waits client_waits;
-	struct map peers;	    /* see threads__find_peer() */
-	struct task_cache clients;  /* their addresses, by backend */
-	VEC(int) samplers;	    /* their descriptors, which their links own */
+	struct map peers;	   /* see threads__find_peer() */
+	struct task_cache clients; /* their addresses, by backend */
+	VEC(int) samplers;	   /* their descriptors, which their links own */
 	u64 start, sampling_since;
 	u64 nr_exact_cycles; /* that were recorded with no look */
 	struct allowance {
@@ -39,7 +39,7 @@ struct threads_source {
 	bool is_resting;
 	bool follows_pools; /* and so has had the looks meet the sleeps from before the trace */
 	u64 unjudged_look;  /* see threads__judge_pools() */
-	u32 gated_pid; /* of the command, until it has left the sleep in which we keep it */
+	u32 gated_pid;	    /* of the command, until it has left the sleep in which we keep it */
 	struct profile remarks; /* only its notes, which every report gets */
 };
 

@@ -216,9 +216,9 @@ void threads__meet_wait(struct threads_source *ts, const struct look *look,
 	struct thread_details *details = inspector__details(&ts->inspector, thread);
 
 	if (details->pool_wait.want)
-		details->pool = pools__wait(&ts->unwinder->pools,
-					    task_name__thread(&report->task.name),
-					    &details->pool_wait, age_of(report, thread));
+		details->pool =
+			pools__wait(&ts->unwinder->pools, task_name__thread(&report->task.name),
+				    &details->pool_wait, age_of(report, thread));
 
 	if (!met && thread->wait.key.type)
 		met = resume(ts, report, thread) ?: begin_wait(ts, look, report, thread);
@@ -324,7 +324,8 @@ static void judge_wait(struct threads_source *ts, struct met_wait *met, u64 time
 		pools__judge(&ts->unwinder->pools, met->details.pool, time, &is_new);
 
 	if (is_new && (state->nr_waiters > 1 || met->details.pool_wait.want == WANTS_SHARE) &&
-	    (met->details.stack.named.pool->is_in_work || met->details.pool_wait.want != WANTS_ITEM))
+	    (met->details.stack.named.pool->is_in_work ||
+	     met->details.pool_wait.want != WANTS_ITEM))
 		window__follow(ts->con.window, met->wait.waiter.pid);
 	if (!state->is_pool && met->wait.lock != lock)
 		return;

@@ -11,8 +11,8 @@ static void add_client(struct inspector *in, const struct loop *loop, const stru
 	thread->state = 'S';
 	thread->is_target = thread->is_wanted = true;
 	thread->is_steady = client->since < in->snapshot.time;
-	thread->wait = (struct snapshot_wait){ loop__key(loop), client->since,
-					       .holder = loop->thread.id };
+	thread->wait =
+		(struct snapshot_wait){ loop__key(loop), client->since, .holder = loop->thread.id };
 	vec__push(&in->all_details, (struct thread_details){ .record.call = -1 });
 }
 

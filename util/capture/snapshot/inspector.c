@@ -252,6 +252,7 @@ void inspector__explain_added(struct inspector *in)
 						    inspector__details(in, thread)->stack.named.stack;
 		name_thread(in, &thread->party);
 	}
+	review(in);
 }
 
 void inspector__look(struct inspector *in)

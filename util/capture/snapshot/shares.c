@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Takes the census of capture/pools.h from a snapshot, for the processes that may wait for pools. */
+/* Takes the census of capture/pools.h from a snapshot, for the processes that may wait for pools.
+ */
 #include "capture/snapshot/inspector.h"
 
 static struct thread thread_of(const struct party *party)

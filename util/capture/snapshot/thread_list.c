@@ -33,7 +33,6 @@ void thread_list__open(struct inspector *in)
 	bool reads_loops = !in->is_for_trace && (in->opts->sources & BIT(SOURCE_PTHREAD));
 	struct blocked_bpf *skel;
 
-
 	features__quiet_libbpf();
 	skel = skeleton__open(blocked);
 	if (skel) {

@@ -94,7 +94,8 @@ static struct base_sleep base_sleep_of(struct inspector *in, const struct thread
 	bool is_native = details->stack.process && !details->stack.process->vm;
 
 	return (struct base_sleep){ thread->party.pid, thread->party.tid,
-				    is_native && thread->state == 'S' ? details->stack.named.stack : NULL,
+				    is_native && thread->state == 'S' ? details->stack.named.stack :
+									NULL,
 				    details->record.since ?: in->snapshot.time, thread->switches };
 }
 
@@ -114,7 +115,8 @@ static void review(struct inspector *in)
 	vec__for_each(thread, &in->snapshot.threads) {
 		const struct base_sleep sleep = base_sleep_of(in, thread);
 
-		if (thread->wait.key.source == SOURCE_PTHREAD && (thread->wait.flags & WAIT_IS_IDLE) &&
+		if (thread->wait.key.source == SOURCE_PTHREAD &&
+		    (thread->wait.flags & WAIT_IS_IDLE) &&
 		    !followers__wait_at(followers, sleep.stack))
 			followers__see_idler(followers, &sleep);
 	}
@@ -125,7 +127,8 @@ static void review(struct inspector *in)
 			followers__see_waiter(followers, &sleep, thread->wait.holder);
 	}
 	vec__for_each(thread, &in->snapshot.threads) {
-		if (may_follow(thread) && followers__wait_at(followers, base_sleep_of(in, thread).stack)) {
+		if (may_follow(thread) &&
+		    followers__wait_at(followers, base_sleep_of(in, thread).stack)) {
 			thread->wait.flags |= WAIT_IS_IDLE;
 			thread->wait.holder = 0;
 		}
@@ -149,7 +152,8 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 	if (!vm_waits__explain(in, thread, &sleep, &lock)) {
 		lock = futex__identify(&sleep);
 		if (!followers__wait_at(&in->unwinder->turns.followers, sleep.stack->stack) &&
-		    (!in->window || !futex__is_idle(&in->unwinder->turns, sleep.stack, lock.primitive)))
+		    (!in->window ||
+		     !futex__is_idle(&in->unwinder->turns, sleep.stack, lock.primitive)))
 			find_native_holder(in, thread, &sleep, &lock);
 	}
 	key->source = SOURCE_PTHREAD;

@@ -29,8 +29,9 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->runtime = runtime__of_stack(s->frames, s->nr);
 	named->site = parking__site(s->frames, s->nr);
 	named->word_offset = runtime__word_offset(s->process, s->frames, s->ips, s->nr);
-	named->lock_name = named->kind == PRIMITIVE_POOL ? named->pool->name :
-							   runtime__lock_in_frames(s->frames, s->nr);
+	named->lock_name = named->kind == PRIMITIVE_POOL ?
+				   named->pool->name :
+				   runtime__lock_in_frames(s->frames, s->nr);
 	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
 	named->passes_two =
 		named->kind == PRIMITIVE_FUTEX && home_made__passes_two(s->process, s->ips, s->nr);

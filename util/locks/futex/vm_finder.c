@@ -111,8 +111,9 @@ static void find_pool(struct inspector *in, struct vm *vm, struct thread_snapsho
 		return;
 	if (use->sleeps_alone && (!ops->parks_elsewhere || !lock->addr))
 		lock->addr = ops->find_condition(vm, vm__sleeper(vm, record->own_id));
-	details->pool_wait = (struct pool_wait){ use->want, lock->addr,
-						 .is_shared = !(record->args[1] & FUTEX_PRIVATE_FLAG) };
+	details->pool_wait =
+		(struct pool_wait){ use->want, lock->addr,
+				    .is_shared = !(record->args[1] & FUTEX_PRIVATE_FLAG) };
 	if (details->pool_wait.is_shared)
 		thread->wait.flags &= ~WAIT_IS_PRIVATE;
 	/* That is only the waiter's own. */

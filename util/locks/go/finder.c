@@ -54,8 +54,9 @@ static bool read_stack(struct survey *s, const struct goroutine *goroutine, stru
 	if (caller && caller < stack.nr_frames)
 		known->place.call = stack.frames[caller - 1]->function;
 	known->doing = doing__of_goroutine(stack.frames, stack.nr_frames);
-	known->use = pool_use__of(stack.frames, stack.nr_frames,
-				  hints__of(stack.frames, stack.nr_frames, caller, PRIMITIVE_FUTEX));
+	known->use =
+		pool_use__of(stack.frames, stack.nr_frames,
+			     hints__of(stack.frames, stack.nr_frames, caller, PRIMITIVE_FUTEX));
 	known->pool_wait = goroutine__pool_wait(&s->go, goroutine, known->use);
 	if (stack.type != GO_NO_LOCK)
 		known->lock =

@@ -54,7 +54,8 @@ static bool begin_visit(struct go_source *go, struct go_tracee *tracee, struct v
 	object = process->end_time ? NULL : go_process__object(process);
 	if (!object)
 		return false;
-	*visitor = (struct visitor){ go, tracee, .process = { &tracee->program, process, object->bias } };
+	*visitor = (struct visitor){ go, tracee,
+				     .process = { &tracee->program, process, object->bias } };
 	return true;
 }
 
@@ -315,7 +316,8 @@ static bool look_for_pool(struct visitor *v, const struct goroutine *goroutine,
 	if (wait.want)
 		doing->type = lock_kind__type(KIND_PTHREAD_SEMAPHORE);
 	if (is_proved || wait.want == WANTS_SHARE ||
-	    (wait.want && ++*(u32 *)map__get(&v->awaited, &wait.object, sizeof(u64), sizeof(u32)) > 1))
+	    (wait.want &&
+	     ++*(u32 *)map__get(&v->awaited, &wait.object, sizeof(u64), sizeof(u32)) > 1))
 		go_tracee__suspect_pool(v->tracee, v->time);
 	return is_proved ||
 	       seen_waits__find(&v->go->pool_waits, goroutine_id(v->tracee->pid, goroutine->addr));
@@ -336,7 +338,8 @@ static void survey(const struct goroutine *goroutine, void *context)
 		return;
 	if (v->go->user.opts->gives_verdict)
 		part.doing = doing__of_goroutine(stack.frames, stack.nr_frames);
-	if (look_for_pool(v, goroutine, named.pool, &part.doing) || !v->go->user.opts->gives_verdict)
+	if (look_for_pool(v, goroutine, named.pool, &part.doing) ||
+	    !v->go->user.opts->gives_verdict)
 		return;
 	part.who = (struct party){ .comm = goroutine__name(v->process.process, goroutine->start),
 				   .pid = v->tracee->pid,

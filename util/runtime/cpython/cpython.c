@@ -186,7 +186,8 @@ static bool is_glue(struct mapped_file *file, struct user_frame *frame)
 	return true;
 }
 
-/* A condition of a library's own takes a lock that is taken already, to sleep until it is let go. */
+/* A condition of a library's own takes a lock that is taken already, to sleep until it is let go.
+ */
 static bool is_signal(const struct user_frame *const *frames, size_t nr)
 {
 	if (frames[0]->lock && !frames[0]->method)

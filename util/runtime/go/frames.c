@@ -134,9 +134,9 @@ const struct runtime go_runtime = {
 	.idle_in = NAMES("runtime.futex", "main.main", "sync.(\\*WaitGroup).Wait",
 			 "internal/poll.(\\*FD).Accept", "os/signal.signal_recv"),
 	/* These only watch a connection. Whoever needs an answer from it waits elsewhere. */
-	.idle_under = NAMES("net/http.(\\*connReader).backgroundRead",
-			    "net/http.(\\*persistConn).*Loop", "net/http.(\\*conn).readRequest",
-			    "*http2*Framer).ReadFrame"),
+	.idle_under =
+		NAMES("net/http.(\\*connReader).backgroundRead", "net/http.(\\*persistConn).*Loop",
+		      "net/http.(\\*conn).readRequest", "*http2*Framer).ReadFrame"),
 	/* A channel's own state tells more: see goroutine__pool_wait(). */
 	.asks_for[WANTS_SIGNAL] = NAMES("runtime.chan*", "runtime.selectgo", "sync.(\\*Cond).Wait"),
 	.parks_in = NAMES("runtime.*", "syscall.*", "internal/*"),

@@ -74,7 +74,7 @@ enum goroutine_status {
 
 struct goroutine {
 	u64 addr, number, start;
-	u64 ip, sp; /* unless it is running */
+	u64 ip, sp;  /* unless it is running */
 	u64 thread;  /* the address of its struct m */
 	u64 waiting; /* that of its first entry in a channel's queue; or 0 */
 	enum goroutine_status status;
@@ -108,7 +108,8 @@ bool goroutine__unwind(const struct go_process *go, const struct user_namer *nam
 		       const struct goroutine *goroutine, size_t depth,
 		       struct goroutine_stack *stack);
 /* What it asks for, by its stack and its channels. @use may be NULL. */
-struct pool_wait goroutine__pool_wait(const struct go_process *go, const struct goroutine *goroutine,
+struct pool_wait goroutine__pool_wait(const struct go_process *go,
+				      const struct goroutine *goroutine,
 				      const struct pool_use *use);
 /* The id of its thread, in the process's own namespace; or 0. */
 u32 goroutine__thread(const struct go_process *go, const struct goroutine *goroutine);

@@ -229,8 +229,8 @@ static struct pool_wait wait_on_channel(const struct go_process *go, u64 addr)
 	return wait;
 }
 
-struct pool_wait goroutine__pool_wait(const struct go_process *go, const struct goroutine *goroutine,
-				      const struct pool_use *use)
+struct pool_wait goroutine__pool_wait(const struct go_process *go,
+				      const struct goroutine *goroutine, const struct pool_use *use)
 {
 	const struct go_program *program = go->program;
 	struct pool_wait best = {};

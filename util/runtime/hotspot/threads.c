@@ -153,8 +153,7 @@ u64 hotspot__find_condition(struct vm *vm, u64 thread)
  * A thread does not note which class it waits for. But the machine's frames that wait have it among
  * their words, and it is the only kind of word that leads to a pool of constants that leads back.
  */
-bool hotspot__find_class_init(struct vm *vm, u64 thread, u64 sp,
-			      struct class_init *found)
+bool hotspot__find_class_init(struct vm *vm, u64 thread, u64 sp, struct class_init *found)
 {
 	struct hotspot *hs = hotspot_of(vm);
 	u64 words[CLASS_NEAR_WORDS];
@@ -164,14 +163,16 @@ bool hotspot__find_class_init(struct vm *vm, u64 thread, u64 sp,
 		u64 class = address_or_zero(words[i]), initialiser;
 
 		if (!class || class % sizeof(u64) || class - sp < sizeof(words) ||
-		    hotspot__read(hs, hotspot__read(hs, class, HS_CLASS_POOL), HS_POOL_CLASS) != class)
+		    hotspot__read(hs, hotspot__read(hs, class, HS_CLASS_POOL), HS_POOL_CLASS) !=
+			    class)
 			continue;
 		initialiser = hotspot__read(hs, class, HS_CLASS_INITIALISER);
 		/* A subclass that it initialises itself is further down. */
 		if (!initialiser || initialiser == thread)
 			continue;
 		*found = (struct class_init){ class, hotspot__class_name(hs, class),
-					      hotspot_thread_id(&vm->layout, initialiser) % MAX_PIDS };
+					      hotspot_thread_id(&vm->layout, initialiser) %
+						      MAX_PIDS };
 		return true;
 	}
 	return false;

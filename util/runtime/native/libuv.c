@@ -32,7 +32,8 @@ static void list_variables(struct binary *binary, u64 start, int depth, u64_vec 
 		/* What has no bytes in the file begins as zeros. */
 		if ((insn.kind == INSN_TAKE_ADDRESS || insn.kind == INSN_USE_CONSTANT) &&
 		    binary__has_address(binary, insn.operand) &&
-		    !binary__bytes(binary, insn.operand, 1) && !u64_vec__has(variables, insn.operand))
+		    !binary__bytes(binary, insn.operand, 1) &&
+		    !u64_vec__has(variables, insn.operand))
 			vec__push(variables, insn.operand);
 	}
 }
@@ -83,9 +84,10 @@ void libuv__list_requests(u32 pid, u64 head, u64_vec *requests, size_t most)
 		if (process__read(pid, at - link, &request, sizeof(request)) != sizeof(request) ||
 		    request.previous != previous)
 			return;
-		/* One entry only stands for the queue of slow requests, and lies beside the head. */
-		if (at - head + LONGEST_FUNCTION > 2 * LONGEST_FUNCTION && request.work && request.loop &&
-		    !u64_vec__has(requests, at))
+		/* One entry only stands for the queue of slow requests, and lies beside the head.
+		 */
+		if (at - head + LONGEST_FUNCTION > 2 * LONGEST_FUNCTION && request.work &&
+		    request.loop && !u64_vec__has(requests, at))
 			vec__push(requests, at);
 		previous = at;
 		at = request.next;
