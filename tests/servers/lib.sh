@@ -28,6 +28,8 @@ start_backend() {
 	export BACKEND
 	ln -sf /usr/bin/python3 pricing-api
 	background ./pricing-api "$SERVERS/backend.py"
+	# shellcheck disable=SC2034
+	BACKEND_PID=$!
 	PORT=$BACKEND await get /0
 }
 

@@ -458,8 +458,9 @@ static bool is_pool(const struct count *count)
 		       pool->nr_turns >= LEAST_TURNS && (nr_holders || pool->state.is_pool);
 	if (pool->nr_turns < pool->nr_wake_ups)
 		return false;
+	/* A semaphore may also count the work for threads that rest at it. */
 	if (pool->want == WANTS_SHARE)
-		return nr_holders;
+		return nr_holders && (pool->is_in_work || pool->is_named);
 	if (pool->size)
 		return pool->state.nr_waiters > 1 && 2 * nr_holders >= pool->size &&
 		       nr_holders <= 2 * pool->size;

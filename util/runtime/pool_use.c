@@ -22,7 +22,7 @@
 	"*(_)@(acquire|tryacquire|borrow|check?(_)out|lease|obtain|reserve|get?(_)conn)*|conn"
 #define POOL_CLASS "*@(pool|semaphore|limiter|bulkhead)?(impl)"
 #define POOL_METHOD "*@(get|take|conn|alloc|wait|__enter__)*"
-#define POOL_VARIABLE "*@(pool|conn|slot|permit|token|free|idle|avail)*"
+#define POOL_VARIABLE "*@(pool|conn|slot|permit|token|free|idle|avail|limit|mutex|lock)*"
 
 static bool is_standard(const struct user_frame *frame)
 {
