@@ -76,6 +76,14 @@ static void full_cpus(void)
 	update(compute, 200);
 }
 
+static void full_cpus_readers(void)
+{
+	compute(600);
+	(is_fixed ? pthread_rwlock_rdlock : pthread_rwlock_wrlock)(&table_lock);
+	compute(60);
+	pthread_rwlock_unlock(&table_lock);
+}
+
 static void mostly_asleep(void)
 {
 	nap(20000 + rand() % 20000);
@@ -90,6 +98,7 @@ static const struct scene {
 	{ "slow-call", slow_call, 12 }, { "long-computation", long_computation, 8 },
 	{ "two-locks", two_locks, 16 }, { "readers", readers, 8 },
 	{ "full-cpus", full_cpus, 32 }, { "mostly-asleep", mostly_asleep, 12 },
+	{ "full-cpus-readers", full_cpus_readers, 24 },
 };
 
 static void *run(void *scene)

@@ -34,7 +34,7 @@ postgres_pair() {
 
 printf '%-24s %9s  %-8s %s\n' fix predicted limit measured
 traced=()
-for scene in slow-call long-computation two-locks readers full-cpus mostly-asleep; do
+for scene in slow-call long-computation two-locks readers full-cpus full-cpus-readers mostly-asleep; do
 	before=(fixes "$scene" before "$LENGTH") after=(fixes "$scene" after "$LENGTH")
 	pair "$scene" '^rate \K[0-9]+'
 done

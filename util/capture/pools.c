@@ -329,7 +329,8 @@ void pools__wake(struct pools *all, u64 id, const struct sighting *waker)
 		     pool->want != WANTS_SHARE))
 		return;
 	if (want__is_served(pool->want)) {
-		if (!use->task || !u64_vec__has(&pool->waiting_tasks, (u64)use->task)) {
+		if (use->task ? !u64_vec__has(&pool->waiting_tasks, (u64)use->task) :
+				waker->thread.id != waker->thread.pid) {
 			add_once(&pool->workers, waker->thread.id);
 			add_once(&pool->worker_names, group_of(waker->thread.comm));
 		}

@@ -119,15 +119,27 @@ const struct party *finding__waiter_of(const struct finding *finding, u32 link)
 	return link ? &finding->chain[link - 1].holder : &finding->waiters;
 }
 
+/* A foreign key's check, a trigger and a function run statements that the server does not show. */
+static bool is_in_inner_statement(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack__depth(stack); i++) {
+		if (starts_with(stack->frames[i].name, "SPI_execute"))
+			return true;
+	}
+	return false;
+}
+
 /* The first in a row's queue holds its tuple lock, while it waits for the transaction. */
 const char *finding__table_of_rows(const struct finding *finding, u32 link)
 {
+	const struct party *waiter = finding__waiter_of(finding, link);
 	const char *table = table_of(&finding->chain[link]);
 
 	if (!table && link && link__is_of_row(&finding->chain[link - 1]))
 		table = table_of(&finding->chain[link - 1]);
-	return name_without_schema(table) ?:
-		       statement__table(finding__waiter_of(finding, link)->backend.query);
+	if (table || is_in_inner_statement(waiter->place.stack))
+		return name_without_schema(table);
+	return statement__table(waiter->backend.query);
 }
 
 const char *link__several(const struct link *link)

@@ -14,7 +14,9 @@
  * where q = u² / (1 - u), if threads come at random.
  */
 #include "model/bottleneck.h"
+#include "model/time_group.h"
 
+#include <fnmatch.h>
 #include <math.h>
 
 #define LEAST_GAIN 1.1
@@ -84,11 +86,28 @@ static u64 count_waiters(const struct bottleneck *bottleneck, const finding_list
 static double limit_by_threads(const struct bottleneck *bottleneck, double threads_ns, u64 duration)
 {
 	const struct link *last = finding__last_link(bottleneck->main);
-	double saved = bottleneck->wait_ns;
+	/* Where nearly all of the time is waiting, a small error of its estimate is a large factor. */
+	double saved = bottleneck->wait_ns + bottleneck->error_ns;
 
 	if (lock_type__is_of_transaction(last->type, last->source))
 		saved += MIN(duration, bottleneck->wait_ns);
 	return 1 / (1 - MIN(saved / threads_ns, MOST_WAITING));
+}
+
+/* A contended lock also costs spinning, and futex calls that end in no sleep. */
+static double time_in_locking_code(const struct diagnosis *diagnosis)
+{
+	const struct time_group *group;
+	double ns = 0;
+
+	map__for_each(group, &diagnosis->groups) {
+		const char *call = group->who.place.call;
+
+		if (group->doing.activity == ACTIVITY_RUNNING && call &&
+		    !fnmatch("*@(mutex|rwlock|futex)*", call, FNM_EXTMATCH | FNM_CASEFOLD))
+			ns += group->ns;
+	}
+	return ns;
 }
 
 void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
@@ -96,15 +115,20 @@ void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
 {
 	double running = diagnosis->time_in[ACTIVITY_RUNNING], idle = diagnosis->idle_cpu_ns;
 	bool is_crowded_out = running * 100 < (diagnosis->cpu_ns - idle) * LEAST_PERCENT_OF_BUSY;
+	double locking = time_in_locking_code(diagnosis), waited = 1;
 
 	if (!diagnosis->cpu_ns || running <= 0 || diagnosis->is_of_machine ||
 	    diagnosis->nr_goroutines)
 		return;
+	vec__for_each(bottleneck, all)
+		waited += bottleneck->wait_ns;
 	vec__for_each(bottleneck, all) {
 		const struct bottleneck *next = next_of(all, bottleneck);
 		double threads_ns = MIN((double)count_waiters(bottleneck, findings) * duration,
 					(double)diagnosis__thread_time(diagnosis));
-		double wasted = MIN((double)bottleneck->count * CPU_NS_OF_A_WAIT, running / 2);
+		double wasted = MIN(MAX((double)bottleneck->count * CPU_NS_OF_A_WAIT,
+					locking * bottleneck->wait_ns / waited),
+				    running / 2);
 
 		/* In a hang, nothing gets done that could be multiplied. */
 		if (bottleneck->key.kind || bottleneck->before_ns || threads_ns <= 0 ||
