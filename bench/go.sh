@@ -7,7 +7,11 @@ set -euo pipefail
 
 # traced SUBCOMMAND MODE MS
 traced() {
-	perf-locks "$1" --format json --output "$DATA/run" -- go_server "${@:2}" 2>/dev/null
+	if [ "$1" = watch ]; then
+		perf-locks watch -- sh -c 'exec go_server "$@" >&3' sh "${@:2}" 3>&1 >/dev/null 2>&1
+	else
+		perf-locks "$1" --format json --output "$DATA/run" -- go_server "${@:2}" 2>/dev/null
+	fi
 }
 
 # pair NAME SUBCOMMAND MODE MS: each side comes first in half of the rounds.
@@ -27,10 +31,14 @@ for round in $(seq "$((${ROUNDS:-5} * 4))"); do
 done
 for round in $(seq "$((${ROUNDS:-5} * 2))"); do
 	pair why why serve 1000
+	pair channels why channels 1000
+	pair watch watch channels 1000
 done
 
 echo "server: $(figure server.traced) requests and $(figure waits) waits a second, $(figure lost) lost"
 target "an uncontended Go loop's speed, to untraced" alone.traced alone.untraced '>=' 0.98
 target "a contended Go server's speed, to untraced" server.traced server.untraced '>=' 0.90
 target "the same under why" why.traced why.untraced '>=' 0.93
+target "a Go program that is busy on channels, under why" channels.traced channels.untraced '>=' 0.93
+target "the same under watch" watch.traced watch.untraced '>=' 0.97
 finish

@@ -5,6 +5,7 @@
 //	alone    one goroutine takes a mutex that nobody else wants
 //	serve    an HTTP server and its clients; each request has some work to do under one mutex
 //	journal  the same, and a goroutine syncs a file while it holds that mutex
+//	channels goroutines take tokens from one channel, and pass their results on by another
 package main
 
 import (
@@ -94,9 +95,29 @@ func archiver() {
 	}
 }
 
+func produce(tokens chan struct{}, results chan<- uint64) {
+	for {
+		tokens <- struct{}{}
+		sum := fnv.New64()
+		sum.Write(stock[:1024])
+		results <- sum.Sum64()
+		<-tokens
+	}
+}
+
+func channels() {
+	tokens, results := make(chan struct{}, 4), make(chan uint64)
+	for i := 0; i < clients; i++ {
+		go produce(tokens, results)
+	}
+	for range results {
+		atomic.AddInt64(&finished, 1)
+	}
+}
+
 func main() {
 	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: go_server alone|serve|journal MS")
+		fmt.Fprintln(os.Stderr, "usage: go_server alone|serve|journal|channels MS")
 		os.Exit(2)
 	}
 	length, err := time.ParseDuration(os.Args[2] + "ms")
@@ -105,6 +126,8 @@ func main() {
 	switch os.Args[1] {
 	case "alone":
 		go alone()
+	case "channels":
+		go channels()
 	case "journal":
 		go archiver()
 		fallthrough
