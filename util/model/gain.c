@@ -82,40 +82,21 @@ static u64 count_waiters(const struct bottleneck *bottleneck, const finding_list
 	return nr;
 }
 
-static bool is_of_transaction(const struct bottleneck *bottleneck)
+/*
+ * What a transaction does cannot be moved out from under its locks, so a fix saves that too. And
+ * where most of @waited is for one such lock, the rest is for others that are kept as long, or for
+ * the server's own that guard the queues.
+ */
+static double limit_by_threads(const struct bottleneck *bottleneck, double threads_ns,
+			       double waited, u64 duration)
 {
 	const struct link *last = finding__last_link(bottleneck->main);
-
-	return lock_type__is_of_transaction(last->type, last->source);
-}
-
-/* A transaction keeps all its locks over one slow step, such as its commit. */
-static double time_behind_same_step(const bottleneck_vec *all, const struct bottleneck *bottleneck)
-{
-	const struct cause *own = &bottleneck->main->cause;
-	double ns = 0;
-
-	for (size_t i = 0; i < MIN(all->nr, MAX_LINKS); i++) {
-		const struct bottleneck *other = &all->at[i];
-		const struct cause *cause = &other->main->cause;
-
-		if (other != bottleneck && is_of_transaction(other) && cause->kind == own->kind &&
-		    !cause__is_on_cpu(cause->kind) && cause->kind != CAUSE_CLIENT &&
-		    place__function(&cause->place) == place__function(&own->place))
-			ns += other->wait_ns;
-	}
-	return ns;
-}
-
-/* What a transaction does cannot be moved out from under its locks, so a fix saves that too. */
-static double limit_by_threads(const bottleneck_vec *all, const struct bottleneck *bottleneck,
-			       double threads_ns, u64 duration)
-{
 	/* Where nearly all of the time is waiting, a small error of its estimate is a large factor. */
 	double saved = bottleneck->wait_ns + bottleneck->error_ns;
 
-	if (is_of_transaction(bottleneck))
-		saved += MIN(duration, bottleneck->wait_ns) + time_behind_same_step(all, bottleneck);
+	if (lock_type__is_of_transaction(last->type, last->source))
+		saved = (bottleneck->wait_ns > waited / 2 ? waited : saved) +
+			MIN(duration, bottleneck->wait_ns);
 	return 1 / (1 - MIN(saved / threads_ns, MOST_WAITING));
 }
 
@@ -162,7 +143,7 @@ void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
 			continue;
 		if (running * 100 >= (running + idle) * LEAST_PERCENT_IN_USE)
 			limit(bottleneck, (running + idle) / (running - wasted), GAIN_LIMIT_CPU);
-		limit(bottleneck, limit_by_threads(all, bottleneck, threads_ns, duration),
+		limit(bottleneck, limit_by_threads(bottleneck, threads_ns, waited, duration),
 		      GAIN_LIMIT_THREADS);
 		if (next)
 			limit(bottleneck, limit_by_lock(next, duration), GAIN_LIMIT_LOCK);
