@@ -4,6 +4,7 @@
  * tells when the sleeps of some of them end.
  */
 #include "bpf_skel/blocked/kernel_wait.bpf.h"
+#include "bpf_skel/common/ends.bpf.h"
 #include "bpf_skel/common/loop.bpf.h"
 #include "bpf_skel/common/marks.bpf.h"
 #include "bpf_skel/common/task.bpf.h"

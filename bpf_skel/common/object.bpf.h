@@ -142,6 +142,15 @@ static __always_inline __u64 inode_number_of(struct sock *sock)
 	return BPF_CORE_READ(inode, i_ino);
 }
 
+/* Returns its length. It follows the family. */
+static __always_inline __u32 read_unix_path(char *path, struct unix_address *address)
+{
+	bpf_probe_read_kernel(path, UNIX_PATH_BYTES,
+			      (void *)address + bpf_core_type_size(struct unix_address) +
+				      sizeof(__u16));
+	return BPF_CORE_READ(address, len) - sizeof(__u16);
+}
+
 static __always_inline void describe_unix(struct object *object, struct unix_sock *sock)
 {
 	struct unix_sock *peer;
@@ -152,14 +161,8 @@ static __always_inline void describe_unix(struct object *object, struct unix_soc
 	peer = (void *)BPF_CORE_READ(sock, peer);
 	address = BPF_CORE_READ(sock, addr) ?: BPF_CORE_READ(peer, addr);
 	object->kind = OBJECT_UNIX;
-	object->peer_inode = inode_number_of((void *)peer);
-	if (!address)
-		return;
-	/* The path follows the family. */
-	object->length = BPF_CORE_READ(address, len) - sizeof(__u16);
-	bpf_probe_read_kernel(object->text, UNIX_PATH_BYTES,
-			      (void *)address + bpf_core_type_size(struct unix_address) +
-				      sizeof(__u16));
+	if (address)
+		object->length = read_unix_path(object->text, address);
 }
 
 /* Both ports, each in the network's order; for a connection's other end, they change places. */

@@ -22,7 +22,7 @@ enum object_kind {
 };
 
 struct object {
-	__u64 inode, peer_inode;
+	__u64 inode;
 	__u32 device; /* in the kernel's encoding */
 	__u16 port, peer_port;
 	__u8 address[16], peer_address[16];
@@ -32,6 +32,6 @@ struct object {
 	char text[OBJECT_TEXT_BYTES + OBJECT_NAME_BYTES];
 };
 
-SAME_LAYOUT(struct object, 448);
+SAME_LAYOUT(struct object, 440);
 
 #endif

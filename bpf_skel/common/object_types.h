@@ -67,6 +67,13 @@ struct file___more {
 	struct path f_path;
 };
 
+struct bpf_iter__task_file {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+	__u32 fd;
+	struct file *file;
+};
+
 struct socket___more {
 	struct file *file;
 };

@@ -93,6 +93,7 @@ struct cycle_record {
 	__u8 activity;
 	__u8 outcome; /* of a wait that it slept in, as far as its signals tell */
 	__s16 call;   /* the number of the system call that it slept in, or -1 */
+	__u32 waking_thread; /* the waker may name only its process */
 };
 
 struct sample_record {

@@ -5,12 +5,6 @@
 
 #include "bpf_skel/file/locks.bpf.h"
 
-struct bpf_iter__task_file {
-	struct bpf_iter_meta *meta;
-	struct task_struct *task;
-	struct file *file;
-} __attribute__((preserve_access_index));
-
 /* A set of addresses. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

@@ -15,6 +15,7 @@
  * always recorded, with its exact end, and a shorter one with a chance in proportion to its length.
  * A record says since when none was sent, so nothing is missing unnoticed.
  */
+#include "bpf_skel/common/ends.bpf.h"
 #include "bpf_skel/common/loop.bpf.h"
 #include "bpf_skel/sched/look.bpf.h"
 #include "bpf_skel/sched/samples.bpf.h"
@@ -223,6 +224,7 @@ __noinline int note_waker(struct thread_state *t, int by_interrupt)
 		if (activity == ACTIVITY_SOCKET || activity == ACTIVITY_PIPE)
 			t->cycle.activity = activity;
 	}
+	t->cycle.waking_thread = tid_of(waker);
 	/* A server's thread may last for one request, and means nothing to those outside it. */
 	if ((t->cycle.activity == ACTIVITY_SOCKET || t->cycle.activity == ACTIVITY_PIPE) &&
 	    pid_of(waker) != t->cycle.task.pid)

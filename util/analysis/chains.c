@@ -19,6 +19,7 @@
  */
 #include "analysis/chains.h"
 #include "analysis/blame.h"
+#include "analysis/calls.h"
 #include "analysis/goroutines.h"
 #include "analysis/looks.h"
 #include "analysis/queues.h"
@@ -49,6 +50,7 @@
 #define NO_SHARER "it is exhausted, and the threads that have its shares were not found"
 #define CONTRADICTS "the records of its holders contradict each other"
 #define TOO_LONG "the chain is too long to follow"
+#define NO_CALLEE "it is not proved which thread works on the answer"
 
 struct hop {
 	struct link link;
@@ -222,10 +224,72 @@ static void explain_running(struct walk *w, u32 id, const struct cycle *cycle, u
 	conclude_with(w, ns, (struct cause){ .kind = CAUSE_RUNNING }, basis);
 }
 
-static void explain_sleep(struct walk *w, const struct cycle *cycle, u64 ns)
-{
-	struct cause cause = { .kind = cycle->stamp.kind, .place = cycle->place };
+static void explain_holder(struct walk *w, const struct piece *piece, u64 from, u64 until);
 
+static struct thread last_holder(const struct walk *w, u32 id)
+{
+	const struct party *holder = &w->path[w->depth - 1].link.holder;
+
+	return (struct thread){ holder->comm, holder->pid, id };
+}
+
+/* A database's client is free to do as it likes. It is a link only while it waits for a lock. */
+static u64 first_wait_of(struct walk *w, const struct awaited_answer *answer, u64 from, u64 until)
+{
+	wait_vec waits = {};
+	u64 first;
+
+	window__waits_of(w->window, answer->call.callee.id, from, until, answer->is_open, &waits);
+	first = waits.nr && waits.at[waits.nr - 1].end >= until ? waits.at[waits.nr - 1].begin : until;
+	vec__free(&waits);
+	return MAX(first, from);
+}
+
+/* Explains the end of that stretch by the callee, and returns how much of it is left. */
+static u64 explain_call(struct walk *w, const struct awaited_answer *answer, u64 from, u64 until)
+{
+	struct party *caller = &w->path[w->depth - 1].link.holder;
+	const struct piece piece = { .thread = answer->call.callee, .is_seen = answer->is_open };
+	u64 proved = w->depth < MAX_DEPTH && answer->call.kind ?
+			     awaited_answer__proved_from(answer, w->window, from) :
+			     until;
+	struct wait wait;
+	struct hop *hop;
+
+	if (proved < until && answer->call.kind == intern(CALL_ON_CLIENT))
+		proved = first_wait_of(w, answer, proved, until);
+	if (proved >= until)
+		return until - from;
+	wait = awaited_answer__wait(answer);
+	hop = &w->path[w->depth++];
+	*hop = (struct hop){ link__of_key(&wait.key), &wait };
+	hop->link.has_holder = true;
+	hop->link.holder = thread__party(piece.thread);
+	caller->place = answer->place;
+	explain_holder(w, &piece, proved, until);
+	caller->place = (struct place){};
+	w->depth--;
+	return proved - from;
+}
+
+static const char *why_not_followed(const struct call_of_thread *call, const struct cause *cause)
+{
+	return call->kind && !call->callee.id && cause->peer.pid && cause->kind != CAUSE_CLIENT ?
+		       intern(NO_CALLEE) :
+		       NULL;
+}
+
+static void explain_sleep(struct walk *w, u32 id, const struct cycle *cycle, u64 from, u64 until)
+{
+	const struct awaited_answer answer = { cycle->call,  last_holder(w, id),
+					       cycle->place, cycle->object,
+					       cycle->left,  cycle->woken,
+					       .is_open = cycle->woken == cycle->stamp.time };
+	struct cause cause = { .kind = cycle->stamp.kind, .place = cycle->place };
+	u64 ns = overlap(cycle->left, cycle->woken, from, until);
+
+	if (ns)
+		ns = explain_call(w, &answer, MAX(cycle->left, from), MIN(cycle->woken, until));
 	if (!ns)
 		return;
 	if (cause.kind == CAUSE_UNKNOWN) {
@@ -233,6 +297,7 @@ static void explain_sleep(struct walk *w, const struct cycle *cycle, u64 ns)
 	} else {
 		cause.object = cycle->object;
 		cause.peer = thread__party(cycle->waker);
+		cause.reason = why_not_followed(&cycle->call, &cause);
 	}
 	conclude_with(
 		w, ns, cause,
@@ -272,8 +337,23 @@ static void explain_goroutine(struct walk *w, u32 pid, u32 id, u64 from, u64 unt
 		give_up(w, until - from, TOO_FAST);
 	else if (from < until)
 		w->steps += goroutine__explain(w->window, pid, id, from, until, &parts);
-	vec__for_each(part, &parts)
-		conclude_with(w, part->ns, part->cause, part->basis);
+	/* The others' samples last only until a call is followed. */
+	vec__for_each(part, &parts) {
+		part->cause.reason = part->cause.reason ?: why_not_followed(&part->call, &part->cause);
+		if (!part->call.callee.id)
+			conclude_with(w, part->ns, part->cause, part->basis);
+	}
+	vec__for_each(part, &parts) {
+		u64 begin = MIN(MAX(part->first_look, from), until - part->ns);
+		const struct awaited_answer answer = { part->call,	  last_holder(w, id),
+						       part->cause.place, part->cause.object,
+						       begin,		  begin + part->ns,
+						       .is_open = true };
+
+		if (part->call.callee.id)
+			conclude_with(w, explain_call(w, &answer, answer.begin, answer.end),
+				      part->cause, part->basis);
+	}
 	vec__free(&parts);
 }
 
@@ -303,7 +383,7 @@ static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
 				  until);
 		give_up(w, overlap(from, cycle.since, from, until), NO_RECORD);
 		explain_running(w, id, &cycle, from, until);
-		explain_sleep(w, &cycle, overlap(cycle.left, cycle.woken, from, until));
+		explain_sleep(w, id, &cycle, from, until);
 		explain_runnable(w, &cycle, from, until, CAUSE_RUNQUEUE);
 		from = MIN(cycle.stamp.time, until);
 	}

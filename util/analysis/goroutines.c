@@ -92,7 +92,8 @@ static struct cause cause_on_thread(struct window *window, const struct goroutin
 	return cause;
 }
 
-static struct cause cause_at(struct window *window, u32 id, const struct goroutine_look *look)
+static struct cause cause_at(struct window *window, u32 id, const struct goroutine_look *look,
+			     struct call_of_thread *call)
 {
 	struct goroutine_state state;
 
@@ -103,17 +104,22 @@ static struct cause cause_at(struct window *window, u32 id, const struct gorouti
 		return cause_on_thread(window, &state);
 	if (state.stamp.kind == CAUSE_UNKNOWN)
 		return unknown(state.place.stack ? UNSEEN_WAIT : UNSEEN);
-	return (struct cause){ .kind = state.stamp.kind, .place = state.place };
+	*call = state.call;
+	return (struct cause){ .kind = state.stamp.kind,
+			       .place = state.place,
+			       .object = state.object,
+			       .peer = peer_of(state.peer) };
 }
 
-static void add(goroutine_part_vec *parts, const struct cause *cause, u64 ns)
+static void add(goroutine_part_vec *parts, const struct goroutine_part *part)
 {
 	struct goroutine_part *last = parts->nr ? &parts->at[parts->nr - 1] : NULL;
 
-	if (last && !memcmp(&last->cause, cause, sizeof(*cause)))
-		last->ns += ns;
+	if (last && !memcmp(&last->cause, &part->cause, sizeof(part->cause)) &&
+	    last->call.callee.id == part->call.callee.id)
+		last->ns += part->ns;
 	else
-		vec__push(parts, (struct goroutine_part){ .ns = ns, .cause = *cause });
+		vec__push(parts, *part);
 }
 
 /* On entry, each part has the time that it stands for. */
@@ -137,7 +143,7 @@ static void share_out(goroutine_part_vec *parts, u64 ns)
 	}
 	if (ns)
 		vec__push(parts,
-			  (struct goroutine_part){ ns, unknown(UNSEEN), { .is_skipped = true } });
+			  (struct goroutine_part){ ns, unknown(UNSEEN), .basis.is_skipped = true });
 }
 
 size_t goroutine__explain(struct window *window, u32 pid, u32 id, u64 from, u64 until,
@@ -150,13 +156,14 @@ size_t goroutine__explain(struct window *window, u32 pid, u32 id, u64 from, u64 
 	size_t nr_looks = 0;
 
 	for (; window__go_look_from(window, pid, time, &look) && look.end < until; nr_looks++) {
-		struct cause cause = cause_at(window, id, &look);
+		struct goroutine_part part = { look.period, .first_look = look.stamp.time };
 
-		if (cause.kind == CAUSE_RUNNING) {
+		part.cause = cause_at(window, id, &look, &part.call);
+		if (part.cause.kind == CAUSE_RUNNING) {
 			seen_running += look.period;
-			running.cause = cause;
+			running.cause = part.cause;
 		} else {
-			add(parts, &cause, look.period);
+			add(parts, &part);
 		}
 		time = look.stamp.time + 1;
 	}

@@ -9,6 +9,8 @@ struct goroutine_part {
 	u64 ns;
 	struct cause cause;
 	struct basis basis;
+	struct call_of_thread call;
+	u64 first_look; /* that met it */
 };
 
 typedef VEC(struct goroutine_part) goroutine_part_vec;

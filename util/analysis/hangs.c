@@ -155,7 +155,8 @@ static void add_goroutine(struct window *window, const struct thread_snapshot *r
 	window__add_goroutine(
 		window, root->party.tid,
 		&(struct goroutine_state){ { begin, kinds[root->doing.activity] ?: CAUSE_OTHER },
-					   .place = root->party.place });
+						   .place = root->party.place,
+						   .object = root->wait.key.object });
 }
 
 static void add_root(struct window *window, const struct thread_snapshot *root, u32 id, u64 begin,
@@ -190,6 +191,7 @@ static void add_waits(const struct hangs *hangs, struct hang *hang, struct windo
 
 		if (holder)
 			owner = (struct thread){ holder->party.comm, holder->party.pid, owner.id };
+		hang->is_endless |= (thread->wait.flags & WAIT_IS_ENDLESS) && thread->is_target;
 		wait.before_ns = 0;
 		wait.stands_for_ns = age_of(snapshot, thread);
 		window__add_owner(window, &wait, owner);
@@ -221,6 +223,8 @@ static void describe_holders(const struct snapshot *snapshot, struct finding *fi
 		if (thread) {
 			*holder = thread->party;
 			holder->place = place;
+			if (i + 1 < finding->nr_links && link__is(&finding->chain[i + 1], KIND_PTHREAD_CALL))
+				holder->place.call = thread->party.place.call;
 		}
 	}
 }
@@ -268,7 +272,7 @@ static void explain(const struct hangs *hangs, struct hang *hang, struct window 
 
 static bool is_deadlock(const struct hang *hang)
 {
-	return hang->findings.at->cause.kind == CAUSE_DEADLOCK;
+	return hang->is_endless || hang->findings.at->cause.kind == CAUSE_DEADLOCK;
 }
 
 /* What has a root blocker comes before what cannot be explained. */
@@ -308,8 +312,13 @@ void hangs__request(const struct snapshot *snapshot, struct window *window, u64 
 void hangs__find(struct hangs *hangs, struct window *window, u64 begin, u64 end)
 {
 	group(hangs);
-	vec__for_each(hang, &hangs->ranked)
+	vec__for_each(hang, &hangs->ranked) {
+		const struct thread_snapshot *root = snapshot__thread(hangs->snapshot, hang->root);
+
 		explain(hangs, hang, window, begin, end);
+		hang->is_endless &= !root || !root->cycle;
+		hangs->nr_deadlocks += hang->is_endless;
+	}
 	vec__sort(&hangs->ranked, compare_hangs);
 	thread_times__of_snapshot(hangs);
 }

@@ -11,11 +11,13 @@
 
 #include <elfutils/libdw.h>
 
-/* Of glibc's descriptor of a thread, the part that differs by machine. */
+/* Of glibc's descriptor of a thread, the part that differs by machine; and FOR_EACH_SAVED()'s. */
 #ifdef __x86_64__
 #define GLIBC_THREAD_HEADER_BYTES 704
+#define NR_SAVED_REGS 6
 #else
 #define GLIBC_THREAD_HEADER_BYTES 192
+#define NR_SAVED_REGS 10
 #endif
 
 /* The stacks of user programs */
@@ -78,7 +80,8 @@ enum insn_kind {
 	INSN_OTHER,
 	INSN_BARRIER,	       /* a memory barrier that the kernel cannot put a uprobe on */
 	INSN_CALL,	       /* a direct one: its target */
-	INSN_CALL_POINTER,     /* an indirect one */
+	INSN_CALL_POINTER,     /* an indirect one: the address of the pointer if that is static, or 0 */
+	INSN_JUMP_BY_POINTER,  /* that is static: its address */
 	INSN_JUMP,	       /* a direct one, conditional or not: its target */
 	INSN_TAKE_ADDRESS,     /* of static data: that address */
 	INSN_USE_CONSTANT,     /* that may be one, in a program at a fixed place: the constant */

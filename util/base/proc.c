@@ -22,9 +22,12 @@
 #define DELETED " (deleted)"
 
 /* As proc(5) numbers them. */
+#define PF_FORKNOEXEC 0x40
+
 enum stat_field {
 	FIELD_STATE = 3,
 	FIELD_PARENT,
+	FIELD_FLAGS = 9,
 	FIELD_THREADS = 20,
 	FIELD_START_TIME = 22,
 	FIELD_START_CODE = 26,
@@ -57,6 +60,7 @@ bool task_stat__parse(struct task_stat *stat, const char *text)
 		return false;
 	*stat = (struct task_stat){
 		.state = name_end[2],
+		.is_fork = fields[FIELD_FLAGS] & PF_FORKNOEXEC,
 		.parent = fields[FIELD_PARENT],
 		.nr_threads = fields[FIELD_THREADS],
 		.start_time = fields[FIELD_START_TIME],

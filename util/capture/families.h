@@ -42,6 +42,7 @@ enum awaited {
 	AWAITS_CLIENT, /* for its next statement */
 	AWAITS_LOCK,
 	AWAITS_DISK, /* for a read that another process does */
+	AWAITS_TIMER,
 };
 
 enum awaited families__awaited(const struct stack *stack);

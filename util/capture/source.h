@@ -40,6 +40,7 @@ enum capture {
 struct trace_opts {
 	u32 sources;
 	u32 optional_sources; /* those of them that are left out, with a note, if they fail */
+	u32 called_sources;   /* servers that are not traced, but into which a chain may lead */
 	u32 capture;	      /* bits of enum capture; see trace_opts__set_view() */
 	const struct filter *filter; /* the view applies it anyway; a source may, to save work */
 	struct symbol_opts symbols;

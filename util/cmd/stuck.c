@@ -200,6 +200,7 @@ static int examine_live(struct examination *e, struct options *opts)
 	if (!err && setup->pid && !snapshot__thread(e->hangs.snapshot, setup->pid))
 		err = fail(ESRCH, "-p %u: the process has ended", setup->pid);
 	/* Its probes go before anything is written. */
+	ends__release(&e->inspector.unwinder->ends);
 	recording_err = session__finish(&e->session);
 	err = err ?: write_answer(&e->hangs, opts, sink);
 	sink__close(sink);

@@ -6,6 +6,12 @@
 #include "event/interval.h"
 #include "model/time_group.h"
 
+/* A sleep that is for an answer. */
+struct call_of_thread {
+	const char *kind;     /* one of CALL_ON_*, interned; NULL if it is none */
+	struct thread callee; /* nobody, if it is not proved who works on it */
+};
+
 /*
  * A thread runs, leaves its CPU, may sleep, and waits for a CPU again. Where it does that very
  * often, some short cycles are skipped, and the rest stand for them. Unless records were lost, a
@@ -28,6 +34,8 @@ struct cycle {
 	struct thread waker, rival;
 	struct doing doing;   /* in its sleep */
 	bool takes_read_lock; /* it left on its way into one */
+	bool may_be_rest;     /* its sleep is not known to be in the middle of work */
+	struct call_of_thread call;
 };
 
 /* Not a round number, so that it keeps no step with a program's own timers. */

@@ -18,6 +18,10 @@ struct goroutine_state {
 	struct place place;
 	u64 mark;   /* the source's own */
 	u32 thread; /* if it was on one. Then that thread's cycle tells the cause */
+	/* Of a park that has lasted: its connection, and who is at the other end. */
+	const char *object;
+	struct thread peer;
+	struct call_of_thread call;
 };
 
 /* From now on, the samples of that process are kept by goroutine too. */

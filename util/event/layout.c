@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-_Static_assert(EVENTS_VERSION == 1 && NR_EVENT_KINDS == 30 && NR_PURPOSES == 4 &&
+_Static_assert(EVENTS_VERSION == 2 && NR_EVENT_KINDS == 30 && NR_PURPOSES == 4 &&
 		       NR_CAUSE_KINDS == 21 && NR_ACTIVITIES == 14 && NR_SOURCES == 4 &&
 		       NR_LOSSES == 15 && NR_SHEDDINGS == 3 && NR_DIMENSIONS == 10,
 	       "an older release would take a new value for damage, so that needs a new version");
@@ -78,7 +78,8 @@ static const struct layout doing_layout = LAYOUT(STRING(type), BELOW(activity, N
 static const struct layout key_layout = LAYOUT(
 	STRING(type), STACK(stack), STRING(lock), STRING(cache), STRING(cgroup), NUMBER(addr),
 	NUMBER(pid), NUMBER(tid), STRING(mode), STRING(query), STACK(init_stack), STACK(user_stack),
-	STRING(object), STRING(runtime), STRING(goroutine), BELOW(source, NR_SOURCES));
+	STRING(object), STRING(runtime), STRING(goroutine), BELOW(source, NR_SOURCES),
+	STRING(inferred));
 #undef T
 
 #define T struct filter
@@ -141,7 +142,8 @@ static const struct layout cycle_layout =
 	LAYOUT(STRUCT(stamp, stamp), TIME(woken), TIME(left), TIME(arrived), TIME(since),
 	       NUMBER(weight), NUMBER(runnable_weight), LENGTH(throttled), STRUCT(place, place),
 	       STRING(object), STRING(cgroup), STRING(comm), STRUCT(waker, thread),
-	       STRUCT(rival, thread), STRUCT(doing, doing), FLAG(takes_read_lock));
+	       STRUCT(rival, thread), STRUCT(doing, doing), FLAG(takes_read_lock),
+	       FLAG(may_be_rest), STRING(call.kind), STRUCT(call.callee, thread));
 #undef T
 
 #define T struct cpu_sample
@@ -176,7 +178,8 @@ static const struct layout go_look_layout = LAYOUT(STRUCT(stamp, stamp), TIME(en
 
 #define T struct goroutine_state
 static const struct layout goroutine_layout =
-	LAYOUT(STRUCT(stamp, stamp), STRUCT(place, place), NUMBER(thread));
+	LAYOUT(STRUCT(stamp, stamp), STRUCT(place, place), NUMBER(thread), STRING(object),
+	       STRUCT(peer, thread), STRING(call.kind), STRUCT(call.callee, thread));
 #undef T
 
 #define T struct open_wait

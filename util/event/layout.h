@@ -14,7 +14,7 @@
 /* The file's header is a frame that zstd skips. Its last byte is the version. */
 #define EVENTS_MAGIC "\x5b\x2a\x4d\x18\x12\0\0\0perf-locks events"
 #define EVENTS_MAGIC_BYTES (sizeof(EVENTS_MAGIC) - 1)
-#define EVENTS_VERSION 1
+#define EVENTS_VERSION 2
 
 /* The flags of a stack. With the second, each frame tells whether it is a library's. */
 #define STACK_IS_CUT 1

@@ -14,6 +14,7 @@ enum wait_flag {
 	WAIT_IS_UNEXPLAINED = 1 << 4, /* in the kernel, on nothing that we know */
 	WAIT_IS_FOR_IO = 1 << 5,      /* that is in flight: its thread is the end of a chain */
 	WAIT_HIDES_RELEASE = 1 << 6,  /* who ends it need not have held the lock all along */
+	WAIT_IS_ENDLESS = 1 << 7,     /* all that could end it are in such waits too */
 };
 
 /* What a thread is in the middle of waiting for. */
@@ -39,7 +40,7 @@ struct thread_snapshot {
 	u32 cycle;     /* the lowest id in the deadlock that it is part of, or 0 */
 };
 
-/* All who are in a waiter's way, where its lock tells that. */
+/* All who are in a waiter's way, where its lock tells that. Of a program's lock: who may be. */
 struct blockers {
 	u64_vec ids;
 	size_t nr_holders; /* these come first; the rest are ahead of it in the queue */
@@ -79,6 +80,7 @@ struct hang {
 	u32 root;	 /* that thread, or the lowest of the cycle; 0 for none */
 	u64_vec waiters; /* their indices in the snapshot */
 	size_t nr_targets;
+	bool is_endless; /* it is a deadlock, though it has no cycle */
 	u64 wait_ns, longest_ns;      /* of those in the target */
 	VEC(struct finding) findings; /* largest first; there is at least one */
 };

@@ -401,6 +401,36 @@ static void add_up_causes(struct bottleneck *bottleneck, const finding_list *fin
 	vec__sort(&bottleneck->causes, compare_causes);
 }
 
+/* It takes over those of @findings that are not as in @whole. */
+static void add_up_callees(struct bottleneck *bottleneck, const finding_list *findings,
+			   const finding_list *whole)
+{
+	struct map numbers = {};
+
+	vec__for_each(index, &bottleneck->findings) {
+		const struct finding *finding = whole->at[*index];
+		const u64 key[] = {
+			(u64)name_without_number(finding__last_link(finding)->holder.comm),
+			finding->cause.kind,
+			cause__is_on_cpu(finding->cause.kind) ? 0 : (u64)finding->cause.place.call
+		};
+		size_t *number;
+
+		if (finding == findings->at[*index])
+			continue;
+		vec__push(&bottleneck->shortened, (struct finding *)findings->at[*index]);
+		number = map__get(&numbers, key, sizeof(key), sizeof(*number));
+		if (!*number) {
+			vec__push(&bottleneck->callees, (struct bottleneck_cause){ .largest = finding });
+			*number = bottleneck->callees.nr;
+		}
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): numbers are of callees */
+		bottleneck->callees.at[*number - 1].wait_ns += finding->wait_ns;
+	}
+	map__clear(&numbers);
+	vec__sort(&bottleneck->callees, compare_causes);
+}
+
 static u32 count_names(const struct bottleneck *bottleneck, const finding_list *findings)
 {
 	struct map names = {};
@@ -447,8 +477,26 @@ static int compare_bottlenecks(const void *left, const void *right)
 	return CMP(b->wait_ns, a->wait_ns) ?: CMP(a->findings.at[0], b->findings.at[0]);
 }
 
-void bottlenecks__build(bottleneck_vec *all, const finding_list *findings)
+/* A call is no lock, so the key is that of the lock which was held across it. */
+static finding_list without_last_calls(const finding_list *whole)
 {
+	finding_list findings = {};
+
+	vec__for_each(finding, whole) {
+		struct finding *shorter = NULL;
+
+		if (finding__nr_up_to_calls(*finding) < (*finding)->nr_links) {
+			shorter = xzalloc(1, sizeof(*shorter));
+			*shorter = finding__up_to_calls(*finding);
+		}
+		vec__push(&findings, shorter ?: *finding);
+	}
+	return findings;
+}
+
+void bottlenecks__build(bottleneck_vec *all, const finding_list *whole)
+{
+	finding_list list = without_last_calls(whole), *findings = &list;
 	struct builder b = { .all = all };
 	u64_vec rest = {};
 
@@ -465,11 +513,13 @@ void bottlenecks__build(bottleneck_vec *all, const finding_list *findings)
 	vec__for_each(bottleneck, all) {
 		vec__sort(&bottleneck->findings, compare_indexes);
 		add_up_causes(bottleneck, findings);
+		add_up_callees(bottleneck, findings, whole);
 		bottleneck->main = main_finding(bottleneck);
 		bottleneck->nr_names = count_names(bottleneck, findings);
 	}
 	vec__sort(all, compare_bottlenecks);
 	vec__free(&rest);
+	vec__free(&list);
 	map__clear(&b.uses);
 	map__clear(&b.numbers);
 	map__clear(&b.largest);
@@ -480,6 +530,10 @@ void bottlenecks__release(bottleneck_vec *all)
 	vec__for_each(bottleneck, all) {
 		vec__free(&bottleneck->findings);
 		vec__free(&bottleneck->causes);
+		vec__free(&bottleneck->callees);
+		vec__for_each(finding, &bottleneck->shortened)
+			free(*finding);
+		vec__free(&bottleneck->shortened);
 	}
 	vec__free(all);
 }

@@ -35,6 +35,9 @@ struct bottleneck {
 	u64 count;						/* at least so many waits */
 	u64_vec findings;					/* their indexes, largest first */
 	VEC(struct bottleneck_cause) causes;			/* largest first */
+	/* Where the holders waited for answers: the states of those that worked on them. */
+	VEC(struct bottleneck_cause) callees;
+	VEC(struct finding *) shortened; /* its own: see finding__up_to_calls() */
 	double gain;						/* see gain.c */
 	enum gain_limit gain_limit;
 };

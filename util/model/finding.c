@@ -36,7 +36,7 @@ const struct cause_info cause_info[NR_CAUSE_KINDS] = {
 		"Find out what that other thread does, or let go of the lock before waiting for it." },
 	[CAUSE_STOPPED] = { "stopped", "stopped", NULL,
 		"A signal, a debugger or the freezer has stopped the holder: let it go on." },
-	[CAUSE_CLIENT] = { "client", "idle in a transaction", NULL,
+	[CAUSE_CLIENT] = { "client", "idle in a transaction", "is that client",
 		"Have that client let go, or end its session with pg_terminate_backend(). Setting "
 		"idle_in_transaction_session_timeout ends forgotten transactions." },
 	[CAUSE_GONE] = { "gone", "gone", NULL,
@@ -249,7 +249,8 @@ void finding__key(const struct finding *finding, struct finding_key *key)
 	key->nr_links = finding->nr_links;
 	key->caller = finding->caller;
 	key->container = container__identity(finding->waiters.container);
-	key->function = finding->cause.reason ?: place__function(&finding->cause.place);
+	key->function = (key->kind ? NULL : finding->cause.reason) ?:
+				place__function(&finding->cause.place);
 	/* Each frozen file system has a remedy of its own. */
 	if (key->kind == CAUSE_STOPPED && !key->function)
 		key->function = finding->cause.object;
@@ -273,6 +274,42 @@ size_t finding_key__size(const struct finding_key *key)
 const struct link *finding__last_link(const struct finding *finding)
 {
 	return &finding->chain[finding->nr_links - 1];
+}
+
+u32 finding__nr_up_to_calls(const struct finding *finding)
+{
+	u32 nr = finding->nr_links;
+
+	while (nr && link__is(&finding->chain[nr - 1], KIND_PTHREAD_CALL))
+		nr--;
+	return nr && finding->cause.kind != CAUSE_DEADLOCK ? nr : finding->nr_links;
+}
+
+static enum cause_kind cause_of_call(const struct link *call)
+{
+	if (call->lock == intern(CALL_ON_SOCKET))
+		return CAUSE_NETWORK;
+	if (call->lock == intern(CALL_ON_CLIENT))
+		return CAUSE_CLIENT;
+	return call->lock == intern(CALL_ON_PIPE) ? CAUSE_PIPE : CAUSE_CONDITION;
+}
+
+struct finding finding__up_to_calls(const struct finding *finding)
+{
+	u32 nr = finding__nr_up_to_calls(finding);
+	struct finding shorter = *finding;
+	const struct link *call;
+
+	if (nr == finding->nr_links)
+		return shorter;
+	call = &finding->chain[nr];
+	shorter.nr_links = nr;
+	shorter.cause = (struct cause){ .place = finding->chain[nr - 1].holder.place,
+					.object = call->object,
+					.peer = call->holder,
+					.kind = cause_of_call(call) };
+	shorter.cause.peer.place = shorter.chain[nr - 1].holder.place = (struct place){};
+	return shorter;
 }
 
 /* All in one queue have one cause, wherever in it they stand. */

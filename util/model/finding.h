@@ -17,6 +17,14 @@
 /* The names of the waiters that are no threads: see is_client(). */
 #define CLIENT_WAITER "client"
 #define REQUEST_WAITER "request"
+/* What a link of the type "call" has in place of a lock's name. */
+#define CALL_ON_SOCKET "socket"
+#define CALL_ON_PIPE "pipe"
+#define CALL_ON_CHILD "child"
+#define CALL_ON_THREAD "thread"
+#define CALL_ON_FUTURE "future"
+#define CALL_ON_CHANNEL "channel"
+#define CALL_ON_CLIENT "client"
 
 enum cause_kind {
 	CAUSE_UNKNOWN,
@@ -86,6 +94,7 @@ struct party {
 
 struct link {
 	const char *type, *lock, *mode, *object, *runtime;
+	const char *inferred; /* the evidence, if its holder is deduced */
 	u64 addr;
 	u16 source; /* enum lock_source */
 	u16 has_holder;
@@ -97,7 +106,7 @@ struct link {
 struct cause {
 	struct place place;
 	const char *object;
-	const char *reason; /* why it is unknown */
+	const char *reason; /* why it is unknown; or why the chain ends at a call */
 	struct party peer;  /* none if it has no name */
 	u64 kind;	    /* enum cause_kind */
 };
@@ -199,6 +208,10 @@ bool names_differ(const char *a, const char *b);
 /* Whether the waiters of both, taken together, have mixed names. */
 bool finding__mixes_names(const struct finding *a, const struct finding *b);
 const struct link *finding__last_link(const struct finding *finding);
+/* How many links it has up to its last lock, without the calls that may follow. */
+u32 finding__nr_up_to_calls(const struct finding *finding);
+/* The same finding without those calls: its cause is the sleep of that lock's holder. */
+struct finding finding__up_to_calls(const struct finding *finding);
 
 /* A finding with the same key is joined with it, and the larger one gives the details. */
 void diagnosis__add(struct diagnosis *diagnosis, const struct finding *finding);

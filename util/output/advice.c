@@ -107,12 +107,42 @@ static const char *advice_for_kind(const struct link *last, enum cause_kind kind
 		       "another thread.";
 }
 
+/* NULL for one that an order of its locks would mend. */
+static const char *advice_for_deadlock(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+	bool has_one_lock = true;
+
+	for (u32 i = 0; i < finding->nr_links; i++) {
+		const struct link *link = &finding->chain[i];
+
+		if (link__is(link, KIND_PTHREAD_CALL) || link__is(link, KIND_PTHREAD_JOIN))
+			return "It will not end by itself. Let go of the lock before waiting for one "
+			       "that may need it, or take the locks in one order everywhere.";
+		if (link->inferred && strstr(link->inferred, "signal handler"))
+			return "It will not end by itself. A signal handler may call only the functions "
+			       "that signal-safety(7) lists.";
+		has_one_lock &= link->addr && link->addr == last->addr;
+	}
+	if (!last->has_holder)
+		return "It will not end by itself. Look for code that takes this lock and returns "
+		       "without letting go, or that waits with it.";
+	if (!has_one_lock)
+		return NULL;
+	return lock_type__can_be_shared(last->type) ?
+		       "It will not end by itself. Never take a read lock twice: a writer may come "
+		       "in between." :
+		       "It will not end by itself. Do not take the lock again while it is held.";
+}
+
 /* Python code cannot choose to do without the GIL. */
 static const char *advice_for(const struct finding *finding)
 {
 	enum cause_kind kind = finding->cause.kind;
 	const char *own = advice_for_kind(finding__last_link(finding), kind);
 
+	if (!own && kind == CAUSE_DEADLOCK)
+		own = advice_for_deadlock(finding);
 	if (own)
 		return own;
 
@@ -129,7 +159,7 @@ static const char *advice_for(const struct finding *finding)
 	return cause_info[kind].advice;
 }
 
-char *finding__advice(const struct finding *finding)
+static char *advice_for_last_lock(const struct finding *finding)
 {
 	const char *advice = advice_for_statement(finding) ?: advice_for(finding);
 	const char *mount_point = finding->cause.object;
@@ -143,6 +173,29 @@ char *finding__advice(const struct finding *finding)
 		advice = "Find it in pg_prepared_xacts, and end it with COMMIT PREPARED or "
 			 "ROLLBACK PREPARED.";
 	return advice ? xstrcopy(advice) : NULL;
+}
+
+/* Where a lock is held across a call, the fix may lie at that end too. */
+char *finding__advice(const struct finding *whole)
+{
+	const struct finding finding = finding__up_to_calls(whole);
+	char *advice = advice_for_last_lock(&finding), *lock, *both;
+
+	for (u32 i = 1; advice && finding.cause.kind != CAUSE_DEADLOCK && i < finding.nr_links; i++) {
+		const struct link *held = &finding.chain[i - 1];
+
+		if (!link__is(&finding.chain[i], KIND_PTHREAD_CALL) ||
+		    link__is(held, KIND_PTHREAD_CALL) || strchr(advice, '\n'))
+			continue;
+		lock = link__lock_name(held);
+		both = xformat("%s At the other end, %s is held across that call: a time limit on "
+			       "the call, or making it without %s, would spare those who wait there.",
+			       advice, lock, link__is(held, KIND_PTHREAD_POOL) ? "a share" : "it");
+		free(lock);
+		free(advice);
+		return both;
+	}
+	return advice;
 }
 
 static void put_gain(FILE *text, const struct bottleneck *bottleneck)

@@ -30,6 +30,8 @@ struct tree {
 	struct map branches; /* of branch_vec, by the holder's id; 0 for the top */
 	bool verbose;
 	FILE *out;
+	const char *evidence; /* the latest that was written */
+	bool has_candidates;
 };
 
 static void write_line(const struct tree *tree, const char *lead, struct text_buffer *line)
@@ -104,7 +106,7 @@ static void put_waiting(FILE *text, const struct tree *tree, const struct branch
 	}
 	if (thread->wait.flags & WAIT_IS_UNEXPLAINED) {
 		fputs(" in the kernel", text);
-	} else if (thread->wait.flags & WAIT_IS_IDLE) {
+	} else if ((thread->wait.flags & WAIT_IS_IDLE) && !link__is(&link, KIND_PTHREAD_CALL)) {
 		fputs(" for that thread to end", text);
 	} else {
 		fputs(" for ", text);
@@ -132,6 +134,79 @@ static void write_other_holders(const struct tree *tree, const struct thread_sna
 		fprintf(line.file, " %llu", all->ids.at[i]);
 	}
 	write_line(tree, lead, &line);
+}
+
+static void write_evidence(struct tree *tree, const struct thread_snapshot *thread,
+			   const struct thread_snapshot *holder, const char *lead)
+{
+	struct text_buffer line;
+
+	if (!thread->wait.key.inferred)
+		return;
+	tree->evidence = thread->wait.key.inferred;
+	fputs("behind ", text__open(&line));
+	party__put(line.file, &holder->party);
+	fprintf(line.file, ", as inferred: %s", tree->evidence);
+	write_line(tree, lead, &line);
+}
+
+static void write_suspect(const struct tree *tree, const struct thread_snapshot *thread)
+{
+	struct text_buffer line;
+
+	party__put(text__open(&line), &thread->party);
+	write_line(tree, "     ", &line);
+	party__write_place(&(struct party){ .place.stack = thread->party.place.stack }, NULL,
+			   "         ", tree->verbose, tree->out);
+}
+
+/* The threads that may hold a lock with no known holder. Returns whether there are any. */
+static bool write_candidates(const struct tree *tree, const struct hang *hang)
+{
+	const struct snapshot *snapshot = tree->snapshot;
+	const struct blockers *list = NULL;
+	struct map shown = {};
+
+	vec__for_each(index, &hang->waiters) {
+		const struct thread_snapshot *waiter = &snapshot->threads.at[*index];
+
+		if (!waiter->wait.holder && waiter->wait.key.source == SOURCE_PTHREAD)
+			list = list ?: snapshot__blockers(snapshot, waiter->party.tid);
+	}
+	if (!list)
+		return false;
+	fprintf(tree->out, "\n   %zu are inside functions that take this lock. The likeliest come first:\n",
+		list->ids.nr);
+	vec__for_each(id, &list->ids) {
+		const struct thread_snapshot *thread = snapshot__thread(snapshot, *id);
+
+		if (!thread || (!tree->verbose && map__find(&shown, &thread->party.place.stack, sizeof(u64))))
+			continue;
+		map__get(&shown, &thread->party.place.stack, sizeof(u64), 0);
+		write_suspect(tree, thread);
+	}
+	map__clear(&shown);
+	return true;
+}
+
+/* The holder must be one of those that wait for something else. */
+static void write_other_sleepers(const struct tree *tree, const struct hang *hang)
+{
+	u32 pid = tree->snapshot->threads.at[hang->waiters.at[0]].party.pid;
+	struct map shown = {};
+
+	vec__for_each(thread, &tree->snapshot->threads) {
+		const struct stack *stack = thread->party.place.stack;
+
+		if (thread->party.pid != pid || map__find(&shown, &stack, sizeof(u64)) ||
+		    u64_vec__has(&hang->waiters, thread - tree->snapshot->threads.at))
+			continue;
+		if (!map__size(&shown))
+			fputs("\n   The other threads wait too, and one of them may hold it:\n", tree->out);
+		map__add(&shown, &stack, sizeof(u64), 0);
+		write_suspect(tree, thread);
+	}
+	map__clear(&shown);
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -174,6 +249,8 @@ static void write_branches(struct tree *tree, u32 holder, size_t depth)
 		party__write_place(&party, above && (depth || !above->cycle) ? &above->party : NULL,
 				   lead, tree->verbose, tree->out);
 		write_other_holders(tree, thread, lead);
+		if (thread->wait.key.inferred != tree->evidence && above)
+			write_evidence(tree, thread, above, lead);
 		write_branches(tree, party.tid, depth + 1);
 	}
 	make_lead(lead, depth, "└ ");
@@ -194,7 +271,9 @@ static void write_cycle(const struct tree *tree, const struct thread_snapshot *f
 
 		party__put(text, &thread->party);
 		fputs(" -> ", text);
-		if (thread->wait.flags & WAIT_IS_IDLE)
+		if (link__is(&link, KIND_PTHREAD_CALL))
+			fprintf(text, "its %s", link.lock ?: "call");
+		else if (thread->wait.flags & WAIT_IS_IDLE)
 			fputs(link.type, text);
 		else
 			link__put_lock(text, &link, false);
@@ -227,12 +306,20 @@ static void write_hang(struct tree *tree, const struct hang *hang, size_t number
 		format_time_bare(age, hang->longest_ns), summary);
 	write_line(tree, lead, &line);
 	fputc('\n', tree->out);
+	if (hang->is_endless)
+		fputs("   DEADLOCK: all threads of this process wait, and none with a time limit\n",
+		      tree->out);
+	tree->evidence = root && root->cycle ? NULL : finding__last_link(finding)->inferred;
 	if (root && root->cycle)
 		write_cycle(tree, root);
 	else
 		finding__write_root(finding, tree->verbose, tree->out);
 	plant(tree, hang);
 	write_branches(tree, hang->root, 0);
+	if (!hang->root && write_candidates(tree, hang))
+		tree->has_candidates = true;
+	else if (!hang->root && hang->is_endless)
+		write_other_sleepers(tree, hang);
 	advice__write(advice, tree->out);
 	free(advice);
 	free(summary);
@@ -261,7 +348,7 @@ static void write_other_goroutines(const struct tree *tree)
 	}
 	vec__sort(&branches, compare_sizes);
 	if (branches.nr)
-		fputs("\nGo's locks name no holder. It may be one of the waiters, or one of these:\n\n",
+		fputs("\nNo goroutine was found to hold it. It may be one of the waiters, or one of these:\n\n",
 		      tree->out);
 	vec__for_each(branch, &branches) {
 		const struct party *party = &branch->oldest->party;
@@ -394,7 +481,7 @@ void hangs__write_text(const struct hangs *hangs, bool verbose, FILE *out)
 	if (shown < hangs->ranked.nr)
 		fprintf(out, "\nNot shown: %zu smaller hangs. -v shows all.\n",
 			hangs->ranked.nr - shown);
-	if (hangs->pid && count_threads(hangs).hung_goroutines)
+	if (hangs->pid && count_threads(hangs).hung_goroutines && !tree.has_candidates)
 		write_other_goroutines(&tree);
 	if (!shown)
 		write_groups(&tree, hangs);

@@ -4,6 +4,14 @@
 #include "output/blocked.h"
 #include "output/json.h"
 
+/* A goroutine goes by its own number. */
+static json_t *id_json(const struct snapshot *snapshot, u32 id)
+{
+	const struct thread_snapshot *thread = snapshot__thread(snapshot, id);
+
+	return json__number(thread && thread->goroutine ? thread->goroutine : id);
+}
+
 static void set_backend(json_t *json, const struct snapshot *snapshot,
 			const struct thread_snapshot *thread)
 {
@@ -15,8 +23,8 @@ static void set_backend(json_t *json, const struct snapshot *snapshot,
 	if (!blockers)
 		return;
 	vec__for_each(id, &blockers->ids)
-		json__append(ids, json__number(*id));
-	json__set(json, "blockers", ids);
+		json__append(ids, id_json(snapshot, *id));
+	json__set(json, thread->wait.key.source == SOURCE_PTHREAD ? "candidates" : "blockers", ids);
 }
 
 static json_t *thread_json(const struct snapshot *snapshot, const struct thread_snapshot *thread)
@@ -41,7 +49,9 @@ static json_t *thread_json(const struct snapshot *snapshot, const struct thread_
 	json__set_text(json, "state", (char[]){ thread->state, '\0' });
 	json__set(json, "blocked", json_boolean(thread__is_blocked(thread)));
 	if (thread->wait.holder)
-		json__set(json, "holder", json__number(thread->wait.holder));
+		json__set(json, is_goroutine(thread->wait.holder) ? "holder_id" : "holder",
+			  id_json(snapshot, thread->wait.holder));
+	json__set_text(json, "inferred", thread->wait.key.inferred);
 	set_backend(json, snapshot, thread);
 	for (size_t i = 0; i < stack__depth(place->kernel_stack); i++)
 		json__append(kernel, json__text(place->kernel_stack->frames[i].name));
@@ -96,8 +106,9 @@ static json_t *goroutines_json(const struct hangs *hangs)
 	return goroutines;
 }
 
-static json_t *deadlocks_json(const struct snapshot *snapshot)
+static json_t *deadlocks_json(const struct hangs *hangs)
 {
+	const struct snapshot *snapshot = hangs->snapshot;
 	json_t *deadlocks = json_array();
 
 	vec__for_each(thread, &snapshot->threads) {
@@ -108,10 +119,19 @@ static json_t *deadlocks_json(const struct snapshot *snapshot)
 			continue;
 		cycle = json_array();
 		do {
-			json__append(cycle, json__number(member->party.tid));
+			json__append(cycle, id_json(snapshot, member->party.tid));
 			member = snapshot__thread(snapshot, member->wait.holder);
 		} while (member != thread);
 		json__append(deadlocks, cycle);
+	}
+	vec__for_each(hang, &hangs->ranked) {
+		json_t *waiters = hang->is_endless ? json_array() : NULL;
+
+		for (size_t i = 0; waiters && i < hang->waiters.nr; i++)
+			json__append(waiters,
+				     id_json(snapshot, snapshot->threads.at[hang->waiters.at[i]].party.tid));
+		if (waiters)
+			json__append(deadlocks, waiters);
 	}
 	return deadlocks;
 }
@@ -145,7 +165,7 @@ void hangs__write_json(const struct hangs *hangs, FILE *out)
 	if (hangs->pid)
 		json__set(json, "pid", json__number(hangs->pid));
 	json__set_text(json, "target", hangs->target);
-	json__set(json, "deadlocks", deadlocks_json(hangs->snapshot));
+	json__set(json, "deadlocks", deadlocks_json(hangs));
 	json__set(json, "bottlenecks",
 		  json__of_bottlenecks(&bottlenecks, waited_ns, ~0ULL, list.nr));
 	bottlenecks__release(&bottlenecks);

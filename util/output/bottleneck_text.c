@@ -174,6 +174,36 @@ static void write_causes(const struct tree *tree)
 	}
 }
 
+static void write_callees(const struct tree *tree)
+{
+	const struct bottleneck *bottleneck = tree->bottleneck;
+	char percent[PERCENT_TEXT_SIZE];
+	const char *before = NULL;
+
+	vec__for_each(callee, &bottleneck->callees) {
+		const struct party *party = &finding__last_link(callee->largest)->holder;
+		size_t index = callee - bottleneck->callees.at;
+		struct text_buffer line;
+		char *words, *lead;
+
+		if (!is_shown(tree, callee->wait_ns, index + !tree->verbose, FEW_CAUSES))
+			continue;
+		if (!index || names_differ(party->comm, before)) {
+			party__put(text__open(&line), party);
+			fputs(" worked on the answer, and was:", line.file);
+			write_line(tree->out, "   ", &line);
+		}
+		before = party->comm;
+		words = bottleneck_cause__words(callee);
+		lead = xformat("%9s  ", format_percent(percent, callee->wait_ns, bottleneck->wait_ns));
+		wrap__write(tree->out, lead, words);
+		if (!index || tree->verbose)
+			finding__write_details(callee->largest, lead, tree->verbose, tree->out);
+		free(words);
+		free(lead);
+	}
+}
+
 static const char *place_of(const struct party *party)
 {
 	const struct stack *stack = party->place.stack ?: party->place.kernel_stack;
@@ -199,7 +229,7 @@ static void add_branches(struct tree *tree, const struct finding *finding)
 {
 	struct branch *above = NULL, *branch;
 
-	for (u32 link = finding->nr_links; link--;) {
+	for (u32 link = finding__nr_up_to_calls(finding); link--;) {
 		const struct party *party = finding__waiter_of(finding, link);
 		const struct branch_key key = { above, name_without_number(party->comm),
 						place_of(party), party->container,
@@ -247,7 +277,8 @@ static void write_branch(const struct tree *tree, const struct branch *branch, i
 	if (branch->link &&
 	    link__is_queued(&finding->chain[branch->link - 1], &finding->chain[branch->link])) {
 		fputs(", ahead in the queue", text);
-	} else if (branch->link && !branch->nr_threads) {
+	} else if (branch->link && !branch->nr_threads &&
+		   !link__is(&finding->chain[branch->link - 1], KIND_PTHREAD_CALL)) {
 		fputs(", and held ", text);
 		finding__put_lock(text, finding, branch->link - 1, false);
 	}
@@ -291,6 +322,7 @@ void bottleneck__write(const struct bottleneck *bottleneck, const finding_list *
 
 	write_holder(&tree);
 	write_causes(&tree);
+	write_callees(&tree);
 	vec__for_each(index, &bottleneck->findings)
 		add_branches(&tree, findings->at[*index]);
 	vec__sort(&tree.branches, compare_branches);

@@ -63,6 +63,7 @@ static json_t *link_json(const struct link *link)
 		json__set(json, "addr", json__address(link->addr));
 	set_number(json, "locks", link->nr_locks);
 	json__set_text(json, "object", link->object);
+	json__set_text(json, "inferred", link->inferred);
 	if (link->has_holder)
 		json__set(json, "holder", set_party(json_object(), &link->holder));
 	json__set_frames(json, "release_", link->release);
@@ -145,6 +146,21 @@ json_t *json__of_bottleneck_name(const struct bottleneck *bottleneck, u64 durati
 	return json;
 }
 
+static json_t *callees_json(const struct bottleneck *bottleneck)
+{
+	json_t *list = json_array();
+
+	vec__for_each(callee, &bottleneck->callees) {
+		json_t *part = cause_json(&callee->largest->cause);
+
+		json__set(part, "callee",
+			  set_party(json_object(), &finding__last_link(callee->largest)->holder));
+		json__set(part, "wait_ns", json__number(callee->wait_ns));
+		json__append(list, part);
+	}
+	return list;
+}
+
 json_t *json__of_bottleneck(const struct bottleneck *bottleneck, u64 waited_ns, u64 duration,
 			    size_t nr_findings)
 {
@@ -171,6 +187,8 @@ json_t *json__of_bottleneck(const struct bottleneck *bottleneck, u64 waited_ns, 
 		json__append(causes, part);
 	}
 	json__set(json, "causes", causes);
+	if (bottleneck->callees.nr)
+		json__set(json, "callees", callees_json(bottleneck));
 	vec__for_each(index, &bottleneck->findings) {
 		if (*index < nr_findings)
 			json__append(findings, json__number(*index));

@@ -26,10 +26,29 @@ struct writer {
 	FILE *out;
 };
 
+/* Completes "waits for ...". */
+static char *name_of_call(const struct link *call)
+{
+	if (call->lock == intern(CALL_ON_CHILD))
+		return xstrcopy("its child to end");
+	if (call->lock == intern(CALL_ON_THREAD))
+		return xstrcopy("that thread to end");
+	if (call->lock == intern(CALL_ON_FUTURE))
+		return xstrcopy("the result of that task");
+	if (call->lock == intern(CALL_ON_CLIENT))
+		return xstrcopy("its client's next statement");
+	if (call->lock == intern(CALL_ON_CHANNEL))
+		return xstrcopy("the other side of a channel");
+	return call->object ? xformat("an answer on %s", call->object) :
+			      xformat("an answer on a %s", call->lock ?: "connection");
+}
+
 char *link__lock_name(const struct link *link)
 {
 	const char *type = link->type ? lock_type__family(link->type) : "lock";
 
+	if (link__is(link, KIND_PTHREAD_CALL))
+		return name_of_call(link);
 	if (link__is(link, KIND_PTHREAD_LOOP))
 		return xstrcopy("the event loop");
 	if (link__is(link, KIND_PTHREAD_CLASS_INIT))
@@ -67,7 +86,7 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 		return;
 	}
 	if (!with_type || !link->type || (!link->lock && !mode) || link__is_gil(link) ||
-	    link__is(link, KIND_PTHREAD_CLASS_INIT))
+	    link__is(link, KIND_PTHREAD_CLASS_INIT) || link__is(link, KIND_PTHREAD_CALL))
 		return;
 	fprintf(text, " (%s%s%s%s)", link->lock && link->source == SOURCE_KERNEL ? "kernel " : "",
 		link->type, link->mode ? ", " : "", link->mode ?: "");
@@ -230,16 +249,34 @@ bool finding__is_of_prepared_transaction(const struct finding *finding)
 	       !last->has_holder;
 }
 
+/* "cart_lock's holder waits for pricing-api, and " */
+static void put_caller(FILE *text, const struct finding *finding, bool is_now)
+{
+	const struct link *lock = &finding->chain[finding__nr_up_to_calls(finding) - 1];
+
+	if (link__is(lock, KIND_PTHREAD_CALL))
+		return;
+	link__put_lock(text, lock, false);
+	fprintf(text, " %s held across a call, and ", is_now ? "is" : "was");
+}
+
 static void put_summary_of_holder(FILE *text, const struct finding *finding, bool is_now)
 {
 	const struct link *last = finding__last_link(finding);
 	const struct cause *cause = &finding->cause;
+
+	if (link__is(last, KIND_PTHREAD_CALL))
+		put_caller(text, finding, is_now);
 
 	fprintf(text, "%s %s %s", last->holder.comm ?: "a thread", is_now ? "is" : "was",
 		doing_of(cause, last));
 	if (cause->kind == CAUSE_RUNNING && cause->place.stack) {
 		fputs(" in ", text);
 		frame__put(text, cause->place.stack->frames, false);
+	}
+	if (link__is(last, KIND_PTHREAD_CALL)) {
+		fputs(is_now ? " while it owes the answer" : " while it owed the answer", text);
+		return;
 	}
 	if (link__is(last, KIND_PTHREAD_POOL))
 		fputs(" with a share of ", text);
@@ -273,6 +310,15 @@ static bool has_no_lock(const struct link *link)
 	return link->type == lock_kind__type(KIND_KERNEL_UNKNOWN) && !link->addr;
 }
 
+static bool has_any_lock(const struct finding *finding)
+{
+	for (u32 i = 0; i < finding->nr_links; i++) {
+		if (!link__is(&finding->chain[i], KIND_PTHREAD_CALL))
+			return true;
+	}
+	return false;
+}
+
 char *finding__summary(const struct finding *finding, bool is_now)
 {
 	const struct link *last = finding__last_link(finding);
@@ -281,10 +327,18 @@ char *finding__summary(const struct finding *finding, bool is_now)
 	FILE *text = text__open(&buffer);
 
 	if (kind == CAUSE_DEADLOCK) {
-		fputs("a deadlock on ", text);
+		const char *separator = "a deadlock on ";
+
 		for (u32 i = 0; i < finding->nr_links; i++) {
-			fputs(i ? " and " : "", text);
-			link__put_lock(text, &finding->chain[i], false);
+			const struct link *link = &finding->chain[i];
+
+			/* Its readers and its writer may both be in the cycle. */
+			if ((link__is(link, KIND_PTHREAD_CALL) && has_any_lock(finding)) ||
+			    (i && link->addr && link->addr == link[-1].addr))
+				continue;
+			fputs(separator, text);
+			link__put_lock(text, link, false);
+			separator = " and ";
 		}
 	} else if (kind == CAUSE_PROFILER) {
 		fputs("the profiler itself prolonged the waits for ", text);
@@ -298,6 +352,10 @@ char *finding__summary(const struct finding *finding, bool is_now)
 		fprintf(text, " %s exhausted, and %s", is_now ? "is" : "was",
 			kind == CAUSE_GONE ? "no thread is using a share of it" :
 					     "it is not known by whom");
+	} else if (link__is(last, KIND_PTHREAD_CALL) && (kind == CAUSE_GONE || kind == CAUSE_UNKNOWN)) {
+		put_caller(text, finding, is_now);
+		fprintf(text, "%s %s the answer", last->holder.comm ?: "a thread",
+			is_now ? "owes" : "owed");
 	} else if (kind == CAUSE_GONE) {
 		link__put_lock(text, last, false);
 		fputs(finding__is_of_prepared_transaction(finding) ?
@@ -417,6 +475,8 @@ static void put_activity(FILE *text, const struct cause *cause, const struct lin
 	fputs(doing_of(cause, last), text);
 	if (cause->kind == CAUSE_THROTTLED && cause->object)
 		fprintf(text, " of the cgroup %s", cause->object);
+	else if (cause->kind == CAUSE_CLIENT && cause->peer.comm)
+		fprintf(text, ", waiting for its client %s[%u]", cause->peer.comm, cause->peer.pid);
 	else if (cause->kind == CAUSE_CLIENT && cause->object)
 		fprintf(text, ", waiting for its client at %s", cause->object);
 	else if (call && cause->object && cause->kind != CAUSE_PAGE_FAULT)
@@ -438,7 +498,7 @@ void finding__put_state(FILE *text, const struct finding *finding)
 	if (cause->kind == CAUSE_UNKNOWN)
 		fprintf(text, "unknown: %s", cause->reason ?: "what the holder did is not known");
 	else if (cause->kind == CAUSE_DEADLOCK)
-		fputs("waiting, in the end, for itself", text);
+		fputs(last->has_holder ? "waiting, in the end, for itself" : "a deadlock", text);
 	else if (last->has_holder && cause->kind == CAUSE_RUNNING)
 		fputs(finding__doing(finding), text);
 	else if (last->has_holder)
@@ -488,12 +548,15 @@ static void write_details(const struct writer *w)
 		      cause->kind == CAUSE_CLIENT ||
 			      starts_with(last->holder.backend.state ?: "", "idle"));
 	write_container(w, &last->holder, NULL);
-	if (cause->peer.comm) {
+	if (cause->peer.comm && cause->kind != CAUSE_CLIENT) {
 		party__put(text__open(&line), &cause->peer);
 		fprintf(line.file, " %s", cause_info[cause->kind].peer ?: "took part");
+		if (cause->reason)
+			fprintf(line.file, "; %s", cause->reason);
 		write_line(w, "", &line);
-		write_container(w, &cause->peer, &last->holder);
 	}
+	write_container(w, &cause->peer, &last->holder);
+	write_labelled(w, "inferred: ", last->inferred);
 }
 
 void finding__write_details(const struct finding *finding, const char *lead, bool verbose,
@@ -524,7 +587,9 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 
 	if (last->has_holder)
 		party__put(text, &last->holder);
-	if (cause->kind == CAUSE_DEADLOCK) {
+	if (!last->has_holder && last->inferred) {
+		fputs("no holder is left that could let go", text);
+	} else if (cause->kind == CAUSE_DEADLOCK) {
 		fputs(" waits, in the end, for itself; a time limit may end that", text);
 	} else if (cause->kind == CAUSE_UNKNOWN) {
 		fprintf(text, "%s: %s", last->has_holder ? "" : "unknown", cause->reason);

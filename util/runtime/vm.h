@@ -66,6 +66,11 @@ struct vm {
 	bool is_installed, in_use; /* the first is for the owner's use */
 };
 
+struct found_owner {
+	u32 own_id;
+	const char *evidence; /* if it is inferred */
+};
+
 struct class_init {
 	u64 addr;
 	const char *name;
@@ -94,7 +99,7 @@ struct vm_ops {
 	/* The rest is optional. This one is for a machine that names an owner by no id. */
 	u32 (*owner)(struct vm *vm, u64 owner);
 	/* For a lock that names none. It may take long, and @thread must sleep on meanwhile. */
-	u32 (*search_owner)(struct vm *vm, u64 thread, u64 lock);
+	struct found_owner (*search_owner)(struct vm *vm, u64 thread, u64 lock);
 	/* The condition that a sleeper waits for, where its wait does not tell that; or 0. */
 	u64 (*find_condition)(struct vm *vm, u64 thread);
 	/* For a sleeper whose stack is at @sp: the class that it waits for; false if there is none.

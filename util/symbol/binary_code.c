@@ -127,6 +127,38 @@ bool binary__is_stub(struct binary *binary, u64 addr)
 	return false;
 }
 
+static const char *symbol_name(struct binary *binary, size_t table, size_t index)
+{
+	Elf_Scn *section = elf_getscn(elf_of(binary), table);
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if (!gelf_getshdr(section, &header) ||
+	    !gelf_getsym(elf_getdata(section, NULL), index, &symbol))
+		return NULL;
+	return elf_strptr(elf_of(binary), header.sh_link, symbol.st_name);
+}
+
+const char *binary__bound_name(struct binary *binary, u64 addr)
+{
+	Elf_Scn *at = NULL;
+	GElf_Shdr header;
+	GElf_Rela entry;
+
+	for (const char *name; (name = binary__next_section(binary, &at, &header));) {
+		Elf_Data *data = strcmp(name, ".rela.plt") ? NULL : elf_getdata(at, NULL);
+
+		for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
+			name = entry.r_offset == addr ?
+				       symbol_name(binary, header.sh_link, GELF_R_SYM(entry.r_info)) :
+				       NULL;
+			if (name)
+				return demangle(name);
+		}
+	}
+	return NULL;
+}
+
 u64 binary__code_start(struct binary *binary)
 {
 	GElf_Phdr segment;

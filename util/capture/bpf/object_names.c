@@ -91,16 +91,13 @@ static const char *name_connection(const struct object *object)
 		       close, ntohs(object->peer_port));
 }
 
-static const char *name_object(struct object_names *names, const struct object *object, u32 user)
+const char *object__name_end(const struct object *object)
 {
 	int length = MIN(object->length, sizeof(object->text));
 
+	if (intern__bytes() > NO_MORE_NAMES_BYTES)
+		return NULL;
 	switch (object->kind) {
-	case OBJECT_FILE:
-	case OBJECT_CGROUP:
-		return name_path(names, object, user);
-	case OBJECT_TEXT:
-		return intern_n(object->text, length);
 	case OBJECT_PIPE:
 		return internf("pipe:[%llu]", object->inode);
 	case OBJECT_INET:
@@ -115,6 +112,15 @@ static const char *name_object(struct object_names *names, const struct object *
 	if (!*object->text)
 		return internf("@%.*s", length - 1, object->text + 1);
 	return intern_n(object->text, length);
+}
+
+static const char *name_object(struct object_names *names, const struct object *object, u32 user)
+{
+	if (object->kind == OBJECT_FILE || object->kind == OBJECT_CGROUP)
+		return name_path(names, object, user);
+	if (object->kind == OBJECT_TEXT)
+		return intern_n(object->text, MIN(object->length, sizeof(object->text)));
+	return object__name_end(object);
 }
 
 const char *object_names__get(struct object_names *names, int fd, u64 id, u32 user)

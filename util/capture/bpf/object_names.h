@@ -19,4 +19,9 @@ struct object_names {
 const char *object_names__get(struct object_names *names, int fd, u64 id, u32 user);
 void object_names__release(struct object_names *names);
 
+struct object;
+
+/* Of a socket or a pipe. Interned, or NULL. */
+const char *object__name_end(const struct object *object);
+
 #endif

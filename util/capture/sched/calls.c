@@ -4,20 +4,22 @@
 
 #include <sys/syscall.h>
 
-#define CALL(name, class) [SYS_##name] = { #name, CALL_##class, false }
-#define IDLE(name, class) [SYS_##name] = { #name, CALL_##class, true }
+#define CALL(call, kind) [SYS_##call] = { .name = #call, .class = CALL_##kind }
+#define IDLE(call, kind) [SYS_##call] = { #call, CALL_##kind, .is_idle = true }
+#define READ(call) [SYS_##call] = { #call, CALL_IO, .reads = true }
+#define REAP(call) [SYS_##call] = { #call, CALL_EVENT, .is_idle = true, .awaits_child = true }
 
 /* clang-format off */
 const struct call calls[MAX_CALLS] = {
-	CALL(read, IO), CALL(write, IO), CALL(readv, IO), CALL(writev, IO), CALL(pread64, IO),
+	READ(read), CALL(write, IO), READ(readv), CALL(writev, IO), CALL(pread64, IO),
 	CALL(pwrite64, IO), CALL(preadv, IO), CALL(pwritev, IO), CALL(preadv2, IO),
 	CALL(pwritev2, IO), CALL(fsync, IO), CALL(fdatasync, IO), CALL(sync_file_range, IO),
 	CALL(syncfs, IO), CALL(fallocate, IO), CALL(ftruncate, IO), CALL(fchmod, IO),
 	CALL(fchown, IO), CALL(fstat, IO), CALL(fstatfs, IO), CALL(getdents64, IO),
 	CALL(lseek, IO), CALL(readahead, IO), CALL(fadvise64, IO), CALL(sendfile, IO),
 	CALL(splice, IO), CALL(tee, IO), CALL(vmsplice, IO), CALL(copy_file_range, IO),
-	CALL(sendto, IO), CALL(recvfrom, IO), CALL(sendmsg, IO), CALL(recvmsg, IO),
-	CALL(sendmmsg, IO), CALL(recvmmsg, IO), CALL(connect, IO), IDLE(accept, IO),
+	CALL(sendto, IO), READ(recvfrom), CALL(sendmsg, IO), READ(recvmsg),
+	CALL(sendmmsg, IO), READ(recvmmsg), CALL(connect, IO), IDLE(accept, IO),
 	IDLE(accept4, IO), CALL(fgetxattr, IO), CALL(fsetxattr, IO),
 	CALL(ioctl, NAMES_FD), CALL(fcntl, NAMES_FD), CALL(flock, NAMES_FD),
 	CALL(truncate, PATH), CALL(statfs, PATH), CALL(chdir, PATH), CALL(execve, PATH),
@@ -33,7 +35,7 @@ const struct call calls[MAX_CALLS] = {
 	CALL(epoll_pwait, EPOLL), CALL(epoll_pwait2, EPOLL),
 	CALL(nanosleep, TIMER), CALL(clock_nanosleep, TIMER),
 	CALL(futex, FUTEX), CALL(futex_waitv, FUTEX),
-	IDLE(wait4, EVENT), IDLE(waitid, EVENT), CALL(semop, EVENT), CALL(semtimedop, EVENT),
+	REAP(wait4), REAP(waitid), CALL(semop, EVENT), CALL(semtimedop, EVENT),
 	CALL(msgrcv, EVENT), CALL(msgsnd, EVENT), CALL(mq_timedreceive, EVENT),
 	CALL(mq_timedsend, EVENT),
 	CALL(close, OTHER), CALL(mmap, OTHER), CALL(munmap, OTHER), CALL(mprotect, OTHER),

@@ -10,6 +10,7 @@ struct call {
 	const char *name; /* NULL if it is none that we know */
 	enum call_class class;
 	bool is_idle; /* it waits for a client, a child or a signal, and never for a lock */
+	bool reads, awaits_child;
 };
 
 /* By their numbers on this architecture. */

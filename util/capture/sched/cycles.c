@@ -153,6 +153,8 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 		cycle->object = client_of(ts, user->stack, record->task.pid);
 	} else if (awaited == AWAITS_DISK && (record->flags & CYCLE_POLLS_MANY)) {
 		kind = CAUSE_DISK;
+	} else if (awaited == AWAITS_TIMER) {
+		kind = CAUSE_SLEEP;
 	}
 	if (cause_info[kind].peer)
 		cycle->waker = task_name__thread(&record->waker);
@@ -162,6 +164,7 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 	cycle->doing.is_understood |= record->activity == ACTIVITY_FUTEX && !user->stack &&
 				      window__has_goroutines(ts->con.window, record->task.pid);
 	cycle->place.kernel_stack = kernel.stack;
+	threads__name_call(ts, record, user, cycle);
 	/* A poll on behalf of a read would only mislead. */
 	if (kind != CAUSE_DISK || !(record->flags & CYCLE_POLLS_MANY))
 		cycle->place.call = call_of(user, record->call);

@@ -112,6 +112,8 @@ void threads__follow(struct threads_source *ts, u32 pid)
 	 */
 	if (!is_for_stuck || !reports.nr || !(reports.at->task.flags & TASK_HAS_LOCKED_MEMORY))
 		unwinder__follow(ts->unwinder, pid);
+	if (reports.nr)
+		threads__meet_callee(ts, reports.at);
 	reports.nr = is_for_stuck ? 0 : MIN(reports.nr, MAX_UNWOUND);
 	vec__for_each(report, &reports)
 		unwind(ts, report);
@@ -216,14 +218,33 @@ void threads__add_open_cycles(struct threads_source *ts, struct diagnosis *diagn
 	vec__free(&reports);
 }
 
-static struct cycle cycle_until(struct threads_source *ts, struct cycle_record open, u64 end)
+static struct cycle cycle_until(struct threads_source *ts, const struct thread_report *report,
+				u64 end)
 {
-	const struct cycle_record record = record_until(open, end);
+	const struct cycle_record record = record_until(report->cycle, end);
 	struct cycle cycle = threads__name_cycle(ts, &record);
 
-	if (record.flags & CYCLE_IS_OPEN)
-		cycle.waker = threads__find_peer(ts, &record);
+	if ((record.flags & CYCLE_IS_OPEN) && report->task.name.pid)
+		threads__find_callee(ts, report, &cycle);
 	return cycle;
+}
+
+static void look_at_wait(struct threads_source *ts, u32 id, struct present *present)
+{
+	struct thread_state state;
+	report_vec reports = {};
+
+	present->kernel_id = kernel_id_of(ts, id);
+	threads__look_at_wait(ts, id, present);
+	if (present->wait.end || !threads__follow_calls(ts) || !visible_id(id) ||
+	    bpf_map_lookup_elem(bpf_map__fd(ts->skel->maps.thread_states), &present->kernel_id,
+				&state) ||
+	    state.is_target || !state.cycle.left || state.cycle.woken >= state.cycle.left)
+		return;
+	report_threads(ts, 0, id, &reports);
+	if (reports.nr)
+		threads__inspect_wait(ts, reports.at, present);
+	vec__free(&reports);
 }
 
 void threads__look_at(struct source *src, u32 id, struct present *present)
@@ -239,8 +260,7 @@ void threads__look_at(struct source *src, u32 id, struct present *present)
 		return;
 	}
 	if (present->wants_only_wait) {
-		present->kernel_id = kernel_id_of(ts, id);
-		threads__look_at_wait(ts, id, present);
+		look_at_wait(ts, id, present);
 		return;
 	}
 	if (!find_state(ts, id, &report)) {
@@ -253,10 +273,10 @@ void threads__look_at(struct source *src, u32 id, struct present *present)
 	unwinder__catch_up(ts->unwinder);
 	/* It has come back unseen: see arrival.bpf.h. */
 	if (cycle->left && report.arrived > cycle->left) {
-		present->untold = cycle_until(ts, *cycle, report.arrived);
+		present->untold = cycle_until(ts, &report, report.arrived);
 		*cycle = (struct cycle_record){ .since = present->untold.stamp.time,
 						.arrived = present->untold.stamp.time,
 						.task = cycle->task };
 	}
-	present->cycle = cycle_until(ts, *cycle, now);
+	present->cycle = cycle_until(ts, &report, now);
 }

@@ -100,6 +100,7 @@ static void configure(struct threads_source *ts, const struct evlist *evlist)
 				 MAX(MAX(ts->opts->map_entries, DEFAULT_THREADS),
 				     lock_contention__room_for_threads()));
 	bpf_program__set_autoload(skel->progs.read_loop, reads_loops(ts));
+	bpf_program__set_autoload(skel->progs.list_ends, !ts->unwinder->ends.program);
 	bpf_program__set_autoload(skel->progs.on_user_fault, has_faults);
 	bpf_program__set_autoload(skel->progs.on_kernel_fault, has_faults);
 }
@@ -175,6 +176,8 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 	err = err ?: lock_contention_prepare(&ts->con, opts, evlist);
 	err = err ?: unwinder__attach(ts->unwinder, &ts->client, &ts->source);
 	err = err ?: looks__open(&ts->looks, ts->skel, opts->chain);
+	if (!err && !ts->unwinder->ends.program)
+		ts->unwinder->ends.program = ts->skel->progs.list_ends;
 	if (!err && opts->sources)
 		machines__meet_target(ts->unwinder, evlist);
 	return err ?: attach(ts);
@@ -257,7 +260,7 @@ static void choose_exactness(struct threads_source *ts, u64 now)
 	ts->context->is_sampling = ts->opts->sources && !ts->opts->keeps_rows;
 }
 
-/* No probe can tell who has the shares of a pool. */
+/* No probe can tell who has the shares of a pool, or the locks of a server that is only called. */
 static void follow_pools(struct threads_source *ts)
 {
 	if (ts->follows_pools || !ts->unwinder->needs_looks || !ts->opts->sources ||
@@ -414,13 +417,14 @@ static void threads__finish(struct source *src)
 	looks__close(&ts->looks);
 	inspector__release(&ts->inspector);
 	unwinder__leave(ts->unwinder, &ts->client);
+	if (ts->skel && ts->unwinder->ends.program == ts->skel->progs.list_ends)
+		ends__release(&ts->unwinder->ends);
 	sched_bpf__destroy(ts->skel);
 	kernel_symbols__close(ts->own_symbols);
 	profile__clear(&ts->remarks);
 	map__clear(&ts->waits);
 	map__clear(&ts->latest_waits);
 	map__clear(&ts->sleeps.map);
-	map__clear(&ts->peers);
 	map__clear(&ts->client_waits.open);
 	loops__release(&ts->loops);
 	map__clear(&ts->clients.map);

@@ -24,7 +24,6 @@ struct threads_source {
 	struct task_cache sleeps;   /* of struct met_sleep, by thread and beginning */
 	struct loops loops;
 	struct seen_waits client_waits;
-	struct map peers;	   /* see threads__find_peer() */
 	struct task_cache clients; /* their addresses, by backend */
 	VEC(int) samplers;	   /* their descriptors, which their links own */
 	u64 start, sampling_since;
@@ -108,8 +107,18 @@ void threads__follow(struct threads_source *ts, u32 pid);
 void threads__add_open_cycles(struct threads_source *ts, struct diagnosis *diagnosis);
 void threads__look_at(struct source *src, u32 id, struct present *present);
 
-/* peers.c: who has the other end of a pipe or local socket that nobody has woken its sleeper from.
- */
-struct thread threads__find_peer(struct threads_source *ts, const struct cycle_record *record);
+/* callees.c */
+bool threads__follow_calls(const struct threads_source *ts);
+/* For a cycle whose sleep has been named. */
+void threads__name_call(const struct threads_source *ts, const struct cycle_record *record,
+			const struct named_stack *user, struct cycle *cycle);
+/* For one whose sleep is open, so that no waker tells who is at the other end. */
+void threads__find_callee(struct threads_source *ts, const struct thread_report *report,
+			  struct cycle *cycle);
+/* Its process is followed from now on. */
+void threads__meet_callee(struct threads_source *ts, const struct thread_report *report);
+/* Asks the finders about one sleeper outside the target, whose wait no source may have. */
+void threads__inspect_wait(struct threads_source *ts, const struct thread_report *report,
+			   struct present *present);
 
 #endif

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define MAX_OWN_IDS 262144
+#define MAX_ROUNDS 16
 
 void inspector__init(struct inspector *in, const struct trace_opts *opts,
 		     const struct evlist *evlist, struct source_context *context)
@@ -35,8 +36,14 @@ static bool uses(const struct inspector *in, const struct lock_finder *finder)
 	return !in->is_for_trace || !finder->take_wake_up || !in->opts->resting_period;
 }
 
-#define for_each_finder(family, in)                  \
-	for_each_family(family, (in)->opts->sources) \
+/* Only the looks of a trace follow its calls. */
+static u32 sources_of(const struct inspector *in)
+{
+	return in->opts->sources | (in->window ? in->opts->called_sources : 0);
+}
+
+#define for_each_finder(family, in)             \
+	for_each_family(family, sources_of(in)) \
 		if (uses(in, family->finder))
 
 struct thread_details *inspector__details(const struct inspector *in,
@@ -68,13 +75,13 @@ static bool is_asleep(const struct task_record *record)
 	return record->state != 'R' && !(record->flags & TASK_IS_ON_CPU);
 }
 
-struct look {
+struct last_look {
 	struct snapshot snapshot;
 	details_vec all_details;
 };
 
 /* Takes over what was read of a thread that has not run since. */
-static void recall(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
+static void recall(struct inspector *in, struct thread_snapshot *thread, const struct last_look *last)
 {
 	const struct thread_snapshot *before = snapshot__thread(&last->snapshot, thread->party.tid);
 	struct thread_details *details = inspector__details(in, thread);
@@ -145,7 +152,7 @@ static void name_thread(struct inspector *in, struct party *party)
 			      party->comm;
 }
 
-static void explain(struct inspector *in, struct thread_snapshot *thread, const struct look *last)
+static void explain(struct inspector *in, struct thread_snapshot *thread, const struct last_look *last)
 {
 	recall(in, thread, last);
 	if (is_goroutine(thread->party.tid) ||
@@ -166,7 +173,7 @@ static void explain(struct inspector *in, struct thread_snapshot *thread, const 
 }
 
 /* The thread at @index, its holder, that one's holder, and so on. */
-static void explain_chain(struct inspector *in, size_t index, const struct look *last)
+static void explain_chain(struct inspector *in, size_t index, const struct last_look *last)
 {
 	struct thread_snapshot *thread = &in->snapshot.threads.at[index];
 
@@ -182,18 +189,51 @@ static void explain_chain(struct inspector *in, size_t index, const struct look 
 	}
 }
 
-/* These waits are told by other threads than their own. */
-static void follow_pools_and_loops(struct inspector *in, const struct look *last)
+void inspector__explain_chain(struct inspector *in, struct thread_snapshot *thread)
 {
-	inspector__find_sharers(in);
-	inspector__find_clients(in);
+	explain_chain(in, thread - in->snapshot.threads.at, in->last);
+}
+
+static void explain_holders(struct inspector *in)
+{
 	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
-		const struct thread_snapshot *holder =
+		struct thread_snapshot *holder =
 			snapshot__thread(&in->snapshot, in->snapshot.threads.at[i].wait.holder);
 
 		if (holder)
-			explain_chain(in, holder - in->snapshot.threads.at, last);
+			inspector__explain_chain(in, holder);
 	}
+}
+
+/* These holders are told by other threads than their waiters, and each may lead to more. */
+static void extend_chains(struct inspector *in)
+{
+	for (int round = 0; round < MAX_ROUNDS; round++) {
+		size_t nr_examined = map__size(&in->examined_locks);
+
+		if (!in->is_for_trace)
+			inspector__find_sharers(in);
+		if (!in->is_for_trace && !round)
+			inspector__find_clients(in);
+		if (in->opts->capture & CAPTURE_CAUSES)
+			inspector__infer_holders(in, &in->last->snapshot);
+		explain_holders(in);
+		if ((in->is_for_trace || !in->skel || !inspector__follow_calls(in)) &&
+		    nr_examined == map__size(&in->examined_locks))
+			break;
+	}
+	if (!in->is_for_trace)
+		inspector__find_endless(in);
+}
+
+bool inspector__is_untraced_server(const struct inspector *in, const struct task_record *thread)
+{
+	for_each_finder(family, in)
+	{
+		if (family->finder->is_untraced && family->finder->is_untraced(in, thread))
+			return true;
+	}
+	return false;
 }
 
 void inspector__open(struct inspector *in)
@@ -221,6 +261,8 @@ void inspector__begin(struct inspector *in, u64 time)
 	map__clear(&in->exit_futexes);
 	map__clear(&in->spaces);
 	map__clear(&in->owners);
+	map__clear(&in->examined_locks);
+	in->nr_asked = 0;
 }
 
 void inspector__survey(struct inspector *in)
@@ -257,7 +299,7 @@ void inspector__explain_added(struct inspector *in)
 
 void inspector__look(struct inspector *in)
 {
-	struct look last = { in->snapshot, in->all_details };
+	struct last_look last = { in->snapshot, in->all_details };
 	struct processes *processes = &in->unwinder->processes;
 	u64 patience_ns = processes->patience_ns;
 
@@ -267,6 +309,9 @@ void inspector__look(struct inspector *in)
 	inspector__begin(in, now_ns());
 	/* Unlike a copied stack, a snapshot loses nothing for good by giving up on a process. */
 	processes->patience_ns = 0;
+	in->last = &last;
+	if (!in->is_for_trace)
+		ends__forget(&in->unwinder->ends);
 	thread_list__take(in);
 	inspector__survey(in);
 	for (size_t i = 0; i < in->snapshot.threads.nr; i++) {
@@ -274,8 +319,8 @@ void inspector__look(struct inspector *in)
 			explain_chain(in, i, &last);
 	}
 	review(in);
-	if (!in->is_for_trace)
-		follow_pools_and_loops(in, &last);
+	extend_chains(in);
+	in->last = NULL;
 	processes->patience_ns = patience_ns;
 	snapshot__release(&last.snapshot);
 	vec__free(&last.all_details);
@@ -355,5 +400,7 @@ void inspector__release(struct inspector *in)
 	map__clear(&in->spaces);
 	map__clear(&in->owners);
 	map__clear(&in->spans);
+	map__clear(&in->examined_locks);
+	map__clear(&in->called);
 	loops__release(&in->loops);
 }

@@ -14,6 +14,7 @@
 struct blocked_bpf;
 struct futex_lock;
 struct futex_sleep;
+struct last_look;
 
 /* What is known of a thread beside its entry in the snapshot. */
 struct thread_details {
@@ -28,6 +29,7 @@ struct thread_details {
 	bool is_in_doubt; /* who wakes it may yet show that it is for a lock */
 	struct pool_wait pool_wait;
 	u64 pool; /* the id that the census has given that; or 0 */
+	bool holds_up, was_asked; /* see calls.c */
 };
 
 typedef VEC(struct thread_details) details_vec;
@@ -52,6 +54,10 @@ struct inspector {
 	struct map owners;	  /* of the locks of programs, in this look */
 	struct map exit_futexes;  /* see locks/futex/finder.c */
 	struct map own_ids;	  /* see inspector__our_id() */
+	struct map examined_locks; /* in this look: see owners.c */
+	struct map called;	  /* the processes outside the target that a chain has led into */
+	u32 nr_asked;		  /* in this look: see calls.c */
+	const struct last_look *last; /* during a look */
 	struct loops loops;
 	u64 watch_until; /* a finder has seen what it can tell only by a look at this time */
 	u32 own_pid;
@@ -69,6 +75,10 @@ struct lock_finder {
 	void (*explain)(struct inspector *in, void *data, struct thread_snapshot *thread);
 	/* After that: corrects the waits that only other threads could tell about. */
 	void (*review)(struct inspector *in);
+	/* For a holder that it has added, and that is no thread: as inspector__set_call(). */
+	bool (*find_callee)(struct inspector *in, void *data, struct thread_snapshot *thread);
+	/* Whether the thread is a server's, whose waits only looks could tell. */
+	bool (*is_untraced)(const struct inspector *in, const struct task_record *thread);
 	void (*close)(void *data);
 	/*
 	 * Only for one that is quick enough for the looks of a trace: @waker has ended the sleep.
@@ -111,6 +121,22 @@ struct thread_details *inspector__details(const struct inspector *in,
 void inspector__learn_id(struct inspector *in, const struct task_record *record);
 /* Our id of the thread that @asker knows as @own_id, in its own process or namespace; or 0. */
 u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id);
+
+bool inspector__is_untraced_server(const struct inspector *in, const struct task_record *thread);
+/* During a look with BPF: asks the finders about that thread, its holder, and so on. */
+void inspector__explain_chain(struct inspector *in, struct thread_snapshot *thread);
+
+/* owners.c: gives holders to the waits whose locks name none. @last is the look before. */
+void inspector__infer_holders(struct inspector *in, const struct snapshot *last);
+
+/* calls.c: takes each chain that ends in a call one link further. False if there is none. */
+bool inspector__follow_calls(struct inspector *in);
+/* Makes that call the thread's wait, if it finds who works on it. */
+bool inspector__set_call(struct inspector *in, struct thread_snapshot *caller,
+			 const struct connection *connection);
+
+/* endless.c: marks the waits that nobody is left to end. */
+void inspector__find_endless(struct inspector *in);
 
 /* activity.c: sets the thread's doing, and its stack if that bears on it. */
 void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread);

@@ -44,6 +44,7 @@ void thread_list__open(struct inspector *in)
 		kernel_waits__configure(in, skel);
 		bpf_program__set_autoload(skel->progs.follow_fork, false);
 		bpf_program__set_autoload(skel->progs.read_loop, reads_loops);
+		bpf_program__set_autoload(skel->progs.list_ends, !in->is_for_trace);
 		bpf_program__set_autoload(skel->progs.on_wakeup, in->is_for_trace);
 		bpf_program__set_autoload(skel->progs.on_switch, in->is_for_trace);
 		if (in->is_for_trace && in->opts->chain)
@@ -53,6 +54,8 @@ void thread_list__open(struct inspector *in)
 		skel->links.list_threads = bpf_program__attach(skel->progs.list_threads);
 	if (skel && skel->links.list_threads) {
 		in->skel = skel;
+		if (!in->is_for_trace)
+			in->unwinder->ends.program = skel->progs.list_ends;
 		in->loops.program = reads_loops ? skel->progs.read_loop : NULL;
 		in->loops.reading = &skel->bss->loop_reading;
 		in->loops.processes = &in->unwinder->processes;

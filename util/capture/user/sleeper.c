@@ -110,6 +110,19 @@ static struct sleeper_stack name(struct unwinder *u, const struct sleeper *sleep
 	return stack;
 }
 
+const char *sleeper__awaited_task(const struct named_stack *stack)
+{
+	const char *call = stack->call ?: "";
+	const char *caller = stack->stack ? function_of(stack__caller(stack->stack)) : "";
+
+	if (stack->kind == PRIMITIVE_JOIN || strstr(call, "Thread.join") ||
+	    strstr(caller, "Thread.join"))
+		return intern(CALL_ON_THREAD);
+	if ((stack->pool && stack->pool->want == WANTS_RESULT) || strstr(call, "future"))
+		return intern(CALL_ON_FUTURE);
+	return NULL;
+}
+
 /* A record of BPF's tells that of a moment ago, which is as much as a test could. */
 bool unwinder__is_locked(struct unwinder *u, const struct task_record *record)
 {

@@ -22,6 +22,8 @@ struct sleeper_stack {
 	bool is_of_copy;	   /* nothing but the copy was read */
 };
 
+/* Of a sleep on a futex: CALL_ON_THREAD or CALL_ON_FUTURE, interned; or NULL. */
+const char *sleeper__awaited_task(const struct named_stack *stack);
 void stack_part__copy(struct stack_part *part, u32 tid, u64 addr);
 /* The thread's process in its present era; NULL if it runs no program. */
 struct process *unwinder__process_of(struct unwinder *u, const struct task_record *record);

@@ -11,6 +11,7 @@
 
 #include "base/pacer.h"
 #include "capture/bpf/lock_contention.h"
+#include "capture/ends.h"
 #include "capture/pools.h"
 #include "runtime/turns.h"
 #include "runtime/vm.h"
@@ -79,6 +80,7 @@ struct unwinder {
 	struct map readings; /* of the stacks that were read from outside: see sleeper.c */
 	struct turns turns;
 	struct pools pools;
+	struct ends ends; /* whoever has loaded its program releases it */
 	bool needs_looks; /* it has met a wait whose holders no probe can tell */
 	u64 consume_until, swept_unloaders;
 	struct profile remarks; /* only its notes, which every report gets */

@@ -54,6 +54,7 @@ static struct link read_link(struct reader *r, const json_t *json)
 		.runtime = reader__text(r, json, "runtime"),
 		.mode = reader__text(r, json, "mode"),
 		.object = reader__text(r, json, "object"),
+		.inferred = reader__text(r, json, "inferred"),
 		.addr = reader__address(r, json, "addr"),
 		.source = MAX(source, 0),
 		.has_holder = holder != NULL,

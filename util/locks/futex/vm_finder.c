@@ -33,21 +33,22 @@ struct vm *inspector__vm(struct inspector *in, struct process *process)
 	return vm;
 }
 
-static u32 find_holder(struct inspector *in, struct vm *vm, const struct thread_snapshot *thread,
+static u32 find_holder(struct inspector *in, struct vm *vm, struct thread_snapshot *thread,
 		       const struct vm_wait *wait, u64 lock)
 {
 	const struct vm_ops *ops = vm->runtime->vm;
 	const u64 key[] = { thread->party.pid, lock };
-	u32 *own_id = map__get(&in->owners, key, sizeof(key), sizeof(*own_id));
+	struct found_owner *owner = map__get(&in->owners, key, sizeof(key), sizeof(*owner));
 
-	if (!*own_id && wait->owner)
-		*own_id = in->window ?
-				  machines__owner(in->unwinder, thread->party.pid, wait->owner) :
-				  vm__owner(vm, wait->owner);
-	else if (!*own_id && ops->search_owner && wait->as != PARKED_FOR_GIL && !in->window)
-		*own_id = ops->search_owner(
+	if (!owner->own_id && wait->owner)
+		owner->own_id = in->window ?
+					machines__owner(in->unwinder, thread->party.pid, wait->owner) :
+					vm__owner(vm, wait->owner);
+	else if (!owner->own_id && ops->search_owner && wait->as != PARKED_FOR_GIL && !in->window)
+		*owner = ops->search_owner(
 			vm, vm__sleeper(vm, inspector__details(in, thread)->record.own_id), lock);
-	return *own_id ? inspector__our_id(in, thread, *own_id) : 0;
+	thread->wait.key.inferred = owner->evidence;
+	return owner->own_id ? inspector__our_id(in, thread, owner->own_id) : 0;
 }
 
 /*

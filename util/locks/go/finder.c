@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The goroutines of Go programs, which join a snapshot as if they were threads.
- *
- * Their locks name no owner, and no release is seen, so no holder is ever given.
- */
+/* The goroutines of Go programs, which join a snapshot as if they were threads. */
 #include "base/intern.h"
+#include "capture/families.h"
 #include "capture/sched/doing.h"
 #include "capture/snapshot/inspector.h"
 #include "runtime/go/go.h"
@@ -12,9 +9,12 @@
 
 #include <sys/syscall.h>
 
+#define HAS_CHANNEL "it is the only goroutine that has a way to that channel, and is not parked on one"
+
 /* What was read of a goroutine lasts while it has not run. */
 struct known {
 	u64 mark;
+	struct goroutine goroutine;
 	struct place place;
 	struct row_key lock;
 	struct doing doing;
@@ -83,6 +83,7 @@ static void add_goroutine(const struct goroutine *goroutine, void *context)
 	/* The runtime's own. */
 	if (is_read && !known->place.stack)
 		return;
+	known->goroutine = *goroutine;
 	thread = snapshot__add(&s->in->snapshot, id);
 	thread->party.comm = goroutine__name(s->go.process, goroutine->start);
 	thread->party.pid = pid;
@@ -101,9 +102,12 @@ static void add_goroutine(const struct goroutine *goroutine, void *context)
 	vec__push(&s->in->all_details,
 		  (struct thread_details){
 			  .record = { .name = { .pid = pid, .tid = id },
+				      .regs = { .ip = is_read ? goroutine->ip : 0, .sp = goroutine->sp },
 				      .state = thread->state,
 				      .call = -1 },
-			  .stack.named = { .stack = known->place.stack, .pool = known->use },
+			  .stack = { s->go.process,
+				     .named = { .stack = known->place.stack, .pool = known->use } },
+			  .finder = &go_finder,
 			  .pool_wait = known->pool_wait });
 }
 
@@ -157,6 +161,52 @@ static void survey(struct inspector *in, void *data)
 	map__clear(&done);
 }
 
+static bool find_server(struct inspector *in, const struct go_process *go,
+			struct thread_snapshot *thread, const struct goroutine *goroutine)
+{
+	struct go_request request = { .asker = *goroutine };
+	u32 id;
+
+	go_process__find_servers(go, &in->unwinder->namer, &request, 1);
+	id = goroutine_id(thread->party.pid, request.server.addr);
+	if (!request.server.addr || !snapshot__thread(&in->snapshot, id))
+		return false;
+	thread->wait = (struct snapshot_wait){
+		.key = { .source = SOURCE_PTHREAD,
+			 .type = lock_kind__type(KIND_PTHREAD_CALL),
+			 .lock = intern(CALL_ON_CHANNEL),
+			 .inferred = intern(HAS_CHANNEL) },
+		.since = inspector__details(in, thread)->since,
+		.holder = id,
+		.flags = WAIT_IS_IDLE | (request.has_other_cases ? WAIT_HAS_TIMEOUT : 0),
+	};
+	return true;
+}
+
+static bool find_callee(struct inspector *in, void *data, struct thread_snapshot *thread)
+{
+	struct survey *s = data;
+	struct process *process = inspector__details(in, thread)->stack.process;
+	const struct known *known = map__find(&s->known, &thread->party.tid, sizeof(u32));
+	const struct go_process go = { map__find(&s->programs, &process->space, sizeof(u64)), process,
+				       go_process__object(process)->bias };
+	struct goroutine_stack stack;
+	struct connection connection;
+	int fd;
+
+	if (known->goroutine.waiting)
+		return find_server(in, &go, thread, &known->goroutine);
+	if (!goroutine__unwind(&go, &in->unwinder->namer, &known->goroutine, 1, &stack))
+		return false;
+	fd = goroutine__descriptor(&go, &known->goroutine, &stack);
+	if (fd < 0)
+		return false;
+	connection = ends__find(&in->unwinder->ends, thread->party.pid, fd);
+	/* It may have a deadline, which only the runtime's timers know. */
+	connection.has_timeout = true;
+	return connection.kind && inspector__set_call(in, thread, &connection);
+}
+
 static void close_survey(void *data)
 {
 	struct survey *s = data;
@@ -169,5 +219,6 @@ static void close_survey(void *data)
 const struct lock_finder go_finder = {
 	.open = open_survey,
 	.survey = survey,
+	.find_callee = find_callee,
 	.close = close_survey,
 };

@@ -168,6 +168,8 @@ static void forget(struct go_source *go, struct go_tracee *tracee)
 	go_tracee__leave_pools(go, tracee);
 	tracee->file->pins--;
 	vec__free(&tracee->seeds);
+	vec__free(&tracee->parks);
+	vec__free(&tracee->new_parks);
 	map__clear(&tracee->own_ids);
 	map__remove(&go->tracees, tracee);
 }

@@ -18,7 +18,9 @@ struct go_tracee {
 	struct go_program program;
 	bool is_gone;
 
-	VEC(struct goroutine) seeds;
+	goroutine_vec seeds;
+	goroutine_vec parks, new_parks; /* of the last look and of this one: see calls.c */
+	struct pacer calls;
 	u64 seed_time;
 	struct pacer looks, surveys; /* of its goroutines: see looks.c */
 	u64 last_turn, timed_until;
@@ -53,6 +55,13 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee);
  * to where its goroutines are parked.
  */
 void go_tracee__survey(struct go_source *go, struct go_tracee *tracee);
+
+/* calls.c: a look has found a goroutine in a new state. @use may be NULL. */
+void go_tracee__note_park(struct go_tracee *tracee, const struct goroutine *goroutine,
+			  enum cause_kind kind, const struct pool_use *use);
+/* At the end of that look. */
+void go_tracee__follow_calls(struct go_source *go, struct go_tracee *tracee,
+			     const struct go_process *process);
 
 /* pools.c: a look has found a goroutine at a new place; with no stack, at an unknown one. */
 void go_tracee__see(struct go_source *go, struct go_tracee *tracee, const struct sighting *sighting,

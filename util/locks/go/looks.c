@@ -272,6 +272,7 @@ static void look_at(const struct goroutine *seen, void *context)
 		go_tracee__forget(v->go, v->tracee, id, v->time);
 		return;
 	}
+	go_tracee__note_park(v->tracee, &goroutine, state.stamp.kind, sighting.use);
 	sighting.stack = state.place.stack;
 	sighting.thread.comm = goroutine__name(v->process.process, goroutine.start);
 	wait = goroutine__pool_wait(&v->process, &goroutine, sighting.use);
@@ -301,6 +302,7 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	v.time = look.stamp.time;
 	visit_all(&v, look_at);
 	go_tracee__judge_pools(go, tracee, v.time);
+	go_tracee__follow_calls(go, tracee, &v.process);
 	look.end = now_ns();
 	pacer__charge(&tracee->looks, &look_pace, look.stamp.time, thread_cpu_ns() - spent);
 	window__add_go_look(go->window, tracee->pid, &look);

@@ -44,7 +44,8 @@ enum awaited pg_client__awaited(const struct stack *stack)
 						       "WaitReadBuffers", "WaitIO", "StartBufferIO",
 						       NULL }))
 		return AWAITS_DISK;
-	return AWAITS_UNKNOWN;
+	return sleeps_under(stack, (const char *const[]){ "pg_sleep", NULL }) ? AWAITS_TIMER :
+										AWAITS_UNKNOWN;
 }
 
 /* "postgres: USER DATABASE HOST(PORT) ACTIVITY", maybe with a cluster's name before the user. */

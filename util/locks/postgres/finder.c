@@ -17,6 +17,7 @@ struct cluster_look {
 	struct map choices;	 /* of struct pg_member: each waiter's blocker, by its pid */
 	struct map awaited;	 /* the pids of those blockers */
 	bool has_statements;	 /* see sample_statements() */
+	bool is_only_called;	 /* so that just some of its backends are of interest */
 };
 
 struct postgres_finder {
@@ -62,13 +63,28 @@ static bool has_locked_memory(const struct inspector *in, const struct thread_sn
 	return thread && (inspector__details(in, thread)->record.flags & TASK_HAS_LOCKED_MEMORY);
 }
 
-static bool is_wanted(const struct inspector *in, u32 postmaster)
+static bool is_traced(const struct inspector *in, u32 postmaster)
 {
 	const struct pg_traced *traced = in->context->for_finder[SOURCE_POSTGRES];
 
-	if (in->is_for_trace)
-		return traced && cluster__has(traced->cluster, postmaster);
-	return cluster__is_server(postmaster);
+	return traced && cluster__has(traced->cluster, postmaster);
+}
+
+static bool is_called(const struct inspector *in, const struct task_record *thread)
+{
+	return map__find(&in->called, &thread->name.pid, sizeof(u32));
+}
+
+/* It may have been started by its old name, postmaster. */
+static bool may_be_backend(const struct task_record *thread)
+{
+	return thread->name.tid == thread->name.pid && starts_with(thread->name.comm, "post");
+}
+
+static bool is_untraced(const struct inspector *in, const struct task_record *thread)
+{
+	return may_be_backend(thread) && !is_traced(in, thread->parent) &&
+	       cluster__is_server(thread->parent);
 }
 
 /* If a postmaster's memory stays locked, @backend's is read in its place. */
@@ -118,13 +134,19 @@ static struct cluster_look *look_of(struct inspector *in, struct postgres_finder
 	struct cluster_look *look;
 	struct pg_server *server;
 
-	/* It may have been started by its old name, postmaster. */
-	if (thread->name.tid != thread->name.pid || !starts_with(thread->name.comm, "post"))
+	if (!may_be_backend(thread))
 		return NULL;
 	look = map__find(&f->looks, &parent, sizeof(parent));
+	if (look && look->is_only_called && !is_called(in, thread))
+		return NULL;
 	if (!look) {
+		bool is_wanted = in->is_for_trace ? is_traced(in, parent) : cluster__is_server(parent);
+
+		if (!is_wanted && map__size(&in->called) && !is_called(in, thread))
+			return NULL;
 		look = map__add(&f->looks, &parent, sizeof(parent), sizeof(*look));
-		server = is_wanted(in, parent) ? open_server(in, f, parent, thread) : NULL;
+		look->is_only_called = !is_wanted;
+		server = is_wanted || is_called(in, thread) ? open_server(in, f, parent, thread) : NULL;
 		if (server)
 			read_cluster(in, look, server);
 	}
@@ -269,7 +291,8 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 		wait = NULL;
 	if (in->window && wait)
 		thread->party.backend.query = pg_queues__statement(&look->queues, pid, &(u64){ 0 });
-	else if (wait || (look && map__find(&look->awaited, &pid, sizeof(pid))))
+	else if (wait || (look && (is_called(in, &details->record) ||
+				   map__find(&look->awaited, &pid, sizeof(pid)))))
 		pg_queues__describe(&look->queues, pid, &thread->party.backend);
 	if (!wait)
 		return;
@@ -278,7 +301,7 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 		thread->party.place.stack =
 			pg_probes__from_caller(details->stack.whole, !wait->mode);
 	if (in->window) {
-		thread->is_target |= !in->evlist->cgroups.nr;
+		thread->is_target |= !in->evlist->cgroups.nr && !look->is_only_called;
 		if (!wait->mode)
 			sample_statements(in, look, details->record.parent);
 	}
@@ -308,6 +331,7 @@ const struct lock_finder postgres_finder = {
 	.take_wake_up = take_wake_up,
 	.awaited = pg_client__awaited,
 	.client = pg_client__address,
+	.is_untraced = is_untraced,
 	.open = open_finder,
 	.survey = survey,
 	.explain = explain,

@@ -52,6 +52,7 @@ int pg_target__choose(struct targeting *t)
 	if (!cluster.postmaster && !t->is_for_snapshot && !cluster__is_awaited(trace, t->evlist) &&
 	    (trace->optional_sources & BIT(SOURCE_POSTGRES))) {
 		trace->sources &= ~BIT(SOURCE_POSTGRES);
+		trace->called_sources |= BIT(SOURCE_POSTGRES);
 		t->profile->sources = trace->sources;
 	}
 	return 0;

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define EVALUATOR "_PyEval_EvalFrameDefault"
-#define IMPORT_FILE "<frozen importlib._bootstrap>"
 
 /* In Py_Version, a candidate is the first whose layout is final. */
 #define RELEASE_CANDIDATE 0xc

@@ -20,6 +20,7 @@ extern const struct runtime cpython_runtime;
 #define TO_VERSION (-4)
 
 #define CODE_UNIT 2
+#define IMPORT_FILE "<frozen importlib._bootstrap>"
 
 enum cpython_member {
 	RUNTIME_INTERPRETERS,
@@ -74,7 +75,7 @@ bool cpython__describe(struct vm *vm, const struct vm_frame *raw, struct user_fr
 u32 cpython__block_depth(struct cpython *py, const struct vm_frame *raw);
 
 /* owners.c */
-u32 cpython__search_owner(struct vm *vm, u64 thread, u64 lock);
+struct found_owner cpython__search_owner(struct vm *vm, u64 thread, u64 lock);
 u64 cpython__find_condition(struct vm *vm, u64 thread);
 
 /* cpython.c: whether a function of the standard library only passes a wait on. */

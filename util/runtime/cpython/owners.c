@@ -6,7 +6,11 @@
  * names nobody. But for as long as a "with" block runs, its frame keeps the lock's __exit__() at
  * the bottom of that stack, to a depth that the table of exceptions gives. So all frames of all
  * threads are searched, once for a look. A lock that was taken by acquire() has no known holder.
+ *
+ * A module's lock is held by the thread that is loading it. Both that thread and the waiter have
+ * the module's name as an argument of a function of importlib.
  */
+#include "base/intern.h"
 #include "base/text.h"
 #include "runtime/cpython/cpython.h"
 
@@ -21,6 +25,8 @@
 #define MAX_FRAMES 1024
 #define MAX_FRAMES_IN_ALL 200000
 #define SEVERAL_HOLDERS (~0U)
+/* From a module's lock to the function that has the module's name. */
+#define FRAMES_TO_IMPORT 3
 
 struct values {
 	u64 at[MAX_VALUES];
@@ -152,15 +158,73 @@ u64 cpython__find_condition(struct vm *vm, u64 thread)
 	return has_type(vm, self & ~REFERENCE_TAGS, "Condition") ? self & ~REFERENCE_TAGS : 0;
 }
 
-u32 cpython__search_owner(struct vm *vm, u64 thread, u64 lock)
+/* The name of the module, if the frame is of one of those functions of importlib. Interned. */
+static const char *module_in(struct vm *vm, u64 frame, const struct vm_frame *raw,
+			     const char *const *functions)
+{
+	const struct cpython *py = cpython_of(vm);
+	u64 word = raw->addr ? vm__learn(vm, raw) : 0, name;
+	const struct user_frame *code = map__find(&vm->frames, &word, sizeof(word));
+	char text[MAX_VM_NAME];
+
+	if (!code || !code->function || strcmp(code->file, IMPORT_FILE) != 0 ||
+	    !function_is_listed(code->function, functions))
+		return NULL;
+	name = vm_u64(&vm->layout, frame + py->offsets[FRAME_LOCALS]) & ~REFERENCE_TAGS;
+	return vm__read_text(vm, name + py->offsets[ASCII_DATA],
+			     vm_u64(&vm->layout, name + OBJECT_LENGTH), 1, text) ?
+		       intern(text) :
+		       NULL;
+}
+
+/* The first such name in its innermost @most frames; with @wanted, only that one. */
+static const char *find_module(struct vm *vm, u64 thread, size_t most, const char *const *functions,
+			       const char *wanted)
+{
+	u64 frame = thread ? cpython_top_frame(&vm->layout, thread) : 0;
+
+	for (size_t i = 0; frame && i < most; i++) {
+		struct vm_frame raw;
+		u64 previous = cpython_read_frame(&vm->layout, frame, &raw);
+		const char *name = module_in(vm, frame, &raw, functions);
+
+		if (name && (!wanted || name == wanted))
+			return name;
+		frame = previous;
+	}
+	return NULL;
+}
+
+static struct found_owner find_importer(struct vm *vm, u64 waiter)
+{
+	const char *module = find_module(vm, waiter, FRAMES_TO_IMPORT,
+					 NAMES("_lock_unlock_module", "_find_and_load"), NULL);
+	const struct vm_thread *thread;
+
+	if (!module)
+		return (struct found_owner){};
+	map__for_each(thread, &vm->threads) {
+		if (thread->addr != waiter &&
+		    find_module(vm, thread->addr, MAX_FRAMES, NAMES("_find_and_load_unlocked"), module))
+			return (struct found_owner){
+				*(const u32 *)map__key(thread),
+				internf("it is importing %s, and so has that module's lock", module)
+			};
+	}
+	return (struct found_owner){};
+}
+
+struct found_owner cpython__search_owner(struct vm *vm, u64 thread, u64 lock)
 {
 	u32 owner = owner_of_rlock(vm, thread, lock);
 	const u32 *holder;
 
 	if (owner)
-		return owner;
+		return (struct found_owner){ .own_id = owner };
 	if (!vm->has_searched)
 		search_blocks(vm);
 	holder = map__find(&vm->owners, &lock, sizeof(lock));
-	return holder && *holder != SEVERAL_HOLDERS ? *holder : 0;
+	if (!holder)
+		return find_importer(vm, thread);
+	return (struct found_owner){ .own_id = *holder != SEVERAL_HOLDERS ? *holder : 0 };
 }

@@ -81,6 +81,8 @@ struct goroutine {
 	u8 switches;
 };
 
+typedef VEC(struct goroutine) goroutine_vec;
+
 struct goroutine_stack {
 	u64 words[MAX_STACK_WORDS]; /* the space, and then the addresses */
 	const struct user_frame *frames[MAX_STACK_WORDS];
@@ -113,5 +115,21 @@ struct pool_wait goroutine__pool_wait(const struct go_process *go,
 				      const struct pool_use *use);
 /* The id of its thread, in the process's own namespace; or 0. */
 u32 goroutine__thread(const struct go_process *go, const struct goroutine *goroutine);
+
+/* servers.c */
+
+#define MAX_GO_REQUESTS 16
+
+struct go_request {
+	struct goroutine asker;	 /* it is parked on a channel */
+	struct goroutine server; /* all zeros if that is not found */
+	bool has_other_cases;	 /* in a select, such as a time limit */
+};
+
+void go_process__find_servers(const struct go_process *go, const struct user_namer *namer,
+			      struct go_request *requests, size_t nr);
+/* That which it is parked to read from; or -1. */
+int goroutine__descriptor(const struct go_process *go, const struct goroutine *goroutine,
+			  const struct goroutine_stack *stack);
 
 #endif
