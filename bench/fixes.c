@@ -95,9 +95,12 @@ static const struct scene {
 	void (*work)(void);
 	int nr_threads;
 } scenes[] = {
-	{ "slow-call", slow_call, 12 }, { "long-computation", long_computation, 8 },
-	{ "two-locks", two_locks, 16 }, { "readers", readers, 8 },
-	{ "full-cpus", full_cpus, 32 }, { "mostly-asleep", mostly_asleep, 12 },
+	{ "slow-call", slow_call, 12 },
+	{ "long-computation", long_computation, 8 },
+	{ "two-locks", two_locks, 16 },
+	{ "readers", readers, 8 },
+	{ "full-cpus", full_cpus, 32 },
+	{ "mostly-asleep", mostly_asleep, 12 },
 	{ "full-cpus-readers", full_cpus_readers, 24 },
 };
 

@@ -50,7 +50,8 @@ static __always_inline bool read_tcp_end(struct end_record *end, struct sock *so
 		BPF_CORE_READ_INTO(&end->peer_address, sock, __sk_common.skc_v6_daddr);
 	}
 	/* Only one end may have its IPv4 address in the form of IPv6. */
-	if (family == AF_INET || (!words[0] && !words[1] && words[2] == __builtin_bswap32(0xffff))) {
+	if (family == AF_INET ||
+	    (!words[0] && !words[1] && words[2] == __builtin_bswap32(0xffff))) {
 		__builtin_memset(end->address, 0, sizeof(end->address));
 		__builtin_memset(end->peer_address, 0, sizeof(end->peer_address));
 		bpf_core_read(end->address, sizeof(__u32), &sock->__sk_common.skc_rcv_saddr);
@@ -116,7 +117,8 @@ int list_ends(struct bpf_iter__task_file *ctx)
 	end->fd = ctx->fd;
 	if (type == TYPE_FIFO) {
 		end->kind = OBJECT_PIPE;
-		end->id = inode + !(BPF_CORE_READ((struct file___mode *)file, f_mode) & FMODE_WRITE);
+		end->id =
+			inode + !(BPF_CORE_READ((struct file___mode *)file, f_mode) & FMODE_WRITE);
 		end->peer_id = end->id ^ 1;
 	} else if (!read_socket_end(end, sock_of_file(file))) {
 		return 0;

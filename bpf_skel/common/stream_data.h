@@ -91,8 +91,8 @@ struct cycle_record {
 	__u32 gap; /* if a look met its first part: the time since the look before. Else 0 */
 	__u16 flags;
 	__u8 activity;
-	__u8 outcome; /* of a wait that it slept in, as far as its signals tell */
-	__s16 call;   /* the number of the system call that it slept in, or -1 */
+	__u8 outcome;	     /* of a wait that it slept in, as far as its signals tell */
+	__s16 call;	     /* the number of the system call that it slept in, or -1 */
 	__u32 waking_thread; /* the waker may name only its process */
 };
 

@@ -41,6 +41,12 @@ def show_order():
         return str(connection.exec_driver_sql("SELECT 1").scalar())
 
 
+@app.route("/database/update")
+def pay_order():
+    with engine.begin() as connection:
+        return str(connection.exec_driver_sql("UPDATE orders SET total = total + 1").rowcount)
+
+
 @app.route("/database/leak")
 def export_orders():
     cursors.append(engine.connect())

@@ -11,12 +11,13 @@
 /* It may be reading the request itself. */
 static bool is_rest(const struct awaited_answer *answer, const struct cycle *cycle)
 {
-	return cycle->may_be_rest || (cycle->call.kind && cycle->waker.pid == answer->caller.pid &&
-				      (cycle->stamp.kind == CAUSE_NETWORK ||
-				       cycle->stamp.kind == CAUSE_PIPE));
+	return cycle->may_be_rest ||
+	       (cycle->call.kind && cycle->waker.pid == answer->caller.pid &&
+		(cycle->stamp.kind == CAUSE_NETWORK || cycle->stamp.kind == CAUSE_PIPE));
 }
 
-u64 awaited_answer__proved_from(const struct awaited_answer *answer, struct window *window, u64 from)
+u64 awaited_answer__proved_from(const struct awaited_answer *answer, struct window *window,
+				u64 from)
 {
 	bool is_of_client = answer->call.kind == intern(CALL_ON_CLIENT);
 	const struct thread callee = answer->call.callee;
@@ -37,7 +38,8 @@ u64 awaited_answer__proved_from(const struct awaited_answer *answer, struct wind
 		/* Where nothing was recorded, the caller's own sleep says more. */
 		if (!i)
 			proved = MAX(proved, cycle.arrived);
-		if (cycle.left < answer->end && cycle.woken > cycle.left && is_rest(answer, &cycle) &&
+		if (cycle.left < answer->end && cycle.woken > cycle.left &&
+		    is_rest(answer, &cycle) &&
 		    /* The one that follows the answer may begin before the caller has woken. */
 		    (answer->is_open || cycle.woken <= answer->end ||
 		     cycle.left + SHORTEST_CALL_NS < answer->end))

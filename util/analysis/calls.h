@@ -26,7 +26,8 @@ struct awaited_answer {
 };
 
 /* Since when the callee is proved to have worked on it, at the earliest @from; else its end. */
-u64 awaited_answer__proved_from(const struct awaited_answer *answer, struct window *window, u64 from);
+u64 awaited_answer__proved_from(const struct awaited_answer *answer, struct window *window,
+				u64 from);
 /* As a link of a chain has it. */
 struct wait awaited_answer__wait(const struct awaited_answer *answer);
 

@@ -240,7 +240,8 @@ static u64 first_wait_of(struct walk *w, const struct awaited_answer *answer, u6
 	u64 first;
 
 	window__waits_of(w->window, answer->call.callee.id, from, until, answer->is_open, &waits);
-	first = waits.nr && waits.at[waits.nr - 1].end >= until ? waits.at[waits.nr - 1].begin : until;
+	first = waits.nr && waits.at[waits.nr - 1].end >= until ? waits.at[waits.nr - 1].begin :
+								  until;
 	vec__free(&waits);
 	return MAX(first, from);
 }
@@ -281,9 +282,12 @@ static const char *why_not_followed(const struct call_of_thread *call, const str
 
 static void explain_sleep(struct walk *w, u32 id, const struct cycle *cycle, u64 from, u64 until)
 {
-	const struct awaited_answer answer = { cycle->call,  last_holder(w, id),
-					       cycle->place, cycle->object,
-					       cycle->left,  cycle->woken,
+	const struct awaited_answer answer = { cycle->call,
+					       last_holder(w, id),
+					       cycle->place,
+					       cycle->object,
+					       cycle->left,
+					       cycle->woken,
 					       .is_open = cycle->woken == cycle->stamp.time };
 	struct cause cause = { .kind = cycle->stamp.kind, .place = cycle->place };
 	u64 ns = overlap(cycle->left, cycle->woken, from, until);
@@ -339,16 +343,17 @@ static void explain_goroutine(struct walk *w, u32 pid, u32 id, u64 from, u64 unt
 		w->steps += goroutine__explain(w->window, pid, id, from, until, &parts);
 	/* The others' samples last only until a call is followed. */
 	vec__for_each(part, &parts) {
-		part->cause.reason = part->cause.reason ?: why_not_followed(&part->call, &part->cause);
+		part->cause.reason =
+			part->cause.reason ?: why_not_followed(&part->call, &part->cause);
 		if (!part->call.callee.id)
 			conclude_with(w, part->ns, part->cause, part->basis);
 	}
 	vec__for_each(part, &parts) {
 		u64 begin = MIN(MAX(part->first_look, from), until - part->ns);
-		const struct awaited_answer answer = { part->call,	  last_holder(w, id),
-						       part->cause.place, part->cause.object,
-						       begin,		  begin + part->ns,
-						       .is_open = true };
+		const struct awaited_answer answer = {
+			part->call, last_holder(w, id), part->cause.place, part->cause.object,
+			begin,	    begin + part->ns,	.is_open = true
+		};
 
 		if (part->call.callee.id)
 			conclude_with(w, explain_call(w, &answer, answer.begin, answer.end),

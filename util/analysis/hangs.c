@@ -155,8 +155,8 @@ static void add_goroutine(struct window *window, const struct thread_snapshot *r
 	window__add_goroutine(
 		window, root->party.tid,
 		&(struct goroutine_state){ { begin, kinds[root->doing.activity] ?: CAUSE_OTHER },
-						   .place = root->party.place,
-						   .object = root->wait.key.object });
+					   .place = root->party.place,
+					   .object = root->wait.key.object });
 }
 
 static void add_root(struct window *window, const struct thread_snapshot *root, u32 id, u64 begin,
@@ -175,6 +175,15 @@ static void add_root(struct window *window, const struct thread_snapshot *root, 
 				.woken = end,
 				.place = root ? root->party.place : (struct place){} };
 	window__add_cycle(window, id, &cycle);
+}
+
+/* A caller is only slow, unless there is a lock further on. */
+static bool waits_for_any_lock(const struct snapshot *snapshot,
+			       const struct thread_snapshot *thread)
+{
+	for (int i = 0; thread && thread__is_in_call(thread) && i < MAX_LINKS; i++)
+		thread = snapshot__thread(snapshot, thread->wait.holder);
+	return thread && (thread__is_blocked(thread) || thread->wait.holder);
 }
 
 static void add_waits(const struct hangs *hangs, struct hang *hang, struct window *window,
@@ -196,7 +205,7 @@ static void add_waits(const struct hangs *hangs, struct hang *hang, struct windo
 		wait.stands_for_ns = age_of(snapshot, thread);
 		window__add_owner(window, &wait, owner);
 		window__add_past_wait(window, &wait);
-		if (!thread->is_target)
+		if (!thread->is_target || !waits_for_any_lock(snapshot, thread))
 			continue;
 		window__add_wait(window, &wait);
 		hang->nr_targets++;
@@ -223,7 +232,8 @@ static void describe_holders(const struct snapshot *snapshot, struct finding *fi
 		if (thread) {
 			*holder = thread->party;
 			holder->place = place;
-			if (i + 1 < finding->nr_links && link__is(&finding->chain[i + 1], KIND_PTHREAD_CALL))
+			if (i + 1 < finding->nr_links &&
+			    link__is(&finding->chain[i + 1], KIND_PTHREAD_CALL))
 				holder->place.call = thread->party.place.call;
 		}
 	}

@@ -78,9 +78,9 @@ struct code {
 /* The instructions that we look for, each with what its operand is. */
 enum insn_kind {
 	INSN_OTHER,
-	INSN_BARRIER,	       /* a memory barrier that the kernel cannot put a uprobe on */
-	INSN_CALL,	       /* a direct one: its target */
-	INSN_CALL_POINTER,     /* an indirect one: the address of the pointer if that is static, or 0 */
+	INSN_BARRIER,	   /* a memory barrier that the kernel cannot put a uprobe on */
+	INSN_CALL,	   /* a direct one: its target */
+	INSN_CALL_POINTER, /* an indirect one: the address of the pointer if that is static, or 0 */
 	INSN_JUMP_BY_POINTER,  /* that is static: its address */
 	INSN_JUMP,	       /* a direct one, conditional or not: its target */
 	INSN_TAKE_ADDRESS,     /* of static data: that address */

@@ -59,7 +59,8 @@ static void classify(const cs_insn *raw, struct insn *insn)
 			insn->kind = INSN_JUMP;
 	} else if (raw->id == X86_INS_CALL) {
 		insn->kind = INSN_CALL_POINTER;
-		insn->operand = is_static_data(first) ? raw->address + raw->size + first->mem.disp : 0;
+		insn->operand =
+			is_static_data(first) ? raw->address + raw->size + first->mem.disp : 0;
 	} else if (raw->id == X86_INS_JMP && is_static_data(first)) {
 		insn->kind = INSN_JUMP_BY_POINTER;
 		insn->operand = raw->address + raw->size + first->mem.disp;

@@ -11,7 +11,7 @@
 
 struct task_stat {
 	char comm[64];
-	char state; /* as in ps */
+	char state;   /* as in ps */
 	bool is_fork; /* that has run no other program since */
 	u32 parent, nr_threads;
 	u64 start_time; /* tells it from a later task with the same id */

@@ -57,7 +57,8 @@ static bool list_again(struct ends *ends)
 	return true;
 }
 
-/* Only /proc's own link is read: a stat() of the file could hang. A named pipe is taken on trust. */
+/* Only /proc's own link is read: a stat() of the file could hang. A named pipe is taken on trust.
+ */
 static bool is_still_open(const struct end_record *end)
 {
 	char path[64], target[64] = "";
@@ -151,10 +152,10 @@ static struct connection connection_of(const struct ends *ends, const struct end
 
 	if (!end)
 		return connection;
-	connection = (struct connection){
-		end->id, end->peer_id, intern(end->kind == OBJECT_PIPE ? CALL_ON_PIPE : CALL_ON_SOCKET),
-		name_of(end), .has_timeout = end->has_timeout
-	};
+	connection = (struct connection){ end->id, end->peer_id,
+					  intern(end->kind == OBJECT_PIPE ? CALL_ON_PIPE :
+									    CALL_ON_SOCKET),
+					  name_of(end), .has_timeout = end->has_timeout };
 	peer = find_peer(ends, end, &stat);
 	if (!peer)
 		return connection;

@@ -86,7 +86,8 @@ static int follow_holders(struct examination *e)
 		const struct thread_snapshot *holder =
 			snapshot__thread(snapshot, thread->wait.holder);
 
-		if (holder && thread__is_blocked(thread) && !holder->wait.holder)
+		if (holder && (thread__is_blocked(thread) || thread__is_in_call(thread)) &&
+		    !holder->wait.holder)
 			window__follow(&session->analysis.window, holder->party.pid);
 	}
 	if (e->traced_from || !session->analysis.window.to_follow.nr || !e->inspector.skel)

@@ -75,11 +75,11 @@ static const struct layout doing_layout = LAYOUT(STRING(type), BELOW(activity, N
 #undef T
 
 #define T struct row_key
-static const struct layout key_layout = LAYOUT(
-	STRING(type), STACK(stack), STRING(lock), STRING(cache), STRING(cgroup), NUMBER(addr),
-	NUMBER(pid), NUMBER(tid), STRING(mode), STRING(query), STACK(init_stack), STACK(user_stack),
-	STRING(object), STRING(runtime), STRING(goroutine), BELOW(source, NR_SOURCES),
-	STRING(inferred));
+static const struct layout key_layout =
+	LAYOUT(STRING(type), STACK(stack), STRING(lock), STRING(cache), STRING(cgroup),
+	       NUMBER(addr), NUMBER(pid), NUMBER(tid), STRING(mode), STRING(query),
+	       STACK(init_stack), STACK(user_stack), STRING(object), STRING(runtime),
+	       STRING(goroutine), BELOW(source, NR_SOURCES), STRING(inferred));
 #undef T
 
 #define T struct filter

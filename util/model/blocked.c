@@ -55,6 +55,11 @@ bool thread__is_blocked(const struct thread_snapshot *thread)
 	return thread->wait.key.type && !(thread->wait.flags & WAIT_IS_IDLE);
 }
 
+bool thread__is_in_call(const struct thread_snapshot *thread)
+{
+	return thread->wait.key.type == lock_kind__type(KIND_PTHREAD_CALL);
+}
+
 /* The name of a table may come late. */
 bool snapshot_wait__has_same_lock(const struct snapshot_wait *a, const struct snapshot_wait *b)
 {

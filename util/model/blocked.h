@@ -66,6 +66,8 @@ void snapshot__release(struct snapshot *snapshot);
 struct thread_snapshot *snapshot__thread(const struct snapshot *snapshot, u32 tid);
 /* On a lock or in the kernel, and not merely idle. */
 bool thread__is_blocked(const struct thread_snapshot *thread);
+/* Whether it waits for an answer. */
+bool thread__is_in_call(const struct thread_snapshot *thread);
 /* Whether two waits are for one lock. */
 bool snapshot_wait__has_same_lock(const struct snapshot_wait *a, const struct snapshot_wait *b);
 /*
@@ -80,7 +82,7 @@ struct hang {
 	u32 root;	 /* that thread, or the lowest of the cycle; 0 for none */
 	u64_vec waiters; /* their indices in the snapshot */
 	size_t nr_targets;
-	bool is_endless; /* it is a deadlock, though it has no cycle */
+	bool is_endless;	      /* it is a deadlock, though it has no cycle */
 	u64 wait_ns, longest_ns;      /* of those in the target */
 	VEC(struct finding) findings; /* largest first; there is at least one */
 };

@@ -16,6 +16,7 @@
  */
 #include "model/bottleneck.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <fnmatch.h>
@@ -182,6 +183,18 @@ static const struct frame *refine(const struct frame *release, const struct find
 	return NULL;
 }
 
+/* A release that is deferred lies in a function literal of the one that has the section. */
+static const struct frame *releasing_frame(const struct stack *release)
+{
+	size_t own = stack__own_frame(release);
+	const struct frame *frame = &release->frames[own];
+	const char *outer = own + 1 < release->depth ? function_of(frame[1].name) : NULL;
+	const char *rest =
+		outer && starts_with(frame->name, outer) ? frame->name + strlen(outer) : "";
+
+	return frame + (starts_with(rest, ".func") || starts_with(rest, ".deferwrap"));
+}
+
 static void note_release(struct builder *b, struct bottleneck_key key, const struct frame *release,
 			 const struct finding *finding)
 {
@@ -203,7 +216,7 @@ static void note_functions(struct builder *b, const struct finding *finding)
 	if (taker && !link__is_gil(finding__last_link(finding)))
 		use_of(b, key, &taker->frames[stack__own_frame(taker)])->takes_lock = true;
 	if (release)
-		note_release(b, key, &release->frames[stack__own_frame(release)], finding);
+		note_release(b, key, releasing_frame(release), finding);
 	if (release || !stack)
 		return;
 	for (size_t i = stack__own_frame(stack), end = end_of(stack); i < end; i++) {
@@ -232,7 +245,7 @@ static const struct frame *taker_below(struct builder *b, struct bottleneck_key 
 static struct section section_by_release(struct builder *b, struct bottleneck_key key,
 					 const struct finding *finding, const struct stack *release)
 {
-	const struct frame *frame = &release->frames[stack__own_frame(release)];
+	const struct frame *frame = releasing_frame(release);
 	const struct frame *refined =
 		refine(frame, finding) ?: taker_below(b, key, frame, finding->cause.place.stack);
 	struct function_use *address = use_of_address(b, key, frame);
@@ -419,9 +432,13 @@ static void add_up_callees(struct bottleneck *bottleneck, const finding_list *fi
 		if (finding == findings->at[*index])
 			continue;
 		vec__push(&bottleneck->shortened, (struct finding *)findings->at[*index]);
+		if (finding__ends_in_delegated_io(finding) &&
+		    finding__nr_up_to_calls(finding) + 1 == finding->nr_links)
+			continue;
 		number = map__get(&numbers, key, sizeof(key), sizeof(*number));
 		if (!*number) {
-			vec__push(&bottleneck->callees, (struct bottleneck_cause){ .largest = finding });
+			vec__push(&bottleneck->callees,
+				  (struct bottleneck_cause){ .largest = finding });
 			*number = bottleneck->callees.nr;
 		}
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): numbers are of callees */

@@ -38,7 +38,7 @@ struct bottleneck {
 	/* Where the holders waited for answers: the states of those that worked on them. */
 	VEC(struct bottleneck_cause) callees;
 	VEC(struct finding *) shortened; /* its own: see finding__up_to_calls() */
-	double gain;						/* see gain.c */
+	double gain;			 /* see gain.c */
 	enum gain_limit gain_limit;
 };
 

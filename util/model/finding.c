@@ -294,6 +294,14 @@ static enum cause_kind cause_of_call(const struct link *call)
 	return call->lock == intern(CALL_ON_PIPE) ? CAUSE_PIPE : CAUSE_CONDITION;
 }
 
+bool finding__ends_in_delegated_io(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+
+	return link__is(last, KIND_PTHREAD_CALL) && last->lock == intern(CALL_ON_CHANNEL) &&
+	       (finding->cause.kind == CAUSE_NETWORK || finding->cause.kind == CAUSE_PIPE);
+}
+
 struct finding finding__up_to_calls(const struct finding *finding)
 {
 	u32 nr = finding__nr_up_to_calls(finding);
@@ -303,11 +311,18 @@ struct finding finding__up_to_calls(const struct finding *finding)
 	if (nr == finding->nr_links)
 		return shorter;
 	call = &finding->chain[nr];
+	/* A goroutine may leave its connection to another, as in net/http. */
+	if (call->lock == intern(CALL_ON_CHANNEL) && nr + 1 < finding->nr_links &&
+	    call[1].lock != call->lock)
+		call++;
 	shorter.nr_links = nr;
-	shorter.cause = (struct cause){ .place = finding->chain[nr - 1].holder.place,
-					.object = call->object,
-					.peer = call->holder,
-					.kind = cause_of_call(call) };
+	if (!finding__ends_in_delegated_io(finding) || nr + 1 < finding->nr_links)
+		shorter.cause = (struct cause){ .object = call->object,
+						.peer = call->holder,
+						.kind = cause_of_call(call) };
+	shorter.cause.place = finding->chain[nr - 1].holder.place;
+	if (shorter.cause.kind != cause_of_call(&finding->chain[nr]))
+		shorter.cause.place.call = intern("read");
 	shorter.cause.peer.place = shorter.chain[nr - 1].holder.place = (struct place){};
 	return shorter;
 }

@@ -210,6 +210,8 @@ bool finding__mixes_names(const struct finding *a, const struct finding *b);
 const struct link *finding__last_link(const struct finding *finding);
 /* How many links it has up to its last lock, without the calls that may follow. */
 u32 finding__nr_up_to_calls(const struct finding *finding);
+/* Whether its last holder is a goroutine that reads on behalf of the one before. */
+bool finding__ends_in_delegated_io(const struct finding *finding);
 /* The same finding without those calls: its cause is the sleep of that lock's holder. */
 struct finding finding__up_to_calls(const struct finding *finding);
 

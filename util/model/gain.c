@@ -91,7 +91,8 @@ static double limit_by_threads(const struct bottleneck *bottleneck, double threa
 			       double waited, u64 duration)
 {
 	const struct link *last = finding__last_link(bottleneck->main);
-	/* Where nearly all of the time is waiting, a small error of its estimate is a large factor. */
+	/* Where nearly all of the time is waiting, a small error of its estimate is a large factor.
+	 */
 	double saved = bottleneck->wait_ns + bottleneck->error_ns;
 
 	if (lock_type__is_of_transaction(last->type, last->source))

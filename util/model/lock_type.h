@@ -60,7 +60,7 @@ enum lock_kind {
 	KIND_PTHREAD_POOL, /* anything that lets in N at a time */
 	KIND_PTHREAD_LOOP, /* an event loop that stays away from its poll */
 	KIND_PTHREAD_CLASS_INIT,
-	KIND_PTHREAD_CALL, /* no lock: a holder waits for an answer */
+	KIND_PTHREAD_CALL,  /* no lock: a holder waits for an answer */
 	KIND_PTHREAD_SPIN,  /* its waiters yield, or nap, between their tries */
 	KIND_PTHREAD_FUTEX, /* of no primitive that we know */
 	KIND_PTHREAD_CONDVAR,

@@ -181,16 +181,19 @@ char *finding__advice(const struct finding *whole)
 	const struct finding finding = finding__up_to_calls(whole);
 	char *advice = advice_for_last_lock(&finding), *lock, *both;
 
-	for (u32 i = 1; advice && finding.cause.kind != CAUSE_DEADLOCK && i < finding.nr_links; i++) {
+	for (u32 i = 1; advice && finding.cause.kind != CAUSE_DEADLOCK && i < finding.nr_links;
+	     i++) {
 		const struct link *held = &finding.chain[i - 1];
 
 		if (!link__is(&finding.chain[i], KIND_PTHREAD_CALL) ||
 		    link__is(held, KIND_PTHREAD_CALL) || strchr(advice, '\n'))
 			continue;
 		lock = link__lock_name(held);
-		both = xformat("%s At the other end, %s is held across that call: a time limit on "
-			       "the call, or making it without %s, would spare those who wait there.",
-			       advice, lock, link__is(held, KIND_PTHREAD_POOL) ? "a share" : "it");
+		both = xformat(
+			"%s The delay spreads because the caller keeps %s%s meanwhile: give its "
+			"call a time limit%s.",
+			advice, link__is(held, KIND_PTHREAD_POOL) ? "a share of " : "", lock,
+			link__is(held, KIND_PTHREAD_MUTEX) ? ", or make it without that lock" : "");
 		free(lock);
 		free(advice);
 		return both;

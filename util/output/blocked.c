@@ -175,12 +175,14 @@ static bool write_candidates(const struct tree *tree, const struct hang *hang)
 	}
 	if (!list)
 		return false;
-	fprintf(tree->out, "\n   %zu are inside functions that take this lock. The likeliest come first:\n",
+	fprintf(tree->out,
+		"\n   %zu are inside functions that take this lock. The likeliest come first:\n",
 		list->ids.nr);
 	vec__for_each(id, &list->ids) {
 		const struct thread_snapshot *thread = snapshot__thread(snapshot, *id);
 
-		if (!thread || (!tree->verbose && map__find(&shown, &thread->party.place.stack, sizeof(u64))))
+		if (!thread ||
+		    (!tree->verbose && map__find(&shown, &thread->party.place.stack, sizeof(u64))))
 			continue;
 		map__get(&shown, &thread->party.place.stack, sizeof(u64), 0);
 		write_suspect(tree, thread);
@@ -202,7 +204,8 @@ static void write_other_sleepers(const struct tree *tree, const struct hang *han
 		    u64_vec__has(&hang->waiters, thread - tree->snapshot->threads.at))
 			continue;
 		if (!map__size(&shown))
-			fputs("\n   The other threads wait too, and one of them may hold it:\n", tree->out);
+			fputs("\n   The other threads wait too, and one of them may hold it:\n",
+			      tree->out);
 		map__add(&shown, &stack, sizeof(u64), 0);
 		write_suspect(tree, thread);
 	}

@@ -129,7 +129,8 @@ static json_t *deadlocks_json(const struct hangs *hangs)
 
 		for (size_t i = 0; waiters && i < hang->waiters.nr; i++)
 			json__append(waiters,
-				     id_json(snapshot, snapshot->threads.at[hang->waiters.at[i]].party.tid));
+				     id_json(snapshot,
+					     snapshot->threads.at[hang->waiters.at[i]].party.tid));
 		if (waiters)
 			json__append(deadlocks, waiters);
 	}

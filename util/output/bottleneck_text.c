@@ -195,7 +195,8 @@ static void write_callees(const struct tree *tree)
 		}
 		before = party->comm;
 		words = bottleneck_cause__words(callee);
-		lead = xformat("%9s  ", format_percent(percent, callee->wait_ns, bottleneck->wait_ns));
+		lead = xformat("%9s  ",
+			       format_percent(percent, callee->wait_ns, bottleneck->wait_ns));
 		wrap__write(tree->out, lead, words);
 		if (!index || tree->verbose)
 			finding__write_details(callee->largest, lead, tree->verbose, tree->out);
@@ -264,6 +265,8 @@ static void write_branch(const struct tree *tree, const struct branch *branch, i
 	/* A statement says more than the server's frames do. */
 	if (party.backend.query && !tree->verbose)
 		party.place = (struct place){};
+	if (link__is(&finding->chain[branch->link], KIND_PTHREAD_CALL) && !tree->verbose)
+		party.place.kernel_stack = NULL;
 	if (!branch->link && finding__is_of_clients(finding))
 		fprintf(text, "%ss", party.comm ?: CLIENT_WAITER);
 	else

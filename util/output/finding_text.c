@@ -284,7 +284,10 @@ static void put_summary_of_holder(FILE *text, const struct finding *finding, boo
 		fputs(is_now ? ", and so blocks " : ", and so blocked ", text);
 	else
 		fputs(is_now ? " while it holds " : " while it held ", text);
-	link__put_lock(text, last, false);
+	if (link__is_of_row(last) && finding__table_of_rows(finding, finding->nr_links - 1))
+		finding__put_lock(text, finding, finding->nr_links - 1, false);
+	else
+		link__put_lock(text, last, false);
 }
 
 /* Completes "the lock is ...", where no thread holds it. */
@@ -352,7 +355,8 @@ char *finding__summary(const struct finding *finding, bool is_now)
 		fprintf(text, " %s exhausted, and %s", is_now ? "is" : "was",
 			kind == CAUSE_GONE ? "no thread is using a share of it" :
 					     "it is not known by whom");
-	} else if (link__is(last, KIND_PTHREAD_CALL) && (kind == CAUSE_GONE || kind == CAUSE_UNKNOWN)) {
+	} else if (link__is(last, KIND_PTHREAD_CALL) &&
+		   (kind == CAUSE_GONE || kind == CAUSE_UNKNOWN)) {
 		put_caller(text, finding, is_now);
 		fprintf(text, "%s %s the answer", last->holder.comm ?: "a thread",
 			is_now ? "owes" : "owed");

@@ -17,7 +17,7 @@
 
 #define RELEASES \
 	"*@(unlock|guard_release|guard_abort|Semrelease|futex*::wake|drop_in_place*Guard|::~*lock)*"
-#define ACQUIRES                                                                               \
+#define ACQUIRES                                                                            \
 	"@(*@(mutex|rwlock)_*lock|*::@(lock|lock_shared|lock*_slow|*_contended|lock_guard|" \
 	"unique_lock|shared_lock|scoped_lock)|*sync.*@(Lock|lockSlow|Semacquire*Mutex*)|*guard_acquire)"
 #define OF_RWLOCK "*@(rwlock|RWMutex|shared|Semacquire|Semrelease)*"
@@ -92,8 +92,9 @@ static enum role role_of(const struct function *f, const struct insn *call)
 {
 	const struct sought_lock *lock = f->lock;
 	const struct user_frame *callee = callee_of(f, call);
-	const char *name = !callee ? NULL :
-				     callee->function ?: name_of_stub(f->object->file->binary, call);
+	const char *name = !callee	    ? NULL :
+			   callee->function ?:
+					      name_of_stub(f->object->file->binary, call);
 
 	if (!name)
 		return ROLE_MAY_RELEASE;
@@ -116,7 +117,9 @@ static u64 data_of(const struct function *f, const struct insn *insn)
 	if (insn->kind == INSN_LOAD_POINTER)
 		return pointer_at(f, insn->operand);
 	if (insn->kind == INSN_USE_CONSTANT)
-		return !f->object->bias && addr >= f->object->start && addr < f->object->end ? addr : 0;
+		return !f->object->bias && addr >= f->object->start && addr < f->object->end ?
+			       addr :
+			       0;
 	return insn->kind == INSN_TAKE_ADDRESS ? addr : 0;
 }
 
@@ -127,7 +130,8 @@ static bool is_call(const struct insn *insn, const struct binary_symbol *symbol)
 	       (insn->kind == INSN_JUMP && insn->operand - symbol->start >= symbol->size);
 }
 
-static void read_function(struct function *f, const struct binary_symbol *symbol, u64 return_address)
+static void read_function(struct function *f, const struct binary_symbol *symbol,
+			  u64 return_address)
 {
 	struct code code = binary__code(f->object->file->binary, symbol->start, symbol->size);
 	size_t set_at = 0;
@@ -144,7 +148,9 @@ static void read_function(struct function *f, const struct binary_symbol *symbol
 		if (step->insn.addr + step->insn.size == return_address)
 			f->call = i;
 		if (data) {
-			argument = step->insn.kind == INSN_LOAD_POINTER && data != f->lock->addr ? 0 : data;
+			argument = step->insn.kind == INSN_LOAD_POINTER && data != f->lock->addr ?
+					   0 :
+					   data;
 			set_at = i;
 		}
 		if (!is_call(&step->insn, symbol))
@@ -183,14 +189,15 @@ static size_t search(const struct function *f, size_t from, u32 barriers,
 		const struct step *next[] = {
 			step->insn.ends_block || queue.at[i] + 1 == f->steps.nr ? NULL : step + 1,
 			step->insn.kind == INSN_JUMP ?
-				bsearch(&step->insn.operand, f->steps.at, f->steps.nr, sizeof(*step),
-					compare_with_step) :
+				bsearch(&step->insn.operand, f->steps.at, f->steps.nr,
+					sizeof(*step), compare_with_step) :
 				NULL
 		};
 
 		if (i && is_goal(f, queue.at[i]))
 			found = queue.at[i];
-		for (size_t j = 0; j < ARRAY_SIZE(next) && !(i && (barriers & BIT(step->role))); j++) {
+		for (size_t j = 0; j < ARRAY_SIZE(next) && !(i && (barriers & BIT(step->role)));
+		     j++) {
 			if (next[j] && !is_queued[next[j] - f->steps.at]) {
 				is_queued[next[j] - f->steps.at] = true;
 				vec__push(&queue, next[j] - f->steps.at);
@@ -226,7 +233,8 @@ static enum section section_in(const struct function *f)
 	if (!f->has_release && !f->defers)
 		barriers |= BIT(ROLE_MAY_RELEASE);
 	for (size_t i = 0; i < f->steps.nr && section != IN_SECTION_OF_LOCK; i++) {
-		if (f->steps.at[i].role == ROLE_ACQUIRES && search(f, i, barriers, is_the_call) != NOWHERE)
+		if (f->steps.at[i].role == ROLE_ACQUIRES &&
+		    search(f, i, barriers, is_the_call) != NOWHERE)
 			section = f->steps.at[i].names_lock ? IN_SECTION_OF_LOCK :
 							      IN_SECTION_OF_ITS_KIND;
 	}

@@ -87,7 +87,8 @@ u64 binary__word(struct binary *binary, u64 addr);
 u64 binary__function_start(struct binary *binary, u64 addr);
 /* Whether @addr is in the PLT, on the way to a function of another file. */
 bool binary__is_stub(struct binary *binary, u64 addr);
-/* The function that the loader binds the pointer at @addr to, by its relocation. Interned; or NULL. */
+/* The function that the loader binds the pointer at @addr to, by its relocation. Interned; or NULL.
+ */
 const char *binary__bound_name(struct binary *binary, u64 addr);
 /* How to unwind at the instruction at @addr. What a rule cannot express ends the stack. */
 struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr);

@@ -149,9 +149,9 @@ const char *binary__bound_name(struct binary *binary, u64 addr)
 		Elf_Data *data = strcmp(name, ".rela.plt") ? NULL : elf_getdata(at, NULL);
 
 		for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
-			name = entry.r_offset == addr ?
-				       symbol_name(binary, header.sh_link, GELF_R_SYM(entry.r_info)) :
-				       NULL;
+			name = entry.r_offset == addr ? symbol_name(binary, header.sh_link,
+								    GELF_R_SYM(entry.r_info)) :
+							NULL;
 			if (name)
 				return demangle(name);
 		}

@@ -77,6 +77,7 @@ void threads__find_callee(struct threads_source *ts, const struct thread_report 
 	else if (kind == CAUSE_CONDITION)
 		connection = task__find_child(&report->task);
 	cycle->waker = connection.peer;
+	cycle->object = cycle->object ?: connection.name;
 	if (cycle->call.kind && connection.nr_threads == 1)
 		cycle->call.callee = connection.peer;
 }
@@ -116,8 +117,8 @@ void threads__inspect_wait(struct threads_source *ts, const struct thread_report
 	if (!thread__is_blocked(thread) || thread_list__has_run_since(&details))
 		return;
 	thread->is_target = false;
-	present->wait = inspector__wait(in, thread, MAX(thread->wait.since ?: since, ts->start),
-					now_ns());
+	present->wait =
+		inspector__wait(in, thread, MAX(thread->wait.since ?: since, ts->start), now_ns());
 	present->wait.before_ns = 0;
 	window__add_owner(
 		ts->con.window, &present->wait,

@@ -3,9 +3,9 @@
  * Goes on from a holder that waits for an answer, to the thread that works on it.
  *
  * The kernel tells which process has the other end of a connection, and nothing tells which of its
- * threads has read the request. That is proved if it has only one. Else it is inferred from time: in
- * a hang, the thread that has the request fell asleep just after the caller did. If several threads
- * fit, and they do not all wait for one lock, the chain ends here.
+ * threads has read the request. That is proved if it has only one. Else it is inferred from time:
+ * in a hang, the thread that has the request fell asleep just after the caller did. If several
+ * threads fit, and they do not all wait for one lock, the chain ends here.
  */
 #include "base/intern.h"
 #include "base/text.h"
@@ -23,7 +23,8 @@
 #define MAX_CANDIDATES 64
 #define MAX_CALLS_IN_LOOK 512
 
-#define BY_TIME "it fell asleep just after the request was made, and no other thread there did, unless for the same lock"
+#define BY_TIME \
+	"it fell asleep just after the request was made, and no other thread there did, unless for the same lock"
 #define BY_TIME_OF_CLIENT \
 	"no other thread of that client has begun such a wait since the transaction's last statement"
 #define ONLY_OTHER "it is the only other thread"
@@ -55,7 +56,8 @@ static bool is_at_rest(struct inspector *in, struct thread_snapshot *thread,
 }
 
 /* One that waits where its holder has taken the lock has done no more before than that one has. */
-static bool waits_where_holder_took(const struct inspector *in, const struct thread_snapshot *thread)
+static bool waits_where_holder_took(const struct inspector *in,
+				    const struct thread_snapshot *thread)
 {
 	const struct thread_snapshot *holder = snapshot__thread(&in->snapshot, thread->wait.holder);
 	const struct stack *stack = holder ? holder->party.place.stack : NULL;
@@ -67,7 +69,8 @@ static bool waits_where_holder_took(const struct inspector *in, const struct thr
 	for (size_t i = 0; i < others; i++) {
 		if (function_of(stack->frames[i].name) != function_of(own->frames->name))
 			continue;
-		/* The lock may be taken by a function that both have called, from different places. */
+		/* The lock may be taken by a function that both have called, from different places.
+		 */
 		return depth < 2 || i + 1 == others ||
 		       function_of(stack->frames[i + 1].name) == function_of(own->frames[1].name);
 	}
@@ -142,14 +145,16 @@ static struct connection connection_of(struct inspector *in, struct thread_snaps
 	} else if (record->call != SYS_futex) {
 		connection = task__find_child(record);
 	} else if (inspector__unwind(in, thread)) {
-		connection = (struct connection){ .kind = sleeper__awaited_task(&details->stack.named),
-						  .peer.pid = thread->party.pid,
-						  .has_timeout = record->args[3] };
+		connection =
+			(struct connection){ .kind = sleeper__awaited_task(&details->stack.named),
+					     .peer.pid = thread->party.pid,
+					     .has_timeout = record->args[3] };
 	}
 	return connection;
 }
 
-static struct thread_snapshot *find_callee(struct inspector *in, const struct thread_snapshot *caller,
+static struct thread_snapshot *find_callee(struct inspector *in,
+					   const struct thread_snapshot *caller,
 					   const struct connection *connection,
 					   const char **evidence)
 {
@@ -180,7 +185,8 @@ bool inspector__set_call(struct inspector *in, struct thread_snapshot *caller,
 {
 	const char *evidence = NULL;
 	const struct thread_snapshot *callee =
-		connection->peer.pid && (connection->nr_threads == 1 || !is_goroutine(caller->party.tid)) ?
+		connection->peer.pid &&
+				(connection->nr_threads == 1 || !is_goroutine(caller->party.tid)) ?
 			find_callee(in, caller, connection, &evidence) :
 			NULL;
 
@@ -242,12 +248,14 @@ bool inspector__follow_calls(struct inspector *in)
 	bool has_any = false;
 
 	vec__for_each(thread, &in->snapshot.threads) {
-		struct thread_snapshot *holder = snapshot__thread(&in->snapshot, thread->wait.holder);
+		struct thread_snapshot *holder =
+			snapshot__thread(&in->snapshot, thread->wait.holder);
 
 		/* A thread that joins an idle one is idle too. */
-		if (holder && (thread__is_blocked(thread) || inspector__details(in, thread)->holds_up)) {
-			has_any |= !inspector__details(in, holder)->holds_up && holder->wait.holder &&
-				   !thread__is_blocked(holder);
+		if (holder &&
+		    (thread__is_blocked(thread) || inspector__details(in, thread)->holds_up)) {
+			has_any |= !inspector__details(in, holder)->holds_up &&
+				   holder->wait.holder && !thread__is_blocked(holder);
 			inspector__details(in, holder)->holds_up = true;
 			has_any |= follow(in, holder);
 		}

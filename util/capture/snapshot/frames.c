@@ -24,9 +24,10 @@ static void restore(const struct process *process, const struct task_record *tas
 	struct binary *binary = object ? object->file->binary : NULL;
 
 	for (unsigned int i = 0; i < NR_SAVED_REGS; i++) {
-		struct kept_value kept = binary && !(frame->code->rule.flags & RULE_SIGNAL) ?
-						 binary__find_saved(binary, frame->ip - 1 - object->bias, i) :
-						 (struct kept_value){};
+		struct kept_value kept =
+			binary && !(frame->code->rule.flags & RULE_SIGNAL) ?
+				binary__find_saved(binary, frame->ip - 1 - object->bias, i) :
+				(struct kept_value){};
 
 		if (kept.where == KEPT_IN_FRAME)
 			saved[i] = read_word(frame->base + kept.at, (void *)task);
@@ -73,7 +74,8 @@ void live_stack__locals(const struct live_stack *stack, const struct live_frame 
 {
 	const struct task_name *name = &stack->task->name;
 	bool is_go = is_goroutine(name->tid);
-	u64 from = is_go ? arch__go_arguments(frame->sp) + GO_CALLEE_WORDS * sizeof(u64) : frame->sp;
+	u64 from =
+		is_go ? arch__go_arguments(frame->sp) + GO_CALLEE_WORDS * sizeof(u64) : frame->sp;
 	u64 words[MAX_LOCALS];
 	size_t size = MIN(frame->base - MIN(from, frame->base), sizeof(words));
 

@@ -81,7 +81,8 @@ struct last_look {
 };
 
 /* Takes over what was read of a thread that has not run since. */
-static void recall(struct inspector *in, struct thread_snapshot *thread, const struct last_look *last)
+static void recall(struct inspector *in, struct thread_snapshot *thread,
+		   const struct last_look *last)
 {
 	const struct thread_snapshot *before = snapshot__thread(&last->snapshot, thread->party.tid);
 	struct thread_details *details = inspector__details(in, thread);
@@ -152,7 +153,8 @@ static void name_thread(struct inspector *in, struct party *party)
 			      party->comm;
 }
 
-static void explain(struct inspector *in, struct thread_snapshot *thread, const struct last_look *last)
+static void explain(struct inspector *in, struct thread_snapshot *thread,
+		    const struct last_look *last)
 {
 	recall(in, thread, last);
 	if (is_goroutine(thread->party.tid) ||

@@ -28,7 +28,7 @@ struct thread_details {
 	u32 traits;	  /* bits of enum lock_trait */
 	bool is_in_doubt; /* who wakes it may yet show that it is for a lock */
 	struct pool_wait pool_wait;
-	u64 pool; /* the id that the census has given that; or 0 */
+	u64 pool;		  /* the id that the census has given that; or 0 */
 	bool holds_up, was_asked; /* see calls.c */
 };
 
@@ -46,17 +46,17 @@ struct inspector {
 	struct source_context *context;
 	struct unwinder *unwinder;
 	struct snapshot snapshot;
-	details_vec all_details;  /* in the order of its threads */
-	struct blocked_bpf *skel; /* NULL if only /proc can be read */
-	const char *no_bpf;	  /* and then why */
-	struct map spans;	  /* see locks/futex/vm_finder.c */
-	struct map spaces;	  /* by process, in this look */
-	struct map owners;	  /* of the locks of programs, in this look */
-	struct map exit_futexes;  /* see locks/futex/finder.c */
-	struct map own_ids;	  /* see inspector__our_id() */
+	details_vec all_details;   /* in the order of its threads */
+	struct blocked_bpf *skel;  /* NULL if only /proc can be read */
+	const char *no_bpf;	   /* and then why */
+	struct map spans;	   /* see locks/futex/vm_finder.c */
+	struct map spaces;	   /* by process, in this look */
+	struct map owners;	   /* of the locks of programs, in this look */
+	struct map exit_futexes;   /* see locks/futex/finder.c */
+	struct map own_ids;	   /* see inspector__our_id() */
 	struct map examined_locks; /* in this look: see owners.c */
-	struct map called;	  /* the processes outside the target that a chain has led into */
-	u32 nr_asked;		  /* in this look: see calls.c */
+	struct map called;	   /* the processes outside the target that a chain has led into */
+	u32 nr_asked;		   /* in this look: see calls.c */
 	const struct last_look *last; /* during a look */
 	struct loops loops;
 	u64 watch_until; /* a finder has seen what it can tell only by a look at this time */

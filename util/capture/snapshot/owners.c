@@ -47,9 +47,9 @@ struct search {
 	struct inspector *in;
 	const struct thread_snapshot *waiter; /* any of them */
 	struct sought_lock lock;
-	u64_vec objects;       /* that the lock lies in */
-	struct map sections;   /* by return address */
-	struct map innocent;   /* the stacks with no frame in any section */
+	u64_vec objects;     /* that the lock lies in */
+	struct map sections; /* by return address */
+	struct map innocent; /* the stacks with no frame in any section */
 	VEC(struct candidate) others, waiters;
 	size_t nr_examined;
 };
@@ -65,7 +65,7 @@ static bool lacks_holder(const struct inspector *in, const struct thread_snapsho
 	const struct snapshot_wait *wait = &thread->wait;
 
 	return thread->is_wanted && thread__is_blocked(thread) && !wait->holder && wait->key.addr &&
-	       wait->key.source == SOURCE_PTHREAD && (wait->flags & WAIT_IS_PRIVATE) &&
+	       wait->key.source == SOURCE_PTHREAD &&
 	       wait->since + LEAST_AGE_NS <= in->snapshot.time &&
 	       (is_rwlock(&wait->key) || wait->key.type == lock_kind__type(KIND_PTHREAD_MUTEX) ||
 		wait->key.type == lock_kind__type(KIND_PTHREAD_ONCE));
@@ -117,7 +117,8 @@ static bool points_to_lock(const struct search *s, const struct live_stack *stac
 	live_stack__pointers(stack, frame, &values);
 	live_stack__locals(stack, frame, &values);
 	vec__for_each(value, &values)
-		is_found |= *value - s->lock.addr < s->lock.size || u64_vec__has(&s->objects, *value);
+		is_found |=
+			*value - s->lock.addr < s->lock.size || u64_vec__has(&s->objects, *value);
 	vec__free(&values);
 	return is_found;
 }
@@ -331,8 +332,8 @@ static void infer(struct inspector *in, struct thread_snapshot *waiter)
 		return;
 	find_objects(&s);
 	vec__for_each(thread, &in->snapshot.threads) {
-		if (thread->party.pid == waiter->party.pid && is_goroutine(thread->party.tid) == is_go &&
-		    !is_client(thread->party.tid))
+		if (thread->party.pid == waiter->party.pid &&
+		    is_goroutine(thread->party.tid) == is_go && !is_client(thread->party.tid))
 			examine(&s, thread);
 	}
 	conclude(&s);

@@ -41,9 +41,9 @@ static u32 find_holder(struct inspector *in, struct vm *vm, struct thread_snapsh
 	struct found_owner *owner = map__get(&in->owners, key, sizeof(key), sizeof(*owner));
 
 	if (!owner->own_id && wait->owner)
-		owner->own_id = in->window ?
-					machines__owner(in->unwinder, thread->party.pid, wait->owner) :
-					vm__owner(vm, wait->owner);
+		owner->own_id =
+			in->window ? machines__owner(in->unwinder, thread->party.pid, wait->owner) :
+				     vm__owner(vm, wait->owner);
 	else if (!owner->own_id && ops->search_owner && wait->as != PARKED_FOR_GIL && !in->window)
 		*owner = ops->search_owner(
 			vm, vm__sleeper(vm, inspector__details(in, thread)->record.own_id), lock);

@@ -2,8 +2,8 @@
 /*
  * What the parked goroutines of a trace wait for: a connection, or another goroutine.
  *
- * That takes more reading than a state does, and nobody knows yet which of them are holders. So it is
- * done only for a few in each look, whose parks have lasted since the look before.
+ * That takes more reading than a state does, and nobody knows yet which of them are holders. So it
+ * is done only for a few in each look, whose parks have lasted since the look before.
  */
 #include "base/intern.h"
 #include "base/units.h"
@@ -26,7 +26,8 @@ void go_tracee__note_park(struct go_tracee *tracee, const struct goroutine *goro
 {
 	if (tracee->new_parks.nr < MAX_PARKED && goroutine->status == GOROUTINE_IS_PARKED && use &&
 	    !use->is_idle && !use->is_in_lender &&
-	    (kind == CAUSE_NETWORK || kind == CAUSE_PIPE || (kind == CAUSE_CONDITION && goroutine->waiting)))
+	    (kind == CAUSE_NETWORK || kind == CAUSE_PIPE ||
+	     (kind == CAUSE_CONDITION && goroutine->waiting)))
 		vec__push(&tracee->new_parks, *goroutine);
 }
 

@@ -9,7 +9,8 @@
 
 #include <sys/syscall.h>
 
-#define HAS_CHANNEL "it is the only goroutine that has a way to that channel, and is not parked on one"
+#define HAS_CHANNEL \
+	"it is the only goroutine that has a way to that channel, and is not parked on one"
 
 /* What was read of a goroutine lasts while it has not run. */
 struct known {
@@ -102,7 +103,8 @@ static void add_goroutine(const struct goroutine *goroutine, void *context)
 	vec__push(&s->in->all_details,
 		  (struct thread_details){
 			  .record = { .name = { .pid = pid, .tid = id },
-				      .regs = { .ip = is_read ? goroutine->ip : 0, .sp = goroutine->sp },
+				      .regs = { .ip = is_read ? goroutine->ip : 0,
+						.sp = goroutine->sp },
 				      .state = thread->state,
 				      .call = -1 },
 			  .stack = { s->go.process,
@@ -188,8 +190,8 @@ static bool find_callee(struct inspector *in, void *data, struct thread_snapshot
 	struct survey *s = data;
 	struct process *process = inspector__details(in, thread)->stack.process;
 	const struct known *known = map__find(&s->known, &thread->party.tid, sizeof(u32));
-	const struct go_process go = { map__find(&s->programs, &process->space, sizeof(u64)), process,
-				       go_process__object(process)->bias };
+	const struct go_process go = { map__find(&s->programs, &process->space, sizeof(u64)),
+				       process, go_process__object(process)->bias };
 	struct goroutine_stack stack;
 	struct connection connection;
 	int fd;

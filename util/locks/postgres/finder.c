@@ -140,13 +140,15 @@ static struct cluster_look *look_of(struct inspector *in, struct postgres_finder
 	if (look && look->is_only_called && !is_called(in, thread))
 		return NULL;
 	if (!look) {
-		bool is_wanted = in->is_for_trace ? is_traced(in, parent) : cluster__is_server(parent);
+		bool is_wanted =
+			in->is_for_trace ? is_traced(in, parent) : cluster__is_server(parent);
 
 		if (!is_wanted && map__size(&in->called) && !is_called(in, thread))
 			return NULL;
 		look = map__add(&f->looks, &parent, sizeof(parent), sizeof(*look));
 		look->is_only_called = !is_wanted;
-		server = is_wanted || is_called(in, thread) ? open_server(in, f, parent, thread) : NULL;
+		server = is_wanted || is_called(in, thread) ? open_server(in, f, parent, thread) :
+							      NULL;
 		if (server)
 			read_cluster(in, look, server);
 	}

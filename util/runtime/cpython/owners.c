@@ -204,8 +204,8 @@ static struct found_owner find_importer(struct vm *vm, u64 waiter)
 	if (!module)
 		return (struct found_owner){};
 	map__for_each(thread, &vm->threads) {
-		if (thread->addr != waiter &&
-		    find_module(vm, thread->addr, MAX_FRAMES, NAMES("_find_and_load_unlocked"), module))
+		if (thread->addr != waiter && find_module(vm, thread->addr, MAX_FRAMES,
+							  NAMES("_find_and_load_unlocked"), module))
 			return (struct found_owner){
 				*(const u32 *)map__key(thread),
 				internf("it is importing %s, and so has that module's lock", module)

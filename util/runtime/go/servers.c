@@ -6,9 +6,10 @@
  * channel itself, or an object that has it and that the parked one uses too, as net/http's
  * persistConn. So one pass reads the stacks of all goroutines for those addresses.
  *
- * Others may have them as well: more clients of the same server, or one whose frame has a stale copy.
- * So a goroutine is the server only if it is alone in having them, or alone among those that began
- * in a method of the type that the parked one is in. One that is parked on a channel serves nobody.
+ * Others may have them as well: more clients of the same server, or one whose frame has a stale
+ * copy. So a goroutine is the server only if it is alone in having them, or alone among those that
+ * began in a method of the type that the parked one is in. One that is parked on a channel serves
+ * nobody.
  */
 #include "base/intern.h"
 #include "base/text.h"
@@ -162,7 +163,8 @@ static void visit(const struct goroutine *goroutine, void *context)
 	nr = MIN(nr, STACK_WORDS);
 	nr = read_words(s->go, end - nr * sizeof(u64), words, nr);
 	for (size_t i = 0; i < nr; i++) {
-		const u32 *leads_to = words[i] ? map__find(&s->sought, &words[i], sizeof(u64)) : NULL;
+		const u32 *leads_to =
+			words[i] ? map__find(&s->sought, &words[i], sizeof(u64)) : NULL;
 
 		requests |= leads_to ? *leads_to : 0;
 	}
