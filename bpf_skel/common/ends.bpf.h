@@ -6,6 +6,7 @@
 #include "bpf_skel/common/ends_data.h"
 #include "bpf_skel/common/loop.bpf.h"
 
+#define FMODE_READ 1
 #define FMODE_WRITE 2
 #define LOOPBACK_NET 127
 #define NO_TIMEOUT (~0ULL >> 1)
@@ -105,7 +106,7 @@ int list_ends(struct bpf_iter__task_file *ctx)
 	struct file *file = (void *)address_of(ctx->file);
 	struct end_record *end = &listed_end;
 	struct task_struct *task = ctx->task;
-	__u32 type = type_of_file(file);
+	__u32 type = type_of_file(file), mode = BPF_CORE_READ((struct file___mode *)file, f_mode);
 	__u64 inode;
 
 	if (!task || (type != TYPE_SOCKET && type != TYPE_FIFO))
@@ -117,9 +118,10 @@ int list_ends(struct bpf_iter__task_file *ctx)
 	end->fd = ctx->fd;
 	if (type == TYPE_FIFO) {
 		end->kind = OBJECT_PIPE;
-		end->id =
-			inode + !(BPF_CORE_READ((struct file___mode *)file, f_mode) & FMODE_WRITE);
-		end->peer_id = end->id ^ 1;
+		/* One that is open for both is taken for a writer by others, and to be read by
+		 * itself. */
+		end->id = inode + !(mode & FMODE_WRITE);
+		end->peer_id = inode + !(mode & FMODE_READ);
 	} else if (!read_socket_end(end, sock_of_file(file))) {
 		return 0;
 	}

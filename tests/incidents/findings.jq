@@ -8,6 +8,17 @@ def kind($kind): .cause.kind == $kind;
 def crowded: kind("running") or kind("runqueue") or kind("wakeup");
 def runs($pattern): .waiters.query | test($pattern);
 
+# What the holder of its last lock did, without the calls that follow.
+def up_to_calls: (.chain | map(.type != "call") | rindex(true) + 1) as $nr | .chain[$nr:] as $calls |
+	if $calls == [] then . else
+		.cause = {stack: .chain[$nr - 1].holder.stack} +
+			if $calls | map(.lock) == ["channel"] then .cause | {kind, object, peer}
+			else $calls | map(select(.lock != "channel"))[0] |
+				{kind: ({socket: "network", pipe: "pipe"}[.lock] // "condition"), object, peer: .holder} end |
+		.chain |= .[:$nr]
+	end;
+def callee_is($comm; $function): .chain[-1].type == "call" and holder.comm == $comm and any(.cause.stack[]; startswith($function));
+
 # The compiler may add a suffix to a function's name.
 def named($function): test("^" + $function + "($|[+. ])");
 def cause_in($function): .cause.stack[0] | named($function);

@@ -54,9 +54,10 @@ incident_full_pipe() {
 incident_slow_backend() {
 	start shop prices >port
 	why -p "$LOAD"
-	root_cause 'lock("^cart_lock$") and holder.comm == "pricer" and kind("network") and
+	root_cause '.chain[-1].type == "call" and holder.comm == "backend" and kind("sleep") and (up_to_calls |
+		lock("^cart_lock$") and holder.comm == "pricer" and kind("network") and
 		cause_in("fetch_price") and (.cause.object | contains("127.0.0.1:" + $port)) and
-		.cause.peer.comm == "backend"' --arg port "$(cat port)"
+		.cause.peer.comm == "backend")' --arg port "$(cat port)"
 }
 
 incident_stopped_holder() {

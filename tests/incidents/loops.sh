@@ -7,7 +7,7 @@ incident_asyncio_loop() {
 	aiohttp_shop
 	crowd loop 1
 	why -p "$SERVER"
-	root_cause 'link.type == "loop" and passes("fetch_rates") and .cause.peer.comm == "pricing-api"'
+	root_cause 'up_to_calls | link.type == "loop" and passes("fetch_rates") and .cause.peer.comm == "pricing-api"'
 }
 
 incident_node_loop() {

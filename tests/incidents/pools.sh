@@ -11,10 +11,10 @@ start_database() {
 	database 'SELECT 1' "port = $PGPORT" "listen_addresses = '127.0.0.1'"
 }
 
-# pool_is_kept_by FUNCTION SIZE [CONDITION]
+# pool_is_kept_by FUNCTION SIZE [CONDITION [CONDITION_OF_THE_CALL]]
 pool_is_kept_by() {
 	why -p "$SERVER"
-	root_cause "link.type == \"pool\" and link.mode == \"$2 in use\" and passes(\"$1\") and (${3:-true})"
+	root_cause "(up_to_calls | link.type == \"pool\" and link.mode == \"$2 in use\" and passes(\"$1\") and (${3:-true})) and (${4:-true})"
 }
 
 # pool_has_leaked FUNCTION
@@ -30,21 +30,21 @@ incident_sqlalchemy_pool() {
 	start_database
 	flask_shop --threads 24
 	crowd database
-	pool_is_kept_by monthly_report 4 'link.lock == "QueuePool" and .cause.peer.comm == "postgres"'
+	pool_is_kept_by monthly_report 4 'link.lock == "QueuePool" and .cause.peer.comm == "postgres"' 'callee_is("postgres"; "pg_sleep")'
 }
 
 incident_hikari_pool() {
 	start_database
 	tomcat_shop
 	crowd database
-	pool_is_kept_by Shop.monthlyReport 4 'link.lock == "HikariPool" and .cause.peer.comm == "postgres"'
+	pool_is_kept_by Shop.monthlyReport 4 'link.lock == "HikariPool" and .cause.peer.comm == "postgres"' 'callee_is("postgres"; "pg_sleep")'
 }
 
 incident_go_sql_pool() {
 	start_database
 	go_shop
 	crowd database
-	pool_is_kept_by main.monthlyReport 4 'kind("network")'
+	pool_is_kept_by main.monthlyReport 4 'kind("network")' 'callee_is("postgres"; "pg_sleep")'
 }
 
 incident_sqlalchemy_leak() {
@@ -121,7 +121,7 @@ incident_java_class_init() {
 	sleep 1.5
 	why -p "$SERVER"
 	# shellcheck disable=SC2016
-	root_cause 'link.type == "class_init" and link.lock == "Shop$Tariffs" and passes("Shop.fetchTariffs")'
+	root_cause 'up_to_calls | link.type == "class_init" and link.lock == "Shop$Tariffs" and passes("Shop.fetchTariffs")'
 }
 
 incident_java_class_cycle() {

@@ -138,8 +138,8 @@ test_bad_files_and_options() {
 	refuses 1 'cut short before its first event' perf-locks why -i short
 	printf XXXX | dd of=why.events bs=1 seek=200 conv=notrunc status=none
 	refuses 1 'why.events is damaged before byte' perf-locks why -i why.events
-	printf '\2' | dd of=why.events bs=1 seek=25 conv=notrunc status=none
-	refuses 1 'version 2; this release reads up to 1' perf-locks why -i why.events
+	printf '\3' | dd of=why.events bs=1 seek=25 conv=notrunc status=none
+	refuses 1 'version 3; this release reads up to 2' perf-locks why -i why.events
 }
 
 # These files must never be made again.

@@ -150,13 +150,13 @@ test_hang() {
 	lingering "$GO_WAITS-stripped" hang 3 100
 	local pid=$!
 	json stuck -p $pid
-	expect '.findings | map([.waiters.threads, .chain[0].type, .chain[0].holder, .cause.kind]) ==
-		[[3, "mutex", null, "unknown"], [1, "rwlock:R", null, "unknown"]]'
+	expect '.findings | map([.waiters.threads, .chain[0].type, .chain[0].holder.goroutine]) ==
+		[[3, "mutex", "main.main"], [1, "rwlock:R", "main.main"]]'
 	expect '(.findings[0].waiters.stack | starts_in("main.addItem")) and .deadlocks == []'
 	expect '(.goroutines | map(select(.blocked)) | length == 4) and (any(.threads[]; .blocked) | not)'
 	report perf-locks stuck -p $pid
 	has '^1\. 3 goroutines, for' out
-	has 'in main.awaitGate|main.main, running' out
+	has 'takes this lock: main.hang' out
 
 	# A trace has these waits too, though they began before it.
 	json pthread -o -p $pid -- sh -c 'sleep 0.3; touch go; exec sleep 300'

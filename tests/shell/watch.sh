@@ -70,7 +70,7 @@ test_a_crowd_is_one_entry() {
 
 test_two_at_once_are_two_entries() {
 	report perf-locks watch --format json -- sh -c 'exec >/dev/null; stalls 3 300 sleep:400 & stalls 3 300 pipe:400; wait'
-	expect 'keepers | map([.findings[0] | .cause.kind, .waiters.threads]) | sort == [["pipe", 3], ["sleep", 3]]' out
+	expect 'keepers | map([kind, .findings[0].waiters.threads]) | sort == [["pipe", 3], ["sleep", 3]]' out
 }
 
 test_a_deadlock_is_logged_while_it_lasts() {
@@ -193,7 +193,7 @@ test_a_frozen_disk_stops_no_entry() {
 	await logs 'keepers | length == 2'
 	thaw
 	stop_watch
-	perf-locks why -i "$(jq -r 'select(.findings[0].cause.kind == "pipe").file' run.json)" 2>err
+	perf-locks why -i "$(jq -r 'select(.bottlenecks[0].causes[0].kind == "pipe").file' run.json)" 2>err
 	has ask_archiver err
 }
 

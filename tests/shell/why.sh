@@ -141,7 +141,8 @@ test_an_interrupted_thread_is_no_waker() {
 
 test_the_other_end_is_a_process() {
 	json why -- sleepers server 0
-	expect ".findings[0].cause | .kind == \"network\" and .peer == {pid: $(id_of server), tid: $(id_of server), comm: \"server\"}"
+	expect ".findings[0] | asks(\"socket\"; \"sleepers\"; \"ask_server\"; \"server\") and is(\"sleep\"; \"server\"; \"answer\") and
+		holder.pid == $(id_of server)"
 }
 
 test_a_terminal_is_no_pipe() {

@@ -126,16 +126,24 @@ test_memory() {
 	finds memory grow_heap memory 2
 }
 
+# finds_the_server SCENE
+finds_the_server() {
+	explain -- slow_holder "$1"
+	expect 'mostly(asks("socket"; "holder"; "fetch_reply"; "server") and is("sleep"; "server"; "send_reply"))'
+	expect ".bottlenecks[0].causes[0] | .kind == \"network\" and .peer.tid == $(id_of server)"
+	expect ".findings[0] | .chain[0].holder.tid == $(id_of holder) and holder.tid == $(id_of server)"
+	expect '.findings[0] | (.chain | map(.type)) == ["mutex", "call"] and
+		(.waiters | .comm == "waiter" and .threads == 1 and (.stack | starts_in("take_order")))'
+}
+
 test_network_by_tcp() {
-	finds network fetch_reply tcp
-	peer_is server
-	expect ".findings[0].cause.object | contains(\"127.0.0.1:$(id_of port)\")"
+	finds_the_server tcp
+	expect ".findings[0].chain[-1].object | contains(\"127.0.0.1:$(id_of port)\")"
 }
 
 test_network_by_a_unix_socket() {
-	finds network fetch_reply unix
-	peer_is server
-	expect '.findings[0].cause.object | contains("server.socket")'
+	finds_the_server unix
+	expect '.findings[0].chain[-1].object | contains("server.socket")'
 }
 
 test_pipe() {

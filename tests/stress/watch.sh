@@ -22,7 +22,7 @@ test_a_deadlock_within_a_second() {
 
 test_a_hang_outlasts_the_window() {
 	watch_stalls --dir saved -- 4 100 sleep:16000 pipe:300
-	expect 'keepers | map([.id, .ongoing, .findings[0].cause.kind]) == [[1, true, "sleep"], [1, false, "sleep"], [2, false, "pipe"]] and
+	expect 'keepers | map([.id, .ongoing, kind]) == [[1, true, "sleep"], [1, false, "sleep"], [2, false, "pipe"]] and
 		(.[1] | .duration_ns > 159e8 and (.notes[0] | test("of the first 10")))'
 }
 

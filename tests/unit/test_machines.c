@@ -110,7 +110,8 @@ TEST(garbage_in_cpython)
 		layout->interpreters = any_place();
 		layout->gil = any_place();
 		read_everything(&py.vm);
-		assert_true(cpython__search_owner(&py.vm, any_place(), any_place()) < MAX_PIDS);
+		assert_true(cpython__search_owner(&py.vm, any_place(), any_place()).own_id <
+			    MAX_PIDS);
 		forget(&py.vm);
 	}
 }

@@ -32,7 +32,6 @@ static void add_share(struct profile *profile, const struct wait *wait, const st
 	struct row_key key = wait->key;
 	struct row *row;
 
-	key.inferred = NULL;
 	key.blame = piece->blame;
 	if (piece->blame == BLAME_HOLDER) {
 		key.holder_tid = visible_id(piece->thread.id);

@@ -24,7 +24,7 @@ u64 awaited_answer__proved_from(const struct awaited_answer *answer, struct wind
 	u64 time = from, proved = from;
 	struct cycle cycle;
 
-	if (!callee.id || callee.pid == window->own_pid ||
+	if (!callee.id || callee.id == answer->caller.id || callee.pid == window->own_pid ||
 	    answer->end - answer->begin < (is_of_client ? SHORTEST_PAUSE_NS : SHORTEST_CALL_NS))
 		return answer->end;
 	window__follow(window, callee.pid);

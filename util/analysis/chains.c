@@ -82,6 +82,7 @@ static struct link link_of(struct walk *w, const struct wait *wait)
 {
 	struct link link = link__of_key(&wait->key);
 
+	link.inferred = wait->inferred;
 	link.object = queues__last_look(w->window, wait).object ?: link.object;
 	return link;
 }

@@ -57,6 +57,7 @@ struct wait {
 	bool is_counted;       /* if not, it is outside the target, and only a link in a chain */
 	bool is_continued;     /* by one that looks have met, which is counted in its place */
 	u64 earlier_ns;	       /* the length of the wait that this one continues */
+	const char *inferred;  /* the evidence for its first holder, if that is deduced */
 	/* Of the row that it belongs in, less the holder. */
 	struct row_key key;
 	const char *backend;

@@ -75,11 +75,10 @@ static const struct layout doing_layout = LAYOUT(STRING(type), BELOW(activity, N
 #undef T
 
 #define T struct row_key
-static const struct layout key_layout =
-	LAYOUT(STRING(type), STACK(stack), STRING(lock), STRING(cache), STRING(cgroup),
-	       NUMBER(addr), NUMBER(pid), NUMBER(tid), STRING(mode), STRING(query),
-	       STACK(init_stack), STACK(user_stack), STRING(object), STRING(runtime),
-	       STRING(goroutine), BELOW(source, NR_SOURCES), STRING(inferred));
+static const struct layout key_layout = LAYOUT(
+	STRING(type), STACK(stack), STRING(lock), STRING(cache), STRING(cgroup), NUMBER(addr),
+	NUMBER(pid), NUMBER(tid), STRING(mode), STRING(query), STACK(init_stack), STACK(user_stack),
+	STRING(object), STRING(runtime), STRING(goroutine), BELOW(source, NR_SOURCES));
 #undef T
 
 #define T struct filter
@@ -127,7 +126,7 @@ static const struct layout wait_layout =
 	LAYOUT(TIME(begin), TIME(end), LENGTH(before_ns), NUMBER(lock), STRUCT(waiter, thread),
 	       NUMBER(traits), BELOW(outcome, OUTCOME_UNFINISHED + 1), BELOW(cause, NR_CAUSE_KINDS),
 	       FLAG(is_counted), STRUCT(key, key), STRING(backend), TIME(woken),
-	       LENGTH(stands_for_ns), FLAG(is_continued), LENGTH(earlier_ns));
+	       LENGTH(stands_for_ns), FLAG(is_continued), LENGTH(earlier_ns), STRING(inferred));
 #undef T
 
 #define T struct wait_sum
@@ -204,7 +203,7 @@ static const struct layout snapshot_thread_layout =
 	LAYOUT(STRUCT(party, party), BELOW(state, CHAR_MAX), FLAG(is_target), FLAG(is_wanted),
 	       FLAG(is_steady), STRUCT(wait.key, key), TIME(wait.since), NUMBER(wait.holder),
 	       NUMBER(wait.flags), BELOW(wait.cause, NR_CAUSE_KINDS), STRUCT(doing, doing),
-	       NUMBER(goroutine));
+	       NUMBER(goroutine), STRING(wait.inferred));
 #undef T
 
 #define T struct blockers

@@ -14,6 +14,7 @@ struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 be
 		.outcome = OUTCOME_UNFINISHED,
 		.cause = thread->wait.cause,
 		.is_counted = thread->is_target,
+		.inferred = thread->wait.inferred,
 		.key = thread->wait.key,
 	};
 

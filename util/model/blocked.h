@@ -19,10 +19,11 @@ enum wait_flag {
 
 /* What a thread is in the middle of waiting for. */
 struct snapshot_wait {
-	struct row_key key; /* of the lock alone. Its type is NULL if there is no such wait */
-	u64 since;	    /* at the latest, on the monotonic clock */
-	u64 stream_lock;    /* if not 0, its live source tells of all its holders, by this id */
-	u32 holder;	    /* a thread's id; 0 if unknown */
+	struct row_key key;   /* of the lock alone. Its type is NULL if there is no such wait */
+	u64 since;	      /* at the latest, on the monotonic clock */
+	u64 stream_lock;      /* if not 0, its live source tells of all its holders, by this id */
+	const char *inferred; /* see struct link */
+	u32 holder;	      /* a thread's id; 0 if unknown */
 	u16 flags;
 	u16 cause; /* enum cause_kind, where no thread holds the lock; else CAUSE_UNKNOWN */
 };

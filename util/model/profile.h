@@ -45,7 +45,6 @@ struct row_key {
 	const char *object;			  /* what the lock guards: a file, a table */
 	const char *runtime;			  /* whose lock it is, in a program */
 	const char *goroutine, *holder_goroutine; /* their functions, in place of threads */
-	const char *inferred; /* of one wait, and never of a row: see struct link */
 	u32 holder_tid;
 	u16 blame;  /* enum blame */
 	u16 source; /* enum lock_source */

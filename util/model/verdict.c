@@ -49,7 +49,6 @@ struct link link__of_key(const struct row_key *key)
 			      .mode = key->mode,
 			      .runtime = key->runtime,
 			      .object = key->object,
-			      .inferred = key->inferred,
 			      .addr = key->addr };
 }
 

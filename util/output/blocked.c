@@ -141,9 +141,9 @@ static void write_evidence(struct tree *tree, const struct thread_snapshot *thre
 {
 	struct text_buffer line;
 
-	if (!thread->wait.key.inferred)
+	if (!thread->wait.inferred)
 		return;
-	tree->evidence = thread->wait.key.inferred;
+	tree->evidence = thread->wait.inferred;
 	fputs("behind ", text__open(&line));
 	party__put(line.file, &holder->party);
 	fprintf(line.file, ", as inferred: %s", tree->evidence);
@@ -252,7 +252,7 @@ static void write_branches(struct tree *tree, u32 holder, size_t depth)
 		party__write_place(&party, above && (depth || !above->cycle) ? &above->party : NULL,
 				   lead, tree->verbose, tree->out);
 		write_other_holders(tree, thread, lead);
-		if (thread->wait.key.inferred != tree->evidence && above)
+		if (thread->wait.inferred != tree->evidence && above)
 			write_evidence(tree, thread, above, lead);
 		write_branches(tree, party.tid, depth + 1);
 	}

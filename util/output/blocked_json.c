@@ -51,7 +51,7 @@ static json_t *thread_json(const struct snapshot *snapshot, const struct thread_
 	if (thread->wait.holder)
 		json__set(json, is_goroutine(thread->wait.holder) ? "holder_id" : "holder",
 			  id_json(snapshot, thread->wait.holder));
-	json__set_text(json, "inferred", thread->wait.key.inferred);
+	json__set_text(json, "inferred", thread->wait.inferred);
 	set_backend(json, snapshot, thread);
 	for (size_t i = 0; i < stack__depth(place->kernel_stack); i++)
 		json__append(kernel, json__text(place->kernel_stack->frames[i].name));

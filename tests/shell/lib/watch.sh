@@ -8,9 +8,12 @@
 JQ_FUNCTIONS+='
 	def entries: [.] | flatten;
 	# A busy host makes stalls of its own.
-	def keepers: entries | map(select(.findings[0] | holder.comm == "keeper"));
-	def is_stall($step; $kind; $function): .findings[0] as $top | ($top | is($kind; "keeper"; $function)) and
-		($top | locks) == ["cart_lock"] and .ongoing == false and
+	def keepers: entries | map(select(.findings[0] | last_lock.holder.comm == "keeper"));
+	def kind: .bottlenecks[0].causes[0].kind;
+	def is_stall($step; $kind; $function): kind == $kind and (.findings[0] |
+		if $kind == "pipe" then asks("pipe"; "keeper"; $function; "archiver") and is("sleep"; "archiver"; "answer_late") and
+			locks == ["cart_lock", "pipe"]
+		else is($kind; "keeper"; $function) and locks == ["cart_lock"] end) and .ongoing == false and
 		(.time_ns - measured("begin"; $step)[0] | fabs) < 5e7 and
 		(.duration_ns | . > measured("stall"; $step)[0] - 5e7 and . < elapsed[0]);'
 
@@ -29,8 +32,8 @@ three_stalls() {
 	watch_stalls --dir saved -- 6 "$1" sleep:300 running:300 pipe:300
 	expect 'keepers | length == 3 and (.[0] | is_stall("sleep"; "sleep"; "take_nap")) and
 		(.[1] | is_stall("running"; "running"; "crunch_numbers")) and
-		(.[2] | is_stall("pipe"; "pipe"; "ask_archiver") and .findings[0].cause.peer.comm == "archiver")'
-	jq -r 'select(.findings[0].chain[-1].holder.comm == "keeper") | "\(.file) \(.findings[0] | tojson)"' run.json >files
+		(.[2] | is_stall("pipe"; "pipe"; "ask_archiver") and .bottlenecks[0].causes[0].peer.comm == "archiver")'
+	jq -r 'select(.findings[0].chain[0].holder.comm == "keeper") | "\(.file) \(.findings[0] | tojson)"' run.json >files
 	while read -r file summary; do
 		equal "$(perf-locks why -i "$file" --format json | jq -c '.findings[0]')" "$summary"
 	done <files

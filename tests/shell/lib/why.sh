@@ -19,6 +19,11 @@ JQ_FUNCTIONS+='
 	def is($kind; $comm): .cause.kind == $kind and holder.comm == $comm;
 	def is($kind; $comm; $function): is($kind; $comm) and (.cause.stack | starts_in($function));
 
+	def last_lock: .chain | map(select(.type != "call"))[-1];
+	# The holder of its last lock waits in that function, for an answer from $callee.
+	def asks($kind; $comm; $function; $callee): (.chain[-1] | .type == "call" and .lock == $kind and .holder.comm == $callee) and
+		(last_lock.holder | .comm == $comm and (.stack | starts_in($function)));
+
 	# Of a run.
 	def part(condition): (.findings | map(select(condition)) | time) / .waited_ns;
 	# On a busy host, waiters that were woken really do wait long for a CPU.

@@ -14,6 +14,7 @@
 /* A younger wait will be met by a look, or has cost little. */
 #define LEAST_AGE_NS (20 * NSEC_PER_MSEC)
 
+/* A snapshot follows them itself. And the metrics are of what the locks' own holders did. */
 bool threads__follow_calls(const struct threads_source *ts)
 {
 	return ts->opts->sources && !ts->opts->keeps_rows;
@@ -53,11 +54,11 @@ static bool may_be_rest(const struct cycle_record *record, const struct named_st
 void threads__name_call(const struct threads_source *ts, const struct cycle_record *record,
 			const struct named_stack *user, struct cycle *cycle)
 {
-	if (!threads__follow_calls(ts))
+	if (ts->opts->keeps_rows)
 		return;
 	cycle->call.kind = kind_of_call(record, user, cycle->stamp.kind);
 	cycle->may_be_rest = may_be_rest(record, user, cycle);
-	if (!cycle->call.kind || !record->waker.tid)
+	if (!cycle->call.kind || !record->waker.tid || !threads__follow_calls(ts))
 		return;
 	cycle->call.callee = task_name__thread(&record->waker);
 	cycle->call.callee.id = record->waking_thread;
@@ -78,7 +79,7 @@ void threads__find_callee(struct threads_source *ts, const struct thread_report 
 		connection = task__find_child(&report->task);
 	cycle->waker = connection.peer;
 	cycle->object = cycle->object ?: connection.name;
-	if (cycle->call.kind && connection.nr_threads == 1)
+	if (cycle->call.kind && connection.nr_threads == 1 && threads__follow_calls(ts))
 		cycle->call.callee = connection.peer;
 }
 

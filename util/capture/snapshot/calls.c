@@ -170,7 +170,7 @@ static struct thread_snapshot *find_callee(struct inspector *in,
 		return connection->is_unread ? NULL : choose_by_time(in, caller, connection);
 	}
 	callee = snapshot__thread(&in->snapshot, connection->peer.id);
-	if (!callee)
+	if (!callee || callee == caller)
 		return NULL;
 	map__get(&in->called, &callee->party.pid, sizeof(u32), 0);
 	inspector__explain_chain(in, callee);
@@ -196,8 +196,8 @@ bool inspector__set_call(struct inspector *in, struct thread_snapshot *caller,
 		.key = { .source = SOURCE_PTHREAD,
 			 .type = lock_kind__type(KIND_PTHREAD_CALL),
 			 .lock = connection->kind,
-			 .object = connection->name,
-			 .inferred = callee ? intern(evidence) : NULL },
+			 .object = connection->name },
+		.inferred = callee ? intern(evidence) : NULL,
 		.since = inspector__details(in, caller)->since,
 		.holder = callee ? callee->party.tid : 0,
 		.flags = WAIT_IS_IDLE | (connection->has_timeout ? WAIT_HAS_TIMEOUT : 0),

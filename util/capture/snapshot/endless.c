@@ -41,10 +41,10 @@ static void mark(struct thread_snapshot *thread, const struct census *census)
 	if (wait->holder || !thread__is_blocked(thread))
 		return;
 	wait->cause = CAUSE_DEADLOCK;
-	wait->key.inferred = intern(census->nr_threads > 1 ? ALL_WAIT : ALONE);
+	wait->inferred = intern(census->nr_threads > 1 ? ALL_WAIT : ALONE);
 	if (census->nr_threads == 1 && proc__stat(thread->party.tid, &stat) && stat.is_fork) {
 		wait->cause = CAUSE_GONE;
-		wait->key.inferred = intern(AFTER_FORK);
+		wait->inferred = intern(AFTER_FORK);
 	}
 }
 

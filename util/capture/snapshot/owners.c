@@ -224,7 +224,7 @@ static void set_holder(struct search *s, const struct thread_snapshot *holder, c
 	vec__for_each(thread, &s->in->snapshot.threads) {
 		if (waits_for_lock(s, thread) && !thread->wait.holder) {
 			thread->wait.holder = holder->party.tid;
-			thread->wait.key.inferred = evidence;
+			thread->wait.inferred = evidence;
 		}
 	}
 }
@@ -271,7 +271,7 @@ static void blame_waiter(struct search *s, const struct candidate *holder)
 		return;
 	}
 	writer->wait.holder = holder->thread->party.tid;
-	writer->wait.key.inferred = internf(READS_AGAIN, holder->function);
+	writer->wait.inferred = internf(READS_AGAIN, holder->function);
 	set_holder(s, writer, intern(WRITER_IS_NEXT));
 }
 
@@ -353,10 +353,10 @@ static void keep_holder(struct inspector *in, struct thread_snapshot *thread,
 		before ? snapshot__thread(&in->snapshot, before->wait.holder) : NULL;
 
 	if (thread->wait.holder || !thread->is_steady || !holder || holder->state != 'R' ||
-	    !before->wait.key.inferred)
+	    !before->wait.inferred)
 		return;
 	thread->wait.holder = before->wait.holder;
-	thread->wait.key.inferred = before->wait.key.inferred;
+	thread->wait.inferred = before->wait.inferred;
 }
 
 void inspector__infer_holders(struct inspector *in, const struct snapshot *last)

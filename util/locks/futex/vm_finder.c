@@ -47,7 +47,7 @@ static u32 find_holder(struct inspector *in, struct vm *vm, struct thread_snapsh
 	else if (!owner->own_id && ops->search_owner && wait->as != PARKED_FOR_GIL && !in->window)
 		*owner = ops->search_owner(
 			vm, vm__sleeper(vm, inspector__details(in, thread)->record.own_id), lock);
-	thread->wait.key.inferred = owner->evidence;
+	thread->wait.inferred = owner->evidence;
 	return owner->own_id ? inspector__our_id(in, thread, owner->own_id) : 0;
 }
 
