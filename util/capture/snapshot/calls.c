@@ -20,6 +20,7 @@
 /* A wake-up may hand the CPU to the callee before the caller has gone to sleep. */
 #define EARLIER_NS (20 * NSEC_PER_MSEC)
 #define LATER_NS NSEC_PER_SEC
+#define AT_ONCE_NS (100 * NSEC_PER_MSEC)
 #define MAX_CANDIDATES 64
 #define MAX_CALLS_IN_LOOK 512
 
@@ -80,10 +81,15 @@ static bool waits_where_holder_took(const struct inspector *in,
 static bool fits(struct inspector *in, struct thread_snapshot *thread,
 		 const struct connection *connection)
 {
+	const struct pool_use *use;
+
 	inspector__explain_chain(in, thread);
 	if (connection->kind == intern(CALL_ON_CLIENT))
 		return thread__is_blocked(thread) && !waits_where_holder_took(in, thread);
-	return !is_at_rest(in, thread, connection);
+	if (is_at_rest(in, thread, connection))
+		return false;
+	use = inspector__details(in, thread)->stack.named.pool;
+	return connection->kind != intern(CALL_ON_FUTURE) || !use || use->task;
 }
 
 static struct thread_snapshot *choose_by_time(struct inspector *in,
@@ -113,6 +119,10 @@ static struct thread_snapshot *choose_by_time(struct inspector *in,
 			return NULL;
 		chosen = chosen ?: thread;
 	}
+	/* Any thread with a timer of its own falls asleep now and then. */
+	if (chosen && !thread__is_blocked(chosen) &&
+	    inspector__details(in, chosen)->record.since > asked + AT_ONCE_NS)
+		return NULL;
 	return chosen;
 }
 
