@@ -155,7 +155,7 @@ test_hang() {
 	expect '(.findings[0].waiters.stack | starts_in("main.addItem")) and .deadlocks == []'
 	expect '(.goroutines | map(select(.blocked)) | length == 4) and (any(.threads[]; .blocked) | not)'
 	report perf-locks stuck -p $pid
-	has '^1\. 3 goroutines, for' out
+	has '^1\. 4 goroutines, for' out
 	has 'takes this lock: main.hang' out
 
 	# A trace has these waits too, though they began before it.
