@@ -5,7 +5,7 @@
 #include "cmd/http.h"
 #include "cmd/options.h"
 #include "locks/postgres/names.h"
-#include "locks/postgres/query.h"
+#include "capture/query.h"
 
 #include "target.h"
 

@@ -102,7 +102,7 @@ test_stuck_in_a_c_library() {
 	expect "(.blocked | map([.lock, .holder]) == [[\"checked_lock\", $!]]) and (.findings[0].cause.stack | passes(\"hold_checked\"))"
 	# A normal mutex names nobody, though its word looks like an id.
 	stuck_on libc_locks-musl locks
-	expect '.blocked | map([.lock, .holder]) == [["big_lock", null]]'
+	expect "(.blocked | map([.lock, .holder]) == [[\"big_lock\", $!]]) and (.blocked[0].inferred | test(\"hold_mutex\"))"
 }
 
 RUST=(rust_locks rust_locks-debian)
@@ -133,7 +133,7 @@ test_a_rust_reader_sees_each_writer() {
 test_stuck_in_rust() {
 	stuck_on rust_locks
 	expect '.blocked | map([.comm, .runtime, .type, (.lock | test("TOTAL")), (.stack[0] | function), .holder]) ==
-		[["waiter", "rust", "mutex", true, "add_one", null]]'
+		[["waiter", "rust", "mutex", true, "add_one", '$!']]'
 }
 
 test_stripped_rust_is_named() {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "locks/postgres/names.h"
-#include "locks/postgres/query.h"
+#include "capture/query.h"
 
 #include "helpers.h"
 

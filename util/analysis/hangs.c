@@ -246,7 +246,7 @@ static void describe_backends(const struct snapshot *snapshot, struct finding *f
 	const struct backend *last = &finding__last_link(finding)->holder.backend;
 	struct cause *cause = &finding->cause;
 
-	if (waiter && source__is_database(finding->chain->source))
+	if (waiter && waiter->party.backend.state && source__is_database(finding->chain->source))
 		finding->waiters.backend = waiter->party.backend;
 	if (last->state && starts_with(last->state, "idle") &&
 	    (cause->kind == CAUSE_OTHER || cause->kind == CAUSE_NETWORK))

@@ -108,6 +108,8 @@ struct unwind_rule arch__infer_rule(struct code text, u64 addr);
 struct unwind_rule arch__rule_without_table(struct code text, u64 addr);
 /* Whether @code puts the constant 2 into the register of a second, third or fourth argument. */
 bool arch__passes_two(struct code code);
+/* The offset of the first member of its first argument that an accessor uses; or 0. */
+u64 arch__first_member(struct code accessor);
 /* The size of a direct call. */
 u64 arch__call_size(void);
 /* Where @code goes, if it is just one direct call; or 0. */

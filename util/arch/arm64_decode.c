@@ -126,6 +126,12 @@ bool arch__decode(struct code *code, struct insn *insn)
 	return true;
 }
 
+/* Its one user also takes thread-local variables to lie below the thread, which is not so here. */
+u64 arch__first_member(struct code accessor __maybe_unused)
+{
+	return 0;
+}
+
 u64 arch__call_size(void)
 {
 	return INSN_BYTES;

@@ -110,6 +110,23 @@ bool arch__decode(struct code *code, struct insn *insn)
 	return true;
 }
 
+u64 arch__first_member(struct code accessor)
+{
+	const cs_insn *raw;
+
+	while (accessor.bytes && capstone__works() && (raw = capstone__decode(accessor)) &&
+	       raw->id != X86_INS_RET && raw->id != X86_INS_CALL) {
+		const cs_x86_op *from = &raw->detail->x86.operands[1];
+
+		if (raw->detail->x86.op_count == 2 && from->type == X86_OP_MEM &&
+		    from->mem.base == X86_REG_RDI && from->mem.index == X86_REG_INVALID)
+			return from->mem.disp;
+		accessor = (struct code){ accessor.bytes + raw->size, accessor.addr + raw->size,
+					  accessor.size - raw->size };
+	}
+	return 0;
+}
+
 u64 arch__call_size(void)
 {
 	return CALL_SIZE;

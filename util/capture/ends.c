@@ -220,11 +220,14 @@ static struct connection only_one_of(const struct ends *ends, u32 pid)
 	return only;
 }
 
-struct connection ends__find_only(struct ends *ends, u32 pid)
+struct connection ends__of_client(struct ends *ends, const struct task_record *task)
 {
-	struct connection only = only_one_of(ends, pid);
+	struct connection only;
 
-	return !only.id && list_again(ends) ? only_one_of(ends, pid) : only;
+	if (task__awaits_input(task))
+		return ends__of_sleeper(ends, task);
+	only = only_one_of(ends, task->name.pid);
+	return !only.id && list_again(ends) ? only_one_of(ends, task->name.pid) : only;
 }
 
 struct connection task__find_child(const struct task_record *task)

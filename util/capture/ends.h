@@ -39,8 +39,8 @@ struct connection {
 struct connection ends__find(struct ends *ends, u32 pid, u32 fd);
 /* That of a sleeper's system call, if it is about one descriptor. */
 struct connection ends__of_sleeper(struct ends *ends, const struct task_record *task);
-/* The only connection that a process has with another of this machine. */
-struct connection ends__find_only(struct ends *ends, u32 pid);
+/* That on which a server's thread awaits its client: if it polls several files, its only socket. */
+struct connection ends__of_client(struct ends *ends, const struct task_record *task);
 /* The next search lists them again, whatever that costs. */
 void ends__forget(struct ends *ends);
 void ends__release(struct ends *ends);

@@ -29,7 +29,7 @@ const char *families__client(const struct stack *stack, u32 pid)
 {
 	for_each_family(family, ALL_SOURCES) {
 		if (awaited_in(family, stack) == AWAITS_CLIENT)
-			return family->finder->client(pid);
+			return family->finder->client ? family->finder->client(pid) : NULL;
 	}
 	return NULL;
 }

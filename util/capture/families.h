@@ -12,6 +12,7 @@
 /* A snapshot asks them in this order, until one knows the thread's wait. */
 #define LOCK_FAMILIES(X)             \
 	X(postgres, SOURCE_POSTGRES) \
+	X(mysql, SOURCE_MYSQL)       \
 	X(kernel, SOURCE_KERNEL)     \
 	X(file, SOURCE_FILE)         \
 	X(futex, SOURCE_PTHREAD)     \

@@ -47,7 +47,7 @@ static const char *set_sources(const struct option_def *def, void *field, const 
 		else if (source__by_name(*name) >= 0)
 			*(u32 *)field |= BIT(source__by_name(*name));
 		else
-			problem = "choose from kernel, pthread, postgres, file, all";
+			problem = "choose from kernel, pthread, postgres, mysql, file, all";
 	}
 	vec__free(&names);
 	return problem;
@@ -205,7 +205,7 @@ static const struct option_def defs[] = {
 	OPT('b', "use-bpf", NULL, set_flag, use_bpf, VIEW, "trace live; any target implies it"),
 	OPT('b', "use-bpf", NULL, set_flag, use_bpf, LIVE & ~VIEW, NULL),
 	OPT(0, "source", "LIST", set_sources, trace.sources, VIEW | CMD_SERVE, "kernel (default), pthread, postgres, file or all"),
-	OPT(0, "source", "LIST", set_sources, trace.sources, CMD_FINDINGS | CMD_TOP, "kernel, pthread, postgres or file (default: all that apply)"),
+	OPT(0, "source", "LIST", set_sources, trace.sources, CMD_FINDINGS | CMD_TOP, "kernel, pthread, postgres, mysql or file (default: all that apply)"),
 	OPT(0, "pgdata", "DIR", set_string, trace.pgdata, LIVE | CMD_STUCK | NOT_PTHREAD, "postgres: the cluster with this data directory"),
 	OPT(0, "binary", "PATH", set_string, trace.binary, LIVE | NOT_PTHREAD, "postgres: every server that runs from this file"),
 	OPT(0, "duration", "SECONDS", set_seconds, duration, LIVE, "stop after this long"),

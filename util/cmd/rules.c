@@ -164,6 +164,11 @@ const char *options__settle(struct options *opts, enum command_bit command)
 			BIT(SOURCE_POSTGRES) | (opts->target.system_wide ? BIT(SOURCE_KERNEL) : 0);
 	else if (!opts->names_source)
 		opts->trace.sources = traces_all_sources(opts) ? ALL_SOURCES : BIT(SOURCE_KERNEL);
+	if (!(command & CMD_CAUSES) && !opts->input) {
+		if (!(opts->trace.sources & ~SAMPLED_SOURCES))
+			return "that source has no table; 'perf locks why', 'stuck' and 'watch' show its locks";
+		opts->trace.sources &= ~SAMPLED_SOURCES;
+	}
 	choose_dimensions(opts, opts->trace.sources);
 	choose_columns(opts);
 	trace_opts__set_view(&opts->trace, opts->view.dims, opts->view.measures,

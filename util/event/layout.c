@@ -5,7 +5,7 @@
 #include <limits.h>
 
 _Static_assert(EVENTS_VERSION == 2 && NR_EVENT_KINDS == 30 && NR_PURPOSES == 4 &&
-		       NR_CAUSE_KINDS == 21 && NR_ACTIVITIES == 14 && NR_SOURCES == 4 &&
+		       NR_CAUSE_KINDS == 21 && NR_ACTIVITIES == 14 && NR_SOURCES == 5 &&
 		       NR_LOSSES == 15 && NR_SHEDDINGS == 3 && NR_DIMENSIONS == 10,
 	       "an older release would take a new value for damage, so that needs a new version");
 _Static_assert(EVENT_SNAPSHOT == 28 && FOR_HANGS == 3 && FACT_LOST == 6 && CAUSE_PROFILER == 20 &&
@@ -55,8 +55,9 @@ static const struct layout place_layout = LAYOUT(STACK(stack), STACK(kernel_stac
 #undef T
 
 #define T struct backend
-static const struct layout backend_layout = LAYOUT(STRING(query), STRING(state), STRING(client),
-						   LENGTH(transaction_ns), FLAG(is_sample));
+static const struct layout backend_layout =
+	LAYOUT(STRING(query), STRING(state), STRING(client), LENGTH(transaction_ns),
+	       FLAG(is_sample), NUMBER(connection));
 #undef T
 
 #define T struct container

@@ -15,6 +15,7 @@ enum wait_flag {
 	WAIT_IS_FOR_IO = 1 << 5,      /* that is in flight: its thread is the end of a chain */
 	WAIT_HIDES_RELEASE = 1 << 6,  /* who ends it need not have held the lock all along */
 	WAIT_IS_ENDLESS = 1 << 7,     /* all that could end it are in such waits too */
+	WAIT_NEEDS_LOOKS = 1 << 8, /* in a trace, only those tell its holders, however old it is */
 };
 
 /* What a thread is in the middle of waiting for. */

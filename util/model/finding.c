@@ -82,7 +82,8 @@ static const char *table_of(const struct link *link)
 
 	if (!source__is_database(link->source) || !link->object || !link->lock)
 		return NULL;
-	if (!strcmp(link->lock, "relation") || !strcmp(link->lock, "extend"))
+	if (!strcmp(link->lock, "relation") || !strcmp(link->lock, "extend") ||
+	    link__is(link, KIND_MYSQL_ROW) || link__is(link, KIND_MYSQL_METADATA))
 		return link->object;
 	/* As in "(0,2) of shop.public.orders". */
 	rest = strstr(link->object, " of ");
@@ -104,7 +105,8 @@ bool link__is_gil(const struct link *link)
 bool link__is_of_row(const struct link *link)
 {
 	return source__is_database(link->source) && link->lock &&
-	       (!strcmp(link->lock, "tuple") || !strcmp(link->lock, "transactionid"));
+	       (!strcmp(link->lock, "tuple") || !strcmp(link->lock, "transactionid") ||
+		link__is(link, KIND_MYSQL_ROW));
 }
 
 bool finding__is_of_clients(const struct finding *finding)
@@ -152,8 +154,8 @@ const char *link__several(const struct link *link)
 bool link__is_queued(const struct link *link, const struct link *next)
 {
 	return source__is_database(link->source) && source__is_database(next->source) &&
-	       link->object && link->object == next->object && link->lock == next->lock &&
-	       !starts_with(link->object, SEVERAL_OBJECTS);
+	       !link__is(link, KIND_MYSQL_ROW) && link->object && link->object == next->object &&
+	       link->lock == next->lock && !starts_with(link->object, SEVERAL_OBJECTS);
 }
 
 const char *name_without_number(const char *name)

@@ -76,12 +76,13 @@ struct place {
 	const char *call; /* the C library's function, or the system call, that it is in */
 };
 
-/* What PostgreSQL says of one of its processes. */
+/* What a database says of one of its sessions. */
 struct backend {
 	const char *query, *state;
 	const char *client; /* its address */
 	u64 transaction_ns; /* the age of its transaction */
 	u64 is_sample;	    /* see analysis/statements.c */
+	u64 connection;	    /* its id, where that is not its process's */
 };
 
 struct party {

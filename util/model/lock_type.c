@@ -7,10 +7,8 @@
 #include <string.h>
 
 const char *const source_names[NR_SOURCES] = {
-	[SOURCE_KERNEL] = "kernel",
-	[SOURCE_PTHREAD] = "pthread",
-	[SOURCE_POSTGRES] = "postgres",
-	[SOURCE_FILE] = "file",
+	[SOURCE_KERNEL] = "kernel", [SOURCE_PTHREAD] = "pthread", [SOURCE_POSTGRES] = "postgres",
+	[SOURCE_FILE] = "file",	    [SOURCE_MYSQL] = "mysql",
 };
 
 /* clang-format off */
@@ -59,6 +57,10 @@ const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
 	[KIND_FILE_POSIX] = { "posix", SOURCE_FILE, 0, 0 },
 	[KIND_FILE_OFD] = { "ofd", SOURCE_FILE, 0, 0 },
 	[KIND_FILE_LEASE] = { "lease", SOURCE_FILE, 0, 0 },
+
+	[KIND_MYSQL_ROW] = { "row", SOURCE_MYSQL, LOCK_SHARED | LOCK_OF_TRANSACTION, 0 },
+	[KIND_MYSQL_METADATA] = { "metadata", SOURCE_MYSQL, LOCK_SHARED | LOCK_OF_TRANSACTION, 0 },
+	[KIND_MYSQL_BACKUP] = { "backup", SOURCE_MYSQL, LOCK_SHARED | LOCK_OF_TRANSACTION, 0 },
 };
 /* clang-format on */
 

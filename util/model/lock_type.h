@@ -15,13 +15,16 @@ enum lock_source {
 	SOURCE_PTHREAD,
 	SOURCE_POSTGRES,
 	SOURCE_FILE,
+	SOURCE_MYSQL,
 	NR_SOURCES,
 };
 
 #define ALL_SOURCES (BIT(NR_SOURCES) - 1)
 
 /* Their locks are a server's, on named objects, and their threads are backends with statements. */
-#define DATABASE_SOURCES BIT(SOURCE_POSTGRES)
+#define DATABASE_SOURCES (BIT(SOURCE_POSTGRES) | BIT(SOURCE_MYSQL))
+/* They have no probes, and so no exact counts for the tables. */
+#define SAMPLED_SOURCES BIT(SOURCE_MYSQL)
 
 static inline bool source__is_database(enum lock_source source)
 {
@@ -79,6 +82,10 @@ enum lock_kind {
 	KIND_FILE_POSIX,
 	KIND_FILE_OFD,
 	KIND_FILE_LEASE,
+
+	KIND_MYSQL_ROW, /* or the gap before one */
+	KIND_MYSQL_METADATA,
+	KIND_MYSQL_BACKUP,
 	NR_LOCK_KINDS,
 };
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "output/finding_text.h"
 #include "output/wrap.h"
 
@@ -21,6 +22,8 @@ static bool is_plain_path(const char *path)
 }
 
 #define LOCKS_TABLE "That statement locks the whole table. "
+/* A holder that costs a waiter this much is one of a kind. */
+#define LONG_WAIT_NS (500 * NSEC_PER_MSEC)
 
 /* The advice for a holder's statement, whatever that is busy with; or NULL. */
 static const char *advice_for_statement(const struct finding *finding)
@@ -41,9 +44,8 @@ static const char *advice_for_statement(const struct finding *finding)
 	const char *query = last->holder.backend.query;
 	enum cause_kind kind = finding->cause.kind;
 
-	if (!lock_type__is_of_transaction(last->type, last->source) || !query ||
-	    kind == CAUSE_CLIENT || kind == CAUSE_DEADLOCK || kind == CAUSE_STOPPED ||
-	    strcasestr(query, "concurrently"))
+	if (!link__is(last, KIND_POSTGRES_HEAVYWEIGHT) || !query || kind == CAUSE_CLIENT ||
+	    kind == CAUSE_DEADLOCK || kind == CAUSE_STOPPED || strcasestr(query, "concurrently"))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(statements); i++) {
 		if (!fnmatch(statements[i].pattern, query, FNM_EXTMATCH | FNM_CASEFOLD))
@@ -159,11 +161,39 @@ static const char *advice_for(const struct finding *finding)
 	return cause_info[kind].advice;
 }
 
+/* For a holder that a statement can end. NULL where many take turns, and none is to blame. */
+static char *advice_for_connection(const struct finding *finding)
+{
+	const struct link *last = finding__last_link(finding);
+	const char *advice = "The lock is held until that transaction ends. Make its statements "
+			     "faster, or commit sooner.";
+
+	if (!last->holder.backend.connection || finding__waits_for_round_trips(finding))
+		return NULL;
+	if (link__is(last, KIND_MYSQL_BACKUP))
+		advice =
+			"That connection has stopped all writes, as a backup does. Have it let go, "
+			"with UNLOCK TABLES or BACKUP STAGE END.";
+	else if (finding->cause.kind == CAUSE_CLIENT)
+		advice = "Have that client commit or roll back.";
+	else if (finding->cause.kind == CAUSE_DISK && !finding->before_ns)
+		advice =
+			"The lock is held until the log is on the disk. Look at that disk's latency, "
+			"or update the row less often.";
+	if (!finding->before_ns && finding->max_ns < LONG_WAIT_NS)
+		return xstrcopy(advice);
+	return xformat("%s To end it now, which rolls its transaction back:\nKILL %llu", advice,
+		       last->holder.backend.connection);
+}
+
 static char *advice_for_last_lock(const struct finding *finding)
 {
 	const char *advice = advice_for_statement(finding) ?: advice_for(finding);
+	char *of_connection = advice_for_connection(finding);
 	const char *mount_point = finding->cause.object;
 
+	if (of_connection)
+		return of_connection;
 	if (finding__is_of_frozen_file_system(finding))
 		return xformat(
 			"It stays frozen even if what froze it has ended. Unless a snapshot is "
@@ -238,7 +268,9 @@ char *bottleneck__advice(const struct bottleneck *bottleneck, u64 duration)
 	if (!advice)
 		return NULL;
 	fputs(advice, text__open(&text));
-	put_gain(text.file, bottleneck);
+	/* It may end with a command. */
+	if (!strchr(advice, '\n'))
+		put_gain(text.file, bottleneck);
 	free(advice);
 	return text__close(&text);
 }

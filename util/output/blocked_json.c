@@ -20,6 +20,8 @@ static void set_backend(json_t *json, const struct snapshot *snapshot,
 
 	json__set_text(json, "mode", thread->wait.key.mode);
 	json__set_text(json, "query", thread->party.backend.query);
+	if (thread->party.backend.connection)
+		json__set(json, "connection", json__number(thread->party.backend.connection));
 	if (!blockers)
 		return;
 	vec__for_each(id, &blockers->ids)

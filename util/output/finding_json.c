@@ -44,6 +44,7 @@ static json_t *set_party(json_t *json, const struct party *party)
 	json__set_text(json, "query", party->backend.query);
 	json__set_text(json, "client", party->backend.client);
 	set_number(json, "transaction_ns", party->backend.transaction_ns);
+	set_number(json, "connection", party->backend.connection);
 	set_place(json, &party->place);
 	return json;
 }

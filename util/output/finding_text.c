@@ -53,6 +53,10 @@ char *link__lock_name(const struct link *link)
 		return xstrcopy("the event loop");
 	if (link__is(link, KIND_PTHREAD_CLASS_INIT))
 		return xformat("the initialisation of %s", link->lock ?: "a class");
+	if (link__is(link, KIND_MYSQL_METADATA))
+		return xformat("the metadata lock of %s", link->object ?: "a table");
+	if (link__is(link, KIND_MYSQL_ROW))
+		return xformat("a row of %s", link->object ?: "a table");
 	if (link->nr_locks && link->lock && link->object)
 		return xformat("%s of %s and %u more", link->lock, link->object,
 			       link->nr_locks - 1);
@@ -86,7 +90,10 @@ void link__put_lock(FILE *text, const struct link *link, bool with_type)
 		return;
 	}
 	if (!with_type || !link->type || (!link->lock && !mode) || link__is_gil(link) ||
-	    link__is(link, KIND_PTHREAD_CLASS_INIT) || link__is(link, KIND_PTHREAD_CALL))
+	    link__is(link, KIND_PTHREAD_CLASS_INIT) || link__is(link, KIND_PTHREAD_CALL) ||
+	    (source__is_database(link->source) && !link->mode &&
+	     link->type == lock_type__family(link->type) &&
+	     lock_type__is_of_transaction(link->type, link->source)))
 		return;
 	fprintf(text, " (%s%s%s%s)", link->lock && link->source == SOURCE_KERNEL ? "kernel " : "",
 		link->type, link->mode ? ", " : "", link->mode ?: "");
@@ -124,7 +131,9 @@ void finding__put_lock(FILE *text, const struct finding *finding, u32 index, boo
 void party__put(FILE *text, const struct party *party)
 {
 	fputs(party->comm ?: "thread", text);
-	if (party->tid && !is_goroutine(party->tid) && !is_client(party->tid))
+	if (party->backend.connection)
+		fprintf(text, "[%u] (id %llu)", party->tid, party->backend.connection);
+	else if (party->tid && !is_goroutine(party->tid) && !is_client(party->tid))
 		fprintf(text, "[%u]", party->tid);
 }
 

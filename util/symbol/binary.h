@@ -70,6 +70,8 @@ bool binary__is_static(struct binary *binary);
 const struct binary_links *binary__links(struct binary *binary);
 /* Whether the section of that name has this string in it. */
 bool binary__section_has(struct binary *binary, const char *section, const char *text);
+/* What its thread-local variables take in each thread. */
+u64 binary__thread_local_bytes(struct binary *binary);
 /* The lowest address of its code: in a running program, the kernel's mm->start_code. */
 u64 binary__code_start(struct binary *binary);
 /* The span of addresses that it takes when loaded. */

@@ -159,6 +159,14 @@ const char *binary__bound_name(struct binary *binary, u64 addr)
 	return NULL;
 }
 
+u64 binary__thread_local_bytes(struct binary *binary)
+{
+	GElf_Phdr segment;
+	int i = 0;
+
+	return next_segment(binary, PT_TLS, &i, &segment) ? segment.p_memsz + segment.p_align : 0;
+}
+
 u64 binary__code_start(struct binary *binary)
 {
 	GElf_Phdr segment;

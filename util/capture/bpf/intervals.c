@@ -77,6 +77,9 @@ static struct wait wait_of(struct lock_contention *con, u64 lock, const struct w
 
 	if (lock & LOCK_IS_SHARED)
 		wait.traits &= ~IS_PRIVATE;
+	/* The probes have read its word as a mutex's, and only looks can tell its holders. */
+	if (wait.traits & HAS_SEEN_HOLDERS)
+		wait.lock = ~wait.lock;
 	return wait;
 }
 

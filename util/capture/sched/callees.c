@@ -72,7 +72,7 @@ void threads__find_callee(struct threads_source *ts, const struct thread_report 
 	struct connection connection = {};
 
 	if (kind == CAUSE_CLIENT)
-		connection = ends__find_only(ends, report->cycle.task.pid);
+		connection = ends__of_client(ends, &report->task);
 	else if (kind == CAUSE_NETWORK || kind == CAUSE_PIPE)
 		connection = ends__of_sleeper(ends, &report->task);
 	else if (kind == CAUSE_CONDITION)

@@ -150,7 +150,7 @@ static void name_sleep(struct threads_source *ts, const struct cycle_record *rec
 		cycle->object = lock_contention__object(&ts->con, record->object, record->task.pid);
 	if (awaited == AWAITS_CLIENT) {
 		kind = CAUSE_CLIENT;
-		cycle->object = client_of(ts, user->stack, record->task.pid);
+		cycle->object = client_of(ts, user->stack, record->task.pid) ?: cycle->object;
 	} else if (awaited == AWAITS_DISK && (record->flags & CYCLE_POLLS_MANY)) {
 		kind = CAUSE_DISK;
 	} else if (awaited == AWAITS_TIMER) {

@@ -114,7 +114,8 @@ static u64 lock_id_of(const struct thread_snapshot *thread)
 	const struct snapshot_wait *wait = &thread->wait;
 	u64 id = wait->key.addr;
 
-	if (!id && source__is_database(wait->key.source) && !(wait->flags & WAIT_SPANS_SLEEPS))
+	if (!id && source__is_database(wait->key.source) &&
+	    !lock_type__is_of_transaction(wait->key.type, wait->key.source))
 		id = (u64)wait->key.lock;
 	if (!id)
 		return window__lock_id(NR_SOURCES, thread->party.tid);
@@ -150,7 +151,8 @@ static struct met_wait *begin_wait(struct threads_source *ts, const struct look 
 
 	/* If the trace began with the probes, the source of older waits has those. */
 	if ((!details->pool && ((is_idle && (!details->is_in_doubt || is_older)) ||
-				(is_older && !ts->opts->resting_period))) ||
+				(is_older && !ts->opts->resting_period &&
+				 !(thread->wait.flags & WAIT_NEEDS_LOOKS)))) ||
 	    map__size(&ts->waits) >= MAX_WAITS)
 		return NULL;
 	met = add(ts, &report->cycle);

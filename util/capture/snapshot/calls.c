@@ -148,7 +148,7 @@ static struct connection connection_of(struct inspector *in, struct thread_snaps
 	struct connection connection = {};
 
 	if (is_idle_backend(thread)) {
-		connection = ends__find_only(&in->unwinder->ends, thread->party.pid);
+		connection = ends__of_client(&in->unwinder->ends, record);
 		connection.kind = intern(CALL_ON_CLIENT);
 	} else if (task__awaits_input(record)) {
 		connection = ends__of_sleeper(&in->unwinder->ends, record);
@@ -249,7 +249,7 @@ static bool follow_request(struct inspector *in, struct thread_snapshot *thread)
 		thread->wait.flags &= ~WAIT_IS_IDLE;
 		return true;
 	}
-	thread->wait = (struct snapshot_wait){};
+	thread->wait = (struct snapshot_wait){ .since = thread->wait.since };
 	return false;
 }
 

@@ -88,7 +88,7 @@ struct lock_finder {
 			     const struct row_key *key, u32 waker, struct named_stack *stack);
 	/* It sees some waits only by watching, and so needs looks over this long. */
 	u64 watch_ns;
-	/* Both or none. They serve traces too: see families.h. */
+	/* These serve traces too: see families.h. */
 	enum awaited (*awaited)(const struct stack *stack);
 	const char *(*client)(u32 pid);
 };

@@ -96,8 +96,9 @@ static bool is_older(const struct preexisting_source *s, const struct thread_sna
 	const struct trace_opts *opts = s->inspector.opts;
 
 	/* Only the looks can tell its holders, and they take it over. */
-	if (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_POOL) && opts->chain &&
-	    !opts->keeps_rows)
+	if ((thread->wait.key.type == lock_kind__type(KIND_PTHREAD_POOL) ||
+	     (thread->wait.flags & WAIT_NEEDS_LOOKS)) &&
+	    opts->chain && !opts->keeps_rows)
 		return false;
 	return thread->is_wanted && thread->wait.key.type && thread->wait.since < s->start &&
 	       (thread__is_blocked(thread) || s->inspector.opts->idle);
@@ -207,7 +208,7 @@ static void count_children(struct preexisting_source *s)
 		      u64_vec__has(&in->evlist->pids, record->parent);
 	}
 	if (nr && in->evlist->watched.nr && !in->evlist->with_children &&
-	    in->opts->sources != DATABASE_SOURCES)
+	    (in->opts->sources & ~DATABASE_SOURCES))
 		profile__note(&s->ended,
 			      internf("-p leaves out %zu child process%s from before the trace; "
 				      "add %s to -p, or use -G",

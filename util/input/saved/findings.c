@@ -20,6 +20,7 @@ static struct backend read_backend(struct reader *r, const json_t *json)
 	return (struct backend){ .query = reader__text(r, json, "query"),
 				 .state = reader__text(r, json, "state"),
 				 .client = reader__text(r, json, "client"),
+				 .connection = reader__number(r, json, "connection"),
 				 .transaction_ns = reader__number(r, json, "transaction_ns") };
 }
 

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "bpf_skel/postgres/postgres_data.h"
 #include "locks/postgres/client.h"
-#include "locks/postgres/query.h"
+#include "capture/query.h"
 
 #define STATUS_PID 4
 #define STATUS_TRANSACTION_START 24

@@ -10,7 +10,7 @@
 #include "locks/postgres/names.h"
 #include "locks/postgres/objects.h"
 #include "locks/postgres/probes.h"
-#include "locks/postgres/query.h"
+#include "capture/query.h"
 #include "locks/postgres/target.h"
 #include "locks/postgres/watcher.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "locks/postgres/query.h"
+#include "capture/query.h"
 #include "base/intern.h"
 #include "base/text.h"
 
@@ -87,10 +87,10 @@ static const char *past_blank(const char *s)
 	return isspace((u8)*s) ? s + 1 : NULL;
 }
 
-static const char *past_token(const char *s)
+static const char *past_token(const char *s, char quote)
 {
-	if (*s == '"')
-		return strchr(s + 1, '"') ? strchr(s + 1, '"') + 1 : end_of(s);
+	if (*s == quote)
+		return strchr(s + 1, quote) ? strchr(s + 1, quote) + 1 : end_of(s);
 	return is_letter(*s) || *s == '$' ? past_word(s + 1, "$") : s + 1;
 }
 
@@ -119,7 +119,49 @@ static const char *past_sign(const char *s)
 		       s;
 }
 
-const char *query__without_literals(const char *text)
+/*
+ * A backslash may or may not escape a quote, and a double one may be a name's. In doubt, all is a
+ * string, and the rest is dropped.
+ */
+static const char *past_mysql_literal(const char *s)
+{
+	const char *quote = strchr("bBxXnN", *s) && s[1] == '\'' ? s + 1 : s;
+
+	if (*quote != '\'' && *quote != '"')
+		return isdigit((u8)*s) || (*s == '.' && isdigit((u8)s[1])) ? past_number(s) : NULL;
+	for (s = quote + 1; *s; s++) {
+		if (*s == '\\' && s[1] == *quote)
+			return end_of(s);
+		if ((*s == '\\' && s[1] == '\\') || (*s == *quote && s[1] == *quote))
+			s++;
+		else if (*s == *quote)
+			return s + 1;
+	}
+	return s;
+}
+
+/* Its comments do not nest. */
+static const char *past_mysql_blank(const char *s)
+{
+	const char *end = starts_with(s, "/*") ? strstr(s + 2, "*/") : NULL;
+
+	if (*s == '#' || (starts_with(s, "--") && (!s[2] || isspace((u8)s[2]))))
+		return s + strcspn(s, "\n");
+	/* One that the server runs may have a string with that end in it. */
+	if (starts_with(s, "/*"))
+		return end && !(strchr("!M+", s[2]) && strcspn(s, "'\"") < (size_t)(end - s)) ?
+			       end + 2 :
+			       end_of(s);
+	return isspace((u8)*s) ? s + 1 : NULL;
+}
+
+struct dialect {
+	const char *(*past_blank)(const char *s);
+	const char *(*past_literal)(const char *s);
+	char quote; /* of a name */
+};
+
+static const char *without_literals(const char *text, const struct dialect *dialect)
 {
 	struct text_buffer buffer;
 	FILE *out = text__open(&buffer);
@@ -127,7 +169,7 @@ const char *query__without_literals(const char *text)
 	const char *result, *end;
 
 	for (; *text; text = end) {
-		if ((end = past_blank(text))) {
+		if ((end = dialect->past_blank(text))) {
 			after_blank = true;
 			continue;
 		}
@@ -136,7 +178,8 @@ const char *query__without_literals(const char *text)
 		if (may_have_sign)
 			text = past_sign(text);
 		/* A string on the next line goes on with the escapes of the one before. */
-		end = after_escapes && *text == '\'' ? past_string(text, true) : past_literal(text);
+		end = after_escapes && *text == '\'' ? past_string(text, true) :
+						       dialect->past_literal(text);
 		after_escapes =
 			end && (tolower((u8)*text) == 'e' || (after_escapes && *text == '\''));
 		after_blank = false;
@@ -144,7 +187,7 @@ const char *query__without_literals(const char *text)
 			fputc('?', out);
 			may_have_sign = false;
 		} else {
-			end = past_token(text);
+			end = past_token(text, dialect->quote);
 			fwrite(text, 1, end - text, out);
 			may_have_sign = expects_operand(text, end - text);
 		}
@@ -152,4 +195,15 @@ const char *query__without_literals(const char *text)
 	result = intern(text__close(&buffer));
 	free(buffer.data);
 	return result;
+}
+
+const char *query__without_literals(const char *text)
+{
+	return without_literals(text, &(struct dialect){ past_blank, past_literal, '"' });
+}
+
+const char *query__without_mysql_literals(const char *text)
+{
+	return without_literals(text,
+				&(struct dialect){ past_mysql_blank, past_mysql_literal, '`' });
 }
