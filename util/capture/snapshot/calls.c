@@ -88,6 +88,10 @@ static bool fits(struct inspector *in, struct thread_snapshot *thread,
 		return thread__is_blocked(thread) && !waits_where_holder_took(in, thread);
 	if (is_at_rest(in, thread, connection))
 		return false;
+	/* A database naps only in threads of its own. */
+	if (thread->doing.activity == ACTIVITY_TIMER && !thread__is_blocked(thread) &&
+	    inspector__is_untraced_server(in, &inspector__details(in, thread)->record))
+		return false;
 	use = inspector__details(in, thread)->stack.named.pool;
 	return connection->kind != intern(CALL_ON_FUTURE) || !use || use->task;
 }

@@ -135,7 +135,7 @@ static struct mysql_session session_behind(const struct mysql_server *server, u6
 
 static void find_awaited_lock(struct mysql_server *server, u64 transaction)
 {
-	u64 words[TRANSACTION_WORDS], spent = thread_cpu_ns();
+	u64 words[TRANSACTION_WORDS];
 	size_t nr = mysql_server__words(server, transaction, words, TRANSACTION_WORDS);
 
 	for (size_t i = 1; i + 1 < nr && !server->awaited_lock; i++) {
@@ -146,7 +146,6 @@ static void find_awaited_lock(struct mysql_server *server, u64 transaction)
 		    session_behind(server, blocker).addr && table_of(server, words[i]))
 			server->awaited_lock = i * sizeof(u64);
 	}
-	mysql_server__charge(server, spent);
 }
 
 bool innodb__find_wait(struct mysql_server *server, const struct mysql_session *session,
@@ -154,7 +153,7 @@ bool innodb__find_wait(struct mysql_server *server, const struct mysql_session *
 {
 	u64 transaction = transaction_of(server, session), at, lock, blocker;
 
-	if (transaction && !server->awaited_lock && mysql_server__may_search(server))
+	if (transaction && !server->awaited_lock)
 		find_awaited_lock(server, transaction);
 	if (!transaction || !server->awaited_lock)
 		return false;

@@ -45,7 +45,7 @@ static struct mysql_session session_of(const struct mysql_server *server, u64 de
 static void find_variable(struct mysql_server *server, u64 descriptor)
 {
 	size_t nr = MIN(server->thread_local_bytes / sizeof(u64), LOCAL_WORDS);
-	u64 words[LOCAL_WORDS], from = descriptor - nr * sizeof(u64), spent = thread_cpu_ns();
+	u64 words[LOCAL_WORDS], from = descriptor - nr * sizeof(u64);
 	size_t i = mysql_server__words(server, from, words, nr);
 
 	while (!server->session && i--) {
@@ -53,7 +53,6 @@ static void find_variable(struct mysql_server *server, u64 descriptor)
 		    mysql_session__at(server, words[i]).descriptor == descriptor)
 			server->session = -(s32)((nr - i) * sizeof(u64));
 	}
-	mysql_server__charge(server, spent);
 }
 
 struct mysql_session mysql_session__of_thread(struct mysql_server *server, u64 exit_futex)
@@ -62,7 +61,7 @@ struct mysql_session mysql_session__of_thread(struct mysql_server *server, u64 e
 
 	if (!exit_futex)
 		return (struct mysql_session){};
-	if (!server->session && mysql_server__may_search(server))
+	if (!server->session)
 		find_variable(server, descriptor);
 	return server->session ? session_of(server, descriptor) : (struct mysql_session){};
 }
