@@ -64,6 +64,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	parse_proc(data, size);
 	parse_kallsyms(data, size);
 	query__without_literals(text);
+	query__without_mysql_literals(text);
 	pg_backend_kind(text);
 	free(text__escape(text, ","));
 	parse_command_line(text, 1 << size % 8);

@@ -161,9 +161,12 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 	if (!program || details->stack.named.kind != PRIMITIVE_CONDVAR)
 		return;
 	session = mysql_session__of_thread(&program->server, record->exit_futex);
-	if (!session.addr || (!mdl__find_wait(&program->server, &program->tickets, &session,
-					      record->args[0], &wait) &&
-			      !innodb__find_wait(&program->server, &session, &wait)))
+	if (!session.addr ||
+	    !mysql_server__word(&program->server, session.addr + program->server.query))
+		return;
+	if (!mdl__find_wait(&program->server, &program->tickets, &session, record->args[0],
+			    &wait) &&
+	    !innodb__find_wait(&program->server, &session, &wait))
 		return;
 	/* MySQL calls each of these threads "connection". */
 	thread->party.comm = program->server.name;
