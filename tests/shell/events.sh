@@ -153,6 +153,14 @@ test_version_1() {
 	expect '.findings[0] | .cause.kind == "deadlock" and .waiters.threads == 3'
 }
 
+test_version_2() {
+	json why -i "$DATA/why-v2.events"
+	expect '.waited_ns == 464713964 and (.findings[0] | [.chain[].type] == ["mutex", "call"] and
+		.cause.kind == "sleep" and (.cause.stack[0] | startswith("send_reply")))'
+	json stuck -i "$DATA/stuck-v2.events"
+	expect '.findings[0].chain[0] | .lock == "index_lock" and .holder.comm == "holder" and (.inferred | test("scan_index"))'
+}
+
 # They were recorded in an emulated guest, where some have other causes than on a real machine.
 test_the_incidents_replay_to_their_live_findings() {
 	local file nr=0
