@@ -517,6 +517,8 @@ void bottlenecks__build(bottleneck_vec *all, const finding_list *whole)
 	struct builder b = { .all = all };
 	u64_vec rest = {};
 
+	if (!list.at)
+		return;
 	vec__for_each(finding, findings) {
 		if (!goes_by_statement(*finding))
 			note_functions(&b, *finding);

@@ -60,7 +60,7 @@ struct method {
 /* "Pool" and "get", for "com.shop.Pool.get", "Pool.get" and "shop/db.(*Pool).get" alike. */
 static struct method method_of(const char *function)
 {
-	const char *dot = strrchr(function, '.'), *start = dot, *end = dot;
+	const char *dot = strrchr(function, '.'), *start, *end = dot;
 	struct method method = {};
 
 	snprintf(method.name, sizeof(method.name), "%s", dot ? dot + 1 : function);
