@@ -19,7 +19,7 @@ serve() {
 	PORT=$(free_port)
 	export PORT
 	background "$@" >>server.log 2>&1
-	SERVER=$!
+	export SERVER=$!
 	await get /up
 }
 

@@ -6,6 +6,8 @@
 #include "model/timeline.h"
 #include "base/units.h"
 
+#include <string.h>
+
 #define MAX_UNSETTLED (4 * MAX_SLICES)
 
 const char *const slice_names[NR_SLICE_KINDS] = { "wait", "hold", "activity" };
@@ -15,21 +17,28 @@ static u64 length_of(const struct slice *slice)
 	return slice->end - slice->begin;
 }
 
+/* Not by their addresses, which differ between a run and its replay. */
+static int compare_names(const char *a, const char *b)
+{
+	return a == b ? 0 : strcmp(a ?: "", b ?: "");
+}
+
 static int compare_subjects(const struct slice *a, const struct slice *b)
 {
-	return CMP(a->track, b->track)			   ?:
-		       CMP(a->cause, b->cause)		   ?:
-		       CMP(a->link.addr, b->link.addr)	   ?:
-		       CMP(a->link.lock, b->link.lock)	   ?:
-		       CMP(a->link.object, b->link.object) ?:
-							     CMP(a->object, b->object);
+	int order = CMP(a->track, b->track) ?: CMP(a->cause, b->cause);
+
+	order = order ?: CMP(a->link.addr, b->link.addr);
+	order = order ?: compare_names(a->link.lock, b->link.lock);
+	order = order ?: compare_names(a->link.object, b->link.object);
+	return order ?: compare_names(a->object, b->object);
 }
 
 static int by_time(const void *left, const void *right)
 {
 	const struct slice *a = left, *b = right;
+	int order = CMP(a->track, b->track) ?: CMP(a->begin, b->begin) ?: CMP(b->end, a->end);
 
-	return CMP(a->track, b->track) ?: CMP(a->begin, b->begin) ?: CMP(b->end, a->end);
+	return order ?: compare_subjects(a, b);
 }
 
 static int by_subject(const void *left, const void *right)

@@ -13,6 +13,7 @@ sql() {
 }
 
 # start_mysql [OPTION...]: sets SERVER and SOCKET.
+# shellcheck disable=SC2120
 start_mysql() {
 	local options=(--no-defaults --user=nobody --datadir="$PWD/my/data")
 	install -d -o nobody my
