@@ -83,7 +83,6 @@ static bool fits(struct inspector *in, struct thread_snapshot *thread,
 {
 	const struct pool_use *use;
 
-	inspector__explain_chain(in, thread);
 	if (connection->kind == intern(CALL_ON_CLIENT))
 		return thread__is_blocked(thread) && !waits_where_holder_took(in, thread);
 	if (is_at_rest(in, thread, connection))
@@ -96,6 +95,18 @@ static bool fits(struct inspector *in, struct thread_snapshot *thread,
 	return connection->kind != intern(CALL_ON_FUTURE) || !use || use->task;
 }
 
+static bool is_of_peer(const struct thread_snapshot *thread, const struct thread_snapshot *caller,
+		       const struct connection *connection)
+{
+	return thread->party.pid == connection->peer.pid && thread != caller &&
+	       !is_goroutine(thread->party.tid) && !is_client(thread->party.tid);
+}
+
+static bool fell_asleep_after(const struct task_record *record, u64 asked)
+{
+	return record->since + EARLIER_NS >= asked && record->since <= asked + LATER_NS;
+}
+
 static struct thread_snapshot *choose_by_time(struct inspector *in,
 					      const struct thread_snapshot *caller,
 					      const struct connection *connection)
@@ -105,17 +116,24 @@ static struct thread_snapshot *choose_by_time(struct inspector *in,
 	struct thread_snapshot *chosen = NULL;
 	size_t nr = 0;
 
+	/* Only from these may a finder learn to tell a server's other threads. */
 	vec__for_each(thread, &in->snapshot.threads) {
-		u64 since = inspector__details(in, thread)->record.since;
-
-		if (thread->party.pid != connection->peer.pid || thread == caller ||
-		    is_goroutine(thread->party.tid) || is_client(thread->party.tid))
+		if (!is_of_peer(thread, caller, connection) ||
+		    !fell_asleep_after(&inspector__details(in, thread)->record, asked))
 			continue;
-		if (thread->state == 'R' || nr > MAX_CANDIDATES)
+		if (++nr > MAX_CANDIDATES)
 			return NULL;
-		if (since + EARLIER_NS < asked || since > asked + LATER_NS)
+		inspector__explain_chain(in, thread);
+	}
+	vec__for_each(thread, &in->snapshot.threads) {
+		const struct task_record *record = &inspector__details(in, thread)->record;
+
+		if (!is_of_peer(thread, caller, connection) ||
+		    (thread->state != 'R' && !fell_asleep_after(record, asked)) ||
+		    inspector__has_no_request(in, record))
 			continue;
-		nr++;
+		if (thread->state == 'R')
+			return NULL;
 		if (!fits(in, thread, connection))
 			continue;
 		if (chosen && (is_of_client || !thread__is_blocked(thread) ||

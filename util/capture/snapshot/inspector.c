@@ -238,6 +238,17 @@ bool inspector__is_untraced_server(const struct inspector *in, const struct task
 	return false;
 }
 
+bool inspector__has_no_request(const struct inspector *in, const struct task_record *thread)
+{
+	for_each_finder(family, in)
+	{
+		if (family->finder->has_no_request &&
+		    family->finder->has_no_request(in->finder_data[family->source], thread))
+			return true;
+	}
+	return false;
+}
+
 void inspector__open(struct inspector *in)
 {
 	if (in->is_open)

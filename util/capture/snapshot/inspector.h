@@ -79,6 +79,8 @@ struct lock_finder {
 	bool (*find_callee)(struct inspector *in, void *data, struct thread_snapshot *thread);
 	/* Whether the thread is a server's, whose waits only looks could tell. */
 	bool (*is_untraced)(const struct inspector *in, const struct task_record *thread);
+	/* Whether it is known to be a server's thread that works for no client. */
+	bool (*has_no_request)(void *data, const struct task_record *thread);
 	void (*close)(void *data);
 	/*
 	 * Only for one that is quick enough for the looks of a trace: @waker has ended the sleep.
@@ -123,6 +125,7 @@ void inspector__learn_id(struct inspector *in, const struct task_record *record)
 u32 inspector__our_id(struct inspector *in, const struct thread_snapshot *asker, u32 own_id);
 
 bool inspector__is_untraced_server(const struct inspector *in, const struct task_record *thread);
+bool inspector__has_no_request(const struct inspector *in, const struct task_record *thread);
 /* During a look with BPF: asks the finders about that thread, its holder, and so on. */
 void inspector__explain_chain(struct inspector *in, struct thread_snapshot *thread);
 

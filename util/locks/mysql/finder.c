@@ -147,6 +147,11 @@ static void set_wait(struct inspector *in, struct thread_snapshot *thread,
 	window__add_blocking(in->window, thread->party.tid, &blocking);
 }
 
+static bool runs_statement(const struct mysql_server *server, u64 session)
+{
+	return session && mysql_server__word(server, session + server->query);
+}
+
 static void explain(struct inspector *in, void *data, struct thread_snapshot *thread)
 {
 	const struct thread_details *details = inspector__details(in, thread);
@@ -161,8 +166,7 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 	if (!program || details->stack.named.kind != PRIMITIVE_CONDVAR)
 		return;
 	session = mysql_session__of_thread(&program->server, record->exit_futex);
-	if (!session.addr ||
-	    !mysql_server__word(&program->server, session.addr + program->server.query))
+	if (!runs_statement(&program->server, session.addr))
 		return;
 	if (!mdl__find_wait(&program->server, &program->tickets, &session, record->args[0],
 			    &wait) &&
@@ -195,12 +199,27 @@ static bool is_untraced(const struct inspector *in __maybe_unused, const struct 
 	return runs_server(thread->name.pid);
 }
 
+static bool has_no_request(void *data, const struct task_record *thread)
+{
+	struct mysql_finder *f = data;
+
+	vec__for_each(program, &f->used) {
+		struct mysql_server *server = &(*program)->server;
+
+		if ((u32)server->pid == thread->name.pid && server->session)
+			return !runs_statement(
+				server, mysql_session__of_thread(server, thread->exit_futex).addr);
+	}
+	return false;
+}
+
 const struct lock_finder mysql_finder = {
 	.open = open_finder,
 	.survey = forget_look,
 	.explain = explain,
 	.take_wake_up = take_wake_up,
 	.is_untraced = is_untraced,
+	.has_no_request = has_no_request,
 	.awaited = mysql_client__awaited,
 	.close = close_finder,
 };

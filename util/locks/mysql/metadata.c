@@ -238,6 +238,27 @@ struct upgrade {
 	u64 ticket, since, seen;
 };
 
+/* The first to queue behind it since its statement began shows that it has waited by then. */
+static u64 start_of_queue(struct mysql_server *server, const ticket_vec *others,
+			  const struct ticket *wanted, u64 statement)
+{
+	const struct mdl_rules *rules = rules_of(server, wanted->lock);
+	u64 first = now_ns();
+
+	for (size_t i = 0; statement && rules && others && i < others->nr; i++) {
+		const struct ticket *other = &others->at[i];
+		u64 start;
+
+		if (other->is_granted || other->session.addr == wanted->session.addr ||
+		    !(rules->waiting[other->type] & BIT(wanted->type)))
+			continue;
+		start = mysql_session__statement_start(server, &other->session);
+		if (start > statement)
+			first = MIN(first, start);
+	}
+	return first;
+}
+
 /*
  * A waiter wakes each second to look at its connection, and nothing notes when it began. A
  * statement asks for its locks first of all. But an ALTER TABLE asks again after its work, which
@@ -259,7 +280,9 @@ static u64 start_of_wait(struct mysql_server *server, const struct mdl_tickets *
 		map__clear(&server->upgrades);
 	known = map__get(&server->upgrades, &wanted->session.addr, sizeof(u64), sizeof(*known));
 	if (known->ticket != wanted->addr || known->seen < statement)
-		*known = (struct upgrade){ .ticket = wanted->addr, .since = now };
+		*known = (struct upgrade){ .ticket = wanted->addr,
+					   .since = start_of_queue(server, others, wanted,
+								   statement) };
 	known->seen = now;
 	return known->since;
 }
