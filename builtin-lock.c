@@ -35,6 +35,9 @@ static int trace_live(struct reporter *reporter)
 	if (!err && opts->command == CMD_WHY)
 		err = scope__settle(&session.evlist, opts, &session.analysis.profile,
 				    &session.analysis.setup.target);
+	else if (options__is_sampled(opts))
+		profile__note(&session.analysis.profile,
+			      "these waits are sampled, so their counts and sums are estimates");
 	err = err ?: session__record(&session, opts->record);
 	/* lock_contention_prepare() */
 	err = err ?: session__prepare(&session, &opts->trace);

@@ -127,8 +127,28 @@ test_from_an_application_into_the_server() {
 	expect ".findings[0] | types[0] == \"flock\" and types[-2:] == [\"call\", \"row\"] and ends_at(\"billing-job\"; $CONNECTION)"
 }
 
-test_it_has_no_table() {
-	refuses 129 'has no table' perf-locks contention --source mysql -a -- true
+row_lock_ms() {
+	sql 'show global status like "innodb_row_lock_time"' | cut -f 2
+}
+
+test_the_table_and_the_metrics() {
+	local before
+	start_mysql --innodb-flush-log-at-trx-commit=0 --sync-binlog=0
+	start_hot_row
+	before=$(row_lock_ms)
+	json contention --source mysql -- sleep 2
+	# The server's own sum includes the time that we take to start.
+	expect ".rows[0] | .type == \"row\" and .object == \"shop.orders\" and .query == \"update orders set total = total + ? where id = ?\" and
+		.wait.total_ns > 7e9 and .wait.total_ns < $(($(row_lock_ms) - before)) * 1.2e6"
+	perf-locks serve --source mysql --causes --textfile metrics --duration 2
+	has '^perf_locks_wait_seconds_total\{source="mysql",type="row".*\} [1-9]' metrics
+	has '^perf_locks_cause_seconds_total\{source="mysql",cause="client"\} [1-9]' metrics
+}
+
+test_what_the_table_refuses() {
+	refuses 1 'no MariaDB or MySQL server is running in the target' perf-locks contention --source mysql -p $$
+	refuses 129 'cannot share a table' perf-locks contention --source mysql,kernel -a -- true
+	refuses 129 "'perf locks why' shows its holders" perf-locks contention --source mysql -o -- true
 }
 
 run_tests "$@"

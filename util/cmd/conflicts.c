@@ -57,7 +57,7 @@ static const char *find_source_conflict(const struct options *opts)
 	    !(sources & BIT(SOURCE_KERNEL)))
 		return "--user-stacks is for kernel locks; -v shows the stacks of a program's own";
 	if ((opts->trace.pgdata || opts->trace.binary ||
-	     ((opts->view.dims & DIM_QUERY) && !opts->input)) &&
+	     ((opts->view.dims & DIM_QUERY) && !opts->input && !(sources & DATABASE_SOURCES))) &&
 	    (opts->input || !(sources & BIT(SOURCE_POSTGRES))))
 		return "--pgdata, --binary and --queries are for PostgreSQL's locks; use the postgres subcommand, or --source postgres";
 	if (!!opts->trace.pgdata + !!opts->trace.binary +
@@ -69,6 +69,12 @@ static const char *find_source_conflict(const struct options *opts)
 	if (sources == BIT(SOURCE_FILE) && (opts->view.measures & BIT(MEASURE_HOLD)) &&
 	    !opts->input)
 		return "--hold does not time file locks; -o shows who has them";
+	if (!opts->input && !(opts->command & CMD_CAUSES) && (sources & SAMPLED_SOURCES)) {
+		if (!options__is_sampled(opts))
+			return "the source mysql is sampled and the others are counted, so they cannot share a table";
+		if (opts->view.measures || opts->view.events || (opts->view.dims & DIM_HOLDER))
+			return "the source mysql has no --hold, --events or -o; 'perf locks why' shows its holders";
+	}
 	if (opts->trace.max_overhead && opts->input)
 		return "--max-overhead is for a live trace";
 	if (opts->trace.delays.nr && (opts->input || !(sources & BIT(SOURCE_KERNEL))))

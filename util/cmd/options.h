@@ -65,6 +65,8 @@ int options__require(const struct options *opts, const struct profile *run, u32 
 /* "choose from @names", which it frees. */
 const char *choose_from(char *names);
 void options__release(struct options *opts);
+/* Whether its waits are known only by looks, so that a table too needs the capture of causes. */
+bool options__is_sampled(const struct options *opts);
 const struct output_ops *options__output(const struct options *opts);
 
 #endif

@@ -28,6 +28,11 @@ static bool is_live(const struct options *opts)
 	return !opts->input && (opts->command & CMD_LIVE);
 }
 
+bool options__is_sampled(const struct options *opts)
+{
+	return !opts->input && !(opts->trace.sources & ~SAMPLED_SOURCES);
+}
+
 static const char *resolve_types(struct options *opts)
 {
 	vec__for_each(word, &opts->types) {
@@ -101,7 +106,10 @@ static u32 default_dimensions(const struct options *opts, enum command_bit comma
 	case CMD_STUCK:
 		return DIM_CALLER | DIM_STACK | DIM_LOCK | DIM_ADDR | DIM_USER_STACK;
 	default:
-		return DIM_CALLER;
+		/* The callers in such a server are the same for each wait, and have no symbols. */
+		return options__is_sampled(opts) && command != CMD_SERVE ?
+			       DIM_QUERY | DIM_LOCK | DIM_ADDR :
+			       DIM_CALLER;
 	}
 }
 
@@ -164,10 +172,14 @@ const char *options__settle(struct options *opts, enum command_bit command)
 			BIT(SOURCE_POSTGRES) | (opts->target.system_wide ? BIT(SOURCE_KERNEL) : 0);
 	else if (!opts->names_source)
 		opts->trace.sources = traces_all_sources(opts) ? ALL_SOURCES : BIT(SOURCE_KERNEL);
+	/* A command is a client of such a server, and only sets how long. */
+	if (options__is_sampled(opts) && !target__is_set(&opts->target))
+		opts->target.system_wide = true;
 	if (!(command & CMD_CAUSES) && !opts->input) {
-		if (!(opts->trace.sources & ~SAMPLED_SOURCES))
-			return "that source has no table; 'perf locks why', 'stuck' and 'watch' show its locks";
-		opts->trace.sources &= ~SAMPLED_SOURCES;
+		if (options__is_sampled(opts))
+			opts->trace.keeps_rows = false;
+		else if (opts->trace.sources == ALL_SOURCES)
+			opts->trace.sources &= ~SAMPLED_SOURCES;
 	}
 	choose_dimensions(opts, opts->trace.sources);
 	choose_columns(opts);
@@ -183,7 +195,7 @@ const char *options__settle(struct options *opts, enum command_bit command)
 	opts->view.is_why = command & CMD_FINDINGS;
 	opts->view.verbose = opts->verbose;
 	opts->view.filters_findings = opts->input && command != CMD_WATCH;
-	if (command & CMD_CAUSES)
+	if ((command & CMD_CAUSES) || options__is_sampled(opts))
 		trace_opts__ask_why(&opts->trace, opts->names_source);
 	return resolve_types(opts) ?: options__find_conflict(opts);
 }

@@ -97,7 +97,7 @@ int cmd_serve(int argc, char **argv)
 	/* Without the names of pthread locks, which are as many as their addresses. */
 	trace_opts__set_view(&opts->trace, DIM_CALLER | (opts->with_causes ? DIM_STACK : 0), 0,
 			     &opts->view.filter);
-	if (opts->with_causes)
+	if (opts->with_causes || options__is_sampled(opts))
 		trace_opts__ask_why(&opts->trace, true);
 	e.metrics.sources_with_causes = opts->with_causes ? opts->trace.sources : 0;
 	opts->trace.awaits_restart = true;

@@ -2,6 +2,7 @@
 /* The locks that the connections of MariaDB and MySQL wait for. They have no probes, only looks. */
 #include "base/alloc.h"
 #include "base/intern.h"
+#include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
 #include "capture/snapshot/inspector.h"
@@ -9,6 +10,7 @@
 #include "runtime/runtime.h"
 #include "target/cgroup.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 
@@ -251,9 +253,14 @@ static int choose_target(struct targeting *t)
 	return 0;
 }
 
-static int prepare(const struct trace_opts *opts, const struct evlist *evlist __maybe_unused,
+static int prepare(const struct trace_opts *opts, const struct evlist *evlist,
 		   struct source_context *context, struct source **out __maybe_unused)
 {
+	if (opts->sources == BIT(SOURCE_MYSQL) && !opts->awaits_restart && !has_server(evlist))
+		return fail(ENOENT, "no MariaDB or MySQL server is running%s",
+			    evlist->pids.nr || evlist->tids.nr || evlist->cgroups.nr ?
+				    " in the target" :
+				    "");
 	unwinder__of(context, opts)->needs_looks = true;
 	return 0;
 }
