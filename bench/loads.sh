@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # What tracing costs real servers that fill the machine. LOADS picks from them, and TRACERS from
-# perf, pthread, why and watch.
+# perf, pthread, mysql, why and watch.
 set -euo pipefail
 # shellcheck source=bench/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -18,7 +18,7 @@ ROUNDS=${ROUNDS:-5}
 LENGTH=3
 # Rounds go on until each median is surer than the narrowest margin, or there are too many.
 MARGIN=0.03
-declare -A LIMITS=([pthread]=0.97 [why]=0.93 [watch]=0.97)
+declare -A LIMITS=([pthread]=0.97 [why]=0.93 [watch]=0.97 [mysql]=0.97)
 
 # Runs a command, and leaves in the file $0 for how many ticks all CPUs were busy meanwhile.
 # shellcheck disable=SC2016
@@ -31,6 +31,7 @@ measure() {
 	case $2 in
 	perf) front=("$PEER_PERF" lock contention -abq --) ;;
 	pthread | why) front=(perf-locks "$2" --output /dev/null "${traced[@]}" --) ;;
+	mysql) front=(perf-locks contention --source mysql --output /dev/null "${traced[@]}" --) ;;
 	watch) front=(perf-locks watch -a "${cluster[@]}" --) ;;
 	esac
 	if ! "${front[@]}" sh -c "$COUNT_TICKS" "$DATA/ticks" "${load[@]}" >"$DATA/out" 2>"$DATA/log" ||
@@ -98,7 +99,7 @@ load_mariadb() {
 	pattern='^ +transactions: +[0-9]+ +\(\K[0-9]+'
 	load=("${sysbench[@]}" --threads=16 --time="$LENGTH" run)
 	"${load[@]}" >/dev/null
-	compare mariadb why watch
+	compare mariadb mysql why watch
 	stop_started
 }
 

@@ -66,9 +66,6 @@ test_selects_behind_an_alter_behind_an_idle_transaction() {
 	block 5 'select * from orders'
 	in_all "types == [\"metadata\", \"metadata\"] and ends_at(\"report-job\"; $CONNECTION) and .waiters.threads == 5 and
 		.chain[0].object == \"shop.orders\" and (.chain[0].holder.query | startswith(\"alter table\"))"
-	# The ALTER has waited for as long as those behind it, and that is seconds by now.
-	report perf-locks stuck -p "$SERVER"
-	has 'id [0-9]+\) has waited [0-9.]+ s for the metadata lock' out
 	if is_mariadb; then
 		sql 'install soname "metadata_lock_info"; select thread_id from information_schema.metadata_lock_info
 			where table_name = "orders" and lock_mode = "MDL_SHARED_READ"'
@@ -77,6 +74,9 @@ test_selects_behind_an_alter_behind_an_idle_transaction() {
 			where object_name = "orders" and lock_type = "SHARED_READ" and lock_status = "GRANTED"'
 	fi >own
 	expect "[.findings[] | holder.connection] | unique == [$(cat own)]"
+	# The ALTER has waited for as long as those behind it, and that is seconds by now.
+	report perf-locks stuck -p "$SERVER"
+	has 'id [0-9]+\) has waited [0-9.]+ s for the metadata lock' out
 }
 
 test_a_global_read_lock() {
