@@ -127,6 +127,20 @@ test_from_an_application_into_the_server() {
 	expect ".findings[0] | types[0] == \"flock\" and types[-2:] == [\"call\", \"row\"] and ends_at(\"billing-job\"; $CONNECTION)"
 }
 
+test_a_latch_is_one_lock() {
+	local load
+	start_mysql --innodb-flush-log-at-trx-commit=0 --sync-binlog=0
+	load=(sysbench oltp_insert --mysql-socket="$SOCKET" --mysql-user=root --mysql-db=shop --table-size=1000)
+	"${load[@]}" prepare >/dev/null
+	background "${load[@]}" --threads=64 --time=300 run >/dev/null
+	await has_queries 4
+	json pthread -p "$SERVER" --duration 1 -l --caller
+	expect '(.rows | map(.wait.count) | add) > 10 and
+		all(.rows[] | select(.type == "futex" and (.caller | startswith("mariadbd") or test("srw|sux"))); .addr | test("[08]$"))'
+	json why -p "$SERVER" --duration 1
+	expect 'any(.findings[]; .chain[0].type | IN("futex", "mutex"))'
+}
+
 row_lock_ms() {
 	sql 'show global status like "innodb_row_lock_time"' | cut -f 2
 }

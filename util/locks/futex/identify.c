@@ -35,6 +35,7 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
 	named->passes_two =
 		named->kind == PRIMITIVE_FUTEX && home_made__passes_two(s->process, s->ips, s->nr);
+	named->is_latch = home_made__is_latch(s->frames, s->nr);
 	named->idleness = home_made__judge(s->frames, s->nr, s->caller);
 	if (named->idleness == IDLENESS_OF_TYPE && !named->site && may_have_turns(named))
 		named->path = turns__path(s->frames, s->nr, s->caller);
@@ -108,6 +109,8 @@ struct futex_lock futex__identify(const struct futex_sleep *sleep)
 			runtime__settle(stack->runtime, stack->kind, sleep->call_type, &lock.addr);
 		lock.addr =
 			runtime__condvar_address(lock.addr, sleep->call_type, stack->word_offset);
+		if (stack->is_latch)
+			lock.addr -= lock.addr % sizeof(u64);
 		lock.traits = native_traits(lock.primitive, stack->runtime);
 	}
 	return lock;

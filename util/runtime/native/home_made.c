@@ -118,6 +118,15 @@ static bool is_postgres_semaphore(const struct user_frame *const *frames, size_t
 	       !strcmp(frames[caller]->file, "postgres");
 }
 
+bool home_made__is_latch(const struct user_frame *const *frames, size_t nr)
+{
+	enum primitive primitive;
+	size_t caller = runtime__find_futex_caller(frames, nr, &primitive);
+
+	return primitive == PRIMITIVE_FUTEX && caller < nr && frames[caller]->file &&
+	       !strcmp(frames[caller]->file, "mariadbd");
+}
+
 enum idleness home_made__judge(const struct user_frame *const *frames, size_t nr, size_t caller)
 {
 	enum idleness by_name = IDLENESS_OF_TYPE;
@@ -131,6 +140,8 @@ enum idleness home_made__judge(const struct user_frame *const *frames, size_t nr
 		    !runtime__knows(frames[i]))
 			by_name = IDLENESS_BUSY;
 	}
+	if (home_made__is_latch(frames, nr))
+		return IDLENESS_BUSY;
 	return is_postgres_semaphore(frames, nr) ? IDLENESS_POSTGRES : by_name;
 }
 

@@ -30,6 +30,12 @@ bool home_made__is_lock_code(const struct user_frame *frame);
  */
 bool home_made__passes_two(const struct process *process, const u64 *ips, size_t nr);
 bool home_made__is_mutex(u32 call_type, bool passes_two);
+/*
+ * MariaDB sleeps on a bare futex only for a lock of InnoDB's. A latch has two words in eight
+ * aligned bytes: on one its waiters wait for the writer, and on the other that waits for the
+ * readers.
+ */
+bool home_made__is_latch(const struct user_frame *const *frames, size_t nr);
 /* @caller is as runtime__find_caller() gives it. */
 enum idleness home_made__judge(const struct user_frame *const *frames, size_t nr, size_t caller);
 
