@@ -82,22 +82,34 @@ static u64 count_waiters(const struct bottleneck *bottleneck, const finding_list
 	return nr;
 }
 
+static bool is_of_transaction(const struct bottleneck *bottleneck)
+{
+	const struct link *last = finding__last_link(bottleneck->main);
+
+	return lock_type__is_of_transaction(last->type, last->source);
+}
+
 /*
- * What a transaction does cannot be moved out from under its locks, so a fix saves that too. And
- * where most of @waited is for one such lock, the rest is for others that are kept as long, or for
- * the server's own that guard the queues.
+ * Where most of @waited is for one lock of a transaction, the rest is for others that are kept as
+ * long, or for the server's own that guard the queues.
  */
+static bool brings_all_waiting(const struct bottleneck *bottleneck, double waited)
+{
+	return is_of_transaction(bottleneck) && bottleneck->wait_ns > waited / 2;
+}
+
 static double limit_by_threads(const struct bottleneck *bottleneck, double threads_ns,
 			       double waited, u64 duration)
 {
-	const struct link *last = finding__last_link(bottleneck->main);
-	/* Where nearly all of the time is waiting, a small error of its estimate is a large factor.
-	 */
-	double saved = bottleneck->wait_ns + bottleneck->error_ns;
+	/* Where nearly all time is waiting, a small error of its estimate is a large factor. */
+	double saved = brings_all_waiting(bottleneck, waited) ?
+			       waited :
+			       bottleneck->wait_ns + bottleneck->error_ns;
 
-	if (lock_type__is_of_transaction(last->type, last->source))
-		saved = (bottleneck->wait_ns > waited / 2 ? waited : saved) +
-			MIN(duration, bottleneck->wait_ns);
+	/* What a transaction does cannot be moved out from under its locks, so a fix saves that
+	 * too. */
+	if (is_of_transaction(bottleneck))
+		saved += MIN(duration, bottleneck->wait_ns);
 	return 1 / (1 - MIN(saved / threads_ns, MOST_WAITING));
 }
 
@@ -146,7 +158,7 @@ void bottlenecks__predict(bottleneck_vec *all, const finding_list *findings,
 			limit(bottleneck, (running + idle) / (running - wasted), GAIN_LIMIT_CPU);
 		limit(bottleneck, limit_by_threads(bottleneck, threads_ns, waited, duration),
 		      GAIN_LIMIT_THREADS);
-		if (next)
+		if (next && !brings_all_waiting(bottleneck, waited))
 			limit(bottleneck, limit_by_lock(next, duration), GAIN_LIMIT_LOCK);
 		if (bottleneck->gain_limit == GAIN_LIMIT_CPU && is_crowded_out &&
 		    bottleneck__gains_nothing(bottleneck))
