@@ -135,10 +135,11 @@ test_a_latch_is_one_lock() {
 	background "${load[@]}" --threads=64 --time=300 run >/dev/null
 	await has_queries 4
 	json pthread -p "$SERVER" --duration 1 -l --caller
-	expect '(.rows | map(.wait.count) | add) > 10 and
-		all(.rows[] | select(.type == "futex" and (.caller | startswith("mariadbd") or test("srw|sux"))); .addr | test("[08]$"))'
+	expect '(.rows | map(.wait.count) | add) > 10'
+	# MySQL's sleep on conditions.
+	! is_mariadb || expect 'all(.rows[] | select(.type == "futex" and (.caller // "" | test("^mariadbd|srw|sux"))); .addr | test("[08]$"))'
 	json why -p "$SERVER" --duration 1
-	expect 'any(.findings[]; .chain[0].type | IN("futex", "mutex"))'
+	expect 'any(.findings[]; .chain[0].type | IN("futex", "mutex", "condvar"))'
 }
 
 row_lock_ms() {

@@ -93,7 +93,7 @@ u64 mysql_session__statement_start(struct mysql_server *server, const struct mys
 						MIN(server->id / sizeof(u64), SESSION_WORDS));
 
 	for (size_t i = 1; i + 1 < nr && !server->statement_start; i++) {
-		if (words[i] <= UINT32_MAX && mysql_word__to_time(words[i]) &&
+		if (words[i] <= UINT32_MAX && mysql_word__to_time(words[i]) && words[i + 1] &&
 		    words[i + 1] < NSEC_PER_SEC / NSEC_PER_USEC)
 			server->statement_start = i * sizeof(u64);
 	}
