@@ -412,6 +412,15 @@ struct named_stack unwinder__name_stack(struct unwinder *u, const struct locking
 				     (struct called_stack){ process, frames, words + 1, nr, 0 });
 }
 
+/* Looks cost a trace its exactness, and nearly every program has a worker at rest on its queue. */
+static bool is_worth_looks(const struct named_stack *named)
+{
+	const struct pool_use *use = named->pool;
+
+	return primitive__may_be_pool(named->kind) && use && pool_use__is_suspect(use, use->want) &&
+	       (use->want != WANTS_ITEM || use->is_in_work || named->kind == PRIMITIVE_POOL);
+}
+
 struct named_stack unwinder__name_frames(struct unwinder *u, const struct locking_code *locking,
 					 struct called_stack stack)
 {
@@ -441,9 +450,8 @@ struct named_stack unwinder__name_frames(struct unwinder *u, const struct lockin
 	stack.caller = caller;
 	if (locking->judge)
 		locking->judge(&stack, &named);
-	u->needs_looks |= named.kind == PRIMITIVE_CLASS_INIT ||
-			  (stack.process->vm && primitive__may_be_pool(named.kind) && named.pool &&
-			   pool_use__is_suspect(named.pool, named.pool->want));
+	u->needs_looks |=
+		named.kind == PRIMITIVE_CLASS_INIT || (stack.process->vm && is_worth_looks(&named));
 	return named;
 }
 
