@@ -7,6 +7,7 @@
 #define SYS_KILL 62
 #define SYS_FUTEX 202
 #define SYS_RESTART 219
+#define SYS_PPOLL 271
 
 #define USER_CS_64 0x33
 #define INTERRUPT_FLAG 0x200

@@ -66,9 +66,22 @@ static __always_inline bool read_futex_call(struct task_struct *task, struct fut
 	return true;
 }
 
+/* A virtual machine may wait for its lock in ppoll(). The list of files stands for the futex. */
+static __always_inline bool read_poll(struct task_struct *task, struct futex_call *call)
+{
+	const struct pt_regs *regs = user_regs(task);
+
+	if (syscall_number(regs) != SYS_PPOLL || !has_vms())
+		return false;
+	*call = (struct futex_call){ syscall_arg(regs, 0), FUTEX_WAIT, .is_private = true };
+	return true;
+}
+
 static __always_inline bool read_futex_wait(struct task_struct *task, struct futex_call *call)
 {
-	return read_futex_call(task, call) && futex_waits(call->command);
+	if (read_futex_call(task, call))
+		return futex_waits(call->command);
+	return read_poll(task, call) && find_sleep(task->pid) >= 0;
 }
 
 static __always_inline __u64 futex_id(__u64 owner, __u64 offset)

@@ -42,13 +42,35 @@ enum parked_as {
 	PARKED_UNTYPED, /* its mode could not be read */
 	/* A virtual machine's own structures tell these. */
 	PARKED_AS_FRAMES, /* for the primitive that its frames name */
+	PARKED_FOR_MUTEX,
+	PARKED_FOR_OBJECT, /* for the mutex inside an object */
+	PARKED_FOR_SAFEPOINT,
 	PARKED_FOR_GIL,
+	PARKED_FOR_GVL,
 	PARKED_FOR_MONITOR,
 };
 
 static inline int is_parked_in_vm(__u64 as)
 {
 	return as >= PARKED_AS_FRAMES;
+}
+
+/* For the lock that lets one thread of an interpreter run at a time. */
+static inline int is_parked_for_turn(__u64 as)
+{
+	return as == PARKED_FOR_GIL || as == PARKED_FOR_GVL;
+}
+
+/* Such a waiter wakes by itself, and sleeps again. */
+static inline int parked_spans_sleeps(__u64 as)
+{
+	return is_parked_for_turn(as) || as == PARKED_FOR_MONITOR;
+}
+
+/* Such a lock is named by the class of its object. */
+static inline int parked_has_class(__u64 as)
+{
+	return as == PARKED_FOR_MONITOR || as == PARKED_FOR_OBJECT;
 }
 
 /* For all sleeps that have the same frames from the top down to a site. */

@@ -195,7 +195,8 @@ static __always_inline void switch_out(struct task_struct *task, __u32 state)
 	__u64 lock;
 	int way;
 
-	if (!read_futex_wait(task, &call)) {
+	if (read_futex_call(task, &call) ? !futex_waits(call.command) :
+					   !read_poll(task, &call) || !polls_for_lock()) {
 		end_spanning_wait();
 		return;
 	}

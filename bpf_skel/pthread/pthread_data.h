@@ -31,6 +31,14 @@ static inline __u8 futex_call_type(__u32 command, __u32 value)
 	       (value == 2 || (like_mutex && value != ~0U) ? CALL_EXPECTS_MUTEX : 0);
 }
 
+#define NEAR_TOP_BYTES 512
+
+/* musl waits for a condition as for a mutex, but on a word in its own frame. */
+static inline int futex_is_mutex(__u32 call_type, __u64 futex, __u64 sp)
+{
+	return (call_type & CALL_LIKE_MUTEX) && futex - sp >= NEAR_TOP_BYTES;
+}
+
 /* The type of a hold. */
 enum held {
 	HELD_MUTEX = 16,

@@ -48,21 +48,34 @@ __noinline int read_vm_wait(struct vm_walk *w, __u64 futex, __u32 call_type, str
 	if (!w || !wait)
 		return NOT_PARKED;
 	__builtin_memset(wait, 0, sizeof(*wait));
-	vm_read_wait(&w->layout, own_tid(),
-		     vm_notes_waits_in_thread(&w->layout) ? find_vm_thread(w) : 0, futex, call_type,
-		     regs_sp(user_regs(bpf_get_current_task_btf())), wait);
+	w->sleep.thread = vm_notes_waits_in_thread(&w->layout) ? find_vm_thread(w) : 0;
+	w->sleep.futex = futex;
+	w->sleep.sp = regs_sp(user_regs(bpf_get_current_task_btf()));
+	w->sleep.id = own_tid();
+	w->sleep.is_at_mutex = futex_is_mutex(call_type, futex, w->sleep.sp);
+	vm_read_wait(&w->layout, &w->sleep, wait);
 	return wait->as;
 }
 
-/* The word for the class of a monitor's object. The reader gets to name it while it can. */
-__noinline __u64 note_class(struct vm_walk *w, __u64 monitor)
+/* Whether the current thread, which is in ppoll(), waits for a lock there. */
+__noinline int polls_for_lock(void)
+{
+	struct vm_wait *wait = this_vm_wait();
+	struct walk *w = this_walk();
+
+	return wait && w && begin_vm_walk(&w->vm) && vm_parks_in_poll(&w->vm.layout) &&
+	       read_vm_wait(&w->vm, 0, 0, wait) == PARKED_FOR_MUTEX;
+}
+
+/* The word for the class of a lock's object. The reader gets to name it while it can. */
+__noinline __u64 note_class(struct vm_walk *w, __u64 lock)
 {
 	struct user_vm_class *record;
 	struct space_address key;
 
 	if (!w)
 		return 0;
-	vm_read_class(&w->layout, monitor, &w->frame);
+	vm_read_class(&w->layout, lock, &w->frame);
 	if (!w->frame.addr)
 		return 0;
 	key = (struct space_address){ w->space, vm_word(&w->layout, &w->frame) };
@@ -81,7 +94,7 @@ __noinline __u64 note_class(struct vm_walk *w, __u64 monitor)
 static __always_inline void mark_sleep(struct wait_slot *slot, const struct vm_wait *wait)
 {
 	slot->flags = wait->is_aside ? SLOT_IS_ASIDE : 0;
-	if (wait->as != PARKED_AS_FRAMES)
+	if (parked_spans_sleeps(wait->as))
 		slot->flags |= SLOT_SPANS_SLEEPS;
 }
 
@@ -101,7 +114,7 @@ __noinline int note_vm_wait(struct wait_slot *slot, __u64 futex)
 	mark_sleep(slot, wait);
 	slot->timed.key.label = wait->as;
 	slot->timed.key.lock = wait->lock;
-	if (wait->as == PARKED_FOR_MONITOR)
+	if (parked_has_class(wait->as))
 		slot->timed.key.detail = note_class(&w->vm, wait->lock);
 	slot->word = slot->lock;
 	slot->copy = 0;

@@ -6,8 +6,6 @@
 
 #include "bpf_skel/pthread/futex.bpf.h"
 
-#define NEAR_TOP_BYTES 512
-
 /* The stacks of waiters that the reader needs to hear no more of. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -16,11 +14,10 @@ struct {
 	__type(value, __u8);
 } settled_stacks SEC(".maps");
 
-/* musl waits for a condition as for a mutex, but on a word in its own frame. */
 static __always_inline bool may_be_idle(struct task_struct *waiter, const struct futex_call *wait)
 {
-	return !(futex_call_type(wait->command, wait->value) & CALL_LIKE_MUTEX) ||
-	       wait->addr - regs_sp(user_regs(waiter)) < NEAR_TOP_BYTES;
+	return !futex_is_mutex(futex_call_type(wait->command, wait->value), wait->addr,
+			       regs_sp(user_regs(waiter)));
 }
 
 /* The current thread wakes that one. */

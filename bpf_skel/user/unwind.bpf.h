@@ -163,13 +163,17 @@ __noinline __u64 generated_word(struct walk *w)
 		return 0;
 	vm = &w->vm.layout;
 	frame = &w->vm.frame;
+	if (vm_lists_frames(vm)) {
+		*frame = (struct vm_frame){ .addr = GENERATED_CODE };
+		return vm_word(vm, frame);
+	}
 	offset = vm_method_offset(vm, w->ip);
 	if (offset) {
 		vm_read_method(vm, read_word((w->bp_at ? read_word(w->bp_at) : w->bp) + offset),
 			       frame);
 		return vm_word(vm, frame);
 	}
-	*frame = (struct vm_frame){ w->ip, 0, WHERE_IS_CHECK };
+	*frame = (struct vm_frame){ w->ip, 0, WHERE_IS_CHECK, 0 };
 	key = (struct space_address){ w->vm.space, vm_word(vm, frame) };
 	where = bpf_map_lookup_elem(&rules, &key);
 	frame->check = where ? read_int(w->ip + where->base_offset) : 0;
@@ -296,12 +300,12 @@ static long unwind_frame(__u32 i, struct walk **walk)
 		return 0;
 	if ((rule->flags & RULE_RUNS_SEGMENT) && vm_lists_frames(&w->vm.layout)) {
 		if (!w->vm.has_top)
-			w->vm.next_frame = find_top_frame(&w->vm);
+			list_own_frames(&w->vm);
 		w->vm.has_top = true;
-		w->vm.in_segment = w->vm.next_frame;
+		w->vm.in_segment = w->vm.frames.inner;
 	}
 	step_out(w, i);
-	return !w->ip;
+	return !(w->ip | w->vm.in_segment);
 }
 
 struct copying {
@@ -361,7 +365,7 @@ static long list_frame(__u32 i, struct listing *listing)
 	__u64 index = i;
 
 	asm volatile("" : "+r"(index));
-	if (!w->next_frame || index >= MAX_VM_FRAMES)
+	if (!w->frames.inner || index >= MAX_VM_FRAMES)
 		return 1;
 	next_listed_word(w);
 	listing->record->frames[index] = w->frame;
@@ -377,7 +381,7 @@ __noinline __u64 begin_copy(struct vm_walk *w)
 
 	if (!w || !vm_lists_frames(&w->layout))
 		return id;
-	w->next_frame = find_top_frame(w);
+	list_own_frames(w);
 	listing.record = bpf_ringbuf_reserve(&records, sizeof(*listing.record), 0);
 	if (!listing.record)
 		return 0;

@@ -20,6 +20,10 @@ VM_READER __u64 hotspot_next_thread(const struct vm_layout *vm, struct vm_cursor
 {
 	const struct hotspot_layout *hs = &vm->hotspot;
 
+	if (hs->next_thread) {
+		at->outer = vm_u64(vm, at->outer ? at->outer + hs->next_thread : hs->thread_list);
+		return at->outer;
+	}
 	if (!at->outer) {
 		__u64 list = vm_u64(vm, hs->thread_list);
 
@@ -45,10 +49,10 @@ VM_READER __u64 hotspot_wide_reference(const struct vm_layout *vm, __u64 addr)
 	return hs->color_bits ? bits >> (vm_u64(vm, hs->color_bits) % 64) : bits;
 }
 
-/* The object of the OopHandle at @addr. */
-VM_READER __u64 hotspot_handle(const struct vm_layout *vm, __u64 addr)
+/* The object of a thread or a monitor, whose member for that is at @addr. */
+VM_READER __u64 hotspot_object(const struct vm_layout *vm, __u64 addr)
 {
-	return hotspot_wide_reference(vm, vm_u64(vm, addr));
+	return hotspot_wide_reference(vm, vm->hotspot.has_handles ? vm_u64(vm, addr) : addr);
 }
 
 /* The object that a field of @object refers to. */
@@ -94,7 +98,7 @@ VM_READER __u32 hotspot_method_check(const struct vm_layout *vm, __u64 method)
 VM_READER void hotspot_read_class(const struct vm_layout *vm, __u64 monitor, struct vm_frame *class)
 {
 	const struct hotspot_layout *hs = &vm->hotspot;
-	__u64 object = hotspot_handle(vm, monitor + hs->monitor_object);
+	__u64 object = hotspot_object(vm, monitor + hs->monitor_object);
 
 	class->addr = object ? hotspot_class_of(vm, object) : 0;
 	class->position = OF_CLASS;
@@ -106,11 +110,14 @@ VM_READER void hotspot_read_class(const struct vm_layout *vm, __u64 monitor, str
 }
 
 /* For a thread that sleeps. @wait is all zeros. */
-VM_READER void hotspot_read_wait(const struct vm_layout *vm, __u64 thread, struct vm_wait *wait)
+VM_READER void hotspot_read_wait(const struct vm_layout *vm, const struct vm_sleep *sleep,
+				 struct vm_wait *wait)
 {
 	const struct hotspot_layout *hs = &vm->hotspot;
-	__u64 owner;
+	__u64 thread = sleep->thread, owner;
 
+	/* That is the mutex beside the condition variable that it parks on. */
+	wait->is_aside = sleep->is_at_mutex;
 	wait->lock = vm_u64(vm, thread + hs->pending_monitor);
 	if (wait->lock) {
 		wait->as = PARKED_FOR_MONITOR;
@@ -119,8 +126,10 @@ VM_READER void hotspot_read_wait(const struct vm_layout *vm, __u64 thread, struc
 			wait->owner = wait->lock | OWNER_IS_ANONYMOUS;
 		return;
 	}
+	if (sleep->is_at_mutex)
+		return;
 	wait->lock =
-		hotspot_field(vm, hotspot_handle(vm, thread + hs->thread_object), hs->park_blocker);
+		hotspot_field(vm, hotspot_object(vm, thread + hs->thread_object), hs->park_blocker);
 	if (!wait->lock)
 		return;
 	/* Only the frames tell whether it is a lock, and so whether it has that field. */

@@ -8,6 +8,7 @@
 
 #include "bpf_skel/pthread/pthread_data.h"
 #include "bpf_skel/vm/cpython.h"
+#include "bpf_skel/vm/cruby.h"
 #include "bpf_skel/vm/hotspot.h"
 
 /* A run queue may be locked, so a search is short. The reader adds the older threads. */
@@ -16,37 +17,57 @@
 /* The address of the machine's own structure for the next thread; 0 at the end. */
 VM_READER __u64 vm_next_thread(const struct vm_layout *vm, struct vm_cursor *at)
 {
-	return vm->kind == VM_CPYTHON ? cpython_next_thread(vm, at) : hotspot_next_thread(vm, at);
+	switch (vm->kind) {
+	case VM_CPYTHON:
+		return cpython_next_thread(vm, at);
+	case VM_CRUBY:
+		return cruby_next_thread(vm, at);
+	default:
+		return hotspot_next_thread(vm, at);
+	}
 }
 
 /* In its own pid namespace. */
 VM_READER __u32 vm_thread_id(const struct vm_layout *vm, __u64 thread)
 {
-	return vm->kind == VM_CPYTHON ? cpython_thread_id(vm, thread) :
-					hotspot_thread_id(vm, thread);
+	switch (vm->kind) {
+	case VM_CPYTHON:
+		return cpython_thread_id(vm, thread);
+	case VM_CRUBY:
+		return cruby_thread_id(vm, thread);
+	default:
+		return hotspot_thread_id(vm, thread);
+	}
 }
 
 /* Whether its program's frames are in a list of their own, and not on the native stack. */
 VM_READER int vm_lists_frames(const struct vm_layout *vm)
 {
-	return vm->kind == VM_CPYTHON;
+	return vm->kind == VM_CPYTHON || vm->kind == VM_CRUBY;
 }
 
-VM_READER __u64 vm_top_frame(const struct vm_layout *vm, __u64 thread)
+/* The cursor's inner part is the next frame, and 0 at the end. */
+VM_READER void vm_list_frames(const struct vm_layout *vm, __u64 thread, struct vm_cursor *at)
 {
-	return cpython_top_frame(vm, thread);
+	if (vm->kind == VM_CRUBY)
+		cruby_list_frames(vm, thread, at);
+	else
+		at->inner = cpython_top_frame(vm, thread);
 }
 
-/* Returns the address of the next one in that list. */
-VM_READER __u64 vm_read_frame(const struct vm_layout *vm, __u64 at, struct vm_frame *frame)
+VM_READER void vm_read_frame(const struct vm_layout *vm, struct vm_cursor *at,
+			     struct vm_frame *frame)
 {
-	return cpython_read_frame(vm, at, frame);
+	if (vm->kind == VM_CRUBY)
+		cruby_read_frame(vm, at, frame);
+	else
+		at->inner = cpython_read_frame(vm, at->inner, frame);
 }
 
 /* Whether the machine has made the code at that address. */
 VM_READER int vm_has_generated(const struct vm_layout *vm, __u64 ip)
 {
-	return vm->kind == VM_HOTSPOT && ip >= vm->hotspot.code_start && ip < vm->hotspot.code_end;
+	return vm->kind && ip >= vm->code_start && ip < vm->code_end;
 }
 
 /* Of such code: where in its frame the method is that it interprets; 0 if it is compiled. */
@@ -64,30 +85,37 @@ VM_READER void vm_read_method(const struct vm_layout *vm, __u64 method, struct v
 	frame->position = IN_METHOD;
 }
 
-VM_READER void vm_read_class(const struct vm_layout *vm, __u64 monitor, struct vm_frame *class)
+/* For a lock of which parked_has_class() is true. */
+VM_READER void vm_read_class(const struct vm_layout *vm, __u64 lock, struct vm_frame *class)
 {
-	hotspot_read_class(vm, monitor, class);
+	if (vm->kind == VM_CPYTHON)
+		cpython_read_class(vm, lock, class);
+	else
+		hotspot_read_class(vm, lock, class);
 }
 
 /* Whether a thread's wait is told by its structure. Else its id is enough. */
 VM_READER int vm_notes_waits_in_thread(const struct vm_layout *vm)
 {
-	return vm->kind == VM_HOTSPOT;
+	return vm->kind != VM_CPYTHON;
 }
 
-/* For a thread that sleeps on @futex. @wait is all zeros. */
-VM_READER void vm_read_wait(const struct vm_layout *vm, __u32 id, __u64 thread, __u64 futex,
-			    __u32 call_type, __u64 sp, struct vm_wait *wait)
+/* Whether a thread may sleep in ppoll() where others sleep on a futex, to see signals too. */
+VM_READER int vm_parks_in_poll(const struct vm_layout *vm)
 {
-	if (vm->kind == VM_CPYTHON) {
-		cpython_read_wait(vm, id, futex, sp, wait);
-	} else if (thread) {
-		hotspot_read_wait(vm, thread, wait);
-		/* That is the mutex beside the condition variable that it parks on. */
-		wait->is_aside = call_type & CALL_LIKE_MUTEX;
-	}
-	if (wait->as == PARKED_AS_FRAMES && (call_type & CALL_LIKE_MUTEX))
-		wait->lock = wait->owner = wait->as = 0;
+	return vm->kind == VM_CRUBY && !vm->cruby.wakes_for_gvl;
+}
+
+/* @wait is all zeros. */
+VM_READER void vm_read_wait(const struct vm_layout *vm, const struct vm_sleep *sleep,
+			    struct vm_wait *wait)
+{
+	if (vm->kind == VM_CPYTHON)
+		cpython_read_wait(vm, sleep, wait);
+	else if (sleep->thread && vm->kind == VM_CRUBY)
+		cruby_read_wait(vm, sleep, wait);
+	else if (sleep->thread)
+		hotspot_read_wait(vm, sleep, wait);
 }
 
 #endif

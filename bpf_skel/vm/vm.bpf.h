@@ -26,11 +26,12 @@ struct {
 struct vm_walk {
 	struct vm_layout layout;
 	__u64 space, id; /* the first space, and the thread's own id */
-	struct vm_cursor cursor;
+	struct vm_cursor cursor, frames;
 	struct vm_frame frame;
-	__u64 thread, next_frame;
+	struct vm_sleep sleep;
+	__u64 thread;
 	bool is_known;	 /* the reader has looked at this process */
-	bool has_top;	 /* next_frame has been set */
+	bool has_top;	 /* frames has been set */
 	bool in_segment; /* the interpreter's frames come next, and then native ones again */
 	bool is_inside;	 /* there is glue above the caller */
 	bool has_frames; /* one of the program's own has been passed */
@@ -97,9 +98,15 @@ __noinline __u64 find_vm_thread(struct vm_walk *w)
 	return found;
 }
 
-static __always_inline __u64 find_top_frame(struct vm_walk *w)
+/* False if the current thread has none. */
+__noinline int list_own_frames(struct vm_walk *w)
 {
-	return find_vm_thread(w) ? vm_top_frame(&w->layout, w->thread) : 0;
+	if (!w)
+		return false;
+	w->frames.inner = 0;
+	if (find_vm_thread(w))
+		vm_list_frames(&w->layout, w->thread, &w->frames);
+	return !!w->frames.inner;
 }
 
 /* Reads the list's next frame into w->frame, and returns its word; 0 if it is none to show. */
@@ -107,7 +114,7 @@ __noinline __u64 next_listed_word(struct vm_walk *w)
 {
 	if (!w)
 		return 0;
-	w->next_frame = vm_read_frame(&w->layout, w->next_frame, &w->frame);
+	vm_read_frame(&w->layout, &w->frames, &w->frame);
 	w->in_segment = !(w->frame.position & ENDS_SEGMENT);
 	return w->frame.addr ? vm_word(&w->layout, &w->frame) : 0;
 }

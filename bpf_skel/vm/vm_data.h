@@ -9,48 +9,75 @@ enum vm_kind {
 	VM_NONE,
 	VM_CPYTHON,
 	VM_HOTSPOT,
+	VM_CRUBY,
 };
 
 /* Addresses in the process, and then the offsets of members. */
 struct cpython_layout {
 	__u64 interpreters; /* the head of their list */
 	__u64 gil;
+	__u64 type_type;
 	__u16 next_interpreter, first_thread;
 	__u16 next_thread, thread_id, top_frame;
-	__u16 c_frame; /* if not 0, top_frame is a member of what this one points to */
+	__u16 id_in_pthread; /* if not 0, thread_id is a pthread_t, which has the id there */
+	__u16 c_frame;	     /* if not 0, top_frame is a member of what this one points to */
 	__u16 code, previous, instruction, owner;
 	__u16 is_entry; /* if 0, an extra frame marks each entry from C */
-	__u16 file_name, bytecode, code_version;
+	/* If not 0, a frame is an object, is entered from C, and has its instruction's number. */
+	__u16 globals, instruction_shift;
+	__u16 file_name, lines, bytecode, code_version;
 	__u16 has_parking_lot;
+	/* The rest is 0 unless it is free-threaded. */
+	__u16 copy_index, code_copies; /* a thread may run a copy of the bytecode */
+	__u16 thread_state, object_mutex, object_type, type_name;
 };
 
 struct hotspot_layout {
 	__u64 thread_list;
-	__u64 code_start, code_end, interpreter_start, interpreter_end;
+	__u64 interpreter_start, interpreter_end;
 	__u64 heap_base, class_base;
 	__u64 class_of_classes;
 	__u64 stale_bits, color_bits; /* ZGC's variables, which tell how to read a reference */
 	__u16 nr_threads, threads;
+	__u16 next_thread; /* if not 0, the threads are linked, and in no array */
 	__u16 os_thread, thread_id, thread_object, pending_monitor;
 	__u16 monitor_object, monitor_owner;
 	__u16 const_method, method_name, class_name, mirrored_class;
 	__u16 park_blocker, native_thread, exclusive_owner; /* fields of Java objects */
+	__u8 has_handles; /* between a thread or a monitor and its object */
 	__u8 has_narrow_references, heap_shift;
 	__u8 has_narrow_classes, class_shift;
 	__u8 class_in_mark; /* if not 0, the class is in an object's first word from this bit on */
 };
 
+struct cruby_layout {
+	__u64 main_thread;  /* the pointer to it */
+	__u64 threads;	    /* the head of their list */
+	__u64 gvl, running; /* the second is its pointer to the thread that has it */
+	__u32 own_pid;
+	__u16 gvl_bytes;
+	__u16 thread_link, context, thread_id, queue_link, awaited_mutex;
+	__u16 native_thread; /* if not 0, thread_id is a member of what this one points to */
+	__u16 stack, stack_size, top_frame, frame_bytes;
+	__u16 body, location, called_id;
+	__u16 data, mutex_owner;
+	__u16 fiber_thread;  /* if not 0, a mutex's owner is a fiber, which has its thread there */
+	__u16 wakes_for_gvl; /* a waiter is woken once it has the GVL, and not by the release */
+};
+
 struct vm_layout {
 	__u32 kind;
 	__u32 pid;
-	__u64 salt; /* of its words. The reader changes it when it forgets them */
+	__u64 salt;		    /* of its words. The reader changes it when it forgets them */
+	__u64 code_start, code_end; /* of what it generates */
 	union {
 		struct cpython_layout cpython;
 		struct hotspot_layout hotspot;
+		struct cruby_layout cruby;
 	};
 };
 
-/* CPython's positions are offsets into the bytecode, with this bit on the last of a segment. */
+/* An interpreter's positions are places in the bytecode, with this bit on the last of a segment. */
 #define ENDS_SEGMENT (1U << 31)
 
 enum hotspot_position {
@@ -66,6 +93,18 @@ enum hotspot_position {
 struct vm_frame {
 	__u64 addr; /* 0 if there is nothing to show */
 	__u32 check, position;
+	__u64 scope; /* where its name may be looked up. It is no part of its word */
+};
+
+/* Where the frames are in a list, one with this address stands for all generated code. */
+#define GENERATED_CODE (~0ULL)
+
+/* A thread that is asleep. */
+struct vm_sleep {
+	__u64 thread; /* the machine's own structure, if vm_notes_waits_in_thread() */
+	__u64 futex, sp;
+	__u32 id;
+	__u32 is_at_mutex; /* of the C library */
 };
 
 #define MAX_VM_FRAMES 160
@@ -91,14 +130,14 @@ struct vm_wait {
 	__u32 is_aside; /* no release ends this sleep: it is on the way to or from one */
 };
 
-/* Goes through the threads, the newest first. All zeros is the start. */
+/* Goes through the threads, the newest first, from all zeros; or through the frames of one. */
 struct vm_cursor {
 	__u64 outer, inner;
 };
 
 SAME_LAYOUT(struct vm_layout, 136);
-SAME_LAYOUT(struct user_vm_frames, 2584);
-SAME_LAYOUT(struct user_vm_class, 40);
+SAME_LAYOUT(struct user_vm_frames, 3864);
+SAME_LAYOUT(struct user_vm_class, 48);
 
 static inline __u64 vm_word(const struct vm_layout *vm, const struct vm_frame *frame)
 {

@@ -36,3 +36,16 @@ incident_mariadb_hot_row() {
 	why -p "$SERVER"
 	root_cause 'link.type == "row" and runs("^update orders") and kind("client") and .cause.peer.comm == "sysbench"'
 }
+
+# Inserts at the end of one index meet at the latch of its last page.
+incident_mariadb_latch() {
+	local load
+	has_several_causes
+	start_mysql --innodb-flush-log-at-trx-commit=0 --sync-binlog=0
+	load=(sysbench oltp_insert --mysql-socket="$SOCKET" --mysql-user=root --mysql-db=shop --table-size=1000)
+	"${load[@]}" prepare >/dev/null
+	background "${load[@]}" --threads=64 --time=300 run >/dev/null
+	await has_queries 4
+	why -p "$SERVER"
+	root_cause 'link.type == "futex"'
+}

@@ -37,8 +37,9 @@ struct cutter {
 	u64 since;
 	const struct fact *first, *end;
 	enum phase phase;
-	struct thread owner;	/* during it, as far as is known */
-	bool owner_is_presumed; /* from its wake-up, and not named by the lock */
+	struct thread owner;	     /* during it, as far as is known */
+	const struct stack *section; /* where that one has taken the lock; or NULL */
+	bool owner_is_presumed;	     /* from its wake-up, and not named by the lock */
 	bool follows_hand_over;
 	u32 releaser;  /* if it began with a release, and nothing has been seen of the lock since */
 	u64_vec woken; /* by releases, and not run yet */
@@ -99,7 +100,9 @@ static struct piece presumed(const struct cutter *c)
 	if (c->owner.id == self && c->wait->outcome == OUTCOME_ACQUIRED)
 		return unknown(false);
 	if (c->owner.id)
-		return (struct piece){ .blame = BLAME_HOLDER, .thread = c->owner };
+		return (struct piece){ .blame = BLAME_HOLDER,
+				       .thread = c->owner,
+				       .release = c->section };
 	return unknown(false);
 }
 
@@ -109,6 +112,7 @@ static void begin_stretch(struct cutter *c, const struct fact *first, enum phase
 	c->first = first;
 	c->phase = phase;
 	c->owner = (struct thread){};
+	c->section = NULL;
 	c->owner_is_presumed = false;
 	c->releaser = 0;
 }
@@ -277,6 +281,12 @@ static void on_blocked(struct cutter *c, const struct fact *fact)
 {
 	struct piece before = presumed(c);
 
+	/* No waiter has blocked: the reader has looked at the owner. */
+	if (!fact->waiter) {
+		if (c->phase == HELD && c->owner.id == fact->other.id)
+			c->section = fact->stack;
+		return;
+	}
 	forget_woken(c, fact->waiter);
 	if (fact->waiter == c->wait->waiter.id) {
 		c->blocked_again_at = c->has_blocked ? fact->stamp.time : 0;

@@ -11,9 +11,10 @@ struct piece {
 	enum blame blame;
 	/* The holder; for BLAME_SCHEDULER, the waiter that the lock was on its way to. */
 	struct thread thread;
-	const struct stack *release; /* where the holder let go; NULL if that was not seen */
-	bool is_lost;		     /* it is unknown because facts are missing */
-	bool is_shared;		     /* it is unknown because readers took turns */
+	const struct stack
+		*release; /* where the holder let go, or will; NULL if that was not seen */
+	bool is_lost;	  /* it is unknown because facts are missing */
+	bool is_shared;	  /* it is unknown because readers took turns */
 	/* The rest is from a look at the lock's queue: see queues.c, and statements.c. */
 	bool is_seen;
 	enum cause_kind cause; /* where no thread holds the lock */

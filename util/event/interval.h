@@ -17,7 +17,7 @@ struct thread {
 struct fact {
 	struct stamp stamp;
 	struct thread other;
-	const struct stack *stack; /* of a release */
+	const struct stack *stack; /* of a release; or where the owner has taken the lock */
 	u32 waiter;
 };
 

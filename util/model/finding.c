@@ -99,7 +99,8 @@ const char *name_without_schema(const char *table)
 
 bool link__is_gil(const struct link *link)
 {
-	return link->type == lock_kind__type(KIND_PTHREAD_GIL);
+	return link->type == lock_kind__type(KIND_PTHREAD_GIL) ||
+	       link->type == lock_kind__type(KIND_PTHREAD_GVL);
 }
 
 bool link__is_of_row(const struct link *link)

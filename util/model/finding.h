@@ -175,6 +175,7 @@ static inline bool cause__is_on_cpu(enum cause_kind kind)
 }
 
 struct link_key link__key(const struct link *link);
+/* Python's GIL, or Ruby's GVL. */
 bool link__is_gil(const struct link *link);
 
 static inline bool link__is(const struct link *link, enum lock_kind kind)

@@ -34,6 +34,7 @@ const struct lock_kind_info lock_kinds[NR_LOCK_KINDS] = {
 	[KIND_PTHREAD_RWLOCK_WRITE] = { "rwlock:W", SOURCE_PTHREAD, LOCK_SHARED, 0 },
 	[KIND_PTHREAD_ONCE] = { "once", SOURCE_PTHREAD, 0, 0 },
 	[KIND_PTHREAD_GIL] = { "gil", SOURCE_PTHREAD, 0, 0 },
+	[KIND_PTHREAD_GVL] = { "gvl", SOURCE_PTHREAD, 0, 0 },
 	[KIND_PTHREAD_MONITOR] = { "monitor", SOURCE_PTHREAD, 0, 0 },
 	[KIND_PTHREAD_POOL] = { "pool", SOURCE_PTHREAD, LOCK_SHARED, 0 },
 	[KIND_PTHREAD_LOOP] = { "loop", SOURCE_PTHREAD, 0, 0 },

@@ -59,6 +59,7 @@ enum lock_kind {
 	KIND_PTHREAD_RWLOCK_WRITE,
 	KIND_PTHREAD_ONCE,
 	KIND_PTHREAD_GIL,
+	KIND_PTHREAD_GVL,
 	KIND_PTHREAD_MONITOR,
 	KIND_PTHREAD_POOL, /* anything that lets in N at a time */
 	KIND_PTHREAD_LOOP, /* an event loop that stays away from its poll */

@@ -137,11 +137,13 @@ static const char *advice_for_deadlock(const struct finding *finding)
 		       "It will not end by itself. Do not take the lock again while it is held.";
 }
 
-/* Python code cannot choose to do without the GIL. */
+/* A program cannot choose to do without its interpreter's lock. */
 static const char *advice_for(const struct finding *finding)
 {
 	enum cause_kind kind = finding->cause.kind;
 	const char *own = advice_for_kind(finding__last_link(finding), kind);
+	bool is_ruby = link__is(finding__last_link(finding), KIND_PTHREAD_GVL);
+	const char *lock = is_ruby ? "GVL" : "GIL";
 
 	if (!own && kind == CAUSE_DEADLOCK)
 		own = advice_for_deadlock(finding);
@@ -154,10 +156,14 @@ static const char *advice_for(const struct finding *finding)
 	if (!link__is_gil(finding__last_link(finding)))
 		return cause_info[kind].advice;
 	if (kind == CAUSE_RUNNING)
-		return "Only one thread runs Python at a time. Move that work to another process, or into "
-		       "native code that lets go of the GIL.";
+		return internf(
+			"Only one thread runs %s at a time. Move that work to another process, or "
+			"into native code that lets go of the %s.",
+			is_ruby ? "Ruby" : "Python", lock);
 	if (is_blocking_call(kind))
-		return "That native call keeps the GIL while it blocks. It should let go of it first.";
+		return internf(
+			"That native call keeps the %s while it blocks. It should let go of it first.",
+			lock);
 	return cause_info[kind].advice;
 }
 

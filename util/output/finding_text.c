@@ -68,7 +68,7 @@ char *link__lock_name(const struct link *link)
 	if (link->lock && link->object)
 		return xformat("%s of %s", link->lock, link->object);
 	if (link__is_gil(link))
-		return xstrcopy("the GIL");
+		return xstrcopy(link__is(link, KIND_PTHREAD_GVL) ? "the GVL" : "the GIL");
 	if (link->lock)
 		return xstrcopy(link->lock);
 	if (link->addr)

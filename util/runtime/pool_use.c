@@ -91,8 +91,7 @@ static size_t read_want(struct pool_use *use, const struct runtime *runtime,
 	size_t i;
 
 	for (i = 0; i < nr && (!is_of_program(frames[i], runtime) || is_standard(frames[i])); i++) {
-		if (frames[i]->is_glue && runtime->semaphores &&
-		    starts_with(frames[i]->file ?: "", runtime->semaphores))
+		if (frames[i]->is_glue && runtime->is_semaphore && runtime->is_semaphore(frames[i]))
 			use->want = WANTS_SHARE;
 		for (enum want want = 0; want < NR_WANTS; want++) {
 			if (!frames__match(frames + i, 1, runtime->asks_for[want], 0))

@@ -22,6 +22,7 @@
 	X(go)          \
 	X(cpython)     \
 	X(hotspot)     \
+	X(cruby)       \
 	X(unread)      \
 	X(home_made)
 
@@ -45,6 +46,7 @@ const enum lock_kind primitive_kinds[NR_PRIMITIVES] = {
 	[PRIMITIVE_BARRIER] = KIND_PTHREAD_BARRIER,
 	[PRIMITIVE_JOIN] = KIND_PTHREAD_JOIN,
 	[PRIMITIVE_GIL] = KIND_PTHREAD_GIL,
+	[PRIMITIVE_GVL] = KIND_PTHREAD_GVL,
 	[PRIMITIVE_MONITOR] = KIND_PTHREAD_MONITOR,
 	[PRIMITIVE_SLEEP] = KIND_PTHREAD_CONDVAR,
 	[PRIMITIVE_SAFEPOINT] = KIND_PTHREAD_SAFEPOINT,
@@ -279,6 +281,8 @@ static const struct runtime *classify(const struct user_frame *const *frames, si
 
 	if (at == nr || !frames[at]->vm || !is_material_for_vm(native))
 		return runtime;
+	if (native == PRIMITIVE_COUNTED_CONDVAR)
+		native = PRIMITIVE_CONDVAR;
 	*primitive = frames[at]->vm->vm->classify(native, frames + at, nr - at);
 	return *primitive == PRIMITIVE_FUTEX ? runtime : frames[at]->vm;
 }

@@ -37,6 +37,7 @@ enum primitive {
 	PRIMITIVE_JOIN,
 	/* Those of virtual machines. */
 	PRIMITIVE_GIL,
+	PRIMITIVE_GVL,
 	PRIMITIVE_MONITOR,
 	PRIMITIVE_SLEEP,
 	PRIMITIVE_SAFEPOINT,
@@ -62,6 +63,12 @@ static inline bool primitive__may_be_pool(enum primitive primitive)
 {
 	return primitive == PRIMITIVE_CONDVAR || primitive == PRIMITIVE_SEMAPHORE ||
 	       primitive == PRIMITIVE_POOL;
+}
+
+/* The lock that lets one thread of an interpreter run at a time. */
+static inline bool primitive__is_turn(enum primitive primitive)
+{
+	return primitive == PRIMITIVE_GIL || primitive == PRIMITIVE_GVL;
 }
 
 /* A thread that is asleep on a futex now. */
@@ -104,9 +111,10 @@ struct runtime {
 	 * machine, the frame that is on top of every wait.
 	 */
 	const char *const *asks_for[NR_WANTS], *const *runs_tasks, *const *parks_in;
-	/* The frames under which a probe must walk on to a lender; a native module of semaphores.
-	 */
-	const char *const *may_ask_in, *semaphores;
+	/* The frames under which a probe must walk on to a lender. */
+	const char *const *may_ask_in;
+	/* Whether a frame of its glue is that of a semaphore's method. */
+	bool (*is_semaphore)(const struct user_frame *frame);
 	/* Whether a function that lies in the program's own file came with the language. */
 	bool (*is_library)(struct binary *binary, const char *function);
 	/* Or, for one that has a name: sets the frame's is_library and package. */

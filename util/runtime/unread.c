@@ -8,7 +8,6 @@ static const struct {
 	const char *name;
 	const char *const *files;
 } machines[] = {
-	{ "Ruby", NAMES("ruby", "libruby*") },
 	{ "Erlang", NAMES("beam") },
 	{ ".NET", NAMES("libcoreclr", "libmonosgen*") },
 	{ "OpenJ9", NAMES("libj9vm*") },

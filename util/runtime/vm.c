@@ -96,6 +96,7 @@ static void forget(struct vms *all, struct vm *vm)
 	map__clear(&vm->threads);
 	map__clear(&vm->own_ids);
 	map__clear(&vm->owners);
+	map__clear(&vm->names);
 	map__remove(&all->by_space, vm);
 }
 
@@ -146,10 +147,7 @@ const char *vm__note(const struct vm *vm)
 		return internf(
 			"%s is %s: its own locks are not seen, and it has only native frames",
 			vm->file, vm->problem);
-	if (vm->has_virtual_threads)
-		return "a Java program has virtual threads, whose waits are seen only while they "
-		       "block the threads that carry them";
-	return NULL;
+	return vm->blind_spot;
 }
 
 bool vm__can_be_read(struct vm *vm)

@@ -31,8 +31,6 @@
 /* Room for the words of a walk, before its glue is dropped. */
 #define MAX_WALK_WORDS (MAX_STACK_WORDS * STEPS_FOR_A_WORD)
 
-#define GIL_NAME "GIL"
-
 enum vm_state {
 	VM_STARTING,
 	VM_READY,
@@ -50,19 +48,21 @@ struct vm {
 	struct vm_layout layout;
 	const struct runtime *runtime;
 	enum vm_state state;
-	const char *problem; /* why it is unknown. It completes "FILE is ..." */
+	const char *problem;	/* why it is unknown. It completes "FILE is ..." */
+	const char *blind_spot; /* a note on what is not seen of one that is known; or NULL */
 	const char *file;
 	struct processes *processes;
 	struct map frames;  /* of struct user_frame, by word */
 	struct map threads; /* by their own ids */
 	struct map own_ids; /* by ours, if those differ */
 	struct map owners;  /* the runtime's own findings, until the threads are listed again */
+	struct map names;   /* more of those, until the words are forgotten */
 	u64 listed_at, listing_ns;
 	u64 paid_until; /* for the listings out of turn */
 	size_t nr_listed;
 	bool knows_layout; /* even if it is still starting */
 	bool has_searched; /* whether those findings are complete */
-	bool has_own_ids, has_virtual_threads;
+	bool has_own_ids;
 	bool is_installed, in_use; /* the first is for the owner's use */
 };
 
@@ -93,8 +93,14 @@ struct vm_ops {
 	const char *(*name_lock)(enum primitive primitive, const struct user_frame *const *frames,
 				 size_t nr);
 	enum primitive own_lock; /* a kind of lock that no other runtime has */
+	/* If that is an interpreter's: its name, and a number that changes when it changes hands.
+	 */
+	const char *turn_name;
+	u64 (*turn)(struct vm *vm);
 	/* Whatever a thread waits for, it sleeps on a word of its own. */
 	bool parks_elsewhere;
+	/* Code that lies in no file is of its compiler, and its frames are in the list. */
+	bool compiles_anywhere;
 
 	/* The rest is optional. This one is for a machine that names an owner by no id. */
 	u32 (*owner)(struct vm *vm, u64 owner);
@@ -105,6 +111,9 @@ struct vm_ops {
 	/* For a sleeper whose stack is at @sp: the class that it waits for; false if there is none.
 	 */
 	bool (*find_class_init)(struct vm *vm, u64 thread, u64 sp, struct class_init *found);
+	/* The frames of the owner of the lock that @thread waits for, from where it took that. */
+	size_t (*read_section)(struct vm *vm, u64 thread, u32 owner,
+			       struct vm_frame frames[MAX_VM_FRAMES]);
 	bool (*only_wakes)(const struct user_frame *const *frames, size_t nr);
 	bool (*name_thread)(struct vm *vm, u64 thread, char name[MAX_VM_NAME]);
 };
@@ -157,9 +166,7 @@ enum primitive vm__settle(const struct runtime *runtime, enum primitive primitiv
 /* The thread that a wait's owner stands for; or 0. */
 u32 vm__owner(struct vm *vm, u64 owner);
 /* By the class of its object, interned; or NULL. */
-const char *vm__name_monitor(struct vm *vm, u64 monitor);
-/* It grows whenever the GIL changes hands. */
-u64 vm__gil_turn(struct vm *vm);
+const char *vm__name_by_class(struct vm *vm, u64 lock);
 
 /* vm_stack.c. A thread, or a copy of it. */
 struct vm_stack {
@@ -180,6 +187,8 @@ size_t vm__unwind_sleeper(struct process *process, const struct user_namer *name
 			  struct vm_stack stack, u64 *words, size_t most);
 /* Whether the address is in code that the machine has generated. It takes NULL too. */
 bool vm__has_generated(const struct vm *vm, u64 addr);
+/* For an address in no file: if the machine compiles anywhere, has it count as generated. */
+void vm__claim_code(struct process *process, u64 addr);
 /* Names the frame, unless it has a name, and returns its word. */
 u64 vm__learn(struct vm *vm, const struct vm_frame *raw);
 /* Forgets all words if there are too many. The layout must then be installed again. */
@@ -192,6 +201,8 @@ size_t vm__frames_of(struct process *process, const struct user_namer *namer, co
 
 /* vm_memory.c: allocated; NULL unless all @size bytes, which must be at most @most, can be read. */
 void *vm__read_bytes(const struct vm *vm, u64 addr, u64 size, u64 most);
+/* The address of that symbol in the process; or 0. */
+u64 vm__symbol(const struct loaded_object *object, const char *name);
 /* False unless it ends within the buffer. */
 bool vm__read_c_string(const struct vm *vm, u64 addr, char *text, size_t size);
 /* As UTF-8, and cut to fit, from @length characters of @width bytes. */

@@ -21,6 +21,13 @@ void *vm__read_bytes(const struct vm *vm, u64 addr, u64 size, u64 most)
 	return NULL;
 }
 
+u64 vm__symbol(const struct loaded_object *object, const char *name)
+{
+	const struct binary_symbol *symbol = binary__symbol_named(object->file->binary, name);
+
+	return symbol ? object->bias + symbol->start : 0;
+}
+
 bool vm__read_c_string(const struct vm *vm, u64 addr, char *text, size_t size)
 {
 	if (memchr(text, 0, process__read(vm->layout.pid, addr, text, size)))

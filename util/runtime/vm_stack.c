@@ -6,6 +6,8 @@
 
 /* As many as the kernel has rules for. */
 #define MAX_KNOWN_FRAMES 65536
+/* The most that a compiler reserves for its code. */
+#define MAX_GENERATED_BYTES (256ULL << 20)
 
 static struct user_frame *known(const struct vm *vm, const struct vm_frame *raw)
 {
@@ -47,6 +49,7 @@ void vm__make_room(struct vm *vm)
 	if (map__size(&vm->frames) < MAX_KNOWN_FRAMES)
 		return;
 	map__clear(&vm->frames);
+	map__clear(&vm->names);
 	vm->layout.salt = route_key_step(vm->layout.salt, 1);
 	vm->is_installed = false;
 }
@@ -56,14 +59,36 @@ bool vm__has_generated(const struct vm *vm, u64 addr)
 	return vm && vm_has_generated(&vm->layout, addr);
 }
 
+/* That memory is one piece, so all between the files on both sides may be taken for it. */
+void vm__claim_code(struct process *process, u64 addr)
+{
+	struct vm *vm = process->vm;
+	u64 start = addr - MIN(addr, MAX_GENERATED_BYTES), end = addr + MAX_GENERATED_BYTES;
+
+	if (!vm || vm->state != VM_READY || !vm->runtime->vm->compiles_anywhere ||
+	    vm__has_generated(vm, addr) || process__object_at(process, addr - 1))
+		return;
+	vec__for_each(object, &process->objects) {
+		if (object->end <= addr)
+			start = MAX(start, object->end);
+		else
+			end = MIN(end, object->start);
+	}
+	vm->layout.code_start = start;
+	vm->layout.code_end = end;
+	vm->is_installed = false;
+}
+
 static u64 generated_word(struct vm *vm, const struct vm_stack *stack, bool is_top)
 {
 	const u64 ip = stack->regs.ip;
 	const int offset = vm_method_offset(&vm->layout, ip);
-	const struct vm_frame where = { ip, 0, WHERE_IS_CHECK };
-	struct vm_frame raw = { ip, 0, is_top ? AT_INTERRUPTION : AT_RETURN };
+	const struct vm_frame where = { ip, .position = WHERE_IS_CHECK };
+	struct vm_frame raw = { ip, .position = is_top ? AT_INTERRUPTION : AT_RETURN };
 	const struct user_frame *check = known(vm, &where);
 
+	if (vm_lists_frames(&vm->layout))
+		return vm__learn(vm, &(struct vm_frame){ .addr = GENERATED_CODE });
 	if (offset) {
 		vm_read_method(&vm->layout, stack->read(stack->regs.bp + offset, stack->context),
 			       &raw);
@@ -82,11 +107,13 @@ static u64 generated_word(struct vm *vm, const struct vm_stack *stack, bool is_t
 size_t vm__read_frames(struct vm *vm, u32 own_id, struct vm_frame frames[MAX_VM_FRAMES])
 {
 	u64 thread = vm_lists_frames(&vm->layout) ? vm__sleeper(vm, own_id) : 0;
-	u64 next = thread ? vm_top_frame(&vm->layout, thread) : 0;
+	struct vm_cursor at = {};
 	size_t nr = 0;
 
-	while (next && nr < MAX_VM_FRAMES)
-		next = vm_read_frame(&vm->layout, next, &frames[nr++]);
+	if (thread)
+		vm_list_frames(&vm->layout, thread, &at);
+	while (at.inner && nr < MAX_VM_FRAMES)
+		vm_read_frame(&vm->layout, &at, &frames[nr++]);
 	return nr;
 }
 
@@ -126,7 +153,8 @@ size_t vm__unwind(struct process *process, const struct user_namer *namer,
 		words[nr++] = word;
 		if (rule.flags & RULE_RUNS_SEGMENT)
 			nr += add_segment(vm, &stack, words + nr, most - nr);
-		if (rule.flags & RULE_LAST)
+		if ((rule.flags | user_frame__get(process, namer, words[nr - 1])->rule.flags) &
+		    RULE_LAST)
 			break;
 		arch__unwind_step(&stack.regs, rule, stack.read, stack.context);
 	}

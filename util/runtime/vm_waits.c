@@ -5,20 +5,23 @@
 
 struct vm_wait vm__read_wait(struct vm *vm, u32 own_id, u64 futex, u32 call_type, u64 sp)
 {
-	u64 thread = vm_notes_waits_in_thread(&vm->layout) ? vm__sleeper(vm, own_id) : 0;
+	const struct vm_sleep sleep = { vm_notes_waits_in_thread(&vm->layout) ?
+						vm__sleeper(vm, own_id) :
+						0,
+					futex, sp, own_id, futex_is_mutex(call_type, futex, sp) };
 	struct vm_wait wait = {};
 
-	vm_read_wait(&vm->layout, own_id, thread, futex, call_type, sp, &wait);
+	vm_read_wait(&vm->layout, &sleep, &wait);
 	return wait;
 }
 
-const char *vm__name_monitor(struct vm *vm, u64 monitor)
+const char *vm__name_by_class(struct vm *vm, u64 lock)
 {
 	const struct user_frame *class;
-	struct vm_frame raw;
+	struct vm_frame raw = {};
 	u64 word;
 
-	vm_read_class(&vm->layout, monitor, &raw);
+	vm_read_class(&vm->layout, lock, &raw);
 	word = vm__learn(vm, &raw);
 	class = map__find(&vm->frames, &word, sizeof(word));
 	return class->function;
@@ -27,12 +30,23 @@ const char *vm__name_monitor(struct vm *vm, u64 monitor)
 enum primitive vm__settle(const struct runtime *runtime, enum primitive primitive,
 			  enum parked_as as, u64 lock, u64 *addr)
 {
+	static const enum primitive told[] = {
+		[PARKED_FOR_MUTEX] = PRIMITIVE_MUTEX,
+		[PARKED_FOR_OBJECT] = PRIMITIVE_MUTEX,
+		[PARKED_FOR_SAFEPOINT] = PRIMITIVE_SAFEPOINT,
+		[PARKED_FOR_GIL] = PRIMITIVE_GIL,
+		[PARKED_FOR_GVL] = PRIMITIVE_GVL,
+		[PARKED_FOR_MONITOR] = PRIMITIVE_MONITOR,
+	};
 	bool is_of_vm = runtime && runtime->vm;
 
-	if (as == PARKED_FOR_GIL || as == PARKED_FOR_MONITOR) {
+	if (as < ARRAY_SIZE(told) && told[as]) {
 		*addr = lock;
-		return as == PARKED_FOR_GIL ? PRIMITIVE_GIL : PRIMITIVE_MONITOR;
+		return told[as];
 	}
+	/* The frames only suggest that one, where they name no other wait. */
+	if (as && primitive == PRIMITIVE_GVL)
+		primitive = PRIMITIVE_CONDVAR;
 	/* What stands in a thread's structure says nothing of other waits. */
 	if (as)
 		*addr = is_of_vm && primitive != PRIMITIVE_MONITOR && primitive != PRIMITIVE_GIL ?
@@ -47,9 +61,4 @@ enum primitive vm__settle(const struct runtime *runtime, enum primitive primitiv
 u32 vm__owner(struct vm *vm, u64 owner)
 {
 	return vm->runtime->vm->owner ? vm->runtime->vm->owner(vm, owner) : owner % MAX_PIDS;
-}
-
-u64 vm__gil_turn(struct vm *vm)
-{
-	return vm_u64(&vm->layout, vm->layout.cpython.gil + GIL_SWITCH_NUMBER);
 }

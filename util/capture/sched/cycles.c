@@ -52,7 +52,7 @@ struct named_stack threads__name_kernel_stack(struct lock_contention *con, const
 static enum cause_kind kind_of_activity(const struct cycle_record *record,
 					const struct named_stack *user)
 {
-	switch (record->activity) {
+	switch (doing__activity(record->activity, record->call, user->hints)) {
 	case ACTIVITY_DISK:
 		return CAUSE_DISK;
 	case ACTIVITY_FAULT:
@@ -125,7 +125,8 @@ static struct doing doing_in_sleep(const struct cycle_record *record,
 	bool polls_many = record->flags & CYCLE_POLLS_MANY;
 
 	/* A poll gets the activity of the file that ended it. */
-	evidence.activity = polls_many ? ACTIVITY_POLL : record->activity;
+	evidence.activity = doing__activity(polls_many ? ACTIVITY_POLL : record->activity,
+					    record->call, user->hints);
 	evidence.call = record->call;
 	evidence.polls_one_file = !polls_many;
 	evidence.slept_ns = record->woken - record->left;

@@ -6,6 +6,8 @@
 #include "capture/sched/calls.h"
 #include "runtime/go/go.h"
 
+#include <sys/syscall.h>
+
 #define LONGEST_NAP_NS (12 * NSEC_PER_MSEC)
 
 static bool is_understood(const struct evidence *e)
@@ -46,6 +48,14 @@ static bool spins(const struct evidence *e)
 		return e->hints & HINT_SPINS;
 	return e->has_ended && e->slept_ns <= LONGEST_NAP_NS &&
 	       (e->activity == ACTIVITY_TIMER || e->primitive == PRIMITIVE_SLEEP);
+}
+
+enum activity doing__activity(enum activity activity, int call, u32 hints)
+{
+	return call == SYS_ppoll && (hints & HINT_PARKS_IN_POLL) &&
+			       activity >= FIRST_IDLE_ACTIVITY ?
+		       ACTIVITY_FUTEX :
+		       activity;
 }
 
 struct doing doing__of(const struct evidence *evidence)

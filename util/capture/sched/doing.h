@@ -19,6 +19,8 @@ struct evidence {
 	bool has_ended;
 };
 
+/* Corrects what the kernel tells of a sleep in that call by its stack's hints. */
+enum activity doing__activity(enum activity activity, int call, u32 hints);
 struct doing doing__of(const struct evidence *evidence);
 /* Of one that is parked, by all the frames of its stack. */
 struct doing doing__of_goroutine(const struct user_frame *const *frames, size_t nr);

@@ -127,6 +127,13 @@ static void sample_running(struct looks *looks, const struct look *look)
 	}
 }
 
+/* In a process that is not followed, only these sleeps are looked at. */
+static bool may_be_for_lock(const struct looks *looks, const struct thread_report *report)
+{
+	return report->task.call == SYS_futex ||
+	       (report->task.call == SYS_ppoll && looks->wants_polls);
+}
+
 static bool wants_stack(const struct looks *looks, const struct thread_report *report)
 {
 	if (!is_traced(report) || !report->task.regs.ip)
@@ -137,9 +144,9 @@ static bool wants_stack(const struct looks *looks, const struct thread_report *r
 		return false;
 	if (report->cycle.flags & CYCLE_IS_OLDER)
 		return looks->wants_older &&
-		       (report->task.call == SYS_futex || (report->flags & REPORT_IS_FOLLOWED));
+		       (may_be_for_lock(looks, report) || (report->flags & REPORT_IS_FOLLOWED));
 	if (looks->wants_futexes)
-		return looks->wants_target || report->task.call == SYS_futex ||
+		return looks->wants_target || may_be_for_lock(looks, report) ||
 		       (report->flags & REPORT_IS_FOLLOWED);
 	return !report->cycle.user_stack &&
 	       (looks->wants_target || (report->flags & REPORT_IS_FOLLOWED));

@@ -34,6 +34,7 @@ struct looks {
 	struct pacer pacer;
 	/* Which stacks to copy: those of the followed threads, and these. */
 	bool wants_target, wants_futexes, wants_older, wants_running;
+	bool wants_polls; /* beside futexes */
 };
 
 /* After the object has been loaded. */

@@ -353,6 +353,7 @@ static void threads__poll(struct source *src)
 	u64 now = now_ns();
 
 	unwinder__poll(ts->unwinder);
+	ts->looks.wants_polls = ts->unwinder->has_met_polling_vm;
 	rest_or_attend(ts, now);
 	if (was_resting && !ts->is_resting)
 		schedule_look(ts, 0);

@@ -79,7 +79,8 @@ static void take_wake_up(struct threads_source *ts, struct met_wait *met,
 	met->released_at = cycle->woken;
 	stack = lock_contention__stack(&ts->con, cycle->waker_stack);
 	/* On its way out of the wait, a thread may sleep once more for its interpreter's lock. */
-	if (met->details.pool && stack.kind != PRIMITIVE_GIL && stack.kind != PRIMITIVE_INNER_MUTEX)
+	if (met->details.pool && !primitive__is_turn(stack.kind) &&
+	    stack.kind != PRIMITIVE_INNER_MUTEX)
 		threads__see_waker(ts, met->details.pool, cycle, &stack);
 	if (!met->details.finder->take_wake_up(&ts->inspector, &met->details, &met->lock.key,
 					       cycle->waker.tid, &stack) ||

@@ -83,6 +83,8 @@ void inspector__find_doing(struct inspector *in, struct thread_snapshot *thread)
 		evidence.stack = place->stack;
 		evidence.primitive = details->stack.named.kind;
 		evidence.hints = details->stack.named.hints;
+		evidence.activity =
+			doing__activity(evidence.activity, evidence.call, evidence.hints);
 		/* The kernel may have told that where the stack could not. */
 		if (thread->wait.key.type == lock_kind__type(KIND_PTHREAD_JOIN)) {
 			evidence.primitive = PRIMITIVE_JOIN;

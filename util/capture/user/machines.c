@@ -2,6 +2,7 @@
 #include "capture/user/machines.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "bpf_skel/vm/machines.h"
 #include "runtime/hints.h"
 #include "target/evlist.h"
 
@@ -24,7 +25,7 @@ static void install(struct unwinder *u, struct vm *vm, u64 space)
 	}
 	if (bpf_map_update_elem(u->fds[MAP_VMS], &space, &vm->layout, BPF_ANY))
 		profile__note_gap(&u->remarks,
-				  "too many Python or Java processes to follow them all; "
+				  "too many Python, Java or Ruby processes to follow them all; "
 				  "some have only native frames");
 	vm->is_installed = true;
 	u->state->nr_vms = map__size(&u->vms.by_space);
@@ -36,6 +37,7 @@ struct vm *machines__meet(struct unwinder *u, struct process *process)
 
 	if (!vm || vm->state == VM_STARTING)
 		return vm;
+	u->has_met_polling_vm |= vm_parks_in_poll(&vm->layout);
 	vm__make_room(vm);
 	if (!vm->is_installed && u->ring)
 		install(u, vm, first_space(process->space));
@@ -144,8 +146,8 @@ void machines__read_late(struct vm *vm, const struct user_sample *sample, struct
 		late->wait = vm__read_wait(vm, own_id, sample->futex_args[0],
 					   futex_call_type(command, sample->futex_args[2]),
 					   sample->regs.sp);
-	if (late->wait.as == PARKED_FOR_MONITOR)
-		late->class = vm__name_monitor(vm, late->wait.lock);
+	if (parked_has_class(late->wait.as))
+		late->class = vm__name_by_class(vm, late->wait.lock);
 	if (sleeps_on(sample))
 		return;
 	late->nr_frames = 0;
@@ -155,9 +157,32 @@ void machines__read_late(struct vm *vm, const struct user_sample *sample, struct
 		late->wait = (struct vm_wait){};
 }
 
+static const struct pace pace = { .period_to_cost = 20, .savings = NSEC_PER_SEC };
+
+const struct stack *machines__section(struct unwinder *u, u32 pid, u32 waiter, u32 owner)
+{
+	struct vm *vm = vms__of_pid(&u->vms, pid);
+	u64 start = now_ns(), spent, words[MAX_VM_FRAMES + 1];
+	struct vm_frame frames[MAX_VM_FRAMES];
+	struct named_stack named = {};
+	size_t nr;
+
+	if (!vm || !vm->runtime->vm->read_section || start < u->owners.next || !vm__can_be_read(vm))
+		return NULL;
+	spent = thread_cpu_ns();
+	nr = vm->runtime->vm->read_section(vm, vm__sleeper(vm, vm__own_id(vm, waiter)), owner,
+					   frames);
+	words[0] = *(const u64 *)map__key(vm);
+	for (size_t i = 0; i < nr; i++)
+		words[i + 1] = vm__learn(vm, &frames[i]);
+	if (nr)
+		named = unwinder__name_stack(u, &runtime_locking_code, words, nr + 1);
+	pacer__charge(&u->owners, &pace, start, thread_cpu_ns() - spent);
+	return named.stack;
+}
+
 u32 machines__owner(struct unwinder *u, u32 pid, u64 owner)
 {
-	static const struct pace pace = { .period_to_cost = 20, .savings = NSEC_PER_SEC };
 	struct vm *vm = vms__of_pid(&u->vms, pid);
 	u64 start, spent;
 	u32 id;

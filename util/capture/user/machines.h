@@ -28,6 +28,9 @@ struct late_reading {
 void machines__read_late(struct vm *vm, const struct user_sample *sample,
 			 struct late_reading *late);
 
+/* Where the thread with that own id has taken the lock that our thread @waiter waits for; or NULL.
+ */
+const struct stack *machines__section(struct unwinder *u, u32 pid, u32 waiter, u32 owner);
 /* The thread, by its own id, that a fact's vm_owner stands for; or 0. */
 u32 machines__owner(struct unwinder *u, u32 pid, u64 owner);
 

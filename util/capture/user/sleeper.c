@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "capture/user/sleeper.h"
 #include "base/units.h"
+#include "bpf_skel/vm/machines.h"
 #include "capture/user/machines.h"
 #include "locks/futex/identify.h"
 #include "runtime/parking.h"
@@ -87,7 +88,9 @@ static void unwind(struct unwinder *u, u32 tid, struct sleeper *sleeper, struct 
 	    map__size(&process->frames) == nr_known ||
 	    !may_have_new_code(process, ((struct stack_reader *)sleeper->context)->top))
 		return;
-	machines__meet(u, processes__update(&u->processes, process->space, tid));
+	processes__update(&u->processes, process->space, tid);
+	vm__claim_code(process, sleeper->regs.ip);
+	machines__meet(u, process);
 	sleeper->nr = vm__unwind_sleeper(process, &u->namer, tid, stack, into->ips, most);
 }
 
@@ -121,6 +124,12 @@ const char *sleeper__awaited_task(const struct named_stack *stack)
 	if ((stack->pool && stack->pool->want == WANTS_RESULT) || strstr(call, "future"))
 		return intern(CALL_ON_FUTURE);
 	return NULL;
+}
+
+static bool may_park_in_poll(const struct process *process, const struct task_record *record)
+{
+	return record->call == SYS_ppoll && process && process->vm &&
+	       vm_parks_in_poll(&process->vm->layout);
 }
 
 /* A record of BPF's tells that of a moment ago, which is as much as a test could. */
@@ -162,7 +171,7 @@ const char *unwinder__read_sleeper(struct unwinder *u, const struct task_record 
 	reader.later.size = reader.later.addr = reader.has_read_more = 0;
 	unwind(u, reader.tid, &sleeper, &key);
 	key.space = sleeper.process->space;
-	key.is_futex = record->call == SYS_futex;
+	key.is_futex = record->call == SYS_futex || may_park_in_poll(sleeper.process, record);
 	key_size = (char *)(key.ips + sleeper.nr) - (char *)&key;
 	if (map__size(&u->readings) >= MAX_READINGS)
 		map__clear(&u->readings);

@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "bpf_skel/vm/machines.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/user/machines.h"
 #include "locks/futex/parked.h"
@@ -193,6 +194,7 @@ static struct process *read_process(struct unwinder *u, const struct user_sample
 		process->read_time = 0;
 		processes__update(&u->processes, sample->space, sample->head.tid);
 	}
+	vm__claim_code(process, sample->regs.ip);
 	return process;
 }
 
@@ -393,8 +395,12 @@ static void add_hints(const struct called_stack *s, struct named_stack *named)
 	if (named->pool && primitive__may_be_pool(named->kind) &&
 	    pool_use__is_proof(named->pool, named->pool->want))
 		named->kind = PRIMITIVE_POOL;
-	else if (named->pool && primitive__may_be_pool(named->kind) && named->pool->is_service)
+	else if (named->pool && named->pool->is_service &&
+		 (primitive__may_be_pool(named->kind) || named->kind == PRIMITIVE_SLEEP))
 		named->hints |= HINT_IDLE;
+	if (s->process->vm && vm_parks_in_poll(&s->process->vm->layout) &&
+	    named->kind != PRIMITIVE_FUTEX)
+		named->hints |= HINT_PARKS_IN_POLL;
 }
 
 const struct locking_code runtime_locking_code = { find_runtime_caller, runtime__is_locking,

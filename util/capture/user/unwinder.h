@@ -88,7 +88,8 @@ struct unwinder {
 	/* See machines.h. */
 	struct vms vms;
 	bool has_met_target;
-	u32 command; /* while it may yet turn out to be a machine */
+	bool has_met_polling_vm; /* see vm_parks_in_poll() */
+	u32 command;		 /* while it may yet turn out to be a machine */
 	u64 command_until;
 	struct pacer owners;
 };

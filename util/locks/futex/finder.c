@@ -2,6 +2,7 @@
 /* The locks of programs that threads sleep on. */
 #include "capture/snapshot/inspector.h"
 #include "locks/futex/identify.h"
+#include "runtime/hints.h"
 
 #include <linux/futex.h>
 #include <string.h>
@@ -88,6 +89,22 @@ static bool is_in_wait(const struct inspector *in, const struct thread_snapshot 
 	       (thread->state == 'S' || (thread->state == 'R' && in->window));
 }
 
+/* Makes such a call look like a private futex's, with the same time limit. */
+static void read_poll_as_futex(struct inspector *in, struct thread_snapshot *thread)
+{
+	struct thread_details *details = inspector__details(in, thread);
+	struct task_record *record = &details->record;
+
+	if (record->call != SYS_ppoll || thread->state != 'S' ||
+	    (!in->window && !inspector__unwind(in, thread)) ||
+	    !(details->stack.named.hints & HINT_PARKS_IN_POLL))
+		return;
+	record->call = SYS_futex;
+	record->args[3] = record->args[2];
+	record->args[2] = 0;
+	record->args[1] = FUTEX_WAIT_PRIVATE;
+}
+
 static struct base_sleep base_sleep_of(struct inspector *in, const struct thread_snapshot *thread)
 {
 	const struct thread_details *details = inspector__details(in, thread);
@@ -139,14 +156,14 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 {
 	struct thread_details *details = inspector__details(in, thread);
 	const struct task_record *record = &details->record;
-	struct futex_sleep sleep = { &details->stack.named, .word = record->args[0],
-				     .call_type = futex_call_type(record->args[1] & FUTEX_COMMAND,
-								  record->args[2]) };
+	struct futex_sleep sleep = { &details->stack.named, .word = record->args[0] };
 	struct row_key *key = &thread->wait.key;
 	struct futex_lock lock;
 
+	read_poll_as_futex(in, thread);
 	if (!is_in_wait(in, thread, record) || !inspector__unwind(in, thread))
 		return;
+	sleep.call_type = futex_call_type(record->args[1] & FUTEX_COMMAND, record->args[2]);
 	if (!(sleep.call_type & CALL_LIKE_MUTEX))
 		sleep.parked = sleep.stack->parked;
 	if (!vm_waits__explain(in, thread, &sleep, &lock)) {

@@ -48,10 +48,10 @@ static u32 traits_in_vm(enum primitive primitive, enum parked_as as)
 {
 	u32 common = IS_PRIVATE | (as ? NAMES_OWNER : 0);
 
-	switch (primitive) {
-	case PRIMITIVE_GIL:
-	case PRIMITIVE_MONITOR:
+	if (as == PARKED_FOR_MUTEX || primitive__is_turn(primitive) ||
+	    primitive == PRIMITIVE_MONITOR)
 		return common | PASSES_TO_WOKEN | HIDES_RELEASES | CHANGES_UNSEEN;
+	switch (primitive) {
 	case PRIMITIVE_MUTEX:
 	case PRIMITIVE_INNER_MUTEX:
 		return common | PASSES_TO_WOKEN;
@@ -119,8 +119,8 @@ struct futex_lock futex__identify(const struct futex_sleep *sleep)
 const char *futex__name(const struct futex_sleep *sleep, const struct futex_lock *lock,
 			struct process *process)
 {
-	if (lock->primitive == PRIMITIVE_GIL)
-		return intern(GIL_NAME);
+	if (primitive__is_turn(lock->primitive))
+		return intern(lock->runtime->vm->turn_name);
 	return sleep->stack->lock_name ?:
 		       runtime__name_lock(lock->runtime, lock->primitive, process, lock->addr);
 }

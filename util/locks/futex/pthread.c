@@ -2,6 +2,7 @@
 /* The locks of threaded programs. */
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/units.h"
 #include "bpf_skel/pthread/pthread_data.h"
 #include "capture/bpf/skeleton.h"
 #include "capture/user/machines.h"
@@ -137,17 +138,26 @@ static const char *name_thread(struct lock_contention *con, u32 pid, u32 tid)
 	return vm__thread_name(vms__of_pid(&user->unwinder->vms, pid), tid);
 }
 
-static void name_holder(struct lock_contention *con, u64 lock __maybe_unused,
-			const struct fact_record *record, struct fact *fact)
+static void name_holder(struct lock_contention *con, u64 lock, const struct fact_record *record,
+			struct fact *fact)
 {
 	struct user_source *user = container_of(con, struct user_source, con);
 	struct fact_record named = *record;
+	const struct stack *section;
 
 	if (record->kind != FACT_BLOCKED || !record->vm_owner)
 		return;
 	named.other.tid = machines__owner(user->unwinder, record->waiter_pid, record->vm_owner);
-	if (named.other.tid)
-		fact->other = lock_contention__owner(con, &named);
+	if (!named.other.tid)
+		return;
+	fact->other = lock_contention__owner(con, &named);
+	section = machines__section(user->unwinder, record->waiter_pid, record->waiter,
+				    named.other.tid);
+	/* It was read just now, and says nothing of a hold that has ended since. */
+	if (section)
+		window__add_fact(
+			con->window, lock,
+			&(struct fact){ { now_ns(), FACT_BLOCKED }, fact->other, section, 0 });
 }
 
 static const char *name_lock(struct user_source *user, const struct contention_key *key,
@@ -155,7 +165,7 @@ static const char *name_lock(struct user_source *user, const struct contention_k
 {
 	struct process *process = processes__get(user->processes, key->space);
 
-	if (key->label == PARKED_FOR_MONITOR && key->detail &&
+	if (parked_has_class(key->label) && key->detail &&
 	    vms__attach(&user->unwinder->vms, process))
 		return user_frame__get(process, &user->unwinder->namer, key->detail)->function;
 	return futex__name(sleep, lock, process);

@@ -44,7 +44,8 @@ static u32 find_holder(struct inspector *in, struct vm *vm, struct thread_snapsh
 		owner->own_id =
 			in->window ? machines__owner(in->unwinder, thread->party.pid, wait->owner) :
 				     vm__owner(vm, wait->owner);
-	else if (!owner->own_id && ops->search_owner && wait->as != PARKED_FOR_GIL && !in->window)
+	else if (!owner->own_id && ops->search_owner && !is_parked_for_turn(wait->as) &&
+		 !in->window)
 		*owner = ops->search_owner(
 			vm, vm__sleeper(vm, inspector__details(in, thread)->record.own_id), lock);
 	thread->wait.inferred = owner->evidence;
@@ -61,8 +62,8 @@ static void join_sleeps(struct inspector *in, struct vm *vm, struct thread_snaps
 {
 	struct span *last = map__get(&in->spans, &thread->party.tid, sizeof(u32), sizeof(*last));
 	struct snapshot_wait *wait = &thread->wait;
-	bool is_gil = lock->primitive == PRIMITIVE_GIL;
-	struct span now = { lock->addr,	       is_gil ? vm__gil_turn(vm) : 0,
+	bool is_gil = primitive__is_turn(lock->primitive);
+	struct span now = { lock->addr,	       is_gil ? vm->runtime->vm->turn(vm) : 0,
 			    thread->switches,  in->snapshot.time,
 			    in->snapshot.time, wait->holder };
 	u64 nr_looks = 1 + (now.time - last->time) / BETWEEN_ITS_LOOKS_NS;
@@ -91,9 +92,8 @@ bool vm_waits__recall(struct inspector *in, struct thread_snapshot *thread,
 
 	if (!span || !before || !(before->wait.flags & WAIT_SPANS_SLEEPS) || !vm__can_be_read(vm))
 		return false;
-	if (before->wait.key.type == lock_kind__type(KIND_PTHREAD_GIL) ?
-		    vm__gil_turn(vm) != span->turn :
-		    !has_not_run(in, thread, span))
+	if (vm->runtime->vm->turn ? vm->runtime->vm->turn(vm) != span->turn :
+				    !has_not_run(in, thread, span))
 		return false;
 	thread->wait = before->wait;
 	thread->party.place = before->party.place;
@@ -110,7 +110,7 @@ static void find_pool(struct inspector *in, struct vm *vm, struct thread_snapsho
 
 	if (!pool_use__is_suspect(use, use->want) && lock->primitive != PRIMITIVE_POOL)
 		return;
-	if (use->sleeps_alone && (!ops->parks_elsewhere || !lock->addr))
+	if (use->sleeps_alone && ops->find_condition && (!ops->parks_elsewhere || !lock->addr))
 		lock->addr = ops->find_condition(vm, vm__sleeper(vm, record->own_id));
 	details->pool_wait =
 		(struct pool_wait){ use->want, lock->addr,
@@ -151,8 +151,8 @@ bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread,
 	wait = vm__read_wait(vm, record->own_id, sleep->word, sleep->call_type, record->regs.sp);
 	sleep->parked = (struct parked){ wait.lock, wait.lock, wait.as };
 	*lock = futex__identify(sleep);
-	if (wait.as == PARKED_FOR_MONITOR)
-		out->key.lock = vm__name_monitor(vm, lock->addr);
+	if (parked_has_class(wait.as))
+		out->key.lock = vm__name_by_class(vm, lock->addr);
 	out->flags = WAIT_IS_PRIVATE | (wait.is_aside ? WAIT_HIDES_RELEASE : 0);
 	if (sleep->stack->pool && primitive__may_be_pool(lock->primitive))
 		find_pool(in, vm, thread, lock);
@@ -162,7 +162,7 @@ bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread,
 		out->holder = find_holder(in, vm, thread, &wait, lock->addr);
 	if (!record->args[3])
 		return true;
-	if (wait.as != PARKED_FOR_GIL && wait.as != PARKED_FOR_MONITOR)
+	if (!parked_spans_sleeps(wait.as))
 		out->flags |= WAIT_HAS_TIMEOUT;
 	else if (!in->is_for_trace) /* whose own probes see the next sleep */
 		join_sleeps(in, vm, thread, lock);

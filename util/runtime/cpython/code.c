@@ -1,99 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * What CPython's code objects tell of a frame: its function, its line, and what it calls there.
- *
- * A lock is an object with no name. But the bytecode that takes it has the name that the programmer
- * wrote, so that is followed up to the frame's instruction, with names in place of values:
- *
- *   LOAD_FAST self   LOAD_ATTR lock   LOAD_ATTR acquire   LOAD_CONST 5   CALL 1
- *   self             self.lock        self.lock.acquire   (one argument)
- *
- * Any other instruction, and any place where two paths meet, forgets all that came before.
- */
+/* What CPython's code objects tell of a frame: its function and its line. */
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "runtime/cpython/cpython.h"
 
 #define MAX_TABLE_BYTES (1 << 20)
-#define MAX_PARTS 6
-#define MAX_VALUES 16
 
-/* In a string's state. */
-#define STRING_STATE 32
-#define STRING_WIDTH(state) ((state) >> 2 & 7)
-#define STRING_IS_COMPACT BIT(5)
-#define STRING_IS_ASCII BIT(6)
+#define MAX_BLOCKS 20
+#define BLOCK_BYTES 12
 
-enum role {
-	LOADS_GLOBAL = 'g',
-	LOADS_NAME = 'n',
-	LOADS_LOCAL = 'f',
-	LOADS_TWO_LOCALS = 'F',
-	STORES_AND_LOADS = 's',
-	LOADS_ATTRIBUTE = 'a',
-	LOADS_FLAGGED_ATTRIBUTE = 'A',
-	LOADS_CONSTANT = 'k',
-	CALLS = 'c',
-	CALLS_WITH_KEYWORDS = 'C',
-	MAY_CALL = 'p',
-	ENTERS = 'w',
-	EXTENDS_ARGUMENT = 'e',
-	JUMPS_AHEAD = 'j',
-	DOES_NOTHING = '-',
-	HIDES_OPCODE = '!',
-};
+/* In a string's state, from its width on. */
+#define STRING_WIDTH(state) ((state)&7)
+#define STRING_IS_COMPACT BIT(3)
+#define STRING_IS_ASCII BIT(4)
 
-/* A variable, or something else; and then attributes. */
-struct value {
-	enum {
-		OF_NO_VARIABLE,
-		OF_GLOBAL,
-		OF_LOCAL
-	} root;
-	u32 variable, attributes[MAX_PARTS], nr_attributes;
-	bool is_entered;
-};
-
-struct values {
-	struct value at[MAX_VALUES];
-	size_t nr;
-};
-
-static u64 member(struct cpython *py, u64 object, int offset)
+bool cpython__read_string(const struct cpython *py, u64 object, char text[MAX_VM_NAME])
 {
-	return vm_u64(&py->vm.layout, object + offset);
-}
+	u32 state = (u32)cpython__member(py, object, STRING_STATE) >>
+		    (py->offsets[STRING_WIDTH_BIT] % 32);
 
-static bool read_string(struct cpython *py, u64 object, char text[MAX_VM_NAME])
-{
-	u32 state = vm_u32(&py->vm.layout, object + STRING_STATE), start = py->offsets[ASCII_DATA];
-
-	/* Other strings keep their UTF-8 form first, and in 3.11 the length of a wide one. */
-	if (!(state & STRING_IS_ASCII))
-		start += (py->version->minor > 11 ? 2 : 3) * sizeof(u64);
 	return (state & STRING_IS_COMPACT) && STRING_WIDTH(state) &&
-	       vm__read_text(&py->vm, object + start, member(py, object, OBJECT_LENGTH),
-			     STRING_WIDTH(state), text);
-}
-
-static bool read_name(struct cpython *py, u64 tuple, u32 index, char text[MAX_VM_NAME])
-{
-	return index < member(py, tuple, OBJECT_LENGTH) &&
-	       read_string(py, member(py, tuple + index * sizeof(u64), py->offsets[TUPLE_ITEMS]),
-			   text);
+	       vm__read_text(
+		       &py->vm,
+		       object + py->offsets[state & STRING_IS_ASCII ? ASCII_DATA : OTHER_TEXT_DATA],
+		       cpython__length(py, object), STRING_WIDTH(state), text);
 }
 
 /* The caller frees its bytes. It is empty if they cannot be read. */
-static struct cursor read_table(struct cpython *py, u64 object, void **bytes)
+static struct cursor read_table(struct cpython *py, u64 code, enum cpython_member member,
+				void **bytes)
 {
-	u64 size = member(py, object, OBJECT_LENGTH);
+	u64 object = cpython__member(py, code, member), size = cpython__length(py, object);
 
 	*bytes = vm__read_bytes(&py->vm, object + py->offsets[BYTES_DATA], size, MAX_TABLE_BYTES);
 	return *bytes ? cursor__over(*bytes, size) : (struct cursor){};
 }
 
-/* Both tables have numbers in groups of six bits, with one more that says if another follows. */
+/* From 3.11 on, both tables have numbers in groups of six bits, with one more that says if another
+ * follows. */
 #define GROUP_BITS 6
 #define GROUP_MASK 63
 #define MORE_GROUPS 64
@@ -116,13 +61,10 @@ static s64 take_line_change(struct cursor *table)
 #define NO_COLUMNS 13
 #define NO_LOCATION 15
 
-/* That of the last instruction up to @unit that has one. */
-static s64 line_of(struct cpython *py, u64 code, u32 unit)
+/* From the first line to that of the last instruction up to @unit that has one. */
+static s64 lines_up_to(struct cursor table, u32 unit)
 {
-	s64 line = vm_u32(&py->vm.layout, code + py->offsets[CODE_FIRST_LINE]);
-	void *bytes;
-	struct cursor table = read_table(
-		py, member(py, code, py->offsets[CODE_FILE_NAME] + TO_LINE_TABLE), &bytes);
+	s64 line = 0;
 
 	for (u64 passed = 0; passed <= unit && cursor__left(&table);) {
 		u8 head = cursor__u8(&table), kind = head >> 3 & 15;
@@ -135,6 +77,37 @@ static s64 line_of(struct cpython *py, u64 code, u32 unit)
 		else if (kind >= ONE_LINE && kind != NO_LOCATION)
 			line += kind - ONE_LINE;
 	}
+	return line;
+}
+
+#define NO_OLD_LINE (-128)
+
+/* Before, an entry is a number of bytes and a change of line. In 3.10 the change comes before them.
+ */
+static s64 old_lines_up_to(struct cursor table, u32 unit, bool changes_first)
+{
+	s64 line = 0;
+
+	for (u64 passed = 0; cursor__left(&table);) {
+		u64 end = passed + cursor__u8(&table);
+		int8_t change = (int8_t)cursor__u8(&table);
+
+		if ((changes_first ? passed : end) > (u64)unit * CODE_UNIT)
+			break;
+		line += changes_first && change == NO_OLD_LINE ? 0 : change;
+		passed = end;
+	}
+	return line;
+}
+
+static s64 line_of(struct cpython *py, u64 code, u32 unit)
+{
+	s64 line = (u32)cpython__member(py, code, CODE_FIRST_LINE);
+	u32 minor = py->version->minor;
+	void *bytes;
+	struct cursor table = read_table(py, code, CODE_LINES, &bytes);
+
+	line += minor >= 11 ? lines_up_to(table, unit) : old_lines_up_to(table, unit, minor == 10);
 	free(bytes);
 	return line;
 }
@@ -151,20 +124,45 @@ static u32 take_number(struct cursor *table)
 	return number;
 }
 
+/* Where it is, and how many units it has. */
+static u64 bytecode_of(struct cpython *py, u64 code, u64 *nr)
+{
+	u64 bytes;
+
+	if (py->version->minor >= 11) {
+		*nr = cpython__length(py, code);
+		return code + py->offsets[CODE_BYTECODE];
+	}
+	bytes = cpython__member(py, code, CODE_BYTECODE);
+	*nr = cpython__length(py, bytes) / CODE_UNIT;
+	return bytes + py->offsets[BYTES_DATA];
+}
+
 /* A frame that has not begun stands before its code. */
 static u32 unit_of(struct cpython *py, const struct vm_frame *raw)
 {
 	u32 unit = (raw->position & ~ENDS_SEGMENT) / CODE_UNIT;
+	u64 nr;
 
-	return unit < member(py, raw->addr, OBJECT_LENGTH) ? unit : 0;
+	bytecode_of(py, raw->addr, &nr);
+	return unit < nr ? unit : 0;
 }
 
-u32 cpython__block_depth(struct cpython *py, const struct vm_frame *raw)
+u32 cpython__block_depth(struct cpython *py, u64 frame, const struct vm_frame *raw)
 {
-	u32 unit = unit_of(py, raw), depth = 0;
+	u32 unit, depth = 0;
+	struct cursor table;
 	void *bytes;
-	struct cursor table = read_table(py, member(py, raw->addr, CODE_EXCEPTION_TABLE), &bytes);
 
+	if (py->offsets[FRAME_NR_BLOCKS]) {
+		u64 last = (u32)cpython__member(py, frame, FRAME_NR_BLOCKS) - 1;
+
+		return last < MAX_BLOCKS ? cpython__member(py, frame + last * BLOCK_BYTES,
+							   FRAME_FIRST_BLOCK_DEPTH) :
+					   0;
+	}
+	unit = unit_of(py, raw);
+	table = read_table(py, raw->addr, CODE_EXCEPTIONS, &bytes);
 	while (!depth && cursor__left(&table)) {
 		u32 start = take_number(&table), length = take_number(&table), kept;
 
@@ -175,170 +173,6 @@ u32 cpython__block_depth(struct cpython *py, const struct vm_frame *raw)
 	}
 	free(bytes);
 	return depth;
-}
-
-static void push(struct values *values, struct value value)
-{
-	if (values->nr == MAX_VALUES)
-		values->nr = 0;
-	values->at[values->nr++] = value;
-}
-
-static struct value pop(struct values *values)
-{
-	return values->nr ? values->at[--values->nr] : (struct value){};
-}
-
-static struct value local(u32 index)
-{
-	return (struct value){ .root = OF_LOCAL, .variable = index };
-}
-
-static struct value attribute(struct value value, u32 index)
-{
-	if (value.nr_attributes == MAX_PARTS)
-		value = (struct value){};
-	value.attributes[value.nr_attributes++] = index;
-	return value;
-}
-
-/* Returns what the instruction calls or enters, if it does. */
-static struct value execute(struct values *values, enum role role, u32 argument)
-{
-	struct value called = {};
-	struct values rest;
-
-	switch (role) {
-	case LOADS_GLOBAL:
-	case LOADS_NAME:
-		push(values, (struct value){ .root = OF_GLOBAL,
-					     .variable = argument >> (role == LOADS_GLOBAL) });
-		break;
-	case LOADS_LOCAL:
-		push(values, local(argument));
-		break;
-	case LOADS_TWO_LOCALS:
-		push(values, local(argument >> 4));
-		push(values, local(argument & 15));
-		break;
-	case STORES_AND_LOADS:
-		pop(values);
-		push(values, local(argument & 15));
-		break;
-	case LOADS_ATTRIBUTE:
-	case LOADS_FLAGGED_ATTRIBUTE:
-		push(values, attribute(pop(values), argument >> (role == LOADS_FLAGGED_ATTRIBUTE)));
-		break;
-	case LOADS_CONSTANT:
-		push(values, (struct value){});
-		break;
-	case CALLS:
-	case CALLS_WITH_KEYWORDS:
-		values->nr -= MIN(values->nr, (u64)argument + (role == CALLS_WITH_KEYWORDS));
-		called = pop(values);
-		push(values, (struct value){});
-		break;
-	case MAY_CALL:
-		rest = *values;
-		return execute(&rest, CALLS, argument);
-	case ENTERS:
-		called = pop(values);
-		called.is_entered = true;
-		push(values, called);
-		break;
-	case DOES_NOTHING:
-		break;
-	default:
-		values->nr = 0;
-	}
-	return called;
-}
-
-/* @is_joined has room for the units up to @last, and gets those that a jump leads to. */
-static struct value run_to(const struct cpython_version *version, const u8 *units, u32 last,
-			   bool *is_joined)
-{
-	struct values values = {};
-	struct value called = {};
-	u32 argument = 0;
-
-	for (u64 at = 0, next; at <= last; at = next) {
-		u8 opcode = units[at * CODE_UNIT];
-		enum role role = (u8)version->roles[opcode];
-
-		if (role == HIDES_OPCODE)
-			return (struct value){};
-		next = at + 1 + (version->caches[opcode] - '0');
-		argument = argument << 8 | units[at * CODE_UNIT + 1];
-		if (is_joined[at])
-			values.nr = 0;
-		if (role == EXTENDS_ARGUMENT)
-			continue;
-		if (role == JUMPS_AHEAD && next + argument <= last)
-			is_joined[next + argument] = true;
-		called = execute(&values, role, argument);
-		argument = 0;
-	}
-	return called;
-}
-
-/* The variable and its first @nr attributes. In a method, "self" gives way to the class. */
-static const char *spell(struct cpython *py, u64 code, const struct value *value, u32 nr,
-			 const char *function)
-{
-	u64 names = member(py, code, CODE_NAMES);
-	const char *end = strrchr(function, '.'), *class = end;
-	char part[MAX_VM_NAME], *text;
-	const char *name;
-
-	if (value->root == OF_NO_VARIABLE ||
-	    !read_name(py,
-		       value->root == OF_LOCAL ? member(py, code, py->offsets[CODE_LOCAL_NAMES]) :
-						 names,
-		       value->variable, part))
-		return NULL;
-	while (class && class > function && class[-1] != '.')
-		class --;
-	/* An object that passes the call on is not the lock. */
-	if (!nr && !strcmp(part, "self"))
-		return NULL;
-	if (class && *class != '<' && !strcmp(part, "self"))
-		text = xformat("%.*s", (int)(end - class), class);
-	else
-		text = xstrcopy(part);
-	for (u32 i = 0; text && i < nr; i++) {
-		char *longer = read_name(py, names, value->attributes[i], part) ?
-				       xformat("%s.%s", text, part) :
-				       NULL;
-
-		free(text);
-		text = longer;
-	}
-	name = intern(text);
-	free(text);
-	return name;
-}
-
-static void describe_call(struct cpython *py, u64 code, u32 unit, struct user_frame *out)
-{
-	u8 *units = vm__read_bytes(&py->vm, code + py->offsets[CODE_BYTECODE],
-				   (unit + 1ULL) * CODE_UNIT, MAX_TABLE_BYTES);
-	bool *is_joined = units ? xzalloc(unit + 1, sizeof(bool)) : NULL;
-	struct value called =
-		units ? run_to(py->version, units, unit, is_joined) : (struct value){};
-	u32 nr = called.nr_attributes;
-	char method[MAX_VM_NAME];
-
-	free(is_joined);
-	free(units);
-	if (called.is_entered) {
-		out->lock = spell(py, code, &called, nr, out->function);
-	} else if (nr &&
-		   read_name(py, member(py, code, CODE_NAMES), called.attributes[nr - 1], method)) {
-		out->method = intern(method);
-		if (function_is_listed(method, NAMES("acquire", "__enter__", "get", "put")))
-			out->lock = spell(py, code, &called, nr - 1, out->function);
-	}
 }
 
 /* Without its directory, unless that is all that tells which it is. */
@@ -364,22 +198,38 @@ static const char *package_of(const char *path)
 	return intern_n(folder, strcspn(folder, "/"));
 }
 
+static bool describe_type(struct cpython *py, const struct vm_frame *raw, struct user_frame *out)
+{
+	u64 text = vm_u64(&py->vm.layout, raw->addr + py->vm.layout.cpython.type_name);
+	char name[MAX_VM_NAME];
+
+	if ((u32)text != raw->check || !vm__read_c_string(&py->vm, text, name, sizeof(name)))
+		return false;
+	out->function = internf("%s object", name);
+	return true;
+}
+
 bool cpython__describe(struct vm *vm, const struct vm_frame *raw, struct user_frame *out)
 {
 	struct cpython *py = cpython_of(vm);
-	u64 code = raw->addr, strings = code + py->offsets[CODE_FILE_NAME];
 	char path[MAX_VM_NAME], function[MAX_VM_NAME];
-	u32 unit = unit_of(py, raw);
+	u64 code = raw->addr, nr;
+	u32 unit;
 	s64 line;
 
-	if (member(py, code, OBJECT_TYPE) != py->code_type ||
-	    !read_string(py, member(py, strings, 0), path) ||
-	    !read_string(py, member(py, strings, TO_QUALIFIED_NAME), function))
+	if (raw->position == OF_TYPE)
+		return describe_type(py, raw, out);
+	if (cpython__member(py, code, OBJECT_TYPE) != py->code_type ||
+	    !cpython__read_string(py, cpython__member(py, code, CODE_FILE_NAME), path) ||
+	    !cpython__read_string(py, cpython__member(py, code, CODE_NAME), function))
 		return false;
+	if (raw->scope)
+		cpython__qualify(py, raw, function);
 	out->function = intern(function);
 	out->file = short_name(path);
+	unit = unit_of(py, raw);
 	line = line_of(py, code, unit);
-	describe_call(py, code, unit, out);
+	cpython__describe_call(py, code, bytecode_of(py, code, &nr), unit, out);
 	/* Only now, since the object may have been freed at any point. */
 	if (cpython_code_check(&vm->layout, code) != raw->check)
 		return false;

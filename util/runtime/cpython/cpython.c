@@ -9,16 +9,8 @@
 
 #include <string.h>
 
+#define GIL_NAME "GIL"
 #define EVALUATOR "_PyEval_EvalFrameDefault"
-
-/* In Py_Version, a candidate is the first whose layout is final. */
-#define RELEASE_CANDIDATE 0xc
-/* In _Py_DebugOffsets. */
-#define DEBUG_COOKIE "xdebugpy"
-#define DEBUG_FREE_THREADED 16
-/* Up to 3.12. */
-#define THREAD_C_FRAME 56
-#define FRAME_IS_ENTRY 68
 
 struct functions {
 	const char *file;
@@ -41,6 +33,13 @@ static const struct functions idle_waits[] = {
 	{ "threading.py", NAMES("Condition.wait", "Thread.join", "Thread.start",
 				"Thread._wait_for_tstate_lock", "_shutdown") },
 	{ "thread.py", NAMES("_worker") },
+	{},
+};
+
+/* Those of multiprocessing. */
+static const struct functions semaphore_users[] = {
+	{ "synchronize.py", NAMES("SemLock", "Condition", "Event") },
+	{ "queues.py", NAMES("Queue.get", "Queue.put", "JoinableQueue.put", "Queue._feed") },
 	{},
 };
 
@@ -69,98 +68,6 @@ static bool lies_in(const struct loaded_object *object)
 	       binary__symbol_named(object->file->binary, "Py_GetVersion");
 }
 
-static u64 address_of(struct binary *binary, const char *name)
-{
-	const struct binary_symbol *symbol = binary__symbol_named(binary, name);
-
-	return symbol ? symbol->start : 0;
-}
-
-static u64 number_in(struct binary *binary, u64 addr)
-{
-	const u8 *bytes = binary__bytes(binary, addr, sizeof(u64));
-	u64 number = 0;
-
-	if (bytes)
-		memcpy(&number, bytes, sizeof(number));
-	return number;
-}
-
-/* Returns the problem, if there is one. All of this is in the file. */
-static const char *read_offsets(struct cpython *py, struct binary *binary, u64 runtime)
-{
-	u64 at = address_of(binary, "Py_Version"), version = at ? number_in(binary, at) : 0;
-	u64 cookie = number_in(binary, runtime);
-	u32 minor = version >> 16 & 0xff;
-
-	if (!version || !runtime)
-		return "a Python older than 3.11";
-	py->version = version >> 24 == 3 ? cpython_version__find(minor) : NULL;
-	if (!py->version || (version >> 4 & 0xf) < RELEASE_CANDIDATE ||
-	    (py->version->has_debug_offsets && memcmp(&cookie, DEBUG_COOKIE, sizeof(cookie)) != 0))
-		return internf("a build of Python %llu.%u whose layout is not known", version >> 24,
-			       minor);
-	if (py->version->has_debug_offsets && number_in(binary, runtime + DEBUG_FREE_THREADED))
-		return "a free-threaded Python, whose layout is not known";
-	for (size_t i = 0; i < NR_CPYTHON_MEMBERS; i++) {
-		u16 offset = py->version->offsets[i];
-
-		py->offsets[i] = py->version->has_debug_offsets ?
-					 number_in(binary, runtime + offset) :
-					 offset;
-	}
-	return NULL;
-}
-
-/* That of the main interpreter, whose address follows the head of the list; or 0. */
-static u64 find_gil(const struct cpython *py, u64 runtime)
-{
-	const struct vm_layout *vm = &py->vm.layout;
-	u64 main = vm_u64(vm, runtime + py->offsets[RUNTIME_INTERPRETERS] + sizeof(u64));
-
-	if (py->version->minor == 11)
-		return runtime + py->offsets[GIL];
-	if (py->version->minor == 12)
-		return vm_u64(vm, main + py->offsets[GIL]);
-	return main ? main + py->offsets[GIL] : 0;
-}
-
-static enum vm_state open_vm(struct vm *vm, const struct loaded_object *object)
-{
-	struct binary *binary = object->file->binary;
-	u64 runtime = address_of(binary, "_PyRuntime");
-	struct cpython *py = cpython_of(vm);
-	const u16 *at = py->offsets;
-
-	vm->problem = read_offsets(py, binary, runtime);
-	if (vm->problem)
-		return VM_UNKNOWN;
-	vm->knows_layout = true;
-	runtime += object->bias;
-	py->code_type = address_of(binary, "PyCode_Type") + object->bias;
-	vm->layout.kind = VM_CPYTHON;
-	vm->layout.cpython = (struct cpython_layout){
-		.interpreters = runtime + at[RUNTIME_INTERPRETERS],
-		.gil = find_gil(py, runtime),
-		.next_interpreter = at[INTERPRETER_NEXT],
-		.first_thread = at[INTERPRETER_THREADS],
-		.next_thread = at[THREAD_NEXT],
-		.thread_id = at[THREAD_ID],
-		.top_frame = at[THREAD_FRAME],
-		.c_frame = py->version->minor <= 12 ? THREAD_C_FRAME : 0,
-		.code = at[FRAME_CODE],
-		.previous = at[FRAME_PREVIOUS],
-		.instruction = at[FRAME_INSTRUCTION],
-		.owner = at[FRAME_OWNER],
-		.is_entry = py->version->minor == 11 ? FRAME_IS_ENTRY : 0,
-		.file_name = at[CODE_FILE_NAME],
-		.bytecode = at[CODE_BYTECODE],
-		.code_version = py->version->minor >= 12 ? at[CODE_LOCAL_NAMES] + TO_VERSION : 0,
-		.has_parking_lot = py->version->minor >= 13,
-	};
-	return vm->layout.cpython.gil ? VM_READY : VM_STARTING;
-}
-
 /* The compiler moves its rare paths to a part of their own, which a stripped file does not name. */
 static bool is_evaluator(struct binary *binary, const struct user_frame *frame)
 {
@@ -185,6 +92,15 @@ static bool is_glue(struct mapped_file *file, struct user_frame *frame)
 	return true;
 }
 
+/* Where its module is linked in and stripped, only the frame of Python that follows tells. */
+static bool is_semaphore(const struct user_frame *frame)
+{
+	return starts_with(frame->file ?: "", "_multiprocessing.") ||
+	       (frame->function &&
+		function_is_listed(frame->function,
+				   NAMES("multiprocessing_SemLock_*", "semlock_*")));
+}
+
 /* A condition of a library's own takes a lock that is taken already, to sleep until it is let go.
  */
 static bool is_signal(const struct user_frame *const *frames, size_t nr)
@@ -203,6 +119,8 @@ static enum primitive classify_lock(const struct user_frame *const *frames, size
 	const struct user_frame *frame = frames[0];
 	const char *method = frame->method ?: "";
 
+	if (is_among(frame, semaphore_users))
+		return PRIMITIVE_SEMAPHORE;
 	/* A condition's wait ends by taking its lock again. */
 	if (!strcmp(method, "_acquire_restore"))
 		return PRIMITIVE_MUTEX;
@@ -234,8 +152,12 @@ static enum primitive classify(enum primitive native, const struct user_frame *c
 			break;
 		if (starts_with(frames[i]->file, "_queue."))
 			return PRIMITIVE_CONDVAR;
-		if (starts_with(frames[i]->file, "_multiprocessing."))
+		if (is_semaphore(frames[i]))
 			return PRIMITIVE_SEMAPHORE;
+		/* It waits to have stopped all others for a collection. */
+		if (frames[i]->function && frames[i]->is_glue &&
+		    function_is_listed(frames[i]->function, NAMES("stop_the_world")))
+			return PRIMITIVE_SAFEPOINT;
 		if (!frames[i]->is_glue)
 			return classify_lock(frames + i, nr - i);
 		has_evaluator |= frames[i]->rule.flags & RULE_RUNS_SEGMENT;
@@ -262,11 +184,18 @@ static const char *name_lock(enum primitive primitive, const struct user_frame *
 	return name;
 }
 
+static u64 turn(struct vm *vm)
+{
+	return vm_u64(&vm->layout, vm->layout.cpython.gil + GIL_SWITCH_NUMBER);
+}
+
 static const struct vm_ops vm_ops = {
 	.size = sizeof(struct cpython),
 	.own_lock = PRIMITIVE_GIL,
+	.turn_name = GIL_NAME,
+	.turn = turn,
 	.lies_in = lies_in,
-	.open = open_vm,
+	.open = cpython__open,
 	.is_glue = is_glue,
 	.describe = cpython__describe,
 	.classify = classify,
@@ -296,5 +225,5 @@ const struct runtime cpython_runtime = {
 	},
 	.runs_tasks = NAMES("_WorkItem.run (thread.py)", "_worker (thread.py)", "worker (pool.py)"),
 	.may_ask_in = NAMES("Condition.wait (threading.py)", "SemLock.__enter__ (*)"),
-	.semaphores = "_multiprocessing.",
+	.is_semaphore = is_semaphore,
 };

@@ -7,6 +7,8 @@
  * the bottom of that stack, to a depth that the table of exceptions gives. So all frames of all
  * threads are searched, once for a look. A lock that was taken by acquire() has no known holder.
  *
+ * In a free-threaded build, a thread lists the critical sections that it is in.
+ *
  * A module's lock is held by the thread that is loading it. Both that thread and the waiter have
  * the module's name as an argument of a function of importlib.
  */
@@ -16,10 +18,12 @@
 
 #include <string.h>
 
-#define TYPE_NAME 24
-#define METHOD_SELF 24
-#define LOCK_BODY 16
-#define RLOCK_OWNER 24
+/* After an object's head. */
+#define METHOD_SELF 8
+#define RLOCK_OWNER 8
+/* A critical section has the one before with these bits, and then its one or two mutexes. */
+#define SECTION_IS_LET_GO 1ULL
+#define SECTION_HAS_TWO 2ULL
 
 #define MAX_VALUES 64
 #define MAX_FRAMES 1024
@@ -35,24 +39,23 @@ struct values {
 
 static struct values read_values(struct cpython *py, u64 frame, u64 code, u32 depth)
 {
-	const struct vm_layout *vm = &py->vm.layout;
-	u64 nr_locals =
-		vm_u64(vm, vm_u64(vm, code + py->offsets[CODE_LOCAL_NAMES]) + OBJECT_LENGTH);
+	u64 nr_locals = cpython__length(py, cpython__member(py, code, CODE_LOCAL_NAMES));
+	u64 first = py->offsets[FRAME_VALUES] ?
+			    cpython__member(py, frame, FRAME_VALUES) :
+			    frame + py->offsets[FRAME_LOCALS] + nr_locals * sizeof(u64);
 	struct values values = { .nr = MIN(depth, MAX_VALUES) };
 
-	vm_read(vm, frame + py->offsets[FRAME_LOCALS] + nr_locals * sizeof(u64), values.at,
-		values.nr * sizeof(u64));
+	vm_read(&py->vm.layout, first, values.at, values.nr * sizeof(u64));
 	return values;
 }
 
 static bool has_type(struct vm *vm, u64 object, const char *wanted)
 {
+	u64 type = cpython__member(cpython_of(vm), object, OBJECT_TYPE);
 	char name[sizeof("_thread.RLock")];
 
-	return vm__read_c_string(
-		       vm,
-		       vm_u64(&vm->layout, vm_u64(&vm->layout, object + OBJECT_TYPE) + TYPE_NAME),
-		       name, sizeof(name)) &&
+	return vm__read_c_string(vm, vm_u64(&vm->layout, type + vm->layout.cpython.type_name), name,
+				 sizeof(name)) &&
 	       !strcmp(name, wanted);
 }
 
@@ -62,17 +65,17 @@ static u64 object_in(struct vm *vm, u64 value, const char *type)
 	value &= ~REFERENCE_TAGS;
 	if (has_type(vm, value, type))
 		return value;
-	value = vm_u64(&vm->layout, value + METHOD_SELF);
+	value = cpython__member(cpython_of(vm), value + METHOD_SELF, OBJECT_BODY);
 	return has_type(vm, value, type) ? value : 0;
 }
 
 /* What its waiters wait for: a semaphore that it points to, or a PyMutex's byte in that place. */
 static u64 body_of(struct vm *vm, u64 lock)
 {
-	u64 word = vm_u64(&vm->layout, lock + LOCK_BODY);
+	u64 body = lock + cpython_of(vm)->offsets[OBJECT_BODY], word = vm_u64(&vm->layout, body);
 
 	/* A mutex that is taken has its lowest bit set. */
-	return word & 1 ? lock + LOCK_BODY : word;
+	return word & 1 ? body : word;
 }
 
 static u32 thread_with_pointer(struct vm *vm, u64 pointer)
@@ -96,14 +99,13 @@ static u32 owner_of_rlock(struct vm *vm, u64 waiter, u64 body)
 	struct vm_frame raw;
 
 	cpython_read_frame(&vm->layout, frame, &raw);
-	values = read_values(
-		py, frame, raw.addr,
-		vm_u32(&vm->layout, raw.addr + py->offsets[CODE_FIRST_LINE] + TO_STACK_SIZE));
+	values = read_values(py, frame, raw.addr, cpython__member(py, raw.addr, CODE_STACK_SIZE));
 	for (u32 i = 0; i < values.nr; i++) {
 		u64 lock = object_in(vm, values.at[i], "_thread.RLock");
 
 		if (lock && body_of(vm, lock) == body)
-			return thread_with_pointer(vm, vm_u64(&vm->layout, lock + RLOCK_OWNER));
+			return thread_with_pointer(
+				vm, cpython__member(py, lock + RLOCK_OWNER, OBJECT_BODY));
 	}
 	return 0;
 }
@@ -111,7 +113,7 @@ static u32 owner_of_rlock(struct vm *vm, u64 waiter, u64 body)
 /* Two are in such a block if one has let go inside it, as a condition's wait does. */
 static void add_blocks(struct vm *vm, u64 frame, const struct vm_frame *raw, u32 id)
 {
-	u32 depth = cpython__block_depth(cpython_of(vm), raw);
+	u32 depth = cpython__block_depth(cpython_of(vm), frame, raw);
 	struct values values;
 
 	if (!depth)
@@ -129,6 +131,20 @@ static void add_blocks(struct vm *vm, u64 frame, const struct vm_frame *raw, u32
 	}
 }
 
+static void add_sections(struct vm *vm, u64 thread, u32 id)
+{
+	u64 link = cpython__member(cpython_of(vm), thread, THREAD_SECTION);
+
+	for (size_t i = 0; link && !(link & SECTION_IS_LET_GO) && i < MAX_VALUES; i++) {
+		u64 section[3];
+
+		vm_read(&vm->layout, link & ~SECTION_HAS_TWO, section, sizeof(section));
+		for (size_t k = 1; k <= (link & SECTION_HAS_TWO ? 2 : 1); k++)
+			*(u32 *)map__get(&vm->owners, &section[k], sizeof(u64), sizeof(id)) = id;
+		link = section[0];
+	}
+}
+
 static void search_blocks(struct vm *vm)
 {
 	const struct vm_thread *thread;
@@ -138,6 +154,8 @@ static void search_blocks(struct vm *vm)
 	map__for_each(thread, &vm->threads) {
 		u64 frame = thread->addr ? cpython_top_frame(&vm->layout, thread->addr) : 0;
 
+		if (frame && cpython_of(vm)->version->is_free_threaded)
+			add_sections(vm, thread->addr, *(const u32 *)map__key(thread));
 		for (size_t i = 0; frame && i < MAX_FRAMES && passed++ < MAX_FRAMES_IN_ALL; i++) {
 			struct vm_frame raw;
 			u64 previous = cpython_read_frame(&vm->layout, frame, &raw);
@@ -171,10 +189,7 @@ static const char *module_in(struct vm *vm, u64 frame, const struct vm_frame *ra
 	    !function_is_listed(code->function, functions))
 		return NULL;
 	name = vm_u64(&vm->layout, frame + py->offsets[FRAME_LOCALS]) & ~REFERENCE_TAGS;
-	return vm__read_text(vm, name + py->offsets[ASCII_DATA],
-			     vm_u64(&vm->layout, name + OBJECT_LENGTH), 1, text) ?
-		       intern(text) :
-		       NULL;
+	return cpython__read_string(py, name, text) ? intern(text) : NULL;
 }
 
 /* The first such name in its innermost @most frames; with @wanted, only that one. */

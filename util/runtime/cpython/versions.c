@@ -1,18 +1,75 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * What differs between the releases of CPython.
- *
- * From 3.13 on, _PyRuntime begins with the offsets that a debugger needs. But where in that table
- * each of them lies still depends on the release. To add one, take those places from its
- * _Py_DebugOffsets, and the two tables from scripts/cpython-opcodes.
- */
+/* What differs between the releases of CPython. Each entry is printed by scripts/cpython-layout. */
 #include "runtime/cpython/cpython.h"
+
+#define DEBUG(place) (IN_DEBUG_OFFSETS | (place))
 
 /* clang-format off */
 static const struct cpython_version versions[] = {
 	{
+		8, false,
+		{ [RUNTIME_INTERPRETERS] = 32, [RUNTIME_MAIN_THREAD] = 72, [RUNTIME_GIL] = 1152, [GIL_INTERVAL] = 0,
+		  [INTERPRETER_NEXT] = 0, [INTERPRETER_THREADS] = 8, [THREAD_NEXT] = 8, [THREAD_FRAME] = 24,
+		  [THREAD_POINTER] = 176, [FRAME_PREVIOUS] = 24, [FRAME_CODE] = 32, [FRAME_INSTRUCTION] = 104,
+		  [FRAME_LOCALS] = 360, [FRAME_GLOBALS] = 48, [FRAME_VALUES] = 64, [FRAME_NR_BLOCKS] = 112,
+		  [FRAME_FIRST_BLOCK_DEPTH] = 128, [CODE_FILE_NAME] = 104, [CODE_NAME] = 112, [CODE_LINES] = 120,
+		  [CODE_FIRST_LINE] = 40, [CODE_STACK_SIZE] = 32, [CODE_NAMES] = 64, [CODE_LOCAL_NAMES] = 72,
+		  [CODE_CELL_NAMES] = 88, [CODE_FREE_NAMES] = 80, [CODE_CONSTANTS] = 56, [CODE_BYTECODE] = 48,
+		  [CODE_BYTES] = 176, [FUNCTION_CODE] = 16, [FUNCTION_GLOBALS] = 24, [FUNCTION_NAME] = 104,
+		  [FUNCTION_ATTRIBUTES] = 72, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
+		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
+		".........-......................................................"
+		"....................................kn....a...jJJ.JJn.......f..."
+		"...c....d....C.we...............ac.............................."
+		"................................................................",
+		NULL,
+	},
+	{
+		9, false,
+		{ [RUNTIME_INTERPRETERS] = 32, [RUNTIME_MAIN_THREAD] = 72, [RUNTIME_GIL] = 352, [GIL_INTERVAL] = 0,
+		  [INTERPRETER_NEXT] = 0, [INTERPRETER_THREADS] = 8, [THREAD_NEXT] = 8, [THREAD_FRAME] = 24,
+		  [THREAD_POINTER] = 176, [FRAME_PREVIOUS] = 24, [FRAME_CODE] = 32, [FRAME_INSTRUCTION] = 104,
+		  [FRAME_LOCALS] = 360, [FRAME_GLOBALS] = 48, [FRAME_VALUES] = 64, [FRAME_NR_BLOCKS] = 112,
+		  [FRAME_FIRST_BLOCK_DEPTH] = 128, [CODE_FILE_NAME] = 104, [CODE_NAME] = 112, [CODE_LINES] = 120,
+		  [CODE_FIRST_LINE] = 40, [CODE_STACK_SIZE] = 32, [CODE_NAMES] = 64, [CODE_LOCAL_NAMES] = 72,
+		  [CODE_CELL_NAMES] = 88, [CODE_FREE_NAMES] = 80, [CODE_CONSTANTS] = 56, [CODE_BYTECODE] = 48,
+		  [CODE_BYTES] = 176, [FUNCTION_CODE] = 16, [FUNCTION_GLOBALS] = 24, [FUNCTION_NAME] = 104,
+		  [FUNCTION_ATTRIBUTES] = 72, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
+		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
+		".........-......................................................"
+		"....................................kn....a...jJJ.JJn.......f..."
+		"...c....d....C.we...............ac.............................."
+		"................................................................",
+		NULL,
+	},
+	{
+		10, false,
+		{ [RUNTIME_INTERPRETERS] = 32, [RUNTIME_MAIN_THREAD] = 72, [RUNTIME_GIL] = 352, [GIL_INTERVAL] = 0,
+		  [INTERPRETER_NEXT] = 0, [INTERPRETER_THREADS] = 8, [THREAD_NEXT] = 8, [THREAD_FRAME] = 24,
+		  [THREAD_POINTER] = 176, [FRAME_PREVIOUS] = 24, [FRAME_CODE] = 32, [FRAME_INSTRUCTION] = 96,
+		  [FRAME_LOCALS] = 352, [FRAME_GLOBALS] = 48, [FRAME_VALUES] = 64, [FRAME_NR_BLOCKS] = 104,
+		  [FRAME_FIRST_BLOCK_DEPTH] = 120, [CODE_FILE_NAME] = 104, [CODE_NAME] = 112, [CODE_LINES] = 120,
+		  [CODE_FIRST_LINE] = 40, [CODE_STACK_SIZE] = 32, [CODE_NAMES] = 64, [CODE_LOCAL_NAMES] = 72,
+		  [CODE_CELL_NAMES] = 88, [CODE_FREE_NAMES] = 80, [CODE_CONSTANTS] = 56, [CODE_BYTECODE] = 48,
+		  [CODE_BYTES] = 176, [FUNCTION_CODE] = 48, [FUNCTION_GLOBALS] = 16, [FUNCTION_NAME] = 40,
+		  [FUNCTION_ATTRIBUTES] = 88, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
+		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
+		".........-......................................................"
+		"....................................kn....a...jJJ.JJn.......f..."
+		"...c....d....C.we...............ac.............................."
+		"................................................................",
+		NULL,
+	},
+	{
 		11, false,
-		{ 40, 0, 16, 360, 8, 8, 152, 160, 48, 32, 56, 72, 69, 112, 72, 96, 184, 24, 32, 48 },
+		{ [RUNTIME_INTERPRETERS] = 40, [RUNTIME_GIL] = 360, [GIL_INTERVAL] = 0, [INTERPRETER_NEXT] = 0,
+		  [INTERPRETER_THREADS] = 16, [THREAD_NEXT] = 8, [THREAD_C_FRAME] = 56, [THREAD_FRAME] = 8,
+		  [THREAD_POINTER] = 152, [THREAD_ID] = 160, [FRAME_PREVIOUS] = 48, [FRAME_CODE] = 32,
+		  [FRAME_INSTRUCTION] = 56, [FRAME_LOCALS] = 72, [FRAME_OWNER] = 69, [FRAME_IS_ENTRY] = 68,
+		  [CODE_FILE_NAME] = 112, [CODE_NAME] = 128, [CODE_LINES] = 136, [CODE_FIRST_LINE] = 72,
+		  [CODE_STACK_SIZE] = 68, [CODE_NAMES] = 32, [CODE_LOCAL_NAMES] = 96, [CODE_EXCEPTIONS] = 40,
+		  [CODE_BYTECODE] = 184, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
+		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
 		"..-......-............ccc.........e....aaaaakffgg....w.gaaaa..aa"
 		"pppp....pp..pppppp.................-kn....a...jjjp..g...-p..f..p"
 		".........f...p.pe...............a.....p....c-..................."
@@ -24,7 +81,14 @@ static const struct cpython_version versions[] = {
 	},
 	{
 		12, false,
-		{ 40, 0, 72, 384, 8, 0, 136, 144, 8, 0, 56, 72, 70, 112, 68, 96, 192, 24, 32, 40 },
+		{ [RUNTIME_INTERPRETERS] = 40, [INTERPRETER_GIL_POINTER] = 384, [GIL_INTERVAL] = 0, [INTERPRETER_NEXT] = 0,
+		  [INTERPRETER_THREADS] = 72, [THREAD_NEXT] = 8, [THREAD_C_FRAME] = 56, [THREAD_FRAME] = 0,
+		  [THREAD_POINTER] = 136, [THREAD_ID] = 144, [FRAME_PREVIOUS] = 8, [FRAME_CODE] = 0, [FRAME_INSTRUCTION] = 56,
+		  [FRAME_LOCALS] = 72, [FRAME_OWNER] = 70, [CODE_FILE_NAME] = 112, [CODE_NAME] = 128, [CODE_LINES] = 136,
+		  [CODE_FIRST_LINE] = 68, [CODE_STACK_SIZE] = 64, [CODE_NAMES] = 32, [CODE_LOCAL_NAMES] = 96,
+		  [CODE_EXCEPTIONS] = 40, [CODE_VERSION] = 92, [CODE_BYTECODE] = 192, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16,
+		  [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32, [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 40,
+		  [OTHER_TEXT_DATA] = 56, },
 		"..-......-.............cc...cc....c...ccccccccccc....w..c......."
 		"......A.AA..AAAAAAA.k.f.f..........-kn....A...jgg.jjg...-...f..f"
 		".........f......e..........................c-..................."
@@ -35,8 +99,17 @@ static const struct cpython_version versions[] = {
 		"0000000000000000000000000000000000000000000001000300000010000000",
 	},
 	{
-		13, true,
-		{ 40, 64, 72, 120, 168, 184, 192, 200, 232, 240, 248, 256, 264, 280, 312, 328, 344, 408, 528, 560 },
+		13, false,
+		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(120), [GIL_INTERVAL] = 0,
+		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(168),
+		  [THREAD_FRAME] = DEBUG(184), [THREAD_POINTER] = DEBUG(192), [THREAD_ID] = DEBUG(200),
+		  [FRAME_PREVIOUS] = DEBUG(232), [FRAME_CODE] = DEBUG(240), [FRAME_INSTRUCTION] = DEBUG(248),
+		  [FRAME_LOCALS] = DEBUG(256), [FRAME_OWNER] = DEBUG(264), [CODE_FILE_NAME] = DEBUG(280),
+		  [CODE_NAME] = DEBUG(296), [CODE_LINES] = DEBUG(304), [CODE_FIRST_LINE] = DEBUG(312),
+		  [CODE_STACK_SIZE] = 64, [CODE_NAMES] = 32, [CODE_LOCAL_NAMES] = DEBUG(328), [CODE_EXCEPTIONS] = 40,
+		  [CODE_VERSION] = 92, [CODE_BYTECODE] = DEBUG(344), [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16,
+		  [TUPLE_ITEMS] = DEBUG(408), [BYTES_DATA] = DEBUG(528), [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2,
+		  [ASCII_DATA] = 40, [OTHER_TEXT_DATA] = 56, },
 		"..w...........................-...-..................c...C...-.."
 		"......!e.......j..Akff.fF..gn....j..j..........s...-............"
 		"..................................cccccccccccccccccccc.........A"
@@ -47,8 +120,39 @@ static const struct cpython_version versions[] = {
 		"9999999999944110144411333333111000000000000000000011300001111100",
 	},
 	{
-		14, true,
-		{ 40, 64, 72, 128, 192, 208, 216, 224, 256, 264, 272, 280, 288, 320, 352, 368, 384, 456, 608, 640 },
+		13, true,
+		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(120), [GIL_INTERVAL] = 8,
+		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(168),
+		  [THREAD_FRAME] = DEBUG(184), [THREAD_POINTER] = DEBUG(192), [THREAD_ID] = DEBUG(200), [THREAD_STATE] = 40,
+		  [THREAD_SECTION] = 176, [FRAME_PREVIOUS] = DEBUG(232), [FRAME_CODE] = DEBUG(240),
+		  [FRAME_INSTRUCTION] = DEBUG(248), [FRAME_LOCALS] = DEBUG(256), [FRAME_OWNER] = DEBUG(264),
+		  [CODE_FILE_NAME] = DEBUG(280), [CODE_NAME] = DEBUG(296), [CODE_LINES] = DEBUG(304),
+		  [CODE_FIRST_LINE] = DEBUG(312), [CODE_STACK_SIZE] = 80, [CODE_NAMES] = 48,
+		  [CODE_LOCAL_NAMES] = DEBUG(328), [CODE_EXCEPTIONS] = 56, [CODE_VERSION] = 108,
+		  [CODE_BYTECODE] = DEBUG(344), [OBJECT_TYPE] = 24, [OBJECT_MUTEX] = 10, [OBJECT_BODY] = 32,
+		  [TUPLE_ITEMS] = DEBUG(408), [BYTES_DATA] = DEBUG(528), [STRING_STATE] = 48, [STRING_WIDTH_BIT] = 2,
+		  [ASCII_DATA] = 56, [OTHER_TEXT_DATA] = 72, },
+		"..w...........................-...-..................c...C...-.."
+		"......!e.......j..Akff.fF..gn....j..j..........s...-............"
+		"..................................cccccccccccccccccccc.........A"
+		"AAAAAAAAAAAgg.......................................cC.!j.jj..!.",
+		"0001010000000000000000000000000000000001300001000000030000110000"
+		"0000000010000100009000000004010001111000100040000000010000000000"
+		"0000000000000000000000111111111111333333333333333333331111111119"
+		"9999999999944110144411333333111000000000000000000011300001111100",
+	},
+	{
+		14, false,
+		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(128), [GIL_INTERVAL] = 0,
+		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(192),
+		  [THREAD_FRAME] = DEBUG(208), [THREAD_POINTER] = DEBUG(216), [THREAD_ID] = DEBUG(224),
+		  [FRAME_PREVIOUS] = DEBUG(256), [FRAME_CODE] = DEBUG(264), [FRAME_INSTRUCTION] = DEBUG(272),
+		  [FRAME_LOCALS] = DEBUG(280), [FRAME_OWNER] = DEBUG(288), [CODE_FILE_NAME] = DEBUG(320),
+		  [CODE_NAME] = DEBUG(336), [CODE_LINES] = DEBUG(344), [CODE_FIRST_LINE] = DEBUG(352),
+		  [CODE_STACK_SIZE] = 64, [CODE_NAMES] = 32, [CODE_LOCAL_NAMES] = DEBUG(368), [CODE_EXCEPTIONS] = 40,
+		  [CODE_VERSION] = 92, [CODE_BYTECODE] = DEBUG(384), [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16,
+		  [TUPLE_ITEMS] = DEBUG(456), [BYTES_DATA] = DEBUG(608), [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2,
+		  [ASCII_DATA] = 40, [OTHER_TEXT_DATA] = 56, },
 		"...........................-.....-..................c..C...-...."
 		".....e.......j..Akkff.fFfF..gnkw....j..j.........s...-.........."
 		"...............ccccccccCCCcccccccccccc...........AAAAAAAAAAAAAkk"
@@ -59,8 +163,39 @@ static const struct cpython_version versions[] = {
 		"4411014441133333311100000000000000000000000001000111100001330100",
 	},
 	{
-		15, true,
-		{ 40, 64, 72, 128, 192, 208, 240, 248, 320, 328, 336, 344, 352, 384, 416, 432, 448, 552, 704, 736 },
+		14, true,
+		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(128), [GIL_INTERVAL] = 8,
+		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(192),
+		  [THREAD_FRAME] = DEBUG(208), [THREAD_POINTER] = DEBUG(216), [THREAD_ID] = DEBUG(224), [THREAD_STATE] = 44,
+		  [THREAD_SECTION] = 176, [FRAME_PREVIOUS] = DEBUG(256), [FRAME_CODE] = DEBUG(264),
+		  [FRAME_INSTRUCTION] = DEBUG(272), [FRAME_LOCALS] = DEBUG(280), [FRAME_OWNER] = DEBUG(288),
+		  [FRAME_COPY_INDEX] = 72, [CODE_FILE_NAME] = DEBUG(320), [CODE_NAME] = DEBUG(336),
+		  [CODE_LINES] = DEBUG(344), [CODE_FIRST_LINE] = DEBUG(352), [CODE_STACK_SIZE] = 80, [CODE_NAMES] = 48,
+		  [CODE_LOCAL_NAMES] = DEBUG(368), [CODE_EXCEPTIONS] = 56, [CODE_VERSION] = 108, [CODE_COPIES] = 224,
+		  [CODE_BYTECODE] = DEBUG(384), [OBJECT_TYPE] = 24, [OBJECT_MUTEX] = 10, [OBJECT_BODY] = 32,
+		  [TUPLE_ITEMS] = DEBUG(456), [BYTES_DATA] = DEBUG(608), [STRING_STATE] = 48, [STRING_WIDTH_BIT] = 8,
+		  [ASCII_DATA] = 56, [OTHER_TEXT_DATA] = 72, },
+		"...........................-.....-..................c..C...-...."
+		".....e.......j..Akkff.fFfF..gnkw....j..j.........s...-.........."
+		"...............ccccccccCCCcccccccccccc...........AAAAAAAAAAAAAkk"
+		"gg............................................!j.jj.......cC..!!",
+		"0005000000000000000000000000000000000013000050000000300311000000"
+		"0000001000010000900000000000400010001111001000400000000100000000"
+		"0555555555555553333333333333333333333311111111111999999999999900"
+		"4411014441133333311100000000000000000000000001000111100001330100",
+	},
+	{
+		15, false,
+		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(128), [GIL_INTERVAL] = 0,
+		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(192),
+		  [THREAD_FRAME] = DEBUG(208), [THREAD_POINTER] = DEBUG(240), [THREAD_ID] = DEBUG(248),
+		  [FRAME_PREVIOUS] = DEBUG(320), [FRAME_CODE] = DEBUG(328), [FRAME_INSTRUCTION] = DEBUG(336),
+		  [FRAME_LOCALS] = DEBUG(344), [FRAME_OWNER] = DEBUG(352), [CODE_FILE_NAME] = DEBUG(384),
+		  [CODE_NAME] = DEBUG(400), [CODE_LINES] = DEBUG(408), [CODE_FIRST_LINE] = DEBUG(416),
+		  [CODE_STACK_SIZE] = 64, [CODE_NAMES] = 32, [CODE_LOCAL_NAMES] = DEBUG(432), [CODE_EXCEPTIONS] = 40,
+		  [CODE_VERSION] = 92, [CODE_BYTECODE] = DEBUG(448), [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16,
+		  [TUPLE_ITEMS] = DEBUG(552), [BYTES_DATA] = DEBUG(704), [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2,
+		  [ASCII_DATA] = 40, [OTHER_TEXT_DATA] = 56, },
 		".........................-.....-..................c..C...-......"
 		"...e........j..Akkff.fFfF..gnkw....j..j.........s...-..........."
 		"................ccccccc..cCCCcccccccccccc..............AAAAAAAAA"
@@ -73,10 +208,10 @@ static const struct cpython_version versions[] = {
 };
 /* clang-format on */
 
-const struct cpython_version *cpython_version__find(u32 minor)
+const struct cpython_version *cpython_version__find(u32 minor, bool is_free_threaded)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
-		if (versions[i].minor == minor)
+		if (versions[i].minor == minor && versions[i].is_free_threaded == is_free_threaded)
 			return &versions[i];
 	}
 	return NULL;

@@ -95,11 +95,15 @@ bool hotspot__read_string(const struct hotspot *hs, u64 string, char text[MAX_VM
 {
 	const struct vm_layout *vm = &hs->vm.layout;
 	u64 array = hotspot_field(vm, string, hs->string_bytes);
-	u32 width = array && vm_u8(vm, string + hs->string_coder) ? 2 : 1;
+	u32 length = vm_u32(vm, array + hs->array_length), width = 2;
 
+	/* From Java 9 on it is an array of bytes, with one or two for a character. */
+	if (hs->string_coder) {
+		width = vm_u8(vm, string + hs->string_coder) ? 2 : 1;
+		length /= width;
+	}
 	return array && hotspot_class_of(vm, string) == hotspot__read(hs, 0, HS_STRING_CLASS) &&
-	       vm__read_text(&hs->vm, array + hs->array_bytes,
-			     vm_u32(vm, array + hs->array_length) / width, width, text);
+	       vm__read_text(&hs->vm, array + hs->array_bytes, length, width, text);
 }
 
 u64 hotspot__class_of_method(const struct hotspot *hs, u64 method)

@@ -51,6 +51,8 @@ static u64 blob_at(const struct hotspot *hs, u64 addr)
 	u64 nr = hotspot__read(hs, heaps, HS_ARRAY_LENGTH),
 	    items = hotspot__read(hs, heaps, HS_ARRAY_ITEMS);
 
+	if (!heaps)
+		blob = blob_in(hs, hotspot__read(hs, 0, HS_ONLY_HEAP), addr);
 	for (u64 i = 0; !blob && i < MIN(nr, MAX_HEAPS); i++)
 		blob = blob_in(hs, vm_u64(&hs->vm.layout, items + i * sizeof(u64)), addr);
 	return blob && addr - blob < hotspot__read(hs, blob, HS_BLOB_SIZE) ? blob : 0;
@@ -93,7 +95,8 @@ static struct tables tables_of(const struct hotspot *hs, u64 blob)
 		.methods = blob + hotspot__read(hs, blob, HS_METADATA_OFFSET),
 	};
 
-	tables.scopes = hotspot__read(hs, blob, HS_SCOPES_BEGIN) ?: tables.places_end;
+	tables.scopes = hotspot__read(hs, blob, HS_SCOPES_BEGIN) ?:
+				base + hotspot__read(hs, blob, HS_SCOPES_OFFSET);
 	if (hotspot__has(hs, HS_MUTABLE_DATA))
 		tables.methods = hotspot__read(hs, blob, HS_MUTABLE_DATA) +
 				 hotspot__read(hs, blob, HS_RELOCATION_SIZE);

@@ -154,7 +154,7 @@ static enum primitive classify(enum primitive native, const struct user_frame *c
 	if (found != PRIMITIVE_CONDVAR && found != PRIMITIVE_SLEEP)
 		return found;
 	/* A condition's wait ends by taking its lock again. */
-	if (passes(frames, nr, NAMES(QUEUED(".acquire"))) &&
+	if (passes(frames, nr, NAMES(QUEUED(".acquire*"))) &&
 	    passes(frames, nr, NAMES(QUEUED("$ConditionObject.await*"))))
 		return PRIMITIVE_MUTEX;
 	if (passes(frames, nr, NAMES("java.lang.VirtualThread.parkOnCarrierThread")))
@@ -175,8 +175,9 @@ static const char *name_lock(enum primitive primitive, const struct user_frame *
 static bool only_wakes(const struct user_frame *const *frames, size_t nr)
 {
 	return passes(frames, nr,
-		      NAMES("JVM_Interrupt", "java.lang.Thread.interrupt*", QUEUED(".acquire"),
-			    QUEUED(".cancelAcquire"), QUEUED(".cleanQueue")));
+		      NAMES("JVM_Interrupt", "java.lang.Thread.interrupt*", QUEUED(".acquire*"),
+			    QUEUED(".doAcquire*"), QUEUED(".cancelAcquire"),
+			    QUEUED(".cleanQueue")));
 }
 
 static const struct vm_ops vm_ops = {

@@ -12,20 +12,22 @@ extern const struct runtime hotspot_runtime;
 /* clang-format off */
 #define HOTSPOT_MEMBERS(X)                                                                         \
 	X(VERSION, true, "Abstract_VM_Version::_vm_major_version")                                 \
-	X(FLAGS, true, "JVMFlag::flags")                                                           \
-	X(NR_FLAGS, true, "JVMFlag::numFlags")                                                     \
-	X(FLAG_NAME, true, "JVMFlag::_name")                                                       \
-	X(FLAG_VALUE, true, "JVMFlag::_addr")                                                      \
-	X(FLAG_SIZE, true, "JVMFlag")                                                              \
+	X(FLAGS, true, "JVMFlag::flags", "Flag::flags")                                            \
+	X(NR_FLAGS, true, "JVMFlag::numFlags", "Flag::numFlags")                                   \
+	X(FLAG_NAME, true, "JVMFlag::_name", "Flag::_name")                                        \
+	X(FLAG_VALUE, true, "JVMFlag::_addr", "Flag::_addr")                                       \
+	X(FLAG_SIZE, true, "JVMFlag", "Flag")                                                      \
 	X(NR_THREADS, true, "Threads::_number_of_threads")                                         \
-	X(THREAD_LIST, true, "ThreadsSMRSupport::_java_thread_list")                               \
-	X(LIST_LENGTH, true, "ThreadsList::_length")                                               \
-	X(LIST_THREADS, true, "ThreadsList::_threads")                                             \
+	X(THREAD_LIST, true, "ThreadsSMRSupport::_java_thread_list", "Threads::_thread_list")      \
+	X(LIST_LENGTH, false, "ThreadsList::_length")                                              \
+	X(LIST_THREADS, false, "ThreadsList::_threads")                                            \
+	X(NEXT_THREAD, false, "JavaThread::_next")                                                 \
 	X(OS_THREAD, true, "JavaThread::_osthread", "Thread::_osthread")                           \
 	X(OS_THREAD_ID, true, "OSThread::_thread_id")                                              \
 	X(THREAD_OBJECT, true, "JavaThread::_threadObj")                                           \
 	X(RUNNING_OBJECT, false, "JavaThread::_vthread")                                           \
-	X(PENDING_MONITOR, true, "JavaThread::_current_pending_monitor")                           \
+	X(PENDING_MONITOR, true, "JavaThread::_current_pending_monitor",                           \
+	  "Thread::_current_pending_monitor")                                                      \
 	X(STACK_BASE, true, "JavaThread::_stack_base", "Thread::_stack_base")                      \
 	X(STACK_SIZE, true, "JavaThread::_stack_size", "Thread::_stack_size")                      \
 	X(OWNER_ID, false, "JavaThread::_monitor_owner_id")                                        \
@@ -35,12 +37,14 @@ extern const struct runtime hotspot_runtime;
 	X(MONITOR_OBJECT, true, "ObjectMonitor::_object")                                          \
 	X(MONITOR_OWNER, true, "ObjectMonitor::_owner")                                            \
 	X(STACK_LOCKER, false, "ObjectMonitor::_stack_locker")                                     \
-	X(HEAP_BASE, true, "CompressedOops::_base", "CompressedOops::_narrow_oop._base")           \
-	X(HEAP_SHIFT, true, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift")        \
+	X(HEAP_BASE, true, "CompressedOops::_base", "CompressedOops::_narrow_oop._base",           \
+	  "Universe::_narrow_oop._base")                                                           \
+	X(HEAP_SHIFT, true, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift",        \
+	  "Universe::_narrow_oop._shift")                                                          \
 	X(CLASS_BASE, true, "CompressedKlassPointers::_base",                                      \
-	  "CompressedKlassPointers::_narrow_klass._base")                                          \
+	  "CompressedKlassPointers::_narrow_klass._base", "Universe::_narrow_klass._base")         \
 	X(CLASS_SHIFT, true, "CompressedKlassPointers::_shift",                                    \
-	  "CompressedKlassPointers::_narrow_klass._shift")                                         \
+	  "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift")       \
 	X(CLASS_IN_MARK, false, "markWord::klass_shift")                                           \
 	X(ZGC, false, "ZGlobalsForVMStructs::_instance_p")                                         \
 	X(ZGC_STALE, false, "ZGlobalsForVMStructs::_ZPointerLoadBadMask",                          \
@@ -56,7 +60,8 @@ extern const struct runtime hotspot_runtime;
 	X(CLASS_POOL, true, "InstanceKlass::_constants")                                           \
 	X(CLASS_MIRROR, false, "Klass::_java_mirror")                                              \
 	X(CLASS_INITIALISER, false, "InstanceKlass::_init_thread")                                 \
-	X(WAITING_MONITOR, false, "JavaThread::_current_waiting_monitor")                          \
+	X(WAITING_MONITOR, false, "JavaThread::_current_waiting_monitor",                          \
+	  "Thread::_current_waiting_monitor")                                                      \
 	X(FIELD_ARRAY, false, "InstanceKlass::_fields")                                            \
 	X(FIELD_STREAM, false, "InstanceKlass::_fieldinfo_stream")                                 \
 	X(POOL_CLASS, true, "ConstantPool::_pool_holder")                                          \
@@ -71,16 +76,18 @@ extern const struct runtime hotspot_runtime;
 	X(STUBS_START, true, "StubQueue::_stub_buffer")                                            \
 	X(STUBS_SIZE, true, "StubQueue::_buffer_limit")                                            \
 	X(CALL_STUB_RETURN, true, "StubRoutines::_call_stub_return_address")                       \
-	X(CODE_START, true, "CodeCache::_low_bound")                                               \
-	X(CODE_END, true, "CodeCache::_high_bound")                                                \
-	X(CODE_HEAPS, true, "CodeCache::_heaps")                                                   \
-	X(ARRAY_LENGTH, true, "GrowableArrayBase::_len")                                           \
+	X(CODE_START, false, "CodeCache::_low_bound")                                              \
+	X(CODE_END, false, "CodeCache::_high_bound")                                               \
+	X(CODE_HEAPS, false, "CodeCache::_heaps")                                                  \
+	X(ONLY_HEAP, false, "CodeCache::_heap")                                                    \
+	X(ARRAY_LENGTH, true, "GrowableArrayBase::_len", "GenericGrowableArray::_len")             \
 	X(ARRAY_ITEMS, true, "GrowableArray<int>::_data")                                          \
 	X(HEAP_MEMORY, true, "CodeHeap::_memory")                                                  \
 	X(HEAP_SEGMENTS, true, "CodeHeap::_segmap")                                                \
 	X(SEGMENT_SHIFT, true, "CodeHeap::_log2_segment_size")                                     \
 	X(SPACE_LOW, true, "VirtualSpace::_low")                                                   \
 	X(SPACE_HIGH, true, "VirtualSpace::_high")                                                 \
+	X(SPACE_END, true, "VirtualSpace::_high_boundary")                                         \
 	X(BLOCK_IS_USED, true, "HeapBlock::Header::_used")                                         \
 	X(BLOCK_SIZE, true, "HeapBlock")                                                           \
 	X(BLOB_NAME, true, "CodeBlob::_name")                                                      \
@@ -97,7 +104,8 @@ extern const struct runtime hotspot_runtime;
 	X(IMMUTABLE_DATA, false, "nmethod::_immutable_data")                                       \
 	X(METADATA_OFFSET, false, "nmethod::_metadata_offset")                                     \
 	X(PLACES_OFFSET, true, "nmethod::_scopes_pcs_offset")                                      \
-	X(PLACES_END, true, "nmethod::_scopes_data_offset", "nmethod::_dependencies_offset")       \
+	X(PLACES_END, true, "nmethod::_dependencies_offset", "nmethod::_scopes_data_offset")       \
+	X(SCOPES_OFFSET, false, "nmethod::_scopes_data_offset")                                    \
 	X(SCOPES_BEGIN, false, "CompiledMethod::_scopes_data_begin")                               \
 	X(PLACE_CODE, true, "PcDesc::_pc_offset")                                                  \
 	X(PLACE_SCOPE, true, "PcDesc::_scope_decode_offset")                                       \

@@ -11,12 +11,16 @@
 #include <stdio.h>
 #include <string.h>
 
-#define OLDEST_VERSION 17
+#define FIRST_WITH_HANDLES 17
+#define IS_KNOWN(version) ((version) == 8 || (version) == 11 || (version) >= FIRST_WITH_HANDLES)
 #define HOTSPOT_OF_JAVA_8 25
 #define MAX_ENTRIES 8192
+#define MAX_THREADS 65536
 #define LONGEST_NAME 128
 
-#define WELL_KNOWN(class) "vmClasses::_klasses[static_cast<int>(vmClassID::" class "_klass_knum)]"
+#define WELL_KNOWN(class)                                                         \
+	"vmClasses::_klasses[static_cast<int>(vmClassID::" class "_klass_knum)]", \
+		"SystemDictionary::_well_known_klasses[SystemDictionary::" class "_klass_knum]"
 
 static const struct {
 	bool is_needed;
@@ -55,11 +59,7 @@ u64 hotspot__read(const struct hotspot *hs, u64 base, enum hotspot_member member
 
 static u64 exported(const struct vm *vm, const struct loaded_object *object, const char *name)
 {
-	const struct binary_symbol *symbol =
-		name ? binary__symbol_named(object->file->binary, internf("gHotSpotVM%s", name)) :
-		       NULL;
-
-	return symbol ? vm_u64(&vm->layout, object->bias + symbol->start) : 0;
+	return name ? vm_u64(&vm->layout, vm__symbol(object, internf("gHotSpotVM%s", name))) : 0;
 }
 
 static u8 size_of(const char *type)
@@ -214,7 +214,7 @@ static bool lay_out_objects(struct hotspot *hs, struct hotspot_layout *out)
 	hs->string_bytes = hotspot__field_offset(hs, string, "value");
 	hs->string_coder = hotspot__field_offset(hs, string, "coder");
 	return out->park_blocker && out->native_thread && hs->thread_name && hs->string_bytes &&
-	       hs->string_coder;
+	       (hs->string_coder || hs->version == 8);
 }
 
 static struct hotspot_layout lay_out_machine(const struct hotspot *hs)
@@ -224,12 +224,13 @@ static struct hotspot_layout lay_out_machine(const struct hotspot *hs)
 
 	return (struct hotspot_layout){
 		.thread_list = hotspot__at(hs, HS_THREAD_LIST),
-		.code_start = hotspot__read(hs, 0, HS_CODE_START),
-		.code_end = hotspot__read(hs, 0, HS_CODE_END),
 		.interpreter_start = start,
 		.interpreter_end = start + hotspot__read(hs, interpreter, HS_STUBS_SIZE),
 		.nr_threads = hotspot__at(hs, HS_LIST_LENGTH),
 		.threads = hotspot__at(hs, HS_LIST_THREADS),
+		.next_thread =
+			hotspot__has(hs, HS_LIST_THREADS) ? 0 : hotspot__at(hs, HS_NEXT_THREAD),
+		.has_handles = hs->version >= FIRST_WITH_HANDLES,
 		.os_thread = hotspot__at(hs, HS_OS_THREAD),
 		.thread_id = hotspot__at(hs, HS_OS_THREAD_ID),
 		.thread_object =
@@ -243,12 +244,25 @@ static struct hotspot_layout lay_out_machine(const struct hotspot *hs)
 	};
 }
 
+static void lay_out_code(const struct hotspot *hs, struct vm_layout *out)
+{
+	u64 memory = hotspot__read(hs, 0, HS_ONLY_HEAP) + hotspot__at(hs, HS_HEAP_MEMORY);
+
+	out->code_start =
+		hotspot__read(hs, 0, HS_CODE_START) ?: hotspot__read(hs, memory, HS_SPACE_LOW);
+	out->code_end =
+		hotspot__read(hs, 0, HS_CODE_END) ?: hotspot__read(hs, memory, HS_SPACE_END);
+}
+
 /* Its oldest thread gets an object once the first classes have been loaded. */
 static bool has_started(const struct hotspot *hs)
 {
-	u64 list = hotspot__read(hs, 0, HS_THREAD_LIST);
-	u64 oldest = vm_u64(&hs->vm.layout, hotspot__read(hs, list, HS_LIST_THREADS));
+	struct vm_cursor cursor = {};
+	u64 oldest = 0, thread;
 
+	for (size_t i = 0;
+	     i < MAX_THREADS && (thread = hotspot_next_thread(&hs->vm.layout, &cursor)); i++)
+		oldest = thread;
 	return oldest && hotspot__read(hs, oldest, HS_THREAD_OBJECT);
 }
 
@@ -271,12 +285,15 @@ enum vm_state hotspot__open(struct vm *vm, const struct loaded_object *object)
 	if (!binary__symbol_named(object->file->binary, "JVM_DefineModule"))
 		hs->version = hs->version < HOTSPOT_OF_JAVA_8 ? 7 : 8;
 	vm->problem = internf("of Java %u, whose layout is not known", hs->version);
-	if (hs->version < OLDEST_VERSION || !has_all_entries(hs))
+	if (!IS_KNOWN(hs->version) || !has_all_entries(hs))
 		return hotspot__read(hs, 0, HS_NR_THREADS) ? VM_UNKNOWN : VM_STARTING;
 	vm->knows_layout = true;
+	*layout = lay_out_machine(hs);
 	if (!has_started(hs))
 		return VM_STARTING;
+	/* It may have been read too early. */
 	*layout = lay_out_machine(hs);
+	lay_out_code(hs, &vm->layout);
 	lay_out_heap(hs, layout);
 	if (!lay_out_objects(hs, layout))
 		return VM_UNKNOWN;

@@ -60,7 +60,9 @@ static const char *installed_jar(char *path)
 
 const char *hotspot__library_of(struct hotspot *hs, u64 class)
 {
-	u64 mirror = hotspot_handle(&hs->vm.layout, class + hotspot__at(hs, HS_CLASS_MIRROR));
+	u64 at = class + hotspot__at(hs, HS_CLASS_MIRROR);
+	u64 mirror = hotspot_wide_reference(&hs->vm.layout,
+					    hs->version == 8 ? at : vm_u64(&hs->vm.layout, at));
 	u64 domain = mirror && hotspot__has(hs, HS_CLASS_MIRROR) ? domain_of(hs, mirror) : 0;
 	u64 url = field_of(hs, field_of(hs, domain, "codesource"), "location");
 	char path[MAX_VM_NAME];

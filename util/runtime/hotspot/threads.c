@@ -25,16 +25,18 @@ static void look_for_carrier(struct hotspot *hs, u64 object)
 {
 	u64 class = hotspot_class_of(&hs->vm.layout, object);
 
-	if (class == hs->plain_thread_class || hs->vm.has_virtual_threads)
+	if (class == hs->plain_thread_class || hs->vm.blind_spot)
 		return;
 	hs->plain_thread_class = class;
-	hs->vm.has_virtual_threads =
-		hotspot__class_name(hs, class) == intern("jdk.internal.misc.CarrierThread");
+	if (hotspot__class_name(hs, class) == intern("jdk.internal.misc.CarrierThread"))
+		hs->vm.blind_spot =
+			"a Java program has virtual threads, whose waits are seen only while "
+			"they block the threads that carry them";
 }
 
 static u64 name_of(const struct hotspot *hs, u64 thread, u64 *object)
 {
-	*object = hotspot_handle(&hs->vm.layout, thread + hotspot__at(hs, HS_THREAD_OBJECT));
+	*object = hotspot_object(&hs->vm.layout, thread + hotspot__at(hs, HS_THREAD_OBJECT));
 	return hotspot_field(&hs->vm.layout, *object, hs->thread_name);
 }
 
@@ -74,7 +76,7 @@ static bool has_on_stack(const struct hotspot *hs, u64 thread, u64 addr)
 /* The mark goes with the first release, so if it is still there, so is the same owner. */
 static u32 anonymous_owner(struct hotspot *hs, u64 monitor)
 {
-	u64 object = hotspot_handle(&hs->vm.layout, monitor + hotspot__at(hs, HS_MONITOR_OBJECT));
+	u64 object = hotspot_object(&hs->vm.layout, monitor + hotspot__at(hs, HS_MONITOR_OBJECT));
 	u64 on_stack = hotspot__read(hs, monitor, HS_STACK_LOCKER);
 	const struct vm_thread *thread;
 
