@@ -57,13 +57,31 @@ __noinline int read_vm_wait(struct vm_walk *w, __u64 futex, __u32 call_type, str
 	return wait->as;
 }
 
+/* The reader learns of a process from its sleeps on futexes, and such a child may have had none. */
+__noinline int ask_about_fork(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 space = first_space_of(task->real_parent);
+	const struct vm_layout *parent = bpf_map_lookup_elem(&vms, &space);
+	struct user_record record = record_head(USER_VM_FORK, pid_of(task), 0);
+
+	if (parent && vm_parks_in_poll(parent) &&
+	    task->mm->start_stack == task->real_parent->mm->start_stack)
+		bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+	return 0;
+}
+
 /* Whether the current thread, which is in ppoll(), waits for a lock there. */
 __noinline int polls_for_lock(void)
 {
 	struct vm_wait *wait = this_vm_wait();
-	struct walk *w = this_walk();
+	struct walk *w = has_vms() ? this_walk() : NULL;
 
-	return wait && w && begin_vm_walk(&w->vm) && vm_parks_in_poll(&w->vm.layout) &&
+	if (!wait || !w)
+		return false;
+	if (!begin_vm_walk(&w->vm))
+		return !w->vm.is_known && ask_about_fork();
+	return vm_parks_in_poll(&w->vm.layout) &&
 	       read_vm_wait(&w->vm, 0, 0, wait) == PARKED_FOR_MUTEX;
 }
 

@@ -129,6 +129,7 @@ enum record_kind {
 	USER_WAKE_UP,
 	USER_VM_FRAMES,
 	USER_VM_CLASS,
+	USER_VM_FORK, /* its tid is a process that the reader should look at */
 };
 
 #define MAX_UNWINDER_CLIENTS 8

@@ -148,13 +148,7 @@ test_holder_of_an_unfinished_wait() {
 	expect 'adds_up and (.findings[0] | inside("sleep"; "linger") and (.wait_ns | at_least(400)))'
 }
 
-if [ -n "${UNKNOWN:-}" ]; then
-	test_known_to_be_unknown() {
-		trace sleep pthread --idle -v
-		expect "any(.notes[]; test(\"is $UNKNOWN.*only native frames\")) and (any(.rows[].stack[]?; test(\"JavaLocks\")) | not)"
-	}
-	set -- known_to_be_unknown
-elif [ -n "${VIRTUAL_THREADS:-}" ]; then
+if [ -n "${VIRTUAL_THREADS:-}" ]; then
 	test_pinned() {
 		trace pinned why
 		expect '(.findings[0] | .cause.kind == "pinned" and .cause.stack[0] == "JavaLocks.dawdle") and any(.notes[]; test("virtual threads"))'

@@ -37,6 +37,13 @@ test_idle_threads_of_a_command() {
 	expect '["Queue.get", "_worker", "start_idlers.<locals>.await_condition"] - long_waits_in == []'
 }
 
+test_an_idle_pool_of_processes() {
+	trace processes why
+	expect '.verdict == "not_locks"'
+	trace processes pthread
+	expect 'long_waits_in == [] and .hidden_ns > 3e9'
+}
+
 # Each lasts for forty of the interpreter's own sleeps. On a busy host, one may be cut in two.
 test_a_wait_for_the_gil_is_one_wait() {
 	trace gil pthread -Y gil
@@ -125,25 +132,35 @@ test_a_child_that_nobody_expected() {
 	expect 'called_by("add_item") | map(select(.lock == "cart_lock" and .holder.comm == "holder")) | count >= 2'
 }
 
-has_only_native_frames() {
-	trace lock pthread --idle -v
-	expect "any(.notes[]; test(\"is $1.*only native frames\")) and all(.rows[]; .runtime != \"python\") and
-		(any(.rows[].stack[]?; test(\"\\\\.py\")) | not)"
-}
-
 test_an_unknown_version() {
-	local address offset start
-	cp "$(realpath "$PYTHON")" python3
-	address=0x$(nm -D python3 | awk '$3 == "Py_Version" { print $1 }')
-	read -r start offset < <(objdump -h python3 | awk '$2 == ".rodata" { print "0x" $4, "0x" $6 }')
-	printf c | dd of=python3 bs=1 seek=$((address - start + offset + 2)) conv=notrunc status=none
 	PYTHONHOME=$(dirname "$(dirname "$PYTHON")") && export PYTHONHOME
-	WORKLOAD=("$PWD/python3" "$SCRIPT")
-	has_only_native_frames 'a build of Python 3.99'
+	with_other_version Py_Version 2 c
+	trace lock pthread --idle -v
+	expect 'any(.notes[]; test("is a build of Python 3.99.*only native frames")) and all(.rows[]; .runtime != "python") and
+		(any(.rows[].stack[]?; test("\\.py")) | not)'
 }
 
-if [ -n "${UNKNOWN:-}" ]; then
-	test_known_to_be_unknown() { has_only_native_frames "$UNKNOWN"; }
-	set -- known_to_be_unknown
+if "$PYTHON" -VV | grep -q free-threading; then
+	test_a_critical_section() {
+		trace section pthread -o
+		expect 'called_by("scene_section.<locals>.add_order") | map(select(.type == "mutex")) | all(.lock == "list object") and
+			count == 3 and (total | at_least(500) and near(waits("add_order"); 0.05)) and
+			all(.holder.comm == "holder" and (.holder.caller | test("sort_orders")))'
+		trace section why
+		expect 'adds_up and (.findings[0] | is("sleep"; "holder") and .cause.call == "usleep" and locks == ["list object"])'
+		look section 0
+		expect '[.threads[] | select(.blocked) | [.comm, .lock]] == [["waiter", "list object"]]'
+	}
+	test_a_busy_thread_holds_nobody_up() {
+		trace hog why
+		expect '.verdict == "not_locks" and (any(.findings[]?.chain[]; .type == "gil") | not)'
+	}
+	# shellcheck disable=SC2046
+	[ $# -gt 0 ] || set -- $(grep -oP '^\t?test_\K\w+(?=\(\))' "$0" | grep -vE 'gil|hog')
+fi
+# Up to 3.10 the version is told by the functions, so none is unknown.
+if [ $# = 0 ] && "$PYTHON" -c 'import sys; sys.exit(sys.version_info >= (3, 11))'; then
+	# shellcheck disable=SC2046
+	set -- $(grep -oP '^test_\K\w+(?=\(\))' "$0" | grep -v unknown_version)
 fi
 run_tests "$@"

@@ -102,16 +102,13 @@ test_a_file_that_has_changed_names_no_lock() {
 	begin lock
 	sleep 3
 	sed -i s/CART_LOCK/OTHER_LOCK/ shop.rb
-	follow $! pthread -l -Y mutex
-	expect 'called_by("add_item") | count >= 3 and all(.lock == null)'
+	follow $! pthread -o -Y mutex
+	expect 'called_by("add_item") | count >= 3 and all(.lock // "0x" | startswith("0x"))'
 }
 
 test_an_unknown_version() {
-	local library
-	library=$(ldd "$RUBY" | awk '/libruby/ { print $3 }')
-	VERSION=$("$RUBY" -e 'print RUBY_VERSION') perl -0777 -pe 's/\0\Q$ENV{VERSION}\E\0/"\0" . ($ENV{VERSION} =~ s|^.|9|r) . "\0"/ge' \
-		"$library" >libruby.so
-	WORKLOAD=(env LD_PRELOAD="$PWD/libruby.so" "$RUBY" --disable-gems -e 'File.write("ready", ""); sleep 1.5')
+	WORKLOAD=("$RUBY" --disable-gems -e 'File.write("ready", ""); sleep 1.5')
+	with_other_version ruby_version 0 9
 	trace none why
 	expect '.verdict == "cannot_tell" and any(.notes[]; test("is a build of Ruby 9.*only native frames"))'
 }

@@ -6,6 +6,7 @@ It prints "TID NAME" for each actor. With GATED set, it makes the file "ready" a
 import concurrent.futures
 import ctypes
 import logging
+import multiprocessing
 import os
 import queue
 import sys
@@ -184,6 +185,47 @@ def scene_gil():
 
     sent = 0
     hold(call_library)
+
+
+def scene_section():
+    """Without a GIL, a list is locked while it is sorted. The key's call does not let go of that."""
+    keeping = ctypes.PyDLL(None)
+    orders = []
+    is_sorting = False
+
+    def add_order():
+        while not is_sorting:
+            time.sleep(0.001)
+        begin = time.monotonic_ns()
+        orders.append(0)
+        measure("add_order", begin)
+
+    def price(order):
+        nonlocal is_sorting
+        is_sorting = True
+        if "LINGER" in os.environ:
+            keeping.usleep(200000)
+            keeping.creat(os.environ["LINGER"].encode(), 0o600)
+            keeping.sleep(3600)
+        return keeping.usleep(int(2 * HOLD * 1e6))
+
+    def sort_orders():
+        nonlocal is_sorting
+        is_sorting = False
+        orders[:] = [1]
+        waiter = start("waiter", add_order)
+        orders.sort(key=price)
+        return waiter
+
+    hold(sort_orders)
+
+
+def scene_processes():
+    """All workers but one wait for the lock of the queue, and that one for the pipe."""
+    with multiprocessing.get_context("fork").Pool(4) as pool:
+        for _ in range(4):
+            pool.map(abs, range(8))
+            time.sleep(0.4)
 
 
 def crunch_report(until):

@@ -120,13 +120,13 @@ end
 
 # The waiter's read ends while the holder runs, and it gets the GVL when that one's turn is over.
 def answer_ping(pipe)
-  measure("answer_ping", pipe.sysread(64).to_i)
+  pipe.sysread(64).to_i
 end
 
 def scene_gvl
   reading, writing = IO.pipe
   hold(lambda do
-    waiter = start("waiter") { answer_ping(reading) }
+    waiter = start("waiter") { measure("answer_ping", answer_ping(reading)) }
     sleep 0.02
     writing.write_nonblock(now.to_s)
     crunch_report(now + 2e6) while waiter.alive?

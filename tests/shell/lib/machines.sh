@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: GPL-2.0
-# For the tests of Python and Java. Each sets WORKLOAD to the command that takes a scene's name.
+# For the tests of Python, Java and Ruby. Each sets WORKLOAD to the command that takes a scene's name.
 # shellcheck source=tests/shell/lib/why.sh
 . "$TOP/tests/shell/lib/why.sh"
 
@@ -48,6 +48,24 @@ look() {
 	PID=$!
 	[ $# = 2 ] || PID=$(pgrep -P $PID)
 	exits "$2" plain_libc perf-locks stuck --format json -p "$PID" >run.json
+}
+
+# with_other_version SYMBOL OFFSET TEXT: from here on, WORKLOAD runs a copy of the interpreter that
+# has TEXT at that offset in the constant SYMBOL.
+with_other_version() {
+	local file address start offset program=${WORKLOAD[0]}
+	file=$(ldd "$program" 2>&1 | awk '/lib(python|ruby)/ { print $3 }' || true)
+	cp "$(realpath "${file:-$program}")" "${file:+lib}${program##*/}"
+	if [ "$file" ]; then
+		file=lib${program##*/}
+		WORKLOAD=(env LD_PRELOAD="$PWD/$file" "${WORKLOAD[@]}")
+	else
+		file=${program##*/}
+		WORKLOAD[0]=$PWD/$file
+	fi
+	address=0x$(nm -D "$file" | awk -v name="$1" '$3 == name { print $1 }')
+	read -r start offset < <(objdump -h "$file" | awk '$2 == ".rodata" { print "0x" $4, "0x" $6 }')
+	printf %s "$3" | dd of="$file" bs=1 seek=$((address - start + offset + $2)) conv=notrunc status=none
 }
 
 # A wrapper: the workload has ids and mounts of its own, and its first process ends with us.

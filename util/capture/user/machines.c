@@ -44,7 +44,7 @@ struct vm *machines__meet(struct unwinder *u, struct process *process)
 	return vm;
 }
 
-static struct vm *meet_running(struct unwinder *u, u32 pid)
+struct vm *machines__meet_running(struct unwinder *u, u32 pid)
 {
 	u64 space = process__space(pid);
 
@@ -61,7 +61,7 @@ void machines__meet_target(struct unwinder *u, const struct evlist *evlist)
 	u->has_met_target = true;
 	for (size_t i = 0; i < MIN(evlist->pids.nr, MAX_TARGETS_MET); i++) {
 		if (evlist->pids.at[i] != (u64)evlist->workload.pid)
-			meet_running(u, evlist->pids.at[i]);
+			machines__meet_running(u, evlist->pids.at[i]);
 		else
 			u->command = evlist->workload.pid;
 	}
@@ -69,7 +69,7 @@ void machines__meet_target(struct unwinder *u, const struct evlist *evlist)
 
 void machines__poll(struct unwinder *u)
 {
-	struct vm *vm = u->command ? meet_running(u, u->command) : NULL;
+	struct vm *vm = u->command ? machines__meet_running(u, u->command) : NULL;
 
 	u->command_until = u->command_until ?: now_ns() + STARTING_NS;
 	if ((vm && vm->state != VM_STARTING) || now_ns() > u->command_until)

@@ -7,6 +7,7 @@
 
 /* Finds the process's machine, if it has one, and tells the probes how to read it. */
 struct vm *machines__meet(struct unwinder *u, struct process *process);
+struct vm *machines__meet_running(struct unwinder *u, u32 pid);
 /* The same for the target's processes, and for a while again for a command that is starting. */
 void machines__meet_target(struct unwinder *u, const struct evlist *evlist);
 void machines__poll(struct unwinder *u);

@@ -336,6 +336,9 @@ static int take_record(void *context, void *data, size_t size __maybe_unused)
 	case USER_VM_CLASS:
 		machines__take_class(u, data);
 		break;
+	case USER_VM_FORK:
+		machines__meet_running(u, record->tid);
+		break;
 	case USER_SAMPLE:
 		take_sample(u, client, data);
 		break;
