@@ -35,10 +35,36 @@ for round in $(seq "$((${ROUNDS:-5} * 2))"); do
 	pair watch watch channels 1000
 done
 
+# The CPU time of "watch -a" over ten seconds after its start, in percent of one CPU.
+watching() {
+	local pid before
+	perf-locks watch -a >/dev/null 2>&1 &
+	pid=$!
+	sleep 3
+	before=$(cat /proc/$pid/task/*/schedstat | awk '{ ns += $1 } END { printf "%.0f", ns }')
+	sleep 10
+	cat /proc/$pid/task/*/schedstat | awk -v before="$before" '{ ns += $1 } END { print (ns - before) / 1e8 }'
+	kill $pid
+	wait $pid
+}
+
+for round in $(seq "${ROUNDS:-5}"); do
+	alone=$(watching)
+	idlers=()
+	for _ in $(seq 50); do
+		go_server idle 20000 >/dev/null &
+		idlers+=($!)
+	done
+	sample idlers "$(awk -v with="$(watching)" -v alone="$alone" 'BEGIN { print with - alone }')"
+	kill "${idlers[@]}"
+	wait "${idlers[@]}" || true
+done
+
 echo "server: $(figure server.traced) requests and $(figure waits) waits a second, $(figure lost) lost"
 target "an uncontended Go loop's speed, to untraced" alone.traced alone.untraced '>=' 0.98
 target "a contended Go server's speed, to untraced" server.traced server.untraced '>=' 0.90
 target "the same under why" why.traced why.untraced '>=' 0.93
 target "a Go program that is busy on channels, under why" channels.traced channels.untraced '>=' 0.93
 target "the same under watch" watch.traced watch.untraced '>=' 0.97
+bound "what fifty idle Go programs add to watch -a, in percent of a CPU" idlers '<=' 0.2
 finish

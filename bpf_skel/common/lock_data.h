@@ -206,7 +206,6 @@ struct cpu_state {
 	__u64 untimed_runs, timed_ns, traps; /* see meter.bpf.h */
 	__u64 stack_demand; /* how often a stack was not in the map; the reader makes room by it */
 	__u64 nr_records;   /* for their ids */
-	__s64 nr_parked;    /* waits of goroutines that began here, less those that ended here */
 	__u64 lost[NR_LOSSES];
 	__u64 stale; /* waits whose end was never seen */
 	__u64 unmatched;

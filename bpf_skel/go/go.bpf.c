@@ -35,6 +35,7 @@ struct {
 } woken SEC(".maps");
 
 struct go_seed next_seed;
+__s32 nr_parked[NR_GO_COUNTERS];
 
 /* One hit of a probe. */
 struct hit {
@@ -115,12 +116,10 @@ static __always_inline int find_parked(const struct wait_set *set, __u32 id)
 	return -1;
 }
 
-static __always_inline void count_open(__s64 change)
+static __always_inline void count_open(__u32 pid, __s32 change)
 {
-	struct cpu_state *state = cfg.by_cause ? this_cpu() : NULL;
-
-	if (state)
-		__sync_fetch_and_add(&state->nr_parked, change);
+	if (cfg.by_cause)
+		__sync_fetch_and_add(&nr_parked[pid % NR_GO_COUNTERS], change);
 }
 
 /* Frees the slot of a wait that is over. A seed may have been over from the start. */
@@ -135,7 +134,7 @@ __noinline int forget_wait(__u32 id, __u64 way)
 	way = bounded_way(way);
 	slot = &set->slot[way];
 	lock = slot->lock;
-	count_open(-1);
+	count_open(slot->task, -1);
 	if (!(slot->flags & IS_SEEDED))
 		drop_stale_wait(set, way, open);
 	else if (__sync_val_compare_and_swap(&set->owner[way], open, 0) == open && cfg.by_holder)
@@ -160,7 +159,7 @@ __noinline int begin_wait(__u32 id, __u64 way, __u32 pid, __u64 addr, __u32 flag
 	slot->flags = flags;
 	slot->outcome = OUTCOME_ACQUIRED;
 	slot->is_counted = slot->is_wanted = true;
-	count_open(1);
+	count_open(pid, 1);
 	open_wait(set, way, id);
 	if (!begin_fact(&fact, lock, FACT_BLOCKED))
 		return 0;
@@ -246,7 +245,7 @@ __noinline int on_wake(const struct hit *hit)
 		return 0;
 	if (cfg.by_holder)
 		note_hand_over(hit, set->slot[bounded_way(way)].lock, id, now);
-	count_open(-1);
+	count_open(hit->pid, -1);
 	return end_user_wait(id, way, now);
 }
 

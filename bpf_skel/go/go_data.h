@@ -47,6 +47,9 @@ struct go_target {
 	__u32 outcome; /* of the waits that were open then */
 };
 
+/* Open waits are counted by process. Two that share a counter are looked at for each other. */
+#define NR_GO_COUNTERS 1024
+
 /* What a goroutine has for a comm in struct task_name. */
 struct go_name {
 	__u64 space, start;

@@ -129,13 +129,16 @@ test_cgroup() {
 	expect 'of("trader") | count > 0'
 }
 
-test_whole_machine_is_not_probed() {
-	cp "$GO_WAITS" program
-	background ./program crowd 4 100000
-	json pthread -a --duration 0.5
-	expect 'of("trader") == []'
-	has 'program is written in Go, whose own mutexes are traced only with -p' err
-	lacks 'perf-locks is written' err
+test_whole_machine() {
+	lingering "$GO_WAITS-stripped" hang 3 100
+	gated "$GO_WAITS" crowd 4 100000
+	json pthread -a -t -- sh -c 'touch go; sleep 1.5'
+	expect 'of("trader") | count > 0'
+	expect "any(.rows[]; .pid == $(head -n 1 .children) and .runtime == \"go\" and .wait.unfinished > 0)"
+	json why -a --duration 1
+	expect 'any(.findings[]; .chain[0].runtime == "go")'
+	perf-locks stuck --format json >run.json || [ $? = 3 ]
+	expect "any(.threads[]; .pid == $(head -n 1 .children) and .blocked and .goroutine)"
 }
 
 test_unknown_version_is_named() {

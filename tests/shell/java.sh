@@ -117,7 +117,12 @@ test_a_pool_is_one_finding() {
 }
 
 test_totals_agree_with_the_flight_recorder() {
-	with '-XX:StartFlightRecording:filename=run.jfr,jdk.JavaMonitorEnter#threshold=0ms'
+	cat >monitors.jfc <<-'EOF'
+		<configuration version="2.0"><event name="jdk.JavaMonitorEnter">
+		<setting name="enabled">true</setting><setting name="threshold">0 ms</setting>
+		</event></configuration>
+	EOF
+	with -XX:StartFlightRecording=filename=run.jfr,dumponexit=true,settings=monitors.jfc
 	trace busy pthread -l -Y monitor
 	"$JDK_BIN/jfr" print --json --events jdk.JavaMonitorEnter run.jfr |
 		jq -c '.recording.events[].values | select(.monitorClass.name == "JavaLocks$Ledger") |

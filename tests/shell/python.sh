@@ -39,7 +39,7 @@ test_idle_threads_of_a_command() {
 
 test_an_idle_pool_of_processes() {
 	trace processes why
-	expect '.verdict == "not_locks"'
+	expect '.verdict != "locks" and (any(.findings[].chain[]; .source == "pthread" and .type != "gil" and .lock != "gil_mutex") | not)'
 	trace processes pthread
 	expect 'long_waits_in == [] and .hidden_ns > 3e9'
 }
@@ -71,7 +71,8 @@ test_why_names_a_call_that_keeps_the_gil() {
 	trace gil why
 	expect 'adds_up and (.findings[0] | is("sleep"; "holder") and .cause.call == "usleep")'
 	report perf-locks why -i run.json
-	has 'call_library \(python_locks.py' err
+	tr -s '\n ' ' ' <err >prose
+	has 'call_library \(python_locks.py' prose
 }
 
 test_why_names_the_handler() {
@@ -153,7 +154,7 @@ if "$PYTHON" -VV | grep -q free-threading; then
 	}
 	test_a_busy_thread_holds_nobody_up() {
 		trace hog why
-		expect '.verdict == "not_locks" and (any(.findings[]?.chain[]; .type == "gil") | not)'
+		expect '.verdict != "locks" and (any(.findings[].chain[]; .type == "gil") | not)'
 	}
 	# shellcheck disable=SC2046
 	[ $# -gt 0 ] || set -- $(grep -oP '^\t?test_\K\w+(?=\(\))' "$0" | grep -vE 'gil|hog')

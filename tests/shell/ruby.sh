@@ -34,7 +34,7 @@ test_locks() {
 
 test_idle_threads_of_a_command() {
 	json pthread -- "${WORKLOAD[@]}" lock
-	expect 'long_waits_in == ["add_item"] and (called_by("add_item") | map(select(.type == "mutex")) | known(3; 100))'
+	expect 'long_waits_in == ["add_item"] and (called_by("add_item") | map(select(.type == "mutex" and is_own_lock)) | known(3; 100))'
 	json pthread --idle -- "${WORKLOAD[@]}" lock
 	expect 'any(called_by("await_job")[]; .type == "condvar")'
 }
@@ -103,7 +103,7 @@ test_a_file_that_has_changed_names_no_lock() {
 	sleep 3
 	sed -i s/CART_LOCK/OTHER_LOCK/ shop.rb
 	follow $! pthread -o -Y mutex
-	expect 'called_by("add_item") | count >= 3 and all(.lock // "0x" | startswith("0x"))'
+	expect 'called_by("add_item") | map(select(is_own_lock)) | count >= 3 and all(.lock // "0x" | startswith("0x"))'
 }
 
 test_an_unknown_version() {

@@ -179,19 +179,16 @@ test_goroutines_on_a_channel_are_no_all_clear() {
 	json stuck -p $!
 	expect 'doubts_most(7; "^main.takeSlot")'
 	json why -a --duration 0.3
-	expect '.verdict != "not_locks" and any(.gaps[]; test("is written in Go"))'
-	as_text -v
-	sed '/^ *$/q' answer | tr '\n' ' ' >headline
-	has 'is written in Go' headline
+	expect '.verdict != "not_locks" and any(doubts[].stack[]?; test("^main.takeSlot"))'
 }
 
 test_a_runtime_that_is_not_read_is_in_the_headline() {
-	cp "$WORKLOADS/sleepers" ruby
-	json why -- ./ruby busy
-	expect '.verdict == "cannot_tell" and (.gaps[0] | test("part of Ruby")) and (.gaps - .notes) == []'
+	cp "$WORKLOADS/sleepers" beam
+	json why -- ./beam busy
+	expect '.verdict == "cannot_tell" and (.gaps[0] | test("part of Erlang")) and (.gaps - .notes) == []'
 	as_text
-	has '^ruby\[[0-9]+\]: cannot tell .*part of Ruby.* in crunch_numbers' prose
-	lacks '^Note: .*Ruby' answer
+	has '^beam\[[0-9]+\]: cannot tell .*part of Erlang.* in crunch_numbers' prose
+	lacks '^Note: .*Erlang' answer
 }
 
 test_idle_futexes_are_no_lock() {

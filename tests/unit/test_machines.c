@@ -157,9 +157,7 @@ TEST(garbage_in_hotspot)
 TEST(garbage_in_cruby)
 {
 	for (size_t round = 0; round < ROUNDS; round++) {
-		u16 offsets[NR_CRUBY_MEMBERS];
-		struct cruby rb = { .offsets = offsets,
-				    .machine = any_place(),
+		struct cruby rb = { .machine = any_place(),
 				    .ractor = any_place(),
 				    .names = any_place() };
 		struct cruby_layout *layout = &rb.vm.layout.cruby;
@@ -168,7 +166,7 @@ TEST(garbage_in_cruby)
 		char text[MAX_VM_NAME];
 
 		scramble(&rb.vm, &cruby_runtime, VM_CRUBY, flags[round % ARRAY_SIZE(flags)]);
-		scramble_offsets(offsets, &offsets[NR_CRUBY_MEMBERS - 1]);
+		scramble_offsets(rb.offsets, &rb.offsets[NR_CRUBY_MEMBERS - 1]);
 		scramble_offsets(&layout->gvl_bytes, &layout->wakes_for_gvl);
 		layout->main_thread = any_place();
 		layout->threads = any_place();

@@ -115,9 +115,21 @@ func channels() {
 	}
 }
 
+// As an agent on a node: workers with nothing to do, and one that wakes each second.
+func idle() {
+	jobs := make(chan int)
+	for i := 0; i < 20; i++ {
+		go func() { <-jobs }()
+	}
+	go func() {
+		for range time.Tick(time.Second) {
+		}
+	}()
+}
+
 func main() {
 	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: go_server alone|serve|journal|channels MS")
+		fmt.Fprintln(os.Stderr, "usage: go_server alone|serve|journal|channels|idle MS")
 		os.Exit(2)
 	}
 	length, err := time.ParseDuration(os.Args[2] + "ms")
@@ -128,6 +140,8 @@ func main() {
 		go alone()
 	case "channels":
 		go channels()
+	case "idle":
+		idle()
 	case "journal":
 		go archiver()
 		fallthrough

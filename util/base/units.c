@@ -75,12 +75,24 @@ u64 now_ns(void)
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec - to_own_clock(0);
 }
 
+static u64 read_clock(clockid_t clock)
+{
+	struct timespec time = {};
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+}
+
 u64 thread_cpu_ns(void)
 {
-	struct timespec time;
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+u64 process_cpu_ns(u32 pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) ? 0 : read_clock(clock);
 }
 
 static const char *format(char *buf, u64 ns, int decimals, int unit_width, bool has_minutes)

@@ -16,6 +16,8 @@
 u64 now_ns(void);
 /* What work costs. By now_ns(), it seems far dearer on a host where we wait for a CPU. */
 u64 thread_cpu_ns(void);
+/* Of all its threads; 0 if it has ended. */
+u64 process_cpu_ns(u32 pid);
 /* Such a time as CLOCK_MONOTONIC has it in our namespace. */
 u64 to_own_clock(u64 ns);
 /* What to add to such a time for the nanoseconds since 1970, as the clock is set now. */

@@ -95,6 +95,8 @@ struct process *processes__update(struct processes *all, u64 space, pid_t tid);
 struct process *processes__get(struct processes *all, u64 space);
 /* The file at @path, which is opened if it is not yet; NULL if it cannot be. */
 struct mapped_file *processes__open(struct processes *all, const char *path, const char *name);
+/* The same for the program that a process runs. Its maps are not read. */
+struct mapped_file *processes__open_program(struct processes *all, pid_t pid);
 /* What the process has unloaded so far, and whether any of that came after @space. */
 struct unloads processes__unloads(const struct processes *all, u64 space);
 bool processes__era_is_past(const struct processes *all, u64 space);

@@ -102,6 +102,24 @@ struct mapped_file *processes__open(struct processes *all, const char *path, con
 	return open_file(all, path, path, name, 0);
 }
 
+#define EXE_LINK_SIZE 32
+
+/* @path is all zeros, and stays so if there is no program. */
+static void find_program(pid_t tid, char link[EXE_LINK_SIZE], char path[PATH_MAX])
+{
+	snprintf(link, EXE_LINK_SIZE, "/proc/%d/exe", tid);
+	if (readlink(link, path, PATH_MAX - 1) > 0 && ends_with(path, DELETED))
+		path[strlen(path) - strlen(DELETED)] = '\0';
+}
+
+struct mapped_file *processes__open_program(struct processes *all, pid_t pid)
+{
+	char link[EXE_LINK_SIZE], path[PATH_MAX] = "";
+
+	find_program(pid, link, path);
+	return open_file(all, link, path, basename(path), pid);
+}
+
 /* map_files reaches a deleted file too, but needs more privilege. */
 static struct mapped_file *open_mapping(const struct maps_reader *r, const struct mapping *map)
 {
@@ -274,9 +292,7 @@ bool process__read_objects(struct process *process, struct processes *all, pid_t
 	size_t room[2] = {};
 	FILE *maps;
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
-	if (readlink(path, r.program, sizeof(r.program) - 1) > 0 && ends_with(r.program, DELETED))
-		r.program[strlen(r.program) - strlen(DELETED)] = '\0';
+	find_program(tid, path, r.program);
 	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
 	maps = fopen(path, "re");
 	if (!maps)

@@ -8,6 +8,8 @@
 JQ_FUNCTIONS+='
 	def function: sub(" \\(.*"; "");
 	def called_by($caller): [.rows[] | select(.caller // "" | function == $caller)];
+	# An interpreter has a mutex inside its own lock, for which any thread may wait a moment.
+	def is_own_lock: .lock != "ruby_internal" and .lock != "gil_mutex";
 	def functions: map(function);
 
 	# Of a run with -o: three waits in that function, which were measured under that name. The
@@ -15,7 +17,7 @@ JQ_FUNCTIONS+='
 	# and a waiter may be awake by its own timer at the release, which then has no place, or lose
 	# its CPU while it is awake, which makes two waits of one.
 	def waited($caller; $name; $type; $lock; $holder; $release):
-		(called_by($caller) | map(select(.type == $type))) as $rows |
+		(called_by($caller) | map(select(.type == $type and is_own_lock))) as $rows |
 		all($rows[]; .lock == $lock) and ($rows | total | near(waits("^" + $name + "$"); 0.05)) and
 		($rows | map(select(.holder.comm == $holder)) | count >= 3 and count <= 6 and (total | at_least(300)) and
 			all(.[].holder.caller // empty; function == $release));

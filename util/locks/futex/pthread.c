@@ -190,7 +190,8 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 		return true;
 	row->key.type = lock_kind__type(primitive_kinds[primitive]);
 	row->key.runtime = runtime__name(lock.runtime);
-	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK)
+	if (primitive >= PRIMITIVE_MUTEX && primitive <= PRIMITIVE_WRITE_LOCK &&
+	    !parked_has_class(key->label))
 		row->key.init_stack = lock_contention__stack(con, key->detail).stack;
 	if (!(con->capture & (CAPTURE_LOCK | CAPTURE_HOLDS)) && !con->cfg->events) {
 		row->key.addr = 0;

@@ -116,17 +116,11 @@ static void add_goroutine(const struct goroutine *goroutine, void *context)
 static void survey_process(struct survey *s, struct process *process)
 {
 	const struct loaded_object *object = go_process__object(process);
-	const struct evlist *evlist = s->in->evlist;
 	struct go_program *program;
 	const char *lack = NULL;
 
 	if (!object)
 		return;
-	if (!evlist->pids.nr && !evlist->cgroups.nr) {
-		snapshot__note(&s->in->snapshot,
-			       "the goroutines of Go programs are looked at only with -p or -G");
-		return;
-	}
 	program = map__find(&s->programs, &process->space, sizeof(u64));
 	if (!program) {
 		program = map__add(&s->programs, &process->space, sizeof(u64), sizeof(*program));

@@ -2,9 +2,9 @@
 /*
  * The locks of Go programs: a second half of the source "pthread".
  *
- * A uprobe changes a program's code, so only the processes that the user has named are probed, and
- * their children. Those are found as the other half walks their stacks: every Go program has a
- * thread asleep on a futex within its first moments. Nothing is loaded until there is one.
+ * Each Go program of the target gets probes of its own. Those that start later are found as the
+ * other half walks their stacks: every Go program has a thread asleep on a futex within its first
+ * moments. Nothing is loaded until there is one.
  */
 #include "locks/go/go.h"
 #include "base/intern.h"
@@ -278,25 +278,28 @@ static void on_process(struct unwinder_observer *observer, const struct unwinder
 	object = go_process__object(process);
 	if (!object || !cgroup__has_task(&evlist->cgroups, space_pid(space)))
 		return;
-	if (evlist->pids.nr ? lock_contention__has_process(client->con, space_pid(space)) :
-			      evlist->cgroups.nr && !evlist->tids.nr) {
-		if (!is_being_spawned(go, space))
-			vec__push(&go->found, space);
-	} else if (!evlist->pids.nr) {
-		leave_out(
-			go, object->file,
-			"is written in Go, whose own mutexes are traced only with -p, -G or a command");
-	}
+	if (!evlist->pids.nr && evlist->tids.nr)
+		leave_out(go, object->file,
+			  "is written in Go, whose own mutexes are not traced for single threads");
+	else if ((!evlist->pids.nr ||
+		  lock_contention__has_process(client->con, space_pid(space))) &&
+		 !is_being_spawned(go, space))
+		vec__push(&go->found, space);
 }
 
 /* One that hangs already may make no new futex call. */
-static void cover_cgroups(struct go_source *go)
+static void cover_running(struct go_source *go)
 {
 	u64_vec pids = {};
 
 	proc__list(0, &pids);
 	vec__for_each(pid, &pids) {
-		if (cgroup__has_task(&go->evlist->cgroups, *pid))
+		struct mapped_file *file =
+			cgroup__has_task(&go->evlist->cgroups, *pid) ?
+				processes__open_program(go->user.processes, *pid) :
+				NULL;
+
+		if (file && binary__is_go(file->binary))
 			cover(go, process__space(*pid));
 	}
 	vec__free(&pids);
@@ -324,8 +327,8 @@ static int go__prepare(const struct trace_opts *opts, const struct evlist *evlis
 		if (file)
 			probe(go, *pid, file);
 	}
-	if (evlist->cgroups.nr && !evlist->pids.nr && !evlist->tids.nr)
-		cover_cgroups(go);
+	if (!evlist->pids.nr && !evlist->tids.nr)
+		cover_running(go);
 	return 0;
 }
 
@@ -355,7 +358,8 @@ static void go__poll(struct source *src)
 	user_source__poll(src);
 	map__for_each(tracee, &go->tracees) {
 		go_tracee__look(go, tracee);
-		go_tracee__survey(go, tracee);
+		if (now_ns() >= tracee->surveys.next)
+			go_tracee__survey(go, tracee);
 	}
 }
 
@@ -406,7 +410,12 @@ static void go__look_at(struct source *src, u32 id, struct present *present)
 static void go__stop(struct source *src)
 {
 	struct go_source *go = go_of(src);
+	struct go_tracee *tracee;
 
+	map__for_each(tracee, &go->tracees) {
+		if (go->user.opts->gives_verdict && tracee->timed_until)
+			go_tracee__survey(go, tracee);
+	}
 	seen_waits__cut(&go->pool_waits, now_ns());
 	if (is_loaded(go))
 		user_source__stop(src);

@@ -24,6 +24,7 @@ struct go_tracee {
 	u64 seed_time;
 	struct pacer looks, surveys; /* of its goroutines: see looks.c */
 	u64 last_turn, timed_until;
+	u64 cpu_ns;	     /* at the last survey */
 	struct map own_ids;  /* our ids of its threads, by their own */
 	struct map suspects; /* the goroutines that may be waiting for pools */
 	u64 looks_until;     /* for their sake */
@@ -50,10 +51,8 @@ void go_tracee__seed(struct go_source *go, struct go_tracee *tracee);
 void go_tracee__check_seeds(struct go_source *go, struct go_tracee *tracee);
 /* If it is time, and somebody waits, tells the window what all goroutines are doing. */
 void go_tracee__look(struct go_source *go, struct go_tracee *tracee);
-/*
- * If it is time, looks for waits for pools; and for a verdict, charges the time since the last call
- * to where its goroutines are parked.
- */
+/* Looks for waits for pools; for a verdict, charges the time since the last call to where its
+ * goroutines are parked. */
 void go_tracee__survey(struct go_source *go, struct go_tracee *tracee);
 
 /* calls.c: a look has found a goroutine in a new state. @use may be NULL. */

@@ -32,6 +32,11 @@
 static const struct pace look_pace = { LEAST_PERIOD_NS, 0, 20, 4 * NSEC_PER_SEC };
 /* For the verdict, and to come upon a pool, a few looks will do. */
 static const struct pace survey_pace = { 100 * NSEC_PER_MSEC, 0, 100, 0 };
+/* More programs than this share what so many may cost. */
+#define FULLY_SURVEYED 4
+/* A program is quiet if it runs for less than one part in so many of the time. */
+#define QUIET_PARTS 200
+#define QUIETEST_PERIOD_NS (10 * NSEC_PER_SEC)
 
 struct visitor {
 	struct go_source *go;
@@ -293,7 +298,7 @@ void go_tracee__look(struct go_source *go, struct go_tracee *tracee)
 	look.period = MIN(look.stamp.time, tracee->looks.next + LATEST_NS) - tracee->last_turn;
 	tracee->last_turn = look.stamp.time;
 	tracee->looks.next = look.stamp.time + LEAST_PERIOD_NS;
-	if ((!lock_contention__sum(&go->user.con, nr_parked) &&
+	if ((!go->skel->bss->nr_parked[tracee->pid % NR_GO_COUNTERS] &&
 	     look.stamp.time >= tracee->looks_until) ||
 	    bpf_map_lookup_elem(bpf_map__fd(go->skel->maps.targets), &tracee->pid, &target) ||
 	    target.has_exited || !begin_visit(go, tracee, &v))
@@ -350,15 +355,32 @@ static void survey(const struct goroutine *goroutine, void *context)
 	window__add_time(v->go->window, &part);
 }
 
+/* A node may have many programs, most of them quiet. Those take turns. */
+static struct pace pace_of(const struct go_source *go, struct go_tracee *tracee, u64 now)
+{
+	size_t nr = map__size(&go->tracees);
+	u64 cpu_before = tracee->cpu_ns;
+	struct pace pace = survey_pace;
+
+	tracee->cpu_ns = process_cpu_ns(tracee->pid);
+	pace.period_to_cost *= MAX(nr / FULLY_SURVEYED, 1);
+	if (!go->user.opts->gives_verdict &&
+	    tracee->cpu_ns - cpu_before < (now - tracee->timed_until) / QUIET_PARTS)
+		pace.period = MIN(pace.period * (2 * nr - 1), QUIETEST_PERIOD_NS);
+	return pace;
+}
+
 void go_tracee__survey(struct go_source *go, struct go_tracee *tracee)
 {
 	u64 now = now_ns(), spent;
 	struct visitor v;
+	struct pace pace;
 
-	if (!go->user.con.cfg->by_cause || go->user.con.stop_time || now < tracee->surveys.next)
+	if (!go->user.con.cfg->by_cause || go->user.con.stop_time)
 		return;
 	if (!tracee->timed_until) {
 		tracee->timed_until = now;
+		tracee->cpu_ns = process_cpu_ns(tracee->pid);
 		tracee->surveys.next = now + LEAST_PERIOD_NS;
 		return;
 	}
@@ -369,6 +391,7 @@ void go_tracee__survey(struct go_source *go, struct go_tracee *tracee)
 		visit_all(&v, survey);
 		map__clear(&v.awaited);
 	}
+	pace = pace_of(go, tracee, now);
 	tracee->timed_until = now;
-	pacer__charge(&tracee->surveys, &survey_pace, now, thread_cpu_ns() - spent);
+	pacer__charge(&tracee->surveys, &pace, now, thread_cpu_ns() - spent);
 }

@@ -16,6 +16,9 @@
 #define TYPE_OBJECT_BYTES 16
 /* No C library has a thread's id further into its structure. */
 #define PTHREAD_BYTES 1024
+/* So far past the id, glibc has the offset that its list of robust mutexes tells the kernel. */
+#define GLIBC_MARK_WORDS 6
+#define GLIBC_MARK ((u32)-32)
 
 static u64 number_in(const struct loaded_object *object, const char *symbol, u64 offset)
 {
@@ -83,18 +86,22 @@ static u64 find_gil(const struct cpython *py, u64 runtime)
 	return main ? main + py->offsets[INTERPRETER_GIL] + py->offsets[GIL_INTERVAL] : 0;
 }
 
-/* Where the C library keeps a thread's id, by that of the main one; or 0. */
+/*
+ * Where the C library keeps a thread's id, by that of the main one; or 0. In a container that may
+ * be 1, as other members of glibc's are. In musl, only pointers come before it.
+ */
 static u16 find_id_in_pthread(struct cpython *py, u64 runtime)
 {
 	u32 words[PTHREAD_BYTES / sizeof(u32)] = {}, id = vm__own_id(&py->vm, py->vm.layout.pid);
+	size_t found = 0;
 
 	process__read(py->vm.layout.pid, cpython__member(py, runtime, RUNTIME_MAIN_THREAD), words,
 		      sizeof(words));
-	for (size_t i = 0; id && i < ARRAY_SIZE(words); i += 2) {
-		if (words[i] == id)
-			return i * sizeof(u32);
+	for (size_t i = 0; id && i + GLIBC_MARK_WORDS < ARRAY_SIZE(words); i += 2) {
+		if (words[i] == id && (!found || words[i + GLIBC_MARK_WORDS] == GLIBC_MARK))
+			found = i;
 	}
-	return 0;
+	return found * sizeof(u32);
 }
 
 enum vm_state cpython__open(struct vm *vm, const struct loaded_object *object)

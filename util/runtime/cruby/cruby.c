@@ -139,30 +139,51 @@ static bool is_or_has(const struct vm_layout *vm, u64 object, u64 mutex)
 	       (data == mutex || cruby_data_of(vm, vm_u64(vm, data + MONITOR_MUTEX)) == mutex);
 }
 
-/* From the outermost call of one of the lock's own methods, which is synchronize(). */
-static size_t read_section(struct vm *machine, u64 thread, u32 owner,
-			   struct vm_frame frames[MAX_VM_FRAMES])
+/* The outermost call of one of the lock's own methods, which is synchronize(); or 0. */
+static u64 find_section(const struct vm_layout *vm, struct vm_cursor at, u64 mutex)
 {
-	const struct vm_layout *vm = &machine->layout;
-	u64 mutex = cruby_data_of(vm, vm_u64(vm, thread + vm->cruby.awaited_mutex));
-	u64 holder = mutex ? cruby_owner_of(vm, mutex) : 0, call = 0;
-	struct vm_cursor at = {};
-	size_t nr = 0;
+	u64 call = 0;
 
-	if (cruby_id_of(vm, holder) != owner)
-		return 0;
-	cruby_list_frames(vm, holder, &at);
 	for (size_t i = 0; i < MAX_SEARCHED_FRAMES && at.inner < at.outer;
 	     i++, at.inner += vm->cruby.frame_bytes) {
 		if (is_or_has(vm, vm_u64(vm, at.inner + offsetof(struct cruby_frame, self)), mutex))
 			call = at.inner;
 	}
-	for (at.inner = call; at.inner && nr < NEAR_FRAMES + POOL_FRAMES;)
+	return call;
+}
+
+/* With no mutex, it is the GVL's. */
+static u64 holder_of(const struct vm_layout *vm, u64 mutex)
+{
+	return mutex ? cruby_owner_of(vm, mutex) : vm_u64(vm, vm->cruby.running);
+}
+
+/* The GVL's holder is where it runs. */
+static size_t read_section(struct vm *machine, u64 thread, u32 owner,
+			   struct vm_frame frames[MAX_VM_FRAMES])
+{
+	const struct vm_layout *vm = &machine->layout;
+	const struct vm_sleep sleep = { .thread = thread };
+	struct vm_cursor all = {}, at;
+	struct vm_wait wait = {};
+	u64 mutex, holder, call;
+	size_t nr = 0;
+
+	cruby_read_wait(vm, &sleep, &wait);
+	mutex = wait.as == PARKED_FOR_MUTEX ? wait.lock : 0;
+	holder = holder_of(vm, mutex);
+	if ((!mutex && wait.as != PARKED_FOR_GVL) || cruby_id_of(vm, holder) != owner)
+		return 0;
+	cruby_list_frames(vm, holder, &all);
+	call = mutex ? find_section(vm, all, mutex) : all.inner;
+	for (at = (struct vm_cursor){ all.outer, call };
+	     at.inner && nr < NEAR_FRAMES + POOL_FRAMES;)
 		cruby_read_frame(vm, &at, &frames[nr++]);
 	/* It may have let go meanwhile. */
-	return cruby_owner_of(vm, mutex) == holder &&
-			       is_or_has(vm, vm_u64(vm, call + offsetof(struct cruby_frame, self)),
-					 mutex) ?
+	return holder_of(vm, mutex) == holder &&
+			       (!mutex ||
+				is_or_has(vm, vm_u64(vm, call + offsetof(struct cruby_frame, self)),
+					  mutex)) ?
 		       nr :
 		       0;
 }

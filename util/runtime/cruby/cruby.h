@@ -26,6 +26,7 @@ enum cruby_member {
 	RB_THREAD_VM,
 	RB_THREAD_RACTOR,
 	RB_THREAD_CONTEXT,
+	RB_THREAD_INTERRUPTS,
 	RB_THREAD_MUTEX,
 	RB_THREAD_NAME,
 	RB_RACTOR_RUNNING,
@@ -63,7 +64,7 @@ struct cruby_version {
 
 struct cruby {
 	struct vm vm;
-	const u16 *offsets;
+	u16 offsets[NR_CRUBY_MEMBERS];
 	u64 machine, ractor;
 	u64 names; /* the variable that has the array of all ids' names */
 };
@@ -85,6 +86,7 @@ enum vm_state cruby__open(struct vm *vm, const struct loaded_object *object);
 
 /* objects.c. False if the object is no String. */
 bool cruby__read_string(const struct cruby *rb, u64 object, char text[MAX_VM_NAME]);
+bool cruby__is_array(const struct cruby *rb, u64 object);
 /* 0 if the object is no Array. The index is not checked. */
 u64 cruby__item(const struct cruby *rb, u64 array, u64 index);
 /* By the array of names at @names. */

@@ -15,6 +15,7 @@
 #define MAX_VARIABLES_BYTES (4 << 20)
 #define PAGE_WORDS 512
 #define MAX_FIBER_BYTES 4096
+#define MAX_GROWTH_BYTES 64
 #define FIRST_WITH_TIMER_THREAD CRUBY_VERSION(3, 3, 0)
 
 /* 0 for a preview too. */
@@ -86,26 +87,46 @@ static u64 find_fiber_thread(const struct cruby *rb, u64 thread)
 	       rb->offsets[RB_CONTEXT_THREAD];
 }
 
+/*
+ * A release of fixes may add to the scheduler's part of a thread. What follows that part is found
+ * by two arrays, side by side, that every thread has.
+ */
+static bool fit_thread(struct cruby *rb, u64 thread)
+{
+	for (u16 growth = 0; growth <= MAX_GROWTH_BYTES; growth += sizeof(u64)) {
+		u64 at = thread + growth;
+
+		if (cruby__is_array(rb, cruby__member(rb, at, RB_THREAD_INTERRUPTS)) &&
+		    cruby__is_array(rb,
+				    cruby__member(rb, at + sizeof(u64), RB_THREAD_INTERRUPTS))) {
+			rb->offsets[RB_THREAD_MUTEX] += growth;
+			rb->offsets[RB_THREAD_NAME] += growth;
+			return true;
+		}
+	}
+	return false;
+}
+
 enum vm_state cruby__open(struct vm *vm, const struct loaded_object *object)
 {
 	char text[MAX_VM_NAME];
 	const u32 number = version_of(vm, object, text);
 	const struct cruby_version *version = cruby_version__find(number);
 	struct cruby *rb = cruby_of(vm);
+	const u16 *at = rb->offsets;
 	u64 main, fiber_thread;
-	const u16 *at;
 
 	vm->problem = internf("a build of Ruby %s whose layout is not known", text);
 	if (!version)
 		return *text ? VM_UNKNOWN : VM_STARTING;
-	at = rb->offsets = version->offsets;
+	memcpy(rb->offsets, version->offsets, sizeof(rb->offsets));
 	/* One of the last classes to be made. */
 	if (!vm_u64(&vm->layout, vm__symbol(object, "rb_cRational")))
 		return VM_STARTING;
 	search_variables(rb, object);
 	main = cruby__member(rb, rb->machine, RB_MAIN_THREAD);
 	fiber_thread = find_fiber_thread(rb, main);
-	if (!rb->machine || !rb->names || fiber_thread >= MAX_FIBER_BYTES)
+	if (!rb->machine || !rb->names || fiber_thread >= MAX_FIBER_BYTES || !fit_thread(rb, main))
 		return VM_UNKNOWN;
 	rb->ractor = cruby__member(rb, main, RB_THREAD_RACTOR);
 	vm->knows_layout = true;

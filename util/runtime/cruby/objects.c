@@ -34,6 +34,11 @@ bool cruby__read_string(const struct cruby *rb, u64 object, char text[MAX_VM_NAM
 	return *text;
 }
 
+bool cruby__is_array(const struct cruby *rb, u64 object)
+{
+	return (vm_u8(&rb->vm.layout, object) & VALUE_TYPE_MASK) == VALUE_IS_ARRAY;
+}
+
 u64 cruby__item(const struct cruby *rb, u64 array, u64 index)
 {
 	const struct vm_layout *vm = &rb->vm.layout;
