@@ -28,6 +28,11 @@ program_chromium() {
 	lightly_over_http /json/list
 }
 
+program_puma() {
+	puma_shop -w 2
+	lightly_over_http /mutex/quick
+}
+
 program_tomcat() {
 	tomcat_shop
 	lightly_over_http /executor/quick

@@ -47,5 +47,5 @@ incident_mariadb_latch() {
 	background "${load[@]}" --threads=64 --time=300 run >/dev/null
 	await has_queries 4
 	why -p "$SERVER"
-	root_cause 'link.type == "futex"'
+	root_cause 'link.type == "futex" and crowded and any(.waiters.stack[]; test("write_row|write_record|mysql_insert"))'
 }

@@ -15,3 +15,25 @@ incident_java_monitor() {
 	root_cause 'link.type == "monitor" and holder.comm == "reconciler" and kind("sleep") and
 		any(.cause.stack[]; named("Ledger.reconcile"))'
 }
+
+incident_puma_mutex() {
+	start_backend
+	puma_shop
+	crowd mutex 1
+	why -p "$SERVER"
+	root_cause 'up_to_calls | link.lock == "TOKEN_LOCK" and passes("refresh_token") and .cause.peer.comm == "pricing-api"'
+}
+
+incident_puma_gvl() {
+	puma_shop
+	crowd gvl 1
+	why -p "$SERVER"
+	root_cause 'link.type == "gvl" and kind("running") and cause_in("render_report")'
+}
+
+incident_puma_pool() {
+	start_backend
+	puma_shop
+	crowd pool
+	pool_is_kept_by refresh_token 3 '.cause.peer.comm == "pricing-api"'
+}

@@ -37,6 +37,10 @@ flask_shop() {
 	serve sh -c 'exec gunicorn -b "127.0.0.1:$PORT" --graceful-timeout 0 --pythonpath "$0" "$@" flask_shop:app' "$SERVERS" "$@"
 }
 
+puma_shop() {
+	serve sh -c 'exec puma -q -b "tcp://127.0.0.1:$PORT" -t 24:24 "$@"' sh "$@" "$SERVERS/puma_shop.ru"
+}
+
 aiohttp_shop() {
 	serve /usr/bin/python3 "$SERVERS/aiohttp_shop.py"
 }

@@ -129,16 +129,17 @@ test_cgroup() {
 	expect 'of("trader") | count > 0'
 }
 
+# One program hangs from before the trace, and the other starts during it.
 test_whole_machine() {
 	lingering "$GO_WAITS-stripped" hang 3 100
-	gated "$GO_WAITS" crowd 4 100000
-	json pthread -a -t -- sh -c 'touch go; sleep 1.5'
-	expect 'of("trader") | count > 0'
-	expect "any(.rows[]; .pid == $(head -n 1 .children) and .runtime == \"go\" and .wait.unfinished > 0)"
+	local pid=$!
+	json pthread -a -t -- timeout 1.5 "$GO_WAITS" crowd 4 100000
+	expect '[.rows[] | select(.goroutine == "main.trader")] | count > 0'
+	expect "[.rows[] | select(.pid == $pid).wait.unfinished] | add == 4"
 	json why -a --duration 1
-	expect 'any(.findings[]; .chain[0].runtime == "go")'
+	expect "any(.findings[]; .chain[0].runtime == \"go\" and .waiters.pid == $pid)"
 	perf-locks stuck --format json >run.json || [ $? = 3 ]
-	expect "any(.threads[]; .pid == $(head -n 1 .children) and .blocked and .goroutine)"
+	expect "[.goroutines[] | select(.pid == $pid and .blocked)] | length == 4"
 }
 
 test_unknown_version_is_named() {

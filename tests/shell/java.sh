@@ -82,6 +82,16 @@ test_other_heaps() {
 	done
 }
 
+test_condition_variables_as_on_musl() {
+	WORKLOAD=(env LD_PRELOAD="$WORKLOADS/stack_condvar.so" "${WORKLOAD[@]}")
+	trace locks pthread -o
+	expect 'known_monitor and known_mutex and (long_waits_in | length == 5)'
+	trace sleep why
+	expect 'adds_up and mostly(inside("sleep"; "dawdle"))'
+	look deadlock 3
+	expect 'waits_for | length == 3'
+}
+
 test_why_names_a_sleep() {
 	trace sleep why
 	expect 'adds_up and mostly(inside("sleep"; "dawdle") and .cause.call == "java.lang.Thread.sleep")'

@@ -144,9 +144,7 @@ test_an_unknown_version() {
 if "$PYTHON" -VV | grep -q free-threading; then
 	test_a_critical_section() {
 		trace section pthread -o
-		expect 'called_by("scene_section.<locals>.add_order") | map(select(.type == "mutex")) | all(.lock == "list object") and
-			count == 3 and (total | at_least(500) and near(waits("add_order"); 0.05)) and
-			all(.holder.comm == "holder" and (.holder.caller | test("sort_orders")))'
+		expect 'waited("scene_section.<locals>.add_order"; "add_order"; "mutex"; "list object"; "holder"; "scene_section.<locals>.sort_orders")'
 		trace section why
 		expect 'adds_up and (.findings[0] | is("sleep"; "holder") and .cause.call == "usleep" and locks == ["list object"])'
 		look section 0

@@ -6,10 +6,12 @@
 #include "capture/bpf/lock_contention.h"
 
 #define MAX_OWN_IDS 65536
-#define RESCAN_NS (500 * NSEC_PER_MSEC)
+#define LONGEST_PAUSE_NS (500 * NSEC_PER_MSEC)
+/* Short of that, listing a process's threads takes one part in so many of the time. */
+#define LISTING_SHARE 100
 
 struct own_id {
-	u32 pid, id; /* for id 0, the value is when the process's threads were last listed */
+	u32 pid, id; /* for id 0, the value is when the process's threads may next be listed */
 };
 
 static u64 *entry_of(struct lock_contention *con, u32 pid, u32 own_id)
@@ -29,21 +31,24 @@ static u32 our_id(struct lock_contention *con, u32 pid, u32 own_id)
 {
 	struct task_status status;
 	u64_vec ids = {};
+	u64 spent;
 
 	if (map__size(&con->own_ids) > MAX_OWN_IDS)
 		map__clear(&con->own_ids);
 	if (knows_itself_as(*entry_of(con, pid, own_id), own_id))
 		return *entry_of(con, pid, own_id);
 	*entry_of(con, pid, own_id) = 0;
-	if (now_ns() - *entry_of(con, pid, 0) < RESCAN_NS)
+	if (now_ns() < *entry_of(con, pid, 0))
 		return 0;
+	spent = thread_cpu_ns();
 	proc__list(pid, &ids);
 	vec__for_each(id, &ids) {
 		if (proc__status(*id, &status))
 			*entry_of(con, pid, status.own_id) = *id;
 	}
 	vec__free(&ids);
-	*entry_of(con, pid, 0) = now_ns();
+	spent = thread_cpu_ns() - spent;
+	*entry_of(con, pid, 0) = now_ns() + MIN(spent * LISTING_SHARE, LONGEST_PAUSE_NS);
 	return *entry_of(con, pid, own_id);
 }
 

@@ -131,12 +131,15 @@ static u64 turn(struct vm *vm)
 	return route_key_step(frame, vm_u64(&vm->layout, frame));
 }
 
+/* A Monitor's structure may lie in its object, in place of the pointer to it. */
 static bool is_or_has(const struct vm_layout *vm, u64 object, u64 mutex)
 {
-	u64 data = cruby_data_of(vm, object);
+	u64 data;
 
-	return data &&
-	       (data == mutex || cruby_data_of(vm, vm_u64(vm, data + MONITOR_MUTEX)) == mutex);
+	if ((vm_u8(vm, object) & VALUE_TYPE_MASK) != VALUE_IS_DATA)
+		return false;
+	data = cruby_data_of(vm, object) ?: object + vm->cruby.data;
+	return data == mutex || cruby_data_of(vm, vm_u64(vm, data + MONITOR_MUTEX)) == mutex;
 }
 
 /* The outermost call of one of the lock's own methods, which is synchronize(); or 0. */
