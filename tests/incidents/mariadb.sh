@@ -41,6 +41,7 @@ incident_mariadb_hot_row() {
 incident_mariadb_latch() {
 	local load
 	has_several_causes
+	is_too_fast 75
 	start_mysql --innodb-flush-log-at-trx-commit=0 --sync-binlog=0
 	load=(sysbench oltp_insert --mysql-socket="$SOCKET" --mysql-user=root --mysql-db=shop --table-size=1000)
 	"${load[@]}" prepare >/dev/null

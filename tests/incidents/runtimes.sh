@@ -20,7 +20,7 @@ incident_puma_mutex() {
 	start_backend
 	puma_shop
 	crowd mutex 1
-	why -p "$SERVER"
+	why -p "$SERVER" --duration 5
 	root_cause 'up_to_calls | link.lock == "TOKEN_LOCK" and passes("refresh_token") and .cause.peer.comm == "pricing-api"'
 }
 

@@ -172,4 +172,23 @@ test_the_incidents_replay_to_their_live_findings() {
 	equal $nr "$(grep -c '^incident_' "$TOP"/tests/incidents/*.sh | awk -F: '{ sum += $2 } END { print sum }')"
 }
 
+# Each is of "why" in a test of that runtime: see follow() in lib/machines.sh.
+test_each_runtime_replays() {
+	local name lock waiter holder
+	while read -r name lock waiter holder; do
+		replay why -i - --format json <"$DATA/runtimes/$name.events" >run.json
+		expect ".findings[0] | .cause.kind == \"sleep\" and .chain[0].lock == \"$lock\" and
+			(.waiters.stack[0] | startswith(\"$waiter\")) and any(.cause.stack[]; startswith(\"$holder\"))"
+	done <<-'EOF'
+		python-3.8 Handler.lock log_request SlowHandler.emit
+		python-3.10 Handler.lock log_request SlowHandler.emit
+		python-freethreading-3.14 Handler.lock log_request SlowHandler.emit
+		python-musl Handler.lock log_request SlowHandler.emit
+		openjdk-8 JavaLocks$Ledger JavaLocks$Ledger.post JavaLocks.dawdle
+		openjdk-11 JavaLocks$Ledger JavaLocks$Ledger.post JavaLocks.dawdle
+		ruby-3.1 CART_LOCK add_item audit_cart
+		ruby-4.0 CART_LOCK add_item audit_cart
+	EOF
+}
+
 run_tests "$@"

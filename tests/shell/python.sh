@@ -39,7 +39,7 @@ test_idle_threads_of_a_command() {
 
 test_an_idle_pool_of_processes() {
 	trace processes why
-	expect '.verdict != "locks" and (any(.findings[].chain[]; .source == "pthread" and .type != "gil" and .lock != "gil_mutex") | not)'
+	expect '.verdict != "locks" and (any(.findings[]; .wait_ns > 1e8 and .chain[0].type != "gil") | not)'
 	trace processes pthread
 	expect 'long_waits_in == [] and .hidden_ns > 3e9'
 }

@@ -56,16 +56,12 @@ look() {
 # with_other_version SYMBOL OFFSET TEXT: from here on, WORKLOAD runs a copy of the interpreter that
 # has TEXT at that offset in the constant SYMBOL.
 with_other_version() {
-	local file address start offset program=${WORKLOAD[0]}
-	file=$(ldd "$program" 2>&1 | awk '/lib(python|ruby)/ { print $3 }' || true)
-	cp "$(realpath "${file:-$program}")" "${file:+lib}${program##*/}"
-	if [ "$file" ]; then
-		file=lib${program##*/}
-		WORKLOAD=(env LD_PRELOAD="$PWD/$file" "${WORKLOAD[@]}")
-	else
-		file=${program##*/}
-		WORKLOAD[0]=$PWD/$file
-	fi
+	local library file address start offset program=${WORKLOAD[0]}
+	library=$("$(readelf -p .interp "$program" | grep -o '/.*')" --list "$(realpath "$program")" | awk '/lib(python|ruby)/ { print $3 }')
+	file=$PWD/$(basename "${library:-$program}")
+	cp "${library:-$program}" "$file"
+	WORKLOAD[0]=$file
+	[ -z "$library" ] || WORKLOAD=(env LD_PRELOAD="$file" LD_LIBRARY_PATH="$PWD" "$program" "${WORKLOAD[@]:1}")
 	address=0x$(nm -D "$file" | awk -v name="$1" '$3 == name { print $1 }')
 	read -r start offset < <(objdump -h "$file" | awk '$2 == ".rodata" { print "0x" $4, "0x" $6 }')
 	printf %s "$3" | dd of="$file" bs=1 seek=$((address - start + offset + $2)) conv=notrunc status=none

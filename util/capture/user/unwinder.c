@@ -158,11 +158,24 @@ static struct unloads unloads_of(const struct processes *all, u64 space)
 	return unloads;
 }
 
-static void note_doubts(struct unwinder *u, const struct process *process)
+/* Others are seen only as they take a CPU from one that matters. */
+static bool matters(const struct unwinder *u, const struct lock_contention *con,
+		    const struct user_sample *sample)
+{
+	u32 pid = space_pid(sample->space);
+
+	return !con->cfg->has_task_filter || lock_contention__has_process(con, pid) ||
+	       unwinder__follows(u, pid) ||
+	       (sample->futex_args[0] && futex_waits(sample->futex_args[1] & FUTEX_COMMAND));
+}
+
+static void note_doubts(struct unwinder *u, const struct lock_contention *con,
+			const struct user_sample *sample, const struct process *process)
 {
 	if (process->was_locked)
 		profile__note_gap(&u->remarks, LOCKED_MEMORY_NOTE);
-	if (!process->objects.nr && process__is_forbidden(space_pid(process->space)))
+	if (!process->objects.nr && process__is_forbidden(space_pid(process->space)) &&
+	    matters(u, con, sample))
 		profile__note_gap(&u->remarks, FORBIDDEN_NOTE);
 	if (process->space >> ERA_SHIFT == LAST_ERA)
 		profile__note(
@@ -281,7 +294,7 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 						     sample->saved, sample->futex_args[0],
 						     read_copy_or_file, copy, job.words + 1,
 						     job.nr });
-	note_doubts(u, process);
+	note_doubts(u, client->con, sample, process);
 	forget_chunks(u, copy);
 	if (client->on_process)
 		client->on_process(client, process);

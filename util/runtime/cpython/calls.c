@@ -34,6 +34,7 @@ enum role {
 	CALLS_WITH_KEYWORDS = 'C',
 	MAY_CALL = 'p',
 	ENTERS = 'w',
+	ITERATES = 'i',
 	EXTENDS_ARGUMENT = 'e',
 	JUMPS_AHEAD = 'j',
 	JUMPS_TO = 'J',
@@ -50,7 +51,7 @@ struct value {
 		OF_CELL,
 	} root;
 	u32 variable, attributes[MAX_PARTS], nr_attributes;
-	bool is_entered;
+	bool is_entered, is_iterated;
 };
 
 struct values {
@@ -129,6 +130,10 @@ static struct value execute(struct values *values, enum role role, u32 argument)
 		called = pop(values);
 		called.is_entered = true;
 		push(values, called);
+		break;
+	case ITERATES:
+		called.is_iterated = true;
+		values->nr = 0;
 		break;
 	case DOES_NOTHING:
 		break;
@@ -235,7 +240,10 @@ void cpython__describe_call(struct cpython *py, u64 code, u64 bytecode, u32 unit
 
 	free(is_joined);
 	free(units);
-	if (called.is_entered) {
+	/* As over iter(queue.get, None). */
+	if (called.is_iterated) {
+		out->method = intern("get");
+	} else if (called.is_entered) {
 		out->lock = spell(py, code, &called, nr, out->function);
 	} else if (nr && read_name(py, code, CODE_NAMES, called.attributes[nr - 1], method)) {
 		out->method = intern(method);

@@ -150,7 +150,8 @@ static enum primitive classify(enum primitive native, const struct user_frame *c
 						 PRIMITIVE_UNREAD; /* an extension's */
 		if (!frames[i]->vm)
 			break;
-		if (starts_with(frames[i]->file, "_queue."))
+		if (starts_with(frames[i]->file, "_queue.") ||
+		    starts_with(frames[i]->function ?: "", "_queue_"))
 			return PRIMITIVE_CONDVAR;
 		if (is_semaphore(frames[i]))
 			return PRIMITIVE_SEMAPHORE;

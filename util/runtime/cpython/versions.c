@@ -19,7 +19,7 @@ static const struct cpython_version versions[] = {
 		  [FUNCTION_ATTRIBUTES] = 72, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
 		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
 		".........-......................................................"
-		"....................................kn....a...jJJ.JJn.......f..."
+		".............................i......kn....a...jJJ.JJn.......f..."
 		"...c....d....C.we...............ac.............................."
 		"................................................................",
 		NULL,
@@ -37,7 +37,7 @@ static const struct cpython_version versions[] = {
 		  [FUNCTION_ATTRIBUTES] = 72, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
 		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
 		".........-......................................................"
-		"....................................kn....a...jJJ.JJn.......f..."
+		".............................i......kn....a...jJJ.JJn.......f..."
 		"...c....d....C.we...............ac.............................."
 		"................................................................",
 		NULL,
@@ -55,7 +55,7 @@ static const struct cpython_version versions[] = {
 		  [FUNCTION_ATTRIBUTES] = 88, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
 		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
 		".........-......................................................"
-		"....................................kn....a...jJJ.JJn.......f..."
+		".............................i......kn....a...jJJ.JJn.......f..."
 		"...c....d....C.we...............ac.............................."
 		"................................................................",
 		NULL,
@@ -71,7 +71,7 @@ static const struct cpython_version versions[] = {
 		  [CODE_BYTECODE] = 184, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16, [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32,
 		  [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 48, [OTHER_TEXT_DATA] = 72, },
 		"..-......-............ccc.........e....aaaaakffgg....w.gaaaa..aa"
-		"pppp....pp..pppppp.................-kn....a...jjjp..g...-p..f..p"
+		"pppp....pp..pppppp...........i.....-kn....a...jjjp..g...-p..f..p"
 		".........f...p.pe...............a.....p....c-..................."
 		"................................................................",
 		"00011111100001101444444444222200000000044444000550000005::::10::"
@@ -89,10 +89,10 @@ static const struct cpython_version versions[] = {
 		  [CODE_EXCEPTIONS] = 40, [CODE_VERSION] = 92, [CODE_BYTECODE] = 192, [OBJECT_TYPE] = 8, [OBJECT_BODY] = 16,
 		  [TUPLE_ITEMS] = 24, [BYTES_DATA] = 32, [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2, [ASCII_DATA] = 40,
 		  [OTHER_TEXT_DATA] = 56, },
-		"..-......-.............cc...cc....c...ccccccccccc....w..c......."
-		"......A.AA..AAAAAAA.k.f.f..........-kn....A...jgg.jjg...-...f..f"
+		"..-......-.............cc...cc....c...ccccccccccc....w..c.....ii"
+		"ii....A.AA..AAAAAAA.k.f.f....i.....-kn....A...jgg.jjg...-...f..f"
 		".........f......e..........................c-..................."
-		".................................................c...j...jj..!!.",
+		".................................................c...j..ijj..!!.",
 		"0000001110100110101111133100330000300033333333333000000031111011"
 		"1111009099009999999000000000110400000000009100044400400000110000"
 		"0000000000000100000040000400000111000011100300000000000000000000"
@@ -111,31 +111,9 @@ static const struct cpython_version versions[] = {
 		  [TUPLE_ITEMS] = DEBUG(408), [BYTES_DATA] = DEBUG(528), [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2,
 		  [ASCII_DATA] = 40, [OTHER_TEXT_DATA] = 56, },
 		"..w...........................-...-..................c...C...-.."
-		"......!e.......j..Akff.fF..gn....j..j..........s...-............"
-		"..................................cccccccccccccccccccc.........A"
-		"AAAAAAAAAAAgg.......................................cC.!j.jj..!.",
-		"0001010000000000000000000000000000000001300001000000030000110000"
-		"0000000010000100009000000004010001111000100040000000010000000000"
-		"0000000000000000000000111111111111333333333333333333331111111119"
-		"9999999999944110144411333333111000000000000000000011300001111100",
-	},
-	{
-		13, true,
-		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(120), [GIL_INTERVAL] = 8,
-		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(168),
-		  [THREAD_FRAME] = DEBUG(184), [THREAD_POINTER] = DEBUG(192), [THREAD_ID] = DEBUG(200), [THREAD_STATE] = 40,
-		  [THREAD_SECTION] = 176, [FRAME_PREVIOUS] = DEBUG(232), [FRAME_CODE] = DEBUG(240),
-		  [FRAME_INSTRUCTION] = DEBUG(248), [FRAME_LOCALS] = DEBUG(256), [FRAME_OWNER] = DEBUG(264),
-		  [CODE_FILE_NAME] = DEBUG(280), [CODE_NAME] = DEBUG(296), [CODE_LINES] = DEBUG(304),
-		  [CODE_FIRST_LINE] = DEBUG(312), [CODE_STACK_SIZE] = 80, [CODE_NAMES] = 48,
-		  [CODE_LOCAL_NAMES] = DEBUG(328), [CODE_EXCEPTIONS] = 56, [CODE_VERSION] = 108,
-		  [CODE_BYTECODE] = DEBUG(344), [OBJECT_TYPE] = 24, [OBJECT_MUTEX] = 10, [OBJECT_BODY] = 32,
-		  [TUPLE_ITEMS] = DEBUG(408), [BYTES_DATA] = DEBUG(528), [STRING_STATE] = 48, [STRING_WIDTH_BIT] = 2,
-		  [ASCII_DATA] = 56, [OTHER_TEXT_DATA] = 72, },
-		"..w...........................-...-..................c...C...-.."
-		"......!e.......j..Akff.fF..gn....j..j..........s...-............"
-		"..................................cccccccccccccccccccc.........A"
-		"AAAAAAAAAAAgg.......................................cC.!j.jj..!.",
+		"......!ei......j..Akff.fF..gn....j..j..........s...-............"
+		"..................................cccccccccccccccccccc.....iiiiA"
+		"AAAAAAAAAAAgg......................................icC.!j.jj..!.",
 		"0001010000000000000000000000000000000001300001000000030000110000"
 		"0000000010000100009000000004010001111000100040000000010000000000"
 		"0000000000000000000000111111111111333333333333333333331111111119"
@@ -154,31 +132,9 @@ static const struct cpython_version versions[] = {
 		  [TUPLE_ITEMS] = DEBUG(456), [BYTES_DATA] = DEBUG(608), [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2,
 		  [ASCII_DATA] = 40, [OTHER_TEXT_DATA] = 56, },
 		"...........................-.....-..................c..C...-...."
-		".....e.......j..Akkff.fFfF..gnkw....j..j.........s...-.........."
-		"...............ccccccccCCCcccccccccccc...........AAAAAAAAAAAAAkk"
-		"gg............................................!j.jj.......cC..!!",
-		"0005000000000000000000000000000000000013000050000000300311000000"
-		"0000001000010000900000000000400010001111001000400000000100000000"
-		"0555555555555553333333333333333333333311111111111999999999999900"
-		"4411014441133333311100000000000000000000000001000111100001330100",
-	},
-	{
-		14, true,
-		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(128), [GIL_INTERVAL] = 8,
-		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(192),
-		  [THREAD_FRAME] = DEBUG(208), [THREAD_POINTER] = DEBUG(216), [THREAD_ID] = DEBUG(224), [THREAD_STATE] = 44,
-		  [THREAD_SECTION] = 176, [FRAME_PREVIOUS] = DEBUG(256), [FRAME_CODE] = DEBUG(264),
-		  [FRAME_INSTRUCTION] = DEBUG(272), [FRAME_LOCALS] = DEBUG(280), [FRAME_OWNER] = DEBUG(288),
-		  [FRAME_COPY_INDEX] = 72, [CODE_FILE_NAME] = DEBUG(320), [CODE_NAME] = DEBUG(336),
-		  [CODE_LINES] = DEBUG(344), [CODE_FIRST_LINE] = DEBUG(352), [CODE_STACK_SIZE] = 80, [CODE_NAMES] = 48,
-		  [CODE_LOCAL_NAMES] = DEBUG(368), [CODE_EXCEPTIONS] = 56, [CODE_VERSION] = 108, [CODE_COPIES] = 224,
-		  [CODE_BYTECODE] = DEBUG(384), [OBJECT_TYPE] = 24, [OBJECT_MUTEX] = 10, [OBJECT_BODY] = 32,
-		  [TUPLE_ITEMS] = DEBUG(456), [BYTES_DATA] = DEBUG(608), [STRING_STATE] = 48, [STRING_WIDTH_BIT] = 8,
-		  [ASCII_DATA] = 56, [OTHER_TEXT_DATA] = 72, },
-		"...........................-.....-..................c..C...-...."
-		".....e.......j..Akkff.fFfF..gnkw....j..j.........s...-.........."
-		"...............ccccccccCCCcccccccccccc...........AAAAAAAAAAAAAkk"
-		"gg............................................!j.jj.......cC..!!",
+		".....ei......j..Akkff.fFfF..gnkw....j..j.........s...-.........."
+		"...............ccccccccCCCcccccccccccc.....iiii..AAAAAAAAAAAAAkk"
+		"gg...........................................i!j.jj.......cC..!!",
 		"0005000000000000000000000000000000000013000050000000300311000000"
 		"0000001000010000900000000000400010001111001000400000000100000000"
 		"0555555555555553333333333333333333333311111111111999999999999900"
@@ -197,13 +153,57 @@ static const struct cpython_version versions[] = {
 		  [TUPLE_ITEMS] = DEBUG(552), [BYTES_DATA] = DEBUG(704), [STRING_STATE] = 32, [STRING_WIDTH_BIT] = 2,
 		  [ASCII_DATA] = 40, [OTHER_TEXT_DATA] = 56, },
 		".........................-.....-..................c..C...-......"
-		"...e........j..Akkff.fFfF..gnkw....j..j.........s...-..........."
-		"................ccccccc..cCCCcccccccccccc..............AAAAAAAAA"
-		"AAAAgg.......................................!j.jj.......cC..!!.",
+		"...ei.......j..Akkff.fFfF..gnkw....j..j.........s...-..........."
+		"................ccccccc..cCCCcccccccccccc.....iiiii....AAAAAAAAA"
+		"AAAAgg......................................i!j.jj.......cC..!!.",
 		"0005100000000000000000000000000000001300005000000030031100000000"
 		"0000101000100009000000000004000100011110010004000000001000000000"
 		"1555555555555555333333311333333333333333311111111111111999999999"
 		"9999441111111444113333331110000000000000000010001111100013311000",
+	},
+	{
+		13, true,
+		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(120), [GIL_INTERVAL] = 8,
+		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(168),
+		  [THREAD_FRAME] = DEBUG(184), [THREAD_POINTER] = DEBUG(192), [THREAD_ID] = DEBUG(200), [THREAD_STATE] = 40,
+		  [THREAD_SECTION] = 176, [FRAME_PREVIOUS] = DEBUG(232), [FRAME_CODE] = DEBUG(240),
+		  [FRAME_INSTRUCTION] = DEBUG(248), [FRAME_LOCALS] = DEBUG(256), [FRAME_OWNER] = DEBUG(264),
+		  [CODE_FILE_NAME] = DEBUG(280), [CODE_NAME] = DEBUG(296), [CODE_LINES] = DEBUG(304),
+		  [CODE_FIRST_LINE] = DEBUG(312), [CODE_STACK_SIZE] = 80, [CODE_NAMES] = 48,
+		  [CODE_LOCAL_NAMES] = DEBUG(328), [CODE_EXCEPTIONS] = 56, [CODE_VERSION] = 108,
+		  [CODE_BYTECODE] = DEBUG(344), [OBJECT_TYPE] = 24, [OBJECT_MUTEX] = 10, [OBJECT_BODY] = 32,
+		  [TUPLE_ITEMS] = DEBUG(408), [BYTES_DATA] = DEBUG(528), [STRING_STATE] = 48, [STRING_WIDTH_BIT] = 2,
+		  [ASCII_DATA] = 56, [OTHER_TEXT_DATA] = 72, },
+		"..w...........................-...-..................c...C...-.."
+		"......!ei......j..Akff.fF..gn....j..j..........s...-............"
+		"..................................cccccccccccccccccccc.....iiiiA"
+		"AAAAAAAAAAAgg......................................icC.!j.jj..!.",
+		"0001010000000000000000000000000000000001300001000000030000110000"
+		"0000000010000100009000000004010001111000100040000000010000000000"
+		"0000000000000000000000111111111111333333333333333333331111111119"
+		"9999999999944110144411333333111000000000000000000011300001111100",
+	},
+	{
+		14, true,
+		{ [RUNTIME_INTERPRETERS] = DEBUG(40), [INTERPRETER_GIL] = DEBUG(128), [GIL_INTERVAL] = 8,
+		  [INTERPRETER_NEXT] = DEBUG(64), [INTERPRETER_THREADS] = DEBUG(72), [THREAD_NEXT] = DEBUG(192),
+		  [THREAD_FRAME] = DEBUG(208), [THREAD_POINTER] = DEBUG(216), [THREAD_ID] = DEBUG(224), [THREAD_STATE] = 44,
+		  [THREAD_SECTION] = 176, [FRAME_PREVIOUS] = DEBUG(256), [FRAME_CODE] = DEBUG(264),
+		  [FRAME_INSTRUCTION] = DEBUG(272), [FRAME_LOCALS] = DEBUG(280), [FRAME_OWNER] = DEBUG(288),
+		  [FRAME_COPY_INDEX] = 72, [CODE_FILE_NAME] = DEBUG(320), [CODE_NAME] = DEBUG(336),
+		  [CODE_LINES] = DEBUG(344), [CODE_FIRST_LINE] = DEBUG(352), [CODE_STACK_SIZE] = 80, [CODE_NAMES] = 48,
+		  [CODE_LOCAL_NAMES] = DEBUG(368), [CODE_EXCEPTIONS] = 56, [CODE_VERSION] = 108, [CODE_COPIES] = 224,
+		  [CODE_BYTECODE] = DEBUG(384), [OBJECT_TYPE] = 24, [OBJECT_MUTEX] = 10, [OBJECT_BODY] = 32,
+		  [TUPLE_ITEMS] = DEBUG(456), [BYTES_DATA] = DEBUG(608), [STRING_STATE] = 48, [STRING_WIDTH_BIT] = 8,
+		  [ASCII_DATA] = 56, [OTHER_TEXT_DATA] = 72, },
+		"...........................-.....-..................c..C...-...."
+		".....ei......j..Akkff.fFfF..gnkw....j..j.........s...-.........."
+		"...............ccccccccCCCcccccccccccc.....iiii..AAAAAAAAAAAAAkk"
+		"gg...........................................i!j.jj.......cC..!!",
+		"0005000000000000000000000000000000000013000050000000300311000000"
+		"0000001000010000900000000000400010001111001000400000000100000000"
+		"0555555555555553333333333333333333333311111111111999999999999900"
+		"4411014441133333311100000000000000000000000001000111100001330100",
 	},
 };
 /* clang-format on */
