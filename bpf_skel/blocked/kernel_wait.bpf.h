@@ -9,6 +9,14 @@
  *   word ──> lock.queue ──> entry ──> entry ──> entry.task == the sleeper
  *
  * A queue is walked once for each look, however many wait in it.
+ *
+ * Limits:
+ * - A folio lock and the readers of a per-CPU rwsem name no holder. Nor does a frozen file system
+ *   record who froze it.
+ * - Of an rwsem's readers, some kernels name the latest. A mapping's readers are found only if all
+ *   of them sleep in page faults.
+ * - A wait for a semaphore, a bit lock or a completion is not identified. It is shown as blocked in
+ *   the kernel, with its stack.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_KERNEL_WAIT_BPF_H
 #define PERF_LOCKS_BPF_SKEL_KERNEL_WAIT_BPF_H

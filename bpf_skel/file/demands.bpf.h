@@ -6,6 +6,9 @@
  * and in any order. So nothing is worked out from the calls. Each range that is waited for is a
  * demand, which the stream takes for a lock. After every change to the locks of a file with
  * demands, the kernel's list tells what is in the way of each, and a change of that is a fact.
+ *
+ * Limit: the holders of 16 ranges of one file are followed at a time. Others count as the loss
+ * hand_overs.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_FILE_DEMANDS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_FILE_DEMANDS_BPF_H

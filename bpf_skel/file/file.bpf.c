@@ -9,6 +9,11 @@
  *
  * A thread has at most one open wait. While it is not in the queue, the slot's end is when it was
  * last seen to want the lock.
+ *
+ * Limits:
+ * - Waits that NFS, FUSE or a cluster file system handles itself are not in the kernel's lists.
+ * - Lock files that are only created and removed, and SQLite's connections within one process, take
+ *   no lock in the kernel. why shows a library's sleeps between such tries as doubtful.
  */
 #include "bpf_skel/file/demands.bpf.h"
 #include "bpf_skel/file/queues.bpf.h"

@@ -6,6 +6,13 @@
  * file in between. Progress is that range, or any lock for writing: SQLite takes and drops read
  * locks before each try, but when it passes over a busy slot of its log, it locks the next one.
  * After a close, any lock is progress: SQLite tries for the whole file whenever it closes one.
+ *
+ * Limits:
+ * - Earlier tries leave no record, so a wait begins at the first try that is seen.
+ * - stuck watches for 150 ms, and misses a program that tries less often, as older "iptables -w"
+ *   did. why sees tries that are up to 1.25 s apart.
+ * - Tries that each come from a new process or thread, as in a shell loop over "flock -n", look
+ *   like single probes. So does polling with F_GETLK.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_FILE_TRIES_BPF_H
 #define PERF_LOCKS_BPF_SKEL_FILE_TRIES_BPF_H

@@ -1,5 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Waits for kernel locks, from lock:contention_begin to lock:contention_end. */
+/*
+ * Waits for kernel locks, from lock:contention_begin to lock:contention_end.
+ *
+ * Limits:
+ * - The first waiter for a native queued spinlock spins before the tracepoint, so two CPUs alone
+ *   show no spinlock waits.
+ * - A guest without paravirtual spinlocks takes a path that has no tracepoint.
+ * - The optimistic spin of an rwsem's writer comes before the tracepoint.
+ * - Bit locks other than a folio's, sequence locks and RCU have no tracepoint.
+ * - A spinlock's release is reported only if the lock shows a waiter. With paravirtual spinlocks,
+ *   most short waits therefore have an unknown holder.
+ */
 #include "bpf_skel/kernel/kernel_stack.bpf.h"
 #include "bpf_skel/kernel/silent_waits.bpf.h"
 #include "bpf_skel/user/unwind.bpf.h"

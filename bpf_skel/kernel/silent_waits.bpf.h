@@ -5,6 +5,10 @@
  *
  * Every switch of the machine comes by here. So the tests go from the cheapest on: the state that
  * the tracepoint gives, then the task's own marks, and only then its stack.
+ *
+ * Limits:
+ * - A folio of anonymous memory or of a block device has no path to show.
+ * - A folio's holder is known only once it unlocks.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_SILENT_WAITS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_SILENT_WAITS_BPF_H

@@ -2,6 +2,12 @@
 /*
  * PostgreSQL's LWLocks and heavyweight locks. By default only code that is about to sleep is
  * probed. As in pthread_holds.bpf.h, no probe is on a function's return.
+ *
+ * Limits:
+ * - No probe is given an LWLock's address. If the server no longer has it in a register, the wait
+ *   is counted under its tranche alone.
+ * - Without USDT probes, the place of the mode in the server's memory must be found first. Until
+ *   then waits have the plain type lwlock, and the report says so if it is never found.
  */
 #include "bpf_skel/common/sleeps.bpf.h"
 #include "bpf_skel/postgres/postgres_data.h"

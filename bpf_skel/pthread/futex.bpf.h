@@ -5,6 +5,12 @@
  * An address alone is not a lock: forks have their own locks at the same address, and one shared
  * lock can be mapped at several. As in the kernel, a futex is its process and address if its memory
  * is private, and its file and offset if that is shared.
+ *
+ * Limits:
+ * - Only sleeps in 64-bit futex() calls are traced: not futex_waitv(), nor 32-bit programs. why
+ *   shows those as doubtful.
+ * - On PREEMPT_RT a mapping cannot be looked up from the scheduler, so a robust or process-shared
+ *   lock has no holder.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_FUTEX_BPF_H
 #define PERF_LOCKS_BPF_SKEL_FUTEX_BPF_H
@@ -64,6 +70,11 @@ static __always_inline bool read_futex_call(struct task_struct *task, struct fut
 	call->value = syscall_arg(regs, 2);
 	call->has_timeout = syscall_arg(regs, 3);
 	return true;
+}
+
+static __always_inline __u8 type_of_call(struct task_struct *task, const struct futex_call *call)
+{
+	return futex_call_type(call->command, call->value, call->addr - regs_sp(user_regs(task)));
 }
 
 /* A virtual machine may wait for its lock in ppoll(). The list of files stands for the futex. */

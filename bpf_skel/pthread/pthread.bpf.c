@@ -137,8 +137,8 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_coun
 
 	if (!set || !call)
 		return 0;
-	slot = claim_user_wait(set, task, lock, call->addr,
-			       futex_call_type(call->command, call->value), is_counted, &way);
+	slot = claim_user_wait(set, task, lock, call->addr, type_of_call(task, call), is_counted,
+			       &way);
 	if (!slot)
 		return 0;
 	slot->is_asleep = true;
@@ -382,7 +382,7 @@ SCHED_PROBE(sched_waking, on_wakeup)
 	lock = slot ? slot->lock : identify_futex(waiter, &wait, false);
 	/* One that has not left its CPU was queued last, so it is woken after all that have. */
 	is_unseen = has_unknown_lock(slot) && !is_on_cpu(waiter) &&
-		    !(futex_call_type(wait.command, wait.value) & CALL_LIKE_MUTEX);
+		    !(type_of_call(waiter, &wait) & CALL_LIKE_MUTEX);
 	if (!is_unseen && !is_watched(lock))
 		return 0;
 	if (is_release && is_unseen)
@@ -455,7 +455,7 @@ int futex_exit(__u64 *ctx)
 	open->begin = 0;
 	if (!begin || open->switches != task->nvcsw || !tracing)
 		return 0;
-	describe(&open->timed, task, call.addr, futex_call_type(call.command, call.value));
+	describe(&open->timed, task, call.addr, type_of_call(task, &call));
 	open->timed.key.measure = MEASURE_UNSLEPT;
 	open->timed.key.space = current_space();
 	open->timed.key.stack = user_stack_id(IN_PROGRAM);

@@ -13,6 +13,10 @@
 #define CALL_LIKE_MUTEX (1U << 2)
 /* The value is that of a mutex with waiters, in any kind of wait. Parkers sleep on -1. */
 #define CALL_EXPECTS_MUTEX (1U << 3)
+/* The word is in the waiter's top frames. Only that tells musl's condition wait from a mutex's. */
+#define CALL_ON_STACK (1U << 4)
+
+#define NEAR_TOP_BYTES 512
 
 static inline int futex_waits(__u32 command)
 {
@@ -20,28 +24,26 @@ static inline int futex_waits(__u32 command)
 	       command == FUTEX_LOCK_PI2 || command == FUTEX_WAIT_REQUEUE_PI;
 }
 
-static inline __u8 futex_call_type(__u32 command, __u32 value)
+/* @height is how far the word lies above the waiter's stack pointer. */
+static inline __u8 futex_call_type(__u32 command, __u32 value, __u64 height)
 {
 	/* A robust mutex has its owner beside that bit. C++'s future has the bit alone. */
 	int like_mutex = command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
 			 (command == FUTEX_WAIT && (value == 2 || value > FUTEX_WAITERS));
 
 	return (command == FUTEX_WAIT_BITSET ? CALL_BITSET : 0) | (value < 4 ? CALL_SMALL : 0) |
-	       (like_mutex ? CALL_LIKE_MUTEX : 0) |
+	       (like_mutex ? CALL_LIKE_MUTEX : 0) | (height < NEAR_TOP_BYTES ? CALL_ON_STACK : 0) |
 	       (value == 2 || (like_mutex && value != ~0U) ? CALL_EXPECTS_MUTEX : 0);
 }
 
-#define NEAR_TOP_BYTES 512
-
-/* musl waits for a condition as for a mutex, but on a word in its own frame. */
-static inline int futex_is_mutex(__u32 call_type, __u64 futex, __u64 sp)
+static inline int futex_is_mutex(__u32 call_type)
 {
-	return (call_type & CALL_LIKE_MUTEX) && futex - sp >= NEAR_TOP_BYTES;
+	return (call_type & (CALL_LIKE_MUTEX | CALL_ON_STACK)) == CALL_LIKE_MUTEX;
 }
 
 /* The type of a hold. */
 enum held {
-	HELD_MUTEX = 16,
+	HELD_MUTEX = 32,
 	HELD_READ,
 	HELD_WRITE,
 };

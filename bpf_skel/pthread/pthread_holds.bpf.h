@@ -5,6 +5,9 @@
  * They come from uprobes at the entries of glibc's functions alone. A probe on a return would
  * change the stack under C++ exceptions, cancellation and Go, and can trip a seccomp filter. So a
  * hold begins at the call, or when its last sleep ends, and its release proves that it was got.
+ *
+ * Limit: the stack that initialised a lock is forgotten once 32,768 other stacks have been used
+ * since.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_PTHREAD_HOLDS_BPF_H
 #define PERF_LOCKS_BPF_SKEL_PTHREAD_HOLDS_BPF_H

@@ -52,7 +52,7 @@ __noinline int read_vm_wait(struct vm_walk *w, __u64 futex, __u32 call_type, str
 	w->sleep.futex = futex;
 	w->sleep.sp = regs_sp(user_regs(bpf_get_current_task_btf()));
 	w->sleep.id = own_tid();
-	w->sleep.is_at_mutex = futex_is_mutex(call_type, futex, w->sleep.sp);
+	w->sleep.is_at_mutex = futex_is_mutex(call_type);
 	vm_read_wait(&w->layout, &w->sleep, wait);
 	return wait->as;
 }
@@ -151,7 +151,8 @@ __noinline int sleeps_again(struct wait_slot *slot, const struct futex_call *cal
 		    (slot->flags & SLOT_HAS_TIMED_OUT ? AFTER_TIMEOUT_NS : AFTER_RELEASE_NS))
 		return false;
 	if (!begin_vm_walk(&w->vm) ||
-	    !read_vm_wait(&w->vm, call->addr, futex_call_type(call->command, call->value), wait) ||
+	    !read_vm_wait(&w->vm, call->addr, type_of_call(bpf_get_current_task_btf(), call),
+			  wait) ||
 	    wait->lock != slot->timed.lock)
 		return false;
 	mark_sleep(slot, wait);

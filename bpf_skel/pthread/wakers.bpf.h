@@ -16,8 +16,7 @@ struct {
 
 static __always_inline bool may_be_idle(struct task_struct *waiter, const struct futex_call *wait)
 {
-	return !futex_is_mutex(futex_call_type(wait->command, wait->value), wait->addr,
-			       regs_sp(user_regs(waiter)));
+	return !futex_is_mutex(type_of_call(waiter, wait));
 }
 
 /* The current thread wakes that one. */

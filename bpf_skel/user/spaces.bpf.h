@@ -7,6 +7,13 @@
  * that takes the place, and the kernel reports the place that it picks. So a new era begins
  * there, before the new mapping exists: for each library that is loaded, and for any other mapping
  * that follows a loss of code.
+ *
+ * Limits:
+ * - A library from dlopen() or LD_PRELOAD has no names if it or its process is gone within
+ *   milliseconds, or after the program's 1,023rd unload. Another may have had its addresses, so the
+ *   caller is "[in no file]".
+ * - Two programs share a space if ASLR is off and both were started as "ld.so PROGRAM", or have the
+ *   same inode and size of code.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_SPACES_BPF_H
 #define PERF_LOCKS_BPF_SKEL_SPACES_BPF_H

@@ -9,6 +9,12 @@
  *
  * A rule belongs to a space (see user_data.h), so it never outlives the code that it describes.
  * A walk is either whole or given up for a copy: no stack is guessed.
+ *
+ * Limits:
+ * - No rule leads past generated code other than a known virtual machine's, or past a frame whose
+ *   base is in an unusual register. The stack is marked as cut.
+ * - Of a new stack, the top 64 KiB are copied, or 16 KiB if at most 8 frames are kept. It is marked
+ *   as cut, and later ones are whole.
  */
 #ifndef PERF_LOCKS_BPF_SKEL_UNWIND_BPF_H
 #define PERF_LOCKS_BPF_SKEL_UNWIND_BPF_H

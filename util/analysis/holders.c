@@ -16,6 +16,19 @@
  *
  * The pieces of a wait never overlap, and add up to its length. Whatever cannot be proved, and
  * all that a lost fact could have changed, is BLAME_UNKNOWN.
+ *
+ * Limits:
+ * - A holder that has not released is known only if the lock names its owner, as kernel mutexes,
+ *   write-locked rwsems and glibc's mutexes do.
+ * - Others can take and release the lock unseen between a release and the run of the waiter that it
+ *   woke. That time is scheduling delay for every waiter.
+ * - A kernel mutex that passes among spinning waiters reports no release. An owner is charged until
+ *   the next one is seen.
+ * - Of readers, only the release that wakes a waiter is seen. The time goes to the last reader to
+ *   leave, or to the writer that was next in line; if that one gives up, to an unknown holder.
+ *   Readers of a spinning rwlock or an LWLock are seen only if one of them waits.
+ * - If libc called the releasing function and that jumped to the unlock, it has no frame. The
+ *   thread is still named.
  */
 #include "analysis/holders.h"
 

@@ -9,6 +9,9 @@
  * A piece that ends in a sampled statement is marked as a sample, all of it: also the part before
  * that statement, which has none. So the marked parts are a fair sample of a finding's time, and
  * the COMMIT at which every transaction lets go does not get the blame for what came before it.
+ *
+ * Limit: a holder's earlier statements are unknown for an LWLock or a wait of under about 30 ms:
+ * only the one in which it let go is sampled. --queries has every waiter's.
  */
 #include "analysis/statements.h"
 

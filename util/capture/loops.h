@@ -14,6 +14,11 @@
  * A loop may also have a pool of threads. The requests in that one's queue are no threads either,
  * and are listed in the same way. While there are any, all its workers are busy, and so its
  * holders.
+ *
+ * Limits:
+ * - Only an epoll set tells what is ready, so a loop on poll(), select() or io_uring is not
+ *   followed.
+ * - Node has only its native frames.
  */
 #ifndef PERF_LOCKS_CAPTURE_LOOPS_H
 #define PERF_LOCKS_CAPTURE_LOOPS_H

@@ -12,6 +12,15 @@
  *   A holder of an executor  is one of its workers, and busy
  *
  * The same census decides the waits that their stacks leave in doubt: see runtime/pool_use.h.
+ *
+ * Limits:
+ * - The tables, top and serve take no looks. So they lack event loops, Go's pools, and the holders
+ *   of every pool.
+ * - A library may give each waiter a condition variable of its own. Its pools then go by their
+ *   class, and two of one class are not told apart.
+ * - A pool in C, C++ or Rust at which threads take no turns, a row lock that is made of condition
+ *   variables, and a Go work queue with no buffer all sleep as idle threads do. The verdict is then
+ *   cannot_tell.
  */
 #ifndef PERF_LOCKS_CAPTURE_POOLS_H
 #define PERF_LOCKS_CAPTURE_POOLS_H

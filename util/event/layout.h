@@ -1,6 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * How events are stored. Documentation/recordings.md has the format.
+ * How events are stored.
+ *
+ * A recording is a series of zstd frames. The first is a skippable one, with the text "perf-locks
+ * events" and one byte for the version. Each of the others has a checksum and holds whole events.
+ * An event is its kind (event.h), its subject and a structure (layout.c). Values are stored so:
+ *
+ *   number     unsigned LEB128
+ *   time       nanoseconds from the time before it in the file: 2n forwards, 2n - 1 backwards
+ *   structure  each field that is not zero, as its place in the table (from 1) and its value; then
+ * 0 list       its length, and its items string     0 for none, or its number. Strings are numbered
+ * from 1 as they first occur, and the text and a NUL then follow stack      numbered in the same
+ * way. A new one has its depth, its flags, and for each frame the address, the name and the source
+ * lines. Flag 1 says that it is cut; with flag 2, each frame also tells whether it is a library's
+ *
+ * Version 1 lacks only the source "mysql", and the fields for calls and inferred holders.
  *
  * A field is stored under its place in its structure's table, and not as it lies in memory. So the
  * structures may change freely, but tables and enums may only grow at their ends. A field that is

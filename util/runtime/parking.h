@@ -15,6 +15,9 @@
  * That is a *route*: the same for every sleep under these frames, and simple enough for BPF to
  * follow. Where the runtime has a second source for the address, the two must agree at each sleep.
  * A lock that cannot be found, or fails its check, has no address and no holder.
+ *
+ * Limit: the lock is found in the frame of its slow path. If that is inlined or has no name, as in
+ * any stripped Rust program, the lock has no address and no holder.
  */
 #ifndef PERF_LOCKS_RUNTIME_PARKING_H
 #define PERF_LOCKS_RUNTIME_PARKING_H

@@ -13,6 +13,12 @@
  *
  * One program mixes runtimes, so every frame is looked up in all of them. But a C library's names
  * are plain ones that any program may use, so they count only in a file that has such a library.
+ *
+ * Limits:
+ * - In a static program only names tell the C library's frames from the program's. A function that
+ *   is named like glibc's locking code is never the caller.
+ * - In a stripped static program, or with an unknown C library, all waits in the tables have the
+ *   type futex, even idle ones.
  */
 #ifndef PERF_LOCKS_RUNTIME_RUNTIME_H
 #define PERF_LOCKS_RUNTIME_RUNTIME_H

@@ -20,6 +20,10 @@
  *
  * All that is read is untrusted, and may be torn: every loop has a bound, and a structure that does
  * not add up gives no name.
+ *
+ * Limits:
+ * - 2,048 processes are followed at a time; the others have only native frames, and a note says so.
+ * - Of an interpreter's frames, the innermost 160 are read.
  */
 #ifndef PERF_LOCKS_RUNTIME_VM_H
 #define PERF_LOCKS_RUNTIME_VM_H

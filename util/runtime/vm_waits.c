@@ -8,7 +8,7 @@ struct vm_wait vm__read_wait(struct vm *vm, u32 own_id, u64 futex, u32 call_type
 	const struct vm_sleep sleep = { vm_notes_waits_in_thread(&vm->layout) ?
 						vm__sleeper(vm, own_id) :
 						0,
-					futex, sp, own_id, futex_is_mutex(call_type, futex, sp) };
+					futex, sp, own_id, futex_is_mutex(call_type) };
 	struct vm_wait wait = {};
 
 	vm_read_wait(&vm->layout, &sleep, &wait);

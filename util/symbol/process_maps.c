@@ -5,6 +5,9 @@
  * Mostly a mapping of code names its file. But a server may copy its code to huge pages, and put
  * those in the place of the file's. Then the program is known by /proc/PID/exe, and a library by
  * the mapping of its first page, which comes just before its code.
+ *
+ * Limit: a library whose first page was moved to anonymous memory with all its code cannot be
+ * matched to its file. A program can, but uprobes do not fire in moved code.
  */
 #include "base/intern.h"
 #include "base/proc.h"

@@ -6,6 +6,13 @@
  * threads has read the request. That is proved if it has only one. Else it is inferred from time:
  * in a hang, the thread that has the request fell asleep just after the caller did. If several
  * threads fit, and they do not all wait for one lock, the chain ends here.
+ *
+ * Limits:
+ * - The kernel knows only the process at the other end. The thread stays unknown if the answer has
+ *   not come and several could be working on it.
+ * - Behind a proxy or an address translation, only the proxy is known.
+ * - A database's lock_timeout is not read, so a deadlock through two programs may yet end by
+ *   itself.
  */
 #include "base/intern.h"
 #include "base/text.h"

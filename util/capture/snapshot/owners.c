@@ -12,6 +12,11 @@
  *
  * A holder is given only if there is just one such thread, or if they can all be readers. Else they
  * are listed, those with the better evidence first.
+ *
+ * Limits:
+ * - A holder that is running is not found, because only a sleeper's stack stands still.
+ * - The evidence is in the machine code of one function. So it fails for a function with no symbol,
+ *   and where one function locks and another unlocks.
  */
 #include "base/intern.h"
 #include "base/units.h"

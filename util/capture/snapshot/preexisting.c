@@ -9,6 +9,17 @@
  * The holder in the snapshot keeps the lock until it wakes one of these waiters, since they are the
  * first in its queue. From then on, the holder of the others is unknown, unless the lock's own
  * source follows it.
+ *
+ * Limits:
+ * - A wait that ends before the first snapshot is missed.
+ * - The holder of an older wait is known only until the lock first changes hands, unless it is a
+ *   file lock.
+ * - The ends of the first 131,072 are seen. The rest are timed to the end of the trace as
+ *   unfinished, and a note counts them.
+ * - A wait's age is that of its present sleep, by the scheduler's clock: earlier sleeps of the same
+ *   wait leave no record.
+ * - An idle wait that is older than the trace counts in hidden_ns only if it lasts to the end, and
+ *   not with -I. Idle threads get no probe.
  */
 #include "analysis/blame.h"
 #include "base/intern.h"

@@ -144,7 +144,8 @@ void machines__read_late(struct vm *vm, const struct user_sample *sample, struct
 	late->nr_frames = vm__read_frames(vm, own_id, late->frames);
 	if (sample->futex_args[0] && futex_waits(command))
 		late->wait = vm__read_wait(vm, own_id, sample->futex_args[0],
-					   futex_call_type(command, sample->futex_args[2]),
+					   futex_call_type(command, sample->futex_args[2],
+							   sample->futex_args[0] - sample->regs.sp),
 					   sample->regs.sp);
 	if (parked_has_class(late->wait.as))
 		late->class = vm__name_by_class(vm, late->wait.lock);

@@ -284,6 +284,8 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 		}
 	}
 	install_copy(u, process, &job);
+	/* After a burst of copies, the thread may have ended before its waits are read. */
+	vm__thread_name(vms__of_pid(&u->vms, space_pid(sample->space)), sample->head.tid);
 	named = lock_contention__add_stack(client->con, sample->head.id, job.words, job.nr + 1);
 	copy->process = process;
 	if (job.late.wait.as)

@@ -5,6 +5,12 @@
  *
  * Of those, the holder is the taker, or else the eldest. But one that only waits for its child, as
  * flock(1) does, lets go when that ends, so then the child is the one to look at.
+ *
+ * Limits:
+ * - For a lock that is older than the trace, the kernel names only a process. A thread that is not
+ *   parked is picked, and a note says so.
+ * - Holders are found by their descriptors, so one is missed if only a mapping, a message on a
+ *   socket or another machine keeps the file open.
  */
 #include "locks/file/sharers.h"
 #include "base/intern.h"

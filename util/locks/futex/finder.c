@@ -163,7 +163,8 @@ static void explain(struct inspector *in, void *data __maybe_unused, struct thre
 	read_poll_as_futex(in, thread);
 	if (!is_in_wait(in, thread, record) || !inspector__unwind(in, thread))
 		return;
-	sleep.call_type = futex_call_type(record->args[1] & FUTEX_COMMAND, record->args[2]);
+	sleep.call_type = futex_call_type(record->args[1] & FUTEX_COMMAND, record->args[2],
+					  record->args[0] - record->regs.sp);
 	if (!(sleep.call_type & CALL_LIKE_MUTEX))
 		sleep.parked = sleep.stack->parked;
 	if (!vm_waits__explain(in, thread, &sleep, &lock)) {

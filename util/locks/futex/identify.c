@@ -144,7 +144,9 @@ bool futex__is_lock(const struct turns *turns, const struct futex_sleep *sleep,
 	if (primitive == PRIMITIVE_FUTEX && stack->idleness == IDLENESS_OF_TYPE &&
 	    !followers__wait_at(&turns->followers, stack->stack))
 		return home_made__is_mutex(sleep->call_type,
-					   stack->passes_two || !stack->has_caller) ||
+					   stack->has_caller ?
+						   stack->passes_two :
+						   !(sleep->call_type & CALL_ON_STACK)) ||
 		       turns__are_taken_at(turns, stack->path);
 	return !futex__is_idle(turns, stack, primitive);
 }

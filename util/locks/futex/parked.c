@@ -12,7 +12,8 @@ void parked__take_copy(struct lock_contention *con, struct named_stack *named,
 	u64 key;
 
 	if (!routes || !sleeper->futex || !futex_waits(command) ||
-	    (futex_call_type(command, sample->futex_args[2]) & CALL_LIKE_MUTEX) ||
+	    (futex_call_type(command, sample->futex_args[2], sleeper->futex - sample->regs.sp) &
+	     CALL_LIKE_MUTEX) ||
 	    !parking__find_route(sleeper, &route, &key))
 		return;
 	bpf_map_update_elem(bpf_map__fd(routes), &key, &route, BPF_ANY);

@@ -185,8 +185,8 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	if (!user->opts->idle && is_set_aside(con, &sleep, primitive))
 		return false;
 	/* Idle threads make this call too, and hours of that must not pass for contention. */
-	if (!stack->has_caller && primitive == PRIMITIVE_FUTEX && (key->type & CALL_BITSET) &&
-	    !user->opts->idle)
+	if (!stack->has_caller && primitive == PRIMITIVE_FUTEX &&
+	    (key->type & (CALL_BITSET | CALL_ON_STACK)) && !user->opts->idle)
 		return true;
 	row->key.type = lock_kind__type(primitive_kinds[primitive]);
 	row->key.runtime = runtime__name(lock.runtime);

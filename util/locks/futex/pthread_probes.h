@@ -1,5 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Finds the runtimes' lock functions in the traced programs, and puts uprobes on them. */
+/*
+ * Finds the runtimes' lock functions in the traced programs, and puts uprobes on them.
+ *
+ * Limits:
+ * - Probes are set for each process, so that no other pays for them; with -a, for each file as it
+ *   turns up. So holds are missed in a child's first milliseconds. They are also missed before the
+ *   first wait of a command that has its own libc and, with -a, of a static program or a container.
+ * - The kernel sets a process's uprobes by its main thread. If that has ended, holds are timed only
+ *   with -a.
+ */
 #ifndef PERF_LOCKS_LOCKS_FUTEX_PTHREAD_PROBES_H
 #define PERF_LOCKS_LOCKS_FUTEX_PTHREAD_PROBES_H
 

@@ -1,5 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The locks that the connections of MariaDB and MySQL wait for. They have no probes, only looks. */
+/*
+ * The locks that the connections of MariaDB and MySQL wait for. They have no probes, only looks.
+ *
+ * Limits:
+ * - A session is found by its thread. Under a thread pool an idle blocker has none, and is unknown.
+ * - The server does not keep the last statement of an idle session.
+ * - A wait for a metadata lock counts from the start of its statement. That of an ALTER TABLE which
+ *   has the table already counts from when it, or the queue behind it, is first seen.
+ * - Of several blockers one is shown: for a row the one that InnoDB names, and for a table an idle
+ *   one first.
+ */
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/msg.h"

@@ -3,6 +3,11 @@
  * A name is kept for good, but transactions, rows and advisory keys keep coming. So only so many of
  * those get a name of their own. After that it takes a long wait, and the others of a kind share
  * one.
+ *
+ * Limits:
+ * - A table that is renamed during a trace keeps its old name, since each name is looked up once.
+ * - After 4,096 transactions, rows and advisory keys, new ones are "(several)". In why and stuck, a
+ *   wait of a quarter second always gets its own.
  */
 #include "locks/postgres/objects.h"
 #include "base/intern.h"

@@ -9,6 +9,11 @@
  * The rings may change while they are walked. Each member points back to its lock, so a walk that
  * strays is noticed, and is done again. Nothing is reported that has not passed those checks, and a
  * server whose memory keeps failing them is said to be not understood.
+ *
+ * Limits:
+ * - A version other than 14 to 19, or a fork with another PGPROC, is not read, and a note says so.
+ *   Its waits are still traced.
+ * - The server does not record who holds an LWLock, so stuck cannot name that holder.
  */
 #include "locks/postgres/queues.h"
 #include "base/intern.h"

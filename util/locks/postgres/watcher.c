@@ -5,6 +5,9 @@
  *
  * The server's memory tells both. So it is looked at a few dozen times a second, for the waits that
  * have lasted a while. That costs the server nothing, and us a bounded share of our time.
+ *
+ * Limit: the queues are read 50 times a second, and less often if hundreds wait. So who was ahead
+ * of a wait of under about 30 ms is unknown.
  */
 #include "locks/postgres/watcher.h"
 #include "base/units.h"

@@ -11,6 +11,8 @@
  *
  * A module's lock is held by the thread that is loading it. Both that thread and the waiter have
  * the module's name as an argument of a function of importlib.
+ *
+ * Limit: a plain Lock that was taken by acquire(), and not by "with", has no holder to find.
  */
 #include "base/intern.h"
 #include "base/text.h"

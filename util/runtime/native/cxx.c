@@ -2,6 +2,9 @@
 /*
  * libstdc++ and libc++. Their plain mutexes are the C library's, whose frames tell the kind of
  * lock, and so are the others of libstdc++. libc++ makes those of a mutex and condition variables.
+ *
+ * Limit: on musl, libc++'s timed and shared mutexes look like plain condition variables. The
+ * verdict is then cannot_tell.
  */
 #include "base/text.h"
 #include "runtime/parking.h"
