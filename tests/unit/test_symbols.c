@@ -312,15 +312,18 @@ TEST(an_old_glibc_sleeps_on_counters)
 	u64 addr = 0x100c;
 
 	runtime__find_caller(in_write, 1, &primitive);
-	assert_int_equal(runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 77), &addr),
-			 PRIMITIVE_WRITE_LOCK);
+	assert_int_equal(
+		runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 77, ~0ULL), &addr),
+		PRIMITIVE_WRITE_LOCK);
 	assert_int_equal(addr, 0x1000);
 	runtime__find_caller(in_wait + 1, 1, &primitive);
-	assert_int_equal(runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
-			 PRIMITIVE_CONDVAR);
+	assert_int_equal(
+		runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 2, ~0ULL), &addr),
+		PRIMITIVE_CONDVAR);
 	runtime__find_caller(in_wait, 2, &primitive);
-	assert_int_equal(runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 2), &addr),
-			 PRIMITIVE_MUTEX);
+	assert_int_equal(
+		runtime__settle(glibc, primitive, futex_call_type(FUTEX_WAIT, 2, ~0ULL), &addr),
+		PRIMITIVE_MUTEX);
 }
 
 TEST(a_page_that_is_cut_off_reads_as_zeros)
