@@ -50,6 +50,7 @@ for _ in $(seq "${ROUNDS:-5}"); do
 		# Now and then it misses the end of so short a command, and waits for good.
 		(time_peer) || (time_peer) || time_peer
 		timed start.ours timeout 10 perf-locks contention -a -- true
+		timed start.why timeout 10 perf-locks why -a -- true
 	done
 done
 
@@ -76,9 +77,10 @@ for load in mutex spinlock; do
 	target "$load storm: a task outside the target, to the floor" $load.outside.both $load.floor.both '<=' 1.00
 done
 for load in messaging rwsem; do
-	target "$load: BPF time a wait, to perf's" $load.perf-locks.both $load.perf.both '<=' 0.30
-	target "$load: the same with -v" $load.perf-locks-v.both $load.perf-v.both '<=' 0.50
+	target "$load: BPF time a wait, to perf's" $load.perf-locks.both $load.perf.both '<=' 0.20
+	target "$load: the same with -v" $load.perf-locks-v.both $load.perf-v.both '<=' 0.40
 done
 target "start-up and report, to perf's" start.ours.ms start.perf.ms '<=' 0.22
+target "the same of why -a" start.why.ms start.perf.ms '<=' 1.00
 target "peak resident memory, to perf's" start.ours.kib start.perf.kib '<=' 0.63
 finish

@@ -60,7 +60,7 @@ int list_threads(struct bpf_iter__task *ctx)
 
 static __always_inline __u64 pending_signals(struct task_struct *task)
 {
-	return task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+	return task->pending.signal.sig[0] | untrusted(task)->signal->shared_pending.signal.sig[0];
 }
 
 SCHED_PROBE(sched_waking, on_wakeup)

@@ -393,7 +393,7 @@ static __always_inline __u64 find_fault_lock(struct task_struct *task)
 	__u64 sp = sleeping_sp(task),
 	      start = address_of(user_regs(task)) - SLEEPER_WORDS * sizeof(sp);
 	struct search search = { .top = read_stack_top(task, start > sp ? start : sp),
-				 .wanted = address_of(task->mm) };
+				 .wanted = address_of(untrusted(task)->mm) };
 	struct vm_area_struct___rwsem *older;
 
 	if (!search.top)

@@ -91,7 +91,7 @@ static __always_inline void describe(struct timed *timed, struct task_struct *ta
 		timed->key.tid = timed->task.tid;
 	}
 	if (cfg.by_cgroup)
-		timed->key.cgroup = task->cgroups->dfl_cgrp->kn->id;
+		timed->key.cgroup = untrusted(task)->cgroups->dfl_cgrp->kn->id;
 }
 
 /* Never written: the value of a new entry. */

@@ -10,8 +10,6 @@
 
 #include "bpf_skel/common/target.bpf.h"
 
-extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
-
 static __always_inline bool has_direct_reads(void)
 {
 	return cfg.word_type;

@@ -129,6 +129,7 @@ struct trace_config {
 	__u32 least_stack; /* the same while stacks are shed; 0 if a filter needs them whole */
 	__u32 stack_words; /* the size of a value in stacks */
 	__u32 word_type;   /* the id of a kernel type for direct.bpf.h; 0 if it cannot be used */
+	__u32 task_type;   /* the same, of task_struct */
 	__u8 has_cpu_filter, has_task_filter;
 	__u8 children_only; /* the task filter names the parents of the tasks to trace */
 	__u8 by_lock, by_thread, by_cgroup, by_holder;

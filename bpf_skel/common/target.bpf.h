@@ -23,6 +23,18 @@ struct {
 	__type(value, struct task_bits);
 } task_filter SEC(".maps");
 
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+
+/*
+ * Read a task's pointers through this. For each one that is read from a trusted task, the verifier
+ * searches all the kernel's types by name up to four times, which would be half of its time.
+ * Kernels without the cast have no such search.
+ */
+static __always_inline struct task_struct *untrusted(struct task_struct *task)
+{
+	return cfg.task_type ? bpf_rdonly_cast(task, cfg.task_type) : task;
+}
+
 /* For a loop's second bound. Newer clangs would make one of the two, which 6.1 cannot follow. */
 static __always_inline __u32 opaque(__u32 bound)
 {
@@ -71,8 +83,8 @@ static __always_inline bool is_in_interrupt(const void *ctx)
 /* Of a wait whose program ends. Unless a signal did that, it was cut short and has not failed. */
 static __always_inline enum outcome outcome_at_exit(struct task_struct *task)
 {
-	return task->signal->group_exit_code & EXIT_SIGNAL_MASK ? OUTCOME_FAILED :
-								  OUTCOME_UNFINISHED;
+	return untrusted(task)->signal->group_exit_code & EXIT_SIGNAL_MASK ? OUTCOME_FAILED :
+									     OUTCOME_UNFINISHED;
 }
 
 static __always_inline __u32 tid_of(struct task_struct *task)
@@ -104,7 +116,8 @@ static __always_inline __u32 own_tid(void)
 
 static __always_inline __u32 pid_of(struct task_struct *task)
 {
-	return cfg.pid_ns ? id_in_our_ns(address_of(task->group_leader)) : (__u32)task->tgid;
+	return cfg.pid_ns ? id_in_our_ns(address_of(untrusted(task)->group_leader)) :
+			    (__u32)task->tgid;
 }
 
 static __always_inline struct task_bits *bits_of(__u32 id)
@@ -128,7 +141,7 @@ static __always_inline bool is_target_task(struct task_struct *task)
 	__u32 tid;
 
 	if (cfg.children_only)
-		return in_target_process(task->real_parent);
+		return in_target_process(untrusted(task)->real_parent);
 	if (in_target_process(task))
 		return true;
 	tid = tid_of(task);
@@ -147,7 +160,7 @@ __noinline int is_target_cgroup(__u64 id)
 
 static __always_inline bool in_target_cgroup(struct task_struct *task)
 {
-	struct cgroup_subsys_state *css = &task->cgroups->dfl_cgrp->self;
+	struct cgroup_subsys_state *css = &untrusted(task)->cgroups->dfl_cgrp->self;
 
 	for (int i = 0; i < MAX_CGROUP_DEPTH && css; i++, css = css->parent) {
 		if (is_target_cgroup(css->cgroup->kn->id))

@@ -125,7 +125,7 @@ static __always_inline int on_conflict(__u64 inode, __u64 request, bool is_queue
 	bool is_wait;
 
 	/* The kernel's NFS servers queue their clients' requests, and go on. */
-	if (!task->mm)
+	if (!untrusted(task)->mm)
 		return 0;
 	demand.is_wanted = beginning.is_counted || is_followed(task);
 	/* Any thread that queues may turn out to hold up the target, and then it is too late. */
@@ -258,7 +258,8 @@ SEC("tp_btf/break_lease_unblock")
 int on_lease_unblock(__u64 *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	bool has_signal = task->pending.signal.sig[0] || task->signal->shared_pending.signal.sig[0];
+	bool has_signal = task->pending.signal.sig[0] ||
+			  untrusted(task)->signal->shared_pending.signal.sig[0];
 	bool has_failed = has_signal && lock_member(address_of((void *)ctx[1]), blocker);
 
 	if (tracing)

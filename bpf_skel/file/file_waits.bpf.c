@@ -108,7 +108,7 @@ static __always_inline int take_result(__u64 inode, __u64 request, int result)
 		note_unlock(inode, request);
 	if (!result && note_grant(&ended, inode, request, wait.last_try))
 		bpf_map_delete_elem(&refusals, &id);
-	if (result != -EAGAIN || !task->mm)
+	if (result != -EAGAIN || !untrusted(task)->mm)
 		return 0;
 	read_range(&range, inode, request);
 	read_blocker(&wait.blocker, find_conflict(&range, lock_member(request, owner), false));

@@ -54,7 +54,7 @@ static __always_inline __u64 queued_request(struct task_struct *task)
 	struct pt_regs *regs;
 	__u64 call;
 
-	if (!task->mm || !(task->__state & TASK_INTERRUPTIBLE))
+	if (!untrusted(task)->mm || !(task->__state & TASK_INTERRUPTIBLE))
 		return 0;
 	regs = user_regs(task);
 	call = syscall_number(regs);

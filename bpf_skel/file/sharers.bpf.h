@@ -26,7 +26,7 @@ int list_sharers(struct bpf_iter__task_file *ctx)
 	sharer.name.tid = tid_of(task);
 	bpf_core_read(sharer.name.comm, COMM_LEN, &task->comm);
 	sharer.kernel_pid = task->tgid;
-	sharer.parent = pid_of(task->real_parent);
+	sharer.parent = pid_of(untrusted(task)->real_parent);
 	if (task->__state & TASK_INTERRUPTIBLE)
 		sharer.call = syscall_number(user_regs(task));
 	bpf_seq_write(ctx->meta->seq, &sharer, sizeof(sharer));

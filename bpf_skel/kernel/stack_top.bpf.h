@@ -179,7 +179,7 @@ static __always_inline bool find_folio_wait(struct silent_wait *wait, struct sta
 /* Only who holds the mmap_lock for writing waits for a mapping, so a process has one place. */
 static __always_inline bool awaits_vma(struct task_struct *task)
 {
-	struct mm_struct___vma_lock *mm = (void *)task->mm;
+	struct mm_struct___vma_lock *mm = (void *)untrusted(task)->mm;
 
 	return bpf_core_field_exists(mm->vma_writer_wait) && mm &&
 	       (void *)mm->vma_writer_wait.task == task;

@@ -104,7 +104,7 @@ __noinline int set_sleeper(__u64 sleeper, __u64 token)
 
 static __always_inline __u64 variable(__u64 offset)
 {
-	return read_word(bpf_get_current_task_btf()->mm->start_code + offset);
+	return read_word(untrusted(bpf_get_current_task_btf())->mm->start_code + offset);
 }
 
 static __always_inline __u32 wait_event(void)
@@ -174,7 +174,7 @@ static __always_inline struct backend *backend(void)
 		return NULL;
 	t = bpf_task_storage_get(&backends, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (t && cfg.by_thread && !t->has_title)
-		t->has_title = send_text(TEXT_TITLE, 0, task->mm->arg_start, NAME_BYTES);
+		t->has_title = send_text(TEXT_TITLE, 0, untrusted(task)->mm->arg_start, NAME_BYTES);
 	return t;
 }
 

@@ -130,7 +130,7 @@ static __always_inline __u64 identify_futex(struct task_struct *task, const stru
 	if (!cfg.by_holder || call->is_private || (!is_counted && !is_watched(if_shared)))
 		return search.id;
 	/* A program's own variables and its heap are not shared. */
-	if (call->addr >= task->mm->start_data && call->addr < task->mm->brk)
+	if (call->addr >= untrusted(task)->mm->start_data && call->addr < untrusted(task)->mm->brk)
 		return search.id;
 	key = (struct space_address){ first_space_of(task), call->addr };
 	known = bpf_map_lookup_elem(&known_futexes, &key);

@@ -75,7 +75,8 @@ static __always_inline bool call_is_interrupted(struct task_struct *task)
 
 static __always_inline bool is_being_stopped(struct task_struct *task)
 {
-	__u64 pending = task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0];
+	__u64 pending =
+		task->pending.signal.sig[0] | untrusted(task)->signal->shared_pending.signal.sig[0];
 
 	return (task->jobctl & JOBCTL_STOPS) || (pending & STOP_SIGNALS);
 }
@@ -297,9 +298,9 @@ SCHED_PROBE(sched_switch, on_switch)
 
 	if (arrived_unseen(prev, next))
 		end_missed_wait();
-	if (prev->mm)
+	if (untrusted(prev)->mm)
 		switch_out(prev, is_preempted ? 0 : ctx[3]);
-	if (next->mm)
+	if (untrusted(next)->mm)
 		switch_in(next);
 	return 0;
 }
@@ -366,9 +367,10 @@ SCHED_PROBE(sched_waking, on_wakeup)
 	bool is_release, is_unseen;
 	__u64 lock;
 
-	if (!waiter->mm || !read_futex_wait(waiter, &wait))
+	if (!untrusted(waiter)->mm || !read_futex_wait(waiter, &wait))
 		return 0;
-	is_release = waker->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
+	is_release =
+		untrusted(waker)->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
 	if (is_release && may_be_idle(waiter, &wait))
 		note_waker(waiter->pid);
 	slot = cfg.by_holder || has_vms() ? sleep_of(waiter->pid) : NULL;

@@ -61,12 +61,12 @@ __noinline int read_vm_wait(struct vm_walk *w, __u64 futex, __u32 call_type, str
 __noinline int ask_about_fork(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 space = first_space_of(task->real_parent);
+	__u64 space = first_space_of(untrusted(task)->real_parent);
 	const struct vm_layout *parent = bpf_map_lookup_elem(&vms, &space);
 	struct user_record record = record_head(USER_VM_FORK, pid_of(task), 0);
 
 	if (parent && vm_parks_in_poll(parent) &&
-	    task->mm->start_stack == task->real_parent->mm->start_stack)
+	    untrusted(task)->mm->start_stack == untrusted(task)->real_parent->mm->start_stack)
 		bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
 	return 0;
 }

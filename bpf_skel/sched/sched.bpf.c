@@ -116,7 +116,7 @@ static __always_inline enum outcome outcome_by_signals(struct task_struct *task)
 
 	if (own & KILL_SIGNAL)
 		return outcome_at_exit(task);
-	return (own | task->signal->shared_pending.signal.sig[0]) & ENDING_SIGNALS ?
+	return (own | untrusted(task)->signal->shared_pending.signal.sig[0]) & ENDING_SIGNALS ?
 		       OUTCOME_FAILED :
 		       OUTCOME_ACQUIRED;
 }
@@ -191,7 +191,7 @@ static __always_inline struct file *file_in_use(struct task_struct *task)
 {
 	const struct pt_regs *regs = user_regs(task);
 
-	if (!task->mm || class_of_call(syscall_number(regs)) != CALL_IO)
+	if (!untrusted(task)->mm || class_of_call(syscall_number(regs)) != CALL_IO)
 		return NULL;
 	return file_of((__u64)BPF_CORE_READ(task, files), syscall_arg(regs, 0));
 }
@@ -228,7 +228,7 @@ __noinline int note_waker(struct thread_state *t, int by_interrupt)
 	/* A server's thread may last for one request, and means nothing to those outside it. */
 	if ((t->cycle.activity == ACTIVITY_SOCKET || t->cycle.activity == ACTIVITY_PIPE) &&
 	    pid_of(waker) != t->cycle.task.pid)
-		name_thread(&t->cycle.waker, waker->group_leader);
+		name_thread(&t->cycle.waker, untrusted(waker)->group_leader);
 	else
 		name_thread(&t->cycle.waker, waker);
 	return 0;
@@ -240,7 +240,7 @@ static __always_inline void note_waker_stack(struct thread_state *t)
 	struct task_struct *waker = bpf_get_current_task_btf();
 	long call = syscall_number(user_regs(waker));
 
-	if (passes_all || !waker->mm || !(t->is_target || t->is_followed))
+	if (passes_all || !untrusted(waker)->mm || !(t->is_target || t->is_followed))
 		return;
 	/* Processes that share their locks may wake each other by signals. */
 	if (call == (t->cycle.activity == ACTIVITY_FUTEX ? SYS_FUTEX : SYS_KILL)) {

@@ -170,7 +170,7 @@ static __always_inline void find_faulted_file(struct thread_state *t, struct tas
 {
 	__u64 file = 0;
 
-	if (!task->mm || t->fault_ip != regs_ip(user_regs(task)))
+	if (!untrusted(task)->mm || t->fault_ip != regs_ip(user_regs(task)))
 		return;
 	t->cycle.flags |= CYCLE_HAS_FAULTED;
 	if (!bpf_find_vma(task, t->fault_address, take_mapped_file, &file, 0) && file) {
@@ -194,7 +194,7 @@ static __always_inline void describe_sleep(struct thread_state *t, struct task_s
 
 	if (t->file)
 		cycle->object = object_of_file((void *)t->file, draft);
-	if (cycle->activity == ACTIVITY_IDLE && !task->mm && !t->is_followed)
+	if (cycle->activity == ACTIVITY_IDLE && !untrusted(task)->mm && !t->is_followed)
 		return;
 	if (slept < (is_blocked ? LONG_BLOCK_NS : LONG_SLEEP_NS) ||
 	    (!is_blocked && !t->is_followed))

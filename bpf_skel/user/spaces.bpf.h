@@ -61,7 +61,7 @@ static __always_inline struct unwinder_state *unwinder(void)
 
 static __always_inline __u64 first_space_of(struct task_struct *task)
 {
-	struct mm_struct *mm = task->mm;
+	struct mm_struct *mm = untrusted(task)->mm;
 
 	return space_id(pid_of(task), mm->exe_file->f_inode->i_ino, mm->start_code, mm->end_code,
 			mm->start_stack);
@@ -150,13 +150,13 @@ TRACEPOINT(vm_unmapped_area, on_new_mapping)
 	if (!most || (long)ctx[0] < 0)
 		return 0;
 	is_library = maps_library(user_regs(task));
-	has_lost_code = task->mm->exec_vm < *most;
+	has_lost_code = untrusted(task)->mm->exec_vm < *most;
 	/* A compiler of code may lose some all the time. Keep half the eras for the sure cases. */
 	if (current_space() >> ERA_SHIFT >= LAST_ERA / 2)
 		return is_library && has_lost_code ? begin_era(space, ctx[0], request->length) : 0;
 	if (!is_library && !has_lost_code)
 		return 0;
-	*most = task->mm->exec_vm;
+	*most = untrusted(task)->mm->exec_vm;
 	return begin_era(space, ctx[0], request->length);
 }
 

@@ -405,7 +405,7 @@ __noinline __u64 finish_copy(const struct walk *w, __u64 id)
 	struct copying copying = { id, (sp - RED_ZONE_BYTES) & ~(CHUNK_BYTES - 1ULL) };
 	/* A thread's stack ends below its thread pointer, and the main one where it began. */
 	__u64 to_thread = thread_pointer(task) - copying.from,
-	      to_main = task->mm->start_stack - copying.from;
+	      to_main = untrusted(task)->mm->start_stack - copying.from;
 	__u64 to_goroutine = goroutine_stack_end(task, sp) - copying.from,
 	      to_end = to_thread < to_main ? to_thread : to_main;
 	__u64 chunks = (to_goroutine < to_end ? to_goroutine : to_end) / CHUNK_BYTES + 1;
@@ -427,7 +427,7 @@ __noinline __u64 finish_copy(const struct walk *w, __u64 id)
 	sample->unknown_ip = w->stuck ? w->ip : w->first.ip;
 	sample->switches = task->nvcsw + task->nivcsw;
 	sample->knows_vm = w->vm.is_known;
-	sample->parent = pid_of(task->real_parent);
+	sample->parent = pid_of(untrusted(task)->real_parent);
 	copy_saved_regs(sample->saved, regs);
 	for (int i = 0; i < 3; i++)
 		sample->futex_args[i] = is_at_futex(regs) ? syscall_arg(regs, i) : 0;
@@ -477,10 +477,10 @@ __noinline int walk_frames(struct walk *w)
 
 	if (!cfg.unwinder_client || !w)
 		return 0;
-	note_code_size(first_space_of(task), task->mm->exec_vm);
+	note_code_size(first_space_of(task), untrusted(task)->mm->exec_vm);
 	w->space = current_space();
-	w->code_start = task->mm->start_code;
-	w->code_size = task->mm->end_code - w->code_start;
+	w->code_start = untrusted(task)->mm->start_code;
+	w->code_size = untrusted(task)->mm->end_code - w->code_start;
 	w->stack.ip[0] = shared_space(w->space);
 	w->ip = w->first.ip;
 	w->sp = w->first.sp;
@@ -520,7 +520,8 @@ static __always_inline __u64 user_stack_id(const enum walk_context context)
 	struct pt_regs *regs = user_regs(task);
 	struct walk *w;
 
-	if (!cfg.unwinder_client || !task->mm || !regs_ip(regs) || (task->flags & PF_KTHREAD))
+	if (!cfg.unwinder_client || !untrusted(task)->mm || !regs_ip(regs) ||
+	    (task->flags & PF_KTHREAD))
 		return 0;
 	w = context == IN_PROGRAM ? task_walk() : this_walk();
 	if (!w)

@@ -9,6 +9,7 @@ is_locked() {
 }
 
 incident_flock_queue() {
+	is_real
 	background flock --no-fork jobs.lock sha256sum /dev/zero
 	await is_locked
 	why -- sh -c "$JOBS"
@@ -17,6 +18,7 @@ incident_flock_queue() {
 }
 
 incident_inherited_flock() {
+	is_real
 	flock jobs.lock sh -c 'sleep 60 & echo $! >daemon'
 	cat daemon >>"$SCRATCH/.children"
 	is_locked
@@ -27,6 +29,7 @@ incident_inherited_flock() {
 
 # An administrator's shell is left in a transaction, and the application's writers retry behind it.
 incident_sqlite_writer() {
+	is_real
 	sqlite3 shop.db 'pragma journal_mode = wal; create table orders(item)'
 	mkfifo typed
 	background sh -c 'exec sqlite3 shop.db <>typed'

@@ -39,6 +39,7 @@ incident_slow_constructor() {
 }
 
 incident_rocksdb_log() {
+	is_real
 	background db_bench --benchmarks fillrandom --threads 4 --sync --db rocksdb --duration 60
 	await test -s rocksdb/000004.log
 	why -p $!

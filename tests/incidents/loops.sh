@@ -3,6 +3,7 @@
 # Event loops that one request keeps from all the others, and locks that have no sleep to see.
 
 incident_asyncio_loop() {
+	is_real
 	start_backend
 	aiohttp_shop
 	crowd loop 1
@@ -11,6 +12,7 @@ incident_asyncio_loop() {
 }
 
 incident_node_loop() {
+	is_real
 	node_shop
 	crowd loop 1
 	why -p "$SERVER"
@@ -18,6 +20,7 @@ incident_node_loop() {
 }
 
 incident_redis_loop() {
+	is_real
 	background redis-server --port 0 --unixsocket "$PWD/redis" --save '' --enable-debug-command yes >/dev/null
 	SERVER=$!
 	await redis-cli -s redis debug populate 1000000 >/dev/null
@@ -29,6 +32,7 @@ incident_redis_loop() {
 
 # Its coroutines cannot be read, so all that is right is not to give an all-clear.
 incident_asyncio_lock() {
+	is_real
 	aiohttp_shop
 	crowd lock
 	why -p "$SERVER"

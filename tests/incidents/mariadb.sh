@@ -6,6 +6,7 @@
 . "$TOP/tests/shell/lib/mysql.sh"
 
 incident_mariadb_row() {
+	is_real
 	start_mysql
 	stay billing-job 'begin; update orders set total = 1'
 	block 6 'update orders set total = 2 where id = 1'
@@ -14,6 +15,7 @@ incident_mariadb_row() {
 }
 
 incident_mariadb_alter() {
+	is_real
 	start_mysql
 	stay report-job 'begin; select * from orders'
 	block 1 'alter table orders add paid bool'
@@ -23,6 +25,7 @@ incident_mariadb_alter() {
 }
 
 incident_mariadb_backup() {
+	is_real
 	start_mysql
 	stay backup-job 'flush tables with read lock'
 	block 6 'update orders set total = 2'
@@ -31,6 +34,7 @@ incident_mariadb_backup() {
 }
 
 incident_mariadb_hot_row() {
+	is_real
 	start_mysql
 	start_hot_row
 	why -p "$SERVER"
@@ -40,6 +44,7 @@ incident_mariadb_hot_row() {
 # Inserts at the end of one index meet at the latch of its last page.
 incident_mariadb_latch() {
 	local load
+	is_real
 	has_several_causes
 	is_too_fast 75
 	start_mysql --innodb-flush-log-at-trx-commit=0 --sync-binlog=0

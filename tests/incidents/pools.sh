@@ -27,6 +27,7 @@ pool_has_leaked() {
 }
 
 incident_sqlalchemy_pool() {
+	is_real
 	start_database
 	flask_shop --threads 24
 	crowd database
@@ -34,6 +35,7 @@ incident_sqlalchemy_pool() {
 }
 
 incident_hikari_pool() {
+	is_real
 	start_database
 	tomcat_shop
 	crowd database
@@ -41,6 +43,7 @@ incident_hikari_pool() {
 }
 
 incident_go_sql_pool() {
+	is_real
 	start_database
 	go_shop
 	crowd database
@@ -48,24 +51,28 @@ incident_go_sql_pool() {
 }
 
 incident_sqlalchemy_leak() {
+	is_real
 	start_database
 	flask_shop --threads 24
 	pool_has_leaked show_order
 }
 
 incident_hikari_leak() {
+	is_real
 	start_database
 	tomcat_shop
 	pool_has_leaked Shop.showOrder
 }
 
 incident_go_sql_leak() {
+	is_real
 	start_database
 	go_shop
 	pool_has_leaked main.showOrder
 }
 
 incident_python_semaphore() {
+	is_real
 	start_backend
 	flask_shop --threads 24
 	crowd semaphore
@@ -73,6 +80,7 @@ incident_python_semaphore() {
 }
 
 incident_multiprocessing_lock() {
+	is_real
 	start_backend
 	flask_shop --workers 6 --preload
 	crowd lock 3
@@ -80,6 +88,7 @@ incident_multiprocessing_lock() {
 }
 
 incident_java_semaphore() {
+	is_real
 	start_backend
 	tomcat_shop
 	crowd semaphore
@@ -87,6 +96,7 @@ incident_java_semaphore() {
 }
 
 incident_go_tokens() {
+	is_real
 	start_backend
 	go_shop
 	crowd semaphore
@@ -94,6 +104,7 @@ incident_go_tokens() {
 }
 
 incident_python_executor() {
+	is_real
 	start_backend
 	flask_shop --threads 24
 	crowd executor
@@ -101,6 +112,7 @@ incident_python_executor() {
 }
 
 incident_java_executor() {
+	is_real
 	start_backend
 	tomcat_shop
 	crowd executor
@@ -108,6 +120,7 @@ incident_java_executor() {
 }
 
 incident_libuv_pool() {
+	is_real
 	UV_THREADPOOL_SIZE=1 node_shop
 	crowd pool 2
 	why -p "$SERVER"
@@ -115,6 +128,7 @@ incident_libuv_pool() {
 }
 
 incident_java_class_init() {
+	is_real
 	start_backend
 	tomcat_shop
 	ask 8 /class
@@ -125,6 +139,7 @@ incident_java_class_init() {
 }
 
 incident_java_class_cycle() {
+	is_real
 	start_backend
 	tomcat_shop
 	ask 1 /cycle/slow

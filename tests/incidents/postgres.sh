@@ -34,6 +34,7 @@ clients() {
 }
 
 incident_pg_partitions() {
+	is_real
 	database "CREATE TABLE events (id int PRIMARY KEY, tag int) PARTITION BY HASH (id);
 		DO \$\$ BEGIN FOR i IN 0..99 LOOP
 			EXECUTE format('CREATE TABLE events_%s PARTITION OF events
@@ -47,6 +48,7 @@ incident_pg_partitions() {
 # Once a transaction has more than 64 subtransactions, readers look up each recent row's parent. The
 # old transaction keeps more rows recent than the cache of parents has room for.
 incident_pg_subtransactions() {
+	is_real
 	local fill='DO $$ BEGIN FOR i IN 1..%d LOOP
 		BEGIN INSERT INTO %s VALUES (random()); EXCEPTION WHEN OTHERS THEN NULL; END;
 		END LOOP; END $$'
@@ -62,6 +64,7 @@ incident_pg_subtransactions() {
 
 # A row that is updated under a share lock names a group of transactions, which readers look up.
 incident_pg_shared_rows() {
+	is_real
 	database 'CREATE TABLE parents AS SELECT generate_series(1, 50000) AS id, random() AS rank, 0 AS uses;
 		CREATE INDEX ON parents (id); CREATE INDEX ON parents (rank)' 'synchronous_commit = off'
 	open_transaction report 'SELECT count(*) FROM (SELECT FROM parents FOR KEY SHARE) AS locked'
@@ -74,6 +77,7 @@ incident_pg_shared_rows() {
 
 incident_pg_idle_transaction() {
 	local idle
+	is_real
 	database 'CREATE TABLE orders (id int)'
 	open_transaction forgotten 'SELECT * FROM orders'
 	idle=$(psql -Atc "SELECT pid FROM pg_stat_activity WHERE application_name = 'forgotten'")
@@ -84,6 +88,7 @@ incident_pg_idle_transaction() {
 }
 
 incident_pg_notify() {
+	is_real
 	database 'CREATE TABLE jobs (id int)'
 	keep_disk_busy
 	clients 8 'BEGIN;' 'INSERT INTO jobs VALUES (1);' 'NOTIFY jobs;' 'COMMIT;'

@@ -17,6 +17,7 @@ incident_java_monitor() {
 }
 
 incident_puma_mutex() {
+	is_real
 	start_backend
 	puma_shop
 	crowd mutex 1
@@ -25,6 +26,7 @@ incident_puma_mutex() {
 }
 
 incident_puma_gvl() {
+	is_real
 	puma_shop
 	crowd gvl 1
 	why -p "$SERVER"
@@ -32,6 +34,7 @@ incident_puma_gvl() {
 }
 
 incident_puma_pool() {
+	is_real
 	start_backend
 	puma_shop
 	crowd pool

@@ -10,6 +10,7 @@
 #include "capture/containers.h"
 #include "capture/user/unwinder.h"
 #include "cmd/scope.h"
+#include "symbol/kernel_types.h"
 
 #include <errno.h>
 #include <math.h>
@@ -222,8 +223,11 @@ int session__prepare(struct session *session, const struct trace_opts *opts)
 {
 	const struct evlist *evlist = &session->evlist;
 	struct setup *setup = &session->analysis.setup;
+	/* A table loads few objects, and is to have a small peak of memory. */
+	struct btf *types = finds_causes(session) ? kernel_types__get() : NULL;
 	int err = catch_signals(session) ?: prepare_sources(session, opts);
 
+	kernel_types__put(types);
 	setup->sources = session->analysis.profile.sources;
 	setup->is_of_machine = !evlist->pids.nr && !evlist->tids.nr && !evlist->cgroups.nr;
 	return err;
@@ -538,6 +542,7 @@ int session__finish(struct session *session)
 
 	session->end = now_ns();
 	status__clear();
+	session->chain.is_ending = true;
 	vec__for_each(source, &session->sources)
 		(*source)->ops->finish(*source);
 	vec__free(&session->sources);

@@ -67,7 +67,8 @@ void probe_chain__leave(struct probe_chain *chain, const struct trace_config *cf
 {
 	u32 slot = cfg->next_in_chain - 1;
 
-	if (!chain || !cfg->next_in_chain)
+	/* Each deletion waits for a grace period. */
+	if (!chain || !cfg->next_in_chain || chain->is_ending)
 		return;
 	for (size_t i = 1; i < NR_CHAIN_MAPS; i++)
 		bpf_map_delete_elem(chain->fds[i], &slot);

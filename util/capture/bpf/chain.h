@@ -14,7 +14,8 @@ struct bpf_object;
 struct probe_chain {
 	int fds[NR_CHAIN_MAPS];
 	struct thread_marks *marks;
-	u32 taken; /* a bit for each slot */
+	u32 taken;	/* a bit for each slot */
+	bool is_ending; /* all its objects are about to go, and the maps with them */
 };
 
 /* Before the object is loaded. Only the first in the chain, which is attached, takes no slot. */

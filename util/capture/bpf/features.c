@@ -3,6 +3,7 @@
 #include "base/msg.h"
 #include "base/text.h"
 #include "capture/bpf/opts.h"
+#include "symbol/kernel_types.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -90,7 +91,7 @@ static bool probe_no_lockdown(void)
 /* It is the newest of what the programs need of every kernel, and came after bpf_loop(). */
 static bool probe_switch_state(void)
 {
-	struct btf *btf = btf__load_vmlinux_btf();
+	struct btf *btf = kernel_types__get();
 	int id = btf ? btf__find_by_name_kind(btf, "btf_trace_sched_switch", BTF_KIND_TYPEDEF) : 0;
 	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
 	bool has_state;
@@ -99,29 +100,29 @@ static bool probe_switch_state(void)
 		type = btf__type_by_id(btf, type->type);
 	/* The probe's own data, whether it is a preemption, the two tasks, and the state. */
 	has_state = type && btf_vlen(type) >= 5;
-	btf__free(btf);
+	kernel_types__put(btf);
 	return has_state;
 }
 
 static bool probe_lock_tracepoints(void)
 {
-	return libbpf_find_vmlinux_btf_id("contention_begin", BPF_TRACE_RAW_TP) > 0;
+	return kernel_types__has_tracepoint("contention_begin");
 }
 
 static bool probe_release_tracepoint(void)
 {
-	return libbpf_find_vmlinux_btf_id("contended_release", BPF_TRACE_RAW_TP) > 0;
+	return kernel_types__has_tracepoint("contended_release");
 }
 
 /* At first the tracepoint was only in the locks that sleep. This hook came with the others. */
 static bool probe_spin_releases(void)
 {
-	return libbpf_find_vmlinux_btf_id("arch_contended_release_trace_reg", BPF_TRACE_FENTRY) > 0;
+	return kernel_types__find("arch_contended_release_trace_reg", BTF_KIND_FUNC);
 }
 
 static bool probe_filelock_tracepoints(void)
 {
-	return libbpf_find_vmlinux_btf_id("flock_lock_inode", BPF_TRACE_RAW_TP) > 0;
+	return kernel_types__has_tracepoint("flock_lock_inode");
 }
 
 int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 btf_id)
@@ -138,10 +139,10 @@ int features__load_empty_program(enum bpf_prog_type type, int attach_type, u32 b
 /* Some kernels load such a program, and have no trampolines to attach it by. */
 static bool probe_fentry(void)
 {
-	int id = libbpf_find_vmlinux_btf_id("downgrade_write", BPF_TRACE_FENTRY);
+	u32 id = kernel_types__find("downgrade_write", BTF_KIND_FUNC);
 	int program = -1, link = -1;
 
-	if (id > 0)
+	if (id)
 		program = features__load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
 	if (program >= 0)
 		link = bpf_raw_tracepoint_open(NULL, program);

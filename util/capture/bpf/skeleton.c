@@ -12,6 +12,7 @@
 #include "arch/arch.h"
 #include "base/alloc.h"
 #include "base/map.h"
+#include "symbol/kernel_types.h"
 
 #include <bpf/btf.h>
 #include <errno.h>
@@ -130,26 +131,27 @@ static int write_excerpt(const struct btf *kernel, const struct btf *object)
 }
 
 /* See direct.bpf.h. */
-static u32 find_word_type(const struct btf *kernel)
+static u32 type_for_cast(const char *name)
 {
-	if (btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) < 0)
-		return 0;
-	return MAX(btf__find_by_name_kind(kernel, "timespec64", BTF_KIND_STRUCT), 0);
+	return kernel_types__find("bpf_rdonly_cast", BTF_KIND_FUNC) ?
+		       kernel_types__find(name, BTF_KIND_STRUCT) :
+		       0;
 }
 
 int skeleton__load(struct bpf_object_skeleton *skeleton, struct trace_config *cfg)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
+	struct btf *kernel = kernel_types__get();
 	int err;
 
 	if (!kernel)
 		return -errno;
 	cfg->code_mask = arch__code_mask();
 	cfg->page_bytes = getpagesize();
-	cfg->word_type = find_word_type(kernel);
+	cfg->word_type = type_for_cast("timespec64");
+	cfg->task_type = type_for_cast("task_struct");
 	err = write_excerpt(kernel, bpf_object__btf(*skeleton->obj));
 	/* Before libbpf reads a copy of its own. */
-	btf__free(kernel);
+	kernel_types__put(kernel);
 	return err ?: bpf_object__load_skeleton(skeleton);
 }
 

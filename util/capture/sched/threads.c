@@ -9,6 +9,7 @@
 #include "capture/sched/calls.h"
 #include "capture/user/machines.h"
 #include "locks/futex/identify.h"
+#include "symbol/kernel_types.h"
 
 #include "sched.skel.h"
 
@@ -84,7 +85,7 @@ static bool reads_loops(const struct threads_source *ts)
 static void configure(struct threads_source *ts, const struct evlist *evlist)
 {
 	struct sched_bpf *skel = ts->skel;
-	bool has_faults = libbpf_find_vmlinux_btf_id("page_fault_user", BPF_TRACE_RAW_TP) > 0;
+	bool has_faults = kernel_types__has_tracepoint("page_fault_user");
 
 	ts->con = LOCK_CONTENTION_INIT(&contention_ops, skel);
 	ts->con.cfg->names_objects = true;

@@ -4,6 +4,7 @@
 #include "base/msg.h"
 #include "capture/bpf/features.h"
 #include "locks/kernel/naming.h"
+#include "symbol/kernel_types.h"
 #include "symbol/members.h"
 
 #include <bpf/bpf.h>
@@ -33,33 +34,12 @@ struct place_names {
 	const char *member, *cache, *in_cache;
 };
 
-/* It takes 6 MiB, and a trace with causes names locks in two places. */
-static struct {
-	struct btf *btf;
-	u32 nr_users;
-} shared;
-
-static struct btf *get_btf(void)
-{
-	shared.btf = shared.btf ?: btf__load_vmlinux_btf();
-	shared.nr_users += !!shared.btf;
-	return shared.btf;
-}
-
-static void put_btf(const struct btf *btf)
-{
-	if (!btf || --shared.nr_users)
-		return;
-	btf__free(shared.btf);
-	shared.btf = NULL;
-}
-
 int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts)
 {
 	names->opts = opts;
 	if (!(opts->capture & CAPTURE_ADDR))
 		return 0;
-	names->btf = get_btf();
+	names->btf = kernel_types__get();
 	if (!names->btf && feature__present(FEATURE_BTF))
 		return fail_errno("cannot read the kernel's BTF");
 	if (!names->btf)
@@ -95,7 +75,7 @@ int kernel_names__init(struct kernel_names *names, const struct trace_opts *opts
 void kernel_names__release(struct kernel_names *names)
 {
 	kernel_symbols__close(names->symbols);
-	put_btf(names->btf);
+	kernel_types__put(names->btf);
 	vec__free(&names->run_queues);
 	map__clear(&names->places);
 	map__clear(&names->in_run_queue);

@@ -6,6 +6,7 @@
 #include "capture/bpf/features.h"
 #include "capture/bpf/opts.h"
 #include "capture/bpf/skeleton.h"
+#include "symbol/kernel_types.h"
 
 #include "lock_hold.skel.h"
 
@@ -58,7 +59,7 @@ static bool is_hidden(size_t function __maybe_unused)
 /* The name that this kernel has for each function, or NULL. */
 static void find_functions(const char *names[NR_LOCK_FUNCTIONS])
 {
-	struct btf *btf = btf__load_vmlinux_btf();
+	struct btf *btf = kernel_types__get();
 
 	for (size_t i = 0; i < NR_LOCK_FUNCTIONS; i++) {
 		names[i] = NULL;
@@ -69,7 +70,7 @@ static void find_functions(const char *names[NR_LOCK_FUNCTIONS])
 				names[i] = functions[i].names[n];
 		}
 	}
-	btf__free(btf);
+	kernel_types__put(btf);
 }
 
 static struct bpf_program *program_of(const struct kernel_holds *holds, size_t i)

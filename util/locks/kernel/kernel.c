@@ -10,6 +10,7 @@
 #include "locks/kernel/frame_worker.h"
 #include "locks/kernel/holds.h"
 #include "locks/kernel/naming.h"
+#include "symbol/kernel_types.h"
 #include "symbol/members.h"
 
 #include "lock_contention.skel.h"
@@ -109,10 +110,10 @@ static const struct contention_ops contention_ops = {
 
 static bool has_vma_counts(void)
 {
-	struct btf *btf = btf__load_vmlinux_btf();
+	struct btf *btf = kernel_types__get();
 	bool found = btf && members__exists(btf, "vm_area_struct.vm_refcnt");
 
-	btf__free(btf);
+	kernel_types__put(btf);
 	return found;
 }
 
