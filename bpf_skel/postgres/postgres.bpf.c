@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * PostgreSQL's LWLocks and heavyweight locks. By default only code that is about to sleep is
- * probed. As in pthread_holds.bpf.h, no probe is on a function's return.
+ * probed. As in pthread_holds.bpf.h, no probe is on a function's return. Probes are set by file and
+ * filtered by parent, since one in the postmaster's process would see no backend.
  *
  * Limits:
  * - No probe is given an LWLock's address. If the server no longer has it in a register, the wait

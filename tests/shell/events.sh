@@ -172,7 +172,7 @@ test_the_incidents_replay_to_their_live_findings() {
 	equal $nr "$(grep -c '^incident_' "$TOP"/tests/incidents/*.sh | awk -F: '{ sum += $2 } END { print sum }')"
 }
 
-# Each is of "why" in a test of that runtime: see follow() in lib/machines.sh.
+# They are made by tests/data/record-runtimes.
 test_each_runtime_replays() {
 	local name lock waiter holder
 	while read -r name lock waiter holder; do

@@ -17,7 +17,7 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
  * file "ready" and waits for "go".
  */
 public class JavaLocks {
-	static final int ROUNDS = Integer.parseInt(System.getenv().getOrDefault("SCENE_ROUNDS", "3")), HOLD_MS = 150;
+	static final int ROUNDS = 3, HOLD_MS = 150;
 	/** Longer than the kernel's names. */
 	static final String HOLDER = "nightly-reconciliation-holder";
 

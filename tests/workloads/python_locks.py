@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 
-ROUNDS = int(os.environ.get("SCENE_ROUNDS", 3))
+ROUNDS = 3
 HOLD = 0.1
 
 cart_lock = threading.Lock()

@@ -4,7 +4,7 @@
 # It prints "TID NAME" for each actor. With GATED set, it makes the file "ready" and waits for "go".
 require "monitor"
 
-ROUNDS = Integer(ENV.fetch("SCENE_ROUNDS", 3))
+ROUNDS = 3
 HOLD = 0.1
 CART_LOCK = Mutex.new
 

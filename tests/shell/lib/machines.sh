@@ -34,10 +34,8 @@ begin() {
 }
 
 # follow PID SUBCOMMAND ARGS...: opens the gate, and traces the workload to its end.
-# With RECORD set, it leaves there a recording, such as those in tests/data/runtimes. Those are
-# made in a guest, which is so slow that it needs SCENE_ROUNDS=40.
 follow() {
-	report plain_libc perf-locks "$2" --format json --output run.json -p "$1" ${RECORD:+--record "$RECORD"} "${@:3}" -- "${OPEN_GATE[@]}"
+	report plain_libc perf-locks "$2" --format json --output run.json -p "$1" "${@:3}" -- "${OPEN_GATE[@]}"
 }
 
 # trace SCENE SUBCOMMAND ARGS...
