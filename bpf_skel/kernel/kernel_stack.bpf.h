@@ -67,7 +67,8 @@ static __always_inline void read_three_words(__u64 words[3], __u64 at)
 
 /*
  * The dispatcher may align its frame, so its return address is in one of three words. Below it
- * lie saved registers and above it may lie stale addresses, so take the lowest.
+ * lie saved registers and above it may lie stale addresses, so take the lowest. Beside a second
+ * tracer, one of those registers may point to the probe's function.
  */
 static __always_inline bool find_first_frame(struct walk_scratch *s)
 {
@@ -77,11 +78,16 @@ static __always_inline bool find_first_frame(struct walk_scratch *s)
 		return false;
 	read_three_words(words, at);
 	for (int i = 0; i < 3; i++) {
-		if (may_be_code(&frame_table, words[i])) {
-			s->at = at + i * sizeof(__u64);
-			s->ip = words[i];
-			return frame_entry(words[i]) & FRAME_FIRST;
-		}
+		__u32 entry;
+
+		if (!may_be_code(&frame_table, words[i]))
+			continue;
+		entry = frame_entry(words[i]);
+		if (entry & FRAME_IS_POINTER)
+			continue;
+		s->at = at + i * sizeof(__u64);
+		s->ip = words[i];
+		return entry & FRAME_FIRST;
 	}
 	return false;
 }

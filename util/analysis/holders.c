@@ -295,7 +295,7 @@ static void on_blocked(struct cutter *c, const struct fact *fact)
 	struct piece before = presumed(c);
 
 	/* No waiter has blocked: the reader has looked at the owner. */
-	if (!fact->waiter) {
+	if (!fact->waiter && fact->stack) {
 		if (c->phase == HELD && c->owner.id == fact->other.id)
 			c->section = fact->stack;
 		return;

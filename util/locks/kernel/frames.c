@@ -198,7 +198,13 @@ static u32 step_of(const struct frame_learner *learner, const struct frame_sampl
 	return step;
 }
 
-static void learn_first(struct frame_learner *learner, u64 ip, u32 word)
+static bool starts_function(const struct frame_learner *learner, u64 addr)
+{
+	return may_be_code(learner->table, addr) &&
+	       strcmp(function_at(learner, addr), function_at(learner, addr + 1)) != 0;
+}
+
+static void learn_first(struct frame_learner *learner, const struct frame_sample *sample, u32 word)
 {
 	volatile struct frame_table *table = learner->table;
 
@@ -208,7 +214,11 @@ static void learn_first(struct frame_learner *learner, u64 ip, u32 word)
 		pr_debug("the first frame lies at word %u, then at %u", table->first_word, word);
 		table->off = 1;
 	}
-	remember(learner, ip, FRAME_FIRST);
+	remember(learner, sample->words[word], FRAME_FIRST);
+	for (u32 below = word - MIN(word, 2); below < word; below++) {
+		if (starts_function(learner, sample->words[below]))
+			remember(learner, sample->words[below], FRAME_IS_POINTER);
+	}
 }
 
 void frame_learner__learn(struct frame_learner *learner, const struct frame_sample *sample)
@@ -252,5 +262,5 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 	for (size_t i = 0; i < plain && i < at.nr; i++)
 		remember(learner, ips[i], step_of(learner, sample, ips, &at, i));
 	if (is_certain(&at, 0))
-		learn_first(learner, ips[0], at.earliest[0]);
+		learn_first(learner, sample, at.earliest[0]);
 }
