@@ -25,6 +25,8 @@
 #include "base/msg.h"
 #include "base/text.h"
 
+#include <string.h>
+
 #define FRAME_KNOWN (1U << 31) /* so that no entry is 0 */
 #define FRAME_STEP (FRAME_WORDS | FRAME_TO_TOP)
 
