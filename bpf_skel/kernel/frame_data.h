@@ -20,8 +20,13 @@
 #define FRAME_IS_POINTER \
 	(1U << 22) /* no frame: a function that the dispatcher's caller points to */
 
+#define THUNK_BYTES 8
+
 struct frame_table {
 	__u64 text_start, text_end, modules_start;
+	/* Against speculation, AMD's CPUs return by way of a call, which leaves its address behind.
+	 */
+	__u64 return_thunks[2];
 	/* Where above ctx the first address lies, give or take one; 0 if unknown. */
 	__u32 first_word;
 	__u32 off; /* for good */
@@ -36,6 +41,9 @@ static inline int frame_fits(__u64 ip)
 
 static inline int may_be_code(const volatile struct frame_table *table, __u64 word)
 {
+	if (word - table->return_thunks[0] < THUNK_BYTES ||
+	    word - table->return_thunks[1] < THUNK_BYTES)
+		return 0;
 	return (word >= table->text_start && word < table->text_end) ||
 	       (word >= table->modules_start && word < 0xffffffffff000000ULL);
 }

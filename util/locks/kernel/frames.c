@@ -97,6 +97,8 @@ static bool prepare(struct frame_learner *learner)
 		learner->entry_end = kallsyms__address(syms, "__entry_text_end");
 		table->text_start = kallsyms__address(syms, "_stext");
 		table->text_end = kallsyms__address(syms, "_etext");
+		table->return_thunks[0] = kallsyms__address(syms, "srso_return_thunk");
+		table->return_thunks[1] = kallsyms__address(syms, "srso_alias_return_thunk");
 		table->modules_start = arch__modules_start(table->text_end);
 		if (!learner->entry_start || !learner->entry_end || !table->text_start ||
 		    !table->text_end)
