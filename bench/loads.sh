@@ -84,6 +84,11 @@ load_rocksdb() {
 	pattern='^fillrandom .* \K[0-9]+(?= ops/sec)'
 	load=(db_bench "${options[@]}" --benchmarks fillrandom --threads 8 --duration "$LENGTH")
 	compare fillrandom why watch
+	# A short command pays for our first sight of its libraries, too.
+	load[-1]=2
+	LIMITS[pthread]=0.96
+	compare short_fillrandom pthread
+	LIMITS[pthread]=0.97
 }
 
 load_mariadb() {

@@ -96,6 +96,13 @@ test_code_that_takes_anothers_place() {
 	expect '(rows("^job_") | count) as $shown | $shown >= 3 and $shown + .lost.events + .lost.stacks >= 20'
 }
 
+test_the_table_fits_100_columns() {
+	trace locks pthread
+	report perf-locks pthread -i run.json
+	has 'Ledger.post \(python_locks.py:[0-9]+\)$' err
+	lacks '^.{101}' err
+}
+
 test_every_format() {
 	local format
 	trace lock pthread -o -v

@@ -5,19 +5,38 @@
 #include "base/units.h"
 #include "output/histogram.h"
 #include "output/output.h"
+#include "output/wrap.h"
 
 #include <string.h>
 
 #define COUNT_WIDTH 10
 #define TIME_WIDTH 12
+#define NARROW_WIDTH (sizeof(" 100.00 ms") - 1)
 /* One long name must not push every other row's last cell off the screen. */
 #define WIDEST_PADDED 48
+#define NEXT_LINE_INDENT COUNT_WIDTH
 
 struct layout {
 	struct field_list labels;
 	int width[MAX_ROW_FIELDS]; /* negative for a cell set to the left */
 	bool type_after_lock;	   /* perf's -l: "symbol (type)" */
+	bool wraps;		   /* a cell that does not fit goes on the next line */
+	size_t figures_width;
 };
+
+/* Tables that perf has keep its layout. The others are to fit a terminal. */
+static bool is_narrow(const struct view *view)
+{
+	return !view->opts->quiet && !(view->profile.sources & BIT(SOURCE_KERNEL)) &&
+	       !(view->profile.dims & (DIM_HOLDER | DIM_THREAD));
+}
+
+static int width_of(const struct view *view, const struct column *column)
+{
+	if (is_narrow(view))
+		return MAX(strlen(column->header), NARROW_WIDTH);
+	return column__is_time(column) ? TIME_WIDTH : COUNT_WIDTH;
+}
 
 void table__write_figures(const struct view *view, const struct row *row, FILE *out)
 {
@@ -25,7 +44,7 @@ void table__write_figures(const struct view *view, const struct row *row, FILE *
 
 	for (size_t i = 0; i < view->opts->fields.nr; i++) {
 		const struct column *column = view->opts->fields.at[i];
-		int width = column__is_time(column) ? TIME_WIDTH : COUNT_WIDTH;
+		int width = width_of(view, column);
 
 		if (!row)
 			fprintf(out, "%*s ", width, column->header);
@@ -73,6 +92,9 @@ static struct layout lay_out(const struct view *view)
 	struct layout layout = { .type_after_lock =
 					 !(view->profile.dims & (DIM_CALLER | DIM_QUERY)) };
 
+	layout.wraps = is_narrow(view);
+	for (size_t i = 0; i < view->opts->fields.nr; i++)
+		layout.figures_width += width_of(view, view->opts->fields.at[i]) + 1;
 	for (size_t i = 0; i < all.nr; i++) {
 		if (all.at[i] != FIELD(key.type) || !layout.type_after_lock)
 			layout.labels.at[layout.labels.nr++] = all.at[i];
@@ -83,20 +105,43 @@ static struct layout lay_out(const struct view *view)
 		if (label->kind == FIELD_ADDRESS)
 			layout.width[i] = 16;
 		else if (label->align_right)
-			layout.width[i] = MAX(COUNT_WIDTH, widest_cell(&layout, label, view));
+			layout.width[i] = MAX(layout.wraps ? 0 : COUNT_WIDTH,
+					      widest_cell(&layout, label, view));
 		else if (i + 1 < layout.labels.nr)
 			layout.width[i] = -widest_cell(&layout, label, view);
 	}
 	return layout;
 }
 
-static void write_label(const struct layout *layout, size_t i, const char *text, FILE *out)
+/* @column is where the line has got to. */
+static void write_cell(const struct layout *layout, int gap, int width, const char *text,
+		       size_t *column, FILE *out)
 {
-	fprintf(out, "%s%*s", i ? "   " : "  ", layout->width[i], text);
+	size_t length = wrap__columns(text);
+
+	if (layout->wraps && *column + gap + MAX(length, (size_t)MAX(width, 0)) > wrap__width) {
+		fputc('\n', out);
+		*column = 0;
+		gap = NEXT_LINE_INDENT;
+		width = 0;
+	}
+	/* Padding alone must not pass the end. */
+	if (layout->wraps && width < 0 && *column + gap - width > wrap__width)
+		width = 0;
+	fprintf(out, "%*s%*s", gap, "", width, text);
+	*column += gap + MAX(length, (size_t)abs(width));
+}
+
+static void write_label(const struct layout *layout, size_t i, const char *text, size_t *column,
+			FILE *out)
+{
+	write_cell(layout, (i ? 3 : 2) - layout->wraps, layout->width[i], text, column, out);
 }
 
 static void write_header(const struct view *view, const struct layout *layout, FILE *out)
 {
+	size_t column = layout->figures_width;
+
 	if (view->opts->interval) {
 		fputc('\n', out);
 		output__period(&view->profile, out);
@@ -104,7 +149,7 @@ static void write_header(const struct view *view, const struct layout *layout, F
 	}
 	table__write_figures(view, NULL, out);
 	for (size_t i = 0; i < layout->labels.nr; i++)
-		write_label(layout, i, layout->labels.at[i]->header, out);
+		write_label(layout, i, layout->labels.at[i]->header, &column, out);
 	fputs("\n\n", out);
 }
 
@@ -138,16 +183,20 @@ static void write_stacks(const struct row *row, u32 dims, FILE *out)
 static void write_row(const struct view *view, const struct layout *layout, const struct row *row,
 		      FILE *out)
 {
+	size_t column = layout->figures_width;
+
 	table__write_figures(view, row, out);
 	for (size_t i = 0; i < layout->labels.nr; i++) {
 		char *text = cell(layout, layout->labels.at[i], row);
 
-		write_label(layout, i, text, out);
+		write_label(layout, i, text, &column, out);
 		free(text);
 	}
 	if (row->key.object) {
-		fputs("   ", out);
-		text__write(out, row->key.object, "");
+		char *text = text__escape(row->key.object, "");
+
+		write_cell(layout, 3, 0, text, &column, out);
+		free(text);
 	}
 	fputc('\n', out);
 	write_stacks(row, view->profile.dims, out);
