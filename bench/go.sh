@@ -35,12 +35,12 @@ for round in $(seq "$((${ROUNDS:-5} * 2))"); do
 	pair watch watch channels 1000
 done
 
-# The CPU time of "watch -a" over ten seconds after its start, in percent of one CPU.
+# The CPU time of "watch -a" over ten seconds, once it has met every program twice, in percent of one CPU.
 watching() {
 	local pid before
 	perf-locks watch -a >/dev/null 2>&1 &
 	pid=$!
-	sleep 3
+	sleep 13
 	before=$(cat /proc/$pid/task/*/schedstat | awk '{ ns += $1 } END { printf "%.0f", ns }')
 	sleep 10
 	cat /proc/$pid/task/*/schedstat | awk -v before="$before" '{ ns += $1 } END { print (ns - before) / 1e8 }'
@@ -52,7 +52,7 @@ for round in $(seq "${ROUNDS:-5}"); do
 	alone=$(watching)
 	idlers=()
 	for _ in $(seq 50); do
-		go_server idle 20000 >/dev/null &
+		go_server idle 60000 >/dev/null &
 		idlers+=($!)
 	done
 	sample idlers "$(awk -v with="$(watching)" -v alone="$alone" 'BEGIN { print with - alone }')"

@@ -27,6 +27,7 @@ struct mapped_file {
 	const struct runtime *libc, *vm;
 	struct map lock_names;
 	struct map thread_functions; /* see runtime__find_worker() */
+	struct map goroutine_names;  /* by the address of the function that each began with */
 	struct map frames;	     /* by the file's own addresses */
 };
 

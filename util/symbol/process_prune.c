@@ -97,6 +97,7 @@ static void forget(struct processes *all, bool everything)
 		map__clear(&file->frames);
 		map__clear(&file->lock_names);
 		map__clear(&file->thread_functions);
+		map__clear(&file->goroutine_names);
 		binary__close(file->binary);
 		close(file->fd);
 		if (file->root_fd > 0)

@@ -24,7 +24,7 @@ struct go_tracee {
 	u64 seed_time;
 	struct pacer looks, surveys; /* of its goroutines: see looks.c */
 	u64 last_turn, timed_until;
-	u64 cpu_ns;	     /* at the last survey */
+	u64 cpu_ns, places;  /* at the last survey */
 	struct map own_ids;  /* our ids of its threads, by their own */
 	struct map suspects; /* the goroutines that may be waiting for pools */
 	u64 looks_until;     /* for their sake */

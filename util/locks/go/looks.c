@@ -355,6 +355,26 @@ static void survey(const struct goroutine *goroutine, void *context)
 	window__add_time(v->go->window, &part);
 }
 
+static void add_place(const struct goroutine *goroutine, void *context)
+{
+	struct visitor *v = context;
+
+	if (goroutine->status == GOROUTINE_IS_PARKED)
+		v->tracee->places += (goroutine->ip * GOLDEN_RATIO ^ goroutine->sp) * GOLDEN_RATIO;
+}
+
+/* Whether a survey could find a pool that the last one, which was long ago, did not. */
+static bool has_news(struct visitor *v)
+{
+	u64 before = v->tracee->places;
+
+	if (v->go->user.opts->gives_verdict || v->stands_for_ns < NSEC_PER_SEC)
+		return true;
+	v->tracee->places = 0;
+	visit_all(v, add_place);
+	return v->tracee->places != before;
+}
+
 /* A node may have many programs, most of them quiet. Those take turns. */
 static struct pace pace_of(const struct go_source *go, struct go_tracee *tracee, u64 now)
 {
@@ -388,7 +408,8 @@ void go_tracee__survey(struct go_source *go, struct go_tracee *tracee)
 	if (begin_visit(go, tracee, &v)) {
 		v.stands_for_ns = now - tracee->timed_until;
 		v.time = now;
-		visit_all(&v, survey);
+		if (has_news(&v))
+			visit_all(&v, survey);
 		map__clear(&v.awaited);
 	}
 	pace = pace_of(go, tracee, now);

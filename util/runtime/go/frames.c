@@ -91,18 +91,30 @@ static const struct binary_symbol *wrapped_by(struct binary *binary,
 	return found;
 }
 
-const char *goroutine__name(const struct process *process, u64 start)
+static const char *name_function(struct binary *binary, u64 addr)
 {
-	const struct loaded_object *object = process__object_at(process, start);
-	struct binary *binary = object ? object->file->binary : NULL;
-	const struct binary_symbol *function =
-		binary ? binary__symbol_at(binary, start - object->bias) : NULL;
+	const struct binary_symbol *function = binary ? binary__symbol_at(binary, addr) : NULL;
 
 	if (!function)
 		return intern("goroutine");
 	if (function->size <= MAX_WRAPPER_BYTES && binary__is_go_wrapper(binary, function->start))
 		function = wrapped_by(binary, function) ?: function;
 	return intern(strcmp(function->name, "runtime.main") ? function->name : "main.main");
+}
+
+/* It is asked for each wait and release, and takes decoding. */
+const char *goroutine__name(const struct process *process, u64 start)
+{
+	const struct loaded_object *object = process__object_at(process, start);
+	const char **name;
+
+	if (!object)
+		return name_function(NULL, 0);
+	start -= object->bias;
+	name = map__get(&object->file->goroutine_names, &start, sizeof(start), sizeof(*name));
+	if (!*name)
+		*name = name_function(object->file->binary, start);
+	return *name;
 }
 
 static void find_origin(struct binary *binary, u64 addr, struct user_frame *frame)
