@@ -21,7 +21,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Documentation/cost.md has the arithmetic of these. */
+/*
+ * For "contention -a", tstamp takes 6.3 MiB and stacks 1.4. lock_stat takes 5 MiB on two CPUs, and
+ * 42 on 256. A source's rings take 3 MiB a CPU, and 48 MiB at most up to 256 CPUs.
+ */
 #define DEFAULT_SLOTS 32768
 #define DEFAULT_STACKS 8192
 #define DEFAULT_HOLDS 32768
