@@ -241,7 +241,7 @@ def serve(until):
 
 
 def scene_hog():
-    until = time.monotonic() + 1.5
+    until = time.monotonic() + 5
     for thread in [start("server", serve, until) for _ in range(3)] + [start("hog", crunch_report, until)]:
         thread.join()
 
