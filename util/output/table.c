@@ -28,7 +28,7 @@ struct layout {
 static bool is_narrow(const struct view *view)
 {
 	return !view->opts->quiet && !(view->profile.sources & BIT(SOURCE_KERNEL)) &&
-	       !(view->profile.dims & (DIM_HOLDER | DIM_THREAD));
+	       !(view->profile.dims & (DIM_HOLDER | DIM_THREAD | DIM_ADDR));
 }
 
 static int width_of(const struct view *view, const struct column *column)
