@@ -8,8 +8,8 @@
 JQ_FUNCTIONS+='
 	def function: sub(" \\(.*"; "");
 	def called_by($caller): [.rows[] | select(.caller // "" | function == $caller)];
-	# An interpreter has a mutex inside its own lock, for which any thread may wait a moment.
-	def is_own_lock: .lock != "ruby_internal" and .lock != "gil_mutex";
+	# Ruby has a mutex inside the GVL, for which any thread may wait a moment.
+	def is_own_lock: .lock != "ruby_internal";
 	def functions: map(function);
 
 	# Of a run with -o: three waits in that function, which were measured under that name. The
