@@ -84,8 +84,9 @@ test_causes() {
 	has '[0-9]+%  waiting for a pipe' err
 }
 
+# Long beside the time that we take to read a new program, which may be on the holder's CPU.
 test_a_holder_that_runs() {
-	json why -- "$GO_WAITS" running 1 400
+	json why -- "$GO_WAITS" running 1 1500
 	expect 'part(by_keeper("running"; "crunch") or by_keeper("runqueue"; "crunch")) > 0.6'
 }
 

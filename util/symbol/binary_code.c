@@ -89,9 +89,8 @@ const struct binary_links *binary__links(struct binary *binary)
 	return &binary->links;
 }
 
-const char *binary__next_section(struct binary *binary, Elf_Scn **at, GElf_Shdr *header)
+static const char *next_section(Elf *elf, Elf_Scn **at, GElf_Shdr *header)
 {
-	Elf *elf = elf_of(binary);
 	size_t names;
 
 	while (!elf_getshdrstrndx(elf, &names) && (*at = elf_nextscn(elf, *at))) {
@@ -101,18 +100,39 @@ const char *binary__next_section(struct binary *binary, Elf_Scn **at, GElf_Shdr 
 	return NULL;
 }
 
-bool binary__section_has(struct binary *binary, const char *section, const char *text)
+const char *binary__next_section(struct binary *binary, Elf_Scn **at, GElf_Shdr *header)
+{
+	return next_section(elf_of(binary), at, header);
+}
+
+static Elf_Scn *find_section(Elf *elf, const char *wanted)
 {
 	Elf_Scn *at = NULL;
 	GElf_Shdr header;
 
-	for (const char *name; (name = binary__next_section(binary, &at, &header));) {
-		Elf_Data *data = strcmp(name, section) ? NULL : elf_rawdata(at, NULL);
-
-		if (data && data->d_buf)
-			return memmem(data->d_buf, data->d_size, text, strlen(text));
+	for (const char *name; (name = next_section(elf, &at, &header));) {
+		if (!strcmp(name, wanted))
+			return at;
 	}
-	return false;
+	return NULL;
+}
+
+u64 binary__section_size(struct binary *binary, const char *name)
+{
+	Elf_Scn *section = find_section(elf_of(binary), name);
+	GElf_Chdr compressed;
+	GElf_Shdr header;
+
+	if (gelf_getchdr(section, &compressed))
+		return compressed.ch_size;
+	return gelf_getshdr(section, &header) ? header.sh_size : 0;
+}
+
+bool binary__section_has(struct binary *binary, const char *section, const char *text)
+{
+	Elf_Data *data = elf_rawdata(find_section(elf_of(binary), section), NULL);
+
+	return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
 }
 
 bool binary__is_stub(struct binary *binary, u64 addr)
@@ -324,6 +344,17 @@ static bool find_rule(Dwarf_CFI *table, u64 addr, struct unwind_rule *rule)
 	return true;
 }
 
+/* To open one debug section, libdw inflates them all. Few files have this one. */
+static Dwarf_CFI *debug_frame_of(struct binary *binary, Dwarf_Addr *bias)
+{
+	Elf *elf = binary->debug_guard.elf ?: elf_of(binary);
+
+	if (binary__has_changed(binary) ||
+	    (find_section(elf, ".debug_info") && !find_section(elf, ".debug_frame")))
+		return NULL;
+	return dwfl_module_dwarf_cfi(binary->module, bias);
+}
+
 struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 {
 	struct unwind_rule rule = NO_UNWIND_RULE;
@@ -338,7 +369,7 @@ struct unwind_rule binary__unwind_rule(struct binary *binary, u64 addr)
 	/* Only GNU ld describes its stubs. Once it is bound, a stub is a single jump. */
 	if (binary__is_stub(binary, addr))
 		return arch__entry_rule();
-	table = binary__has_changed(binary) ? NULL : dwfl_module_dwarf_cfi(binary->module, &bias);
+	table = debug_frame_of(binary, &bias);
 	if (find_rule(table, addr - bias, &rule) || binary__has_changed(binary))
 		return rule;
 	return arch__rule_without_table(binary__text(binary, addr), addr);

@@ -56,6 +56,8 @@ struct binary {
 void binary_lines__release(struct binary_lines *lines);
 /* The name of the section after *@at, which starts as NULL; NULL after the last. */
 const char *binary__next_section(struct binary *binary, Elf_Scn **at, GElf_Shdr *header);
+/* Once it is inflated; 0 if there is none. */
+u64 binary__section_size(struct binary *binary, const char *name);
 
 /* These do nothing, or are false, but in Go's code. */
 void binary_go__add_symbols(struct binary *binary);

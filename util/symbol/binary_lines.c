@@ -91,14 +91,9 @@ bool binary__has_lines(struct binary *binary)
 
 bool binary__has_cheap_lines(struct binary *binary)
 {
-	Elf_Scn *at = NULL;
-	GElf_Shdr header;
+	u64 size = binary__section_size(binary, ".debug_info");
 
-	for (const char *name; (name = binary__next_section(binary, &at, &header));) {
-		if (!strcmp(name, ".debug_info"))
-			return header.sh_size <= MOST_CHEAP_BYTES;
-	}
-	return false;
+	return size && size <= MOST_CHEAP_BYTES;
 }
 
 static int add_function(Dwarf_Die *function, void *index)
