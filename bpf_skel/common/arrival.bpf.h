@@ -76,20 +76,31 @@ static __always_inline __u64 last_queued(struct task_struct *task)
 
 /*
  * The scheduler notes when a task last ran, by a clock of its CPU that leaves out interrupts and
- * stolen time.
+ * stolen time. By that note a sleep seems too short, by all that the CPU has lost since. The last
+ * run's beginning is noted by a clock that loses nothing, so that plus the run's length is off only
+ * by what was lost during the run. It is not taken if it would double the sleep, since the length
+ * is counted anew when a running task is reniced or changes its cgroup. Nor for a sleep that is
+ * younger than the reader, which has lost little, and must not seem to be older than the trace.
  *
  * A sleeper may stay on its run queue for a while, and loses that note if it is moved to another.
  * It had rivals there, so its last run was short, and that run's beginning will do.
  */
 static __always_inline __u64 last_ran(struct task_struct *task)
 {
+	struct task_struct *reader = (void *)bpf_get_current_task();
 	__u64 then = BPF_CORE_READ(task, se.exec_start);
+	__u64 arrived = last_arrived(task), earliest, latest;
 	struct rq *rq;
 
 	if (!then || !bpf_core_field_exists(task->se.cfs_rq))
-		return last_arrived(task);
+		return arrived;
 	rq = BPF_CORE_READ(task, se.cfs_rq, rq);
-	return from_sched_clock(then + BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task));
+	latest = from_sched_clock(then + BPF_CORE_READ(rq, clock) - BPF_CORE_READ(rq, clock_task));
+	earliest = arrived + BPF_CORE_READ(task, se.sum_exec_runtime) -
+		   BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+	if (!arrived || latest - earliest >= bpf_ktime_get_ns() - latest)
+		return latest;
+	return latest < BPF_CORE_READ(reader, group_leader, start_time) ? earliest : latest;
 }
 
 #endif

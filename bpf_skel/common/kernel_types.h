@@ -112,7 +112,7 @@ struct cfs_rq {
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
-	__u64 exec_start;
+	__u64 exec_start, sum_exec_runtime, prev_sum_exec_runtime;
 };
 
 struct fdtable {
