@@ -95,6 +95,7 @@ struct present {
 
 struct source {
 	const struct source_ops *ops;
+	u32 kind;	 /* its family's, as SOURCE_KERNEL */
 	int wake_fd;	 /* if not 0, poll() is called as soon as it can be read */
 	bool has_ended;	 /* what it traces is gone */
 	bool needs_read; /* now, and not in its turn */
@@ -122,11 +123,14 @@ struct source_ops {
 	/* Optional: whether the servers that run could be traced. */
 	void (*check)(bool has_uprobes, check_line_fn *line);
 	/*
-	 * Loads and attaches. Even on failure, a source in @out is given to finish(); on success
-	 * there may be none.
+	 * Begins to load. Even on failure, a source in @out is given to finish(); on success there
+	 * may be none.
 	 */
 	int (*prepare)(const struct trace_opts *opts, const struct evlist *evlist,
 		       struct source_context *context, struct source **out);
+	/* Optional: the rest, in the same order, once every source has begun. */
+	int (*attach)(struct source *src, const struct evlist *evlist,
+		      struct source_context *context);
 	/* With CAPTURE_HOLDER, single waits and the facts about their locks go to @window. */
 	void (*start)(struct source *src, struct window *window);
 	/* Optional: called at its due time, before anything else is done. */

@@ -78,7 +78,10 @@ static int catch_signals(struct session *session)
 	return spool__start();
 }
 
-static int add_source(struct session *session, const struct source_ops *ops,
+/* Of a source that is not about one kind of locks. */
+#define NO_KIND NR_SOURCES
+
+static int add_source(struct session *session, const struct source_ops *ops, u32 kind,
 		      const struct trace_opts *opts)
 {
 	struct source *source = NULL;
@@ -87,10 +90,56 @@ static int add_source(struct session *session, const struct source_ops *ops,
 	if (!source)
 		return err;
 	source->ops = ops;
+	source->kind = kind;
 	if (err)
 		ops->finish(source);
 	else
 		vec__push(&session->sources, source);
+	return err;
+}
+
+static void drop_done_sources(struct session *session)
+{
+	size_t nr = 0;
+
+	vec__for_each(source, &session->sources) {
+		if ((*source)->is_done)
+			(*source)->ops->finish(*source);
+		else
+			session->sources.at[nr++] = *source;
+	}
+	session->sources.nr = nr;
+}
+
+/* Returns 0 if the trace can go on without that kind of locks, else @err. */
+static int leave_out(struct session *session, const struct trace_opts *opts, u32 kind, int err)
+{
+	struct profile *profile = &session->analysis.profile;
+
+	if (!err || !(opts->optional_sources & BIT(kind)))
+		return err;
+	profile->sources &= ~BIT(kind);
+	profile__note_gap(profile, internf("%s locks could not be traced, and are left out",
+					   source_names[kind]));
+	vec__for_each(source, &session->sources)
+		(*source)->is_done = (*source)->kind == kind;
+	/* At once, so that the next source takes over what they have in common. */
+	drop_done_sources(session);
+	return profile->sources ? 0 : err;
+}
+
+static int attach_sources(struct session *session, const struct trace_opts *opts)
+{
+	int err = 0;
+
+	for (u32 kind = 0; !err && kind <= NO_KIND; kind++) {
+		vec__for_each(source, &session->sources) {
+			if (!err && (*source)->kind == kind && (*source)->ops->attach)
+				err = (*source)->ops->attach(*source, &session->evlist,
+							     &session->context);
+		}
+		err = leave_out(session, opts, kind, err);
+	}
 	return err;
 }
 
@@ -107,24 +156,18 @@ static int prepare_sources(struct session *session, const struct trace_opts *opt
 	features__quiet_libbpf();
 	err = features__require(finds_causes(session) ? BPF_FEATURES : BIT(FEATURE_NO_LOCKDOWN),
 				"trace locks");
-	for (int i = 0; !err && i < NR_SOURCES; i++) {
+	for (u32 i = 0; !err && i < NR_SOURCES; i++) {
 		for_each_family(family, opts->sources & BIT(i))
-			err = err ?: add_source(session, family->live, opts);
-		if (!err || !(opts->optional_sources & BIT(i)))
-			continue;
-		session->analysis.profile.sources &= ~BIT(i);
-		profile__note_gap(
-			&session->analysis.profile,
-			internf("%s locks could not be traced, and are left out", source_names[i]));
-		err = session->analysis.profile.sources ? 0 : err;
+			err = err ?: add_source(session, family->live, i, opts);
+		err = leave_out(session, opts, i, err);
 	}
-
 	if (!err && opts->sources)
-		err = add_source(session, &preexisting_source, opts);
-	if (err || !finds_causes(session))
-		return err;
-	err = add_source(session, &threads_source, opts);
-	session->looker = err ? NULL : session->sources.at[session->sources.nr - 1];
+		err = add_source(session, &preexisting_source, NO_KIND, opts);
+	if (!err && finds_causes(session))
+		err = add_source(session, &threads_source, NO_KIND, opts);
+	err = err ?: attach_sources(session, opts);
+	if (!err && finds_causes(session))
+		session->looker = session->sources.at[session->sources.nr - 1];
 	return err;
 }
 
@@ -327,19 +370,6 @@ static void hand_over(struct session *session)
 			(*source)->needs_read = true;
 		}
 	}
-}
-
-static void drop_done_sources(struct session *session)
-{
-	size_t nr = 0;
-
-	vec__for_each(source, &session->sources) {
-		if ((*source)->is_done)
-			(*source)->ops->finish(*source);
-		else
-			session->sources.at[nr++] = *source;
-	}
-	session->sources.nr = nr;
 }
 
 static void advance(struct session *session)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "capture/bpf/chain.h"
-#include "capture/bpf/opts.h"
 #include "capture/bpf/skeleton.h"
 
 #include <bpf/bpf.h>
@@ -18,15 +17,6 @@ static const struct {
 	{ "sched_waking_chain", "on_wakeup" },
 };
 
-static int create_like(const struct bpf_map *map, u32 entries)
-{
-	EMPTY_OPTS(bpf_map_create_opts, opts);
-
-	opts.map_flags = bpf_map__map_flags(map);
-	return bpf_map_create(bpf_map__type(map), NULL, bpf_map__key_size(map),
-			      bpf_map__value_size(map), entries, &opts);
-}
-
 int probe_chain__join(struct probe_chain *chain, struct bpf_object *object,
 		      struct trace_config *cfg, bool is_first)
 {
@@ -34,7 +24,8 @@ int probe_chain__join(struct probe_chain *chain, struct bpf_object *object,
 		struct bpf_map *map = bpf_object__find_map_by_name(object, parts[i].map);
 
 		if (chain->fds[i] <= 0)
-			chain->fds[i] = create_like(map, i ? CHAIN_SLOTS : NR_MARK_GROUPS);
+			chain->fds[i] =
+				skeleton__create_like(map, i ? CHAIN_SLOTS : NR_MARK_GROUPS);
 		if (chain->fds[i] < 0 || bpf_map__reuse_fd(map, chain->fds[i]))
 			return -errno;
 	}

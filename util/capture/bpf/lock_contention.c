@@ -164,13 +164,22 @@ static int explain_load_failure(const struct lock_contention *con, int err)
 		    job, strerror(-err));
 }
 
-static int load(struct lock_contention *con)
+static int begin_load(struct lock_contention *con)
 {
 	int err = 0;
 
 	if (con->chain && lock_contention__program(con, "on_switch"))
 		err = probe_chain__join(con->chain, con->object, con->cfg, con->ops->take_record);
-	err = err ?: skeleton__load(con->skeleton, con->cfg);
+	if (err)
+		return explain_load_failure(con, err);
+	skeleton__begin_load(&con->load, con->skeleton, con->cfg);
+	return 0;
+}
+
+static int end_load(struct lock_contention *con)
+{
+	int err = skeleton__end_load(&con->load);
+
 	if (err)
 		return explain_load_failure(con, err);
 	con->cpus = skeleton__mmap(lock_contention__map_fd(con, "cpu_states"),
@@ -221,8 +230,13 @@ int lock_contention_prepare(struct lock_contention *con, const struct trace_opts
 	con->pids = evlist->with_children ? &evlist->pids : NULL;
 	choose_what_to_record(con, opts);
 	set_filters(con, evlist);
-	err = size_maps(con, opts->map_entries);
-	err = err ?: load(con);
+	return size_maps(con, opts->map_entries) ?: begin_load(con);
+}
+
+int lock_contention__await(struct lock_contention *con, const struct evlist *evlist)
+{
+	int err = end_load(con);
+
 	err = err ?: fill_task_filter(con, &evlist->pids, false);
 	err = err ?: fill_task_filter(con, &evlist->tids, true);
 	return err ?: lock_contention__attach(con, "follow_fork");
@@ -370,6 +384,7 @@ const struct wait_set *lock_contention__map_sets(const struct lock_contention *c
 
 void lock_contention_finish(struct lock_contention *con)
 {
+	skeleton__end_load(&con->load);
 	if (con->chain)
 		probe_chain__leave(con->chain, con->cfg);
 	vec__for_each(link, &con->links)

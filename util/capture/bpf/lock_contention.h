@@ -6,6 +6,7 @@
 #include "base/task_cache.h"
 #include "bpf_skel/pthread/parking_data.h"
 #include "capture/bpf/object_names.h"
+#include "capture/bpf/skeleton.h"
 #include "capture/bpf/stream.h"
 #include "capture/source.h"
 
@@ -102,6 +103,7 @@ struct lock_contention {
 	const struct contention_ops *ops;
 	struct bpf_object *object;
 	struct bpf_object_skeleton *skeleton;
+	struct skeleton_load load;
 	struct trace_config *cfg;
 	volatile u32 *tracing, *epoch, *shedding;
 
@@ -164,11 +166,13 @@ struct lock_contention {
 /* The entries that a map needs for all of the machine's threads, and for as many again. */
 u64 lock_contention__room_for_threads(void);
 /*
- * Sizes the maps, loads the programs and fills the filters. Before, the source sets what is its
- * own in con->cfg: by_lock, long_key, a least max_stack, the filters by lock. After, it attaches.
+ * Sizes the maps, and begins to load the programs. Before, the source sets what is its own in
+ * con->cfg: by_lock, long_key, a least max_stack, the filters by lock.
  */
 int lock_contention_prepare(struct lock_contention *con, const struct trace_opts *opts,
 			    const struct evlist *evlist);
+/* Waits for the load, and fills the filters. After, the source attaches. */
+int lock_contention__await(struct lock_contention *con, const struct evlist *evlist);
 void lock_contention_start(struct lock_contention *con, struct window *window);
 void lock_contention_stop(struct lock_contention *con);
 /* Adds what was counted to the profile, and what was streamed to the window. */

@@ -12,8 +12,10 @@
 #include "arch/arch.h"
 #include "base/alloc.h"
 #include "base/map.h"
+#include "capture/bpf/opts.h"
 #include "symbol/kernel_types.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
 #include <stdio.h>
@@ -23,7 +25,7 @@
 
 #define FLAVOR_MARK "___" /* libbpf leaves out the rest of a name */
 
-/* libbpf is told its name at the opening, and reads it at the load. */
+/* libbpf is told its name at the opening, and reads it at the load, which takes it over. */
 static int excerpt_fd = -1;
 
 struct excerpt {
@@ -138,7 +140,7 @@ static u32 type_for_cast(const char *name)
 		       0;
 }
 
-int skeleton__load(struct bpf_object_skeleton *skeleton, struct trace_config *cfg)
+static int fit_to_kernel(struct bpf_object_skeleton *skeleton, struct trace_config *cfg)
 {
 	struct btf *kernel = kernel_types__get();
 	int err;
@@ -152,7 +154,54 @@ int skeleton__load(struct bpf_object_skeleton *skeleton, struct trace_config *cf
 	err = write_excerpt(kernel, bpf_object__btf(*skeleton->obj));
 	/* Before libbpf reads a copy of its own. */
 	kernel_types__put(kernel);
-	return err ?: bpf_object__load_skeleton(skeleton);
+	return err;
+}
+
+static void *run_load(void *arg)
+{
+	struct skeleton_load *load = arg;
+
+	load->err = bpf_object__load_skeleton(load->skeleton);
+	close(load->excerpt_fd);
+	return NULL;
+}
+
+void skeleton__begin_load(struct skeleton_load *load, struct bpf_object_skeleton *skeleton,
+			  struct trace_config *cfg)
+{
+	int err = fit_to_kernel(skeleton, cfg);
+
+	*load = (struct skeleton_load){ .skeleton = skeleton, .excerpt_fd = excerpt_fd };
+	err = err ?: -pthread_create(&load->thread, NULL, run_load, load);
+	if (err)
+		*load = (struct skeleton_load){ .err = err };
+	else
+		excerpt_fd = -1;
+}
+
+int skeleton__end_load(struct skeleton_load *load)
+{
+	if (load->skeleton)
+		pthread_join(load->thread, NULL);
+	load->skeleton = NULL;
+	return load->err;
+}
+
+int skeleton__load(struct bpf_object_skeleton *skeleton, struct trace_config *cfg)
+{
+	struct skeleton_load load;
+
+	skeleton__begin_load(&load, skeleton, cfg);
+	return skeleton__end_load(&load);
+}
+
+int skeleton__create_like(const struct bpf_map *map, u32 entries)
+{
+	EMPTY_OPTS(bpf_map_create_opts, opts);
+
+	opts.map_flags = bpf_map__map_flags(map);
+	return bpf_map_create(bpf_map__type(map), bpf_map__name(map), bpf_map__key_size(map),
+			      bpf_map__value_size(map), entries, &opts);
 }
 
 void *skeleton__mmap(int fd, size_t bytes, int protection)

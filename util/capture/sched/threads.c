@@ -148,7 +148,6 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 			    struct source_context *context, struct source **out)
 {
 	struct threads_source *ts = xzalloc(1, sizeof(*ts));
-	int err = 0;
 
 	*out = &ts->source;
 	ts->opts = opts;
@@ -159,11 +158,6 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 	inspector__init(&ts->inspector, opts, evlist, context);
 	ts->inspector.is_for_trace = true;
 	ts->inspector.window = context->window;
-	if (!context->kernel_symbols)
-		err = kernel_symbols__open_live(&opts->symbols, &ts->own_symbols);
-	ts->symbols = context->kernel_symbols ?: ts->own_symbols;
-	if (err)
-		return err;
 	ts->skel = skeleton__open(sched);
 	if (!ts->skel)
 		return fail_errno("cannot open the BPF object");
@@ -173,8 +167,21 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 		if ((pid_t)*pid != evlist->workload.pid)
 			window__follow(context->window, *pid);
 	}
-	err = unwinder__join(ts->unwinder, &ts->client);
-	err = err ?: lock_contention_prepare(&ts->con, opts, evlist);
+	return unwinder__join(ts->unwinder, &ts->client) ?:
+		       lock_contention_prepare(&ts->con, opts, evlist);
+}
+
+static int threads__attach(struct source *src, const struct evlist *evlist,
+			   struct source_context *context)
+{
+	struct threads_source *ts = threads_of(src);
+	const struct trace_opts *opts = ts->opts;
+	int err = 0;
+
+	if (!context->kernel_symbols)
+		err = kernel_symbols__open_live(&opts->symbols, &ts->own_symbols);
+	ts->symbols = context->kernel_symbols ?: ts->own_symbols;
+	err = err ?: lock_contention__await(&ts->con, evlist);
 	err = err ?: unwinder__attach(ts->unwinder, &ts->client, &ts->source);
 	err = err ?: looks__open(&ts->looks, ts->skel, opts->chain);
 	if (!err && !ts->unwinder->ends.program)
@@ -436,6 +443,7 @@ static void threads__finish(struct source *src)
 
 const struct source_ops threads_source = {
 	.prepare = threads__prepare,
+	.attach = threads__attach,
 	.start = threads__start,
 	.look = threads__look,
 	.poll = threads__poll,

@@ -89,10 +89,17 @@ static int preexisting__prepare(const struct trace_opts *opts, const struct evli
 	inspector__init(&s->inspector, opts, evlist, context);
 	s->inspector.is_for_trace = true;
 	s->ended = trace_opts__empty_profile(opts);
-	/* The command is then a load on the server, and should not have to share the CPUs with
-	 * this. */
-	if (evlist->workload.pid && (opts->sources & DATABASE_SOURCES))
-		inspector__open(&s->inspector);
+	return 0;
+}
+
+/* The command is then a load on the server, and should not have to share the CPUs with this. */
+static int preexisting__attach(struct source *src, const struct evlist *evlist,
+			       struct source_context *context __maybe_unused)
+{
+	struct inspector *in = &preexisting_of(src)->inspector;
+
+	if (evlist->workload.pid && (in->opts->sources & DATABASE_SOURCES))
+		inspector__open(in);
 	return 0;
 }
 
@@ -452,6 +459,7 @@ static void preexisting__finish(struct source *src)
 
 const struct source_ops preexisting_source = {
 	.prepare = preexisting__prepare,
+	.attach = preexisting__attach,
 	.start = preexisting__start,
 	.poll = preexisting__poll,
 	.read = preexisting__read,

@@ -12,7 +12,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -506,6 +505,23 @@ struct unwinder *unwinder__of(struct source_context *context, const struct trace
 	return u;
 }
 
+static int open_maps(struct unwinder *u, const struct lock_contention *con)
+{
+	u->state = skeleton__mmap(u->fds[MAP_STATE], sizeof(*u->state), PROT_READ | PROT_WRITE);
+	u->followed = skeleton__mmap(u->fds[MAP_FOLLOWED], FOLLOWED_BYTES, PROT_READ | PROT_WRITE);
+	if (u->state && u->followed)
+		u->ring = ring_buffer__new(u->fds[MAP_RECORDS], take_record, u, NULL);
+	return u->ring ? 0 :
+			 fail_errno("cannot %s: cannot map the buffer of records", con->ops->job);
+}
+
+/* The first to attach, of those that stay to the end. Any but the source of cycles may not load. */
+static bool may_probe_mappings(const struct unwinder *u, const struct lock_contention *con)
+{
+	return !u->mapping_prober &&
+	       (!(u->opts->capture & CAPTURE_CAUSES) || con->ops->take_record);
+}
+
 int unwinder__join(struct unwinder *u, struct unwinder_client *client)
 {
 	struct lock_contention *con = client->con;
@@ -519,40 +535,26 @@ int unwinder__join(struct unwinder *u, struct unwinder_client *client)
 		number++;
 	u->clients[number] = client;
 	con->cfg->unwinder_client = number;
-	u->mapping_prober = u->mapping_prober ?: client;
 	bpf_program__set_autoload(lock_contention__program(con, "on_new_mapping"),
-				  u->mapping_prober == client);
+				  may_probe_mappings(u, con));
 	for (size_t i = 0; i < NR_UNWINDER_MAPS; i++) {
 		struct bpf_map *map = lock_contention__map(con, shared_maps[i].name);
 
-		if (u->ring ? bpf_map__reuse_fd(map, u->fds[i]) :
-			      bpf_map__set_max_entries(map, shared_maps[i].entries))
+		if (u->fds[i] <= 0)
+			u->fds[i] = skeleton__create_like(map, shared_maps[i].entries);
+		if (u->fds[i] < 0 || bpf_map__reuse_fd(map, u->fds[i]))
 			return fail_errno("cannot %s: cannot set up the BPF map %s", con->ops->job,
 					  shared_maps[i].name);
 	}
-	return 0;
-}
-
-static int adopt_maps(struct unwinder *u, const struct lock_contention *con)
-{
-	for (size_t i = 0; i < NR_UNWINDER_MAPS; i++)
-		u->fds[i] = fcntl(lock_contention__map_fd(con, shared_maps[i].name),
-				  F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	u->state = skeleton__mmap(u->fds[MAP_STATE], sizeof(*u->state), PROT_READ | PROT_WRITE);
-	u->followed = skeleton__mmap(u->fds[MAP_FOLLOWED], FOLLOWED_BYTES, PROT_READ | PROT_WRITE);
-	if (u->state && u->followed)
-		u->ring = ring_buffer__new(u->fds[MAP_RECORDS], take_record, u, NULL);
-	return u->ring ? 0 :
-			 fail_errno("cannot %s: cannot map the buffer of records", con->ops->job);
+	return u->ring ? 0 : open_maps(u, con);
 }
 
 int unwinder__attach(struct unwinder *u, struct unwinder_client *client, struct source *source)
 {
-	int err = u->ring ? 0 : adopt_maps(u, client->con);
-
-	if (err)
-		return err;
 	source->wake_fd = ring_buffer__epoll_fd(u->ring);
+	if (!may_probe_mappings(u, client->con))
+		return 0;
+	u->mapping_prober = client;
 	return lock_contention__attach(client->con, "on_new_mapping");
 }
 

@@ -84,7 +84,14 @@ int user_source__prepare(struct user_source *user, const struct evlist *evlist, 
 	con->cfg->max_stack = MIN(MAX(depth, 1) + least_depth - 1, STACK_MAX_DEPTH);
 	con->cfg->least_stack = least_depth;
 	err = unwinder__join(user->unwinder, &user->client);
-	err = err ?: lock_contention_prepare(con, user->opts, evlist);
+	return err ?: lock_contention_prepare(con, user->opts, evlist);
+}
+
+int user_source__attach(struct user_source *user, const struct evlist *evlist)
+{
+	struct lock_contention *con = &user->con;
+	int err = lock_contention__await(con, evlist);
+
 	err = err ?: unwinder__attach(user->unwinder, &user->client, &user->source);
 	if (!err && user->ops->reads_machines)
 		machines__meet_target(user->unwinder, evlist);

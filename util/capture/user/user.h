@@ -41,6 +41,8 @@ int user_source__init(struct user_source *user, const struct user_ops *ops,
 		      const char *job);
 /* After LOCK_CONTENTION_INIT(). @least_depth is how many frames a walk needs to find the caller. */
 int user_source__prepare(struct user_source *user, const struct evlist *evlist, u32 least_depth);
+/* Waits for the load, and attaches the probes that all such sources have. */
+int user_source__attach(struct user_source *user, const struct evlist *evlist);
 void user_source__release(struct user_source *user);
 /* The file that the command will run; NULL if there is none, or it is no ELF file. */
 struct mapped_file *user_source__open_command(struct user_source *user,

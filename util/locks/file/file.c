@@ -263,14 +263,16 @@ static int attach_iterator(struct lock_contention *con, const char *name,
 	return err;
 }
 
-static int attach(struct file_source *f)
+static int file__attach(struct source *src, const struct evlist *evlist,
+			struct source_context *context __maybe_unused)
 {
 	static const char *const probes[] = { "on_signal",	"on_lease_unblock",
 					      "on_lease_block", "on_lease_refusal",
 					      "on_new_lease",	"on_flock",
 					      "on_posix" };
+	struct file_source *f = container_of(src, struct file_source, user.source);
 	struct lock_contention *con = &f->user.con;
-	int err = 0;
+	int err = user_source__attach(&f->user, evlist);
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(probes); i++)
 		err = lock_contention__attach(con, probes[i]);
@@ -302,7 +304,7 @@ static int file__prepare(const struct trace_opts *opts, const struct evlist *evl
 		return fail_errno("cannot open the BPF object");
 	f->user.con = LOCK_CONTENTION_INIT(&contention_ops, f->skel);
 	configure(f);
-	return user_source__prepare(&f->user, evlist, 1) ?: attach(f);
+	return user_source__prepare(&f->user, evlist, 1);
 }
 
 static void file__start(struct source *src, struct window *window)
@@ -343,6 +345,7 @@ static void file__finish(struct source *src)
 
 const struct source_ops file_source = {
 	.prepare = file__prepare,
+	.attach = file__attach,
 	.start = file__start,
 	.poll = file__poll,
 	.read = file__read,

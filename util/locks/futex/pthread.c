@@ -280,8 +280,15 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 		return fail_errno("cannot open the BPF object");
 	p->user.con = LOCK_CONTENTION_INIT(&contention_ops, p->skel);
 	configure(p, evlist);
-	err = user_source__prepare(&p->user, evlist, overrules ? NEAR_FRAMES : 1);
-	return err ?: attach(p, evlist);
+	return user_source__prepare(&p->user, evlist, overrules ? NEAR_FRAMES : 1);
+}
+
+static int pthread__attach(struct source *src, const struct evlist *evlist,
+			   struct source_context *context __maybe_unused)
+{
+	struct pthread_source *p = container_of(src, struct pthread_source, user.source);
+
+	return user_source__attach(&p->user, evlist) ?: attach(p, evlist);
 }
 
 static int pthread__read(struct source *src, struct profile *into)
@@ -305,6 +312,7 @@ static void pthread__finish(struct source *src)
 
 const struct source_ops futex_source = {
 	.prepare = pthread__prepare,
+	.attach = pthread__attach,
 	.start = user_source__start,
 	.poll = user_source__poll,
 	.read = pthread__read,

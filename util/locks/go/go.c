@@ -121,7 +121,7 @@ static int load(struct go_source *go)
 	if (go->user.opts->capture & CAPTURE_HOLDER)
 		bpf_map__set_max_entries(skel->maps.woken, MAX_WOKEN);
 	uprobes__init(&go->user.uprobes, skel->progs.on_call);
-	err = user_source__prepare(&go->user, &rest, 1);
+	err = user_source__prepare(&go->user, &rest, 1) ?: user_source__attach(&go->user, &rest);
 	err = err ?: lock_contention__attach(con, "on_exit");
 	err = err ?: lock_contention__attach(con, "on_exec");
 	if (!err && go->window)

@@ -29,7 +29,6 @@ struct kernel_source {
 	struct kernel_counter kc;
 	struct lock_contention_bpf *skel;
 	struct kernel_names names;
-	int symbols_error;
 	bool lacks_vma_counts; /* and -Y asks for them */
 	bool has_met_spins;
 	u64 spins_judged_at;
@@ -149,41 +148,29 @@ static void configure(struct kernel_source *k)
 	k->client.con = &k->kc.con;
 }
 
-static void *open_symbols(void *arg)
+static int open_symbols(struct kernel_source *k)
 {
-	struct kernel_source *k = arg;
 	const struct trace_opts *opts = k->names.opts;
 
 	/* Every stack that is taken gets named, even if only another source needs stacks. */
-	if (trace_opts__depth(opts) || (opts->capture & (CAPTURE_LOCK | CAPTURE_HOLDER)) ||
-	    opts->delays.nr)
-		k->symbols_error = kernel_symbols__open_live(&opts->symbols, &k->names.symbols);
-	return NULL;
+	if (!k->names.symbols && (trace_opts__depth(opts) || opts->delays.nr ||
+				  (opts->capture & (CAPTURE_LOCK | CAPTURE_HOLDER))))
+		return kernel_symbols__open_live(&opts->symbols, &k->names.symbols);
+	return 0;
 }
 
-/*
- * Reading the symbols takes as long as loading the programs, so do both at once, unless an option
- * needs the symbols first. That is safe while the load interns nothing.
- */
-static int load(struct kernel_source *k, const struct evlist *evlist)
+/* Only these options need the symbols before the load. Else they are read during it. */
+static int resolve_options(struct kernel_source *k)
 {
 	const struct trace_opts *opts = k->names.opts;
-	struct lock_contention *con = &k->kc.con;
 	struct delay *delays = (void *)k->skel->rodata->delays;
-	pthread_t reader;
 	int err;
 
-	if (opts->filter->locks.nr || opts->delays.nr ||
-	    pthread_create(&reader, NULL, open_symbols, k)) {
-		open_symbols(k);
-		err = k->symbols_error;
-		err = err ?: kernel__resolve_locks(k->names.symbols, opts, con->cfg);
-		err = err ?: kernel__resolve_delays(k->names.symbols, opts, delays);
-		return err ?: lock_contention_prepare(con, opts, evlist);
-	}
-	err = lock_contention_prepare(con, opts, evlist);
-	pthread_join(reader, NULL);
-	return err ?: k->symbols_error;
+	if (!opts->filter->locks.nr && !opts->delays.nr)
+		return 0;
+	err = open_symbols(k);
+	err = err ?: kernel__resolve_locks(k->names.symbols, opts, k->kc.con.cfg);
+	return err ?: kernel__resolve_delays(k->names.symbols, opts, delays);
 }
 
 static void find_run_queues(struct kernel_source *k)
@@ -225,7 +212,17 @@ static int kernel__prepare(const struct trace_opts *opts, const struct evlist *e
 		k->unwinder = unwinder__of(context, opts);
 		err = unwinder__join(k->unwinder, &k->client);
 	}
-	err = err ?: load(k, evlist);
+	err = err ?: resolve_options(k);
+	return err ?: lock_contention_prepare(&k->kc.con, opts, evlist);
+}
+
+static int kernel__attach(struct source *src, const struct evlist *evlist,
+			  struct source_context *context)
+{
+	struct kernel_source *k = kernel_of(src);
+	const struct trace_opts *opts = k->names.opts;
+	int err = open_symbols(k) ?: lock_contention__await(&k->kc.con, evlist);
+
 	if (!err && k->unwinder)
 		err = unwinder__attach(k->unwinder, &k->client, &k->source);
 	if (err)
@@ -367,6 +364,7 @@ static void kernel__finish(struct source *src)
 
 const struct source_ops kernel_source = {
 	.prepare = kernel__prepare,
+	.attach = kernel__attach,
 	.start = kernel__start,
 	.poll = kernel__poll,
 	.read = kernel__read,

@@ -290,6 +290,7 @@ static int load(struct postgres_source *pg, const struct evlist *evlist, const c
 	/* Buffers' locks are many, so they are told apart only when that is asked for. */
 	pg->user.con.cfg->by_lock = (capture & CAPTURE_ADDR) || pg->user.opts->on_event;
 	err = err ?: user_source__prepare(&pg->user, &backends, PG_LOCKING_FRAMES);
+	err = err ?: user_source__attach(&pg->user, &backends);
 	err = err ?: attach(pg, &sites);
 	probe_sites__release(&sites);
 	return err;
