@@ -220,36 +220,23 @@ static __always_inline int take_result(__u64 inode, __u64 request, int result)
 	return cfg.by_holder && !result ? review_demands(inode, request) : 0;
 }
 
-TRACEPOINT(flock_lock_inode, on_flock)
+/*
+ * These two are verified at length, and so each serves two tracepoints, which only a raw_tp can.
+ * This one is at flock_lock_inode and posix_lock_inode.
+ */
+METERED("raw_tp", on_result, __u64 *, ctx, false)
 {
 	if (tracing)
-		take_result(address_of((void *)ctx[0]), address_of((void *)ctx[1]), ctx[2]);
+		take_result(ctx[0], ctx[1], ctx[2]);
 	return 0;
 }
 
-TRACEPOINT(posix_lock_inode, on_posix)
+/* At break_lease_block and break_lease_noblock. The probes of leases run with a spinlock held. */
+SEC("raw_tp")
+int on_lease_conflict(__u64 *ctx)
 {
 	if (tracing)
-		take_result(address_of((void *)ctx[0]), address_of((void *)ctx[1]), ctx[2]);
-	return 0;
-}
-
-/* The probes of leases run with a spinlock held. */
-SEC("tp_btf/break_lease_block")
-int on_lease_block(__u64 *ctx)
-{
-	if (tracing)
-		on_conflict(address_of((void *)ctx[0]), address_of((void *)ctx[1]), true,
-			    IN_SCHEDULER);
-	return 0;
-}
-
-SEC("tp_btf/break_lease_noblock")
-int on_lease_refusal(__u64 *ctx)
-{
-	if (tracing)
-		on_conflict(address_of((void *)ctx[0]), address_of((void *)ctx[1]), false,
-			    IN_SCHEDULER);
+		on_conflict(ctx[0], ctx[1], lock_member(ctx[1], blocker), IN_SCHEDULER);
 	return 0;
 }
 

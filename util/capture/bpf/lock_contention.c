@@ -250,8 +250,7 @@ void lock_contention_start(struct lock_contention *con, struct window *window)
 	if (con->pids)
 		fill_task_filter(con, con->pids, false);
 	con->misses_before[0] = program__misses(con->begin_probe);
-	con->misses_before[1] =
-		program__misses(con->end_probe) + program__misses(con->second_end_probe);
+	con->misses_before[1] = program__misses(con->end_probe);
 	if (con->cfg->is_metered)
 		budget__add_meter(con->budget,
 				  (struct meter){ con->cpus, con->shedding, con->trap_ns },

@@ -108,7 +108,7 @@ struct lock_contention {
 	volatile u32 *tracing, *epoch, *shedding;
 
 	/* Optional: each time that the kernel skips one of these, a wait is lost. */
-	const struct bpf_program *begin_probe, *end_probe, *second_end_probe;
+	const struct bpf_program *begin_probe, *end_probe;
 	u64 injected_skips;
 	u64 trap_ns; /* optional: see struct meter */
 

@@ -32,8 +32,7 @@ void lock_contention__report_cost(struct lock_contention *con, u64 entry_ns, str
 
 static u64 ends_skipped(const struct lock_contention *con)
 {
-	return program__misses(con->end_probe) + program__misses(con->second_end_probe) +
-	       con->injected_skips - con->misses_before[1];
+	return program__misses(con->end_probe) + con->injected_skips - con->misses_before[1];
 }
 
 bool lock_contention__misses_ends(const struct lock_contention *con)

@@ -236,8 +236,7 @@ static void configure(struct file_source *f)
 	struct file_bpf *skel = f->skel;
 
 	cfg->by_lock = cfg->names_objects = (f->opts.capture & CAPTURE_LOCK) || f->opts.on_event;
-	f->user.con.end_probe = skel->progs.on_flock;
-	f->user.con.second_end_probe = skel->progs.on_posix;
+	f->user.con.end_probe = skel->progs.on_result;
 	skel->rodata->longest_pause_ns = LONGEST_PAUSE_NS;
 #ifdef INJECT_FAULTS
 	skel->rodata->skip_nth_end = test_setting("PERF_LOCKS_SKIP_END");
@@ -263,19 +262,27 @@ static int attach_iterator(struct lock_contention *con, const char *name,
 	return err;
 }
 
+static int attach_at(struct lock_contention *con, const struct bpf_program *program,
+		     const char *tracepoint)
+{
+	return lock_contention__keep_link(
+		con, bpf_program__attach_raw_tracepoint(program, tracepoint), tracepoint);
+}
+
 static int file__attach(struct source *src, const struct evlist *evlist,
 			struct source_context *context __maybe_unused)
 {
-	static const char *const probes[] = { "on_signal",	"on_lease_unblock",
-					      "on_lease_block", "on_lease_refusal",
-					      "on_new_lease",	"on_flock",
-					      "on_posix" };
+	static const char *const probes[] = { "on_signal", "on_lease_unblock", "on_new_lease" };
 	struct file_source *f = container_of(src, struct file_source, user.source);
 	struct lock_contention *con = &f->user.con;
 	int err = user_source__attach(&f->user, evlist);
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(probes); i++)
 		err = lock_contention__attach(con, probes[i]);
+	err = err ?: attach_at(con, f->skel->progs.on_lease_conflict, "break_lease_block");
+	err = err ?: attach_at(con, f->skel->progs.on_lease_conflict, "break_lease_noblock");
+	err = err ?: attach_at(con, f->skel->progs.on_result, "flock_lock_inode");
+	err = err ?: attach_at(con, f->skel->progs.on_result, "posix_lock_inode");
 	if (err || !con->cfg->by_holder)
 		return err;
 	f->sharers.sought_fd = bpf_map__fd(f->skel->maps.sought_files);
