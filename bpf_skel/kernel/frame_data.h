@@ -17,8 +17,7 @@
 
 #define FRAME_ALIGNED (1U << 20)    /* it aligns the stack, so it may be one word longer */
 #define FRAME_SAVES_CODE (1U << 21) /* its last word can hold a code address that is no frame */
-#define FRAME_IS_POINTER \
-	(1U << 22) /* no frame: a function that the dispatcher's caller points to */
+#define FRAME_NOT_FIRST (1U << 22)  /* it is found among the registers that the dispatcher saves */
 
 #define THUNK_BYTES 8
 

@@ -67,8 +67,8 @@ static __always_inline void read_three_words(__u64 words[3], __u64 at)
 
 /*
  * The dispatcher may align its frame, so its return address is in one of three words. Below it
- * lie saved registers and above it may lie stale addresses, so take the lowest. Beside a second
- * tracer, one of those registers may point to the probe's function.
+ * lie saved registers and above it may lie stale addresses, so take the lowest. But a register
+ * may hold an address too: a second tracer's probe, or where one of the callers will return to.
  */
 static __always_inline bool find_first_frame(struct walk_scratch *s)
 {
@@ -83,7 +83,7 @@ static __always_inline bool find_first_frame(struct walk_scratch *s)
 		if (!may_be_code(&frame_table, words[i]))
 			continue;
 		entry = frame_entry(words[i]);
-		if (entry & FRAME_IS_POINTER)
+		if ((entry & (FRAME_NOT_FIRST | FRAME_FIRST)) == FRAME_NOT_FIRST)
 			continue;
 		s->at = at + i * sizeof(__u64);
 		s->ip = words[i];
@@ -211,6 +211,16 @@ __noinline int leave_sample(struct walk_scratch *s, __u32 nr_unwound)
 	sampling = (struct sampling){ sample, s->ctx };
 	bpf_loop(SAMPLE_WORDS / SAMPLE_CHUNK, sample_chunk, &sampling, 0);
 	__sync_lock_test_and_set(&sample->state, SAMPLE_READY);
+	return 0;
+}
+
+__s32 kernel_int;
+
+/* The reader runs it, to look into the kernel's unwind table. */
+SEC("raw_tp")
+int read_kernel_int(__u64 *ctx)
+{
+	bpf_probe_read_kernel(&kernel_int, sizeof(kernel_int), (void *)ctx[0]);
 	return 0;
 }
 

@@ -132,6 +132,36 @@ TEST(a_size_is_learned_from_samples_whose_stale_copies_move)
 	assert_int_equal(frame_learner__entry(&learner, AT(0x510)) & FRAME_WORDS, 15);
 	assert_int_equal(frame_learner__entry(&learner, AT(0x24a)) & FRAME_WORDS, 10);
 }
+
+/* A table at 0 and 64, in which only pipe_read() has a frame, of ten words. */
+static s32 read_orc(u64 addr, void *context __maybe_unused)
+{
+	const u64 starts[] = { AT(0x100), AT(0x200), AT(0x300) };
+
+	if (addr < 64)
+		return starts[addr / sizeof(s32)] - addr;
+	return addr == 64 + 6 ? 0x50000 | 80 : 0;
+}
+
+TEST(the_unwind_table_tells_a_return_address_from_a_copy_that_stays)
+{
+	learner = (struct frame_learner){ .table = &frame_table,
+					  .kernel = kernel,
+					  .orc = { .entries = 64, .nr = 3, .read = read_orc } };
+	memset(&frame_table, 0, sizeof(frame_table));
+	learn(15, 9);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x510)) & FRAME_WORDS, 15);
+	assert_int_equal(frame_learner__entry(&learner, AT(0x24a)) & FRAME_WORDS, 10);
+}
+
+TEST(a_caller_among_the_saved_registers_is_not_the_first_frame)
+{
+	learner = (struct frame_learner){ .table = &frame_table, .kernel = kernel };
+	memset(&frame_table, 0, sizeof(frame_table));
+	learn(15, 4);
+	assert_true(frame_learner__entry(&learner, AT(0x24a)) & FRAME_NOT_FIRST);
+	assert_true(frame_learner__entry(&learner, AT(0x510)) & FRAME_FIRST);
+}
 #endif
 
 /* The same address may be on top of the next stack. */
@@ -358,6 +388,8 @@ int main(void)
 #ifdef __x86_64__
 		cmocka_unit_test(frame_sizes_are_learned_only_beyond_doubt),
 		cmocka_unit_test(a_size_is_learned_from_samples_whose_stale_copies_move),
+		cmocka_unit_test(the_unwind_table_tells_a_return_address_from_a_copy_that_stays),
+		cmocka_unit_test(a_caller_among_the_saved_registers_is_not_the_first_frame),
 #endif
 		cmocka_unit_test(calls_and_jumps_are_decoded_not_matched),
 		cmocka_unit_test(the_topmost_telling_frame_gives_the_primitive),

@@ -15,7 +15,9 @@
  * Where the kernel begins each system call at a random depth, nearly every sample has copies of the
  * outermost addresses. But a copy's distance from the frame before it changes from one sample to
  * the next, and the true address's does not. So the distances that are in doubt are kept, and later
- * samples strike them out until one is left.
+ * samples strike them out until one is left. A function that keeps its own return address, as
+ * kfree() does, has a copy that never moves. There the kernel's unwind table picks among the
+ * places.
  *
  * A size is learned only where both addresses are certain. A frame that then shows another size, by
  * more than the one word of alignment, is left to the unwinder for good.
@@ -185,6 +187,32 @@ static void narrow(struct frame_learner *learner, const struct frame_sample *sam
 		at->earliest[i] = at->latest[i] = found;
 }
 
+/* Whether the unwind table, from the address @ips[0] in that word, leads to a copy of @ips[1]. */
+static bool leads_on(const struct frame_sample *sample, const u64 *ips, u32 word, u32 size)
+{
+	return size && word + size < sample->nr_words && sample->words[word] == ips[0] &&
+	       sample->words[word + size] == ips[1];
+}
+
+/* Makes frames @i and @i + 1 certain if only one pair of their places is as far apart as it says.
+ */
+static void ask_unwind_table(const struct frame_learner *learner, const struct frame_sample *sample,
+			     const u64 *ips, struct placement *at, size_t i)
+{
+	u32 size = orc_table__frame_words(&learner->orc, ips[i]), nr = 0, found = 0;
+
+	for (u32 word = at->earliest[i]; word <= at->latest[i]; word++) {
+		if (leads_on(sample, ips + i, word, size) && word + size <= at->latest[i + 1]) {
+			found = word;
+			nr++;
+		}
+	}
+	if (nr != 1)
+		return;
+	at->earliest[i] = at->latest[i] = found;
+	at->earliest[i + 1] = at->latest[i + 1] = found + size;
+}
+
 static u32 step_of(const struct frame_learner *learner, const struct frame_sample *sample,
 		   const u64 *ips, const struct placement *at, size_t i)
 {
@@ -202,10 +230,12 @@ static u32 step_of(const struct frame_learner *learner, const struct frame_sampl
 	return step;
 }
 
-static bool starts_function(const struct frame_learner *learner, u64 addr)
+/* A tracepoint returns into tracing or locking code, and never to a function's start. */
+static bool cannot_be_first(const struct frame_learner *learner, u64 addr)
 {
 	return may_be_code(learner->table, addr) &&
-	       strcmp(function_at(learner, addr), function_at(learner, addr + 1)) != 0;
+	       (lock_code__classify(&learner->kernel->lock_code, addr) == CODE_CALLER ||
+		strcmp(function_at(learner, addr), function_at(learner, addr + 1)) != 0);
 }
 
 static void learn_first(struct frame_learner *learner, const struct frame_sample *sample, u32 word)
@@ -220,8 +250,8 @@ static void learn_first(struct frame_learner *learner, const struct frame_sample
 	}
 	remember(learner, sample->words[word], FRAME_FIRST);
 	for (u32 below = word - MIN(word, 2); below < word; below++) {
-		if (starts_function(learner, sample->words[below]))
-			remember(learner, sample->words[below], FRAME_IS_POINTER);
+		if (cannot_be_first(learner, sample->words[below]))
+			remember(learner, sample->words[below], FRAME_NOT_FIRST);
 	}
 }
 
@@ -257,6 +287,10 @@ void frame_learner__learn(struct frame_learner *learner, const struct frame_samp
 	while (plain + 1 < nr && !is_opaque(learner, ips[plain]))
 		plain++;
 	place(sample, ips, plain + 1, &at);
+	for (size_t i = 0; i + 1 < at.nr; i++) {
+		if ((!is_certain(&at, i) || !is_certain(&at, i + 1)) && has_size(learner, ips[i]))
+			ask_unwind_table(learner, sample, ips, &at, i);
+	}
 	if (at.nr && !is_certain(&at, 0))
 		narrow(learner, sample, dispatcher, 0, &at, 0);
 	for (size_t i = 1; i < at.nr; i++) {

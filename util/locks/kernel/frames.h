@@ -4,6 +4,7 @@
 #define PERF_LOCKS_LOCKS_KERNEL_FRAMES_H
 
 #include "bpf_skel/kernel/frame_data.h"
+#include "locks/kernel/orc.h"
 #include "symbol/kernel.h"
 
 #define NR_DOUBTS 64
@@ -17,6 +18,7 @@ struct frame_doubt {
 struct frame_learner {
 	volatile struct frame_table *table;
 	struct kernel_symbols *kernel;
+	struct orc_table orc;
 	u64 entry_start, entry_end; /* the code that interrupts and exceptions enter by */
 	u64 nr_changes;		    /* changes to the table */
 	bool ready;

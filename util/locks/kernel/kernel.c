@@ -182,6 +182,24 @@ static void find_run_queues(struct kernel_source *k)
 	}
 }
 
+static s32 read_kernel_int(u64 addr, void *context)
+{
+	const struct lock_contention_bpf *skel = context;
+
+	if (program__run_with(skel->progs.read_kernel_int, -1, &addr, sizeof(addr)))
+		return 0;
+	return skel->bss->kernel_int;
+}
+
+static int start_learning(struct kernel_source *k)
+{
+	struct frame_learner *learner = &k->frame_worker.learner;
+
+	learner->kernel = k->names.symbols;
+	orc_table__init(&learner->orc, learner->kernel->layout, read_kernel_int, k->skel);
+	return frame_worker__start(&k->frame_worker, k->skel->bss->frame_samples);
+}
+
 static int attach(struct kernel_source *k)
 {
 	struct lock_contention *con = &k->kc.con;
@@ -227,14 +245,13 @@ static int kernel__attach(struct source *src, const struct evlist *evlist,
 		err = unwinder__attach(k->unwinder, &k->client, &k->source);
 	if (err)
 		return err;
-	k->frame_worker.learner = (struct frame_learner){ .table = &k->skel->bss->frame_table,
-							  .kernel = k->names.symbols };
+	k->frame_worker.learner.table = &k->skel->bss->frame_table;
 	if (k->names.config.wanted)
 		find_run_queues(k);
 	if (opts->capture & CAPTURE_HOLDS)
 		err = kernel_holds__prepare(&k->holds, &k->names, k->kc.con.cfg, evlist);
 	if (!err && k->skel->rodata->may_walk && k->kc.con.cfg->max_stack)
-		err = frame_worker__start(&k->frame_worker, k->skel->bss->frame_samples);
+		err = start_learning(k);
 	err = err ?: attach(k);
 	context->kernel_symbols = err ? NULL : k->names.symbols;
 	return err;
