@@ -44,6 +44,7 @@ enum vm_state {
 struct vm_thread {
 	u64 addr;	/* of the machine's own structure; 0 once it has ended */
 	char name[128]; /* empty if it is not known */
+	u8 nr_namings;	/* since the last listing */
 	bool was_listed;
 };
 

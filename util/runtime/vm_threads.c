@@ -12,15 +12,26 @@
 #define LISTING_SHARE 50
 /* It may take as much again for threads that seem new, and save up for so long to do so. */
 #define MOST_SAVED_NS NSEC_PER_SEC
+/* A thread may name itself just after it is listed. Many never do. */
+#define MOST_NAMINGS 8
+
+static void read_name(struct vm *vm, struct vm_thread *thread)
+{
+	const struct vm_ops *ops = vm->runtime->vm;
+	char name[MAX_VM_NAME];
+
+	thread->nr_namings++;
+	if (ops->name_thread && ops->name_thread(vm, thread->addr, name))
+		snprintf(thread->name, sizeof(thread->name), "%.*s", (int)sizeof(thread->name) - 1,
+			 name);
+}
 
 /* Those that have ended keep their names, for the waits that are still to be read. */
 void vm__list_threads(struct vm *vm)
 {
-	const struct vm_ops *ops = vm->runtime->vm;
 	struct vm_cursor cursor = {};
 	struct vm_thread *thread;
 	u64 start = thread_cpu_ns(), addr;
-	char name[MAX_VM_NAME];
 	size_t nr = 0;
 
 	vm->listed_at = now_ns();
@@ -42,9 +53,8 @@ void vm__list_threads(struct vm *vm)
 		thread = map__get(&vm->threads, &id, sizeof(id), sizeof(*thread));
 		thread->addr = addr;
 		thread->was_listed = true;
-		if (ops->name_thread && ops->name_thread(vm, addr, name))
-			snprintf(thread->name, sizeof(thread->name), "%.*s",
-				 (int)sizeof(thread->name) - 1, name);
+		thread->nr_namings = 0;
+		read_name(vm, thread);
 	}
 	vm->nr_listed = nr;
 	vm->listed_at = now_ns();
@@ -64,7 +74,7 @@ void vm__refresh_threads(struct vm *vm, enum vm_miss miss)
 }
 
 /* One that is in no list, such as a collector's, gets an empty entry, and so seems new but once. */
-static const struct vm_thread *find_thread(struct vm *vm, u32 own_id)
+static struct vm_thread *find_thread(struct vm *vm, u32 own_id)
 {
 	const struct vm_thread *thread = map__find(&vm->threads, &own_id, sizeof(own_id));
 
@@ -90,10 +100,17 @@ u32 vm__own_id(struct vm *vm, u32 tid)
 
 const char *vm__thread_name(struct vm *vm, u32 tid)
 {
-	const struct vm_thread *thread =
-		vm && vm->runtime->vm->name_thread ? find_thread(vm, vm__own_id(vm, tid)) : NULL;
+	struct vm_thread *thread;
+	u32 own_id;
 
-	return thread && *thread->name ? intern(thread->name) : NULL;
+	if (!vm || !vm->runtime->vm->name_thread)
+		return NULL;
+	own_id = vm__own_id(vm, tid);
+	thread = find_thread(vm, own_id);
+	if (!*thread->name && thread->addr && thread->nr_namings < MOST_NAMINGS &&
+	    vm__can_be_read(vm) && vm_thread_id(&vm->layout, thread->addr) == own_id)
+		read_name(vm, thread);
+	return *thread->name ? intern(thread->name) : NULL;
 }
 
 /* The list may be old, but the thread stands still. */

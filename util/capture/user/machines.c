@@ -3,6 +3,7 @@
 #include "base/proc.h"
 #include "base/units.h"
 #include "bpf_skel/vm/machines.h"
+#include "locks/futex/parked.h"
 #include "runtime/hints.h"
 #include "target/evlist.h"
 
@@ -138,15 +139,12 @@ static bool sleeps_on(const struct user_sample *sample)
 
 void machines__read_late(struct vm *vm, const struct user_sample *sample, struct late_reading *late)
 {
-	u32 own_id = vm__own_id(vm, sample->head.tid),
-	    command = sample->futex_args[1] & FUTEX_COMMAND;
+	u32 own_id = vm__own_id(vm, sample->head.tid);
 
 	late->nr_frames = vm__read_frames(vm, own_id, late->frames);
-	if (sample->futex_args[0] && futex_waits(command))
+	if (user_sample__awaits_futex(sample))
 		late->wait = vm__read_wait(vm, own_id, sample->futex_args[0],
-					   futex_call_type(command, sample->futex_args[2],
-							   sample->futex_args[0] - sample->regs.sp),
-					   sample->regs.sp);
+					   user_sample__futex_call(sample), sample->regs.sp);
 	if (parked_has_class(late->wait.as))
 		late->class = vm__name_by_class(vm, late->wait.lock);
 	if (sleeps_on(sample))

@@ -70,7 +70,7 @@ struct unwinder {
 	struct unwinder_client *clients[MAX_UNWINDER_CLIENTS]; /* by their numbers, from 1 */
 	struct unwinder_client *mapping_prober;		       /* whose on_new_mapping serves all */
 	struct unwinder_observer *observer;		       /* may be NULL */
-	/* These are set once the first client has been loaded. */
+	/* These are set once the first client has joined. */
 	int fds[NR_UNWINDER_MAPS];
 	struct ring_buffer *ring;
 	struct unwinder_state *state;

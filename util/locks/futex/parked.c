@@ -3,17 +3,26 @@
 
 #include <bpf/bpf.h>
 
+bool user_sample__awaits_futex(const struct user_sample *sample)
+{
+	return sample->futex_args[0] && futex_waits(sample->futex_args[1] & FUTEX_COMMAND);
+}
+
+u32 user_sample__futex_call(const struct user_sample *sample)
+{
+	return futex_call_type(sample->futex_args[1] & FUTEX_COMMAND, sample->futex_args[2],
+			       sample->futex_args[0] - sample->regs.sp);
+}
+
 void parked__take_copy(struct lock_contention *con, struct named_stack *named,
 		       const struct user_sample *sample, const struct sleeper *sleeper)
 {
 	const struct bpf_map *routes = lock_contention__map(con, "parking_routes");
-	u32 command = sample->futex_args[1] & FUTEX_COMMAND;
 	struct parking_route route;
 	u64 key;
 
-	if (!routes || !sleeper->futex || !futex_waits(command) ||
-	    (futex_call_type(command, sample->futex_args[2], sleeper->futex - sample->regs.sp) &
-	     CALL_LIKE_MUTEX) ||
+	if (!routes || !user_sample__awaits_futex(sample) ||
+	    (user_sample__futex_call(sample) & CALL_LIKE_MUTEX) ||
 	    !parking__find_route(sleeper, &route, &key))
 		return;
 	bpf_map_update_elem(bpf_map__fd(routes), &key, &route, BPF_ANY);

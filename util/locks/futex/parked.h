@@ -7,6 +7,9 @@
 #include "runtime/parking.h"
 #include "runtime/vm.h"
 
+bool user_sample__awaits_futex(const struct user_sample *sample);
+/* Of one that does: see futex_call_type(). */
+u32 user_sample__futex_call(const struct user_sample *sample);
 /* Finds the lock that a copied stack slept for, and gives the kernel its route. */
 void parked__take_copy(struct lock_contention *con, struct named_stack *named,
 		       const struct user_sample *sample, const struct sleeper *sleeper);

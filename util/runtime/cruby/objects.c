@@ -42,11 +42,11 @@ bool cruby__is_array(const struct cruby *rb, u64 object)
 u64 cruby__item(const struct cruby *rb, u64 array, u64 index)
 {
 	const struct vm_layout *vm = &rb->vm.layout;
-	u64 flags = vm_u64(vm, array), items = array + ARRAY_EMBEDDED;
+	u64 items = array + ARRAY_EMBEDDED;
 
-	if ((flags & VALUE_TYPE_MASK) != VALUE_IS_ARRAY)
+	if (!cruby__is_array(rb, array))
 		return 0;
-	if (!(flags & ARRAY_IS_EMBEDDED))
+	if (!(vm_u64(vm, array) & ARRAY_IS_EMBEDDED))
 		items = vm_u64(vm, array + ARRAY_POINTER);
 	return vm_u64(vm, items + index * sizeof(u64));
 }
