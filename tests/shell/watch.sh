@@ -117,6 +117,15 @@ test_the_kernel_and_files() {
 		any(.findings[0] | .chain[0].type == "flock" and is("sleep"; "sleep"))' out
 }
 
+test_the_end_of_another_trace_is_no_stall() {
+	start_watch -a --source kernel --threshold 20ms
+	perf-locks why -- true 2>/dev/null
+	known_waits pipe 1 1500 >/dev/null
+	await logs 'any(.[]; .findings[0].chain[0].holder.comm == "holder" and (.ongoing | not))'
+	stop_watch
+	expect 'any(entries[].findings[].waiters.kernel_stack[]?; test("^bpf_map_free")) | not'
+}
+
 blocks_on_a_table() {
 	psql -qc "begin; lock $1; select pg_sleep(0.8)" >/dev/null &
 	await sh -c "psql -Atc \"select 1 from pg_stat_activity where wait_event = 'PgSleep'\" | grep -q 1"
