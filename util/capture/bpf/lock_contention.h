@@ -209,6 +209,9 @@ struct named_stack lock_contention__stack(struct lock_contention *con, u64 id);
 /* Names a stack that did not come by way of the kernel's map. */
 struct named_stack *lock_contention__add_stack(struct lock_contention *con, u64 id,
 					       const u64 *words, size_t nr);
+/* The same for a stack of process @pid that has been named already. */
+struct named_stack *lock_contention__add_named(struct lock_contention *con, u64 id, u32 pid,
+					       const struct named_stack *named);
 void lock_contention__make_room_for_stacks(struct lock_contention *con);
 
 /* The name of what an id of object.bpf.h stands for, or NULL. @user may help to find its path. */

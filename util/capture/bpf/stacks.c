@@ -30,6 +30,15 @@ struct named_stack *lock_contention__add_stack(struct lock_contention *con, u64 
 	return &name(con, id, words, nr)->named;
 }
 
+struct named_stack *lock_contention__add_named(struct lock_contention *con, u64 id, u32 pid,
+					       const struct named_stack *named)
+{
+	struct known_stack *known = map__get(&con->stacks.map, &id, sizeof(id), sizeof(*known));
+
+	*known = (struct known_stack){ { .id = pid }, *named };
+	return &known->named;
+}
+
 const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id)
 {
 	struct known_stack *known = map__find(&con->stacks.map, &id, sizeof(id));

@@ -10,6 +10,8 @@
  *
  * The main thread takes the looks, so that it can read on at once. While it is busy with a
  * program's symbols, the thread that empties the rings takes them. So no long sleep goes unseen.
+ * Those are paced by their cost like the others, or a main thread that is behind would be given
+ * ever more to do.
  */
 #include "capture/sched/looks.h"
 #include "base/msg.h"
@@ -29,6 +31,8 @@
 /* Each is an interrupt on another CPU, which we wait for. */
 #define MAX_SAMPLES 8
 #define MAX_TAKEN 256
+/* What a look costs with the reading of it, which comes later. */
+#define WHOLE_TO_TAKING 2
 #define MAX_GAP_NS NSEC_PER_SEC
 
 int looks__open(struct looks *looks, struct sched_bpf *skel, struct probe_chain *chain)
@@ -39,9 +43,10 @@ int looks__open(struct looks *looks, struct sched_bpf *skel, struct probe_chain 
 	return looks->reports ? 0 : fail_errno("cannot map the reports of threads");
 }
 
-void looks__start(struct looks *looks, u64 now)
+void looks__start(struct looks *looks, const struct pace *pace, u64 now)
 {
 	pthread_mutex_lock(&looks->lock);
+	looks->pace = *pace;
 	looks->last = looks->due = now;
 	looks->period = LATE_NS;
 	pthread_mutex_unlock(&looks->lock);
@@ -191,12 +196,25 @@ void looks__take(struct looks *looks, bool is_forced)
 	pthread_mutex_unlock(&looks->lock);
 }
 
+static void schedule(struct looks *looks, u64 cost)
+{
+	pacer__charge(&looks->pacer, &looks->pace, looks->last, cost);
+	looks->period = looks->pacer.next - looks->last;
+	/* At even times they would keep step with a program's own timers. */
+	if (looks->due)
+		looks->due = looks->last + looks->period / 256 * (192 + rand_r(&looks->seed) % 128);
+}
+
 void looks__take_late(struct looks *looks)
 {
 	if (pthread_mutex_trylock(&looks->lock))
 		return;
-	if (looks->due && now_ns() >= looks->due + LATE_NS && looks->taken.nr < MAX_TAKEN)
+	if (looks->due && now_ns() >= looks->due + LATE_NS && looks->taken.nr < MAX_TAKEN) {
+		u64 spent = thread_cpu_ns();
+
 		take(looks);
+		schedule(looks, (thread_cpu_ns() - spent) * WHOLE_TO_TAKING);
+	}
 	pthread_mutex_unlock(&looks->lock);
 }
 
@@ -214,11 +232,8 @@ look_vec looks__drain(struct looks *looks)
 void looks__schedule(struct looks *looks, const struct pace *pace, u64 cost)
 {
 	pthread_mutex_lock(&looks->lock);
-	pacer__charge(&looks->pacer, pace, looks->last, cost);
-	looks->period = looks->pacer.next - looks->last;
-	/* At even times they would keep step with a program's own timers. */
-	if (looks->due)
-		looks->due = looks->last + looks->period / 256 * (192 + rand_r(&looks->seed) % 128);
+	looks->pace = *pace;
+	schedule(looks, cost);
 	pthread_mutex_unlock(&looks->lock);
 }
 

@@ -31,6 +31,7 @@ struct looks {
 	look_vec taken;
 	u64 last, due, period;
 	u32 seed;
+	struct pace pace;
 	struct pacer pacer;
 	/* Which stacks to copy: those of the followed threads, and these. */
 	bool wants_target, wants_futexes, wants_older, wants_running;
@@ -40,7 +41,7 @@ struct looks {
 /* After the object has been loaded. */
 int looks__open(struct looks *looks, struct sched_bpf *skel, struct probe_chain *chain);
 /* The first is due at once. */
-void looks__start(struct looks *looks, u64 now);
+void looks__start(struct looks *looks, const struct pace *pace, u64 now);
 /* Unless it is forced, it does nothing before the next is due. */
 void looks__take(struct looks *looks, bool is_forced);
 /* For another thread than the main one: takes one if that has not. */

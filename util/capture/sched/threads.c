@@ -280,6 +280,21 @@ static void follow_pools(struct threads_source *ts)
 	ts->context->is_sampling = true;
 }
 
+static struct pace pace_of_looks(const struct threads_source *ts)
+{
+	const struct trace_opts *opts = ts->opts;
+	struct pace pace = { MIN(LOOK_PERIOD_NS, opts->threshold / 2 ?: ~0ULL),
+			     MAX(LONGEST_LOOK_PERIOD_NS, opts->resting_period),
+			     1 / (share_of(ts) * LOOKS_PART), 0 };
+
+	/* A stall is rare, and worth what has been saved for it. */
+	if (opts->resting_period)
+		pace.savings = NSEC_PER_SEC;
+	if (ts->is_resting)
+		pace.period = opts->resting_period;
+	return pace;
+}
+
 static void take_late_look(struct stream *stream)
 {
 	looks__take_late(&container_of(stream, struct threads_source, con.stream)->looks);
@@ -288,6 +303,7 @@ static void take_late_look(struct stream *stream)
 static void threads__start(struct source *src, struct window *window)
 {
 	struct threads_source *ts = threads_of(src);
+	const struct pace pace = pace_of_looks(ts);
 
 	ts->cpus = proc__cpu_times();
 	ts->start = ts->exactness.time = now_ns();
@@ -303,7 +319,7 @@ static void threads__start(struct source *src, struct window *window)
 	if (reads_loops(ts))
 		threads__open_loops(ts);
 	threads__seed(ts);
-	looks__start(&ts->looks, now_ns());
+	looks__start(&ts->looks, &pace, now_ns());
 	src->due = ts->looks.due;
 	__atomic_store_n(&ts->con.stream.on_tick, take_late_look, __ATOMIC_RELEASE);
 }
@@ -323,16 +339,8 @@ static void rest_or_attend(struct threads_source *ts, u64 now)
 
 static void schedule_look(struct threads_source *ts, u64 cost)
 {
-	const struct trace_opts *opts = ts->opts;
-	struct pace pace = { MIN(LOOK_PERIOD_NS, opts->threshold / 2 ?: ~0ULL),
-			     MAX(LONGEST_LOOK_PERIOD_NS, opts->resting_period),
-			     1 / (share_of(ts) * LOOKS_PART), 0 };
+	const struct pace pace = pace_of_looks(ts);
 
-	/* A stall is rare, and worth what has been saved for it. */
-	if (opts->resting_period)
-		pace.savings = NSEC_PER_SEC;
-	if (ts->is_resting)
-		pace.period = opts->resting_period;
 	looks__schedule(&ts->looks, &pace, cost);
 	ts->source.due = ts->looks.due;
 }

@@ -172,7 +172,7 @@ struct unwinding {
 	struct stack_copy *copy;
 	struct vm_stack stack;
 	struct late_reading late;
-	u64 words[MAX_WALK_WORDS + 1]; /* the space first */
+	u64 words[MAX_WALK_WORDS + 2]; /* the space first, and room for one more */
 	size_t nr, most;
 };
 
@@ -208,6 +208,23 @@ static void install_copy(struct unwinder *u, struct process *process, const stru
 		install_rules_past_copy(u, process, job->stack, job->most);
 }
 
+/* Until its rules are in, a busy program sends one stack thousands of times. */
+static struct named_stack *name_copy(struct unwinder *u, struct lock_contention *con,
+				     struct unwinding *job)
+{
+	const size_t nr = job->nr + 1, key_size = (nr + 1) * sizeof(u64);
+	const struct user_record *head = &job->sample->head;
+	struct named_stack *named;
+
+	job->words[nr] = head->client;
+	named = map__find(&u->named, job->words, key_size);
+	if (!named) {
+		named = map__add(&u->named, job->words, key_size, sizeof(*named));
+		*named = con->ops->name_user_stack(con, job->words, nr);
+	}
+	return lock_contention__add_named(con, head->id, space_pid(job->words[0]), named);
+}
+
 static void take_sample(struct unwinder *u, struct unwinder_client *client,
 			const struct user_sample *sample)
 {
@@ -234,7 +251,7 @@ static void take_sample(struct unwinder *u, struct unwinder_client *client,
 	install_copy(u, process, &job);
 	/* After a burst of copies, the thread may have ended before its waits are read. */
 	vm__thread_name(vms__of_pid(&u->vms, space_pid(sample->space)), sample->head.tid);
-	named = lock_contention__add_stack(client->con, sample->head.id, job.words, job.nr + 1);
+	named = name_copy(u, client->con, &job);
 	copy->process = process;
 	if (job.late.wait.as)
 		parked__take_vm_wait(named, sample, &job.late.wait, job.late.class);
@@ -317,6 +334,7 @@ static void consume(struct unwinder *u, u64 for_ns)
 
 	u->consume_until = now_ns() + for_ns;
 	ring_buffer__consume(u->ring);
+	map__clear(&u->named);
 	/* When the buffer fills, some chunks never get their sample. */
 	while (map__size(&u->chunks) > MAX_CPUS && (oldest = map__next(&u->chunks, NULL)))
 		forget_chunks(u, oldest);

@@ -77,6 +77,7 @@ struct unwinder {
 	u64 *followed;
 
 	struct map chunks;   /* of stacks, by the id of their sample */
+	struct map named;    /* of the copies in one batch, by their words and client */
 	struct map readings; /* of the stacks that were read from outside: see sleeper.c */
 	struct turns turns;
 	struct pools pools;
