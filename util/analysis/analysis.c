@@ -24,11 +24,12 @@ void analysis__init(struct analysis *a, const struct setup *setup, bool draws_ti
 		.stalls = { .threshold = setup->threshold,
 			    .attention = setup->attention,
 			    .filter = &a->setup.filter,
-			    .model = &a->profile },
+			    .model = &a->profile,
+			    .draws_around = draws_timeline },
 	};
 	window__init(&a->window, setup->purpose == FOR_TABLES ? WINDOW_BYTES : WINDOW_BYTES / 2);
 	a->window.own_pid = setup->own_pid;
-	if (draws_timeline)
+	if (draws_timeline && setup->purpose != FOR_STALLS)
 		a->chains.timeline = xzalloc(1, sizeof(*a->chains.timeline));
 }
 

@@ -152,12 +152,13 @@ void stall__explain(struct stall *stall, struct window *window, struct history *
 	vec__free(&waits);
 }
 
-void stall__draw_around(struct stall *stall, struct window *window, struct history *recent,
-			u64 from, u64 until)
+size_t stall__draw_around(struct stall *stall, struct window *window, struct history *recent,
+			  u64 from, u64 until)
 {
 	struct chains chains = { .timeline = stall->run.diagnosis->timeline };
 	size_t nr_to_follow = window->to_follow.nr, end = history__find(recent, until);
 	wait_vec waits = {};
+	size_t nr;
 
 	for (size_t i = history__find(recent, from); i < end; i++) {
 		const struct past_wait *past = history__at(recent, i);
@@ -171,7 +172,9 @@ void stall__draw_around(struct stall *stall, struct window *window, struct histo
 	timeline__settle(chains.timeline);
 	chains.timeline = NULL;
 	chains__release(&chains);
+	nr = waits.nr;
 	vec__free(&waits);
+	return nr;
 }
 
 void stall__free(struct stall *stall)

@@ -43,9 +43,9 @@ void stall__request(const struct stall *stall, struct window *window, struct his
 		    u64 from);
 /* Makes its run afresh. Of the shorter waits in @recent, those at its locks are a part of it. */
 void stall__explain(struct stall *stall, struct window *window, struct history *recent);
-/* Adds the waits of @recent that ended in that stretch to its timeline alone. */
-void stall__draw_around(struct stall *stall, struct window *window, struct history *recent,
-			u64 from, u64 until);
+/* Adds the waits of @recent that ended in that stretch to its timeline alone. Returns how many. */
+size_t stall__draw_around(struct stall *stall, struct window *window, struct history *recent,
+			  u64 from, u64 until);
 void stall__free(struct stall *stall);
 
 #endif

@@ -30,6 +30,10 @@
 #define RECHECK_NS NSEC_PER_SEC
 #define SHORTEST_RECENT_NS NSEC_PER_MSEC
 
+/* Some twenty times what it takes. */
+#define DRAWN_WAIT_NS (500 * NSEC_PER_USEC)
+#define DRAWING_SAVINGS_NS (10 * NSEC_PER_SEC)
+
 #define MAX_RECENT 16384
 #define MAX_ACTIVE 64
 
@@ -280,12 +284,27 @@ static u64 first_moment(const struct stall *stall)
 	return stall->begin - MIN(stall->begin, BEFORE_NS);
 }
 
+/* Stalls that come together would each draw the same seconds, so the drawing has a budget. */
+static void draw_around(struct stalls *all, struct window *window, struct stall *stall, u64 now)
+{
+	if (all->draws_around && all->drawing_paid_until <= now + DRAWING_SAVINGS_NS) {
+		size_t nr =
+			stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
+
+		all->drawing_paid_until = MAX(all->drawing_paid_until, now) + nr * DRAWN_WAIT_NS;
+	} else if (all->draws_around) {
+		profile__note(
+			&stall->run,
+			"many stalls came at once, so the timeline has only this one's waits");
+	}
+}
+
 static void freeze(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
 	char length[TIME_TEXT_SIZE], *note;
 
 	explain(all, window, stall, now);
-	stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
+	draw_around(all, window, stall, now);
 	note = xformat("the findings are of the first %s that the stall was watched for",
 		       format_time_bare(length, stall->end - stall->begin));
 	profile__note(&stall->run, note);
@@ -316,7 +335,7 @@ static void offer(struct stalls *all, struct window *window, struct stall *stall
 		return;
 	}
 	if (!stall->is_frozen)
-		stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
+		draw_around(all, window, stall, now);
 	diagnosis->timeline->epoch = all->step.epoch;
 	stall->run.start_time = first_moment(stall) + all->step.epoch;
 	stall->run.duration =

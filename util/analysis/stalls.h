@@ -13,12 +13,14 @@ struct stalls {
 	const struct filter *filter; /* may be NULL */
 	const struct profile *model; /* has the sources and dimensions of a stall's run */
 	struct repeats repeats;	     /* its log gets all entries */
+	bool draws_around; /* a stall's timeline is to have the other waits of its time too */
 
 	VEC(struct stall *) active;
 	struct map open; /* the waits that have had attention, by thread */
 	struct retries retries;
 	struct history recent; /* of struct past_wait: for the seconds around a stall */
 	struct step step;      /* the latest */
+	u64 drawing_paid_until;
 	u64 nr_stalls;
 	u64 nr_missed; /* long waits that are in no stall */
 };

@@ -163,6 +163,9 @@ struct cpu_times proc__cpu_times(void)
 	u64 user = 0, nice = 0, system = 0, idle = 0, iowait = 0, irq = 0, softirq = 0;
 	u64 tick = NSEC_PER_SEC / sysconf(_SC_CLK_TCK);
 	FILE *in = fopen("/proc/stat", "re");
+	u64 switches = 0;
+	char *line = NULL;
+	size_t size;
 
 	if (!in)
 		return (struct cpu_times){};
@@ -170,9 +173,14 @@ struct cpu_times proc__cpu_times(void)
 	if (fscanf(in, "cpu %llu %llu %llu %llu %llu %llu %llu", &user, &nice, &system, &idle,
 		   &iowait, &irq, &softirq) != 7)
 		tick = 0;
+	while (!switches && getline(&line, &size, in) > 0) {
+		if (starts_with(line, "ctxt "))
+			switches = strtoull(line + strlen("ctxt "), NULL, 10);
+	}
+	free(line);
 	fclose(in);
 	return (struct cpu_times){ (user + nice + system + idle + iowait + irq + softirq) * tick,
-				   (idle + iowait) * tick };
+				   (idle + iowait) * tick, switches };
 }
 
 void proc__list(pid_t pid, u64_vec *ids)

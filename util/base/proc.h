@@ -51,7 +51,7 @@ u64 proc__nr_threads(void);
 
 /* Summed over the machine's CPUs. What a hypervisor has taken is in neither. */
 struct cpu_times {
-	u64 all_ns, idle_ns;
+	u64 all_ns, idle_ns, nr_switches;
 };
 
 /* Since the boot; zeros if that cannot be read. */

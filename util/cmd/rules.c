@@ -189,7 +189,8 @@ const char *options__settle(struct options *opts, enum command_bit command)
 		!opts->input &&
 		(opts->trace.sources != BIT(SOURCE_KERNEL) || (opts->view.dims & DIM_USER_STACK));
 	opts->trace.has_intervals = opts->interval || (command & (CMD_TOP | CMD_SERVE | CMD_WATCH));
-	opts->trace.draws_timeline = command == CMD_WHY && options__output(opts)->draws_timeline;
+	opts->trace.draws_timeline =
+		opts->dir || (command == CMD_WHY && options__output(opts)->draws_timeline);
 	opts->trace.gives_verdict = command == CMD_WHY;
 	opts->target.with_children = command & (CMD_CAUSES | CMD_TOP);
 	opts->view.is_why = command & CMD_FINDINGS;

@@ -333,6 +333,20 @@ static void settle_budget(struct session *session, u64 now)
 	budget__settle(&session->budget, now, own_time(), &session->analysis.profile.overhead);
 }
 
+/* The source of cycles is the last, and takes over what the others leave. */
+static void hand_over(struct session *session)
+{
+	if (!session->context.is_sampling || session->has_handed_over)
+		return;
+	session->has_handed_over = true;
+	vec__for_each(source, &session->sources) {
+		if ((*source)->ops->hand_over) {
+			(*source)->is_done = (*source)->ops->hand_over(*source);
+			(*source)->needs_read = true;
+		}
+	}
+}
+
 int session__start(struct session *session, u64 duration)
 {
 	session__record_setup(session);
@@ -342,6 +356,7 @@ int session__start(struct session *session, u64 duration)
 	for (size_t i = session->sources.nr; i--;)
 		session->sources.at[i]->ops->start(session->sources.at[i],
 						   &session->analysis.window);
+	hand_over(session);
 	session->start = session->taken = session->last_read = now_ns();
 	session->end = duration ? session->start + duration : 0;
 	budget__start(&session->budget, session->start, own_time(), session->has_savings);
@@ -360,25 +375,12 @@ int session__open(struct session *session, struct trace_opts *opts, const struct
 	return err ?: session__start(session, duration);
 }
 
-/* The source of cycles is the last, and takes over what the others leave. */
-static void hand_over(struct session *session)
-{
-	session->has_handed_over = true;
-	vec__for_each(source, &session->sources) {
-		if ((*source)->ops->hand_over) {
-			(*source)->is_done = (*source)->ops->hand_over(*source);
-			(*source)->needs_read = true;
-		}
-	}
-}
-
 static void advance(struct session *session)
 {
 	u64 now = now_ns();
 
 	poll_sources(session);
-	if (session->context.is_sampling && !session->has_handed_over)
-		hand_over(session);
+	hand_over(session);
 	/* Many waits cost less in one step, which the next read makes. Stalls cannot wait for that.
 	 */
 	if (session->analysis.setup.purpose != FOR_FINDINGS ||

@@ -113,7 +113,7 @@ static int watch_recording(struct watcher *w)
 	struct input in;
 	int err = input__open(&in, w->opts.input);
 
-	err = err ?: event_replay__open(&replay, &in, FOR_STALLS, false);
+	err = err ?: event_replay__open(&replay, &in, FOR_STALLS, w->opts.trace.draws_timeline);
 	replay.wants_lines = w->opts.trace.symbols.lines;
 	log_stalls_of(w, &replay.analysis);
 	replay.analysis.stalls.threshold = w->opts.threshold ?: replay.analysis.setup.threshold;

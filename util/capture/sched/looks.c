@@ -31,8 +31,11 @@
 /* Each is an interrupt on another CPU, which we wait for. */
 #define MAX_SAMPLES 8
 #define MAX_TAKEN 256
+#define MAX_UNREAD_THREADS 8192
 /* What a look costs with the reading of it, which comes later. */
 #define WHOLE_TO_TAKING 2
+/* Among thousands of busy threads, even the pace's longest period is too short. */
+#define LEAST_PERIOD_TO_TAKING 10
 #define MAX_GAP_NS NSEC_PER_SEC
 
 int looks__open(struct looks *looks, struct sched_bpf *skel, struct probe_chain *chain)
@@ -171,6 +174,7 @@ static void copy_stack(const struct looks *looks, struct met_thread *thread)
 static void take(struct looks *looks)
 {
 	struct look look = { .time = now_ns() };
+	u64 spent = thread_cpu_ns();
 	u64_vec ids = {};
 
 	look.gap = MIN(look.time - looks->last, MAX_GAP_NS);
@@ -186,6 +190,8 @@ static void take(struct looks *looks)
 			copy_stack(looks, thread);
 	}
 	vec__push(&looks->taken, look);
+	looks->nr_unread += look.threads.nr;
+	looks->taking_ns = thread_cpu_ns() - spent;
 }
 
 void looks__take(struct looks *looks, bool is_forced)
@@ -199,7 +205,8 @@ void looks__take(struct looks *looks, bool is_forced)
 static void schedule(struct looks *looks, u64 cost)
 {
 	pacer__charge(&looks->pacer, &looks->pace, looks->last, cost);
-	looks->period = looks->pacer.next - looks->last;
+	looks->period =
+		MAX(looks->pacer.next - looks->last, looks->taking_ns * LEAST_PERIOD_TO_TAKING);
 	/* At even times they would keep step with a program's own timers. */
 	if (looks->due)
 		looks->due = looks->last + looks->period / 256 * (192 + rand_r(&looks->seed) % 128);
@@ -209,11 +216,10 @@ void looks__take_late(struct looks *looks)
 {
 	if (pthread_mutex_trylock(&looks->lock))
 		return;
-	if (looks->due && now_ns() >= looks->due + LATE_NS && looks->taken.nr < MAX_TAKEN) {
-		u64 spent = thread_cpu_ns();
-
+	if (looks->due && now_ns() >= looks->due + LATE_NS && looks->taken.nr < MAX_TAKEN &&
+	    looks->nr_unread < MAX_UNREAD_THREADS) {
 		take(looks);
-		schedule(looks, (thread_cpu_ns() - spent) * WHOLE_TO_TAKING);
+		schedule(looks, looks->taking_ns * WHOLE_TO_TAKING);
 	}
 	pthread_mutex_unlock(&looks->lock);
 }
@@ -225,6 +231,7 @@ look_vec looks__drain(struct looks *looks)
 	pthread_mutex_lock(&looks->lock);
 	taken = looks->taken;
 	looks->taken = (look_vec){};
+	looks->nr_unread = 0;
 	pthread_mutex_unlock(&looks->lock);
 	return taken;
 }

@@ -31,6 +31,8 @@ struct looks {
 	look_vec taken;
 	u64 last, due, period;
 	u32 seed;
+	size_t nr_unread; /* threads in those that have been taken */
+	u64 taking_ns;	  /* of CPU time, for the last */
 	struct pace pace;
 	struct pacer pacer;
 	/* Which stacks to copy: those of the followed threads, and these. */

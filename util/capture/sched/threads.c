@@ -30,12 +30,6 @@
 /* The looks leave this part of the share to the probes, and to the analysis. */
 #define LOOKS_PART 0.6
 
-/* What it costs, with the reader's part, to record a cycle and its wait; and to pass a switch on.
- */
-#define EXACT_CYCLE_NS 5000
-#define PASSED_SWITCH_NS 400
-#define EXACT_SAVINGS_NS (600 * NSEC_PER_MSEC)
-
 static struct threads_source *threads_of(struct source *src)
 {
 	return container_of(src, struct threads_source, source);
@@ -144,6 +138,15 @@ static int attach(struct threads_source *ts)
 	return err;
 }
 
+/* How many CPUs' time the trace may take. */
+static double share_of(const struct threads_source *ts)
+{
+	static long nr_cpus;
+
+	nr_cpus = nr_cpus ?: MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	return (ts->opts->max_overhead ?: DEFAULT_SHARE) * MIN(nr_cpus, MOST_CPUS);
+}
+
 static int threads__prepare(const struct trace_opts *opts, const struct evlist *evlist,
 			    struct source_context *context, struct source **out)
 {
@@ -153,6 +156,7 @@ static int threads__prepare(const struct trace_opts *opts, const struct evlist *
 	ts->opts = opts;
 	ts->context = context;
 	ts->counts_time = opts->gives_verdict;
+	allowance__init(&ts->exactness, evlist, share_of(ts));
 	ts->gated_pid = evlist->workload.pid;
 	ts->unwinder = unwinder__of(context, opts);
 	inspector__init(&ts->inspector, opts, evlist, context);
@@ -215,32 +219,6 @@ static struct sched_totals read_totals(const struct threads_source *ts)
 	return sum;
 }
 
-/* How many CPUs' time the trace may take. */
-static double share_of(const struct threads_source *ts)
-{
-	static long nr_cpus;
-
-	nr_cpus = nr_cpus ?: MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	return (ts->opts->max_overhead ?: DEFAULT_SHARE) * MIN(nr_cpus, MOST_CPUS);
-}
-
-/* By counts, since our own CPU time also has the symbols that must be read in any case. */
-static bool can_afford_exactness(struct threads_source *ts, u64 now)
-{
-	struct allowance *allowance = &ts->exactness;
-	/* Where the target is the machine, every sleep on a futex has its stack walked. */
-	u64 spent = ts->nr_exact_cycles * EXACT_CYCLE_NS +
-		    read_totals(ts).nr_switches *
-			    (ts->con.cfg->has_task_filter ? PASSED_SWITCH_NS : EXACT_CYCLE_NS / 2);
-	double income = share_of(ts) * (now - allowance->time);
-
-	allowance->left_ns = MIN(allowance->left_ns + income - (spent - allowance->spent_ns),
-				 share_of(ts) * EXACT_SAVINGS_NS);
-	allowance->time = now;
-	allowance->spent_ns = spent;
-	return allowance->left_ns > 0;
-}
-
 static void begin_sampling(struct threads_source *ts, u64 now)
 {
 	ts->sampling_since = now;
@@ -259,10 +237,8 @@ static bool threads__hand_over(struct source *src)
 }
 
 /* Once switches are too many to record, that stays so: the trace does not go back and forth. */
-static void choose_exactness(struct threads_source *ts, u64 now)
+static void give_up_exactness(struct threads_source *ts)
 {
-	if (!ts->skel->bss->records_followed || can_afford_exactness(ts, now))
-		return;
 	pr_debug("the threads switch too often to record it all, so they are sampled");
 	ts->skel->bss->records_followed = false;
 	ts->context->is_sampling = ts->opts->sources && !ts->opts->keeps_rows;
@@ -306,14 +282,14 @@ static void threads__start(struct source *src, struct window *window)
 	const struct pace pace = pace_of_looks(ts);
 
 	ts->cpus = proc__cpu_times();
-	ts->start = ts->exactness.time = now_ns();
-	ts->exactness.left_ns =
-		test_setting("PERF_LOCKS_SAMPLE") ? -1e18 : share_of(ts) * EXACT_SAVINGS_NS;
+	ts->start = now_ns();
 	ts->skel->bss->passes_all = ts->skel->bss->records_followed = true;
 	ts->looks.wants_target = ts->counts_time;
 	ts->looks.wants_older = ts->context->is_sampling;
 	if (ts->context->is_sampling)
 		begin_sampling(ts, ts->start);
+	else if (!allowance__start(&ts->exactness, ts->start) || test_setting("PERF_LOCKS_SAMPLE"))
+		give_up_exactness(ts);
 	proc__shorten_slice();
 	lock_contention_start(&ts->con, window);
 	if (reads_loops(ts))
@@ -377,7 +353,10 @@ static void threads__poll(struct source *src)
 	follow_those_asked_for(ts);
 	if (ts->con.stop_time)
 		return;
-	choose_exactness(ts, now);
+	if (ts->skel->bss->records_followed &&
+	    !allowance__covers(&ts->exactness, now, ts->nr_exact_cycles,
+			       read_totals(ts).nr_switches))
+		give_up_exactness(ts);
 	follow_pools(ts);
 }
 
@@ -417,8 +396,8 @@ static void threads__stop(struct source *src)
 
 	const struct cpu_times now = proc__cpu_times();
 
-	ts->cpus = (struct cpu_times){ now.all_ns - MIN(now.all_ns, ts->cpus.all_ns),
-				       now.idle_ns - MIN(now.idle_ns, ts->cpus.idle_ns) };
+	ts->cpus.all_ns = now.all_ns - MIN(now.all_ns, ts->cpus.all_ns);
+	ts->cpus.idle_ns = now.idle_ns - MIN(now.idle_ns, ts->cpus.idle_ns);
 	looks__stop(&ts->looks);
 	threads__take_looks(ts);
 	seen_waits__cut(&ts->client_waits, ts->source.looked_at);

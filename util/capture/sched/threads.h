@@ -4,6 +4,7 @@
 #define PERF_LOCKS_CAPTURE_SCHED_THREADS_H
 
 #include "base/proc.h"
+#include "capture/sched/allowance.h"
 #include "capture/sched/looks.h"
 #include "capture/seen_waits.h"
 #include "capture/snapshot/inspector.h"
@@ -28,10 +29,7 @@ struct threads_source {
 	VEC(int) samplers;	   /* their descriptors, which their links own */
 	u64 start, sampling_since;
 	u64 nr_exact_cycles; /* that were recorded with no look */
-	struct allowance {
-		u64 time, spent_ns;
-		double left_ns;
-	} exactness;	       /* see can_afford_exactness() */
+	struct allowance exactness;
 	struct cpu_times cpus; /* at the start; once it has stopped, since then */
 	double fraction;       /* see weigh() */
 	bool counts_time;      /* for a verdict, until the last sleeps have been added */
