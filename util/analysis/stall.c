@@ -105,25 +105,9 @@ void stall__add(struct stall *stall, const struct wait *wait, const struct subje
 	add_all(&stall->threads, subjects->threads, ARRAY_SIZE(subjects->threads));
 }
 
-void stall__request(const struct stall *stall, struct window *window, struct history *recent,
-		    u64 from)
+/* With the shorter ones at its locks. */
+static wait_vec waits_of(const struct stall *stall, struct history *recent)
 {
-	const struct wait *wait;
-	wait_vec waits = {};
-
-	map__for_each(wait, &stall->waits)
-		vec__push(&waits, *wait);
-	for (size_t i = history__find(recent, from); i < recent->nr; i++)
-		vec__push(&waits, ((const struct past_wait *)history__at(recent, i))->wait);
-	vec__for_each(copy, &waits)
-		copy->is_ready = false;
-	request(window, &waits);
-	vec__free(&waits);
-}
-
-void stall__explain(struct stall *stall, struct window *window, struct history *recent)
-{
-	struct chains chains = { .timeline = xzalloc(1, sizeof(struct timeline)) };
 	const struct wait *wait;
 	wait_vec waits = {};
 
@@ -135,6 +119,36 @@ void stall__explain(struct stall *stall, struct window *window, struct history *
 		    !stall__find(stall, wait))
 			vec__push(&waits, *wait);
 	}
+	return waits;
+}
+
+static void request_afresh(struct window *window, wait_vec waits)
+{
+	vec__for_each(copy, &waits)
+		copy->is_ready = false;
+	request(window, &waits);
+	vec__free(&waits);
+}
+
+void stall__request(const struct stall *stall, struct window *window, struct history *recent)
+{
+	request_afresh(window, waits_of(stall, recent));
+}
+
+void stall__request_around(struct window *window, struct history *recent, u64 from)
+{
+	wait_vec waits = {};
+
+	for (size_t i = history__find(recent, from); i < recent->nr; i++)
+		vec__push(&waits, ((const struct past_wait *)history__at(recent, i))->wait);
+	request_afresh(window, waits);
+}
+
+void stall__explain(struct stall *stall, struct window *window, struct history *recent)
+{
+	struct chains chains = { .timeline = xzalloc(1, sizeof(struct timeline)) };
+	wait_vec waits = waits_of(stall, recent);
+
 	profile__clear(&stall->run);
 	stall->run.diagnosis = xzalloc(1, sizeof(*stall->run.diagnosis));
 	blame__add_waits(&stall->run, window, &waits);

@@ -38,9 +38,9 @@ bool stall__is_related(const struct stall *stall, const struct wait *wait,
 		       const struct subjects *subjects);
 /* Adds the wait, or brings it up to date. @subjects may be NULL. */
 void stall__add(struct stall *stall, const struct wait *wait, const struct subjects *subjects);
-/* The dry run of the next two, the second from @from on. */
-void stall__request(const struct stall *stall, struct window *window, struct history *recent,
-		    u64 from);
+/* What stall__explain() and stall__draw_around() will need. */
+void stall__request(const struct stall *stall, struct window *window, struct history *recent);
+void stall__request_around(struct window *window, struct history *recent, u64 from);
 /* Makes its run afresh. Of the shorter waits in @recent, those at its locks are a part of it. */
 void stall__explain(struct stall *stall, struct window *window, struct history *recent);
 /* Adds the waits of @recent that ended in that stretch to its timeline alone. Returns how many. */

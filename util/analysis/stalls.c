@@ -285,9 +285,14 @@ static u64 first_moment(const struct stall *stall)
 }
 
 /* Stalls that come together would each draw the same seconds, so the drawing has a budget. */
+static bool may_draw(const struct stalls *all, u64 now)
+{
+	return all->draws_around && all->drawing_paid_until <= now + DRAWING_SAVINGS_NS;
+}
+
 static void draw_around(struct stalls *all, struct window *window, struct stall *stall, u64 now)
 {
-	if (all->draws_around && all->drawing_paid_until <= now + DRAWING_SAVINGS_NS) {
+	if (may_draw(all, now)) {
 		size_t nr =
 			stall__draw_around(stall, window, &all->recent, first_moment(stall), now);
 
@@ -433,6 +438,7 @@ static void request_open(const struct stalls *all, struct window *window, struct
 void stalls__request(struct stalls *all, struct window *window, const struct step *step)
 {
 	blocked_vec blocked = {};
+	u64 earliest = ~0ULL;
 
 	vec__for_each(wait, &window->waits) {
 		if ((step->is_last || wait->end <= step->time) &&
@@ -446,9 +452,13 @@ void stalls__request(struct stalls *all, struct window *window, const struct ste
 		request_open(all, window, *thread, step);
 	vec__free(&blocked);
 	vec__for_each(stall, &all->active) {
-		if (is_due(all, *stall, step))
-			stall__request(*stall, window, &all->recent, first_moment(*stall));
+		if (!is_due(all, *stall, step))
+			continue;
+		stall__request(*stall, window, &all->recent);
+		earliest = MIN(earliest, first_moment(*stall));
 	}
+	if (earliest != ~0ULL && may_draw(all, step->time))
+		stall__request_around(window, &all->recent, earliest);
 }
 
 void stalls__settle(struct stalls *all, struct window *window, const struct step *step)
