@@ -48,4 +48,10 @@ test_first_waits_in_a_library_have_names() {
 	done
 }
 
+test_a_thousand_busy_threads() {
+	lingering shards 1000
+	json why -p $! --duration 1
+	expect 'adds_up and .waiting_threads >= 900 and (.bottlenecks[0] | .section == "update_shard" and .link.type == "mutex")'
+}
+
 run_tests "$@"

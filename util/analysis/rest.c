@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "analysis/rest.h"
 #include "base/intern.h"
+#include "base/pattern.h"
 #include "bpf_skel/common/lock_data.h"
 #include "model/time_group.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 /* From the thread's start, for one that is alone; and for one that asks for work. */
@@ -25,7 +25,7 @@ static bool is_like(const char *pattern, const struct frame *frame)
 	const char *function = function_of(frame->name);
 
 	return !frame__is_offset(frame) && strlen(function) < LONGEST_NAME &&
-	       !fnmatch(pattern, function, FNM_EXTMATCH | FNM_CASEFOLD);
+	       name_is_like(function, pattern);
 }
 
 /* 0 if its start is out of sight. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "runtime/hints.h"
+#include "base/pattern.h"
 #include "runtime/native/home_made.h"
 
 #include <fnmatch.h>
@@ -72,8 +73,7 @@ static bool takes_lock(const struct user_frame *frame)
 	name = frame->vm && strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
 	return !frame->is_glue && strlen(name) < LONGEST_LOCK_NAME &&
 	       (home_made__is_lock_code(frame) ||
-		!fnmatch("@(*spin*lock*|*latch*|*acquire*|?(try|read|write)lock*)", name,
-			 FNM_EXTMATCH | FNM_CASEFOLD));
+		name_is_like(name, "@(*spin*lock*|*latch*|*acquire*|?(try|read|write)lock*)"));
 }
 
 static bool is_in_lock_code(const struct user_frame *const *frames, size_t nr, size_t caller)

@@ -2,11 +2,11 @@
 #include "runtime/pool_use.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "model/finding.h"
 #include "runtime/hints.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -48,11 +48,6 @@ static const struct runtime *runtime_of(const struct user_frame *const *frames, 
 	return NULL;
 }
 
-static bool matches(const char *pattern, const char *word)
-{
-	return !fnmatch(pattern, word, FNM_EXTMATCH | FNM_CASEFOLD);
-}
-
 struct method {
 	char class[LONGEST_WORD], name[LONGEST_WORD];
 };
@@ -77,11 +72,11 @@ static struct method method_of(const char *function)
 
 static bool is_lender(const struct method *method)
 {
-	if (matches(OF_WORK, method->name))
+	if (name_is_like(method->name, OF_WORK))
 		return false;
-	return matches("@(" TAKES_SHARE ")", method->name) ||
-	       (matches(POOL_CLASS, method->class) && !matches(OF_WORK, method->class) &&
-		matches(POOL_METHOD, method->name));
+	return name_is_like(method->name, "@(" TAKES_SHARE ")") ||
+	       (name_is_like(method->class, POOL_CLASS) && !name_is_like(method->class, OF_WORK) &&
+		name_is_like(method->name, POOL_METHOD));
 }
 
 /* Reads the standard library's frames at the top, and returns how many there are. */
@@ -130,9 +125,9 @@ static size_t read_lenders(struct pool_use *use, const struct runtime *runtime,
 		method = method_of(frames[i]->function);
 		if (is_lender(&method)) {
 			if (!has_pool_class && *method.class &&
-			    (!end || matches(POOL_CLASS, method.class)))
+			    (!end || name_is_like(method.class, POOL_CLASS)))
 				use->name = name_of_lender(frames[i], &method);
-			has_pool_class |= matches(POOL_CLASS, method.class);
+			has_pool_class |= name_is_like(method.class, POOL_CLASS);
 			use->lenders = frames[i]->package ?: use->lenders;
 			end = i + 1;
 		} else if (!frames[i]->package) {
@@ -238,7 +233,7 @@ bool pool_use__is_proof(const struct pool_use *use, enum want want)
 
 bool pool_use__has_name_of_pool(const struct pool_use *use)
 {
-	return use->name && matches(POOL_VARIABLE, use->name);
+	return use->name && name_is_like(use->name, POOL_VARIABLE);
 }
 
 bool pool_use__is_suspect(const struct pool_use *use, enum want want)

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "runtime/sections.h"
 #include "base/alloc.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,7 +47,7 @@ struct function {
 
 static bool is_like(const char *pattern, const char *name)
 {
-	return strlen(name) < LONGEST_NAME && !fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD);
+	return strlen(name) < LONGEST_NAME && name_is_like(name, pattern);
 }
 
 static u64 pointer_at(const struct function *f, u64 addr)

@@ -5,6 +5,7 @@
  */
 #include "runtime/native/home_made.h"
 #include "arch/arch.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
 
@@ -31,7 +32,7 @@ void home_made__choose(const struct function_lists *lists)
 
 static bool matches(const char *pattern, const char *name)
 {
-	return strlen(name) <= LONGEST_NAME && !fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD);
+	return strlen(name) <= LONGEST_NAME && name_is_like(name, pattern);
 }
 
 /* Without its class, and without a suffix such as ".part.0" or "<int>". */
