@@ -115,6 +115,14 @@ static long identify_mapping(struct task_struct *task, struct vm_area_struct *vm
 	return 0;
 }
 
+#ifdef INJECT_FAULTS
+/* Whenever a thread goes to sleep, as if another had its mmap_lock. */
+const volatile bool has_busy_mappings = false;
+#define seems_busy(task) (has_busy_mappings && (task)->__state)
+#else
+#define seems_busy(task) false
+#endif
+
 /*
  * The futex's id in the stream. If its mapping cannot be looked at just now, all that it may be
  * is marked as having lost a fact.
@@ -137,7 +145,7 @@ static __always_inline __u64 identify_futex(struct task_struct *task, const stru
 	found.time = bpf_ktime_get_ns();
 	if (known && found.time - known->time < MAPPING_KEEPS_NS)
 		return known->id;
-	if (!bpf_find_vma(task, call->addr, identify_mapping, &search, 0)) {
+	if (!seems_busy(task) && !bpf_find_vma(task, call->addr, identify_mapping, &search, 0)) {
 		found.id = search.id;
 		bpf_map_update_elem(&known_futexes, &key, &found, BPF_ANY);
 		return found.id;

@@ -358,6 +358,21 @@ static __always_inline bool wakes_futex(const struct futex_call *wake,
 				  (wake->addr - wait->addr) % LEAST_PAGE_BYTES == 0;
 }
 
+/* A sleeper whose mapping could not be looked at when it went to sleep gets its waker's lock. */
+__noinline int identify_late(__u32 id, __u64 lock)
+{
+	struct wait_slot *slot = sleep_of(id);
+
+	if (!slot)
+		return 0;
+	if (slot->is_wanted) {
+		count_waiters(slot->lock, -1);
+		count_waiters(lock, 1);
+	}
+	slot->lock = slot->word = lock;
+	return 0;
+}
+
 /* No filter by task: the lock may pass through any thread on its way to a traced one. */
 SCHED_PROBE(sched_waking, on_wakeup)
 {
@@ -381,6 +396,8 @@ SCHED_PROBE(sched_waking, on_wakeup)
 		return 0;
 	if (slot && !slot->is_asleep)
 		slot = NULL;
+	if (is_release && slot && slot->word == UNKNOWN_LOCK && !slot->timed.key.label)
+		identify_late(waiter->pid, identify_futex(waker, &wake, true));
 	lock = slot ? slot->lock : identify_futex(waiter, &wait, false);
 	/* One that has not left its CPU was queued last, so it is woken after all that have. */
 	is_unseen = has_unknown_lock(slot) && !is_on_cpu(waiter) &&

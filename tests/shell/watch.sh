@@ -118,6 +118,7 @@ test_the_kernel_and_files() {
 }
 
 test_the_end_of_another_trace_is_no_stall() {
+	perf-locks why -- true 2>/dev/null
 	start_watch -a --source kernel --threshold 20ms
 	perf-locks why -- true 2>/dev/null
 	known_waits pipe 1 1500 >/dev/null

@@ -166,6 +166,12 @@ test_stopped() {
 	finds stopped stop_here stopped
 }
 
+test_a_shared_lock_whose_mapping_was_busy() {
+	use_faulty_build
+	PERF_LOCKS_BUSY_MAPPINGS=1 finds stopped stop_here stopped 1 400
+	expect '.lost.causes.hand_overs > 0'
+}
+
 test_other() {
 	finds other await_signal signal
 	peer_is signaller

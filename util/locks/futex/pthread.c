@@ -280,6 +280,9 @@ static int pthread__prepare(const struct trace_opts *opts, const struct evlist *
 		return fail_errno("cannot open the BPF object");
 	p->user.con = LOCK_CONTENTION_INIT(&contention_ops, p->skel);
 	configure(p, evlist);
+#ifdef INJECT_FAULTS
+	p->skel->rodata->has_busy_mappings = test_setting("PERF_LOCKS_BUSY_MAPPINGS");
+#endif
 	return user_source__prepare(&p->user, evlist, overrules ? NEAR_FRAMES : 1);
 }
 

@@ -2,6 +2,7 @@
 #include "locks/kernel/describe.h"
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/text.h"
 #include "capture/bpf/features.h"
 #include "locks/kernel/naming.h"
 #include "symbol/kernel_types.h"
@@ -219,6 +220,15 @@ u32 kernel__silent_waits(const struct trace_opts *opts)
 	if (asks_for(opts->filter, KIND_KERNEL_VMA))
 		wanted |= SILENT_VMA;
 	return wanted;
+}
+
+bool kernel__is_clean_up(const struct stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++) {
+		if (starts_with(stack->frames[i].name, "bpf_map_free_deferred+"))
+			return true;
+	}
+	return false;
 }
 
 bool kernel_counter__describe(struct lock_contention *con, const struct contention_key *key,

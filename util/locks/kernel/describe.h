@@ -43,5 +43,10 @@ struct named_stack kernel_counter__name_stack(struct lock_contention *con, const
 bool kernel_counter__describe(struct lock_contention *con, const struct contention_key *key,
 			      const struct named_stack *stack, struct row *row);
 const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr);
+/*
+ * After a tracer has ended, workers free its maps and queue for grace periods. That holds nobody
+ * up, so it is left out wherever a cause or a hang is looked for.
+ */
+bool kernel__is_clean_up(const struct stack *stack);
 
 #endif

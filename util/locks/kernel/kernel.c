@@ -3,7 +3,6 @@
 #include "arch/arch.h"
 #include "base/intern.h"
 #include "base/msg.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "capture/bpf/features.h"
 #include "capture/bpf/skeleton.h"
@@ -53,24 +52,14 @@ static bool is_release(struct lock_contention *con, const struct named_stack *st
 	       kallsyms__is_empty(k->names.symbols->layout);
 }
 
-/* After a tracer has ended, workers free its maps and queue for grace periods. Nobody awaits them.
- */
-static bool is_clean_up(const struct stack *stack)
-{
-	for (size_t i = 0; stack && i < stack->depth; i++) {
-		if (starts_with(stack->frames[i].name, "bpf_map_free_deferred+"))
-			return true;
-	}
-	return false;
-}
-
 static bool describe(struct lock_contention *con, const struct contention_key *key,
 		     const struct named_stack *stack, struct row *row)
 {
 	struct kernel_source *k = container_of(con, struct kernel_source, kc.con);
 	bool is_shown = kernel_counter__describe(con, key, stack, row);
 
-	if (con->cfg->by_cause && !k->names.opts->keeps_rows && stack && is_clean_up(stack->stack))
+	if (con->cfg->by_cause && !k->names.opts->keeps_rows && stack &&
+	    kernel__is_clean_up(stack->stack))
 		return false;
 	k->has_met_spins |= is_shown && only_spins(key->type);
 	return is_shown;
