@@ -112,7 +112,7 @@ test_filters() {
 }
 
 test_the_kernel_and_files() {
-	report perf-locks watch --format json -- sh -c 'known_waits pipe 1 300; flock guard sleep 0.5 & until ! flock -n guard true; do :; done; flock guard true'
+	report perf-locks watch --format json -- sh -c 'known_waits pipe 1 300; flock guard sleep 1.5 & until ! flock -n guard true; do :; done; flock guard true'
 	expect 'entries | any(.findings[0].chain[0] | .source == "kernel" and .holder.comm == "holder") and
 		any(.findings[0] | .chain[0].type == "flock" and is("sleep"; "sleep"))' out
 }
