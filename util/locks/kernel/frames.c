@@ -95,6 +95,7 @@ static bool prepare(struct frame_learner *learner)
 
 	if (!learner->ready) {
 		learner->ready = true;
+		orc_table__find(&learner->orc, syms);
 		learner->entry_start = kallsyms__address(syms, "__entry_text_start");
 		learner->entry_end = kallsyms__address(syms, "__entry_text_end");
 		table->text_start = kallsyms__address(syms, "_stext");

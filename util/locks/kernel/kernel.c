@@ -199,7 +199,7 @@ static int start_learning(struct kernel_source *k)
 	struct frame_learner *learner = &k->frame_worker.learner;
 
 	learner->kernel = k->names.symbols;
-	orc_table__init(&learner->orc, learner->kernel->layout, read_kernel_int, k->skel);
+	learner->orc = (struct orc_table){ .read = read_kernel_int, .context = k->skel };
 	return frame_worker__start(&k->frame_worker, k->skel->bss->frame_samples);
 }
 

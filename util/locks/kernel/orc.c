@@ -9,17 +9,17 @@
 
 #define ENTRY_BYTES 6
 
-void orc_table__init(struct orc_table *table, const struct kallsyms *syms,
-		     s32 (*read)(u64 addr, void *context), void *context)
+void orc_table__find(struct orc_table *table, const struct kallsyms *syms)
 {
+	u64 ips = kallsyms__address(syms, "__start_orc_unwind_ip");
 	u64 end = kallsyms__address(syms, "__stop_orc_unwind_ip");
+	u64 entries = kallsyms__address(syms, "__start_orc_unwind");
 
-	*table = (struct orc_table){ .ips = kallsyms__address(syms, "__start_orc_unwind_ip"),
-				     .entries = kallsyms__address(syms, "__start_orc_unwind"),
-				     .read = read,
-				     .context = context };
-	if (table->ips && table->entries && end > table->ips)
-		table->nr = (end - table->ips) / sizeof(s32);
+	if (!ips || !entries || end < ips)
+		return;
+	table->ips = ips;
+	table->entries = entries;
+	table->nr = (end - ips) / sizeof(s32);
 }
 
 u32 orc_table__frame_words(const struct orc_table *table, u64 ip)

@@ -5,15 +5,13 @@
 
 #include "symbol/kallsyms.h"
 
-/* All zeros where the kernel has no such table, or does not tell where it is. */
 struct orc_table {
-	u64 ips, entries, nr;
+	u64 ips, entries, nr; /* none where the kernel has no such table, or hides it */
 	s32 (*read)(u64 addr, void *context);
 	void *context;
 };
 
-void orc_table__init(struct orc_table *table, const struct kallsyms *syms,
-		     s32 (*read)(u64 addr, void *context), void *context);
+void orc_table__find(struct orc_table *table, const struct kallsyms *syms);
 /* The words from the return address @ip to the next one, or 0. It is a hint, and may be wrong. */
 u32 orc_table__frame_words(const struct orc_table *table, u64 ip);
 
