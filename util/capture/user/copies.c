@@ -7,8 +7,11 @@
 #include "runtime/hints.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
+
+#define WRITER_TIMEOUT_NS (100 * NSEC_PER_MSEC)
 
 struct stack_copy {
 	VEC(struct user_chunk) chunks;
@@ -350,8 +353,15 @@ void unwinder__poll(struct unwinder *u)
 
 void unwinder__catch_up(struct unwinder *u)
 {
+	u64 end = u->ring_positions[getpagesize() / sizeof(u64)], start = now_ns();
+
 	/* Long enough for all that a full buffer holds. */
 	consume(u, 2 * NSEC_PER_SEC);
+	/* A record that another CPU is still writing hides those behind it. */
+	while (u->ring_positions[0] < end && now_ns() - start < WRITER_TIMEOUT_NS) {
+		sched_yield();
+		consume(u, WRITER_TIMEOUT_NS);
+	}
 }
 
 void copies__release(struct unwinder *u)

@@ -26,6 +26,7 @@ static const struct {
 };
 
 #define FOLLOWED_BYTES (MAX_PIDS / 8)
+#define POSITIONS_BYTES (2UL * getpagesize())
 
 void unwinder__set_rule(struct unwinder *u, struct space_address key, struct unwind_rule rule)
 {
@@ -87,7 +88,8 @@ static int open_maps(struct unwinder *u, const struct lock_contention *con)
 {
 	u->state = skeleton__mmap(u->fds[MAP_STATE], sizeof(*u->state), PROT_READ | PROT_WRITE);
 	u->followed = skeleton__mmap(u->fds[MAP_FOLLOWED], FOLLOWED_BYTES, PROT_READ | PROT_WRITE);
-	if (u->state && u->followed)
+	u->ring_positions = skeleton__mmap(u->fds[MAP_RECORDS], POSITIONS_BYTES, PROT_READ);
+	if (u->state && u->followed && u->ring_positions)
 		u->ring = ring_buffer__new(u->fds[MAP_RECORDS], copies__take_record, u, NULL);
 	return u->ring ? 0 :
 			 fail_errno("cannot %s: cannot map the buffer of records", con->ops->job);
@@ -184,6 +186,8 @@ void unwinder__free(struct unwinder *u)
 	ring_buffer__free(u->ring);
 	if (u->state)
 		munmap(u->state, sizeof(*u->state));
+	if (u->ring_positions)
+		munmap((void *)u->ring_positions, POSITIONS_BYTES);
 	if (u->followed)
 		munmap(u->followed, FOLLOWED_BYTES);
 	for (size_t i = 0; i < NR_UNWINDER_MAPS; i++) {

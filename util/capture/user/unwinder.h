@@ -73,6 +73,7 @@ struct unwinder {
 	/* These are set once the first client has joined. */
 	int fds[NR_UNWINDER_MAPS];
 	struct ring_buffer *ring;
+	const volatile u64 *ring_positions; /* a page for ours, and then one for the writers' */
 	struct unwinder_state *state;
 	u64 *followed;
 
