@@ -49,19 +49,18 @@ __noinline int stop_meter(__u64 start)
 	return 0;
 }
 
-#define METERED(section, name, type, arg, is_uprobe)      \
-	static __always_inline int name##_body(type arg); \
-	SEC(section) int name(type arg)                   \
-	{                                                 \
-		__u64 start = start_meter(is_uprobe);     \
-                                                          \
-		name##_body(arg);                         \
-		return start ? stop_meter(start) : 0;     \
-	}                                                 \
-	static __always_inline int name##_body(type arg)
+/* Each of these stands for a program's head, which has its arguments in ctx[]. */
+#define METERED(section, name)                              \
+	static __always_inline int name##_body(__u64 *ctx); \
+	SEC(section) int name(__u64 *ctx)                   \
+	{                                                   \
+		__u64 start = start_meter(false);           \
+                                                            \
+		name##_body(ctx);                           \
+		return start ? stop_meter(start) : 0;       \
+	}                                                   \
+	static __always_inline int name##_body(__u64 *ctx)
 
-/* Each of these stands for a program's head. The first has its arguments in ctx[]. */
-#define TRACEPOINT(event, name) METERED("tp_btf/" #event, name, __u64 *, ctx, false)
-#define UPROBE(section, name) METERED(section, name, struct pt_regs *, regs, true)
+#define TRACEPOINT(event, name) METERED("tp_btf/" #event, name)
 
 #endif

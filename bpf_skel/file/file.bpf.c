@@ -224,7 +224,7 @@ static __always_inline int take_result(__u64 inode, __u64 request, int result)
  * These two are verified at length, and so each serves two tracepoints, which only a raw_tp can.
  * This one is at flock_lock_inode and posix_lock_inode.
  */
-METERED("raw_tp", on_result, __u64 *, ctx, false)
+METERED("raw_tp", on_result)
 {
 	if (tracing)
 		take_result(ctx[0], ctx[1], ctx[2]);

@@ -130,8 +130,7 @@ static __always_inline void note_init(struct pt_regs *regs, struct task_struct *
 		bpf_map_delete_elem(&init_stacks, &key);
 }
 
-SEC("uprobe")
-int on_call(struct pt_regs *regs)
+UNMETERED_UPROBE("uprobe", on_call)
 {
 	__u64 entered = bpf_ktime_get_ns(), cookie = bpf_get_attach_cookie(regs);
 	__u64 first = call_arg(regs, 0), second = call_arg(regs, 1), lock = first;

@@ -55,7 +55,7 @@ static __always_inline void send_sample(struct sample_record *sample, struct cpu
 	}
 }
 
-METERED("perf_event", on_sample, void *, ctx, false)
+METERED("perf_event", on_sample)
 {
 	struct cpu_notes *notes = tracing ? per_cpu(&cpu_notes) : NULL;
 	struct sample_record sample = { .weight = notes ? weigh_tick(notes) : 0 };

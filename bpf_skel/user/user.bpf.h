@@ -6,6 +6,7 @@
 #include "bpf_skel/common/holds.bpf.h"
 #include "bpf_skel/common/waits.bpf.h"
 #include "bpf_skel/user/unwind.bpf.h"
+#include "bpf_skel/user/uprobe.bpf.h"
 
 static __always_inline void send_event(const struct timed *timed, __u64 begin, __u64 end,
 				       enum outcome outcome)

@@ -67,6 +67,21 @@ test_stacks_grow_and_move_unharmed() {
 	expect '.lost.events == 0 and (of("descend") | count >= 300)'
 }
 
+# See uprobe.bpf.h. Type 2 is that of the programs at uprobes.
+test_a_preempted_probe_keeps_its_stack() {
+	local program
+	background "$GO_WAITS" gated 1 100
+	await test -e ready
+	background perf-locks pthread --hold -p $! -vv 2>err
+	await grep -q 'tracing$' err
+	awk '$1 == "prog_type:" { type = $2 } $1 == "prog_id:" && type == 2 { print $2; type = 0 }' /proc/$!/fdinfo/* >programs
+	equal "$(wc -l <programs)" 2
+	while read -r program; do
+		bpftool -j prog show id "$program" | jq '.map_ids[]' | xargs -n 1 bpftool map show id >maps
+		has prog_array maps
+	done <programs
+}
+
 test_causes() {
 	local scene
 	for scene in 'mutex sleep nap' 'channel condition awaitReply' 'network network askServer' 'pipe pipe readPipe'; do
