@@ -231,12 +231,20 @@ METERED("raw_tp", on_result)
 	return 0;
 }
 
-/* At break_lease_block and break_lease_noblock. The probes of leases run with a spinlock held. */
+/*
+ * At break_lease_block and break_lease_noblock. The probes of leases run with a spinlock held.
+ *
+ * The first is given the request in its queue or, by newer kernels, the lease that has the queue.
+ * The second is given a request that is in none. A request tells nothing else, so 0 stands for it.
+ */
 SEC("raw_tp")
 int on_lease_conflict(__u64 *ctx)
 {
+	__u64 lease = ctx[1], queue = lease + lock_offset(blocked_requests);
+	bool is_queued = lock_member(lease, blocker) | (word_at(queue) ^ queue);
+
 	if (tracing)
-		on_conflict(ctx[0], ctx[1], lock_member(ctx[1], blocker), IN_SCHEDULER);
+		on_conflict(ctx[0], 0, is_queued, IN_SCHEDULER);
 	return 0;
 }
 
@@ -247,7 +255,8 @@ int on_lease_unblock(__u64 *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool has_signal = task->pending.signal.sig[0] ||
 			  untrusted(task)->signal->shared_pending.signal.sig[0];
-	bool has_failed = has_signal && lock_member(address_of((void *)ctx[1]), blocker);
+	__u64 request = address_of((void *)ctx[1]); /* newer kernels give none */
+	bool has_failed = has_signal && (!request || lock_member(request, blocker));
 
 	if (tracing)
 		end_wait(bpf_ktime_get_ns(), has_failed ? OUTCOME_FAILED : OUTCOME_ACQUIRED);

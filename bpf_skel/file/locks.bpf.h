@@ -29,7 +29,7 @@ struct wait_queue_head {
 /* Newer kernels begin both a lock and a lease with this. */
 struct file_lock_core {
 	void *flc_blocker, *flc_owner;
-	struct list_head flc_list;
+	struct list_head flc_list, flc_blocked_requests;
 	unsigned int flc_flags;
 	unsigned char flc_type;
 	int flc_pid;
@@ -39,7 +39,7 @@ struct file_lock_core {
 
 struct file_lock___flat {
 	void *fl_blocker, *fl_owner;
-	struct list_head fl_list;
+	struct list_head fl_list, fl_blocked_requests;
 	unsigned int fl_flags;
 	unsigned char fl_type;
 	unsigned int fl_pid;

@@ -41,6 +41,7 @@ behind() {
 leak() {
 	flock "$1" sh -c 'sleep 300 & echo $! >daemon'
 	cat daemon >>"$SCRATCH/.children"
+	await grep -qx sleep "/proc/$(cat daemon)/comm"
 }
 
 test_leaked_flock_and_a_queue() {
