@@ -29,7 +29,7 @@ hang_up() {
 }
 
 tear_down() {
-	[ -z "${BACKEND_PID:-}" ] || kill -CONT "$BACKEND_PID"
+	[ -z "${BACKEND_PID:-}" ] || kill -CONT "$BACKEND_PID" 2>/dev/null || true
 }
 
 test_slow_holders_are_blamed_and_not_the_many_quick_ones() {
