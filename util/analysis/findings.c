@@ -220,7 +220,9 @@ static void vote(struct pool *pool, const struct finding *part, u64 ns)
 	}
 	VOTE_PARTY(&pool->waiters, waiters, ns);
 	VOTE(&pool->place, part->cause.place, ns);
-	VOTE(&pool->object, part->cause.object, ns);
+	/* A look may meet a sleep for the disk whose file no probe has seen. */
+	if (part->cause.object || part->cause.kind != CAUSE_DISK)
+		VOTE(&pool->object, part->cause.object, ns);
 	VOTE_PARTY(&pool->peer, peer, ns);
 	for (u32 i = 0; i < part->nr_links; i++)
 		vote_on_link(pool, i, part->chain[i], ns);
