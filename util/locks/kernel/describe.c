@@ -222,8 +222,10 @@ u32 kernel__silent_waits(const struct trace_opts *opts)
 	return wanted;
 }
 
-bool kernel__is_clean_up(const struct stack *stack)
+bool kernel__is_clean_up(const struct trace_opts *opts, const struct stack *stack)
 {
+	if (opts->purpose == FOR_TABLES || opts->keeps_rows)
+		return false;
 	for (size_t i = 0; stack && i < stack->depth; i++) {
 		if (starts_with(stack->frames[i].name, "bpf_map_free_deferred+"))
 			return true;

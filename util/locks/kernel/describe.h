@@ -47,6 +47,6 @@ const char *kernel_counter__name_lock(struct lock_contention *con, u64 addr);
  * After a tracer has ended, workers free its maps and queue for grace periods. That holds nobody
  * up, so it is left out wherever a cause or a hang is looked for.
  */
-bool kernel__is_clean_up(const struct stack *stack);
+bool kernel__is_clean_up(const struct trace_opts *opts, const struct stack *stack);
 
 #endif

@@ -148,8 +148,7 @@ static void explain(struct inspector *in, void *data, struct thread_snapshot *th
 		return;
 	need_symbols(in, k);
 	thread->party.place.kernel_stack = stack_of(in, k, found->stack);
-	if (!found->lock || (kernel__is_clean_up(thread->party.place.kernel_stack) &&
-			     in->opts->purpose != FOR_TABLES && !in->opts->keeps_rows))
+	if (!found->lock || kernel__is_clean_up(in->opts, thread->party.place.kernel_stack))
 		return;
 	wait->key = (struct row_key){
 		.source = SOURCE_KERNEL,

@@ -142,8 +142,8 @@ int kernel_holds__prepare(struct kernel_holds *holds, struct kernel_names *names
 	}
 	bpf_program__set_autoload(holds->skel->progs.probe_entry, !uses_fentry());
 	bpf_program__set_autoload(holds->skel->progs.probe_return, !uses_fentry());
-	err = lock_contention_prepare(con, names->opts, evlist) ?:
-								  lock_contention__await(con, evlist);
+	err = lock_contention_prepare(con, names->opts, evlist);
+	err = err ?: lock_contention__await(con, evlist);
 	err = err ?: program__run(holds->skel->progs.find_profiler, -1);
 	return err ?: attach(holds, found);
 }

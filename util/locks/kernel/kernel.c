@@ -58,8 +58,7 @@ static bool describe(struct lock_contention *con, const struct contention_key *k
 	struct kernel_source *k = container_of(con, struct kernel_source, kc.con);
 	bool is_shown = kernel_counter__describe(con, key, stack, row);
 
-	if (con->cfg->by_cause && !k->names.opts->keeps_rows && stack &&
-	    kernel__is_clean_up(stack->stack))
+	if (stack && kernel__is_clean_up(k->names.opts, stack->stack))
 		return false;
 	k->has_met_spins |= is_shown && only_spins(key->type);
 	return is_shown;
