@@ -102,12 +102,21 @@ test_slow_bystander() {
 	expect "$HOLDER_NAPS and spares(\"bystander\")"
 }
 
+# The main thread and two waiters nap in turn, for 3 * 2, 2 and 1 parts of the waiting.
 test_an_older_wait_that_outlasts_its_first_holder() {
 	GATED=1 background tangles queue 400
 	await test -e ready
-	json why -p $! -- "${OPEN_GATE[@]}"
-	expect 'any(.findings[]; .cause.reason // "" | test("began before the trace")) and
-		(any(.findings[]; .cause.reason // "" | test("too fast")) | not)'
+	json why -p $! -- sh -c 'touch go; sleep 2.5'
+	expect 'adds_up and part(.cause.kind == "unknown") < 0.02 and
+		(.findings | map(select(is("sleep"; "waiter"))) | time | at_least(1150))'
+}
+
+test_an_older_wait_that_outlasts_the_trace() {
+	GATED=1 background tangles queue-to-hang 200
+	await test -e ready
+	json why -p $! -- sh -c 'touch go; sleep 1.5'
+	expect 'adds_up and part(.cause.kind == "unknown") < 0.02 and
+		(.findings | map(select(is("sleep"; "waiter"))) | time | at_least(1000))'
 }
 
 test_passing_the_lock_on_is_no_cause() {

@@ -316,15 +316,26 @@ static void stand(void (*hold)(void), void (*wait)(void))
 	measure_so_far(waiter);
 }
 
-/* Three waiters are queued before the gate opens, and then each has its turn. */
-static void queue(void)
+static void queue_up(void (*turn)(void))
 {
 	pthread_mutex_lock(&front_lock);
 	for (int i = 0; i < 3; i++)
-		start_waiter("waiter", nap_in_front);
+		start_waiter("waiter", turn);
 	pass_gate();
 	sleep_ms(2 * ms);
 	pthread_mutex_unlock(&front_lock);
+}
+
+/* Three waiters are queued before the gate opens, and then each has its turn. */
+static void queue(void)
+{
+	queue_up(nap_in_front);
+}
+
+/* The same, but the first of them keeps the lock. */
+static void queue_to_hang(void)
+{
+	queue_up(hibernate_in_front);
 }
 
 /* The wait never ends: the process lingers, or else exits. */
@@ -525,6 +536,7 @@ static const struct {
 	{ "bystander", bystander },
 	{ "forwarder", forwarder },
 	{ "queue", queue },
+	{ "queue-to-hang", queue_to_hang },
 	{ "no-contention", no_contention },
 	{ "preexisting-mutex", preexisting_mutex },
 	{ "preexisting-rwlock", preexisting_rwlock },

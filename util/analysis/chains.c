@@ -41,7 +41,7 @@
 #define SKIPPED "what it did is known only from samples, and none fell into this time"
 #define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
-#define OLDER_WAIT "the wait began before the trace, and only the holder of that time was followed"
+#define OLDER_WAIT "the wait began before the trace, and the lock has since changed hands unseen"
 #define SPINLOCK "the kernel did not tell who held this spinning lock"
 #define SHORT_SPINS \
 	"these spins were too short to look into; 'perf locks contention' has their callers"

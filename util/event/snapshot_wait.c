@@ -31,6 +31,20 @@ struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 be
 	return wait;
 }
 
+u64 snapshot_wait__lock_id(const struct thread_snapshot *thread)
+{
+	const struct snapshot_wait *wait = &thread->wait;
+	u64 id = wait->key.addr;
+
+	if (!id && source__is_database(wait->key.source) &&
+	    !lock_type__is_of_transaction(wait->key.type, wait->key.source))
+		id = (u64)wait->key.lock;
+	if (!id)
+		return window__lock_id(NR_SOURCES, thread->party.tid);
+	id = id * GOLDEN_RATIO + (wait->flags & WAIT_IS_PRIVATE ? thread->party.pid : 0);
+	return window__lock_id(NR_SOURCES + 1, id * GOLDEN_RATIO);
+}
+
 void window__add_holder(struct window *window, u64 lock, u64 time, struct thread holder)
 {
 	struct fact_range facts = window__facts(window, lock, time, time);

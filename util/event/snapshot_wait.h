@@ -8,9 +8,11 @@
 
 /* That stretch of the thread's wait, as an unfinished one whose lock has no other waiter. */
 struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 begin, u64 end);
+/* Waiters of one lock get one id, where that lock can be told from others. */
+u64 snapshot_wait__lock_id(const struct thread_snapshot *thread);
 /* Says who has the lock at the begin of such a wait, unless that has been said. */
 void window__add_owner(struct window *window, const struct wait *wait, struct thread owner);
-/* For a lock with HAS_SEEN_HOLDERS: its holder at that look, unless it has one. */
+/* The lock's holder at that time, unless it has one. */
 void window__add_holder(struct window *window, u64 lock, u64 time, struct thread holder);
 
 #endif

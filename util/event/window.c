@@ -227,7 +227,10 @@ bool window__met_readers(struct window *window, const struct wait *wait)
 		return false;
 	facts = window__facts(window, wait->lock, wait->begin, wait->end);
 	for (; facts.at != facts.end; facts.at++) {
-		if (facts.at->stamp.kind == FACT_BLOCKED && facts.at->waiter == wait->waiter.id)
+		/* Waits that are older than the trace have their first fact in common. */
+		if (facts.at->stamp.kind == FACT_BLOCKED &&
+		    (facts.at->waiter == wait->waiter.id ||
+		     (wait->before_ns && facts.at->stamp.time == wait->begin)))
 			return !facts.at->other.id;
 	}
 	return false;

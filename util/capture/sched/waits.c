@@ -109,21 +109,6 @@ bool threads__recall_wait(struct threads_source *ts, const struct thread_report 
 	return true;
 }
 
-/* Waiters of one lock get one id, where that lock can be told from others. */
-static u64 lock_id_of(const struct thread_snapshot *thread)
-{
-	const struct snapshot_wait *wait = &thread->wait;
-	u64 id = wait->key.addr;
-
-	if (!id && source__is_database(wait->key.source) &&
-	    !lock_type__is_of_transaction(wait->key.type, wait->key.source))
-		id = (u64)wait->key.lock;
-	if (!id)
-		return window__lock_id(NR_SOURCES, thread->party.tid);
-	id = id * GOLDEN_RATIO + (wait->flags & WAIT_IS_PRIVATE ? thread->party.pid : 0);
-	return window__lock_id(NR_SOURCES + 1, id * GOLDEN_RATIO);
-}
-
 /* Since when the thread has waited: by its lock's own account, or else by the scheduler's. */
 static u64 age_of(const struct thread_report *report, const struct thread_snapshot *thread)
 {
@@ -161,7 +146,7 @@ static struct met_wait *begin_wait(struct threads_source *ts, const struct look 
 				  *details, .is_idle = is_idle, .since = since };
 	met->wait.before_ns = is_older ? begin - since : 0;
 	met->wait.earlier_ns = is_older ? 0 : begin - report->cycle.began;
-	met->wait.lock = lock_id_of(thread);
+	met->wait.lock = snapshot_wait__lock_id(thread);
 	met->wait.traits = (met->wait.traits & IS_PRIVATE) | (details->traits & ~IS_PRIVATE);
 	/* One that was recorded from its beginning had no chance to be missed. */
 	met->gap = report->cycle.gap ? look->gap : 0;

@@ -6,14 +6,10 @@
  * from the trace's start until its thread runs again, which a probe tells. It is there only for as
  * long as such a wait is.
  *
- * The holder in the snapshot keeps the lock until it wakes one of these waiters, since they are the
- * first in its queue. From then on, the holder of the others is unknown, unless the lock's own
- * source follows it.
+ * older_queues.h tells their holders, unless the lock's own source does.
  *
  * Limits:
  * - A wait that ends before the first snapshot is missed.
- * - The holder of an older wait is known only until the lock first changes hands, unless it is a
- *   file lock.
  * - The ends of the first 131,072 are seen. The rest are timed to the end of the trace as
  *   unfinished, and a note counts them.
  * - A wait's age is that of its present sleep, by the scheduler's clock: earlier sleeps of the same
@@ -27,7 +23,7 @@
 #include "base/proc.h"
 #include "base/units.h"
 #include "capture/snapshot/inspector.h"
-#include "event/snapshot_wait.h"
+#include "capture/snapshot/older_queues.h"
 
 #include <bpf/libbpf.h>
 
@@ -42,13 +38,10 @@
 struct preexisting {
 	struct thread_snapshot thread;
 	struct thread holder;
+	struct older_queue *queue; /* NULL if the lock's own source follows it */
+	u64 lock;
 	struct wake_record wake;
 	u32 kernel_id;
-};
-
-struct release {
-	u64 time;
-	struct thread by;
 };
 
 struct preexisting_source {
@@ -56,8 +49,8 @@ struct preexisting_source {
 	struct inspector inspector;
 	struct window *window;
 	u64 start, stop, nr_resumed;
-	struct map waits;    /* of struct preexisting, by their threads' ids */
-	struct map releases; /* the first of each lock */
+	struct map waits; /* of struct preexisting, by their threads' ids */
+	struct older_queues queues;
 	struct profile ended;
 	bool is_listening;
 	bool has_idlers;  /* that are older than the trace */
@@ -191,19 +184,28 @@ static bool listen_for_all(struct preexisting_source *s)
 	return false;
 }
 
+static struct thread holder_of(const struct preexisting_source *s,
+			       const struct thread_snapshot *waiter)
+{
+	u32 id = waiter->wait.holder;
+	const struct thread_snapshot *holder = snapshot__thread(&s->inspector.snapshot, id);
+
+	return holder ? (struct thread){ holder->party.comm, holder->party.pid, id } :
+			(struct thread){ .id = id };
+}
+
 static void adopt(struct preexisting_source *s, const struct thread_snapshot *thread)
 {
-	const struct thread_snapshot *holder =
-		snapshot__thread(&s->inspector.snapshot, thread->wait.holder);
 	struct preexisting *wait =
 		map__add(&s->waits, &thread->party.tid, sizeof(u32), sizeof(*wait));
 
 	wait->thread = *thread;
 	wait->kernel_id = inspector__details(&s->inspector, thread)->record.kernel_id;
-	wait->holder.id = thread->wait.holder;
-	if (holder)
-		wait->holder =
-			(struct thread){ holder->party.comm, holder->party.pid, wait->holder.id };
+	wait->holder = holder_of(s, thread);
+	if (thread->wait.stream_lock)
+		wait->lock = window__lock_id(thread->wait.key.source, thread->wait.stream_lock);
+	else
+		wait->queue = older_queues__join(&s->queues, thread, wait->holder, &wait->lock);
 	if (!(s->inspector.opts->capture & CAPTURE_CAUSES))
 		return;
 	window__follow(s->window, wait->holder.pid);
@@ -252,16 +254,6 @@ static void take_snapshot(struct preexisting_source *s)
 		profile__note_gap(&s->ended, *note);
 }
 
-static struct release *release_of(struct preexisting_source *s,
-				  const struct thread_snapshot *thread)
-{
-	const struct row_key *key = &thread->wait.key;
-	const u64 id[] = { key->addr, (u64)key->lock, (u64)key->object,
-			   thread->wait.flags & WAIT_IS_PRIVATE ? thread->party.pid : 0 };
-
-	return map__get(&s->releases, id, sizeof(id), sizeof(struct release));
-}
-
 static enum outcome outcome_of(const struct preexisting *wait)
 {
 	if (!wait->wake.resumed)
@@ -283,35 +275,12 @@ static struct wait wait_of(struct preexisting_source *s, const struct preexistin
 	struct wait wait = inspector__wait(&s->inspector, &preexisting->thread, s->start, end);
 
 	wait.outcome = outcome_of(preexisting);
-	if (preexisting->thread.wait.stream_lock) {
-		wait.lock = window__lock_id(wait.key.source, preexisting->thread.wait.stream_lock);
+	wait.lock = preexisting->lock;
+	if (!preexisting->queue)
 		wait.traits |= SHOWS_EVERY_TAKER;
-	}
+	else if (s->inspector.opts->capture & CAPTURE_HOLDER)
+		window__add_owner(s->window, &wait, preexisting->holder);
 	return wait;
-}
-
-static void add_facts(struct preexisting_source *s, const struct preexisting *preexisting,
-		      const struct wait *wait)
-{
-	const struct release *release = release_of(s, &preexisting->thread);
-	struct fact fact = { .stamp = { release->time, FACT_RELEASED }, .other = release->by };
-
-	if (preexisting->thread.wait.stream_lock)
-		return;
-	window__add_owner(s->window, wait, preexisting->holder);
-	if (!release->time || release->time > wait->end)
-		return;
-	/* Whoever cancels a statement wakes its backend too. */
-	if (source__is_database(wait->key.source) && preexisting->holder.id)
-		fact.other = preexisting->holder;
-	window__add_fact(s->window, wait->lock, &fact);
-	if (release->time != preexisting->wake.woken) {
-		window__add_loss(s->window, wait->lock, release->time + 1);
-		return;
-	}
-	fact.stamp.kind = FACT_WOKEN;
-	fact.waiter = wait->waiter.id;
-	window__add_fact(s->window, wait->lock, &fact);
 }
 
 static void end_wait(struct preexisting_source *s, struct preexisting *preexisting, u64 end)
@@ -319,8 +288,6 @@ static void end_wait(struct preexisting_source *s, struct preexisting *preexisti
 	u32 capture = s->inspector.opts->capture;
 	struct wait wait = wait_of(s, preexisting, end);
 
-	if (capture & CAPTURE_HOLDER)
-		add_facts(s, preexisting, &wait);
 	if (capture & CAPTURE_CAUSES) {
 		window__add_past_wait(s->window, &wait);
 		window__add_unblocked(s->window, wait.waiter.id, end);
@@ -333,17 +300,19 @@ static void end_wait(struct preexisting_source *s, struct preexisting *preexisti
 	map__remove(&s->waits, preexisting);
 }
 
-static void note_release(struct preexisting_source *s, const struct preexisting *wait)
+static void add_hand_over(const struct preexisting *wait, hand_over_vec *hand_overs)
 {
-	struct release *first = release_of(s, &wait->thread);
 	const struct task_name *waker = &wait->wake.waker;
+	const struct party *waiter = &wait->thread.party;
 
-	if (waker->tid && outcome_of(wait) == OUTCOME_ACQUIRED &&
-	    !(wait->thread.wait.flags & WAIT_HIDES_RELEASE) &&
-	    (!first->time || wait->wake.woken < first->time))
-		*first = (struct release){ wait->wake.woken,
-					   { intern_n(waker->comm, COMM_LEN), waker->pid,
-					     waker->tid } };
+	if (wait->queue && waker->tid && outcome_of(wait) == OUTCOME_ACQUIRED &&
+	    !(wait->thread.wait.flags & WAIT_HIDES_RELEASE))
+		vec__push(hand_overs,
+			  (struct hand_over){ wait->queue,
+					      task_name__thread(waker),
+					      { waiter->comm, waiter->pid, waiter->tid },
+					      wait->wake.woken,
+					      wait->wake.resumed });
 }
 
 /* After a look that is later than its wake-up. */
@@ -379,16 +348,40 @@ static bool take_wake(struct preexisting_source *s, struct preexisting *wait)
 	return false;
 }
 
+/* No release will tell who has had the lock since it last changed hands. */
+static void find_last_holders(struct preexisting_source *s)
+{
+	struct inspector *in = &s->inspector;
+	struct preexisting *wait;
+
+	map__for_each(wait, &s->waits) {
+		const struct thread_snapshot *now;
+
+		if (wait->wake.resumed || !wait->queue || !older_queue__has_moved(wait->queue))
+			continue;
+		if (in->snapshot.time < s->stop)
+			inspector__look(in);
+		now = snapshot__thread(&in->snapshot, wait->thread.party.tid);
+		if (now && now->wait.holder && goes_on(s, wait))
+			older_queue__see_holder(wait->queue, s->window, holder_of(s, now));
+	}
+}
+
 static void end_waits(struct preexisting_source *s)
 {
 	struct preexisting *wait, *next;
+	hand_over_vec hand_overs = {};
 
 	s->awaits_look = false;
 	s->nr_resumed = s->inspector.skel->bss->nr_resumed;
 	map__for_each(wait, &s->waits) {
-		if (take_wake(s, wait))
-			note_release(s, wait);
+		if (take_wake(s, wait) && (s->inspector.opts->capture & CAPTURE_HOLDER))
+			add_hand_over(wait, &hand_overs);
 	}
+	hand_overs__report(&hand_overs, s->window);
+	vec__free(&hand_overs);
+	if (s->stop)
+		find_last_holders(s);
 	map__for_each_safe(wait, next, &s->waits) {
 		if (s->stop && wait->wake.resumed > s->stop)
 			wait->wake.resumed = 0;
@@ -426,10 +419,8 @@ static void preexisting__look_at(struct source *src, u32 id, struct present *pre
 	struct preexisting_source *s = preexisting_of(src);
 	const struct preexisting *preexisting = map__find(&s->waits, &id, sizeof(id));
 
-	if (!preexisting)
-		return;
-	present->wait = wait_of(s, preexisting, now_ns());
-	add_facts(s, preexisting, &present->wait);
+	if (preexisting)
+		present->wait = wait_of(s, preexisting, now_ns());
 }
 
 /* Idle threads are not worth a probe. Those that have slept through the trace are seen by a look.
@@ -452,7 +443,7 @@ static void preexisting__finish(struct source *src)
 
 	inspector__release(&s->inspector);
 	map__clear(&s->waits);
-	map__clear(&s->releases);
+	older_queues__release(&s->queues);
 	profile__clear(&s->ended);
 	free(s);
 }
