@@ -196,6 +196,7 @@ test_other_files_are_described() {
 	refuses 1 'not a perf.data.*: it is text' perf-locks report -i /etc/passwd
 	refuses 1 'compressed with xz' perf-locks info -i "$TOP/tests/data/plain.data.xz"
 	refuses 1 'it is empty' perf-locks script -i /dev/null
+	refuses 1 "not a perf.data; 'perf locks why -i' reads it" perf-locks script -i "$TOP/tests/data/run-v1.json"
 	refuses 1 'there is no perf.data here' perf-locks contention
 }
 

@@ -86,6 +86,14 @@ end
 def scene_locks = hold(method(:audit_cart), Ledger.new.method(:reconcile))
 def scene_lock = hold(method(:audit_cart))
 
+# Six numbered threads take the lock in turn, for good.
+def scene_convoy
+  6.times.map { |i| start("srv tp #{i}") { loop { CART_LOCK.synchronize { sleep 2 * HOLD }; sleep 0.01 } } }
+  sleep 0.1
+  File.write(ENV["LINGER"], "")
+  sleep
+end
+
 # Up to 3.2, the main thread sleeps in ppoll().
 def scene_main
   ROUNDS.times do

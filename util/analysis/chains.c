@@ -4,7 +4,7 @@
  *
  * A wait is cut by holders (holders.c), and each piece is laid over what that holder did at the
  * time. Where the holder was itself waiting for a lock, the same is done for that part of its wait,
- * one link further down. Anything else that it did is the cause.
+ * one link further down. Anything else that it did is the cause (activity.c).
  *
  *   worker    ├──────────── waits for A ─────────────┤
  *   checkout  ├─ runs ─┼───── waits for B ─────┼ runs ┤      holds A
@@ -19,27 +19,20 @@
  */
 #include "analysis/chains.h"
 #include "analysis/blame.h"
-#include "analysis/calls.h"
-#include "analysis/goroutines.h"
 #include "analysis/looks.h"
+#include "analysis/older_waits.h"
 #include "analysis/queues.h"
 #include "analysis/slices.h"
 #include "analysis/statements.h"
+#include "analysis/walk.h"
 #include "base/intern.h"
 #include "model/verdict.h"
 
-#define MAX_DEPTH 64
 /* Of a wait that has more looks, only some are used. */
 #define MAX_LOOKS 64
-/* About a second of work. Past it, the other waits of a batch are not explained. */
-#define MAX_STEPS 3000000
 /* A holder that costs others this much is worth its user stacks from now on. */
 #define FOLLOW_NS (200 * NSEC_PER_USEC)
 
-#define TOO_FAST "the lock changed hands too fast to follow; narrow the target, or use -Y or -L"
-#define NO_RECORD "there was no room to record what it did"
-#define SKIPPED "what it did is known only from samples, and none fell into this time"
-#define UNSEEN_WAIT "it waited for another lock or thread, since before it was followed"
 #define NO_OWNER "no release was seen, and the lock names no owner"
 #define OLDER_WAIT "the wait began before the trace, and the lock has since changed hands unseen"
 #define SPINLOCK "the kernel did not tell who held this spinning lock"
@@ -50,25 +43,6 @@
 #define NO_SHARER "it is exhausted, and the threads that have its shares were not found"
 #define CONTRADICTS "the records of its holders contradict each other"
 #define TOO_LONG "the chain is too long to follow"
-#define NO_CALLEE "it is not proved which thread works on the answer"
-
-struct hop {
-	struct link link;
-	const struct wait *wait;
-};
-
-struct walk {
-	struct chains *chains;
-	struct window *window;
-	struct hop path[MAX_DEPTH];
-	size_t depth;
-	struct finding part;
-	struct map pieces; /* of the holders' waits, by their threads and begins */
-	u64 steps;
-	bool is_dry; /* it only makes the requests that the real walk will need answered */
-	struct timeline *timeline; /* if the present wait is long enough for it */
-	u64 look, look_ns; /* the one that is being explained, and the time that it stands for */
-};
 
 static struct backend backend_of(struct walk *w, const struct wait *wait)
 {
@@ -85,331 +59,6 @@ static struct link link_of(struct walk *w, const struct wait *wait)
 	link.inferred = wait->inferred;
 	link.object = queues__last_look(w->window, wait).object ?: link.object;
 	return link;
-}
-
-/* In a queue that a program has made for itself, each thread may have a condition of its own. */
-static bool is_same_queue(const struct row_key *a, const struct row_key *b)
-{
-	return a->type == lock_kind__type(KIND_PTHREAD_CONDVAR) && a->type == b->type && !a->lock &&
-	       !b->lock && a->stack && stack__caller(a->stack) == stack__caller(b->stack);
-}
-
-/* A writer that queues behind another has no lock of its own to wait for. */
-static bool is_same_lock(const struct hop *a, const struct hop *b)
-{
-	if (a->wait->woken && a->wait->lock == b->wait->lock)
-		return true;
-	return a->link.source == b->link.source && a->wait->waiter.pid == b->wait->waiter.pid &&
-	       ((a->link.addr && a->link.addr == b->link.addr) ||
-		is_same_queue(&a->wait->key, &b->wait->key));
-}
-
-static void build_chain(struct walk *w, enum cause_kind kind)
-{
-	struct finding *part = &w->part;
-
-	part->nr_links = part->nr_omitted = 0;
-	for (size_t i = 0; i < w->depth; i++) {
-		struct link link = w->path[i].link;
-
-		if (i && kind != CAUSE_DEADLOCK && is_same_lock(&w->path[i - 1], &w->path[i])) {
-			link.type = part->chain[--part->nr_links].type;
-		} else if (part->nr_links == MAX_LINKS) {
-			part->nr_links--;
-			part->nr_omitted++;
-		}
-		part->chain[part->nr_links++] = link;
-	}
-}
-
-static void add_containers(struct finding *part, struct window *window)
-{
-	part->waiters.container = window__container(window, part->waiters.pid);
-	part->cause.peer.container = window__container(window, part->cause.peer.pid);
-	for (u32 i = 0; i < part->nr_links; i++)
-		part->chain[i].holder.container =
-			window__container(window, part->chain[i].holder.pid);
-}
-
-/* Whether the profiler had the CPU that was wanted, or took part in the chain itself. */
-static bool is_profilers_doing(const struct walk *w, const struct cause *cause)
-{
-	u32 own_pid = w->window->own_pid;
-
-	if (!own_pid)
-		return false;
-	for (size_t i = 0; i < w->depth; i++) {
-		if (w->path[i].link.holder.pid == own_pid || w->path[i].wait->waiter.pid == own_pid)
-			return true;
-	}
-	return (cause->kind == CAUSE_RUNQUEUE || cause->kind == CAUSE_WAKEUP) &&
-	       cause->peer.pid == own_pid;
-}
-
-static void conclude_with(struct walk *w, u64 ns, struct cause cause, struct basis basis)
-{
-	const struct wait *first = w->path[0].wait;
-
-	if (!ns && basis.samples.at == basis.samples.end)
-		return;
-	w->steps++;
-	if (w->is_dry) {
-		window__container(w->window, cause.peer.pid);
-		return;
-	}
-	/* At a look we have only just come, and nobody has had to wait for us. */
-	if (w->look && w->window->own_pid && cause.peer.pid == w->window->own_pid)
-		cause.peer = (struct party){};
-	if (is_profilers_doing(w, &cause)) {
-		cause = (struct cause){ .kind = CAUSE_PROFILER };
-		basis.samples = (struct sample_range){};
-		basis.is_skipped = false;
-	}
-	if (w->look) {
-		/* A state that has lasted for that time is no estimate. */
-		if (first->stands_for_ns || basis.lasted_ns < w->look_ns / 2 ||
-		    (first->traits & HAS_SEEN_HOLDERS))
-			basis.look = w->look;
-		basis.weight = 0;
-		ns *= w->look_ns;
-	} else if (first->stands_for_ns) {
-		ns = (unsigned __int128)ns * first->stands_for_ns / (first->end - first->begin);
-	}
-	w->part.wait_ns = ns;
-	w->part.before_ns = first->before_ns;
-	w->part.cause = cause;
-	build_chain(w, cause.kind);
-	add_containers(&w->part, w->window);
-	findings__add(&w->chains->findings, &w->part, basis);
-}
-
-static void conclude(struct walk *w, u64 ns, struct cause cause)
-{
-	conclude_with(w, ns, cause, (struct basis){ .lasted_ns = ~0ULL });
-}
-
-static void give_up(struct walk *w, u64 ns, const char *reason)
-{
-	if (ns)
-		conclude(w, ns, (struct cause){ .kind = CAUSE_UNKNOWN, .reason = intern(reason) });
-}
-
-static u64 overlap(u64 begin, u64 end, u64 from, u64 until)
-{
-	return MIN(end, until) > MAX(begin, from) ? MIN(end, until) - MAX(begin, from) : 0;
-}
-
-/* Nobody sleeps with a spinlock. */
-static bool holder_only_runs(const struct walk *w)
-{
-	return w->path[w->depth - 1].wait->traits & ONLY_SPINS;
-}
-
-static void explain_running(struct walk *w, u32 id, const struct cycle *cycle, u64 from, u64 until)
-{
-	u64 skipped = overlap(cycle->since, cycle->arrived, from, until);
-	u64 ns = overlap(cycle->arrived, cycle->left, from, until);
-	struct basis basis = { .weight = cycle->weight, .lasted_ns = cycle->left - cycle->arrived };
-
-	if (!ns && !skipped)
-		return;
-	if (holder_only_runs(w)) {
-		ns += skipped;
-		skipped = basis.weight = 0;
-	}
-	if (skipped)
-		conclude_with(w, skipped, (struct cause){ .reason = intern(SKIPPED) },
-			      (struct basis){ .is_skipped = true });
-	basis.samples =
-		window__samples(w->window, id, MAX(cycle->since, from), MIN(cycle->left, until));
-	conclude_with(w, ns, (struct cause){ .kind = CAUSE_RUNNING }, basis);
-}
-
-static void explain_holder(struct walk *w, const struct piece *piece, u64 from, u64 until);
-
-static struct thread last_holder(const struct walk *w, u32 id)
-{
-	const struct party *holder = &w->path[w->depth - 1].link.holder;
-
-	return (struct thread){ holder->comm, holder->pid, id };
-}
-
-/* A database's client is free to do as it likes. It is a link only while it waits for a lock. */
-static u64 first_wait_of(struct walk *w, const struct awaited_answer *answer, u64 from, u64 until)
-{
-	wait_vec waits = {};
-	u64 first;
-
-	window__waits_of(w->window, answer->call.callee.id, from, until, answer->is_open, &waits);
-	first = waits.nr && waits.at[waits.nr - 1].end >= until ? waits.at[waits.nr - 1].begin :
-								  until;
-	vec__free(&waits);
-	return MAX(first, from);
-}
-
-/* Explains the end of that stretch by the callee, and returns how much of it is left. */
-static u64 explain_call(struct walk *w, const struct awaited_answer *answer, u64 from, u64 until)
-{
-	struct party *caller = &w->path[w->depth - 1].link.holder;
-	const struct piece piece = { .thread = answer->call.callee, .is_seen = answer->is_open };
-	u64 proved = w->depth < MAX_DEPTH && answer->call.kind ?
-			     awaited_answer__proved_from(answer, w->window, from) :
-			     until;
-	struct wait wait;
-	struct hop *hop;
-
-	if (proved < until && answer->call.kind == intern(CALL_ON_CLIENT))
-		proved = first_wait_of(w, answer, proved, until);
-	if (proved >= until)
-		return until - from;
-	wait = awaited_answer__wait(answer);
-	hop = &w->path[w->depth++];
-	*hop = (struct hop){ link__of_key(&wait.key), &wait };
-	hop->link.has_holder = true;
-	hop->link.holder = thread__party(piece.thread);
-	caller->place = answer->place;
-	explain_holder(w, &piece, proved, until);
-	caller->place = (struct place){};
-	w->depth--;
-	return proved - from;
-}
-
-static const char *why_not_followed(const struct call_of_thread *call, const struct cause *cause)
-{
-	return call->kind && !call->callee.id && cause->peer.pid && cause->kind != CAUSE_CLIENT ?
-		       intern(NO_CALLEE) :
-		       NULL;
-}
-
-static void explain_sleep(struct walk *w, u32 id, const struct cycle *cycle, u64 from, u64 until)
-{
-	const struct awaited_answer answer = { cycle->call,
-					       last_holder(w, id),
-					       cycle->place,
-					       cycle->object,
-					       cycle->left,
-					       cycle->woken,
-					       .is_open = cycle->woken == cycle->stamp.time };
-	struct cause cause = { .kind = cycle->stamp.kind, .place = cycle->place };
-	u64 ns = overlap(cycle->left, cycle->woken, from, until);
-
-	if (ns)
-		ns = explain_call(w, &answer, MAX(cycle->left, from), MIN(cycle->woken, until));
-	if (!ns)
-		return;
-	if (cause.kind == CAUSE_UNKNOWN) {
-		cause.reason = intern(UNSEEN_WAIT);
-	} else {
-		cause.object = cycle->object;
-		cause.peer = thread__party(cycle->waker);
-		cause.reason = why_not_followed(&cycle->call, &cause);
-	}
-	conclude_with(
-		w, ns, cause,
-		(struct basis){ .weight = cycle->weight, .lasted_ns = cycle->woken - cycle->left });
-}
-
-/* Returns how much of the stretch the thread had to wait for a CPU in this cycle. */
-static u64 explain_runnable(struct walk *w, const struct cycle *cycle, u64 from, u64 until,
-			    enum cause_kind kind)
-{
-	u64 released = MIN(cycle->woken + cycle->throttled, cycle->stamp.time);
-	u64 throttled = overlap(cycle->woken, released, from, until);
-	u64 queued = overlap(released, cycle->stamp.time, from, until);
-	struct basis basis = { .weight = cycle->runnable_weight,
-			       .lasted_ns = cycle->stamp.time - cycle->woken };
-	struct place place = {};
-
-	/* Where a waiter stands says nothing of why it has no CPU. */
-	if (kind == CAUSE_RUNQUEUE)
-		place.stack = cycle->place.stack;
-	conclude_with(
-		w, throttled,
-		(struct cause){ .kind = CAUSE_THROTTLED, .place = place, .object = cycle->cgroup },
-		basis);
-	conclude_with(
-		w, queued,
-		(struct cause){ .kind = kind, .place = place, .peer = thread__party(cycle->rival) },
-		basis);
-	return throttled + queued;
-}
-
-static void explain_goroutine(struct walk *w, u32 pid, u32 id, u64 from, u64 until)
-{
-	goroutine_part_vec parts = {};
-
-	if (w->steps >= MAX_STEPS)
-		give_up(w, until - from, TOO_FAST);
-	else if (from < until)
-		w->steps += goroutine__explain(w->window, pid, id, from, until, &parts);
-	/* The others' samples last only until a call is followed. */
-	vec__for_each(part, &parts) {
-		part->cause.reason =
-			part->cause.reason ?: why_not_followed(&part->call, &part->cause);
-		if (!part->call.callee.id)
-			conclude_with(w, part->ns, part->cause, part->basis);
-	}
-	vec__for_each(part, &parts) {
-		u64 begin = MIN(MAX(part->first_look, from), until - part->ns);
-		const struct awaited_answer answer = {
-			part->call, last_holder(w, id), part->cause.place, part->cause.object,
-			begin,	    begin + part->ns,	.is_open = true
-		};
-
-		if (part->call.callee.id)
-			conclude_with(w, explain_call(w, &answer, answer.begin, answer.end),
-				      part->cause, part->basis);
-	}
-	vec__free(&parts);
-}
-
-/* A runtime may have a better name than the kernel's. But a file lock is kept across an exec. */
-static void name_holder(struct walk *w, const char *comm)
-{
-	struct link *link = &w->path[w->depth - 1].link;
-
-	if (comm && (!link->holder.comm || link->source == SOURCE_FILE))
-		link->holder.comm = comm;
-}
-
-static void explain_activity(struct walk *w, u32 id, u64 from, u64 until)
-{
-	struct party *holder = &w->path[w->depth - 1].link.holder;
-	struct cycle cycle;
-
-	if (is_goroutine(id)) {
-		explain_goroutine(w, holder->pid, id, from, until);
-		return;
-	}
-	while (from < until && w->steps < MAX_STEPS &&
-	       window__cycle_after(w->window, id, from, &cycle)) {
-		name_holder(w, cycle.comm);
-		slices__add_cycle(w->timeline, w->window,
-				  (struct thread){ holder->comm, holder->pid, id }, &cycle, from,
-				  until);
-		give_up(w, overlap(from, cycle.since, from, until), NO_RECORD);
-		explain_running(w, id, &cycle, from, until);
-		explain_sleep(w, id, &cycle, from, until);
-		explain_runnable(w, &cycle, from, until, CAUSE_RUNQUEUE);
-		from = MIN(cycle.stamp.time, until);
-	}
-	/* The idle task has no cycles, but an interrupt on its CPU may hold a spinlock. */
-	if (holder_only_runs(w))
-		conclude(w, until - from, (struct cause){ .kind = CAUSE_RUNNING });
-	else
-		give_up(w, until - from, w->steps < MAX_STEPS ? NO_RECORD : TOO_FAST);
-}
-
-static void explain_wakeup(struct walk *w, u32 id, u64 from, u64 until)
-{
-	u64 rest = until - from;
-	struct cycle cycle;
-
-	/* With no record of the waiter, it is a wake-up all the same. */
-	if (!is_goroutine(id) && window__cycle_after(w->window, id, from, &cycle))
-		rest -= explain_runnable(w, &cycle, from, until, CAUSE_WAKEUP);
-	conclude_with(w, rest, (struct cause){ .kind = CAUSE_WAKEUP },
-		      (struct basis){ .is_skipped = true });
 }
 
 static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 until);
@@ -433,17 +82,17 @@ static bool explain_cycle(struct walk *w, u32 holder, u64 ns)
 		if (wait->waiter.id != holder)
 			continue;
 		if (has_failed_since(w, i))
-			conclude(w, ns,
-				 (struct cause){ .kind = CAUSE_DEADLOCK,
-						 .place = row_key__place(&wait->key) });
+			walk__conclude(w, ns,
+				       (struct cause){ .kind = CAUSE_DEADLOCK,
+						       .place = row_key__place(&wait->key) });
 		else
-			give_up(w, ns, CONTRADICTS);
+			walk__give_up(w, ns, CONTRADICTS);
 		return true;
 	}
 	return false;
 }
 
-static void explain_holder(struct walk *w, const struct piece *piece, u64 from, u64 until)
+void walk__explain_holder(struct walk *w, const struct piece *piece, u64 from, u64 until)
 {
 	const struct thread thread = piece->thread;
 	struct party *holder = &w->path[w->depth - 1].link.holder;
@@ -455,7 +104,7 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 		window__container(w->window, thread.pid);
 	/* The lock was copied by a fork, and its owner was not. */
 	if ((wait->traits & IS_PRIVATE) && thread.pid && thread.pid != wait->waiter.pid) {
-		conclude(w, until - from, (struct cause){ .kind = CAUSE_GONE });
+		walk__conclude(w, until - from, (struct cause){ .kind = CAUSE_GONE });
 		return;
 	}
 	if (explain_cycle(w, thread.id, until - from))
@@ -465,15 +114,15 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 	/* A holder that has let go is past any wait that it had meanwhile. */
 	cut_at = window__waits_of(w->window, thread.id, from, until,
 				  piece->is_seen || has_failed_since(w, 0), &waits);
-	give_up(w, overlap(from, cut_at, from, until), NO_RECORD);
+	walk__give_up(w, overlap(from, cut_at, from, until), NO_RECORD);
 	from = MAX(from, MIN(cut_at, until));
 	vec__for_each(inner, &waits) {
 		u64 begin = MAX(inner->begin, from), end = MIN(inner->end, until);
 
 		if (begin >= end)
 			continue;
-		explain_activity(w, thread.id, from, begin);
-		name_holder(w, inner->waiter.comm);
+		walk__explain_activity(w, thread.id, from, begin);
+		walk__name_holder(w, inner->waiter.comm);
 		holder->place = row_key__place(&inner->key);
 		if (!piece->backend.state)
 			holder->backend = backend_of(w, inner);
@@ -482,7 +131,7 @@ static void explain_holder(struct walk *w, const struct piece *piece, u64 from, 
 		holder->backend = piece->backend;
 		from = end;
 	}
-	explain_activity(w, thread.id, from, until);
+	walk__explain_activity(w, thread.id, from, until);
 	vec__free(&waits);
 }
 
@@ -509,22 +158,22 @@ static void explain_piece(struct walk *w, const struct piece *piece, u64 from, u
 	step->link.holder.backend = piece->backend;
 	step->link.release = piece->release;
 	if (piece->blame == BLAME_HOLDER) {
-		explain_holder(w, piece, from, until);
+		walk__explain_holder(w, piece, from, until);
 		slices__add_hold(w->timeline, piece->thread.id, &step->link, from, until);
 		return;
 	}
 	if (piece->blame == BLAME_SCHEDULER && (step->wait->traits & IS_POLLED))
-		conclude(w, until - from, (struct cause){ .kind = CAUSE_SLEEP });
+		walk__conclude(w, until - from, (struct cause){ .kind = CAUSE_SLEEP });
 	else if (piece->blame == BLAME_SCHEDULER)
-		explain_wakeup(w, piece->thread.id, from, until);
+		walk__explain_wakeup(w, piece->thread.id, from, until);
 	else if (piece->cause)
-		conclude(w, until - from, (struct cause){ .kind = piece->cause });
+		walk__conclude(w, until - from, (struct cause){ .kind = piece->cause });
 	else if (step->wait->cause && !piece->is_lost)
-		conclude(w, until - from,
-			 (struct cause){ .kind = step->wait->cause,
-					 .object = step->wait->key.object });
+		walk__conclude(w, until - from,
+			       (struct cause){ .kind = step->wait->cause,
+					       .object = step->wait->key.object });
 	else
-		give_up(w, until - from, why_unknown(step->wait, piece));
+		walk__give_up(w, until - from, why_unknown(step->wait, piece));
 }
 
 /* Every waiter behind a holder meets that holder's wait again. */
@@ -542,6 +191,7 @@ static const piece_vec *pieces_of(struct walk *w, const struct wait *wait)
 			holders__cut(w->window, wait, pieces);
 		readers__refine(w->is_dry ? &w->chains->dry_readers : &w->chains->readers,
 				w->window, wait, pieces);
+		older_waits__refine(w->window, wait, pieces);
 		queues__refine(w->window, wait, pieces);
 		statements__refine(w->window, wait, pieces);
 		w->steps += pieces->nr;
@@ -577,7 +227,7 @@ static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 
 	if (from >= until)
 		return;
 	if (w->depth == MAX_DEPTH) {
-		give_up(w, until - from, TOO_LONG);
+		walk__give_up(w, until - from, TOO_LONG);
 		return;
 	}
 	w->path[w->depth++] = (struct hop){ link_of(w, wait), wait };
@@ -585,7 +235,7 @@ static void explain_wait(struct walk *w, const struct wait *wait, u64 from, u64 
 	if (pieces)
 		slices__add_wait(w->timeline, wait, &w->path[w->depth - 1].link, pieces);
 	else
-		give_up(w, until - from, TOO_FAST);
+		walk__give_up(w, until - from, TOO_FAST);
 	for (const struct piece *piece = pieces ? first_piece_after(pieces, from) : NULL;
 	     piece && piece < pieces->at + pieces->nr && piece->begin < until; piece++)
 		explain_piece(w, piece, MAX(piece->begin, from), MIN(piece->end, until));

@@ -9,8 +9,11 @@
 #include "cmd/perf_lock.h"
 #include "input/perfdata/recording.h"
 #include "input/perfdata/sample.h"
+#include "input/events.h"
 #include "input/replay.h"
+#include "input/saved/saved.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 struct script {
@@ -114,7 +117,9 @@ int cmd_script(int argc, char **argv)
 	if (err < 0)
 		return parse_exit_status(err);
 	err = input__open(&in, opts.input);
-	if (!err)
+	if (!err && (events__has_magic(&in) || saved__has_magic(&in)))
+		err = fail(EINVAL, "%s is not a perf.data; 'perf locks why -i' reads it", in.name);
+	else if (!err)
 		err = header__has_magic(&in) ? print_events(&opts, &in) : replay__refuse(&in);
 	input__close(&in);
 	options__release(&opts);
