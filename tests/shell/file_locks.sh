@@ -6,7 +6,7 @@
 
 # Its first process ignores every other signal.
 tear_down() {
-	[ -z "${CONTAINER:-}" ] || kill -KILL "$CONTAINER"
+	[ -z "${CONTAINER:-}" ] || kill -KILL "$CONTAINER" 2>/dev/null || true
 }
 
 is_locked() {

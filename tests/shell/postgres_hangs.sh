@@ -7,7 +7,7 @@
 . "$(dirname "$0")/lib/postgres.sh"
 
 tear_down() {
-	[ -z "${STOPPED:-}" ] || kill -CONT "$STOPPED"
+	[ -z "${STOPPED:-}" ] || kill -CONT "$STOPPED" 2>/dev/null || true
 	stop_clusters
 }
 
