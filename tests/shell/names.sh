@@ -182,6 +182,14 @@ test_debug_file_in_a_container() {
 	done
 }
 
+test_a_stripped_file_has_its_path_in_the_container() {
+	mkdir -p root/old root/bin
+	ldd "$WORKLOADS/shapes" | grep -o '/[^ ]*' | xargs cp --parents -t root
+	strip -o root/bin/contained "$WORKLOADS/shapes"
+	json pthread -v -- unshare -m sh -c 'mount --bind root root && cd root && pivot_root . old && exec /bin/contained'
+	expect '.stripped_files | map(select(.name == "contained").path) == ["/bin/contained"]'
+}
+
 test_lines_with_lto() {
 	build lto -flto
 	pthread -v --lines -- ./lto

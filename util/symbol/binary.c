@@ -68,7 +68,8 @@ void build_id__from_notes(const char *path, char text[BUILD_ID_TEXT_SIZE])
 		fclose(in);
 }
 
-struct binary *binary__open_fd(int fd, const char *path)
+/* libdw finds the files beside it by way of @way_to_it. */
+static struct binary *open_binary(int fd, const char *path, const char *way_to_it)
 {
 	struct binary *binary = xzalloc(1, sizeof(*binary));
 	const unsigned char *id;
@@ -87,7 +88,7 @@ struct binary *binary__open_fd(int fd, const char *path)
 	binary->dwfl = dwfl_begin(&binary->callbacks);
 	if (binary->dwfl && !fstat(fd, &st) && S_ISREG(st.st_mode)) {
 		file_guard__init(&binary->guard, fd);
-		binary->module = dwfl_report_elf(binary->dwfl, path, path, fd, 0, true);
+		binary->module = dwfl_report_elf(binary->dwfl, way_to_it, way_to_it, fd, 0, true);
 	}
 	if (!binary->module) {
 		close(fd);
@@ -100,6 +101,25 @@ struct binary *binary__open_fd(int fd, const char *path)
 	size = dwfl_module_build_id(binary->module, &id, &unused);
 	if (size > 0)
 		build_id__format(id, size, binary->build_id);
+	return binary;
+}
+
+struct binary *binary__open_fd(int fd, const char *path)
+{
+	return open_binary(fd, path, path);
+}
+
+struct binary *binary__open_in(const char *root, int fd, const char *path)
+{
+	char *inside = xformat("%s%s", root, path), *directories;
+	struct binary *binary = open_binary(fd, path, inside);
+
+	free(inside);
+	if (!binary)
+		return NULL;
+	directories = xformat("%s:%s" DEBUG_DIRECTORY, binary->debug_path, root);
+	free(binary->debug_path);
+	binary->debug_path = directories;
 	return binary;
 }
 
@@ -140,14 +160,6 @@ struct binary *binary__open_debug_file(const char *name, const char *build_id)
 const char *binary__path(const struct binary *binary)
 {
 	return binary->path;
-}
-
-void binary__add_root(struct binary *binary, const char *root)
-{
-	char *longer = xformat("%s:%s" DEBUG_DIRECTORY, binary->debug_path, root);
-
-	free(binary->debug_path);
-	binary->debug_path = longer;
 }
 
 bool binary__has_changed(const struct binary *binary)

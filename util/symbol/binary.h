@@ -32,6 +32,8 @@ struct binary_links {
 
 /* Takes over @fd. NULL, with nothing said, if it is not an ELF file. */
 struct binary *binary__open_fd(int fd, const char *path);
+/* The same for a file of the tree at @root. Its debug file is looked for there, and in ours. */
+struct binary *binary__open_in(const char *root, int fd, const char *path);
 struct binary *binary__open(const char *path);
 /* The debug file with that build id: under --symfs, on this machine, or from debuginfod. Or NULL.
  */
@@ -39,8 +41,6 @@ struct binary *binary__open_debug_file(const char *name, const char *build_id);
 void binary__close(struct binary *binary);
 /* Interned. */
 const char *binary__path(const struct binary *binary);
-/* Has its debug file looked for in the tree at @root too, as well as in ours. */
-void binary__add_root(struct binary *binary, const char *root);
 /* Whether it or its debug file was overwritten. It then tells only what it has read before. */
 bool binary__has_changed(const struct binary *binary);
 

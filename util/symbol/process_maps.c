@@ -47,8 +47,7 @@ static bool is_same_in_our_tree(const char *root, const char *path)
 static struct binary *open_binary(struct mapped_file *file, const char *real_path, pid_t tid)
 {
 	int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	struct binary *binary;
-	char root[32], *path;
+	char root[32];
 
 	snprintf(root, sizeof(root), "/proc/%d/root", tid);
 	if (!tid ||
@@ -56,12 +55,7 @@ static struct binary *open_binary(struct mapped_file *file, const char *real_pat
 		return binary__open_fd(fd, real_path);
 	file->root_fd = open(root, O_PATH | O_CLOEXEC);
 	snprintf(root, sizeof(root), "/proc/self/fd/%d", file->root_fd);
-	path = xformat("%s%s", root, real_path);
-	binary = binary__open_fd(fd, path);
-	if (binary)
-		binary__add_root(binary, root);
-	free(path);
-	return binary;
+	return binary__open_in(root, fd, real_path);
 }
 
 static bool is_installed_library(const char *path)
