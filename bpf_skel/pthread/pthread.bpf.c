@@ -279,7 +279,8 @@ __noinline int end_missed_wait(void)
 		return 0;
 	}
 	/* The wait may go on: leave the slot as switch_in() would have. */
-	if ((spans_sleeps(slot) || (task->__state & (TASK_STOPPED | TASK_TRACED))) &&
+	if ((spans_sleeps(slot) || (task->__state & (TASK_STOPPED | TASK_TRACED)) ||
+	     is_being_stopped(task)) &&
 	    slot->outcome != OUTCOME_FAILED) {
 		slot->is_asleep = false;
 		slot->switches = switches_of(task) - 1;

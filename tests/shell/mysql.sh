@@ -39,10 +39,14 @@ test_rows_and_gaps() {
 	stay gap-job 'begin; select * from orders where id between 3 and 8 for update'
 	stay decoy 'begin; select * from orders; update items set id = 2'
 	block 1 "update orders set note = 'my-secret', total = 987654 where id = 1 /* my-secret */"
-	block 1 'insert into orders values (5, 987654, "my-secret")'
 	in_all "types == [\"row\"] and ends_at(\"billing-job\"; $first) and .chain[0].object == \"shop.orders\" and
 		holder.state == \"idle in transaction\" and holder.transaction_ns > 3e8 and
 		.waiters.query == \"update orders set note = ?, total = ? where id = ?\""
+	# Only now: in a trace the two are one finding, and neither would be the typical one.
+	block 1 'insert into orders values (5, 987654, "my-secret")'
+	json why -p "$SERVER" --duration 0.5 --record run.events
+	expect '.findings | map(.count) | add == 2'
+	json stuck -p "$SERVER"
 	expect 'any(.findings[]; .cause.peer.comm == "gap-job" and .waiters.query == "insert into orders values (?, ?, ?)")'
 	zstd -dc run.events >events
 	lacks 'my-secret|987654' events

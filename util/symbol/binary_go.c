@@ -7,8 +7,11 @@
  * The file may be damaged, so all is read through cursors.
  */
 #include "base/cursor.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "symbol/binary_internal.h"
+
+#include <ctype.h>
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
@@ -34,6 +37,7 @@ struct function {
 	const char *name;
 	u32 frame_sizes, files; /* among the table's values */
 	u32 unit;		/* where the list of its package's files begins */
+	u32 line;		/* at which it is declared; 0 before Go 1.20 */
 	u8 role, flags;
 };
 
@@ -134,7 +138,7 @@ static bool read_function(const struct go_table *table, u64 index, struct functi
 	function->files = cursor__u32(&body);
 	cursor__take(&body, 2, sizeof(u32));
 	function->unit = cursor__u32(&body);
-	cursor__take(&body, !table->is_before_1_20, sizeof(u32));
+	function->line = table->is_before_1_20 ? 0 : cursor__u32(&body);
 	function->role = cursor__u8(&body);
 	function->flags = cursor__u8(&body);
 	return !entry.overrun && !body.overrun && !name.overrun && function->start < function->end;
@@ -223,10 +227,30 @@ bool binary__is_go_wrapper(struct binary *binary, u64 addr)
 	return function_at(binary, addr, &function) && function.role == binary->go.wrapper_role;
 }
 
+/*
+ * Where a function is inlined twice, its closure is compiled twice, as "f.g.func1" and "f.g.func2".
+ * They are one function to the reader, and to a pool that is taken there, so both get the first
+ * name.
+ */
+static const char *name_of_first_copy(struct map *closures, const struct function *function)
+{
+	const char *last = strrchr(function->name, '.'), **first;
+	char key[MAX_GO_NAME];
+
+	if (!function->line || !last || !starts_with(last, ".func") || !isdigit((u8)last[5]) ||
+	    snprintf(key, sizeof(key), "%.*s:%u", (int)(last - function->name), function->name,
+		     function->line) >= (int)sizeof(key))
+		return function->name;
+	first = map__get(closures, key, strlen(key), sizeof(*first));
+	*first = *first ?: function->name;
+	return *first;
+}
+
 void binary_go__add_symbols(struct binary *binary)
 {
 	const struct go_table *table = table_of(binary);
 	struct function function, last;
+	struct map closures = {};
 	size_t kept = 0;
 
 	if (!table->nr_functions || !read_function(table, table->nr_functions - 1, &last))
@@ -249,11 +273,13 @@ void binary_go__add_symbols(struct binary *binary)
 			binary->go.own_main = function.start;
 		/* The roles' numbers differ by version, but that of wrappers is the last. */
 		binary->go.wrapper_role = MAX(table->wrapper_role, function.role);
+		function.name = name_of_first_copy(&closures, &function);
 		vec__push(&binary->symbols,
 			  (struct binary_symbol){ xformat("%.*s", MAX_GO_NAME, function.name),
 						  function.start, function.end - function.start,
 						  true, true });
 	}
+	map__clear(&closures);
 }
 
 static u32 read_varint(struct cursor *c)
