@@ -99,6 +99,7 @@ struct cycle_record {
 struct sample_record {
 	__u64 time;
 	__u64 user_stack, kernel_stack;
+	__u64 kernel_ip; /* in place of that stack's first frame: see samples.bpf.h */
 	struct task_name task;
 	__u32 weight;	 /* the ticks that it stands for */
 	__u32 goroutine; /* if that process is in Go */

@@ -66,8 +66,13 @@ METERED("perf_event", on_sample)
 		return 0;
 	sample.time = bpf_ktime_get_ns();
 	bytes = bpf_get_stack(ctx, stack, cfg.stack_words * sizeof(__u64), 0);
-	if (bytes > 0)
+	/* With its own instruction in it, nearly every sample would be a new stack to store and
+	 * name. */
+	if (bytes > 0) {
+		sample.kernel_ip = stack->ip[0];
+		stack->ip[0] = stack->ip[(__u64)bytes > sizeof(__u64)];
 		sample.kernel_stack = store_stack(stack, (__u64)bytes / sizeof(__u64));
+	}
 	send_sample(&sample, notes);
 	return 0;
 }

@@ -22,6 +22,7 @@
 #define OF_WORKERS (~0U)
 
 struct known_thread {
+	struct task_entry task;
 	u32 fd; /* of the set that it was last seen to poll */
 	bool has_polled, has_guessed, has_guessed_by_stack;
 	bool is_worker, is_at_rest;
@@ -34,9 +35,12 @@ static struct loop *find_loop(struct loops *all, u32 pid, u32 fd)
 
 static struct known_thread *thread_of(struct loops *all, u32 tid)
 {
-	if (map__size(&all->threads) >= MAX_THREADS)
-		map__remove(&all->threads, map__next(&all->threads, NULL));
-	return map__get(&all->threads, &tid, sizeof(tid), sizeof(struct known_thread));
+	struct known_thread *thread;
+
+	task_cache__limit(&all->threads, MAX_THREADS - 1);
+	thread = map__get(&all->threads.map, &tid, sizeof(tid), sizeof(*thread));
+	thread->task = (struct task_entry){ .id = tid };
+	return thread;
 }
 
 static void end_absence(struct loops *all, struct loop *loop)
@@ -113,7 +117,7 @@ void loops__meet(struct loops *all, const struct task_record *task, u32 hints, b
 {
 	bool polls = call__of(task->call)->class == CALL_EPOLL, is_in_loop = hints & HINT_IN_LOOP;
 	u32 tid = task->name.tid;
-	struct known_thread *thread = map__find(&all->threads, &tid, sizeof(tid));
+	struct known_thread *thread = map__find(&all->threads.map, &tid, sizeof(tid));
 	struct loop *loop;
 
 	if (hints & HINT_WORKER)
@@ -147,7 +151,7 @@ void loops__meet(struct loops *all, const struct task_record *task, u32 hints, b
 
 bool loops__has_seen_polling(const struct loops *all, u32 tid)
 {
-	const struct known_thread *thread = map__find(&all->threads, &tid, sizeof(tid));
+	const struct known_thread *thread = map__find(&all->threads.map, &tid, sizeof(tid));
 
 	return thread && thread->has_polled;
 }
@@ -194,7 +198,7 @@ static bool has_resting_worker(const struct loops *all, const struct loop *pool)
 {
 	vec__for_each(worker, &pool->workers) {
 		const struct known_thread *thread =
-			map__find(&all->threads, &worker->id, sizeof(u32));
+			map__find(&all->threads.map, &worker->id, sizeof(u32));
 
 		if (thread && thread->is_at_rest)
 			return true;
@@ -305,5 +309,5 @@ void loops__release(struct loops *all)
 
 	while ((loop = map__next(&all->loops, NULL)))
 		forget(all, loop);
-	map__clear(&all->threads);
+	map__clear(&all->threads.map);
 }

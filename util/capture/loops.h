@@ -23,7 +23,7 @@
 #ifndef PERF_LOCKS_CAPTURE_LOOPS_H
 #define PERF_LOCKS_CAPTURE_LOOPS_H
 
-#include "base/map.h"
+#include "base/task_cache.h"
 #include "bpf_skel/common/loop_data.h"
 #include "bpf_skel/common/task_data.h"
 #include "event/interval.h"
@@ -59,8 +59,8 @@ struct loops {
 	struct processes *processes;
 	/* Optional: a client's wait has ended, at the time when its loop was last read. */
 	void (*on_served)(struct loops *all, const struct loop *loop, const struct client *client);
-	struct map loops;   /* by process and descriptor */
-	struct map threads; /* see loops.c */
+	struct map loops;	   /* by process and descriptor */
+	struct task_cache threads; /* see loops.c */
 	u32 nr_clients, nr_reads, seed;
 };
 

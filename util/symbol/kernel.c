@@ -2,6 +2,8 @@
 #include "symbol/kernel.h"
 #include "base/intern.h"
 
+#include <string.h>
+
 void kernel_symbols__close(struct kernel_symbols *kernel)
 {
 	if (!kernel)
@@ -12,6 +14,7 @@ void kernel_symbols__close(struct kernel_symbols *kernel)
 	kernel_image__close(kernel->image);
 	vec__free(&kernel->modules);
 	map__clear(&kernel->frames);
+	map__clear(&kernel->first_samples);
 	free(kernel);
 }
 
@@ -40,20 +43,45 @@ static struct frame name_frame(struct kernel_symbols *kernel, u64 ip)
 	return frame;
 }
 
+static struct frame frame_at(struct kernel_symbols *kernel, u64 ip)
+{
+	struct frame *known = map__get(&kernel->frames, &ip, sizeof(ip), sizeof(*known));
+
+	if (!known->name)
+		*known = name_frame(kernel, ip);
+	return *known;
+}
+
 const struct stack *kernel_symbols__stack(struct kernel_symbols *kernel, const u64 *ips, size_t nr)
 {
 	struct frame frames[STACK_MAX_DEPTH];
 
 	nr = MIN(nr, STACK_MAX_DEPTH);
-	for (size_t i = 0; i < nr; i++) {
-		struct frame *known =
-			map__get(&kernel->frames, &ips[i], sizeof(*ips), sizeof(*known));
-
-		if (!known->name)
-			*known = name_frame(kernel, ips[i]);
-		frames[i] = *known;
-	}
+	for (size_t i = 0; i < nr; i++)
+		frames[i] = frame_at(kernel, ips[i]);
 	return stack__intern(frames, nr);
+}
+
+const struct stack *kernel_symbols__move_top(struct kernel_symbols *kernel,
+					     const struct stack *stack, u64 ip)
+{
+	struct frame frames[STACK_MAX_DEPTH];
+
+	memcpy(frames, stack->frames, stack->depth * sizeof(*frames));
+	frames[0] = frame_at(kernel, ip);
+	return stack__intern(frames, stack->depth);
+}
+
+u64 kernel_symbols__first_sample(struct kernel_symbols *kernel, u64 ip)
+{
+	struct ksym sym;
+	u64 *first;
+
+	if (!kallsyms__find(kernel->names, ip - 1, &sym) || !sym.is_text)
+		return ip;
+	first = map__get(&kernel->first_samples, &sym.start, sizeof(sym.start), sizeof(*first));
+	*first = *first ?: ip;
+	return *first;
 }
 
 const char *kernel_symbols__lock_name(struct kernel_symbols *kernel, u64 addr)

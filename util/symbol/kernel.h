@@ -42,8 +42,9 @@ struct kernel_symbols {
 	struct kallsyms *layout; /* what code an address is in; it may know more than names does */
 	struct lock_code lock_code;
 	struct kernel_image *image;
-	module_vec modules; /* for addresses that no symbol covers */
-	struct map frames;  /* by address */
+	module_vec modules;	  /* for addresses that no symbol covers */
+	struct map frames;	  /* by address */
+	struct map first_samples; /* an address, by that of its function */
 	bool lines;
 };
 
@@ -56,6 +57,11 @@ void kernel_symbols__close(struct kernel_symbols *kernel);
 
 /* Names every one of these return addresses. */
 const struct stack *kernel_symbols__stack(struct kernel_symbols *kernel, const u64 *ips, size_t nr);
+/* The same stack with @ip as its first frame. */
+const struct stack *kernel_symbols__move_top(struct kernel_symbols *kernel,
+					     const struct stack *stack, u64 ip);
+/* The first address in the function of @ip that this was asked about. */
+u64 kernel_symbols__first_sample(struct kernel_symbols *kernel, u64 ip);
 /* The interned name of the static object at @addr, or NULL. */
 const char *kernel_symbols__lock_name(struct kernel_symbols *kernel, u64 addr);
 

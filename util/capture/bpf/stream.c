@@ -20,6 +20,7 @@
 
 #define COLLECT_NS (10 * NSEC_PER_MSEC)
 #define MAX_QUEUED 65536 /* records */
+#define FEW_QUEUED 2048
 
 #define MAX_RING_SIZE 16384
 #define SMALL_RING_SIZE 4096
@@ -156,6 +157,9 @@ void stream__take(struct stream *stream, record_vec *records)
 {
 	record_vec spare = *records;
 
+	/* A burst is over, and its room would else be kept for good. */
+	if (spare.cap > FEW_QUEUED && spare.nr < spare.cap / 16)
+		vec__free(&spare);
 	spare.nr = 0;
 	pthread_mutex_lock(&collector.lock);
 	collect(stream);

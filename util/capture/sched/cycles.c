@@ -220,11 +220,27 @@ struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_r
 	return cycle;
 }
 
+static struct named_stack kernel_stack_of(struct threads_source *ts,
+					  const struct sample_record *record)
+{
+	struct named_stack named = lock_contention__stack(&ts->con, record->kernel_stack);
+	u64 ip = record->kernel_ip;
+
+	if (!named.stack)
+		return named;
+	/* Stacks are kept for good, and the flight recorder would in time meet every instruction.
+	 */
+	if (ts->opts->resting_period)
+		ip = kernel_symbols__first_sample(ts->symbols, ip);
+	named.stack = kernel_symbols__move_top(ts->symbols, named.stack, ip);
+	return named;
+}
+
 void threads__add_sample(struct threads_source *ts, const struct sample_record *record,
 			 const struct named_stack *stack)
 {
 	const struct named_stack user = *stack;
-	struct named_stack kernel = lock_contention__stack(&ts->con, record->kernel_stack);
+	const struct named_stack kernel = kernel_stack_of(ts, record);
 	const struct cpu_sample sample = {
 		.stamp = { record->time,
 			   kernel.kind == CAUSE_MEMORY ? CAUSE_MEMORY : CAUSE_RUNNING },

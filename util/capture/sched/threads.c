@@ -386,6 +386,7 @@ static int threads__read(struct source *src, struct profile *into)
 	unwinder__report(ts->unwinder, into);
 	task_cache__sweep(&ts->sleeps);
 	task_cache__sweep(&ts->clients);
+	task_cache__sweep(&ts->loops.threads);
 	profile__merge_notes(into, &ts->remarks);
 	return err;
 }
