@@ -6,6 +6,8 @@ set -euo pipefail
 . "$(dirname "$0")/lib.sh"
 need_peer
 
+# One round has just one sample of each figure.
+ROUNDS=$((${ROUNDS:-5} > 3 ? ${ROUNDS:-5} : 3))
 LOADS=(mutex spinlock rwsem messaging)
 TRACERS=(untraced floor perf perf-locks perf-v perf-locks-v outside)
 
@@ -42,7 +44,7 @@ measure() {
 	' "$DATA/out"
 }
 
-for _ in $(seq "${ROUNDS:-5}"); do
+for _ in $(seq $ROUNDS); do
 	for load in "${LOADS[@]}"; do
 		for tracer in "${TRACERS[@]}"; do measure "$load" "$tracer"; done
 	done
@@ -57,7 +59,7 @@ done
 row='%-10s %-13s %-20s %-18s %s\n'
 # shellcheck disable=SC2059
 {
-	printf "\nMedian (lowest-highest) of %s rounds\n\n$row" "${ROUNDS:-5}" load tracer 'begin, ns a wait' \
+	printf "\nMedian (lowest-highest) of %s rounds\n\n$row" $ROUNDS load tracer 'begin, ns a wait' \
 		'end, ns a wait' 'speed kept'
 	for load in "${LOADS[@]}"; do
 		for tracer in "${TRACERS[@]:1}"; do

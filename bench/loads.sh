@@ -18,6 +18,8 @@ ROUNDS=${ROUNDS:-5}
 LENGTH=3
 # Rounds go on until each median is surer than the narrowest margin, or there are too many.
 MARGIN=0.03
+# Fewer give no 95% interval.
+FEWEST_ROUNDS=6
 declare -A LIMITS=([pthread]=0.97 [why]=0.93 [watch]=0.97 [mysql]=0.97)
 
 # Runs a command, and leaves in the file $0 for how many ticks all CPUs were busy meanwhile.
@@ -61,7 +63,7 @@ compare() {
 		[ "$tracer" = perf ] || ours+=("$tracer")
 	done
 	for ((round = 0; round < ROUNDS * 10; round++)); do
-		if ((round >= ROUNDS * 2)) && is_sure "$name" "${ours[@]}"; then break; fi
+		if ((round >= ROUNDS * 2 && round >= FEWEST_ROUNDS)) && is_sure "$name" "${ours[@]}"; then break; fi
 		for turn in "${!all[@]}"; do measure "$name" "${all[(turn + round) % ${#all[@]}]}"; done
 	done
 	echo "$name: $(figure "$name.untraced") a second untraced, in $round rounds"

@@ -4,6 +4,9 @@
 # shellcheck source=tests/stress/lib/stress.sh
 . "$(dirname "$0")/lib/stress.sh"
 
+# Busy neighbours slow the CPU itself, but by turns. What is superlinear is so every time.
+TRIES='1 2 3 4'
+
 # A function, as C, with one wait that times out.
 waiting_function() {
 	echo "void $1(void) { wait_once(); __asm__ volatile(\"\"); }"
@@ -42,6 +45,7 @@ functions() {
 
 libraries() {
 	local i
+	rm -f ./*.so
 	program 0 | cc -g -pthread -rdynamic -x c -o program -
 	{ echo 'void wait_once(void);' && waiting_function f; } | cc -g -shared -fPIC -x c -o 0.so -
 	for ((i = 1; i < $1; i++)); do cp 0.so "$i.so"; done
@@ -86,14 +90,18 @@ in_proportion() {
 
 # scales THINGS COUNT SUBCOMMAND...
 scales() {
-	local count seconds=()
-	for count in "$2" $(($2 * 10)); do
-		$1 "$count"
-		report /usr/bin/time -f %U -o cpu \
-			perf-locks "${@:3}" --format json --output run.json -- "${COMMAND[@]}"
-		# A wait whose time is up before it begins never sleeps.
-		expect "(.rows | count) + .lost.events > $count / 2"
-		seconds+=("$(cat cpu)")
+	local count seconds
+	for _ in $TRIES; do
+		seconds=()
+		for count in "$2" $(($2 * 10)); do
+			$1 "$count"
+			report /usr/bin/time -f %U -o cpu \
+				perf-locks "${@:3}" --format json --output run.json -- "${COMMAND[@]}"
+			# A wait whose time is up before it begins never sleeps.
+			expect "(.rows | count) + .lost.events > $count / 2"
+			seconds+=("$(cat cpu)")
+		done
+		! is_linear "${seconds[@]}" || break
 	done
 	in_proportion "$2 $1, ${*:3}" "${seconds[@]}"
 }
@@ -118,8 +126,7 @@ cpu_time() {
 reading_scales() {
 	local what=$1 few many
 	shift
-	# Busy neighbours slow the CPU itself, but by turns. What is superlinear is so every time.
-	for _ in 1 2 3 4; do
+	for _ in $TRIES; do
 		few=$(cpu_time "$(in_full 10 1)" "${@/RUN/few}")
 		many=$(cpu_time 1 "${@/RUN/many}")
 		! is_linear "$few" "$many" || break
