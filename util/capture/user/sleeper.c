@@ -24,6 +24,11 @@ struct unwound {
 	u64 ips[MAX_WALK_WORDS];
 };
 
+struct reading {
+	struct task_entry process;
+	struct sleeper_stack stack;
+};
+
 void stack_part__copy(struct stack_part *part, u32 tid, u64 addr)
 {
 	part->addr = addr;
@@ -152,7 +157,7 @@ const char *unwinder__read_sleeper(struct unwinder *u, const struct task_record 
 				   .read = read_word,
 				   .context = &reader,
 				   .ips = key.ips };
-	struct sleeper_stack *known;
+	struct reading *known;
 	struct parking_route route;
 	size_t key_size;
 	u64 route_key;
@@ -173,15 +178,15 @@ const char *unwinder__read_sleeper(struct unwinder *u, const struct task_record 
 	key.space = sleeper.process->space;
 	key.is_futex = record->call == SYS_futex || may_park_in_poll(sleeper.process, record);
 	key_size = (char *)(key.ips + sleeper.nr) - (char *)&key;
-	if (map__size(&u->readings) >= MAX_READINGS)
-		map__clear(&u->readings);
-	known = map__find(&u->readings, &key, key_size);
+	task_cache__limit(&u->readings, MAX_READINGS);
+	known = map__find(&u->readings.map, &key, key_size);
 	is_new = !known;
 	if (is_new) {
-		known = map__add(&u->readings, &key, key_size, sizeof(*known));
-		*known = name(u, &sleeper, key.is_futex);
+		known = map__add(&u->readings.map, &key, key_size, sizeof(*known));
+		*known = (struct reading){ { .id = record->name.pid },
+					   name(u, &sleeper, key.is_futex) };
 	}
-	*out = *known;
+	*out = known->stack;
 	out->process = sleeper.process;
 	out->is_new = is_new;
 	out->is_of_copy = !reader.has_read_more && !sleeper.process->vm;

@@ -175,6 +175,7 @@ void unwinder__report(struct unwinder *u, struct profile *into)
 {
 	profile__merge_notes(into, &u->remarks);
 	processes__prune(&u->processes);
+	task_cache__sweep(&u->readings);
 	machines__report(u, into);
 	forget_ended_unloaders(u, into);
 }
@@ -195,7 +196,7 @@ void unwinder__free(struct unwinder *u)
 			close(u->fds[i]);
 	}
 	copies__release(u);
-	map__clear(&u->readings);
+	map__clear(&u->readings.map);
 	turns__release(&u->turns);
 	pools__release(&u->pools);
 	vms__release(&u->vms);

@@ -77,9 +77,9 @@ struct unwinder {
 	struct unwinder_state *state;
 	u64 *followed;
 
-	struct map chunks;   /* of stacks, by the id of their sample */
-	struct map named;    /* of the copies in one batch, by their words and client */
-	struct map readings; /* of the stacks that were read from outside: see sleeper.c */
+	struct map chunks;	    /* of stacks, by the id of their sample */
+	struct map named;	    /* of the copies in one batch, by their words and client */
+	struct task_cache readings; /* of the stacks that were read from outside: see sleeper.c */
 	struct turns turns;
 	struct pools pools;
 	struct ends ends; /* whoever has loaded its program releases it */
