@@ -70,10 +70,16 @@ void machines__meet_target(struct unwinder *u, const struct evlist *evlist)
 
 void machines__poll(struct unwinder *u)
 {
-	struct vm *vm = u->command ? machines__meet_running(u, u->command) : NULL;
+	u64 now = now_ns();
+	const struct vm *vm;
 
-	u->command_until = u->command_until ?: now_ns() + STARTING_NS;
-	if ((vm && vm->state != VM_STARTING) || now_ns() > u->command_until)
+	if (!u->command || now < u->command_due)
+		return;
+	u->command_since = u->command_since ?: now;
+	vm = machines__meet_running(u, u->command);
+	/* Most commands never become one, so those are asked ever less often. */
+	u->command_due = vm ? 0 : now + (now - u->command_since) / 8;
+	if ((vm && vm->state != VM_STARTING) || now - u->command_since > STARTING_NS)
 		u->command = 0;
 }
 

@@ -92,7 +92,7 @@ struct unwinder {
 	bool has_met_target;
 	bool has_met_polling_vm; /* see vm_parks_in_poll() */
 	u32 command;		 /* while it may yet turn out to be a machine */
-	u64 command_until;
+	u64 command_since, command_due;
 	struct pacer owners;
 };
 
