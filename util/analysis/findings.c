@@ -272,13 +272,21 @@ static bool is_preempted(const struct finding *part)
 	return part->cause.kind == CAUSE_RUNQUEUE || part->cause.kind == CAUSE_THROTTLED;
 }
 
+/* Many servers number their workers, which hold a lock in turn. */
+static void key_of(const struct finding *part, struct finding_key *key)
+{
+	finding__key(part, key);
+	for (u32 i = 0; i < key->nr_links; i++)
+		key->links[i].holder = name_without_number(key->links[i].holder);
+}
+
 static struct pool *pool_of(struct findings *findings, const struct finding *part, bool is_skipped,
 			    bool may_fail)
 {
 	struct finding_key key;
 	struct pool *pool;
 
-	finding__key(part, &key);
+	key_of(part, &key);
 	if (is_preempted(part))
 		key.function = NULL;
 	if (is_skipped)
@@ -359,7 +367,7 @@ static struct chain_sum *chain_of(struct map *chains, const struct pool *pool)
 {
 	struct finding_key key;
 
-	finding__key(&pool->sum, &key);
+	key_of(&pool->sum, &key);
 	key.kind = 0;
 	key.function = NULL;
 	return map__get(chains, &key, finding_key__size(&key), sizeof(struct chain_sum));

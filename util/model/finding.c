@@ -173,6 +173,14 @@ bool names_differ(const char *a, const char *b)
 	return a && b && name_without_number(a) != name_without_number(b);
 }
 
+/* Saved runs have a finding for each numbered holder, except in Java, and must open whole. */
+static const char *holder_name(const struct link *link)
+{
+	const char *name = link->holder.comm;
+
+	return link->runtime && !strcmp(link->runtime, "jvm") ? name_without_number(name) : name;
+}
+
 bool finding__mixes_names(const struct finding *a, const struct finding *b)
 {
 	return a->has_mixed_names || b->has_mixed_names ||
@@ -183,7 +191,7 @@ struct link_key link__key(const struct link *link)
 {
 	return (struct link_key){ .lock = link->lock,
 				  .family = link->type ? lock_type__family(link->type) : NULL,
-				  .holder = name_without_number(link->holder.comm),
+				  .holder = holder_name(link),
 				  .object = table_of(link),
 				  .source = link->source };
 }
