@@ -32,11 +32,12 @@ in_all() {
 }
 
 test_rows_and_gaps() {
-	local first
+	local first second
 	start_mysql
 	stay billing-job 'begin; update orders set total = 1 where id = 1'
 	first=$CONNECTION
 	stay gap-job 'begin; select * from orders where id between 3 and 8 for update'
+	second=$CONNECTION
 	stay decoy 'begin; select * from orders; update items set id = 2'
 	block 1 "update orders set note = 'my-secret', total = 987654 where id = 1 /* my-secret */"
 	in_all "types == [\"row\"] and ends_at(\"billing-job\"; $first) and .chain[0].object == \"shop.orders\" and
@@ -46,7 +47,8 @@ test_rows_and_gaps() {
 	block 1 'insert into orders values (5, 987654, "my-secret")'
 	json why -p "$SERVER" --duration 0.5 --record run.events
 	expect '.findings | map(.count) | add == 2'
-	json stuck -p "$SERVER"
+	in_all "types == [\"row\"] and if .waiters.query | startswith(\"update\")
+		then ends_at(\"billing-job\"; $first) else ends_at(\"gap-job\"; $second) end"
 	expect 'any(.findings[]; .cause.peer.comm == "gap-job" and .waiters.query == "insert into orders values (?, ?, ?)")'
 	zstd -dc run.events >events
 	lacks 'my-secret|987654' events

@@ -239,9 +239,7 @@ test_names_when_the_server_does_not_answer() {
 	STOPPED=$POSTMASTER
 	kill -STOP "$STOPPED"
 	json stuck --pgdata db
-	# From version 16 on the postmaster has an event loop, whose clients do wait while it is stopped.
-	expect '.findings | map(select(.chain[0].type != "loop" or .cause.kind != "stopped")) |
-		length == 1 and .[0].chain[0].object == "postgres.sales.Late orders"'
+	expect '.findings | length == 1 and .[0].chain[0].object == "postgres.sales.Late orders"'
 	# With the catalog out of reach too, there are numbers.
 	kill -CONT "$STOPPED"
 	psql -Atc "select relation || ' in database ' || database from pg_locks where not granted" >numbers

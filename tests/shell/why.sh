@@ -106,8 +106,9 @@ test_slow_bystander() {
 test_an_older_wait_that_outlasts_its_first_holder() {
 	GATED=1 background tangles queue 400
 	await test -e ready
-	json why -p $! -- sh -c 'touch go; sleep 2.5'
+	json why -p $! -- "${OPEN_GATE[@]}"
 	expect 'adds_up and part(.cause.kind == "unknown") < 0.02 and
+		(any(.findings[]; .cause.reason // "" | test("too fast")) | not) and
 		(.findings | map(select(is("sleep"; "waiter"))) | time | at_least(1150))'
 }
 

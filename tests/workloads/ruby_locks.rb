@@ -90,8 +90,7 @@ def scene_lock = hold(method(:audit_cart))
 def scene_convoy
   6.times.map { |i| start("srv tp #{i}") { loop { CART_LOCK.synchronize { sleep 2 * HOLD }; sleep 0.01 } } }
   sleep 0.1
-  File.write(ENV["LINGER"], "")
-  sleep
+  linger
 end
 
 # Up to 3.2, the main thread sleeps in ppoll().

@@ -199,7 +199,7 @@ static void add_waits(const struct hangs *hangs, struct hang *hang, struct windo
 		struct thread owner = { .id = thread->wait.holder };
 
 		if (holder)
-			owner = (struct thread){ holder->party.comm, holder->party.pid, owner.id };
+			owner = party__thread(&holder->party);
 		hang->is_endless |= (thread->wait.flags & WAIT_IS_ENDLESS) && thread->is_target;
 		wait.before_ns = 0;
 		wait.stands_for_ns = age_of(snapshot, thread);

@@ -7,9 +7,9 @@
 #include "cmd/commands.h"
 #include "cmd/options.h"
 #include "cmd/perf_lock.h"
+#include "input/events.h"
 #include "input/perfdata/recording.h"
 #include "input/perfdata/sample.h"
-#include "input/events.h"
 #include "input/replay.h"
 #include "input/saved/saved.h"
 

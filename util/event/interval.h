@@ -95,4 +95,9 @@ static inline struct party thread__party(struct thread thread)
 	return (struct party){ .comm = thread.comm, .pid = thread.pid, .tid = party_id(thread.id) };
 }
 
+static inline struct thread party__thread(const struct party *party)
+{
+	return (struct thread){ party->comm, party->pid, party->tid };
+}
+
 #endif

@@ -9,7 +9,7 @@ struct wait snapshot_wait__interval(const struct thread_snapshot *thread, u64 be
 		.end = end,
 		.before_ns = begin - MIN(thread->wait.since, begin),
 		.lock = window__lock_id(NR_SOURCES, party->tid),
-		.waiter = { party->comm, party->pid, party->tid },
+		.waiter = party__thread(party),
 		.traits = NAMES_OWNER | STAYS_QUEUED,
 		.outcome = OUTCOME_UNFINISHED,
 		.cause = thread->wait.cause,

@@ -17,7 +17,6 @@ struct older_queue {
 	u32 releaser;  /* at the last hand-over */
 	u64_vec heirs; /* whom that thread has woken */
 	u64 last_resumed;
-	bool has_holder; /* since then */
 };
 
 struct older_queue *older_queues__join(struct older_queues *queues,
@@ -96,7 +95,6 @@ void hand_overs__report(hand_over_vec *hand_overs, struct window *window)
 		vec__push(&queue->heirs, hand_over->to.id);
 		queue->releaser = hand_over->from.id;
 		queue->last_resumed = MAX(queue->last_resumed, hand_over->resumed);
-		queue->has_holder = false;
 	}
 }
 
@@ -107,10 +105,8 @@ bool older_queue__has_moved(const struct older_queue *queue)
 
 void older_queue__see_holder(struct older_queue *queue, struct window *window, struct thread holder)
 {
-	if (!older_queue__has_moved(queue) || queue->has_holder ||
-	    !may_have_kept_it(queue, holder.id))
+	if (!older_queue__has_moved(queue) || !may_have_kept_it(queue, holder.id))
 		return;
-	queue->has_holder = true;
 	vec__for_each(group, &queue->groups)
 		window__add_holder(window, group->lock, queue->last_resumed + 1, holder);
 }

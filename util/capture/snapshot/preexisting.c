@@ -190,8 +190,7 @@ static struct thread holder_of(const struct preexisting_source *s,
 	u32 id = waiter->wait.holder;
 	const struct thread_snapshot *holder = snapshot__thread(&s->inspector.snapshot, id);
 
-	return holder ? (struct thread){ holder->party.comm, holder->party.pid, id } :
-			(struct thread){ .id = id };
+	return holder ? party__thread(&holder->party) : (struct thread){ .id = id };
 }
 
 static void adopt(struct preexisting_source *s, const struct thread_snapshot *thread)
@@ -303,16 +302,12 @@ static void end_wait(struct preexisting_source *s, struct preexisting *preexisti
 static void add_hand_over(const struct preexisting *wait, hand_over_vec *hand_overs)
 {
 	const struct task_name *waker = &wait->wake.waker;
-	const struct party *waiter = &wait->thread.party;
 
 	if (wait->queue && waker->tid && outcome_of(wait) == OUTCOME_ACQUIRED &&
 	    !(wait->thread.wait.flags & WAIT_HIDES_RELEASE))
-		vec__push(hand_overs,
-			  (struct hand_over){ wait->queue,
-					      task_name__thread(waker),
-					      { waiter->comm, waiter->pid, waiter->tid },
-					      wait->wake.woken,
-					      wait->wake.resumed });
+		vec__push(hand_overs, (struct hand_over){ wait->queue, task_name__thread(waker),
+							  party__thread(&wait->thread.party),
+							  wait->wake.woken, wait->wake.resumed });
 }
 
 /* After a look that is later than its wake-up. */

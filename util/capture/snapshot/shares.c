@@ -3,11 +3,6 @@
  */
 #include "capture/snapshot/inspector.h"
 
-static struct thread thread_of(const struct party *party)
-{
-	return (struct thread){ party->comm, party->pid, party->tid };
-}
-
 static bool may_wait(const struct inspector *in, const struct thread_snapshot *thread)
 {
 	const struct thread_details *details = inspector__details(in, thread);
@@ -39,7 +34,7 @@ static void choose_processes(const struct inspector *in, struct map *pids, struc
 static void add_member(struct inspector *in, struct pools *pools, struct thread_snapshot *thread)
 {
 	const struct thread_details *details = inspector__details(in, thread);
-	struct sighting sighting = { thread_of(&thread->party), .time = in->snapshot.time };
+	struct sighting sighting = { party__thread(&thread->party), .time = in->snapshot.time };
 	struct vm *vm = NULL;
 
 	if (!is_goroutine(thread->party.tid)) {
@@ -95,7 +90,7 @@ void inspector__find_sharers(struct inspector *in)
 		    map__find(&parents, &details->record.parent, sizeof(u32)))
 			add_member(in, &pools, thread);
 		if (may_wait(in, thread))
-			details->pool = pools__wait(&pools, thread_of(&thread->party),
+			details->pool = pools__wait(&pools, party__thread(&thread->party),
 						    &details->pool_wait, thread->wait.since);
 	}
 	vec__for_each(thread, &in->snapshot.threads) {
