@@ -138,11 +138,14 @@ test_folios() {
 	lingering kernel_hangs read inner/cold >/dev/null
 	reader=$!
 	look_json stuck
-	expect "of($reader) | all(types == [\"folio\"] and locks == [\"PG_locked\"] and .cause.kind == \"disk\" and
+	expect "any(.findings[]; is_frozen(\"$PWD/outer\") and (.waiters.comm | startswith(\"kworker\")))"
+	# Whoever compacts this machine's memory may wait for the same pages.
+	look_json stuck -p $reader
+	expect "of($reader) | length == 1 and all(types == [\"folio\"] and locks == [\"PG_locked\"] and .cause.kind == \"disk\" and
 		.cause.object == \"$PWD/inner/cold\")"
+	look_json stuck -p "$HUNG"
 	expect "of($HUNG) | all(types == [\"folio\"] and .chain[0].object == \"$PWD/inner/data\") and
 		(map([locks[0], .cause.kind, .waiters.threads]) | sort == [[\"PG_locked\", \"unknown\", 1], [\"PG_writeback\", \"disk\", 2]])"
-	expect "any(.findings[]; is_frozen(\"$PWD/outer\") and (.waiters.comm | startswith(\"kworker\")))"
 	look_json why -p $reader --duration 0.2
 	expect "adds_up and mostly(types == [\"folio\"] and .cause.kind == \"disk\" and .cause.object == \"$PWD/inner/cold\")"
 }

@@ -9,6 +9,7 @@
  */
 #include "base/intern.h"
 #include "base/msg.h"
+#include "base/proc.h"
 #include "base/units.h"
 #include "locks/postgres/server.h"
 
@@ -123,11 +124,20 @@ static bool ask_aside(struct pg_catalog *catalog, ask_fn *ask, const struct pg_q
 	return !one.oid;
 }
 
+/* A connection that is not accepted stays in the queue, where it would pass for a client's. */
+static bool can_accept(pid_t postmaster)
+{
+	struct task_stat stat;
+
+	return proc__stat(postmaster, &stat) && (stat.state == 'S' || stat.state == 'R');
+}
+
 static bool ask_server(struct pg_catalog *catalog, const struct pg_question *question)
 {
 	u64 start = now_ns();
 
 	if (!catalog->may_connect || catalog->is_blocked ||
+	    !can_accept(question->server->postmaster) ||
 	    (catalog->refused_at && now_ns() - catalog->refused_at < CONNECT_AGAIN_NS))
 		return false;
 	if (ask_aside(catalog, pg_connection__ask, question))
