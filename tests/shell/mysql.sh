@@ -43,13 +43,11 @@ test_rows_and_gaps() {
 	in_all "types == [\"row\"] and ends_at(\"billing-job\"; $first) and .chain[0].object == \"shop.orders\" and
 		holder.state == \"idle in transaction\" and holder.transaction_ns > 3e8 and
 		.waiters.query == \"update orders set note = ?, total = ? where id = ?\""
-	# Only now: in a trace the two are one finding, and neither would be the typical one.
 	block 1 'insert into orders values (5, 987654, "my-secret")'
 	json why -p "$SERVER" --duration 0.5 --record run.events
 	expect '.findings | map(.count) | add == 2'
-	in_all "types == [\"row\"] and if .waiters.query | startswith(\"update\")
-		then ends_at(\"billing-job\"; $first) else ends_at(\"gap-job\"; $second) end"
-	expect 'any(.findings[]; .cause.peer.comm == "gap-job" and .waiters.query == "insert into orders values (?, ?, ?)")'
+	in_all "types == [\"row\"] and ends_at(\"billing-job\"; $first) and (.waiters.query | startswith(\"update\"))"
+	in_all "types == [\"row\"] and ends_at(\"gap-job\"; $second) and .waiters.query == \"insert into orders values (?, ?, ?)\""
 	zstd -dc run.events >events
 	lacks 'my-secret|987654' events
 	if is_mariadb; then

@@ -229,6 +229,19 @@ test_each_object_has_its_row() {
 }
 
 # The table's row has old versions, in a catalog that has moved to another file.
+test_each_long_transaction_is_a_finding() {
+	local first second one two
+	shop
+	session first 'begin; update orders set note = 1 where id = 1'
+	session second 'begin; select from orders where id = 2 for update'
+	session one 'update orders set note = 3 where id = 1' "$WAITING"
+	session two 'update orders set note = 3 where id = 2' "$WAITING"
+	json why --pgdata db --duration 1.5
+	expect "[.findings[] | select(.share > 0.02) | [.waiters.pid, .chain[-1].holder.pid]] | sort == ([[$one, $first], [$two, $second]] | sort)"
+	expect '[.bottlenecks[] | select(.share > 0.02).section] | length == 2'
+	perf-locks why -i run.json --format json 2>/dev/null | cmp - run.json
+}
+
 test_names_when_the_server_does_not_answer() {
 	shop
 	psql -qc 'vacuum full pg_class, pg_namespace' -c 'create schema sales' -c 'alter table orders set schema sales' \

@@ -67,6 +67,24 @@ static void add_rest(const piece_vec *by_facts, const struct blocking *last, u64
 	}
 }
 
+/*
+ * A blocker keeps its lock until its transaction ends, so all its pieces in a row are of one
+ * transaction. They get its greatest age, or they would be findings both of a young and of an old
+ * one.
+ */
+static void spread_ages(piece_vec *pieces)
+{
+	for (size_t first = 0, end; first < pieces->nr; first = end) {
+		u32 blocker = pieces->at[first].thread.id;
+		u64 age = 0;
+
+		for (end = first; end < pieces->nr && pieces->at[end].thread.id == blocker; end++)
+			age = MAX(age, pieces->at[end].backend.transaction_ns);
+		while (first < end)
+			pieces->at[first++].backend.transaction_ns = age;
+	}
+}
+
 void queues__refine(struct window *window, const struct wait *wait, piece_vec *pieces)
 {
 	struct blocking_range looks = looks_at(window, wait);
@@ -90,5 +108,6 @@ void queues__refine(struct window *window, const struct wait *wait, piece_vec *p
 		from = until;
 	}
 	add_rest(&by_facts, looks.end - 1, from, pieces);
+	spread_ages(pieces);
 	vec__free(&by_facts);
 }

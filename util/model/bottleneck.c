@@ -24,8 +24,6 @@
 #include <string.h>
 
 #define NEARLY_ALL_PERCENT 90
-/* A transaction of this age is a problem of its own, and not one of many that take turns. */
-#define LONG_TRANSACTION_NS NSEC_PER_SEC
 /* Of the time with a holder. Work and queueing come with any call that blocks. */
 #define BLOCKED_PERCENT 25
 #define HAND_OVER_PERCENT 30
@@ -119,10 +117,9 @@ static struct section section_at(const struct frame *frame)
 static const char *statement_of(const struct finding *finding)
 {
 	const struct link *last = finding__last_link(finding);
-	const struct backend *holder = &last->holder.backend;
 
-	if (!link__is_of_row(last) || holder->transaction_ns >= LONG_TRANSACTION_NS)
-		return holder->query;
+	if (!link__is_of_row(last) || link__has_long_transaction(last))
+		return last->holder.backend.query;
 	return finding__waiter_of(finding, finding->nr_links - 1)->backend.query;
 }
 

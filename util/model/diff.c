@@ -136,8 +136,9 @@ static void add_finding(struct diff *diff, int run, const struct finding *findin
 	finding__key(finding, &key);
 	for (u32 i = 0; i < key.nr_links; i++)
 		key.links[i].lock = stable_name(key.links[i].lock);
-	/* A new release runs in new containers. */
+	/* A new release runs in new containers, and has new sessions. */
 	key.container = NULL;
+	key.blocker = 0;
 	/* A holder loses its CPU at a random place. */
 	key.function = is_delay ? NULL : key.function;
 	change = change_at(&diff->findings, diff, &key, finding_key__size(&key));

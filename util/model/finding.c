@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "model/statement.h"
 #include "model/time_group.h"
 #include "model/timeline.h"
@@ -10,6 +11,8 @@
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
+
+#define LONG_TRANSACTION_NS NSEC_PER_SEC
 
 /* clang-format off */
 const struct cause_info cause_info[NR_CAUSE_KINDS] = {
@@ -101,6 +104,11 @@ bool link__is_gil(const struct link *link)
 {
 	return link->type == lock_kind__type(KIND_PTHREAD_GIL) ||
 	       link->type == lock_kind__type(KIND_PTHREAD_GVL);
+}
+
+bool link__has_long_transaction(const struct link *link)
+{
+	return link->holder.backend.transaction_ns >= LONG_TRANSACTION_NS;
 }
 
 bool link__is_of_row(const struct link *link)
@@ -246,12 +254,23 @@ static void reduce_to_cycle(const struct finding *finding, struct finding_key *k
 	qsort(key->links, key->nr_links, sizeof(*key->links), compare_link_keys);
 }
 
+/* Each must be ended by itself. */
+static u32 blocker_of(const struct finding *finding)
+{
+	const struct link *last = finding->nr_links ? finding__last_link(finding) : NULL;
+
+	if (!last || finding->cause.kind == CAUSE_DEADLOCK || !link__has_long_transaction(last))
+		return 0;
+	return last->holder.tid;
+}
+
 void finding__key(const struct finding *finding, struct finding_key *key)
 {
 	key->kind = finding->cause.kind;
 	key->nr_links = finding->nr_links;
 	key->caller = finding->caller;
 	key->container = container__identity(finding->waiters.container);
+	key->blocker = blocker_of(finding);
 	key->function = (key->kind ? NULL : finding->cause.reason) ?:
 				place__function(&finding->cause.place);
 	/* Each frozen file system has a remedy of its own. */

@@ -136,6 +136,7 @@ struct finding_key {
 	const char *function;
 	const struct stack *caller;
 	const char *container; /* of the waiters */
+	u64 blocker;	       /* the last holder's id, if it is in a long transaction */
 	struct link_key {
 		const char *lock, *family, *holder, *object;
 		u64 source;
@@ -183,6 +184,8 @@ static inline bool link__is(const struct link *link, enum lock_kind kind)
 	return link->type == lock_kind__type(kind) && link->source == lock_kinds[kind].source;
 }
 
+/* Such a transaction is a problem of its own, and not one of many that take turns. */
+bool link__has_long_transaction(const struct link *link);
 /* Whether it is the wait for a database's row, or for the transaction that has locked one. */
 bool link__is_of_row(const struct link *link);
 /* Of such a link: its table without the schema, or NULL. Interned. */
