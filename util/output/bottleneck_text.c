@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "output/finding_text.h"
+#include "output/stack_text.h"
 #include "output/wrap.h"
 
 #include <string.h>

@@ -3,14 +3,13 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/stack_text.h"
 #include "output/wrap.h"
 
 #include <string.h>
 
 /* Without -v. */
-#define FEW_FRAMES 3
 #define FEW_KERNEL_FRAMES 4
-#define LONGEST_FUNCTION 60
 
 #define MANY_WAITS 100
 #define LONGEST_ROUND_TRIP_NS (100 * NSEC_PER_MSEC)
@@ -147,83 +146,6 @@ void party__put_many(FILE *text, const struct party *party, u32 nr, bool has_mix
 		fprintf(text, "%s ×%u", name, nr);
 	else
 		party__put(text, party);
-}
-
-void frame__put(FILE *text, const struct frame *frame, bool verbose)
-{
-	size_t length = verbose || frame__is_offset(frame) ? strlen(frame->name) :
-							     name_without_offset(frame->name);
-	const char *line = frame__line(frame);
-	char *name = xformat("%.*s", (int)length, frame->name);
-	char *shown = text__shorten(name, verbose ? length : LONGEST_FUNCTION);
-
-	fputs(shown, text);
-	free(shown);
-	free(name);
-	if (line)
-		fprintf(text, " (%s)", verbose ? line : basename(line));
-}
-
-/* The frame to know, if the first ones are an extension's, or have no names. */
-static size_t telling_frame(const struct stack *stack)
-{
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (name_is_python(stack->frames[i].name))
-			return i;
-	}
-	for (size_t i = 0; i < stack->depth && !frame__is_startup(&stack->frames[i]); i++) {
-		if (!frame__is_offset(&stack->frames[i]))
-			return stack->frames[i].is_library > stack->frames->is_library ? 0 : i;
-	}
-	return 0;
-}
-
-/* The libraries' frames between the first and the program's own are folded. */
-static void put_from_own_frame(FILE *text, const struct stack *stack, size_t own, size_t few)
-{
-	frame__put(text, stack->frames, false);
-	fputs(own > 1 ? " ← …" : "", text);
-	for (size_t i = own; i < MIN(stack->depth, own + few - 1); i++) {
-		if (i > own &&
-		    (stack->frames[i].is_library || frame__is_startup(&stack->frames[i])))
-			break;
-		fputs(" ← ", text);
-		frame__put(text, &stack->frames[i], false);
-	}
-}
-
-static void put_stack(FILE *text, const struct stack *stack, size_t few, size_t own, bool verbose)
-{
-	size_t shown;
-
-	if (!own && !verbose && stack__own_frame(stack)) {
-		put_from_own_frame(text, stack, stack__own_frame(stack), few);
-		return;
-	}
-	for (shown = 0; shown < stack->depth; shown++) {
-		if (shown && !verbose && (shown == few || frame__is_startup(&stack->frames[shown])))
-			break;
-		fputs(shown ? " ← " : "", text);
-		frame__put(text, &stack->frames[shown], verbose);
-	}
-	own = own ? own : telling_frame(stack);
-	if (own >= shown && own < stack->depth) {
-		fputs(own > shown ? " ← … ← " : " ← ", text);
-		frame__put(text, &stack->frames[own], verbose);
-	}
-}
-
-void stack__write(const char *lead, const char *words, const struct stack *stack, size_t own_frame,
-		  bool verbose, FILE *out)
-{
-	struct text_buffer line;
-
-	if (!stack)
-		return;
-	fputs(words, text__open(&line));
-	put_stack(line.file, stack, FEW_FRAMES, own_frame, verbose);
-	wrap__write(out, lead, text__close(&line));
-	free(line.data);
 }
 
 /* Completes "the holder was ...". */
@@ -424,7 +346,7 @@ static void write_stack(const struct writer *w, const char *words, const struct 
 	if (!stack)
 		return;
 	fputs(words, text__open(&line));
-	put_stack(line.file, stack, few, 0, w->verbose);
+	stack__put(line.file, stack, few, 0, w->verbose);
 	write_line(w, "", &line);
 }
 

@@ -22,16 +22,12 @@ void finding__write_root(const struct finding *finding, bool verbose, FILE *out)
 /* Its container is named if that of @above, which may be NULL, is another. */
 void party__write_place(const struct party *party, const struct party *above, const char *lead,
 			bool verbose, FILE *out);
-/* Its first frames after @lead and @words, and that of index @own_frame. Nothing for NULL. */
-void stack__write(const char *lead, const char *words, const struct stack *stack, size_t own_frame,
-		  bool verbose, FILE *out);
 /* These do not escape. The first is for @nr threads, of which @party is one. */
 void party__put_many(FILE *text, const struct party *party, u32 nr, bool has_mixed_names);
 void party__put(FILE *text, const struct party *party);
 void link__put_lock(FILE *text, const struct link *link, bool with_type);
 /* A lock that has no name goes by the function that takes it, and a row by its table. */
 void finding__put_lock(FILE *text, const struct finding *finding, u32 link, bool with_type);
-void frame__put(FILE *text, const struct frame *frame, bool verbose);
 /* What to call the lock of a link; the caller frees it. */
 char *link__lock_name(const struct link *link);
 /* As opposed to one transaction that its client has left open. */
