@@ -246,11 +246,15 @@ void window__follow(struct window *window, u32 pid)
 
 void window__expire(struct window *window, u64 time)
 {
+	struct open_wait *oldest;
+
 	if (time < window->expired_at + EXPIRY_STEP_NS)
 		return;
 	window->expired_at = time;
 	for (size_t i = 0; i < NR_HISTORIES; i++)
 		histories__expire(histories_of(window, i), time);
+	while ((oldest = map__next(&window->open_waits, NULL)) && oldest->time < time)
+		map__remove(&window->open_waits, oldest);
 }
 
 void window__trim(struct window *window)

@@ -206,6 +206,8 @@ u64 program__misses(const struct bpf_program *program);
 const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id);
 /* The same, with all zeros for one that was lost. */
 struct named_stack lock_contention__stack(struct lock_contention *con, u64 id);
+/* A sample's kernel stack is stored without its instruction. It has that of its first sample. */
+const struct named_stack *lock_contention__find_sample(struct lock_contention *con, u64 id, u64 ip);
 /* Names a stack that did not come by way of the kernel's map. */
 struct named_stack *lock_contention__add_stack(struct lock_contention *con, u64 id,
 					       const u64 *words, size_t nr);

@@ -39,7 +39,8 @@ struct named_stack *lock_contention__add_named(struct lock_contention *con, u64 
 	return &known->named;
 }
 
-const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id)
+/* If it is new, @top takes the place of its first word, unless that is 0. */
+static const struct named_stack *find(struct lock_contention *con, u64 id, u64 top)
 {
 	struct known_stack *known = map__find(&con->stacks.map, &id, sizeof(id));
 	u64 words[MAX_STACK_WORDS + 1];
@@ -58,8 +59,19 @@ const struct named_stack *lock_contention__find_stack(struct lock_contention *co
 			return NULL;
 		for (nr = 0; nr < con->cfg->stack_words && words[nr];)
 			nr++;
+		words[0] = top ?: words[0];
 	}
 	return &name(con, id, words, nr)->named;
+}
+
+const struct named_stack *lock_contention__find_stack(struct lock_contention *con, u64 id)
+{
+	return find(con, id, 0);
+}
+
+const struct named_stack *lock_contention__find_sample(struct lock_contention *con, u64 id, u64 ip)
+{
+	return find(con, id, ip);
 }
 
 struct named_stack lock_contention__stack(struct lock_contention *con, u64 id)

@@ -223,15 +223,17 @@ struct cycle threads__name_cycle(struct threads_source *ts, const struct cycle_r
 static struct named_stack kernel_stack_of(struct threads_source *ts,
 					  const struct sample_record *record)
 {
-	struct named_stack named = lock_contention__stack(&ts->con, record->kernel_stack);
+	const struct named_stack *known;
+	struct named_stack named;
 	u64 ip = record->kernel_ip;
 
-	if (!named.stack)
-		return named;
-	/* Stacks are kept for good, and the flight recorder would in time meet every instruction.
-	 */
-	if (ts->opts->resting_period)
+	/* Stacks are kept for good, and watch would in time meet every instruction. */
+	if (ip && ts->opts->resting_period)
 		ip = kernel_symbols__first_sample(ts->symbols, ip);
+	known = lock_contention__find_sample(&ts->con, record->kernel_stack, ip);
+	if (!known || !known->stack)
+		return (struct named_stack){};
+	named = *known;
 	named.stack = kernel_symbols__move_top(ts->symbols, named.stack, ip);
 	return named;
 }
