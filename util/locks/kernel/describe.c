@@ -227,7 +227,7 @@ bool kernel__is_clean_up(const struct trace_opts *opts, const struct stack *stac
 	if (opts->purpose == FOR_TABLES || opts->keeps_rows)
 		return false;
 	for (size_t i = 0; stack && i < stack->depth; i++) {
-		if (starts_with(stack->frames[i].name, "bpf_map_free_deferred+"))
+		if (starts_with(stack->frames[i].name, "bpf_map_free"))
 			return true;
 	}
 	return false;
