@@ -96,6 +96,7 @@ static void forget(struct vms *all, struct vm *vm)
 	map__clear(&vm->threads);
 	map__clear(&vm->own_ids);
 	map__clear(&vm->owners);
+	map__clear(&vm->sites);
 	map__clear(&vm->names);
 	map__remove(&all->by_space, vm);
 }

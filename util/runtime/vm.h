@@ -61,6 +61,7 @@ struct vm {
 	struct map threads; /* by their own ids */
 	struct map own_ids; /* by ours, if those differ */
 	struct map owners;  /* the runtime's own findings, until the threads are listed again */
+	struct map sites;   /* see vm__class_at() */
 	struct map names;   /* more of those, until the words are forgotten */
 	u64 listed_at, listing_ns;
 	u64 paid_until; /* for the listings out of turn */
@@ -172,6 +173,11 @@ enum primitive vm__settle(const struct runtime *runtime, enum primitive primitiv
 u32 vm__owner(struct vm *vm, u64 owner);
 /* By the class of its object, interned; or NULL. */
 const char *vm__name_by_class(struct vm *vm, u64 lock);
+/*
+ * A look may be read late, when its thread has left the wait and no longer tells for what. This
+ * notes and returns @class. For NULL, it returns the class that all waits with @stack had, if any.
+ */
+const char *vm__class_at(struct vm *vm, const struct stack *stack, const char *class);
 
 /* vm_stack.c. A thread, or a copy of it. */
 struct vm_stack {

@@ -3,6 +3,13 @@
 #include "bpf_skel/vm/machines.h"
 #include "runtime/vm.h"
 
+#define MAX_SITES 4096
+
+struct site {
+	const char *class;
+	bool has_several;
+};
+
 struct vm_wait vm__read_wait(struct vm *vm, u32 own_id, u64 futex, u32 call_type, u64 sp)
 {
 	const struct vm_sleep sleep = { vm_notes_waits_in_thread(&vm->layout) ?
@@ -25,6 +32,20 @@ const char *vm__name_by_class(struct vm *vm, u64 lock)
 	word = vm__learn(vm, &raw);
 	class = map__find(&vm->frames, &word, sizeof(word));
 	return class->function;
+}
+
+const char *vm__class_at(struct vm *vm, const struct stack *stack, const char *class)
+{
+	struct site *site;
+
+	if (!stack)
+		return class;
+	if (map__size(&vm->sites) >= MAX_SITES)
+		map__clear(&vm->sites);
+	site = map__get(&vm->sites, &stack, sizeof(u64), sizeof(*site));
+	site->has_several |= class && site->class && class != site->class;
+	site->class = class ?: site->class;
+	return class || !site->has_several ? site->class : NULL;
 }
 
 enum primitive vm__settle(const struct runtime *runtime, enum primitive primitive,

@@ -166,8 +166,12 @@ static const char *name_lock(struct user_source *user, const struct contention_k
 	struct process *process = processes__get(user->processes, key->space);
 
 	if (parked_has_class(key->label) && key->detail &&
-	    vms__attach(&user->unwinder->vms, process))
-		return user_frame__get(process, &user->unwinder->namer, key->detail)->function;
+	    vms__attach(&user->unwinder->vms, process)) {
+		const char *class =
+			user_frame__get(process, &user->unwinder->namer, key->detail)->function;
+
+		return vm__class_at(process->vm, sleep->stack->stack, class);
+	}
 	return futex__name(sleep, lock, process);
 }
 

@@ -153,6 +153,8 @@ bool vm_waits__explain(struct inspector *in, struct thread_snapshot *thread,
 	*lock = futex__identify(sleep);
 	if (parked_has_class(wait.as))
 		out->key.lock = vm__name_by_class(vm, lock->addr);
+	if (in->window && (out->key.lock || !wait.as))
+		out->key.lock = vm__class_at(vm, sleep->stack->stack, out->key.lock);
 	out->flags = WAIT_IS_PRIVATE | (wait.is_aside ? WAIT_HIDES_RELEASE : 0);
 	if (sleep->stack->pool && primitive__may_be_pool(lock->primitive))
 		find_pool(in, vm, thread, lock);
