@@ -89,10 +89,13 @@ test_idle_executors_and_pools_are_cleared() {
 }
 
 test_workers_that_queue_for_their_receiver_are_no_hang() {
-	serve "$SERVERS_BUILD/rust_pool"
-	sleep 1
-	json stuck -p "$SERVER"
-	expect '.verdict != "locks" and (.threads | length) == 9'
+	local build
+	for build in -debian -debug -lto ""; do
+		serve "$SERVERS_BUILD/rust_pool$build"
+		sleep 1
+		json stuck -p "$SERVER"
+		expect '.verdict != "locks" and (.threads | length) == 9'
+	done
 	perf-locks watch -p "$SERVER" --duration 1.5 --format json >stalls
 	lacks findings stalls
 }

@@ -39,6 +39,14 @@ test_idle_threads_of_a_command() {
 	expect 'any(called_by("await_job")[]; .type == "condvar")'
 }
 
+# On one CPU, a woken thread often runs before its waker has let go of the condition's own mutex.
+test_a_stripped_libc_adds_no_waits() {
+	for _ in 1 2 3 4; do
+		plain_libc taskset -c 0 perf-locks pthread --format json --output run.json -- "${WORKLOAD[@]}" lock
+		expect 'called_by("add_item") | map(select(.lock == "CART_LOCK")) | count == 3'
+	done
+}
+
 test_the_main_thread_waits() {
 	trace main pthread -o
 	expect 'known_cart_lock("scene_main")'

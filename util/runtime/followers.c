@@ -2,6 +2,7 @@
 #include "runtime/followers.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "runtime/runtime.h"
 
 #define MAX_ENTRIES 4096
 /* A short wait is one vote, and a long one is enough. */
@@ -13,6 +14,7 @@
 #define BASE_FRAMES 6
 #define FOLLOWER_FRAMES 2
 #define LEADER_FRAMES 8
+#define STANDARD_FRAMES 3
 #define NEAR_BYTES 1024
 
 struct place_of_followers {
@@ -21,9 +23,19 @@ struct place_of_followers {
 	bool has_leader;
 };
 
+/* Code that is not optimised has a dozen frames of its standard library in place of a few. */
 static bool is_at_base(const struct stack *stack, size_t nr_above)
 {
-	return stack && !stack->is_cut && stack->depth <= BASE_FRAMES + nr_above;
+	size_t nr = 0, nr_standard = 0;
+
+	if (!stack || stack->is_cut)
+		return false;
+	for (size_t i = 0; i < stack->depth && nr <= BASE_FRAMES + nr_above; i++) {
+		if (!stack->frames[i].is_library || !runtime__is_standard(stack->frames[i].name) ||
+		    nr_standard++ < STANDARD_FRAMES)
+			nr++;
+	}
+	return nr <= BASE_FRAMES + nr_above;
 }
 
 static void *entry_of(struct map *map, const void *key, size_t key_size, size_t size)
@@ -40,9 +52,29 @@ void followers__see_idler(struct followers *all, const struct base_sleep *sleep)
 					       sizeof(*sleep)) = *sleep;
 }
 
-/* Whether the two stacks part in one function, in which the first takes its lock. */
-static bool part_in_one_function(const struct stack *follower, const struct stack *leader)
+/* A follower's frames above @at, less the innermost if that is how the leader sleeps too. */
+static size_t nr_lock_frames(const struct stack *follower, const struct frame *at,
+			     const struct stack *leader)
 {
+	size_t nr = at - follower->frames;
+
+	return nr - (nr && follower->frames->name == leader->frames->name);
+}
+
+/* Where the function of one of its frames starts; or 0. */
+static u64 start_of(const struct base_sleep *sleep, const struct frame *frame)
+{
+	size_t i = frame - sleep->stack->frames;
+
+	return i < stack__depth(sleep->path) && sleep->path->frames[i].name == frame->name ?
+		       sleep->path->frames[i].addr :
+		       0;
+}
+
+/* Whether the two stacks part in one function, in which the first takes its lock. */
+static bool part_in_one_function(const struct base_sleep *waiter, const struct base_sleep *idler)
+{
+	const struct stack *follower = waiter->stack, *leader = idler->stack;
 	const struct frame *a = follower->frames + follower->depth - 1;
 	const struct frame *b = leader->frames + leader->depth - 1;
 
@@ -52,9 +84,10 @@ static bool part_in_one_function(const struct stack *follower, const struct stac
 	}
 	if (!frame__is_offset(a))
 		return a == follower->frames && function_of(a->name) == function_of(b->name);
-	return a - follower->frames < FOLLOWER_FRAMES &&
+	return nr_lock_frames(follower, a, leader) < FOLLOWER_FRAMES &&
 	       function_of(a->name) == function_of(b->name) &&
-	       a->addr - b->addr + NEAR_BYTES <= 2 * NEAR_BYTES;
+	       (a->addr - b->addr + NEAR_BYTES <= 2 * NEAR_BYTES ||
+		(start_of(waiter, a) && start_of(waiter, a) == start_of(idler, b)));
 }
 
 static bool has_one_leader(struct followers *all, const struct base_sleep *waiter, u32 owner)
@@ -65,8 +98,7 @@ static bool has_one_leader(struct followers *all, const struct base_sleep *waite
 	size_t nr = 0;
 
 	map__for_each_safe(leader, next, &all->leaders) {
-		if (leader->pid != waiter->pid ||
-		    !part_in_one_function(waiter->stack, leader->stack))
+		if (leader->pid != waiter->pid || !part_in_one_function(waiter, leader))
 			continue;
 		if (!proc__status(leader->tid, &status) || status.switches != leader->switches) {
 			map__remove(&all->leaders, leader);

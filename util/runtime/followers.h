@@ -26,6 +26,7 @@ struct base_sleep {
 	u32 pid, tid;
 	const struct stack *stack;
 	u64 since, switches;
+	const struct stack *path; /* see turns__path(); or NULL */
 };
 
 /* A thread sleeps on a futex, and for no lock. */

@@ -120,6 +120,15 @@ static const struct runtime *runtime_of_file(const char *file)
 	return listing_of(file).of_file;
 }
 
+bool runtime__is_standard(const char *function)
+{
+	runtime__for_each(runtime) {
+		if (runtime->is_library && runtime->is_library(function))
+			return true;
+	}
+	return false;
+}
+
 const char *runtime__name(const struct runtime *runtime)
 {
 	return runtime ? intern(runtime->name) : NULL;
@@ -209,13 +218,11 @@ void runtime__amend_frame(struct mapped_file *file, u64 addr, struct user_frame 
 			frame->vm = machine;
 			frame->is_glue = true;
 		}
-		if (machine->is_library && frame->function)
-			frame->frame.is_library |=
-				machine->is_library(file->binary, frame->function);
 		if (machine->find_origin && frame->function)
 			machine->find_origin(file->binary, addr, frame);
 	}
-	frame->frame.is_library |= file->is_installed_library || frame->is_glue;
+	frame->frame.is_library |= file->is_installed_library || frame->is_glue ||
+				   (frame->function && runtime__is_standard(frame->function));
 	frame->libc = runtime__libc_in(file);
 	if (frame->libc && frame->libc->unwind)
 		frame->libc->unwind(file->binary, addr, frame);
@@ -302,6 +309,20 @@ const char *runtime__lock_in_frames(const struct user_frame *const *frames, size
 
 	return runtime && runtime->vm ? runtime->vm->name_lock(primitive, frames + at, nr - at) :
 					NULL;
+}
+
+enum primitive runtime__retaken_in_vm(const struct user_frame *const *frames, size_t nr,
+				      const char **name)
+{
+	size_t at = count_native(frames, nr);
+	const struct vm_ops *ops = at < nr && frames[at]->vm ? frames[at]->vm->vm : NULL;
+	enum primitive primitive;
+
+	if (!ops || !classify_native(frames, at, &primitive) || primitive != PRIMITIVE_CONDVAR)
+		return PRIMITIVE_FUTEX;
+	primitive = ops->classify(PRIMITIVE_MUTEX, frames + at, nr - at);
+	*name = ops->name_lock(primitive, frames + at, nr - at);
+	return primitive;
 }
 
 bool runtime__only_wakes(const struct user_frame *const *frames, size_t nr)

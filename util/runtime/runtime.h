@@ -122,7 +122,7 @@ struct runtime {
 	/* Whether a frame of its glue is that of a semaphore's method. */
 	bool (*is_semaphore)(const struct user_frame *frame);
 	/* Whether a function that lies in the program's own file came with the language. */
-	bool (*is_library)(struct binary *binary, const char *function);
+	bool (*is_library)(const char *function);
 	/* Or, for one that has a name: sets the frame's is_library and package. */
 	void (*find_origin)(struct binary *binary, u64 addr, struct user_frame *frame);
 	/* Whether a thread that begins in that function is a worker of its own pool. */
@@ -211,12 +211,22 @@ const char *runtime__name_lock(const struct runtime *runtime, enum primitive pri
 			       const struct process *process, u64 addr);
 /* The name that a virtual machine's frames give the lock that they wait for, interned; or NULL. */
 const char *runtime__lock_in_frames(const struct user_frame *const *frames, size_t nr);
+/*
+ * A condition wait ends by taking its mutex again, and a stripped C library has no name for the
+ * frame that tells so. What a virtual machine's frames would then wait for; PRIMITIVE_FUTEX of all
+ * others.
+ */
+enum primitive runtime__retaken_in_vm(const struct user_frame *const *frames, size_t nr,
+				      const char **name);
 /* Whether such frames wake a waiter without letting go of its lock. */
 bool runtime__only_wakes(const struct user_frame *const *frames, size_t nr);
 /* Of a stack that waits for a condition variable; and by that, the variable's own address. */
 u32 runtime__word_offset(struct process *process, const struct user_frame *const *frames,
 			 const u64 *ips, size_t nr);
 u64 runtime__condvar_address(u64 futex, u32 call_type, u32 word_offset);
+
+/* Whether the function's name is of a native language's standard library. */
+bool runtime__is_standard(const char *function);
 
 /* What we cannot see in this program; or NULL. */
 const char *runtime__blind_spot(struct binary *program);

@@ -31,8 +31,10 @@ struct named_stack {
 	const struct parking_site *site;
 	const struct pool_use *pool; /* or NULL */
 	const char *lock_name;	     /* by a virtual machine's frames, or NULL */
-	bool passes_two, is_latch;   /* see runtime/native/home_made.h */
-	bool only_wakes;	     /* those frames let go of no lock */
+	int retaken_kind;	     /* see runtime__retaken_in_vm() */
+	const char *retaken_name;
+	bool passes_two, is_latch; /* see runtime/native/home_made.h */
+	bool only_wakes;	   /* those frames let go of no lock */
 	/* Only of a copy, which is of one sleep: its futex word, and the lock that it was for. */
 	u64 futex;
 	struct parked parked;

@@ -110,10 +110,13 @@ static struct base_sleep base_sleep_of(struct inspector *in, const struct thread
 	const struct thread_details *details = inspector__details(in, thread);
 	bool is_native = details->stack.process && !details->stack.process->vm;
 
-	return (struct base_sleep){ thread->party.pid, thread->party.tid,
+	return (struct base_sleep){ thread->party.pid,
+				    thread->party.tid,
 				    is_native && thread->state == 'S' ? details->stack.named.stack :
 									NULL,
-				    details->record.since ?: in->snapshot.time, thread->switches };
+				    details->record.since ?: in->snapshot.time,
+				    thread->switches,
+				    details->stack.named.path };
 }
 
 static bool may_follow(const struct thread_snapshot *thread)

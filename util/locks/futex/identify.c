@@ -32,6 +32,7 @@ static void judge(const struct called_stack *s, struct named_stack *named)
 	named->lock_name = named->kind == PRIMITIVE_POOL ?
 				   named->pool->name :
 				   runtime__lock_in_frames(s->frames, s->nr);
+	named->retaken_kind = runtime__retaken_in_vm(s->frames, s->nr, &named->retaken_name);
 	named->only_wakes = runtime__only_wakes(s->frames, s->nr);
 	named->passes_two =
 		named->kind == PRIMITIVE_FUTEX && home_made__passes_two(s->process, s->ips, s->nr);
@@ -86,6 +87,19 @@ static u32 native_traits(enum primitive primitive, const struct runtime *runtime
 	}
 }
 
+static bool retakes_mutex(const struct futex_sleep *sleep)
+{
+	return sleep->stack->retaken_kind != PRIMITIVE_FUTEX && futex_is_mutex(sleep->call_type);
+}
+
+enum primitive futex__settle_in_vm(const struct futex_sleep *sleep, u64 *addr)
+{
+	const struct named_stack *stack = sleep->stack;
+
+	return vm__settle(stack->runtime, retakes_mutex(sleep) ? stack->retaken_kind : stack->kind,
+			  sleep->parked.as, sleep->parked.object, addr);
+}
+
 struct futex_lock futex__identify(const struct futex_sleep *sleep)
 {
 	const struct named_stack *stack = sleep->stack;
@@ -93,8 +107,7 @@ struct futex_lock futex__identify(const struct futex_sleep *sleep)
 	const struct parked parked = sleep->parked;
 
 	if (is_parked_in_vm(parked.as) || (stack->runtime && stack->runtime->vm)) {
-		lock.primitive = vm__settle(stack->runtime, stack->kind, parked.as, parked.object,
-					    &lock.addr);
+		lock.primitive = futex__settle_in_vm(sleep, &lock.addr);
 		if (lock.primitive == PRIMITIVE_POOL &&
 		    (stack->pool->is_in_lender || (!parked.as && stack->pool->sleeps_alone)))
 			lock.addr = 0;
@@ -121,7 +134,7 @@ const char *futex__name(const struct futex_sleep *sleep, const struct futex_lock
 {
 	if (primitive__is_turn(lock->primitive))
 		return intern(lock->runtime->vm->turn_name);
-	return sleep->stack->lock_name ?:
+	return (retakes_mutex(sleep) ? sleep->stack->retaken_name : sleep->stack->lock_name) ?:
 		       runtime__name_lock(lock->runtime, lock->primitive, process, lock->addr);
 }
 

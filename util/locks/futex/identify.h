@@ -21,6 +21,8 @@ struct futex_lock {
 
 extern const struct locking_code futex_locking_code;
 
+/* The part of the next that is for a sleep in a virtual machine: see vm__settle(). */
+enum primitive futex__settle_in_vm(const struct futex_sleep *sleep, u64 *addr);
 struct futex_lock futex__identify(const struct futex_sleep *sleep);
 /* Interned; or NULL. A monitor's name is not found here, but in its virtual machine. */
 const char *futex__name(const struct futex_sleep *sleep, const struct futex_lock *lock,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "locks/futex/parked.h"
+#include "locks/futex/identify.h"
 
 #include <bpf/bpf.h>
 
@@ -66,7 +67,8 @@ static void amend_wait(struct lock_contention *con, struct stream_record *record
 	if (!key->label)
 		copy = lock_contention__stack(con, key->stack);
 	if (copy.runtime && copy.runtime->vm)
-		vm__settle(copy.runtime, copy.kind, copy.parked.as, copy.parked.lock, &addr);
+		futex__settle_in_vm(&(struct futex_sleep){ &copy, copy.parked, addr, key->type },
+				    &addr);
 	/* The facts of a condition's mutex, or of a thread's own word, tell nothing of this. */
 	if (parked__of(key, &copy).as == PARKED_IDLE || (key->lock && !addr))
 		record->lock = UNKNOWN_LOCK;

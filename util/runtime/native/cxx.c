@@ -78,7 +78,7 @@ static const char *const locking_code[] = {
 };
 
 /* Rust's has the same name. */
-static bool is_library(struct binary *binary __maybe_unused, const char *function)
+static bool is_library(const char *function)
 {
 	return starts_with(function, "std::") || starts_with(function, "__gnu_cxx::");
 }

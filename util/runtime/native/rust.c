@@ -147,7 +147,7 @@ static u64 lock_address(enum primitive primitive, u32 call_type __maybe_unused, 
 	return primitive == PRIMITIVE_WRITE_LOCK ? futex - WRITERS_WORD_OFFSET : futex;
 }
 
-static bool is_library(struct binary *binary __maybe_unused, const char *function)
+static bool is_library(const char *function)
 {
 	function += *function == '<';
 	return starts_with(function, "std::") || starts_with(function, "core::") ||
