@@ -230,10 +230,11 @@ struct task_bits {
 	__u64 processes, threads;
 };
 
-/* A program's wait has these for flags: see vm_waits.bpf.h. */
+/* A program's wait has these for flags: see vm_waits.bpf.h and timeouts.bpf.h. */
 #define SLOT_SPANS_SLEEPS (1U << 8) /* while it is not asleep, it may have ended */
 #define SLOT_IS_ASIDE (1U << 9)
 #define SLOT_HAS_TIMED_OUT (1U << 10)
+#define SLOT_IS_TIMED (1U << 11)
 
 struct wait_slot {
 	/* All that the end of a wait touches comes first, in one cache line. */

@@ -7,7 +7,7 @@
  * when it is switched in. At the switch-out the thread is still current, and its stack can be read.
  *
  * The call's result comes after the switch-in, where no probe is. But a wait fails in just two
- * ways, which can be seen before: its timer expires, or a signal kills its thread.
+ * ways, which can be seen before: its timer expires (timeouts.bpf.h), or a signal kills its thread.
  *
  * One voluntary switch is one wait, except that a stop does not cut a wait in two, and that some
  * locks of virtual machines have waits of several sleeps: see vm_waits.bpf.h.
@@ -15,6 +15,7 @@
 #include "bpf_skel/common/arrival.bpf.h"
 #include "bpf_skel/pthread/futex.bpf.h"
 #include "bpf_skel/pthread/pthread_holds.bpf.h"
+#include "bpf_skel/pthread/timeouts.bpf.h"
 #include "bpf_skel/pthread/vm_waits.bpf.h"
 #include "bpf_skel/pthread/wakers.bpf.h"
 
@@ -31,14 +32,6 @@
 #define RESTART_NS 20000000
 /* A call that wakes many threads wakes the next within this time. */
 #define SAME_CALL_NS 50000
-
-/* The ids of the threads in timed waits, by their tasks' addresses. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1);
-	__type(key, __u64);
-	__type(value, __u32);
-} timed_waiters SEC(".maps");
 
 struct last_wake {
 	__u64 time, lock, stack;
@@ -116,17 +109,6 @@ __noinline int note_blocked(const struct futex_call *call, __u64 lock, int may_h
 	return send_fact(&fact, lock);
 }
 
-/* So that on_timer() knows the current thread's timer. */
-__noinline int note_timed_waiter(void)
-{
-	__u32 id = bpf_get_current_pid_tgid();
-	__u64 address = bpf_get_current_task();
-
-	if (!bpf_map_lookup_elem(&timed_waiters, &address))
-		bpf_map_update_elem(&timed_waiters, &address, &id, BPF_ANY);
-	return 0;
-}
-
 /* Of the current thread. */
 __noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_counted)
 {
@@ -150,7 +132,7 @@ __noinline int begin_wait(const struct futex_call *call, __u64 lock, int is_coun
 			slot->timed.key.detail = init_stack_of(slot->timed.key.space, call->addr);
 	}
 	if (call->has_timeout)
-		note_timed_waiter();
+		begin_timed_sleep(slot);
 	if (cfg.times_holds)
 		delay_hold(task, call->addr, OUTCOME_UNFINISHED);
 	open_wait(set, bounded_way(way), id);
@@ -183,7 +165,7 @@ __noinline int goes_on(__u64 way, __u64 lock, int sleeps, const struct futex_cal
 		return 0;
 	}
 	if (call->has_timeout)
-		note_timed_waiter();
+		begin_timed_sleep(slot);
 	slot->switches++;
 	slot->is_asleep = sleeps;
 	return 1;
@@ -239,6 +221,8 @@ static __always_inline void switch_in(struct task_struct *task)
 		end_user_wait(task->pid, way, slot->end);
 		return;
 	}
+	if (slot->flags & SLOT_IS_TIMED)
+		end_timed_sleep(slot, address_of(task));
 	if (cfg.by_holder && slot->is_asleep)
 		note_slot_resumed(slot, task);
 	if (task->pending.signal.sig[0] & KILL_SIGNAL)
@@ -278,6 +262,8 @@ __noinline int end_missed_wait(void)
 		drop_stale_wait(set, bounded_way(way), owner_word(id, SLOT_OPEN));
 		return 0;
 	}
+	if (slot->flags & SLOT_IS_TIMED)
+		end_timed_sleep(slot, bpf_get_current_task());
 	/* The wait may go on: leave the slot as switch_in() would have. */
 	if ((spans_sleeps(slot) || (task->__state & (TASK_STOPPED | TASK_TRACED)) ||
 	     is_being_stopped(task)) &&
@@ -303,27 +289,6 @@ SCHED_PROBE(sched_switch, on_switch)
 		switch_out(prev, is_preempted ? 0 : ctx[3]);
 	if (untrusted(next)->mm)
 		switch_in(next);
-	return 0;
-}
-
-/* A sleeper's timer is followed by the address of its task, and lies on that task's stack. */
-TRACEPOINT(hrtimer_expire_entry, on_timer)
-{
-	struct hrtimer_sleeper *sleeper = (void *)address_of((void *)ctx[0]);
-	struct task_struct *task = BPF_CORE_READ(sleeper, task);
-	struct wait_slot *slot;
-
-	if (!task || !bpf_map_lookup_elem(&timed_waiters, &task) ||
-	    (__u64)sleeper - (__u64)BPF_CORE_READ(task, stack) >= MAX_KERNEL_STACK)
-		return 0;
-	slot = sleep_of(BPF_CORE_READ(task, pid));
-	/* If it has been woken already, that wins. */
-	if (!slot || !slot->is_asleep || !(BPF_CORE_READ(task, __state) & TASK_INTERRUPTIBLE))
-		return 0;
-	if (spans_sleeps(slot))
-		slot->flags |= SLOT_HAS_TIMED_OUT;
-	else
-		slot->outcome = OUTCOME_FAILED;
 	return 0;
 }
 
@@ -385,6 +350,8 @@ SCHED_PROBE(sched_waking, on_wakeup)
 
 	if (!untrusted(waiter)->mm || !read_futex_wait(waiter, &wait))
 		return 0;
+	if (wait.has_timeout && sees_all_wakeups())
+		note_timed_wakeup(address_of(waiter));
 	is_release =
 		untrusted(waker)->mm && read_futex_call(waker, &wake) && wakes_futex(&wake, &wait);
 	if (is_release && may_be_idle(waiter, &wait))

@@ -48,6 +48,14 @@ test_every_kind_of_mutex() {
 	expect 'rows("^take_timed") | known(2; 100) and .[0].type == "mutex" and .[0].wait.failed == 2'
 }
 
+# On some kernels no probe runs for about one timer in a thousand.
+test_every_timeout_and_no_other_wait_has_failed() {
+	pthread -- threads timed 2000 1
+	expect 'rows("^take_timed") | count > 1000 and .[0].wait.failed == count'
+	pthread -- threads in_time 100000
+	expect 'rows("^take_in_time") | count > 100 and .[0].wait.failed == 0'
+}
+
 test_rwlock() {
 	local program
 	for program in threads threads-static; do

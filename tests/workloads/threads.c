@@ -188,6 +188,33 @@ static void scene_timed(void)
 	pthread_mutex_unlock(mutex);
 }
 
+static FRAME void *take_in_time(void *unused)
+{
+	struct timespec limit = in_ms(600000);
+
+	EACH_ROUND
+	{
+		must(!pthread_mutex_timedlock(mutex, &limit));
+		if (round % 1000)
+			getppid();
+		else
+			sleep_ms(1);
+		pthread_mutex_unlock(mutex);
+	}
+	return unused;
+}
+
+/* Timed waits that all succeed. Many are woken before they have left their CPU. */
+static void scene_in_time(void)
+{
+	pthread_t all[4];
+
+	for (int i = 0; i < 4; i++)
+		all[i] = spawn(take_in_time, NULL);
+	for (int i = 0; i < 4; i++)
+		pthread_join(all[i], NULL);
+}
+
 static void scene_kinds(void)
 {
 	const int kinds[][3] = {
@@ -620,7 +647,7 @@ int main(int argc, char **argv)
 		SCENE(idle),	  SCENE(requeue),   SCENE(victims),	  SCENE(overlap),
 		SCENE(recursive), SCENE(trylock),   SCENE(reuse),	  SCENE(seccomp),
 		SCENE(storm),	  SCENE(syscalls),  SCENE(deadlock),	  SCENE(headless),
-		SCENE(quitter),	  SCENE(frameless), SCENE(stay),
+		SCENE(quitter),	  SCENE(frameless), SCENE(stay),	  SCENE(in_time),
 	};
 
 	count = number_arg(argc, argv, 2, 5);
