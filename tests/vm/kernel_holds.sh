@@ -60,8 +60,9 @@ test_gap_open_hold_and_filter() {
 	has 'holds that begin in mutex_trylock are not timed' err
 }
 
+# As long as static_lock in kernel_symbols.sh, and for its reason.
 test_delay() {
-	json contention -J 10ms@tasklist_lock -L tasklist_lock -- storm rwlock 2
+	json contention -J 10ms@tasklist_lock -L tasklist_lock -- storm rwlock 8
 	expect '.rows | count > 0 and total / count > 5e6 and count < 2000'
 }
 

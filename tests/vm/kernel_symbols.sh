@@ -4,8 +4,9 @@
 # shellcheck source=tests/shell/lib/harness.sh
 . "$(dirname "$0")/../shell/lib/harness.sh"
 
+# Where emulated CPUs take turns, threads meet only if a turn ends inside a hold: twice a second or so.
 test_static_lock() {
-	json contention -a -l -L tasklist_lock -- storm rwlock 2
+	json contention -a -l -L tasklist_lock -- storm rwlock 8
 	expect '.rows | map(.lock) - ["tasklist_lock+0x4", "tasklist_lock+0x8"] == ["tasklist_lock"]'
 }
 
