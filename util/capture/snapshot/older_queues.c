@@ -14,8 +14,9 @@ struct older_queue {
 	VEC(struct group) groups;
 	size_t nr_waiters, nr_hand_overs;
 	bool is_of_database;
-	u32 releaser;  /* at the last hand-over */
+	u32 releaser;  /* at the last hand-over; if it was not seen, its heir */
 	u64_vec heirs; /* whom that thread has woken */
+	struct thread last_heir;
 	u64 last_resumed;
 };
 
@@ -55,14 +56,17 @@ static void add_facts(const struct hand_over *hand_over, const struct group *gro
 	const struct older_queue *queue = hand_over->queue;
 	struct fact fact = { .stamp = { hand_over->woken, FACT_RELEASED },
 			     .other = hand_over->from };
+	u32 from = hand_over->from.id;
 
-	if (!is_followed(queue) || !may_have_kept_it(queue, hand_over->from.id))
+	if (!is_followed(queue) || (from && !may_have_kept_it(queue, from)))
 		window__add_loss(window, group->lock, hand_over->woken - 1);
 	if (!is_followed(queue))
 		return;
 	/* Whoever cancels a statement wakes its backend too. */
 	if (queue->is_of_database && !queue->releaser && group->holder.id)
 		fact.other = group->holder;
+	if (!from)
+		fact.other = queue->last_heir.id ? queue->last_heir : group->holder;
 	window__add_fact(window, group->lock, &fact);
 	fact.stamp.kind = FACT_WOKEN;
 	fact.waiter = hand_over->to.id;
@@ -93,7 +97,8 @@ void hand_overs__report(hand_over_vec *hand_overs, struct window *window)
 		if (hand_over->from.id != queue->releaser)
 			queue->heirs.nr = 0;
 		vec__push(&queue->heirs, hand_over->to.id);
-		queue->releaser = hand_over->from.id;
+		queue->releaser = hand_over->from.id ?: hand_over->to.id;
+		queue->last_heir = hand_over->to;
 		queue->last_resumed = MAX(queue->last_resumed, hand_over->resumed);
 	}
 }

@@ -12,7 +12,8 @@
  *
  * A queue may also have waiters that are not traced, or serve the newest first. So a thread that
  * lets go is blamed only if the hand-over before was to it, or from it. Else that stretch is
- * unknown.
+ * unknown. Where another thread than the releaser wakes the waiter, as from Ruby 3.3 on, the
+ * releaser is taken to be the waiter that was woken before.
  *
  * Limits:
  * - A wait that fails has no holder from the last hand-over on.
@@ -27,7 +28,7 @@ struct older_queue;
 
 struct hand_over {
 	struct older_queue *queue;
-	struct thread from, to;
+	struct thread from, to; /* the first has id 0 if the release was not seen */
 	u64 woken, resumed;
 };
 

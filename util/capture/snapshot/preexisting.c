@@ -302,12 +302,14 @@ static void end_wait(struct preexisting_source *s, struct preexisting *preexisti
 static void add_hand_over(const struct preexisting *wait, hand_over_vec *hand_overs)
 {
 	const struct task_name *waker = &wait->wake.waker;
+	bool hides_release = wait->thread.wait.flags & WAIT_HIDES_RELEASE;
+	struct thread from = hides_release ? (struct thread){} : task_name__thread(waker);
 
 	if (wait->queue && waker->tid && outcome_of(wait) == OUTCOME_ACQUIRED &&
-	    !(wait->thread.wait.flags & WAIT_HIDES_RELEASE))
-		vec__push(hand_overs, (struct hand_over){ wait->queue, task_name__thread(waker),
-							  party__thread(&wait->thread.party),
-							  wait->wake.woken, wait->wake.resumed });
+	    (!hides_release || wait->holder.id))
+		vec__push(hand_overs,
+			  (struct hand_over){ wait->queue, from, party__thread(&wait->thread.party),
+					      wait->wake.woken, wait->wake.resumed });
 }
 
 /* After a look that is later than its wake-up. */
