@@ -54,9 +54,10 @@ test_the_main_thread_waits() {
 	expect "[.threads[] | select(.blocked) | [.tid, .lock]] == [[$PID, \"CART_LOCK\"]] and (.findings[0] | is(\"sleep\"; \"holder\"))"
 }
 
+# The queue moves only after the first snapshot: a wait that ends before that is not seen.
 test_a_convoy_from_before_the_trace() {
 	lingering "${WORKLOAD[@]}" convoy >/dev/null
-	json why -p $! --duration 2
+	json why -p $! -- sh -c 'sleep 0.6; touch go; sleep 2'
 	expect 'adds_up and part(.cause.kind == "unknown") < 0.05 and
 		mostly(.cause.kind == "sleep" and .oldest_ns > 0 and (.max_ns | at_least(600)))'
 }

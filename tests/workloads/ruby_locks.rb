@@ -86,9 +86,11 @@ end
 def scene_locks = hold(method(:audit_cart), Ledger.new.method(:reconcile))
 def scene_lock = hold(method(:audit_cart))
 
-# Six numbered threads take the lock in turn, for good.
+def take_turn = CART_LOCK.synchronize { loop { sleep 2 * HOLD; break if File.exist?("go") } }
+
+# Six numbered threads take the lock in turn, for good. The first keeps it until the file "go" is there.
 def scene_convoy
-  6.times.map { |i| start("srv tp #{i}") { loop { CART_LOCK.synchronize { sleep 2 * HOLD }; sleep 0.01 } } }
+  6.times.map { |i| start("srv tp #{i}") { loop { take_turn; sleep 0.01 } } }
   sleep 0.1
   linger
 end
