@@ -230,7 +230,8 @@ test_readers_are_not_told_apart() {
 	plain_libc perf-locks pthread -o -- threads behind_writer 1 20 2>err
 	has 'rwlock:W' err
 	lacks readers err
-	perf-locks contention -o -Y rwsem -S chmod -- known_waits rwsem 1 20 2>err
+	# Readers of any lock count, so its threads take turns and never meet at their mmap_lock.
+	perf-locks contention -o -Y rwsem -S chmod -- chrt -f 1 taskset -c 0 known_waits rwsem 1 20 2>err
 	has 'rwsem:W' err
 	lacks readers err
 	# No reader waits here, so no row tells of one.
